@@ -1,0 +1,99 @@
+import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { attempt, run } from "../process";
+import { versions } from "../versions";
+import { artifact } from "./artifact";
+import { tools } from "./conda";
+import { flannelCni, flanneld } from "./go";
+import { writeImageArchive } from "./image-archive";
+import { debian } from "./root-filesystem";
+
+const kubernetesImage = (name: string) => `registry.k8s.io/${name}:v${versions.kubernetes}`;
+const controlPlane = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/** The lab has no registry. Its images carry upstream's names, so Weft's defaults find them already present. */
+export const imageNames = {
+  pause: `registry.k8s.io/pause:${versions.pause}`,
+  busybox: "docker.io/library/busybox:1.37.0",
+  coredns: `registry.k8s.io/coredns/coredns:v${versions.coredns}`,
+  flannel: `ghcr.io/flannel-io/flannel:${versions.flannel}`,
+  flannelCni: "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1",
+  kubeProxy: kubernetesImage("kube-proxy"),
+  /** Starts, is Ready and answers /healthz, but cannot write a load-balancing rule. */
+  brokenKubeProxy: `lab.invalid/kube-proxy-without-rules:v${versions.kubernetes}`,
+};
+
+const install = (from: string, to: string) => run(["install", "-D", from, to]);
+
+/** Copies programs and the libraries that they load out of the Debian tree. */
+async function copyFromDebian(layer: string, files: string[]) {
+  const { stdout } = await attempt(["chroot", debian.directory, "ldd", ...files]);
+  for (const file of new Set([...files, ...(stdout.match(/\/\S+(?= \(0x)/g) ?? [])])) {
+    const real = (await run(["chroot", debian.directory, "readlink", "-f", file])).trim();
+    await install(join(debian.directory, real), join(layer, file));
+  }
+}
+
+async function buildShellLayer(layer: string) {
+  await copyFromDebian(layer, ["/bin/busybox"]);
+  for (const applet of (await run(["chroot", debian.directory, "busybox", "--list"])).trim().split("\n")) {
+    if (!existsSync(join(layer, "bin", applet))) symlinkSync("busybox", join(layer, "bin", applet));
+  }
+  await run(["install", "-d", "--mode=1777", join(layer, "tmp")]);
+}
+
+async function buildNetfilterLayer(layer: string) {
+  // iptables loads its matches at run time, so ldd does not list them.
+  const xtables = "/usr/lib/x86_64-linux-gnu/xtables";
+  const matches = readdirSync(join(debian.directory, xtables)).map((name) => join(xtables, name));
+  const programs = ["xtables-nft-multi", "nft", "conntrack", "ipset"].map((name) => `/usr/sbin/${name}`);
+  await copyFromDebian(layer, [...programs, ...matches]);
+  for (const name of ["iptables", "ip6tables"].flatMap((tool) => [tool, `${tool}-save`, `${tool}-restore`])) {
+    symlinkSync("xtables-nft-multi", join(layer, "usr/sbin", name));
+  }
+}
+
+export const images = artifact({
+  name: "images",
+  title: "Packing the container images",
+  inputs: imageNames,
+  needs: [debian, tools, flanneld, flannelCni],
+  async build(directory) {
+    const layers = join(directory, "layers");
+    const programLayer = async (name: string, from: string, to: string) => {
+      await install(from, join(layers, name, to));
+      return join(layers, name);
+    };
+    const kubernetesLayer = (name: string) => programLayer(name, join(tools.directory, "bin", name), `usr/local/bin/${name}`);
+
+    const [shell, netfilter, noLibm] = [join(layers, "shell"), join(layers, "netfilter"), join(layers, "no-libm")];
+    await buildShellLayer(shell);
+    await buildNetfilterLayer(netfilter);
+    // Only the `statistic` match, which spreads connections over endpoints, needs libm.
+    const whiteout = join(noLibm, "lib/x86_64-linux-gnu/.wh.libm.so.6");
+    mkdirSync(dirname(whiteout), { recursive: true });
+    writeFileSync(whiteout, "");
+
+    const proxy = await kubernetesLayer("kube-proxy");
+    const coredns = await programLayer("coredns", join(tools.directory, "bin/coredns"), "coredns");
+    const flannel = await programLayer("flanneld", join(flanneld.directory, "flanneld"), "opt/bin/flanneld");
+    const cni = await programLayer("flannel-cni", join(flannelCni.directory, "flannel"), "flannel");
+
+    await writeImageArchive(join(directory, "node.tar"), [
+      { tags: [imageNames.pause], layers: [shell], entrypoint: ["sleep", "2147483647"] },
+      { tags: [imageNames.busybox], layers: [shell] },
+      { tags: [imageNames.coredns], layers: [coredns], entrypoint: ["/coredns"] },
+      { tags: [imageNames.flannel], layers: [shell, netfilter, flannel], entrypoint: ["/opt/bin/flanneld"] },
+      { tags: [imageNames.flannelCni], layers: [shell, cni] },
+      { tags: [imageNames.kubeProxy], layers: [shell, netfilter, proxy] },
+      { tags: [imageNames.brokenKubeProxy], layers: [shell, netfilter, proxy, noLibm] },
+    ]);
+    // These programs need the dynamic loader, which the shell layer has.
+    const controlImages = controlPlane.map(async (name) => ({
+      tags: [kubernetesImage(name)],
+      layers: [shell, await kubernetesLayer(name)],
+    }));
+    await writeImageArchive(join(directory, "control-plane.tar"), await Promise.all(controlImages));
+    rmSync(layers, { recursive: true });
+  },
+});

@@ -1,0 +1,89 @@
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { tools } from "./build/conda";
+import { images } from "./build/images";
+import { nodeRoot } from "./build/root-filesystem";
+import { initControlPlane } from "./control-plane";
+import { boot, importImages, installRuntime, removeMachines } from "./machine";
+import { createSwitch, removeNetwork } from "./network";
+import { checkout, state } from "./paths";
+import { checkPrerequisites, prepareMachine } from "./prerequisites";
+import { LabError, run } from "./process";
+import { elapsedSince, say, step } from "./progress";
+import { createIdentity } from "./ssh";
+import { besideNodes, ensureKubernetesProvider, installToolchain, labEnvironment } from "./toolchain";
+import { controlPlane, type LabNode, nodesOf, runningShape, type Shape, shapeFile } from "./topology";
+
+export const defaultShape: Shape = { workers: 2, dualStack: false, kubeProxy: true, ca: "ecdsa" };
+
+/** Fills the cache. Downloads and compilers run side by side. */
+export async function build() {
+  await checkPrerequisites();
+  await prepareMachine();
+  await Promise.all([ensureKubernetesProvider(), images.ensure(), nodeRoot.ensure(), tools.ensure()]);
+}
+
+function archivesIn(folder: string | undefined): string[] {
+  try {
+    const names = folder ? readdirSync(folder).filter((name) => name.endsWith(".tar")) : [];
+    return names.map((name) => join(folder ?? "", name));
+  } catch {
+    throw new LabError(`The image folder ${folder} cannot be read.`);
+  }
+}
+
+export async function load(nodes: LabNode[], archives: string[]) {
+  await Promise.all(
+    nodes.map(async (node) => {
+      for (const archive of archives) await importImages(node, archive);
+    }),
+  );
+}
+
+async function createStack() {
+  const toolchain = await installToolchain();
+  await run(besideNodes(["pulumi", "stack", "init", "dev"]), { cwd: checkout, env: labEnvironment });
+  return toolchain;
+}
+
+export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES) {
+  const extraImages = archivesIn(imageFolder);
+  const nodes = nodesOf(shape);
+  const running = runningShape();
+  if (running) {
+    if (!isDeepStrictEqual(running, shape)) throw new LabError("A lab of another shape is up. Run `npm run lab -- down` first.");
+    await load(nodes, extraImages);
+    say("The lab is already up.");
+    return;
+  }
+
+  await build();
+  const start = Date.now();
+  // Clears what an interrupted `up` left.
+  await down();
+  mkdirSync(state);
+  await Promise.all([createSwitch(shape.dualStack), createIdentity(), installRuntime()]);
+
+  const startNode = async (node: LabNode) => {
+    await boot(node, shape.dualStack);
+    if (node === controlPlane) await importImages(node, join(images.directory, "control-plane.tar"));
+    await load([node], [join(images.directory, "node.tar"), ...extraImages]);
+  };
+  await step("Booting cp1", () => startNode(controlPlane));
+  // kubeadm mostly waits, which leaves the processors to the workers.
+  const [toolchain] = await Promise.all([
+    createStack(),
+    step("Running kubeadm init on cp1", () => initControlPlane(shape)),
+    step(`Booting ${shape.workers} workers`, () => Promise.all(nodes.slice(1).map(startNode))),
+  ]);
+  writeFileSync(shapeFile, JSON.stringify(shape));
+  say(`The lab is up (${elapsedSince(start)}): ${nodes.map((node) => `${node.name} ${node.address}`).join(", ")}`);
+  say(`Using ${toolchain}.`);
+}
+
+export async function down() {
+  await removeMachines();
+  await removeNetwork();
+  await run(["rm", "-rf", "--one-file-system", state]);
+}

@@ -1,0 +1,68 @@
+import { closeSync, existsSync, mkdirSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { tools } from "./build/conda";
+import { nodeRoot } from "./build/root-filesystem";
+import { containerSpec, diskFolders } from "./container-spec";
+import { plugIn } from "./network";
+import { state } from "./paths";
+import { attempt, LabError, run, type RunOptions, waitUntil } from "./process";
+import { setUpSsh, sshCommand } from "./ssh";
+import { gateway, type LabNode } from "./topology";
+
+const machines = join(state, "nodes");
+const runc = join(state, "runc");
+const runcFlags = ["--root", join(state, "containers")];
+
+/** Runs a shell command on a node, as root. */
+export const on = (node: LabNode, script: string, options?: RunOptions) => run(sshCommand(node, [script]), options);
+
+export const importImages = (node: LabNode, archive: string) =>
+  on(node, "ctr --namespace k8s.io images import -", { inputFile: archive });
+
+/** Remembers which runc started the nodes, so that `down` works from a checkout that pins another. */
+export const installRuntime = () => run(["ln", "-s", join(tools.directory, "bin/runc"), runc]);
+
+/** Boots a node: a container that runs systemd, sshd and containerd on an overlay of the shared root. */
+export async function boot(node: LabNode, dualStack: boolean) {
+  const bundle = join(machines, node.name);
+  const root = join(bundle, "root");
+  for (const folder of ["root", "upper", "work", ...diskFolders]) mkdirSync(join(bundle, folder), { recursive: true });
+  const layers = `lowerdir=${nodeRoot.directory},upperdir=${bundle}/upper,workdir=${bundle}/work`;
+  await run(["mount", "-t", "overlay", "-o", layers, "overlay", root]);
+
+  writeFileSync(join(root, "etc/hostname"), `${node.name}\n`);
+  writeFileSync(join(root, "etc/hosts"), `127.0.0.1 localhost\n${node.address} ${node.name}\n`);
+  // CoreDNS will not start without an upstream. Nothing listens at this one.
+  writeFileSync(join(root, "etc/resolv.conf"), `nameserver ${gateway.address}\n`);
+  if (dualStack) {
+    const hostLocal = join(root, "opt/cni/bin/host-local");
+    await run(["mv", hostLocal, `${hostLocal}.real`]);
+    await run(["install", join(root, "usr/local/sbin/dual-stack-host-local.sh"), hostLocal]);
+  }
+  await Promise.all([setUpSsh(node, root), plugIn(node, dualStack)]);
+  writeFileSync(join(bundle, "config.json"), JSON.stringify(containerSpec(node, bundle)));
+
+  // The container inherits runc's streams, so they must be a file: a pipe would never close.
+  const consoleFile = join(bundle, "console.log");
+  const log = openSync(consoleFile, "w");
+  const start = spawn(runc, [...runcFlags, "run", "--detach", "--bundle", bundle, node.name], { stdio: ["ignore", log, log] });
+  const [status] = (await once(start, "exit")) as [number];
+  closeSync(log);
+  if (status !== 0) throw new LabError(`${node.name} did not start:\n${readFileSync(consoleFile, "utf8")}`);
+
+  const ready = sshCommand(node, ["systemctl is-active containerd"]);
+  await waitUntil(`${node.name} to boot`, async () => (await attempt(ready)).status === 0);
+}
+
+export async function removeMachines() {
+  const names = existsSync(machines) ? readdirSync(machines) : [];
+  await Promise.all(
+    names.map(async (name) => {
+      await run([runc, ...runcFlags, "delete", "--force", name]);
+      const root = join(machines, name, "root");
+      if ((await attempt(["mountpoint", "-q", root])).status === 0) await run(["umount", root]);
+    }),
+  );
+}

@@ -1,0 +1,93 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { demo } from "./demo";
+import { build, defaultShape, down, load, up } from "./lifecycle";
+import { interact, LabError, stopChildren } from "./process";
+import { sshCommand } from "./ssh";
+import { besideNodes, labEnvironment } from "./toolchain";
+import { maxWorkers, nodesOf, runningShape, type Shape } from "./topology";
+
+const usage = `Usage: npm run lab -- COMMAND
+
+  up               start control plane cp1, workers that have not joined, and an empty stack dev
+    --workers N      how many workers (${defaultShape.workers})
+    --images DIR     load every .tar in DIR on every node ($WEFT_LAB_IMAGES)
+    --dual-stack     give nodes, pods and Services IPv6 too
+    --no-kube-proxy  leave out kubeadm's kube-proxy
+    --ca rsa|ecdsa   the kind of key that the cluster's CA has (${defaultShape.ca})
+  exec CMD...      run CMD beside the nodes, with pulumi and kubectl ready to use
+  ssh NODE CMD...  run CMD on a node as root, or open a shell there
+  load IMAGE.tar   load an image on every node
+  build            fill the cache without starting anything
+  down             remove the lab and keep the cache`;
+
+/** npm runs scripts in the package's folder; relative paths are meant from where the user stands. */
+const userDirectory = process.env.INIT_CWD ?? process.cwd();
+
+function parseUp(args: string[]): [Shape, string | undefined] {
+  const options = {
+    workers: { type: "string", default: String(defaultShape.workers) },
+    images: { type: "string" },
+    "dual-stack": { type: "boolean", default: false },
+    "no-kube-proxy": { type: "boolean", default: false },
+    ca: { type: "string", default: defaultShape.ca },
+  } as const;
+  let values;
+  try {
+    ({ values } = parseArgs({ args, options }));
+  } catch (error) {
+    throw new LabError(`${(error as Error).message}\n\n${usage}`);
+  }
+  const { workers, ca, images } = values;
+  if (!/^\d+$/.test(workers) || Number(workers) > maxWorkers) throw new LabError(`--workers takes 0 to ${maxWorkers}, not ${workers}.`);
+  if (ca !== "rsa" && ca !== "ecdsa") throw new LabError(`--ca takes rsa or ecdsa, not ${ca}.`);
+  const shape: Shape = { workers: Number(workers), ca, dualStack: values["dual-stack"], kubeProxy: !values["no-kube-proxy"] };
+  return [shape, images && resolve(userDirectory, images)];
+}
+
+function runningNodes() {
+  const shape = runningShape();
+  if (!shape) throw new LabError("The lab is not up. Start it with `npm run lab -- up`.");
+  return nodesOf(shape);
+}
+
+async function main([command, ...args]: string[]): Promise<number> {
+  const [first, ...rest] = args;
+  if (command === "demo") return demo();
+  if (command === "exec" && first) {
+    runningNodes();
+    return interact(besideNodes(args), { cwd: userDirectory, env: labEnvironment });
+  }
+  if (command === "ssh" && first) {
+    const nodes = runningNodes();
+    const node = nodes.find(({ name }) => name === first);
+    if (!node) throw new LabError(`There is no node ${first}. The lab has ${nodes.map(({ name }) => name).join(", ")}.`);
+    return interact(sshCommand(node, rest));
+  }
+
+  if (command === "up") await up(...parseUp(args));
+  else if (command === "build") await build();
+  else if (command === "down") await down();
+  else if (command === "load" && first) {
+    const archives = args.map((file) => resolve(userDirectory, file));
+    const missing = archives.find((file) => !existsSync(file));
+    if (missing) throw new LabError(`There is no file ${missing}.`);
+    await load(runningNodes(), archives);
+  } else if (command === "help" || command === "--help") console.log(usage);
+  else throw new LabError(usage);
+  return 0;
+}
+
+process.on("exit", stopChildren);
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  // While a command has the terminal it has a listener too, and decides for itself.
+  process.on(signal, () => process.listenerCount(signal) === 1 && process.exit(130));
+}
+main(process.argv.slice(2)).then(
+  (status) => process.exit(status),
+  (error: unknown) => {
+    console.error(error instanceof LabError ? error.message : error);
+    process.exit(1);
+  },
+);

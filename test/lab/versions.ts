@@ -1,0 +1,18 @@
+export const versions = {
+  debian: "bookworm",
+  go: "1.26.3",
+  kubernetes: "1.34.3",
+  pause: "3.10.1",
+  cniPlugins: "1.3.0",
+  coredns: "1.8.4",
+  runc: "1.4.1",
+  pulumi: "3.125.0",
+  shellcheck: "0.11.0",
+  flannel: "v0.28.4",
+  /** The last release of the reference plugins that held Flannel's CNI plugin. */
+  flannelCni: "v0.9.1",
+  commandProvider: "1.2.1",
+  kubernetesProvider: "4.25.0",
+  /** The commit of that release: its Go module has no tags. */
+  kubernetesProviderModule: "v4.0.0-20260115033456-f47bc2d6f199",
+};

@@ -9,9 +9,16 @@ export const diskFolders = ["containerd", "kubelet"];
 const capabilityNames = `CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE
   NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE
   SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL
-  SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE`.split(/\s+/);
+  SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE`.split(
+  /\s+/,
+);
 
-const mount = (type: string, destination: string, ...options: string[]) => ({ type, source: type, destination, options });
+const mount = (type: string, destination: string, ...options: string[]) => ({
+  type,
+  source: type,
+  destination,
+  options,
+});
 
 /** A node's OCI runtime configuration. It gets every capability that this process has, since it runs privileged pods. */
 export function containerSpec(node: LabNode, bundle: string) {

@@ -100,6 +100,10 @@ export async function initControlPlane(shape: Shape) {
   await on(controlPlane, "cat >/etc/kubeadm.yaml && kubeadm init --config /etc/kubeadm.yaml", {
     input: kubeadmConfig(shape, { external }),
   });
-  const patch = "kubectl --kubeconfig /etc/kubernetes/admin.conf -n kube-system patch configmap coredns --patch-file /dev/stdin";
-  await Promise.all([on(controlPlane, patch, { input: JSON.stringify({ data: { Corefile: corefile } }) }), fetchKubeconfig()]);
+  const patch =
+    "kubectl --kubeconfig /etc/kubernetes/admin.conf -n kube-system patch configmap coredns --patch-file /dev/stdin";
+  await Promise.all([
+    on(controlPlane, patch, { input: JSON.stringify({ data: { Corefile: corefile } }) }),
+    fetchKubeconfig(),
+  ]);
 }

@@ -47,7 +47,9 @@ export async function boot(node: LabNode, dualStack: boolean) {
   // The container inherits runc's streams, so they must be a file: a pipe would never close.
   const consoleFile = join(bundle, "console.log");
   const log = openSync(consoleFile, "w");
-  const start = spawn(runc, [...runcFlags, "run", "--detach", "--bundle", bundle, node.name], { stdio: ["ignore", log, log] });
+  const start = spawn(runc, [...runcFlags, "run", "--detach", "--bundle", bundle, node.name], {
+    stdio: ["ignore", log, log],
+  });
   const [status] = (await once(start, "exit")) as [number];
   closeSync(log);
   if (status !== 0) throw new LabError(`${node.name} did not start:\n${readFileSync(consoleFile, "utf8")}`);

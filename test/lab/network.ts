@@ -8,7 +8,13 @@ const namespaceFolder = "/run/netns";
 /** `ip netns` mounts its folder on first use. This file says that the lab was that first use. */
 const mountedByLab = join(state, "mounted-netns-folder");
 
-export const inNamespace = ({ namespace }: LabNode, command: string[]) => ["ip", "netns", "exec", namespace, ...command];
+export const inNamespace = ({ namespace }: LabNode, command: string[]) => [
+  "ip",
+  "netns",
+  "exec",
+  namespace,
+  ...command,
+];
 
 const configure = ({ namespace }: LabNode, commands: string[]) =>
   run(["ip", "-n", namespace, "-batch", "-"], { input: commands.join("\n") + "\n" });
@@ -39,7 +45,9 @@ export async function plugIn(node: LabNode, dualStack: boolean) {
     "link set eth0 up",
     `address add ${node.address}/24 dev eth0`,
     `route add default via ${gateway.address}`,
-    ...(dualStack ? [`address add ${node.address6}/64 dev eth0 nodad`, `route add default via ${gateway.address6}`] : []),
+    ...(dualStack
+      ? [`address add ${node.address6}/64 dev eth0 nodad`, `route add default via ${gateway.address6}`]
+      : []),
   ]);
   const forwarding = ["net.ipv4.ip_forward=1", ...(dualStack ? ["net.ipv6.conf.all.forwarding=1"] : [])];
   await run(inNamespace(node, ["sysctl", "-qw", ...forwarding]));

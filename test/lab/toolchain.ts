@@ -52,7 +52,12 @@ function link(target: string, file: string) {
 }
 
 function installStandIn(source: string, file: string) {
-  const command = [process.execPath, "--require", require.resolve("tsx/cjs"), join(checkout, "test/lab/stand-ins", source)];
+  const command = [
+    process.execPath,
+    "--require",
+    require.resolve("tsx/cjs"),
+    join(checkout, "test/lab/stand-ins", source),
+  ];
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, `#!/bin/sh\nexec ${command.map(quote).join(" ")} "$@"\n`, { mode: 0o755 });
 }

@@ -28,7 +28,10 @@ export const gateway = at("switch", 1);
 export const controlPlane = at("cp1", 11);
 export const worker = (number: number) => at(`w${number}`, 20 + number);
 
-export const nodesOf = ({ workers }: Shape) => [controlPlane, ...Array.from({ length: workers }, (_, i) => worker(i + 1))];
+export const nodesOf = ({ workers }: Shape) => [
+  controlPlane,
+  ...Array.from({ length: workers }, (_, i) => worker(i + 1)),
+];
 
 /** Written when `up` has finished, so its absence marks a lab that was interrupted on the way. */
 export const shapeFile = join(state, "shape.json");

@@ -31,7 +31,15 @@ function goModule(directory: string, requirements: string[], env: NodeJS.Process
       },
     });
   const build = (target: string, output: string, linkerFlags = "", ...flags: string[]) =>
-    runGo("build", "-gcflags=all=-dwarf=false", `-ldflags=-s -w ${linkerFlags}`, ...flags, "-o", join(directory, output), target);
+    runGo(
+      "build",
+      "-gcflags=all=-dwarf=false",
+      `-ldflags=-s -w ${linkerFlags}`,
+      ...flags,
+      "-o",
+      join(directory, output),
+      target,
+    );
   return { source, runGo, build };
 }
 
@@ -80,6 +88,9 @@ export const flannelCni = artifact({
   needs: [go],
   async build(directory) {
     const plugins = "github.com/containernetworking/plugins";
-    await goModule(directory, [`${plugins} ${versions.flannelCni}`]).build(`${plugins}/plugins/meta/flannel`, "flannel");
+    await goModule(directory, [`${plugins} ${versions.flannelCni}`]).build(
+      `${plugins}/plugins/meta/flannel`,
+      "flannel",
+    );
   },
 });

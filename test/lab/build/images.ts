@@ -64,7 +64,8 @@ export const images = artifact({
       await install(from, join(layers, name, to));
       return join(layers, name);
     };
-    const kubernetesLayer = (name: string) => programLayer(name, join(tools.directory, "bin", name), `usr/local/bin/${name}`);
+    const kubernetesLayer = (name: string) =>
+      programLayer(name, join(tools.directory, "bin", name), `usr/local/bin/${name}`);
 
     const [shell, netfilter, noLibm] = [join(layers, "shell"), join(layers, "netfilter"), join(layers, "no-libm")];
     await buildShellLayer(shell);

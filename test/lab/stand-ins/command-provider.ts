@@ -12,7 +12,7 @@ import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { type JavaScriptValue, Struct } from "google-protobuf/google/protobuf/struct_pb";
 import { versions } from "../versions";
 import { runLocal } from "./run-local";
-import type { RemoteInputs } from "./run-remote";
+import { type RemoteInputs, runRemote } from "./run-remote";
 import { engineAddress, serve } from "./serve";
 import { type CommandInputs, Transcript } from "./transcript";
 
@@ -32,8 +32,6 @@ async function execute(urn: string, script: string, inputs: Properties) {
   });
   try {
     if (urn.includes("command:remote:Command::")) {
-      // The SSH library is slow to load, and most runs connect to nothing.
-      const { runRemote } = await import("./run-remote.js");
       await runRemote(script, inputs as unknown as RemoteInputs, transcript);
     } else {
       await runLocal(script, inputs, transcript);
@@ -44,7 +42,12 @@ async function execute(urn: string, script: string, inputs: Properties) {
   return transcript.outputs;
 }
 
-async function apply(request: messages.CreateRequest | messages.UpdateRequest, script: string | undefined, inputs: Properties, old?: Properties) {
+async function apply(
+  request: messages.CreateRequest | messages.UpdateRequest,
+  script: string | undefined,
+  inputs: Properties,
+  old?: Properties,
+) {
   let outputs = { stdout: old?.stdout ?? "", stderr: old?.stderr ?? "" };
   if (request.getPreview()) outputs = { stdout: unknown, stderr: unknown };
   else if (script !== undefined) outputs = await execute(request.getUrn(), script, inputs);
@@ -92,6 +95,9 @@ serve(ResourceProviderService, {
     return new Empty();
   },
   read: (request: messages.ReadRequest) =>
-    new messages.ReadResponse().setId(request.getId()).setProperties(request.getProperties()).setInputs(request.getInputs()),
+    new messages.ReadResponse()
+      .setId(request.getId())
+      .setProperties(request.getProperties())
+      .setInputs(request.getInputs()),
   cancel: () => new Empty(),
 });

@@ -27,16 +27,20 @@ async function run(request: RunRequest): Promise<RunResponse> {
   if (request.getDryrun()) flags.push("--dry-run");
 
   const runner = require.resolve("@pulumi/pulumi/cmd/run", { paths: [directory] });
-  const child = spawn(process.execPath, [...split(options.nodeargs ?? ""), runner, ...flags, program?.getEntryPoint() ?? "."], {
-    cwd: directory,
-    stdio: "inherit",
-    env: {
-      ...process.env,
-      PULUMI_CONFIG: JSON.stringify(Object.fromEntries(request.getConfigMap().toArray())),
-      PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(request.getConfigsecretkeysList()),
-      PULUMI_NODEJS_TYPESCRIPT: String(options.typescript ?? true),
+  const child = spawn(
+    process.execPath,
+    [...split(options.nodeargs ?? ""), runner, ...flags, program?.getEntryPoint() ?? "."],
+    {
+      cwd: directory,
+      stdio: "inherit",
+      env: {
+        ...process.env,
+        PULUMI_CONFIG: JSON.stringify(Object.fromEntries(request.getConfigMap().toArray())),
+        PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(request.getConfigsecretkeysList()),
+        PULUMI_NODEJS_TYPESCRIPT: String(options.typescript ?? true),
+      },
     },
-  });
+  );
   const [code, signal] = (await once(child, "exit")) as [number | null, string | null];
   const response = new RunResponse();
   if (code === alreadyReported) response.setBail(true);

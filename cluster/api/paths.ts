@@ -1,0 +1,29 @@
+import { systemNamespace } from "../marks";
+
+function collection(prefix: string, plural: string): (namespace?: string, name?: string) => string {
+  return (namespace, name) =>
+    [prefix, ...(namespace ? ["namespaces", namespace] : []), plural, ...(name ? [encodeURIComponent(name)] : [])].join(
+      "/",
+    );
+}
+
+/** API paths. Without a name they mean the collection, and without a namespace, all namespaces. */
+export const paths = {
+  version: "/version",
+  systemNamespace: `/api/v1/namespaces/${systemNamespace}`,
+  serviceCidrs: "/apis/networking.k8s.io/v1/servicecidrs",
+  nodes: (name?: string): string => collection("/api/v1", "nodes")(undefined, name),
+  pods: collection("/api/v1", "pods"),
+  services: collection("/api/v1", "services"),
+  configMaps: collection("/api/v1", "configmaps"),
+  secrets: collection("/api/v1", "secrets"),
+  events: collection("/api/v1", "events"),
+  daemonSets: collection("/apis/apps/v1", "daemonsets"),
+  leases: collection("/apis/coordination.k8s.io/v1", "leases"),
+} as const;
+
+export function selectorOf(labels: Readonly<Record<string, string>>): string {
+  return Object.entries(labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(",");
+}

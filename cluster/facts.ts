@@ -1,0 +1,98 @@
+import type {
+  V1ConfigMap,
+  V1DaemonSet,
+  V1Namespace,
+  V1Node,
+  V1Pod,
+  V1Service,
+  V1ServiceCIDR,
+  VersionInfo,
+} from "@kubernetes/client-node";
+import { type Api, hasStatus } from "./api/client";
+import { paths, selectorOf } from "./api/paths";
+import { clusterInfoPath, type Discovery, readDiscovery } from "./discovery";
+import { managedByWeft, systemNamespace } from "./marks";
+import { describeNode, type NodeFacts } from "./nodes";
+import { type RangesInUse, rangesInUse } from "./ranges-in-use";
+
+/** The live cluster at the start of a run. */
+export interface Facts {
+  readonly uid: string;
+  readonly server: string;
+  readonly context: string;
+  /** As the API server gives it, such as `v1.34.3`. */
+  readonly version: string;
+  readonly nodes: readonly NodeFacts[];
+  readonly daemonSets: readonly V1DaemonSet[];
+  /** Those of kube-system, and Weft's own elsewhere. */
+  readonly configMaps: readonly V1ConfigMap[];
+  /** The pods of kube-system that kubelets run from files. */
+  readonly staticPods: readonly V1Pod[];
+  readonly ranges: RangesInUse;
+  /** The address of the `kubernetes` Service. */
+  readonly apiServiceIp: string | undefined;
+  readonly discovery: Discovery | undefined;
+}
+
+/** A cluster has no identity of its own, but its kube-system namespace lives exactly as long as it does. */
+export async function readClusterUid(api: Api): Promise<string> {
+  return (await api.get<V1Namespace>(paths.systemNamespace)).metadata?.uid ?? "";
+}
+
+export function findConfigMap(
+  configMaps: readonly V1ConfigMap[],
+  namespace: string,
+  name: string,
+): V1ConfigMap | undefined {
+  return configMaps.find(({ metadata }) => metadata?.namespace === namespace && metadata.name === name);
+}
+
+/** Other sources give the same ranges, so a role that predates this kind is no obstacle. */
+async function readServiceCidr(api: Api): Promise<string[] | undefined> {
+  try {
+    return (await api.get<V1ServiceCIDR>(`${paths.serviceCidrs}/kubernetes`)).spec?.cidrs;
+  } catch (error) {
+    if (hasStatus(error, 403, 404)) return undefined;
+    throw error;
+  }
+}
+
+/** Reads only, and with the same few requests whatever the cluster's size. */
+export async function readFacts(api: Api): Promise<Facts> {
+  // Alone, so that a cluster that cannot be reached is asked once.
+  const uid = await readClusterUid(api);
+  const [version, nodes, daemonSets, systemMaps, weftMaps, pods, serviceCidr, apiService, clusterInfo] =
+    await Promise.all([
+      api.get<VersionInfo>(paths.version),
+      api.list<V1Node>(paths.nodes()),
+      api.list<V1DaemonSet>(paths.daemonSets()),
+      api.list<V1ConfigMap>(paths.configMaps(systemNamespace)),
+      api.list<V1ConfigMap>(paths.configMaps(), {
+        labelSelector: selectorOf(managedByWeft),
+        fieldSelector: `metadata.namespace!=${systemNamespace}`,
+      }),
+      // Leaves out the pods of DaemonSets, which are as many as the nodes.
+      api.list<V1Pod>(paths.pods(systemNamespace), { labelSelector: "!controller-revision-hash,!pod-template-hash" }),
+      readServiceCidr(api),
+      api.find<V1Service>(paths.services("default", "kubernetes")),
+      api.find<V1ConfigMap>(clusterInfoPath),
+    ]);
+
+  const staticPods = pods.items.filter(
+    (pod) => pod.metadata?.annotations?.["kubernetes.io/config.mirror"] !== undefined,
+  );
+  const kubeadmConfig = findConfigMap(systemMaps.items, systemNamespace, "kubeadm-config");
+  return {
+    uid,
+    server: api.server,
+    context: api.context,
+    version: version.gitVersion,
+    nodes: nodes.items.map(describeNode),
+    daemonSets: daemonSets.items,
+    configMaps: [...systemMaps.items, ...weftMaps.items],
+    staticPods,
+    ranges: rangesInUse({ controlPlanePods: staticPods, kubeadmConfig, serviceCidr }),
+    apiServiceIp: apiService?.spec?.clusterIP,
+    discovery: readDiscovery(clusterInfo),
+  };
+}

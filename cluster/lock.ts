@@ -1,0 +1,85 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Api, hasStatus } from "./api/client";
+import { paths } from "./api/paths";
+import { Failure } from "./failure";
+import { managedByWeft, systemNamespace } from "./marks";
+import type { StepContext } from "./steps/context";
+import { waitFor } from "./waiting";
+
+interface Lease {
+  readonly metadata: { name: string; labels?: Record<string, string>; resourceVersion?: string };
+  readonly spec: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string };
+}
+
+const name = "weft";
+const path = paths.leases(systemNamespace, name);
+const durationSeconds = 15;
+const renewEveryMs = 3000;
+const queueMs = 10 * 60_000;
+
+/** Takes or renews the Lease, unless it has changed since `current` was read. */
+async function write(api: Api, holder: string, current: Lease | undefined): Promise<boolean> {
+  const renewTime = new Date(api.serverTime()).toISOString().replace("Z", "000Z");
+  const lease: Lease = {
+    metadata: { ...current?.metadata, name, labels: managedByWeft },
+    spec: { holderIdentity: holder, leaseDurationSeconds: durationSeconds, renewTime },
+  };
+  try {
+    await (current ? api.replace(path, lease) : api.create(paths.leases(systemNamespace), lease));
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 404, 409)) return false;
+    throw error;
+  }
+}
+
+async function acquire({ api, signal, report }: StepContext, holder: string): Promise<void> {
+  let rival: string | undefined;
+  const tryOnce = async (): Promise<boolean> => {
+    const lease = await api.find<Lease>(path);
+    const expiry = Date.parse(lease?.spec.renewTime ?? "") + durationSeconds * 1000;
+    if (lease?.spec.holderIdentity === holder || !(expiry > api.serverTime())) return write(api, holder, lease);
+    if (rival !== lease?.spec.holderIdentity) report(`waiting for another run, on ${lease?.spec.holderIdentity ?? ""}`);
+    rival = lease?.spec.holderIdentity;
+    return false;
+  };
+  if (!(await waitFor(tryOnce, { timeoutMs: queueMs, signal, everyMs: 500 }))) {
+    throw new Failure(`Another run of Weft is still working on this cluster, on ${rival ?? "another machine"}.`);
+  }
+}
+
+async function keepRenewing(api: Api, holder: string, signal: AbortSignal): Promise<never> {
+  for (;;) {
+    await sleep(renewEveryMs, undefined, { signal });
+    const lease = await api.find<Lease>(path);
+    if (lease?.spec.holderIdentity !== holder)
+      throw new Failure("Another run has taken this run's lock on the cluster.");
+    await write(api, holder, lease);
+  }
+}
+
+/** Runs `work` while no other step of any run does. The lock of a run that died expires in seconds. */
+export async function withLock<T>(context: StepContext, work: (context: StepContext) => Promise<T>): Promise<T> {
+  const { api } = context;
+  const holder = `${hostname()} (process ${process.pid}, ${randomBytes(3).toString("hex")})`;
+  await acquire(context, holder);
+
+  const held = new AbortController();
+  const renewing = keepRenewing(api, holder, held.signal).catch((error: unknown) => held.abort(error));
+  try {
+    return await work({ ...context, signal: AbortSignal.any([context.signal, held.signal]) });
+  } finally {
+    held.abort();
+    await renewing;
+    // If this fails the lock expires, and the outcome of the work matters more.
+    await release(api, holder).catch(() => undefined);
+  }
+}
+
+async function release(api: Api, holder: string): Promise<void> {
+  const lease = await api.find<Lease>(path);
+  if (lease?.spec.holderIdentity === holder)
+    await api.delete(path, {}, { resourceVersion: lease.metadata.resourceVersion });
+}

@@ -1,0 +1,33 @@
+// What Weft writes into a cluster to recognise its own work. Running clusters hold these names: they never change.
+
+export const systemNamespace = "kube-system";
+
+/** The one server-side-apply manager, shared by Pulumi's resources and the steps. */
+export const fieldManager = "weft";
+
+export const labels = {
+  managedBy: "app.kubernetes.io/managed-by",
+  /** On an agent's DaemonSet and its other objects: the agent's name. */
+  agent: "weft/agent",
+  /** On a Node that Weft joined. */
+  joined: "weft/joined",
+  /** On a join token's Secret. */
+  token: "weft/join-token",
+  /** On the probe's pods and Services: the part that each plays. */
+  probe: "weft/probe",
+  probeRun: "weft/probe-run",
+} as const;
+
+export const managedByWeft = { [labels.managedBy]: "weft" } as const;
+
+export const annotations = {
+  /** On a DaemonSet, and on its pods unless it was taken over: a hash of the pod template. */
+  revision: "weft/revision",
+  /** On a DaemonSet: the settings behind the template, as JSON. */
+  settings: "weft/settings",
+  /** On a Node: the DaemonSet and revision with which the node passed the probe. */
+  probed: (agent: string): string => `weft/probed-${agent}`,
+} as const;
+
+/** Keeps workloads off a new node until it has passed the probe. */
+export const unverifiedTaint = { key: "weft/unverified", effect: "NoSchedule" } as const;

@@ -1,0 +1,93 @@
+import type { CoreV1Event, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
+import type { Api } from "./api/client";
+import { paths } from "./api/paths";
+import { indent } from "./wording";
+
+const logLines = 8;
+/** One crash at start-up is common: an agent may come up before the Service that it needs. */
+const crashesTolerated = 1;
+const hopelessReasons = ["ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
+const pullReasons = ["ErrImagePull", "ImagePullBackOff"];
+/** Long enough for the kubelet's second attempt. */
+const pullPatienceMs = 20_000;
+
+export interface Trouble {
+  readonly description: string;
+  /** The container whose log may say more. */
+  readonly crashed?: string;
+}
+
+export function isReady(pod: V1Pod): boolean {
+  return pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+}
+
+function containersOf(pod: V1Pod): V1ContainerStatus[] {
+  return [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
+}
+
+/** Whether the kubelet is pausing between attempts to start the pod. The pauses grow to five minutes. */
+export function isBackingOff(pod: V1Pod): boolean {
+  return containersOf(pod).some(
+    ({ state }) => state?.waiting?.reason?.endsWith("BackOff") ?? Boolean(state?.terminated?.exitCode),
+  );
+}
+
+/** Tells a pod that will not start from one that is slow, so that nobody waits for a timeout. */
+export class TroubleWatch {
+  private readonly pullFailingSince = new Map<string, number>();
+
+  troubleOf(pod: V1Pod): Trouble | undefined {
+    if (pod.status?.phase === "Failed" && pod.status.message) return { description: pod.status.message };
+    return containersOf(pod)
+      .map((container) => this.containerTrouble(pod, container))
+      .find(Boolean);
+  }
+
+  private containerTrouble(
+    pod: V1Pod,
+    { name, image, state, lastState, restartCount }: V1ContainerStatus,
+  ): Trouble | undefined {
+    const { reason = "", message = reason } = state?.waiting ?? {};
+    if (hopelessReasons.includes(reason)) return { description: message };
+    if (pullReasons.includes(reason)) {
+      const key = `${pod.metadata?.uid ?? ""}/${name}`;
+      const since = this.pullFailingSince.get(key) ?? Date.now();
+      this.pullFailingSince.set(key, since);
+      return Date.now() - since < pullPatienceMs
+        ? undefined
+        : { description: `image ${image} cannot be pulled: ${message}` };
+    }
+
+    const exit = state?.terminated ?? (reason === "CrashLoopBackOff" ? lastState?.terminated : undefined);
+    if (!exit?.exitCode) return undefined;
+    // A container that writes a termination message has said why it will not run.
+    if (exit.message) return { description: exit.message.trim() };
+    if (restartCount < crashesTolerated && pod.spec?.restartPolicy !== "Never") return undefined;
+    return { description: `container ${name} exits with status ${exit.exitCode}`, crashed: name };
+  }
+}
+
+/** Adds what the cluster knows: a crashed container's last lines, or else the pod's last warning. */
+export async function explain(api: Api, pod: V1Pod, { description, crashed }: Trouble): Promise<string> {
+  const { namespace, name, uid = "" } = pod.metadata ?? {};
+  try {
+    if (crashed) {
+      const log = await api.getText(`${paths.pods(namespace, name)}/log`, {
+        container: crashed,
+        tailLines: String(logLines),
+      });
+      return `${description}. Its last lines:\n${indent(log.trimEnd(), "  | ")}`;
+    }
+    if (pod.status?.phase !== "Pending" || containersOf(pod).some(isStuckForAStatedReason)) return description;
+    const fieldSelector = `involvedObject.uid=${uid},type=Warning`;
+    const warning = (await api.list<CoreV1Event>(paths.events(namespace), { fieldSelector })).items.at(-1)?.message;
+    return warning ? `${description}: ${warning}` : description;
+  } catch {
+    // The failure is still worth reporting without its details.
+    return description;
+  }
+}
+
+function isStuckForAStatedReason({ state, lastState }: V1ContainerStatus): boolean {
+  return Boolean(state?.waiting?.message ?? state?.terminated?.message ?? lastState?.terminated?.message);
+}

@@ -1,0 +1,71 @@
+#!/bin/sh
+# Sends real traffic from a new pod, and writes one line per check to RESULTS: its position, then "ok" or how it failed.
+# Usage: probe.sh RESULTS RESOLV_CONF SECONDS DNS_SECONDS KIND=TARGET...
+#
+# shellcheck disable=SC2317,SC2329 # The checks are called by name.
+set -u
+results=$1 resolv_conf=$2 seconds=$3 dns_seconds=$4
+shift 4
+
+fetch() { timeout 3 wget -q -Y off -O - "$@" 2>/dev/null; }
+
+# A small request first, which tells a closed path from one that loses only full-size packets.
+check_pod() {
+  outcome=unreachable
+  fetch "http://$1/name" >/dev/null || return 1
+  outcome=large-packets-lost
+  payload=$(head -c 49152 /dev/urandom | base64 | tr -d '\n')
+  [ "$(fetch --post-data "$payload" "http://$1/cgi-bin/echo")" = "$payload" ]
+}
+
+# Both endpoints must answer: a proxy that cannot balance still serves a single one.
+check_service() {
+  outcome=unreachable
+  first=$(fetch "http://$1/name") || return 1
+  for _ in $(seq 20); do
+    next=$(fetch "http://$1/name") || return 1
+    [ "$next" = "$first" ] || return 0
+  done
+  outcome=one-endpoint
+  return 1
+}
+
+check_api() {
+  outcome=unreachable
+  host=${1%:*}
+  timeout 3 nc "$(echo "$host" | tr -d '[]')" "${1##*:}" </dev/null >/dev/null 2>&1
+}
+
+# The target is the address that the API's name must resolve to.
+check_dns() {
+  outcome=unreachable
+  domain=$(sed -n 's/^search.* \(svc\.[^ ]*\).*/\1/p' "$resolv_conf")
+  timeout 3 nslookup "kubernetes.default.$domain" 2>/dev/null | awk '{ print $NF }' | grep -qxF "$1"
+}
+
+# Rules reach a node a moment after their pod is Ready, so a check repeats until it passes or time is up.
+repeat() {
+  deadline=$(($(date +%s) + $2))
+  until "check_${3%%=*}" "${3#*=}"; do
+    if [ "$(date +%s)" -ge "$deadline" ]; then
+      echo "$1 $outcome" >>"$results"
+      return
+    fi
+    sleep 0.2
+  done
+  echo "$1 ok" >>"$results"
+}
+
+position=0
+for check; do
+  if [ "${check%%=*}" = dns ]; then
+    # On a new network the DNS pods are still starting. They get longer, unless something else has failed anyway.
+    wait
+    if grep -qv ' ok$' "$results"; then dns_seconds=3; fi
+    repeat "$position" "$dns_seconds" "$check" &
+  else
+    repeat "$position" "$seconds" "$check" &
+  fi
+  position=$((position + 1))
+done
+wait

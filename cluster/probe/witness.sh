@@ -1,0 +1,13 @@
+#!/bin/sh
+# A witness: serves its own name, and echoes what it is sent.
+# Usage: witness.sh FOLDER PORT
+set -eu
+mkdir -p "$1/cgi-bin"
+hostname >"$1/name"
+cat >"$1/cgi-bin/echo" <<'CGI'
+#!/bin/sh
+body=$(head -c "$CONTENT_LENGTH")
+printf 'Content-Type: text/plain\r\n\r\n%s' "$body"
+CGI
+chmod +x "$1/cgi-bin/echo"
+exec httpd -f -p "$2" -h "$1"

@@ -1,0 +1,14 @@
+/** A container command that runs a script. The kubelet expands `$(NAME)` and `$$` in commands, so every `$` is escaped. */
+export function inlineScript(name: string, source: string, args: readonly string[]): string[] {
+  return ["sh", "-c", withoutComments(source), name, ...args].map(literal);
+}
+
+/** Keeps a container's argument as it is written. */
+export function literal(text: string): string {
+  return text.replaceAll("$", () => "$$");
+}
+
+/** A pod template that holds a script must not change, and so restart its pods, when a comment is reworded. */
+export function withoutComments(source: string): string {
+  return source.replace(/^[ \t]*#(?: .*)?\n/gm, "");
+}

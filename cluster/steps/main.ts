@@ -1,0 +1,56 @@
+// The process behind every local Command: the step's name is its argument, and a StepRequest its input.
+import { text } from "node:stream/consumers";
+import { Api } from "../api/client";
+import { readClusterUid } from "../facts";
+import { Failure } from "../failure";
+import { type StepName, type StepRequest, steps } from "./catalogue";
+import type { StepContext } from "./context";
+
+/** Outlasts the restart of an API server. */
+const apiPatienceMs = 60_000;
+const parentCheckMs = 200;
+
+/** A killed Pulumi sends its steps no signal. They only find themselves with another parent and no output. */
+function stopWithPulumi(): AbortSignal {
+  const stop = new AbortController();
+  const interrupt = (): void => stop.abort(new Failure("The step was interrupted."));
+  const parent = process.ppid;
+  setInterval(() => process.ppid !== parent && interrupt(), parentCheckMs).unref();
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", interrupt);
+  process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
+  return stop.signal;
+}
+
+async function connect({ access, clusterUid }: StepRequest, patienceMs: number): Promise<Api> {
+  const api = await Api.connect(access, patienceMs);
+  // Someone may have switched contexts since the program made its checks.
+  if ((await readClusterUid(api)) !== clusterUid)
+    throw new Failure(`${api.server} is not the cluster that this stack manages.`);
+  return api;
+}
+
+async function main(name: StepName): Promise<void> {
+  const signal = stopWithPulumi();
+  const request = JSON.parse(await text(process.stdin)) as StepRequest;
+  const step = steps[name] as (context: StepContext, input: unknown) => Promise<void>;
+  let api: Api;
+  try {
+    api = await connect(request, name === "release" ? 0 : apiPatienceMs);
+  } catch (error) {
+    // `pulumi destroy` must be able to forget a cluster that is gone.
+    if (name !== "release" || !(error instanceof Failure)) throw error;
+    console.log(`The cluster was not told: ${error.message}`);
+    return;
+  }
+  await step({ api, signal, report: (line) => console.log(line) }, request.inputs[name]);
+}
+
+function exit(status: number, message = ""): void {
+  // Watches are still open, so the process would not end by itself; and output to a pipe is not written at once.
+  process.stdout.write("", () => process.stderr.write(message, () => process.exit(status)));
+}
+
+main(process.argv[2] as StepName).then(
+  () => exit(0),
+  (error: unknown) => exit(1, `\n${error instanceof Failure ? error.message : String((error as Error).stack)}\n`),
+);

@@ -1,0 +1,29 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+interface Wait {
+  readonly timeoutMs: number;
+  readonly signal: AbortSignal;
+  /** The default suits a look at memory. A look that makes a request should ask less often. */
+  readonly everyMs?: number;
+}
+
+/** Looks until there is something to see. Returns `undefined` when the time is up, and throws when `signal` aborts. */
+export async function waitFor<T>(
+  look: () => T | false | undefined | Promise<T | false | undefined>,
+  { timeoutMs, signal, everyMs = 50 }: Wait,
+): Promise<T | undefined> {
+  const deadline = Date.now() + timeoutMs;
+  for (;;) {
+    signal.throwIfAborted();
+    const seen = await look();
+    if (seen !== undefined && seen !== false) return seen;
+    if (Date.now() >= deadline) return undefined;
+    await sleep(everyMs);
+  }
+}
+
+export function inBatches<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
+}

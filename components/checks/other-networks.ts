@@ -1,0 +1,52 @@
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { agentsAmong } from "../../cluster/agents";
+import type { Facts } from "../../cluster/facts";
+import { labels } from "../../cluster/marks";
+import { isLinux, namesOf } from "../../cluster/nodes";
+import { listOf } from "../../cluster/wording";
+import { type Findings, settingPath } from "../config/findings";
+
+/** Plugins by their DaemonSets' names. Canal comes first, since it can share a name with its parts. */
+const knownNetworks: Readonly<Record<string, RegExp>> = {
+  Canal: /(^|-)canal(-node)?$/,
+  Calico: /^calico-node$/,
+  Flannel: /(^|-)flannel(-ds.*)?$/,
+  Cilium: /^cilium$/,
+  Contiv: /^contiv-netplugin$/,
+  "Weave Net": /^weave-net$/,
+  Antrea: /^antrea-agent$/,
+  "kube-router": /^kube-router$/,
+  "Kube-OVN": /^kube-ovn-cni$/,
+  "OVN-Kubernetes": /^ovnkube-node$/,
+  kindnet: /^kindnet$/,
+};
+
+function networkOf({ metadata }: V1DaemonSet): string | undefined {
+  return Object.entries(knownNetworks).find(([, name]) => name.test(metadata?.name ?? ""))?.[0];
+}
+
+/** Refuses to put a second pod network beside one that is there: pods made before and after could not talk. */
+export function checkNoOtherNetwork(plugin: string, facts: Facts, findings: Findings): void {
+  const subject = { path: settingPath("network", "plugin"), value: plugin };
+  const own = agentsAmong(facts.daemonSets).find(({ name }) => name === plugin)?.daemonSet;
+  const others = facts.daemonSets.filter((daemonSet) => daemonSet !== own && networkOf(daemonSet) !== undefined);
+  for (const other of others) {
+    findings.refuse({
+      ...subject,
+      reason: `${networkOf(other) ?? ""} is already installed, and not by Weft: DaemonSet ${other.metadata?.namespace ?? ""}/${other.metadata?.name ?? ""}.`,
+      remedy: "Weft does not replace or adopt a running network. Check that the kubeconfig leads to the right cluster.",
+    });
+  }
+
+  // A kubelet reports Ready only once it has a CNI configuration, which finds the plugins that have no known DaemonSet.
+  const installedBefore = own ?? facts.configMaps.find(({ metadata }) => metadata?.labels?.[labels.agent] === plugin);
+  const ready = namesOf(facts.nodes.filter((node) => isLinux(node) && node.health === "ready"));
+  if (others.length === 0 && !installedBefore && ready.length > 0) {
+    findings.refuse({
+      ...subject,
+      reason: `Something else has given these nodes a pod network, for they are Ready: ${listOf(ready)}.`,
+      remedy:
+        "Look in /etc/cni/net.d there. If it holds only a leftover or the runtime's default, remove that and restart the runtime.",
+    });
+  }
+}

@@ -1,0 +1,29 @@
+import { coerce, lt } from "semver";
+import type { Facts } from "../../cluster/facts";
+import type { ClusterSettings } from "../config/cluster";
+import { Findings, settingPath } from "../config/findings";
+import { type Ranges, resolveRanges } from "./ranges";
+
+const oldestKubernetes = "1.22.0";
+
+/** What every part plans from, and where it reports what it finds. */
+export interface Survey {
+  readonly facts: Facts;
+  readonly ranges: Ranges;
+  /** The cluster's version without a vendor's suffix, such as `1.34.3`. */
+  readonly version: string;
+  readonly findings: Findings;
+}
+
+export function surveyCluster(settings: ClusterSettings, facts: Facts): Survey {
+  const findings = new Findings();
+  const version = coerce(facts.version)?.version ?? "0.0.0";
+  if (lt(version, oldestKubernetes)) {
+    findings.refuse({
+      path: settingPath("cluster"),
+      reason: `${facts.server} runs Kubernetes ${facts.version}.`,
+      remedy: `Upgrade it to ${oldestKubernetes} or later.`,
+    });
+  }
+  return { facts, version, findings, ranges: resolveRanges(settings, facts, findings) };
+}

@@ -1,0 +1,62 @@
+import { count, indent } from "../../cluster/wording";
+
+/** A reason to refuse a run. */
+export interface Problem {
+  /** The setting that it concerns, as the stack file spells it. */
+  readonly path: string;
+  /** That setting's value, where it is safe to show. */
+  readonly value?: unknown;
+  readonly reason: string;
+  readonly remedy: string;
+}
+
+export interface Notice {
+  readonly level: "info" | "warning";
+  readonly text: string;
+}
+
+/** Collects what the checks find, so that the user hears all of it at once. */
+export class Findings {
+  readonly problems: Problem[] = [];
+  readonly notices: Notice[] = [];
+
+  refuse(problem: Problem): void {
+    this.problems.push(problem);
+  }
+
+  /** Says what the run does. */
+  announce(text: string): void {
+    this.notices.push({ level: "info", text });
+  }
+
+  warn(text: string): void {
+    this.notices.push({ level: "warning", text });
+  }
+
+  skip(check: string, reason: string): void {
+    this.warn(`Not checked: ${check}, because ${reason}.`);
+  }
+}
+
+/** Spells a path as `pulumi config set --path` takes it. */
+export function settingPath(...[section, ...rest]: readonly PropertyKey[]): string {
+  const step = (key: PropertyKey): string =>
+    typeof key === "number"
+      ? `[${key}]`
+      : /^[\w-]+$/.test(String(key))
+        ? `.${String(key)}`
+        : `[${JSON.stringify(key)}]`;
+  return `weft${section === undefined ? "" : `:${String(section)}`}${rest.map(step).join("")}`;
+}
+
+const valueLength = 80;
+
+function describeProblem({ path, value, reason, remedy }: Problem): string {
+  const json = value === undefined ? "" : ` = ${JSON.stringify(value)}`;
+  return `${path}${json.length > valueLength ? `${json.slice(0, valueLength)}…` : json}\n${indent(`${reason}\n${remedy}`)}`;
+}
+
+export function describeProblems(problems: readonly Problem[]): string {
+  const heading = `Weft found ${count(problems.length, "problem")} and has changed nothing.`;
+  return [heading, ...problems.map(describeProblem)].join("\n\n");
+}

@@ -1,0 +1,27 @@
+import { z } from "zod";
+import { kubeProxySchema } from "../kube-proxy/settings";
+import { joinSchema } from "../node-join/settings";
+import { networkSchema } from "../plugins";
+import { sshSchema } from "../remote/settings";
+import { clusterSchema } from "./cluster";
+import { hostsSchema } from "./hosts";
+import { section } from "./section";
+
+/** Every setting of a stack. Each key is a `weft:` key of the stack file, and an argument of `ClusterNetwork`. */
+export const stackSchema = section({
+  /** How to reach the cluster, and the ranges that it is expected to use. */
+  cluster: clusterSchema.prefault({}),
+  /** The network plugin and its settings. */
+  network: networkSchema,
+  /** Leave it out and Weft leaves kube-proxy alone. */
+  kubeProxy: kubeProxySchema.optional(),
+  /** The machines, by name. Weft joins the workers among them that the cluster lacks. */
+  hosts: hostsSchema.prefault({}),
+  /** How to log in to a host that must be joined. */
+  ssh: sshSchema.prefault({}),
+  /** How to join it. */
+  join: joinSchema.prefault({}),
+});
+
+export type ClusterNetworkArgs = z.input<typeof stackSchema>;
+export type StackSettings = z.output<typeof stackSchema>;

@@ -1,0 +1,21 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterNetworkArgs } from "./schema";
+
+const namespace = "weft:";
+
+/** Pulumi hands over maps as JSON and everything else as text. */
+function decode(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Every `weft:` key of the stack, known or not, so that `ClusterNetwork` can refuse a misspelt one. */
+export function readStackConfig(): ClusterNetworkArgs {
+  const entries = Object.entries(pulumi.runtime.allConfig())
+    .filter(([key]) => key.startsWith(namespace))
+    .map(([key, text]) => [key.slice(namespace.length), decode(text)]);
+  return Object.fromEntries(entries) as ClusterNetworkArgs;
+}

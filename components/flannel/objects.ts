@@ -1,0 +1,151 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { V1Container } from "@kubernetes/client-node";
+import { inlineScript, literal } from "../../cluster/scripts";
+import { familyOf, ipv4Pattern } from "../config/cidr";
+import {
+  clusterRole,
+  clusterRoleBinding,
+  fieldEnv,
+  hostVolume,
+  type KubeObject,
+  nodeDaemonSet,
+  type ObjectOf,
+  privilegedNamespace,
+  serviceAccount,
+  versionedConfigMap,
+  xtablesLock,
+} from "../kube/objects";
+import { cniConf, type FlannelNetwork, netConf, rangeOf } from "./config-files";
+
+const namespace = "kube-flannel";
+const account = { namespace, name: "flannel" };
+const cniPluginImage = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1";
+const configDir = "/etc/kube-flannel";
+const cniConfDir = "/etc/cni/net.d";
+const runDir = "/run/flannel";
+
+/** The reference plugins that Flannel hands its work to, and does not ship. */
+export const delegatePlugins = ["bridge", "host-local", "portmap", "loopback"];
+
+export function bridgeSysctl(network: FlannelNetwork): string {
+  return `/proc/sys/net/bridge/bridge-nf-call-${rangeOf(network, 4) ? "iptables" : "ip6tables"}`;
+}
+
+function image({ version }: FlannelNetwork): string {
+  return `ghcr.io/flannel-io/flannel:${version}`;
+}
+
+export function interfaceFlags({ interface: choice, podCidrs: [primary = "", secondary] }: FlannelNetwork): string[] {
+  if (typeof choice === "string") return [`--iface=${literal(choice)}`];
+  if (choice?.regex) return [`--iface-regex=${literal(choice.regex)}`];
+  if (choice?.cidr) return [`--iface-regex=${literal(ipv4Pattern(choice.cidr))}`];
+  if (choice?.canReach) return [`--iface-can-reach=${choice.canReach}`];
+  // flanneld's own default is the default route's interface. On dual-stack it looks up an IPv6 address only if told twice.
+  return ["--iface=$(NODE_IP)", ...(secondary && familyOf(primary) === 6 ? ["--public-ipv6=$(NODE_IP)"] : [])];
+}
+
+function initContainers(network: FlannelNetwork): V1Container[] {
+  const { cniBinDir } = network;
+  const script = readFileSync(join(__dirname, "prepare-node.sh"), "utf8");
+  const conflist = [`${configDir}/cni-conf.json`, `${cniConfDir}/10-flannel.conflist`];
+  return [
+    {
+      name: "install-cni-plugin",
+      image: cniPluginImage,
+      // Renamed into place, because the runtime may be running the old one.
+      command: ["sh", "-c", "cp /flannel /host/flannel.new && mv /host/flannel.new /host/flannel"],
+      volumeMounts: [{ name: "cni-plugin", mountPath: "/host" }],
+    },
+    {
+      name: "install-cni",
+      image: image(network),
+      command: inlineScript("prepare-node.sh", script, [
+        "/dev/termination-log",
+        bridgeSysctl(network),
+        cniBinDir,
+        ...conflist,
+        ...delegatePlugins,
+      ]),
+      volumeMounts: [
+        { name: "cni-plugin", mountPath: cniBinDir, readOnly: true },
+        { name: "cni", mountPath: cniConfDir },
+        { name: "flannel-cfg", mountPath: configDir },
+      ],
+    },
+  ];
+}
+
+function flanneld(network: FlannelNetwork): V1Container {
+  return {
+    name: "kube-flannel",
+    image: image(network),
+    command: ["/opt/bin/flanneld"],
+    args: ["--kube-subnet-mgr", "--ip-masq", ...interfaceFlags(network)],
+    env: [
+      fieldEnv("POD_NAME", "metadata.name"),
+      fieldEnv("POD_NAMESPACE", "metadata.namespace"),
+      fieldEnv("NODE_IP", "status.hostIP"),
+    ],
+    // flanneld writes this file once its device and rules are in place.
+    startupProbe: {
+      exec: { command: ["test", "-s", `${runDir}/subnet.env`] },
+      periodSeconds: 1,
+      timeoutSeconds: 5,
+      failureThreshold: 300,
+    },
+    resources: { requests: { cpu: "100m", memory: "50Mi" } },
+    securityContext: { capabilities: { add: ["NET_ADMIN", "NET_RAW"] } },
+    volumeMounts: [
+      { name: "run", mountPath: runDir },
+      { name: "flannel-cfg", mountPath: configDir },
+      xtablesLock.mount,
+    ],
+  };
+}
+
+export function flannelConfig(network: FlannelNetwork): ObjectOf<"ConfigMap"> {
+  return versionedConfigMap(
+    { namespace, name: "kube-flannel-cfg" },
+    {
+      "net-conf.json": JSON.stringify(netConf(network), null, 2),
+      "cni-conf.json": JSON.stringify(cniConf(network), null, 2),
+    },
+  );
+}
+
+export function flannelDaemonSet(network: FlannelNetwork): ObjectOf<"DaemonSet"> {
+  return nodeDaemonSet(
+    { namespace, name: "kube-flannel-ds" },
+    { app: "flannel" },
+    {
+      serviceAccountName: account.name,
+      initContainers: initContainers(network),
+      containers: [flanneld(network)],
+      volumes: [
+        hostVolume("run", runDir, "DirectoryOrCreate"),
+        hostVolume("cni-plugin", network.cniBinDir, "DirectoryOrCreate"),
+        hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
+        { name: "flannel-cfg", configMap: { name: flannelConfig(network).metadata?.name } },
+        xtablesLock.volume,
+      ],
+    },
+  );
+}
+
+export function flannelObjects(network: FlannelNetwork): Record<string, KubeObject> {
+  return {
+    namespace: privilegedNamespace(namespace),
+    account: serviceAccount(account),
+    role: clusterRole("flannel", [
+      // To learn its own node's name.
+      { apiGroups: [""], resources: ["pods"], verbs: ["get"] },
+      // To route to every other node's block.
+      { apiGroups: [""], resources: ["nodes"], verbs: ["get", "list", "watch"] },
+      // To publish its own end of the tunnel.
+      { apiGroups: [""], resources: ["nodes/status"], verbs: ["patch"] },
+    ]),
+    binding: clusterRoleBinding("flannel", "flannel", account),
+    config: flannelConfig(network),
+  };
+}

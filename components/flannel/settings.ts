@@ -1,0 +1,33 @@
+import { gte } from "semver";
+import type { z } from "zod";
+import { interfaceSchema } from "../config/interface";
+import { section } from "../config/section";
+import { absolutePath, choice, integer, Invalid, setting, version } from "../config/values";
+
+export const defaults = { version: "v0.28.4", backend: "vxlan", cniBinDir: "/opt/cni/bin" } as const;
+
+/** Older releases keep their images elsewhere. */
+const oldestVersion = "v0.26.4";
+
+function supportedVersion(value: unknown): string {
+  const given = version(value);
+  if (gte(given, oldestVersion, { loose: true })) return given;
+  throw new Invalid(`Weft installs Flannel ${oldestVersion} and later.`, `Leave it out to get ${defaults.version}.`);
+}
+
+export const flannelShape = {
+  /** Default: the version that runs, and for a new install, v0.28.4. */
+  version: setting(supportedVersion).optional(),
+  /** How packets get between nodes. `host-gw` needs all nodes on one layer-2 network. Default: `vxlan`. */
+  backend: setting(choice("vxlan", "host-gw", "wireguard")).default(defaults.backend),
+  /** The MTU of a pod's interface. Default: that of the node's interface, less the back end's headers. */
+  mtu: setting(integer(576, 65000)).optional(),
+  /** The interface for traffic between nodes. Default: the one that carries the Node's address. */
+  interface: interfaceSchema.optional(),
+  /** Where the container runtime looks for CNI plugins. Default: `/opt/cni/bin`. */
+  cniBinDir: setting(absolutePath).default(defaults.cniBinDir),
+};
+
+export const flannelSchema = section(flannelShape);
+
+export type FlannelSettings = z.output<typeof flannelSchema>;

@@ -1,0 +1,88 @@
+import { systemNamespace } from "../../cluster/marks";
+import {
+  clusterRoleBinding,
+  fieldEnv,
+  type KubeObject,
+  nodeDaemonSet,
+  type ObjectOf,
+  serviceAccount,
+  versionedConfigMap,
+  xtablesLock,
+} from "../kube/objects";
+import { toYaml } from "../kube/yaml";
+
+export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
+
+/** A kube-proxy that Weft installs. */
+export interface NewKubeProxy {
+  readonly mode: string;
+  readonly image: string;
+  /** The API's real address: its Service works only once kube-proxy does. */
+  readonly server: string;
+  readonly podCidrs: readonly string[];
+}
+
+const configDir = "/var/lib/kube-proxy";
+const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+export function kubeProxyConfig({ mode, server, podCidrs }: NewKubeProxy): ObjectOf<"ConfigMap"> {
+  const name = "default";
+  return versionedConfigMap(kubeProxyPlace, {
+    "config.conf": toYaml({
+      apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+      kind: "KubeProxyConfiguration",
+      mode,
+      clusterCIDR: podCidrs.join(","),
+      clientConnection: { kubeconfig: `${configDir}/kubeconfig.conf` },
+    }),
+    "kubeconfig.conf": toYaml({
+      apiVersion: "v1",
+      kind: "Config",
+      "current-context": name,
+      contexts: [{ name, context: { cluster: name, user: name } }],
+      clusters: [{ name, cluster: { server, "certificate-authority": `${accountDir}/ca.crt` } }],
+      users: [{ name, user: { tokenFile: `${accountDir}/token` } }],
+    }),
+  });
+}
+
+export function kubeProxyDaemonSet(proxy: NewKubeProxy): ObjectOf<"DaemonSet"> {
+  return nodeDaemonSet(
+    kubeProxyPlace,
+    { "k8s-app": "kube-proxy" },
+    {
+      serviceAccountName: kubeProxyPlace.name,
+      containers: [
+        {
+          name: "kube-proxy",
+          image: proxy.image,
+          command: [
+            "/usr/local/bin/kube-proxy",
+            `--config=${configDir}/config.conf`,
+            "--hostname-override=$(NODE_NAME)",
+          ],
+          env: [fieldEnv("NODE_NAME", "spec.nodeName")],
+          securityContext: { privileged: true },
+          volumeMounts: [
+            { name: "kube-proxy", mountPath: configDir },
+            { name: "lib-modules", mountPath: "/lib/modules", readOnly: true },
+            xtablesLock.mount,
+          ],
+        },
+      ],
+      volumes: [
+        { name: "kube-proxy", configMap: { name: kubeProxyConfig(proxy).metadata?.name } },
+        { name: "lib-modules", hostPath: { path: "/lib/modules" } },
+        xtablesLock.volume,
+      ],
+    },
+  );
+}
+
+export function kubeProxyObjects(proxy: NewKubeProxy): Record<string, KubeObject> {
+  return {
+    account: serviceAccount(kubeProxyPlace),
+    binding: clusterRoleBinding("kube-proxy", "system:node-proxier", kubeProxyPlace),
+    config: kubeProxyConfig(proxy),
+  };
+}

@@ -1,0 +1,85 @@
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { coerce, lt } from "semver";
+import { annotations } from "../../cluster/marks";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import type { Agent } from "../rollout/agent";
+import { type AgentPlan, describeChange, liveAgent, planAgent, refuseChange } from "../rollout/plan";
+import { snapshotObject, storedSnapshot, takeSnapshot } from "../rollout/snapshot";
+import { adoptedSettings } from "./adopted";
+import { kubeProxyDaemonSet, kubeProxyObjects, kubeProxyPlace } from "./objects";
+import type { KubeProxySettings } from "./settings";
+
+const identity = { name: "kube-proxy", section: "kubeProxy" };
+const repository = "registry.k8s.io/kube-proxy";
+/** Before this, nftables mode is behind a feature gate or absent. */
+const oldestWithNftables = "1.31.0";
+
+function tagOf(image: string): string | undefined {
+  return /:([^:/]+)$/.exec(image.replace(/@.*$/, ""))?.[1];
+}
+
+/** `version` changes the tag and keeps the registry. */
+function wantedImage({ image, version }: KubeProxySettings, current: string): string {
+  if (image) return image;
+  return version === undefined || version === tagOf(current)
+    ? current
+    : `${current.replace(/(:[^:/@]+)?(@.*)?$/, "")}:${version}`;
+}
+
+function adoptedAgent(settings: KubeProxySettings, running: V1DaemonSet, survey: Survey): Agent {
+  const { facts } = survey;
+  // A DaemonSet that has lost Weft's marks was rewritten, as `kubeadm upgrade` does, and is taken over afresh.
+  const snapshot =
+    (liveAgent(facts, identity.name) && storedSnapshot(kubeProxyPlace, facts)) ?? takeSnapshot(running, facts);
+  const current = adoptedSettings(snapshot);
+  const wanted = { mode: settings.mode ?? current.mode, image: wantedImage(settings, current.image) };
+  if (wanted.mode !== current.mode || wanted.image !== current.image)
+    refuseChange(identity, describeChange(current, wanted), survey);
+  const objects = { snapshot: snapshotObject(kubeProxyPlace, snapshot) };
+  return { ...identity, settings: current, daemonSet: snapshot.daemonSet, objects, adopted: true };
+}
+
+function newAgent(settings: KubeProxySettings, { facts, ranges, version, findings }: Survey): Agent {
+  // What an earlier run chose stays, so that upgrading the control plane restarts nothing.
+  const earlier = liveAgent(facts, identity.name)?.settings;
+  const mode = settings.mode ?? earlier?.mode ?? "iptables";
+  const image = wantedImage(settings, earlier?.image ?? `${repository}:v${version}`);
+  const server = earlier?.server ?? facts.discovery?.server ?? facts.server;
+  if (!earlier && !facts.discovery)
+    findings.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${server}.`);
+
+  if (mode === "nftables" && lt(coerce(tagOf(image)) ?? oldestWithNftables, oldestWithNftables)) {
+    const reason = `kube-proxy has this mode from ${oldestWithNftables}, and the image is ${image}.`;
+    findings.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
+  }
+  const staticPods = facts.staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-proxy-"));
+  if (staticPods.length > 0) {
+    findings.refuse({
+      path: settingPath("kubeProxy"),
+      reason: `kube-proxy already runs as a static pod on ${listOf(staticPods.map(({ spec }) => spec?.nodeName ?? ""))}.`,
+      remedy: "Leave weft:kubeProxy out, and Weft leaves it alone.",
+    });
+  }
+
+  const proxy = { mode, image, server, podCidrs: ranges.pods.map(({ cidr }) => cidr) };
+  return {
+    ...identity,
+    settings: { mode, image, server },
+    daemonSet: kubeProxyDaemonSet(proxy),
+    objects: kubeProxyObjects(proxy),
+  };
+}
+
+export function planKubeProxy(settings: KubeProxySettings, survey: Survey): AgentPlan {
+  const { namespace, name } = kubeProxyPlace;
+  const running = survey.facts.daemonSets.find(
+    ({ metadata }) => metadata?.namespace === namespace && metadata.name === name,
+  );
+  const builtByWeft = running?.spec?.template.metadata?.annotations?.[annotations.revision] !== undefined;
+  return planAgent(
+    running && !builtByWeft ? adoptedAgent(settings, running, survey) : newAgent(settings, survey),
+    survey,
+  );
+}

@@ -1,0 +1,131 @@
+import { createHash } from "node:crypto";
+import type {
+  V1ClusterRole,
+  V1ClusterRoleBinding,
+  V1ConfigMap,
+  V1DaemonSet,
+  V1EnvVar,
+  V1Namespace,
+  V1PodSpec,
+  V1PolicyRule,
+  V1ServiceAccount,
+  V1Volume,
+} from "@kubernetes/client-node";
+
+export type KubeObject =
+  | (V1Namespace & { kind: "Namespace" })
+  | (V1ServiceAccount & { kind: "ServiceAccount" })
+  | (V1ClusterRole & { kind: "ClusterRole" })
+  | (V1ClusterRoleBinding & { kind: "ClusterRoleBinding" })
+  | (V1ConfigMap & { kind: "ConfigMap" })
+  | (V1DaemonSet & { kind: "DaemonSet" });
+
+export type ObjectOf<Kind extends KubeObject["kind"]> = Extract<KubeObject, { kind: Kind }>;
+
+export interface Place {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+const rbac = "rbac.authorization.k8s.io";
+
+/** JSON in which the order of keys makes no difference. */
+export function stableJson(value: unknown): string {
+  return JSON.stringify(value, (_, item: unknown) =>
+    typeof item === "object" && item !== null && !Array.isArray(item)
+      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : item,
+  );
+}
+
+export function contentHash(value: unknown): string {
+  return createHash("sha256").update(stableJson(value)).digest("hex").slice(0, 10);
+}
+
+/** A namespace whose pods may use the host's network and files. */
+export function privilegedNamespace(name: string): ObjectOf<"Namespace"> {
+  return {
+    apiVersion: "v1",
+    kind: "Namespace",
+    metadata: { name, labels: { "pod-security.kubernetes.io/enforce": "privileged" } },
+  };
+}
+
+export function serviceAccount(place: Place): ObjectOf<"ServiceAccount"> {
+  return { apiVersion: "v1", kind: "ServiceAccount", metadata: { ...place } };
+}
+
+export function clusterRole(name: string, rules: V1PolicyRule[]): ObjectOf<"ClusterRole"> {
+  return { apiVersion: `${rbac}/v1`, kind: "ClusterRole", metadata: { name }, rules };
+}
+
+export function clusterRoleBinding(name: string, role: string, account: Place): ObjectOf<"ClusterRoleBinding"> {
+  return {
+    apiVersion: `${rbac}/v1`,
+    kind: "ClusterRoleBinding",
+    metadata: { name },
+    roleRef: { apiGroup: rbac, kind: "ClusterRole", name: role },
+    subjects: [{ kind: "ServiceAccount", ...account }],
+  };
+}
+
+export function configMap(place: Place, data: Record<string, string>): ObjectOf<"ConfigMap"> {
+  return { apiVersion: "v1", kind: "ConfigMap", metadata: { ...place }, data };
+}
+
+/** Named by its content, so that new content reaches a node only with a new pod. */
+export function versionedConfigMap({ namespace, name }: Place, data: Record<string, string>): ObjectOf<"ConfigMap"> {
+  return { ...configMap({ namespace, name: `${name}-${contentHash(data)}` }, data), immutable: true };
+}
+
+/** A DaemonSet that runs on the host network of every Linux node, however the node is tainted. */
+export function nodeDaemonSet(place: Place, podLabels: Record<string, string>, pod: V1PodSpec): ObjectOf<"DaemonSet"> {
+  return {
+    apiVersion: "apps/v1",
+    kind: "DaemonSet",
+    metadata: { ...place, labels: podLabels },
+    spec: {
+      selector: { matchLabels: podLabels },
+      template: {
+        metadata: { labels: podLabels },
+        spec: {
+          hostNetwork: true,
+          priorityClassName: "system-node-critical",
+          nodeSelector: { "kubernetes.io/os": "linux" },
+          tolerations: [{ operator: "Exists" }],
+          ...pod,
+        },
+      },
+    },
+  };
+}
+
+export function fieldEnv(name: string, fieldPath: string): V1EnvVar {
+  return { name, valueFrom: { fieldRef: { fieldPath } } };
+}
+
+export function hostVolume(name: string, path: string, type: "DirectoryOrCreate" | "FileOrCreate"): V1Volume {
+  return { name, hostPath: { path, type } };
+}
+
+/** Every program that writes iptables rules on a node must hold this lock. */
+export const xtablesLock = {
+  volume: hostVolume("xtables-lock", "/run/xtables.lock", "FileOrCreate"),
+  mount: { name: "xtables-lock", mountPath: "/run/xtables.lock" },
+} as const;
+
+export function withMarks<T extends KubeObject>(
+  object: T,
+  labels: Record<string, string>,
+  annotations: Record<string, string>,
+): T {
+  const { metadata } = object;
+  return {
+    ...object,
+    metadata: {
+      ...metadata,
+      labels: { ...metadata?.labels, ...labels },
+      annotations: { ...metadata?.annotations, ...annotations },
+    },
+  };
+}

@@ -1,0 +1,44 @@
+import { agentsAmong, needsProbe } from "../../cluster/agents";
+import { systemNamespace } from "../../cluster/marks";
+import { isLinux, isUnverified, namesOf } from "../../cluster/nodes";
+import type { Verification } from "../../cluster/steps/verify";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import type { AgentPlan } from "./plan";
+
+export const probeImage = "docker.io/library/busybox:1.37.0";
+
+/** Two steps, so that a node which has registered never waits for a join that may fail. */
+export interface ProbePlan {
+  readonly registered: Verification | undefined;
+  readonly afterJoins: Verification | undefined;
+}
+
+export function planProbe(
+  agents: readonly AgentPlan[],
+  joining: readonly string[],
+  { facts, findings }: Survey,
+): ProbePlan {
+  const live = agentsAmong(facts.daemonSets);
+  const starting = agents.some(({ action }) => action !== undefined);
+  const unproven = facts.nodes.filter((node) => (starting ? isLinux(node) : needsProbe(node, live)));
+  const reachable = unproven.filter(({ health }) => health !== "down");
+  const down = unproven.filter(({ health }) => health === "down");
+
+  const probed = [...namesOf(reachable), ...joining];
+  if (probed.length > 0) findings.announce(`probe: short-lived pods send real traffic from ${listOf(probed)}.`);
+  if (down.length > 0)
+    findings.skip(`traffic on ${listOf(namesOf(down))}`, "the kubelet there is down; a run after it returns does so");
+
+  const shared = {
+    namespace: systemNamespace,
+    image: probeImage,
+    transport: agents.map(({ agent }) => agent.transport).find(Boolean),
+  };
+  // The step after the joins covers every node that is due, so the other runs beside it only to admit a node that waits.
+  const dueNow = joining.length > 0 ? reachable.some(isUnverified) : reachable.length > 0;
+  return {
+    registered: dueNow ? { ...shared, expected: [], postponed: joining } : undefined,
+    afterJoins: joining.length > 0 ? { ...shared, expected: joining, postponed: [] } : undefined,
+  };
+}

@@ -1,0 +1,90 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { z } from "zod";
+import { Api, hasStatus } from "../../cluster/api/client";
+import { type Facts, readFacts } from "../../cluster/facts";
+import { Failure } from "../../cluster/failure";
+import type { Part } from "../../cluster/owners";
+import { isClaimed, secondStack, wrongCluster } from "../checks/ownership";
+import { type Survey, surveyCluster } from "../checks/survey";
+import type { ClusterSettings } from "../config/cluster";
+import { describeProblems, type Problem, settingPath } from "../config/findings";
+import { parseSettings } from "../config/section";
+import { readPin } from "./pin";
+import { declareProvider } from "./provider";
+import { type Connection, declareStep } from "./step";
+
+/** A cluster that has passed the checks, and is this stack's to write to. */
+export interface Target extends Connection {
+  readonly provider: pulumi.ProviderResource;
+  /** Everything that writes depends on this. */
+  readonly claim: pulumi.Resource;
+}
+
+/** A component's share of a run that has been checked as a whole. */
+export class Planned<Plan> {
+  constructor(
+    readonly target: Target,
+    readonly plan: Plan,
+  ) {}
+}
+
+interface Opening<Settings, Plan> {
+  readonly schema: z.ZodType<Settings>;
+  readonly args: unknown;
+  /** What the component manages, which no other stack may. */
+  readonly parts: readonly Part[];
+  readonly plan: (settings: Settings, survey: Survey) => Plan;
+}
+
+const apiPatienceMs = 3000;
+
+/** Pulumi prints a RunError without a stack. */
+function refusal(problems: readonly Problem[]): pulumi.RunError {
+  return new pulumi.RunError(describeProblems(problems));
+}
+
+function remedyFor(error: Failure): string {
+  if (hasStatus(error, 401)) return "The cluster rejects these credentials. Renew them, or use another kubeconfig.";
+  if (hasStatus(error, 403)) return "Use credentials that may read this; `pulumi up` needs a cluster administrator's.";
+  return "Check that `kubectl get nodes` works from here, or set weft:cluster.kubeconfig and weft:cluster.context.";
+}
+
+async function readCluster(settings: ClusterSettings): Promise<Facts> {
+  try {
+    return await readFacts(await Api.connect(settings, apiPatienceMs));
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    throw refusal([{ path: settingPath("cluster"), reason: error.message, remedy: remedyFor(error) }]);
+  }
+}
+
+/** The start of every run: config, facts, checks. It declares nothing that writes unless all of them pass. */
+export async function openCluster<Settings extends { cluster: ClusterSettings }, Plan>(
+  name: string,
+  parent: pulumi.Resource,
+  { schema, args, parts, plan }: Opening<Settings, Plan>,
+): Promise<Planned<Plan>> {
+  const parsed = parseSettings(schema, args);
+  if (parsed.problems) throw refusal(parsed.problems);
+  const { cluster } = parsed.settings;
+  const facts = await readCluster(cluster);
+  const survey = surveyCluster(cluster, facts);
+  const planned = plan(parsed.settings, survey);
+  const { problems, notices } = survey.findings;
+
+  // Reading the pin creates it, and a first run that is refused must not tie the stack to this cluster.
+  if (problems.length > 0 && !pulumi.runtime.isDryRun()) throw refusal(problems);
+  const pin = await readPin(name, facts, parent);
+  const owner = { id: pin.stackId, stack: `${pulumi.getProject()}/${pulumi.getStack()}` };
+  // On the wrong cluster every other finding would only mislead.
+  const misplaced = wrongCluster(pin, facts) ?? secondStack(owner, parts, facts);
+  if (misplaced) throw refusal([misplaced]);
+  if (problems.length > 0) throw refusal(problems);
+  for (const { level, text } of notices) void (level === "info" ? pulumi.log.info : pulumi.log.warn)(text, parent);
+
+  const connection = { access: { kubeconfig: cluster.kubeconfig, context: cluster.context }, clusterUid: facts.uid };
+  const terms = { owner, parts };
+  const input = isClaimed(owner, parts, facts) ? undefined : terms;
+  const claim = declareStep(`${name}-claim`, connection, { step: "claim", input, release: terms }, { parent });
+  return new Planned({ ...connection, claim, provider: declareProvider(name, connection, parent) }, planned);
+}

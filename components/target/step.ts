@@ -1,0 +1,49 @@
+import { randomUUID } from "node:crypto";
+import { join, relative } from "node:path";
+import { local } from "@pulumi/command";
+import * as pulumi from "@pulumi/pulumi";
+import { quote } from "shlex";
+import { type Access, isKubeconfigText } from "../../cluster/api/kubeconfig";
+import type { StepInput, StepName, StepRequest } from "../../cluster/steps/catalogue";
+
+export interface Connection {
+  readonly access: Access;
+  readonly clusterUid: string;
+}
+
+export interface Step<Name extends StepName> {
+  readonly step: Name;
+  /** Left out unless the facts make the step due. A Command cannot see drift by itself. */
+  readonly input: StepInput<Name> | undefined;
+  /** Makes `pulumi destroy` release the cluster, which is all that any Command does when it is deleted. */
+  readonly release?: StepInput<"release">;
+  readonly secret?: boolean;
+}
+
+/** Relative, so that it is the same in every checkout; with `exec`, so that the step sees Pulumi die. */
+function commandFor(step: StepName): string {
+  return `exec node ${quote(relative(process.cwd(), join(__dirname, "../../bin/step.cjs")))} ${step}`;
+}
+
+/** A step that is due gets an input that no earlier run had. One that is not runs nothing, and ignores all changes. */
+export function declareStep<Name extends StepName>(
+  name: string,
+  { access, clusterUid }: Connection,
+  { step, input, release, secret = false }: Step<Name>,
+  opts: pulumi.CustomResourceOptions,
+): local.Command {
+  const request: StepRequest = { access, clusterUid, inputs: { [step]: input, release }, run: input && randomUUID() };
+  const hidden = secret || isKubeconfigText(access.kubeconfig ?? "");
+  const args = {
+    create: input && commandFor(step),
+    delete: release && commandFor("release"),
+    stdin: hidden ? pulumi.secret(JSON.stringify(request)) : JSON.stringify(request),
+    logging: "stdout",
+    addPreviousOutputInEnv: false,
+  } satisfies local.CommandArgs;
+  return new local.Command(name, args, {
+    ...opts,
+    ignoreChanges: input ? [] : Object.keys(args),
+    additionalSecretOutputs: hidden ? ["stdin"] : [],
+  });
+}

@@ -55,13 +55,12 @@ function pluginName(value: unknown): PluginName {
 }
 
 /** `plugin` decides which other settings may stand beside it. */
-export const networkSchema = z
-  .custom<z.input<(typeof plugins)[PluginName]>>()
-  .transform((value: unknown = {}, context) => {
-    if (!isMap(value)) {
-      complain(context, [], "This must be a map of settings.", `Write it like {plugin: ${names[0] ?? ""}}.`);
-      return z.NEVER;
-    }
-    const name = delegate(setting(pluginName), value.plugin, context, ["plugin"]);
-    return (name && delegate(plugins[name], value, context)) ?? z.NEVER;
-  });
+export const networkSchema = z.custom<z.input<(typeof plugins)[PluginName]>>().transform((given: unknown, context) => {
+  const value = given ?? {};
+  if (!isMap(value)) {
+    complain(context, [], "This must be a map of settings.", `Write it like {plugin: ${names[0] ?? ""}}.`);
+    return z.NEVER;
+  }
+  const name = delegate(setting(pluginName), value.plugin, context, ["plugin"]);
+  return (name && delegate(plugins[name], value, context)) ?? z.NEVER;
+});

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { kubeProxySchema } from "../kube-proxy/settings";
 import { joinSchema } from "../node-join/settings";
 import { networkSchema } from "../plugins";

@@ -10,7 +10,7 @@ import { flannelSchema } from "./settings";
 export type FlannelArgs = AgentArgs<z.input<typeof flannelSchema>>;
 
 /** Installs Flannel, and succeeds once traffic flows on every node. */
-export class Flannel extends pulumi.ComponentResource<void> {
+export class Flannel extends pulumi.ComponentResource<unknown> {
   constructor(name: string, args: FlannelArgs | Planned<AgentPlan> = {}, opts?: pulumi.ComponentResourceOptions) {
     super("weft:index:Flannel", name, new Unrecorded(args), opts);
   }

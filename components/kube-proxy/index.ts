@@ -10,7 +10,7 @@ import { kubeProxySchema } from "./settings";
 export type KubeProxyArgs = AgentArgs<z.input<typeof kubeProxySchema>>;
 
 /** Takes over the cluster's kube-proxy without restarting it, or installs one where there is none. */
-export class KubeProxy extends pulumi.ComponentResource<void> {
+export class KubeProxy extends pulumi.ComponentResource<unknown> {
   constructor(name: string, args: KubeProxyArgs | Planned<AgentPlan> = {}, opts?: pulumi.ComponentResourceOptions) {
     super("weft:index:KubeProxy", name, new Unrecorded(args), opts);
   }

@@ -37,7 +37,7 @@ function declareJoins(name: string, { target, plan }: Planned<JoinPlan>, parent:
 }
 
 /** Joins the workers that the cluster lacks, and opens each to workloads once traffic flows on it. */
-export class NodeJoin extends pulumi.ComponentResource<void> {
+export class NodeJoin extends pulumi.ComponentResource<unknown> {
   constructor(name: string, args: NodeJoinArgs | Planned<JoinPlan>, opts?: pulumi.ComponentResourceOptions) {
     super("weft:index:NodeJoin", name, new Unrecorded(args), opts);
   }

@@ -33,7 +33,7 @@ export async function buildAgent<Settings>(
   args: AgentArgs<object> | Planned<AgentPlan>,
 ): Promise<void> {
   if (args instanceof Planned) {
-    declareAgent(name, args as Planned<AgentPlan>, parent);
+    declareAgent(name, args, parent);
     return;
   }
 

@@ -64,6 +64,8 @@ export async function openCluster<Settings extends { cluster: ClusterSettings },
   parent: pulumi.Resource,
   { schema, args, parts, plan }: Opening<Settings, Plan>,
 ): Promise<Planned<Plan>> {
+  // A refusal that came before the program has finished starting would make Node print warnings around it.
+  await new Promise((resolve) => parent.urn.apply(resolve));
   const parsed = parseSettings(schema, args);
   if (parsed.problems) throw refusal(parsed.problems);
   const { cluster } = parsed.settings;

@@ -3,7 +3,7 @@ import { boundingCapabilities } from "./prerequisites";
 import type { LabNode } from "./topology";
 
 /** Folders of /var/lib that live on the machine's disk, because overlays do not stack. */
-export const diskFolders = ["containerd", "kubelet"];
+const diskFolders = ["containerd", "kubelet"];
 
 /** In the order of their bits. */
 const capabilityNames = `CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { tools } from "./build/conda";
-import { images } from "./build/images";
+import { imageStore } from "./build/images";
 import { nodeRoot } from "./build/root-filesystem";
 import { initControlPlane } from "./control-plane";
 import { boot, importImages, installRuntime, removeMachines } from "./machine";
@@ -21,7 +21,7 @@ export const defaultShape: Shape = { workers: 2, dualStack: false, kubeProxy: tr
 export async function build() {
   await checkPrerequisites();
   await prepareMachine();
-  await Promise.all([ensureKubernetesProvider(), images.ensure(), nodeRoot.ensure(), tools.ensure()]);
+  await Promise.all([ensureKubernetesProvider(), imageStore.ensure(), nodeRoot.ensure(), tools.ensure()]);
 }
 
 function archivesIn(folder: string | undefined): string[] {
@@ -68,8 +68,7 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
 
   const startNode = async (node: LabNode) => {
     await boot(node, shape.dualStack);
-    if (node === controlPlane) await importImages(node, join(images.directory, "control-plane.tar"));
-    await load([node], [join(images.directory, "node.tar"), ...extraImages]);
+    await load([node], extraImages);
   };
   await step("Booting cp1", () => startNode(controlPlane));
   // kubeadm mostly waits, which leaves the processors to the workers.

@@ -3,8 +3,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { tools } from "./build/conda";
+import { cloneImageStore } from "./build/images";
 import { nodeRoot } from "./build/root-filesystem";
-import { containerSpec, diskFolders } from "./container-spec";
+import { containerSpec } from "./container-spec";
 import { plugIn } from "./network";
 import { state } from "./paths";
 import { attempt, LabError, run, type RunOptions, waitUntil } from "./process";
@@ -28,7 +29,8 @@ export const installRuntime = () => run(["ln", "-s", join(tools.directory, "bin/
 export async function boot(node: LabNode, dualStack: boolean) {
   const bundle = join(machines, node.name);
   const root = join(bundle, "root");
-  for (const folder of ["root", "upper", "work", ...diskFolders]) mkdirSync(join(bundle, folder), { recursive: true });
+  for (const folder of ["root", "upper", "work", "kubelet"]) mkdirSync(join(bundle, folder), { recursive: true });
+  await cloneImageStore(join(bundle, "containerd"));
   const layers = `lowerdir=${nodeRoot.directory},upperdir=${bundle}/upper,workdir=${bundle}/work`;
   await run(["mount", "-t", "overlay", "-o", layers, "overlay", root]);
 

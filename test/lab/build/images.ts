@@ -53,13 +53,15 @@ async function buildNetfilterLayer(layer: string) {
   }
 }
 
-export const images = artifact({
-  name: "images",
+/** A containerd store that already holds every image, unpacked. */
+export const imageStore = artifact({
+  name: "image-store",
   title: "Packing the container images",
   inputs: imageNames,
   needs: [debian, tools, flanneld, flannelCni],
   async build(directory) {
     const layers = join(directory, "layers");
+ const archive = join(layers, "images.tar");
     const programLayer = async (name: string, from: string, to: string) => {
       await install(from, join(layers, name, to));
       return join(layers, name);
@@ -80,7 +82,13 @@ export const images = artifact({
     const flannel = await programLayer("flanneld", join(flanneld.directory, "flanneld"), "opt/bin/flanneld");
     const cni = await programLayer("flannel-cni", join(flannelCni.directory, "flannel"), "flannel");
 
-    await writeImageArchive(join(directory, "node.tar"), [
+    // These programs need the dynamic loader, which the shell layer has.
+    const controlImages = controlPlane.map(async (name) => ({
+      tags: [kubernetesImage(name)],
+      layers: [shell, await kubernetesLayer(name)],
+    }));
+await writeImageArchive(archive, [
+...(await Promise.all(controlImages)),
       { tags: [imageNames.pause], layers: [shell], entrypoint: ["sleep", "2147483647"] },
       { tags: [imageNames.busybox], layers: [shell] },
       { tags: [imageNames.coredns], layers: [coredns], entrypoint: ["/coredns"] },
@@ -89,12 +97,16 @@ export const images = artifact({
       { tags: [imageNames.kubeProxy], layers: [shell, netfilter, proxy] },
       { tags: [imageNames.brokenKubeProxy], layers: [shell, netfilter, proxy, noLibm] },
     ]);
-    // These programs need the dynamic loader, which the shell layer has.
-    const controlImages = controlPlane.map(async (name) => ({
-      tags: [kubernetesImage(name)],
-      layers: [shell, await kubernetesLayer(name)],
-    }));
-    await writeImageArchive(join(directory, "control-plane.tar"), await Promise.all(controlImages));
+    const sealed = ["unshare", "--mount", "--net", "--pid", "--kill-child"];
+    await run([...sealed, "sh", join(__dirname, "unpack-images.sh"), debian.directory, directory], { inputFile: archive });
     rmSync(layers, { recursive: true });
   },
 });
+
+/** Gives a node the store. Layers never change, so they are hard links; only the databases are the node's own. */
+export async function cloneImageStore(destination: string) {
+  await run(["cp", "--archive", "--link", imageStore.directory, destination]);
+  for (const database of ["io.containerd.metadata.v1.bolt/meta.db", "io.containerd.snapshotter.v1.overlayfs/metadata.db"]) {
+    await run(["cp", "--remove-destination", join(imageStore.directory, database), join(destination, database)]);
+  }
+}

@@ -12,12 +12,12 @@ export type Handlers = Record<string, (request: never) => unknown>;
 export function serve(service: ServiceDefinition, handlers: Handlers) {
   const methods: UntypedServiceImplementation = {};
   for (const [name, handle] of Object.entries(handlers)) {
-    methods[name] = (call: { request: never }, reply: (error: object | null, response?: unknown) => void) => {
-      Promise.resolve(call.request)
+    methods[name] = (call: { request: unknown }, reply: (error: object | null, response?: unknown) => void) => {
+      Promise.resolve(call.request as never)
         .then(handle)
         .then(
           (response) => reply(null, response),
-          (error: Error) => reply({ code: status.UNKNOWN, details: error.message }),
+          (error: unknown) => reply({ code: status.UNKNOWN, details: (error as Error).message }),
         );
     };
   }

@@ -10,6 +10,7 @@ export default defineConfig({
           name: "unit",
           include: ["test/unit/**/*.test.ts"],
           setupFiles: "test/unit/seed.ts",
+          unstubEnvs: true,
           testTimeout: minutes,
         },
       },

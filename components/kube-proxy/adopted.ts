@@ -2,7 +2,9 @@ import { posix } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import { flagValue } from "../../cluster/ranges-in-use";
+import { isMap } from "../config/section";
 import type { Snapshot } from "../rollout/snapshot";
+import type { ProxyConfig } from "./config-file";
 
 function mountedFile(container: V1Container, path: string, { volumes }: Snapshot): string | undefined {
   const mount = container.volumeMounts?.find(({ mountPath }) =>
@@ -11,25 +13,32 @@ function mountedFile(container: V1Container, path: string, { volumes }: Snapshot
   return mount && volumes[mount.name]?.[mount.subPath ?? posix.basename(path)];
 }
 
-function modeIn(config: string | undefined): string | undefined {
+function parseConfig(text: string | undefined): ProxyConfig | undefined {
   try {
-    return config === undefined ? undefined : ((parse(config) as { mode?: string | null } | null)?.mode ?? "");
+    const config: unknown = parse(text ?? "");
+    return isMap(config) ? config : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** The mode and image of someone else's kube-proxy. The mode is `unknown` if its config is where Weft cannot read it. */
-export function adoptedSettings(snapshot: Snapshot): { mode: string; image: string } {
+export interface AdoptedProxy {
+  /** `unknown` if its config file is where Weft cannot read it. */
+  readonly mode: string;
+  readonly image: string;
+  readonly config: ProxyConfig;
+}
+
+/** How someone else's kube-proxy is set up. */
+export function readAdopted(snapshot: Snapshot): AdoptedProxy {
   const containers = snapshot.daemonSet.spec?.template.spec?.containers ?? [];
   const container = containers.find(({ name }) => name === "kube-proxy") ?? containers[0] ?? { name: "" };
   // Some installers put the whole command line in one `sh -c` argument.
   const words = [...(container.command ?? []), ...(container.args ?? [])].flatMap((word) => word.split(/\s+/));
-  const configPath = flagValue(words, "config");
+  const path = flagValue(words, "config");
+  const config = path === undefined ? {} : parseConfig(mountedFile(container, path, snapshot));
   // With a config file kube-proxy ignores --proxy-mode.
-  const mode =
-    configPath === undefined
-      ? (flagValue(words, "proxy-mode") ?? "")
-      : modeIn(mountedFile(container, configPath, snapshot));
-  return { mode: mode === "" ? "iptables" : (mode ?? "unknown"), image: container.image ?? "" };
+  const stated = path === undefined ? flagValue(words, "proxy-mode") : config?.mode;
+  const mode = typeof stated === "string" && stated !== "" ? stated : "iptables";
+  return { mode: config ? mode : "unknown", image: container.image ?? "", config: config ?? {} };
 }

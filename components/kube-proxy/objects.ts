@@ -10,6 +10,7 @@ import {
   xtablesLock,
 } from "../kube/objects";
 import { toYaml } from "../kube/yaml";
+import { overlay, type ProxyConfig } from "./config-file";
 
 export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
 
@@ -20,21 +21,23 @@ export interface NewKubeProxy {
   /** The API's real address: its Service works only once kube-proxy does. */
   readonly server: string;
   readonly podCidrs: readonly string[];
+  readonly config: ProxyConfig;
 }
 
 const configDir = "/var/lib/kube-proxy";
 const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-export function kubeProxyConfig({ mode, server, podCidrs }: NewKubeProxy): ObjectOf<"ConfigMap"> {
+export function kubeProxyConfig({ mode, server, podCidrs, config }: NewKubeProxy): ObjectOf<"ConfigMap"> {
   const name = "default";
+  const defaults = {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    mode,
+    clusterCIDR: podCidrs.join(","),
+    clientConnection: { kubeconfig: `${configDir}/kubeconfig.conf` },
+  };
   return versionedConfigMap(kubeProxyPlace, {
-    "config.conf": toYaml({
-      apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
-      kind: "KubeProxyConfiguration",
-      mode,
-      clusterCIDR: podCidrs.join(","),
-      clientConnection: { kubeconfig: `${configDir}/kubeconfig.conf` },
-    }),
+    "config.conf": toYaml(overlay(defaults, config)),
     "kubeconfig.conf": toYaml({
       apiVersion: "v1",
       kind: "Config",

@@ -4,10 +4,12 @@ import { annotations } from "../../cluster/marks";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
+import { stableJson } from "../kube/objects";
 import type { Agent } from "../rollout/agent";
 import { type AgentPlan, describeChange, liveAgent, planAgent, refuseChange } from "../rollout/plan";
 import { snapshotObject, storedSnapshot, takeSnapshot } from "../rollout/snapshot";
-import { adoptedSettings } from "./adopted";
+import { readAdopted } from "./adopted";
+import { overlay } from "./config-file";
 import { kubeProxyDaemonSet, kubeProxyObjects, kubeProxyPlace } from "./objects";
 import type { KubeProxySettings } from "./settings";
 
@@ -33,10 +35,13 @@ function adoptedAgent(settings: KubeProxySettings, running: V1DaemonSet, survey:
   // A DaemonSet that has lost Weft's marks was rewritten, as `kubeadm upgrade` does, and is taken over afresh.
   const snapshot =
     (liveAgent(facts, identity.name) && storedSnapshot(kubeProxyPlace, facts)) ?? takeSnapshot(running, facts);
-  const current = adoptedSettings(snapshot);
+  const { config, ...current } = readAdopted(snapshot);
   const wanted = { mode: settings.mode ?? current.mode, image: wantedImage(settings, current.image) };
   if (wanted.mode !== current.mode || wanted.image !== current.image)
     refuseChange(identity, describeChange(current, wanted), survey);
+  if (stableJson(overlay(config, settings.config ?? {})) !== stableJson(config)) {
+    refuseChange(identity, `config ${stableJson(settings.config)}`, survey);
+  }
   const objects = { snapshot: snapshotObject(kubeProxyPlace, snapshot) };
   return { ...identity, settings: current, daemonSet: snapshot.daemonSet, objects, adopted: true };
 }
@@ -63,10 +68,10 @@ function newAgent(settings: KubeProxySettings, { facts, ranges, version, finding
     });
   }
 
-  const proxy = { mode, image, server, podCidrs: ranges.pods.map(({ cidr }) => cidr) };
+  const proxy = { mode, image, server, podCidrs: ranges.pods.map(({ cidr }) => cidr), config: settings.config ?? {} };
   return {
     ...identity,
-    settings: { mode, image, server },
+    settings: { mode, image, server, ...(settings.config && { config: stableJson(settings.config) }) },
     daemonSet: kubeProxyDaemonSet(proxy),
     objects: kubeProxyObjects(proxy),
   };

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { count } from "../../cluster/wording";
 import { tools } from "./build/conda";
 import { imageStore } from "./build/images";
 import { nodeRoot } from "./build/root-filesystem";
@@ -75,7 +76,7 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
   const [toolchain] = await Promise.all([
     createStack(),
     step("Running kubeadm init on cp1", () => initControlPlane(shape)),
-    step(`Booting ${shape.workers} workers`, () => Promise.all(nodes.slice(1).map(startNode))),
+    step(`Booting ${count(shape.workers, "worker")}`, () => Promise.all(nodes.slice(1).map(startNode))),
   ]);
   writeFileSync(shapeFile, JSON.stringify(shape));
   say(`The lab is up (${elapsedSince(start)}): ${nodes.map((node) => `${node.name} ${node.address}`).join(", ")}`);

@@ -7,7 +7,6 @@ export const versions = {
   coredns: "1.8.4",
   runc: "1.4.1",
   pulumi: "3.125.0",
-  shellcheck: "0.11.0",
   flannel: "v0.28.4",
   /** The last release of the reference plugins that held Flannel's CNI plugin. */
   flannelCni: "v0.9.1",

@@ -30,5 +30,3 @@ export const tools = environment("tools", "Kubernetes, CoreDNS, the CNI plugins 
   `runc=${versions.runc}`,
   `pulumi-core=${versions.pulumi}`,
 ]);
-
-export const shellcheck = environment("shellcheck", "ShellCheck", [`shellcheck=${versions.shellcheck}`]);

@@ -61,7 +61,7 @@ export const imageStore = artifact({
   needs: [debian, tools, flanneld, flannelCni],
   async build(directory) {
     const layers = join(directory, "layers");
- const archive = join(layers, "images.tar");
+    const archive = join(layers, "images.tar");
     const programLayer = async (name: string, from: string, to: string) => {
       await install(from, join(layers, name, to));
       return join(layers, name);
@@ -87,8 +87,8 @@ export const imageStore = artifact({
       tags: [kubernetesImage(name)],
       layers: [shell, await kubernetesLayer(name)],
     }));
-await writeImageArchive(archive, [
-...(await Promise.all(controlImages)),
+    await writeImageArchive(archive, [
+      ...(await Promise.all(controlImages)),
       { tags: [imageNames.pause], layers: [shell], entrypoint: ["sleep", "2147483647"] },
       { tags: [imageNames.busybox], layers: [shell] },
       { tags: [imageNames.coredns], layers: [coredns], entrypoint: ["/coredns"] },
@@ -98,7 +98,9 @@ await writeImageArchive(archive, [
       { tags: [imageNames.brokenKubeProxy], layers: [shell, netfilter, proxy, noLibm] },
     ]);
     const sealed = ["unshare", "--mount", "--net", "--pid", "--kill-child"];
-    await run([...sealed, "sh", join(__dirname, "unpack-images.sh"), debian.directory, directory], { inputFile: archive });
+    await run([...sealed, "sh", join(__dirname, "unpack-images.sh"), debian.directory, directory], {
+      inputFile: archive,
+    });
     rmSync(layers, { recursive: true });
   },
 });
@@ -106,7 +108,10 @@ await writeImageArchive(archive, [
 /** Gives a node the store. Layers never change, so they are hard links; only the databases are the node's own. */
 export async function cloneImageStore(destination: string) {
   await run(["cp", "--archive", "--link", imageStore.directory, destination]);
-  for (const database of ["io.containerd.metadata.v1.bolt/meta.db", "io.containerd.snapshotter.v1.overlayfs/metadata.db"]) {
+  for (const database of [
+    "io.containerd.metadata.v1.bolt/meta.db",
+    "io.containerd.snapshotter.v1.overlayfs/metadata.db",
+  ]) {
     await run(["cp", "--remove-destination", join(imageStore.directory, database), join(destination, database)]);
   }
 }

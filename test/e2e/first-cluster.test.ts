@@ -1,0 +1,265 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { parse, stringify } from "yaml";
+import { kubeconfigFile } from "../lab/control-plane";
+import { on } from "../lab/machine";
+import { checkout, home } from "../lab/paths";
+import { attempt, run } from "../lab/process";
+import { identityFile, knownHostsFile } from "../lab/ssh";
+import { controlPlane, worker } from "../lab/topology";
+import {
+  anotherCheckout,
+  clusterFingerprint,
+  createStack,
+  devSettings,
+  expectNoChanges,
+  failed,
+  fetchFrom,
+  get,
+  inLab,
+  kubectl,
+  leftovers,
+  names,
+  podIdentities,
+  preview,
+  pulumiCommand,
+  scratchFile,
+  startWebPod,
+  succeeded,
+  taintsOf,
+  transcript,
+  up,
+  useLab,
+} from "./harness";
+import { startSecondCluster, stopSecondCluster } from "./second-cluster";
+
+useLab("--workers", "5");
+
+const [w1, w2, w3, w4, w5] = [worker(1), worker(2), worker(3), worker(4), worker(5)];
+const three = { ...devSettings.hosts, w3: { address: w3.address, nodeIp: w3.address } };
+const four = { ...three, w4: { address: w4.address } };
+const five = { ...four, w5: { address: w5.address } };
+
+/** Logins as the stack's user. The tests themselves log in as root. */
+async function logins() {
+  const count = "journalctl --unit ssh --output cat | grep -c 'Accepted publickey for ops' || true";
+  return Promise.all([w1, w2].map(async (node) => Number(await on(node, count))));
+}
+
+const tokens = new Set<string>();
+
+/** Reads the current token from the stack's decrypted state, to look for it elsewhere later. */
+async function rememberToken() {
+  const { stdout } = await inLab(["pulumi", "stack", "export", "--stack", "dev", "--show-secrets"]);
+  transcript.pop();
+  for (const [, secret] of stdout.matchAll(/weft[a-z0-9]{2}\.([a-z0-9]{16})/g)) tokens.add(secret!);
+}
+
+describe("on a bare control plane", () => {
+  test("preview says what will happen, and writes nothing", async () => {
+    const before = await clusterFingerprint();
+    const output = succeeded(await preview());
+    expect(output).toContain("kube-proxy: taken over as it runs; nothing restarts");
+    expect(output).toContain("join: w1, w2, over SSH as ops");
+    expect(await clusterFingerprint()).toEqual(before);
+    expect(await logins()).toEqual([0, 0]);
+  });
+
+  test("an overlapping range and another plugin are refused together, with nothing harmed", async () => {
+    const labels = { app: "calico" };
+    const spec = { nodeSelector: { nowhere: "true" }, containers: [{ name: "node", image: "lab.invalid/calico" }] };
+    await kubectl("create --filename -", {
+      apiVersion: "apps/v1",
+      kind: "DaemonSet",
+      metadata: { name: "calico-node" },
+      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+    });
+    const before = await clusterFingerprint();
+    const output = failed(await up({ cluster: { podCidr: "10.96.0.0/12" } }));
+    expect(output).toContain("The cluster uses 10.244.0.0/16");
+    expect(output).toContain("It overlaps the Service range, 10.96.0.0/16");
+    expect(output).toContain("It holds the address of cp1 (10.99.0.11)");
+    expect(output).toContain("Calico is already installed");
+    expect(await clusterFingerprint()).toEqual(before);
+    expect(await logins()).toEqual([0, 0]);
+    await kubectl("delete daemonset calico-node");
+  });
+
+  test("a cluster that cannot be reached is refused", async () => {
+    const kubeconfig = scratchFile(readFileSync(kubeconfigFile, "utf8").replace(":6443", ":6"));
+    expect(failed(await preview({ cluster: { kubeconfig } }))).toContain("https://10.99.0.11:6 cannot be reached");
+  });
+
+  test("the demo leaves a working cluster, and restarts nothing", async () => {
+    const gitStatus = () => run(["git", "status", "--porcelain"], { cwd: checkout });
+    const [before, status] = [await podIdentities(), await gitStatus()];
+    const demo = await attempt(["npm", "run", "demo"], { cwd: checkout });
+    transcript.push(demo.output);
+    expect(succeeded(demo)).toContain("traffic flows on cp1, w1, w2");
+    await rememberToken();
+
+    expect(await names("nodes")).toEqual(["cp1", "w1", "w2"]);
+    expect(await podIdentities()).toEqual(expect.arrayContaining(before));
+    expect((await get("daemonset kube-proxy --namespace kube-system")).spec.updateStrategy).toEqual({
+      type: "OnDelete",
+    });
+    expect(await leftovers()).toEqual([]);
+    expect(await gitStatus()).toBe(status);
+
+    const [[onW1], [onW2]] = await Promise.all([startWebPod("w1"), startWebPod("w2")]);
+    expect([await fetchFrom("w1", onW2!), await fetchFrom("w2", onW1!)]).toEqual(["w2", "w1"]);
+    expect(JSON.parse((await inLab(["pulumi", "stack", "output", "--stack", "dev", "--json"])).stdout)).toEqual({
+      network: { plugin: "flannel", version: "v0.28.4" },
+      kubeProxy: { managed: true, mode: "iptables", image: "registry.k8s.io/kube-proxy:v1.34.3" },
+      ranges: { pods: ["10.244.0.0/16"], services: ["10.96.0.0/16"] },
+      capacity: { nodes: 3, nodesLeft: 253, podAddressesPerNode: 253 },
+    });
+  });
+});
+
+describe("an unchanged stack", () => {
+  test("previews no change, and `up` neither writes nor connects", async () => {
+    const before = [await clusterFingerprint(), await logins()];
+    expect(before[1]).toEqual([1, 1]);
+    await expectNoChanges();
+    succeeded(await up());
+    expect([await clusterFingerprint(), await logins()]).toEqual(before);
+  });
+
+  test("previews no change from another checkout, with read-only credentials and no SSH key", async () => {
+    await kubectl("create serviceaccount reader");
+    await kubectl(
+      "create clusterrole reader --verb get,list --resource namespaces,nodes,pods,services,configmaps,daemonsets",
+    );
+    await kubectl("create clusterrolebinding reader --clusterrole reader --serviceaccount default:reader");
+    const config = parse(readFileSync(kubeconfigFile, "utf8"));
+    config.users[0].user = { token: (await kubectl("create token reader")).trim() };
+    const options = { cwd: anotherCheckout(), env: { KUBECONFIG: scratchFile(stringify(config)) } };
+    await expectNoChanges({ ssh: { user: "someone-else", knownHosts: "/nowhere" } }, options);
+  });
+});
+
+describe("a deployed stack", () => {
+  test("adds a third worker, as root through an agent, and keeps every pod", async () => {
+    // w3's default route leads nowhere, so Flannel works there only if it goes by the Node's address.
+    await on(
+      w3,
+      `ip link add wan type veth peer name wan-peer && ip link set wan-peer up && ip link set wan up
+       ip address add 10.98.0.2/24 dev wan && ip route replace default via 10.98.0.1`,
+    );
+    const before = [await podIdentities(), await logins()] as const;
+    const withAgent = ["ssh-agent", "sh", "-c", 'ssh-add -q "$0" && "$@"', identityFile];
+    succeeded(await inLab([...withAgent, ...pulumiCommand("up --yes --skip-preview", { hosts: three, ssh: {} })]));
+    await rememberToken();
+
+    expect(await podIdentities()).toEqual(expect.arrayContaining(before[0]));
+    expect(await logins()).toEqual(before[1]);
+    const [onW3] = await startWebPod("w3");
+    expect(await fetchFrom("w1", onW3!)).toBe("w3");
+  });
+
+  test("refuses a kubeconfig that leads to another cluster", async () => {
+    const kubeconfig = await startSecondCluster();
+    const contents = () =>
+      kubectl(`--kubeconfig ${kubeconfig} get namespaces,daemonsets,secrets --all-namespaces --output name`);
+    const before = [await contents(), await clusterFingerprint()];
+    const options = { env: { KUBECONFIG: kubeconfig } };
+    const output = failed(await inLab(pulumiCommand("up --yes", { hosts: three }), options));
+    expect(output).toContain("leads to another cluster than this stack manages");
+    failed(await up({ hosts: three }, options));
+    expect([await contents(), await clusterFingerprint()]).toEqual(before);
+    await stopSecondCluster();
+  });
+
+  test("refuses to change a running agent", async () => {
+    const output = failed(
+      await preview({
+        hosts: three,
+        network: { plugin: "flannel", backend: "host-gw" },
+        kubeProxy: { mode: "nftables" },
+      }),
+    );
+    expect(output).toContain("This changes the running flannel: backend vxlan → host-gw");
+    expect(output).toContain("This changes the running kube-proxy: mode iptables → nftables");
+  });
+
+  test("refuses a wrong host key, and the token that it made is short-lived", async () => {
+    const knownHosts = scratchFile(
+      readFileSync(knownHostsFile, "utf8").replaceAll(w4.address, "other").replaceAll(w1.address, w4.address),
+    );
+    const before = await podIdentities();
+    expect(failed(await up({ hosts: four, ssh: { ...devSettings.ssh, knownHosts } }))).toContain("host key mismatch");
+    await rememberToken();
+
+    expect(
+      await on(w4, "ls -A /etc/kubernetes 2>/dev/null; journalctl --unit ssh --output cat | grep 'for ops' || true"),
+    ).toBe("");
+    expect(await names("nodes")).not.toContain("w4");
+    expect(await podIdentities()).toEqual(before);
+    const [token] = (await get("secrets --namespace kube-system --selector weft/join-token")).items;
+    transcript.pop();
+    expect(Date.parse(atob(token.data.expiration)) - Date.now()).toBeLessThanOrEqual(10 * 60_000);
+
+    succeeded(await up({ hosts: three }));
+    expect(await leftovers()).toEqual([]);
+  });
+
+  test("names what a host lacks, and does not join it", async () => {
+    await on(w4, "mv /opt/cni/bin/portmap /root");
+    expect(failed(await up({ hosts: four }))).toMatch(/w4: not joined, because it lacks:\s+\/opt\/cni\/bin\/portmap/);
+    await rememberToken();
+    expect(await on(w4, "ls -A /etc/kubernetes && mv /root/portmap /opt/cni/bin")).toBe("");
+  });
+
+  test("fails while the tunnel port is blocked on a worker, which stays tainted; the other is admitted", async () => {
+    await on(w4, "iptables --insert INPUT --protocol udp --dport 8472 --jump DROP");
+    const output = failed(await up({ hosts: five }));
+    await rememberToken();
+    expect(output).toMatch(/w4:\s+a new pod cannot reach a pod on cp1/);
+    expect(output).toContain("UDP port 8472");
+    expect([await taintsOf("w4"), await taintsOf("w5")]).toEqual([["weft/unverified"], []]);
+    expect(await leftovers()).toEqual([]);
+  });
+
+  test("admits that worker once the port is open, and leaves other taints alone", async () => {
+    await kubectl("taint node w4 team=blue:NoSchedule");
+    await on(w4, "iptables --delete INPUT --protocol udp --dport 8472 --jump DROP");
+    expect(succeeded(await up({ hosts: five }))).toContain("traffic flows on w4");
+    expect(await taintsOf("w4")).toEqual(["team"]);
+    await expectNoChanges({ hosts: five });
+  });
+
+  test("has put no token in any log or in plain state", async () => {
+    expect(tokens.size).toBe(5);
+    const stateFiles = readdirSync(join(home, ".pulumi"), { recursive: true, withFileTypes: true }).filter((entry) =>
+      entry.isFile(),
+    );
+    expect(stateFiles.map(({ name }) => name)).toContain("dev.json");
+    const onNodes =
+      "journalctl --output cat; grep -rI '' /var/log /etc/kubernetes /tmp /var/lib/kubelet/*.* 2>/dev/null; true";
+    const everything = [
+      ...transcript,
+      ...stateFiles.map((entry) => readFileSync(join(entry.parentPath, entry.name), "utf8")),
+      ...(await Promise.all([controlPlane, w1, w2, w3, w4, w5].map((node) => on(node, onNodes)))),
+    ].join("\n");
+    const keyLine = readFileSync(identityFile, "utf8").split("\n")[3]!;
+    expect([...tokens, keyLine].filter((secret) => everything.includes(secret))).toEqual([]);
+  });
+
+  test("keeps a second stack out until it is destroyed, which only forgets", async () => {
+    const cwd = anotherCheckout();
+    await createStack("rival", cwd);
+    const rivalUp = () => inLab(pulumiCommand("up --yes --skip-preview", { hosts: five }, "rival"), { cwd });
+    const before = await clusterFingerprint();
+    expect(failed(await rivalUp())).toContain("Another stack, weft/dev, already manages");
+    expect(await clusterFingerprint()).toEqual(before);
+
+    succeeded(await inLab(pulumiCommand("destroy --yes --skip-preview")));
+    const objects = before.objects.filter((object: string) => !object.includes("weft-owners"));
+    expect(await clusterFingerprint()).toEqual({ ...before, objects });
+    succeeded(await rivalUp());
+    expect(await podIdentities()).toEqual(before.pods);
+    expect(await logins()).toEqual([1, 1]);
+  });
+});

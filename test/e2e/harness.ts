@@ -1,0 +1,165 @@
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect } from "vitest";
+import { parse, stringify } from "yaml";
+import { imageNames } from "../lab/build/images";
+import { checkout, state } from "../lab/paths";
+import { attempt, type Result, run, type RunOptions } from "../lab/process";
+import { besideNodes, labEnvironment } from "../lab/toolchain";
+
+export const labCommand = (...args: string[]) => ["npm", "run", "--silent", "lab", "--", ...args];
+
+/** Gives a file's tests a new lab. They run in order, each on what the one before left. */
+export function useLab(...flags: string[]) {
+  beforeAll(async () => {
+    await run(labCommand("down"));
+    await run(labCommand("up", ...flags));
+  });
+  afterAll(() => run(labCommand("down")));
+}
+
+/** A folder that `lab down` removes. */
+export function scratch() {
+  mkdirSync(join(state, "scratch"), { recursive: true });
+  return mkdtempSync(join(state, "scratch/"));
+}
+
+export function scratchFile(content: string) {
+  const file = join(scratch(), "file.yaml");
+  writeFileSync(file, content, { mode: 0o600 });
+  return file;
+}
+
+/** Everything that any command has printed. */
+export const transcript: string[] = [];
+
+export async function inLab(command: string[], options: RunOptions = {}): Promise<Result> {
+  const result = await attempt(besideNodes(command), {
+    cwd: checkout,
+    ...options,
+    env: { ...labEnvironment, ...options.env },
+  });
+  transcript.push(result.output);
+  return result;
+}
+
+export function succeeded(result: Result) {
+  expect(result.status, result.output).toBe(0);
+  return result.output;
+}
+
+export function failed(result: Result) {
+  expect(result.status, result.output).not.toBe(0);
+  expect(result.output, "a stack trace").not.toMatch(/^\s+at .*:\d+:\d+|node:\d+\)/m);
+  return result.output;
+}
+
+export async function kubectl(args: string, input?: object) {
+  const result = await inLab(["kubectl", ...args.split(" ")], { input: input && JSON.stringify(input) });
+  succeeded(result);
+  return result.stdout;
+}
+
+export const get = async (what: string) => JSON.parse(await kubectl(`get ${what} --output json`));
+export const names = async (what: string): Promise<string[]> =>
+  (await get(what)).items.map((item: any) => item.metadata.name);
+
+export async function taintsOf(node: string): Promise<string[]> {
+  return ((await get(`node ${node}`)).spec.taints ?? []).map((taint: any) => taint.key);
+}
+
+/** Changes if a pod is replaced or one of its containers restarts. */
+export async function podIdentities(): Promise<string[]> {
+  return (await get("pods --all-namespaces")).items.map(({ metadata, status }: any) => {
+    const restarts = (status.containerStatuses ?? []).reduce(
+      (sum: number, { restartCount }: any) => sum + restartCount,
+      0,
+    );
+    return `${metadata.name} ${metadata.uid} ${restarts}`;
+  });
+}
+
+/** Changes if anything that Weft could write is written. */
+export async function clusterFingerprint() {
+  const kinds = "namespaces,configmaps,secrets,serviceaccounts,services,clusterroles,clusterrolebindings,daemonsets";
+  const objects = (await get(`${kinds} --all-namespaces`)).items.map(
+    ({ kind, metadata }: any) => `${kind} ${metadata.name} ${metadata.generation ?? metadata.resourceVersion}`,
+  );
+  const nodes = (await get("nodes")).items.map(({ metadata, spec }: any) => [
+    metadata.labels,
+    metadata.annotations,
+    spec,
+  ]);
+  return { objects, nodes, pods: await podIdentities() };
+}
+
+export async function leftovers() {
+  return [
+    ...(await names("pods,services --all-namespaces --selector weft/probe")),
+    ...(await names("secrets --all-namespaces --selector weft/join-token")),
+    ...(await names("leases --all-namespaces --field-selector metadata.name=weft")),
+  ];
+}
+
+/** Starts a pod through the scheduler, so that it runs only on a node that is open to workloads. Returns its addresses. */
+export async function startWebPod(node: string): Promise<string[]> {
+  const command = ["sh", "-c", `echo ${node} >/tmp/index.html && exec httpd -f -h /tmp`];
+  await kubectl("create --filename -", {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: `web-${node}` },
+    spec: {
+      nodeSelector: { "kubernetes.io/hostname": node },
+      containers: [{ name: "web", image: imageNames.busybox, command }],
+    },
+  });
+  await kubectl(`wait pod/web-${node} --for condition=Ready --timeout 90s`);
+  return (await get(`pod web-${node}`)).status.podIPs.map(({ ip }: any) => ip);
+}
+
+export async function fetchFrom(node: string, address: string) {
+  const host = address.includes(":") ? `[${address}]` : address;
+  return (await kubectl(`exec web-${node} -- timeout 5 wget -q -O - http://${host}/`)).trim();
+}
+
+const devFile = parse(readFileSync(join(checkout, "Pulumi.dev.yaml"), "utf8"));
+
+/** Stack `dev`'s settings, without the `weft:` prefix. */
+export const devSettings: Record<string, any> = Object.fromEntries(
+  Object.entries(devFile.config).map(([key, value]) => [key.replace("weft:", ""), value]),
+);
+
+/** A stack file with these sections in place of `dev`'s. */
+export function stackFile(sections: Record<string, unknown>) {
+  const config = Object.entries({ ...devSettings, ...sections }).map(([key, value]) => [`weft:${key}`, value]);
+  return scratchFile(stringify({ ...devFile, config: Object.fromEntries(config) }));
+}
+
+export function pulumiCommand(verb: string, sections: Record<string, unknown> = {}, stack = "dev") {
+  return ["pulumi", ...verb.split(" "), "--non-interactive", "--stack", stack, "--config-file", stackFile(sections)];
+}
+
+export const up = (sections?: Record<string, unknown>, options?: RunOptions) =>
+  inLab(pulumiCommand("up --yes --skip-preview", sections), options);
+
+export const preview = (sections?: Record<string, unknown>, options?: RunOptions) =>
+  inLab(pulumiCommand("preview", sections), options);
+
+export async function expectNoChanges(sections?: Record<string, unknown>, options?: RunOptions) {
+  succeeded(await inLab(pulumiCommand("preview --expect-no-changes --diff", sections), options));
+}
+
+/** The program at another path, as a colleague or a pipeline has it. */
+export function anotherCheckout() {
+  const folder = scratch();
+  for (const name of ["Pulumi.yaml", "package.json", "tsconfig.json", "index.ts", "bin", "cluster", "components"]) {
+    cpSync(join(checkout, name), join(folder, name), { recursive: true });
+  }
+  symlinkSync(join(checkout, "node_modules"), join(folder, "node_modules"));
+  return folder;
+}
+
+export async function createStack(name: string, cwd: string) {
+  writeFileSync(join(cwd, `Pulumi.${name}.yaml`), stringify({ encryptionsalt: devFile.encryptionsalt }));
+  succeeded(await inLab(["pulumi", "stack", "init", name, "--no-select"], { cwd }));
+}

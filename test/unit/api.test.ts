@@ -1,0 +1,151 @@
+import { describe, expect, test, vi } from "vitest";
+import { admit } from "../../cluster/admission";
+import { loadKubeconfig } from "../../cluster/api/kubeconfig";
+import { LiveList } from "../../cluster/api/live-list";
+import { withLock } from "../../cluster/lock";
+import { claim, release } from "../../cluster/steps/claim";
+import { kubeconfigFor, listOf, oneObject, serveApi } from "./support/api-server";
+import { Sandbox } from "./support/files";
+
+const named = (name: string, resourceVersion = "1") => ({ metadata: { name, resourceVersion } });
+const patient = { timeout: 30_000 };
+
+describe("the kubeconfig", () => {
+  test("of several files is read as kubectl reads it: the first wins, and a missing one is passed over", async () => {
+    const box = new Sandbox();
+    const files = [
+      ["a", "one"],
+      ["b", "one"],
+      ["c", "two"],
+    ].map(([file, context]) => box.write(file!, kubeconfigFor(`https://${file}.invalid`, context)));
+    vi.stubEnv("KUBECONFIG", [box.path("missing"), ...files].join(":"));
+    expect((await loadKubeconfig({})).getCurrentCluster()!.server).toBe("https://a.invalid");
+    expect((await loadKubeconfig({ context: "two" })).getCurrentCluster()!.server).toBe("https://c.invalid");
+    await expect(loadKubeconfig({ context: "three" })).rejects.toThrow('no context "three". It has: one, one, two');
+  });
+
+  test("is never guessed", async () => {
+    const box = new Sandbox();
+    vi.stubEnv("HOME", box.root);
+    vi.stubEnv("KUBECONFIG", undefined);
+    await expect(loadKubeconfig({})).rejects.toThrow(`There is no kubeconfig at ${box.path(".kube/config")}.`);
+  });
+
+  test("is not quoted when it is broken", async () => {
+    await expect(loadKubeconfig({ kubeconfig: "token: hunter2\n  oops: [" })).rejects.toThrow(
+      /^The kubeconfig cannot be read: (?!.*hunter2)/s,
+    );
+  });
+});
+
+describe("the client", () => {
+  test("follows pages, and waits out a 429", async () => {
+    const replies = [listOf([1], { continue: "next" }), 429, listOf([2])];
+    const { api, requests } = await serveApi(() => replies.shift());
+    expect((await api.list("/things", { labelSelector: "a=b&c" })).items).toEqual([1, 2]);
+    expect(requests.at(-1)!.query).toEqual({ labelSelector: "a=b&c", continue: "next", limit: "500" });
+  });
+
+  test("does not repeat a refusal, and takes only a 404 for absence", async () => {
+    const { api, requests } = await serveApi(({ path }) => (path === "/secret" ? 403 : 404));
+    await expect(api.find("/secret")).rejects.toMatchObject({ status: 403, message: "status 403" });
+    expect(await api.find("/gone")).toBeUndefined();
+    expect(requests).toHaveLength(2);
+  });
+
+  test("gives up on a server that keeps hanging up", async () => {
+    const { api } = await serveApi((_, response) => response.destroy());
+    await expect(api.get("/x")).rejects.toThrow(/cannot be reached/);
+  });
+
+  test("a live list survives a closed watch, an expired version and a cut connection", async () => {
+    const lists = [[named("a")], [named("c")], [named("c"), named("d")]];
+    const watches = [
+      [{ type: "ADDED", object: named("b", "2") }],
+      [{ type: "ERROR", object: { code: 410 } }],
+      "cut",
+      [{ type: "DELETED", object: named("c", "9") }],
+    ];
+    const { api, context, requests } = await serveApi(({ query }, response) => {
+      if (!query.watch) return listOf(lists.shift()!);
+      const events = watches.shift();
+      if (events === "cut") response.write('{"type":', () => response.destroy());
+      else if (Array.isArray(events)) response.end(events.map((event) => `${JSON.stringify(event)}\n`).join(""));
+      return response;
+    });
+    const list = await LiveList.follow(api, "/things", {}, context.signal);
+    await vi.waitFor(() => expect(list.items).toEqual([named("d")]), patient);
+    expect(requests.slice(0, 7).map(({ query }) => query.resourceVersion ?? "list")).toEqual([
+      "list",
+      "1",
+      "2",
+      "list",
+      "1",
+      "list",
+      "1",
+    ]);
+  });
+});
+
+describe("the lock", () => {
+  test("lets one step work at a time, and is gone afterwards, also after a failure", async () => {
+    const lease = oneObject();
+    const { context, reports } = await serveApi(lease.answer);
+    const order: string[] = [];
+    const work = async () => {
+      order.push("start");
+      await vi.waitFor(() => expect(reports).toHaveLength(1), patient);
+      order.push("end");
+      throw new Error("failed");
+    };
+    await Promise.allSettled([withLock(context, work), withLock(context, work)]);
+    expect([order, lease.object]).toEqual([["start", "end", "start", "end"], undefined]);
+  });
+
+  test("is taken from a run that died", async () => {
+    const { context } = await serveApi(
+      oneObject({ spec: { holderIdentity: "dead", renewTime: "2020-01-01T00:00:00.000000Z" } }).answer,
+    );
+    expect(await withLock(context, () => Promise.resolve("worked"))).toBe("worked");
+  });
+
+  test("stops the work when it is lost, and leaves the new holder's alone", async () => {
+    const lease = oneObject();
+    const { context } = await serveApi(lease.answer);
+    const losing = withLock(context, async ({ signal }) => {
+      lease.object.spec.holderIdentity = "other";
+      await vi.waitFor(() => expect(signal.aborted).toBe(true), patient);
+      signal.throwIfAborted();
+    });
+    await expect(losing).rejects.toThrow("taken this run's lock");
+    expect(lease.object.spec.holderIdentity).toBe("other");
+  });
+});
+
+test("of two stacks that claim a cluster together one wins, and only that one can release it", async () => {
+  const record = oneObject();
+  const { context } = await serveApi(record.answer);
+  const claims = ["a", "b"].map((id) => ({ owner: { id, stack: "weft/prod" }, parts: ["network" as const] }));
+  const outcomes = (await Promise.allSettled(claims.map((each) => claim(context, each)))).map(({ status }) => status);
+  expect(outcomes.toSorted()).toEqual(["fulfilled", "rejected"]);
+  await release(context, claims[outcomes.indexOf("rejected")]!);
+  expect(record.object).toBeDefined();
+  await release(context, claims[outcomes.indexOf("fulfilled")]!);
+  expect(record.object).toBeUndefined();
+});
+
+test("admission keeps a taint that someone adds meanwhile", async () => {
+  const [unverified, other] = [{ key: "weft/unverified" }, { key: "other" }];
+  const replies = [
+    { ...named("w1"), spec: { taints: [unverified] } },
+    409,
+    { ...named("w1", "2"), spec: { taints: [unverified, other] } },
+    {},
+  ];
+  const { api, requests } = await serveApi(() => replies.shift());
+  await admit(api, "w1", [{ name: "agent", revision: "r1", settings: {}, daemonSet: { metadata: { uid: "u1" } } }]);
+  expect(requests.at(-1)!.body).toEqual({
+    metadata: { resourceVersion: "2", annotations: { "weft/probed-agent": "r1/u1" } },
+    spec: { taints: [other] },
+  });
+});

@@ -1,0 +1,270 @@
+import * as pulumi from "@pulumi/pulumi";
+import { describe, expect, test, vi } from "vitest";
+import { ClusterNetwork, Flannel, KubeProxy, NodeJoin } from "../../components";
+import { readStackConfig } from "../../components/config/stack";
+import { openCluster } from "../../components/target/open";
+import { stackSchema } from "../../components/config/schema";
+import { planNetwork } from "../../components/network-plan";
+import { listOf, serveApi } from "./support/api-server";
+import { foreignKubeProxy } from "./support/facts";
+import { fixture, Sandbox } from "./support/files";
+
+const privateKey = "-----BEGIN EC PRIVATE KEY-----\nnot-a-real-key\n-----END EC PRIVATE KEY-----\n";
+
+function liveNode(name: string, labels = {}) {
+  return {
+    metadata: { name, labels },
+    spec: { podCIDRs: ["10.244.0.0/24"] },
+    status: { conditions: [{ type: "Ready", status: "False" }] },
+  };
+}
+
+async function bareCluster({ nodes = [liveNode("cp1")], owners = {} } = {}) {
+  const proxy = foreignKubeProxy();
+  const systemMap = (name: string, data: object) => ({ metadata: { namespace: "kube-system", name }, data });
+  const cluster = { server: "https://192.0.2.1:6443", "certificate-authority-data": btoa(fixture("ca-rsa.crt")) };
+  const objects: Record<string, unknown> = {
+    "/version": { gitVersion: "v1.34.3" },
+    "/api/v1/namespaces/kube-system": { metadata: { uid: "cluster-1" } },
+    "/api/v1/nodes": listOf(nodes),
+    "/apis/apps/v1/daemonsets": listOf(proxy.daemonSets),
+    "/api/v1/configmaps": listOf([]),
+    "/api/v1/namespaces/kube-system/pods": listOf([]),
+    "/api/v1/namespaces/kube-public/configmaps/cluster-info": {
+      data: { kubeconfig: JSON.stringify({ clusters: [{ cluster }] }) },
+    },
+    "/api/v1/namespaces/kube-system/configmaps": listOf([
+      ...proxy.configMaps,
+      systemMap("kubeadm-config", {
+        ClusterConfiguration: "networking: {podSubnet: 10.244.0.0/16, serviceSubnet: 10.96.0.0/16}",
+      }),
+      systemMap("weft-owners", owners),
+    ]),
+  };
+  const { kubeconfig, requests } = await serveApi(({ path }) => objects[path]);
+  const box = new Sandbox();
+  vi.stubEnv("KUBECONFIG", box.write("kubeconfig", kubeconfig));
+  return { requests, ssh: { privateKey, knownHosts: box.write("known_hosts", "* ssh-ed25519 AAAA") } };
+}
+
+/** Runs a program under Pulumi's mocks. They see no options, so a transformation records those. */
+async function declared(
+  program: (opts: pulumi.ComponentResourceOptions) => pulumi.Resource,
+  { pin = "", preview = false } = {},
+) {
+  const inputs: Record<string, any> = {};
+  const newResource = (args: pulumi.runtime.MockResourceArgs) => {
+    inputs[`${args.type} ${args.name}`] = args.inputs;
+    return { id: args.name, state: { ...args.inputs, ...(pin && args.name.endsWith("-pin") && { stdin: pin }) } };
+  };
+  await pulumi.runtime.setMocks({ newResource, call: () => ({}) }, "weft", "prod", preview);
+  const resources: { name: string; type: string; opts: any; resource: pulumi.Resource }[] = [];
+  const root: any = program({ transformations: [(args) => void resources.push(args)] });
+  const settle = async (resource: any) => {
+    await resource.getData?.();
+    await resource.urn.promise();
+  };
+  await settle(root);
+  for (const { resource } of resources) await settle(resource);
+
+  const custom = resources.filter(({ type }) => !type.startsWith("weft:"));
+  const entryOf = (resource: unknown) => resources.find((entry) => entry.resource === resource)!;
+  /** Everything that the engine finishes before it starts this resource. */
+  function before({ opts }: { opts: any }): string[] {
+    const direct = [opts.dependsOn ?? []].flat().map(entryOf);
+    const expanded = direct.flatMap((entry) =>
+      custom.includes(entry) ? [entry] : custom.filter((child) => child.opts.parent === entry.resource),
+    );
+    return expanded.flatMap((entry) => [entry.name, ...before(entry)]);
+  }
+  const described = custom.map((entry) => ({
+    ...entry,
+    inputs: inputs[`${entry.type} ${entry.name}`],
+    before: before(entry),
+  }));
+  return { root, all: described, inputs, get: (name: string) => described.find((entry) => entry.name === name)! };
+}
+
+const network = { plugin: "flannel" } as const;
+const isSecret = (value: any) => pulumi.runtime.isRpcSecret(value);
+
+describe("ClusterNetwork", () => {
+  async function firstRun() {
+    const { ssh, requests } = await bareCluster();
+    const args = { network, kubeProxy: {}, hosts: { w1: {}, w2: {} }, ssh };
+    return { requests, ...(await declared((opts) => new ClusterNetwork("weft", args, opts))) };
+  }
+
+  test("keeps its resources' names, which are in every stack's state", async () => {
+    const { all } = await firstRun();
+    expect(all.map(({ name, type }) => `${name} ${type}`).sort()).toMatchInlineSnapshot(`
+      [
+        "weft pulumi:providers:kubernetes",
+        "weft-admit command:local:Command",
+        "weft-claim command:local:Command",
+        "weft-flannel kubernetes:apps/v1:DaemonSet",
+        "weft-flannel-account kubernetes:core/v1:ServiceAccount",
+        "weft-flannel-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
+        "weft-flannel-config kubernetes:core/v1:ConfigMap",
+        "weft-flannel-install command:local:Command",
+        "weft-flannel-namespace kubernetes:core/v1:Namespace",
+        "weft-flannel-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
+        "weft-join-revoke command:local:Command",
+        "weft-join-token command:local:Command",
+        "weft-join-w1 command:remote:Command",
+        "weft-join-w2 command:remote:Command",
+        "weft-kube-proxy kubernetes:apps/v1:DaemonSet",
+        "weft-kube-proxy-install command:local:Command",
+        "weft-kube-proxy-snapshot kubernetes:core/v1:ConfigMap",
+        "weft-pin command:local:Command",
+        "weft-probe command:local:Command",
+      ]
+    `);
+  });
+
+  test("only reads, and gives its outputs", async () => {
+    const { requests, root } = await firstRun();
+    expect(new Set(requests.map(({ method }) => method))).toEqual(new Set(["GET"]));
+    expect(await root.capacity.promise()).toEqual({ nodes: 3, nodesLeft: 253, podAddressesPerNode: 253 });
+  });
+
+  test("orders the work", async () => {
+    const { all, get } = await firstRun();
+    const free = all.filter(({ before }) => !before.includes("weft-claim")).map(({ name }) => name);
+    expect(free.sort()).toEqual(["weft", "weft-claim", "weft-pin"]);
+    expect(new Set(get("weft-join-w2").before)).toEqual(new Set(["weft-claim", "weft-join-token"]));
+    expect(get("weft-join-revoke").before).toEqual(expect.arrayContaining(["weft-join-w1", "weft-join-w2"]));
+    expect(get("weft-flannel").before).toEqual(
+      expect.arrayContaining(["weft-flannel-install", "weft-flannel-config", "weft-flannel-namespace"]),
+    );
+    expect(get("weft-kube-proxy-install").before).toContain("weft-kube-proxy-snapshot");
+    expect(get("weft-probe").before.filter((name) => name.startsWith("weft-join"))).toEqual([]);
+    expect(get("weft-admit").before).toEqual(
+      expect.arrayContaining(["weft-probe", "weft-flannel", "weft-kube-proxy", "weft-join-w1"]),
+    );
+  });
+
+  test("deletes nothing but its claim", async () => {
+    const { all } = await firstRun();
+    expect(all.filter(({ type, opts }) => type.startsWith("kubernetes:") && !opts.retainOnDelete)).toEqual([]);
+    expect(all.filter(({ inputs }) => inputs.delete).map(({ inputs }) => inputs.delete)).toEqual([
+      "exec node bin/step.cjs release",
+    ]);
+  });
+
+  test("has no secret and no path of this machine in a plain input", async () => {
+    const { get, inputs } = await firstRun();
+    const { token } = JSON.parse(get("weft-join-token").inputs.stdin.value).inputs.issueToken;
+    expect(get("weft-join-w1").inputs.stdin.value).toContain(token);
+    const plain = JSON.stringify(inputs, (_, value) => (isSecret(value) ? "secret" : value));
+    for (const text of [token, "not-a-real-key", process.cwd(), process.env.KUBECONFIG!])
+      expect(plain).not.toContain(text);
+  });
+
+  test("gives a host that it joined before, and a step that is not due, nothing to run", async () => {
+    await bareCluster({ nodes: [liveNode("cp1"), liveNode("w1", { "weft/joined": "true" })] });
+    const { get } = await declared((opts) => new ClusterNetwork("weft", { network, hosts: { w1: {} } }, opts));
+    for (const name of ["weft-join-w1", "weft-join-token", "weft-join-revoke", "weft-admit"]) {
+      expect(get(name).inputs.create).toBeUndefined();
+      expect(get(name).opts.ignoreChanges).toEqual(
+        expect.arrayContaining(["create", ...Object.keys(get(name).inputs)]),
+      );
+    }
+  });
+});
+
+describe("a refusal", () => {
+  const pinOn = (clusterUid: string) => JSON.stringify({ clusterUid, server: "https://old.invalid", stackId: "mine" });
+  const ownedBy = (id: string) => ({ network: JSON.stringify({ id, stack: "weft/other" }) });
+
+  async function open(args: object, options: { pin?: string; preview?: boolean } = {}) {
+    let refusal = "";
+    let opening: Promise<unknown> = Promise.resolve();
+    const names: string[] = [];
+    await declared(() => {
+      const parent = new pulumi.ComponentResource(
+        "weft:test:Parent",
+        "parent",
+        {},
+        { transformations: [({ name }) => void names.push(name)] },
+      );
+      opening = openCluster("weft", parent, {
+        schema: stackSchema,
+        args: { network, ...args },
+        parts: ["network"],
+        plan: planNetwork,
+      }).catch((error: unknown) => {
+        expect(pulumi.RunError.isInstance(error)).toBe(true);
+        refusal = (error as Error).message;
+      });
+      return parent;
+    }, options);
+    await opening;
+    return { refusal, names: names.slice(1) };
+  }
+
+  test("of the settings asks the cluster nothing", async () => {
+    const { requests } = await bareCluster();
+    expect(await open({ ssh: { port: 0 } })).toEqual({ refusal: expect.stringContaining("weft:ssh.port"), names: [] });
+    expect(requests).toEqual([]);
+  });
+
+  test("on a first run does not tie the stack to that cluster", async () => {
+    await bareCluster();
+    expect(await open({ cluster: { podCidr: "10.1.0.0/16" } })).toEqual({
+      refusal: expect.stringContaining("The cluster uses"),
+      names: [],
+    });
+  });
+
+  test("of the wrong cluster hides the findings that follow from it", async () => {
+    await bareCluster({ owners: ownedBy("theirs") });
+    const { refusal, names } = await open(
+      { cluster: { podCidr: "10.1.0.0/16" } },
+      { pin: pinOn("cluster-0"), preview: true },
+    );
+    expect(refusal).toMatch(/^Weft found 1 problem.*leads to another cluster/s);
+    expect(names).toEqual(["weft-pin"]);
+  });
+
+  test("meets a second stack, but not a renamed one", async () => {
+    await bareCluster({ owners: ownedBy("theirs") });
+    expect((await open({}, { pin: pinOn("cluster-1") })).refusal).toContain("Another stack, weft/other");
+    await bareCluster({ owners: ownedBy("mine") });
+    expect((await open({}, { pin: pinOn("cluster-1") })).refusal).toBe("");
+  });
+});
+
+describe("a component alone", () => {
+  const due = (all: { name: string; inputs: any }[]) =>
+    all.filter(({ inputs }) => inputs.create).map(({ name }) => name);
+
+  test("Flannel probes", async () => {
+    await bareCluster();
+    expect(due((await declared((opts) => new Flannel("f", { backend: "host-gw" }, opts))).all)).toEqual([
+      "f-claim",
+      "f-install",
+      "f-probe",
+    ]);
+  });
+
+  test("KubeProxy does not, while there is no pod network", async () => {
+    await bareCluster();
+    expect(due((await declared((opts) => new KubeProxy("p", {}, opts))).all)).toEqual(["p-claim", "p-install"]);
+  });
+
+  test("NodeJoin admits what it joins", async () => {
+    const { ssh } = await bareCluster();
+    const { all } = await declared((opts) => new NodeJoin("j", { hosts: { w1: {} }, ssh }, opts));
+    expect(due(all)).toEqual(["j-claim", "j-token", "j-w1", "j-revoke", "j-admit"]);
+  });
+});
+
+test("the stack's config is read whole, and other namespaces are left out", () => {
+  pulumi.runtime.setAllConfig({
+    "weft:network": '{"plugin":"flannel"}',
+    "weft:typo": "text",
+    "kubernetes:context": "x",
+  });
+  expect(readStackConfig()).toEqual({ network, typo: "text" });
+});

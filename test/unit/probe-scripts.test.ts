@@ -1,0 +1,88 @@
+import { describe, expect, test } from "vitest";
+import { type Check, readResults } from "../../cluster/probe/checks";
+import { clientPod, witnessPod } from "../../cluster/probe/objects";
+import { asKubeletRunsIt, Sandbox } from "./support/files";
+
+const run = { id: "test", namespace: "kube-system", image: "busybox" };
+
+test("witness.sh serves its name, and echoes exactly what it is sent", () => {
+  const box = new Sandbox();
+  box.program("httpd", 'echo "$*"');
+  box.program("hostname", "echo witness-1");
+  const command = asKubeletRunsIt(witnessPod(run, 1, "w1", "witness").spec!.containers[0]!.command);
+  const folder = box.path("www");
+  expect(box.run(command.with(4, folder)).stdout).toBe(`-f -p 8080 -h ${folder}\n`);
+  expect(box.read("www/name")).toBe("witness-1\n");
+  expect(box.run(["env", "CONTENT_LENGTH=5", `${folder}/cgi-bin/echo`], "hello, and more").stdout).toBe(
+    "Content-Type: text/plain\r\n\r\nhello",
+  );
+});
+
+describe("probe.sh", () => {
+  /** Each target behaves as its name says. */
+  const wget = `
+    for url; do :; done
+    case $url in
+      *dead*) exit 1 ;;
+      *late*) [ -e tried ] || { touch tried; exit 1; } ;;
+    esac
+    case $url in
+      *narrow*/echo) exit 1 ;;
+      *lossy*/echo) printf %s "$7" | cut -c 2- ;;
+      */echo) printf %s "$7" | tee sent ;;
+      *balanced*) echo "endpoint-$$" ;;
+      *) echo endpoint ;;
+    esac`;
+
+  function probe(...targets: [Check["kind"], string][]) {
+    const box = new Sandbox();
+    box.program("wget", wget);
+    box.program("nc", '[ "$*" = "fd00::1 443" ]');
+    box.program(
+      "nslookup",
+      '[ "$1" = kubernetes.default.svc.corp.test ] && printf "Address:\\t10.96.0.10:53\\nAddress: 10.96.0.1\\n"',
+    );
+    const checks = targets.map(([kind, target]) => ({ kind, target, subject: target }));
+    const command = asKubeletRunsIt(clientPod(run, 1, "w1", checks).spec!.containers[0]!.command);
+    const resolvConf = box.write(
+      "resolv.conf",
+      "search kube-system.svc.corp.test svc.corp.test corp.test\nnameserver 10.96.0.10\n",
+    );
+    expect(box.run(command.toSpliced(4, 4, box.write("results"), resolvConf, "2", "0")).status).toBe(0);
+    return { box, outcomes: readResults(checks, box.read("results")).map(({ outcome }) => outcome) };
+  }
+
+  test("passes a working network, with 64 kB each way", () => {
+    const { box, outcomes } = probe(
+      ["pod", "good"],
+      ["service", "late-balanced"],
+      ["api", "[fd00::1]:443"],
+      ["dns", "10.96.0.1"],
+    );
+    expect(outcomes).toEqual(["ok", "ok", "ok", "ok"]);
+    expect(box.read("sent")).toHaveLength(65536);
+  });
+
+  test("tells each kind of failure", () => {
+    const { outcomes } = probe(
+      ["pod", "dead"],
+      ["pod", "narrow"],
+      ["pod", "lossy"],
+      ["service", "dead"],
+      ["service", "single"],
+      ["api", "10.96.0.1:443"],
+    );
+    expect(outcomes).toEqual([
+      "unreachable",
+      "large-packets-lost",
+      "large-packets-lost",
+      "unreachable",
+      "one-endpoint",
+      "unreachable",
+    ]);
+  });
+
+  test("does not take the DNS server's own address for an answer", () => {
+    expect(probe(["dns", "10.96.0.10"]).outcomes).toEqual(["unreachable"]);
+  });
+});

@@ -1,0 +1,81 @@
+import { once } from "node:events";
+import { createServer, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { Api } from "../../../cluster/api/client";
+
+export interface Seen {
+  method: string;
+  path: string;
+  query: Record<string, string>;
+  body: any;
+}
+
+export function kubeconfigFor(server: string, name = "test") {
+  return JSON.stringify({
+    "current-context": name,
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    clusters: [{ name, cluster: { server, "insecure-skip-tls-verify": true } }],
+    users: [{ name, user: { token: "very-secret-token" } }],
+  });
+}
+
+/** Serves on loopback for the current test. `answer` returns JSON, a status, or `response` once it has taken that over. */
+export async function serveApi(answer: (request: Seen, response: ServerResponse) => unknown) {
+  const requests: Seen[] = [];
+  const server = createServer((request, response) => {
+    void text(request).then((body) => {
+      const url = new URL(request.url!, "http://localhost");
+      const seen = {
+        method: request.method!,
+        path: url.pathname,
+        query: Object.fromEntries(url.searchParams),
+        body: body && JSON.parse(body),
+      };
+      requests.push(seen);
+      const reply = answer(seen, response) ?? 404;
+      if (typeof reply === "number") response.writeHead(reply).end(JSON.stringify({ message: `status ${reply}` }));
+      else if (reply !== response) response.end(JSON.stringify(reply));
+    });
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const stop = new AbortController();
+  onTestFinished(() => {
+    stop.abort();
+    server.close().closeAllConnections();
+  });
+  const kubeconfig = kubeconfigFor(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  const api = await Api.connect({ kubeconfig }, 1000);
+  const reports: string[] = [];
+  return {
+    kubeconfig,
+    requests,
+    reports,
+    api,
+    context: { api, signal: stop.signal, report: (line: string) => void reports.push(line) },
+  };
+}
+
+export const listOf = (items: unknown[], metadata: object = {}) => ({
+  items,
+  metadata: { resourceVersion: "1", ...metadata },
+});
+
+/** One object, with the API server's optimistic concurrency. */
+export function oneObject(initial?: any) {
+  const store = {
+    object: initial && { ...initial, metadata: { ...initial.metadata, resourceVersion: "1" } },
+    answer: ({ method, body }: Seen): unknown => {
+      const version = store.object?.metadata.resourceVersion;
+      if (method === "GET") return store.object;
+      if (method === "POST" ? version : (body.preconditions ?? body.metadata).resourceVersion !== version) return 409;
+      store.object =
+        method === "DELETE"
+          ? undefined
+          : { ...body, metadata: { ...body.metadata, resourceVersion: `${version ?? ""}1` } };
+      return store.object ?? {};
+    },
+  };
+  return store;
+}

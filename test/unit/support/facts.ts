@@ -1,0 +1,116 @@
+import { expect } from "vitest";
+import { agentsAmong, probeRecord } from "../../../cluster/agents";
+import type { Facts } from "../../../cluster/facts";
+import type { NodeFacts } from "../../../cluster/nodes";
+import { surveyCluster } from "../../../components/checks/survey";
+import { describeProblems } from "../../../components/config/findings";
+import { stackSchema } from "../../../components/config/schema";
+import { parseSettings } from "../../../components/config/section";
+import { type NetworkPlan, planNetwork } from "../../../components/network-plan";
+import { fixture } from "./files";
+
+export function node(name: string, number: number, more: Partial<NodeFacts> = {}): NodeFacts {
+  return {
+    name,
+    addresses: [`192.0.2.${number}`],
+    podCidrs: [`10.244.${number}.0/24`],
+    labels: {
+      "kubernetes.io/os": "linux",
+      ...(name.startsWith("cp") && { "node-role.kubernetes.io/control-plane": "" }),
+    },
+    annotations: {},
+    taints: [],
+    health: "notReady",
+    healthMessage: "",
+    ...more,
+  };
+}
+
+export function daemonSet(namespace: string, name: string, container: object = {}, pod: object = {}): any {
+  const labels = { "k8s-app": name };
+  const spec = {
+    containers: [{ name, image: `example.com/${name}:v1.34.3`, ...container }],
+    tolerations: [{ operator: "Exists" }],
+    ...pod,
+  };
+  return {
+    metadata: {
+      namespace,
+      name,
+      labels,
+      uid: `uid-${name}`,
+      annotations: { "deprecated.daemonset.template.generation": "1" },
+    },
+    spec: {
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec },
+      updateStrategy: { type: "RollingUpdate" },
+    },
+  };
+}
+
+/** A kube-proxy that reads its settings from a ConfigMap. */
+export function foreignKubeProxy(config = 'mode: ""\nconntrack: {min: 5}') {
+  const container = {
+    command: ["kube-proxy", "--config=/etc/proxy/config.conf"],
+    volumeMounts: [{ name: "config", mountPath: "/etc/proxy" }],
+  };
+  return {
+    daemonSets: [
+      daemonSet("kube-system", "kube-proxy", container, {
+        volumes: [{ name: "config", configMap: { name: "kube-proxy" } }],
+      }),
+    ],
+    configMaps: [{ metadata: { namespace: "kube-system", name: "kube-proxy" }, data: { "config.conf": config } }],
+  };
+}
+
+/** A bare control plane. */
+export function facts(more: Partial<Facts> = {}): Facts {
+  return {
+    uid: "cluster-1",
+    server: "https://api.example.com:6443",
+    context: "test",
+    version: "v1.34.3",
+    nodes: [node("cp1", 1)],
+    daemonSets: [],
+    configMaps: [],
+    staticPods: [],
+    ranges: { pods: ["10.244.0.0/16"], services: ["10.96.0.0/16"], nodePrefixes: { 4: 24, 6: 64 } },
+    apiServiceIp: "10.96.0.1",
+    discovery: { server: "https://192.0.2.1:6443", caPem: fixture("ca-ecdsa.crt"), tokenIds: [] },
+    ...more,
+  };
+}
+
+export function check(args: object, cluster = facts()) {
+  const parsed = parseSettings(stackSchema, { network: { plugin: "flannel" }, ...args });
+  if (parsed.problems) throw new Error(describeProblems(parsed.problems));
+  const survey = surveyCluster(parsed.settings.cluster, cluster);
+  const plan = planNetwork(parsed.settings, survey);
+  const { problems, notices } = survey.findings;
+  return { plan, problems, refusal: describeProblems(problems), notices: notices.map(({ text }) => text).join("\n") };
+}
+
+/** The plan of a run that must pass its checks. */
+export function plan(args: object, cluster = facts()) {
+  const result = check(args, cluster);
+  expect(result.problems).toEqual([]);
+  return result.plan;
+}
+
+/** The cluster once a plan's agents are in it. */
+export function afterInstall({ plugin, kubeProxy }: NetworkPlan, cluster = facts(), probed = true): Facts {
+  const agents = [plugin, ...(kubeProxy ? [kubeProxy] : [])].map(({ agent }) => JSON.parse(JSON.stringify(agent)));
+  const daemonSets = agents.map((agent) => agent.daemonSet);
+  const records = Object.fromEntries(
+    agentsAmong(daemonSets).map((agent) => [`weft/probed-${agent.name}`, probeRecord(agent)]),
+  );
+  const objects = agents.flatMap((agent) => Object.values<any>(agent.objects));
+  return {
+    ...cluster,
+    daemonSets,
+    configMaps: [...cluster.configMaps, ...objects.filter(({ kind }) => kind === "ConfigMap")],
+    nodes: cluster.nodes.map((each) => ({ ...each, health: "ready", annotations: probed ? records : {} })),
+  };
+}

@@ -40,7 +40,10 @@ const apiPatienceMs = 3000;
 
 /** Pulumi prints a RunError without a stack. */
 function refusal(problems: readonly Problem[]): pulumi.RunError {
-  return new pulumi.RunError(describeProblems(problems));
+  const error = new pulumi.RunError(describeProblems(problems));
+  // The SDK still formats the stack that it does not print, and its own frames send Node 20 into a minute-long loop.
+  error.stack = error.message;
+  return error;
 }
 
 function remedyFor(error: Failure): string {

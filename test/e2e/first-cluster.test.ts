@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { kubeconfigFile } from "../lab/control-plane";
 import { on } from "../lab/machine";
 import { checkout, home } from "../lab/paths";
-import { attempt, run } from "../lab/process";
+import { attempt, run, waitUntil } from "../lab/process";
 import { identityFile, knownHostsFile } from "../lab/ssh";
 import { controlPlane, worker } from "../lab/topology";
 import {
@@ -57,6 +57,14 @@ async function rememberToken() {
 }
 
 describe("on a bare control plane", () => {
+  // The kubelet takes a while to show all its static pods, which would look like a change.
+  beforeAll(() =>
+    waitUntil(
+      "the control plane's pods",
+      async () => (await names("pods --all-namespaces --selector tier=control-plane")).length === 3,
+    ),
+  );
+
   test("preview says what will happen, and writes nothing", async () => {
     const before = await clusterFingerprint();
     const output = succeeded(await preview());

@@ -1,5 +1,3 @@
-import { readFileSync } from "node:fs";
-import { kubeconfigFile } from "../lab/control-plane";
 import { on } from "../lab/machine";
 import { waitUntil } from "../lab/process";
 import { controlPlane } from "../lab/topology";
@@ -14,7 +12,11 @@ export async function startSecondCluster() {
      cp /proc/$pid/exe /root/second-apiserver
      systemd-run --unit second-cluster /root/second-apiserver "\${words[@]:1}" --secure-port=6444 --etcd-prefix=/second`,
   );
-  const kubeconfig = scratchFile(readFileSync(kubeconfigFile, "utf8").replace(":6443", ":6444"));
+  const kubeconfig = scratchFile(
+    (await on(controlPlane, "cat /etc/kubernetes/super-admin.conf"))
+      .replace(":6443", ":6444")
+      .replaceAll("kubernetes-super-admin@kubernetes", "weft-lab"),
+  );
   const answers = ["kubectl", "--kubeconfig", kubeconfig, "get", "service", "kubernetes"];
   await waitUntil("the second cluster", async () => (await inLab(answers)).status === 0);
   return kubeconfig;

@@ -12,6 +12,7 @@ export const kubeconfigFile = join(home, ".kube/config");
 const context = "weft-lab";
 
 const etcdUrl = `https://${controlPlane.address}:2379`;
+const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system";
 const pki = "/etc/kubernetes/pki";
 
 function kubeadmConfig({ dualStack, kubeProxy, ca }: Shape, etcd: object): string {
@@ -100,10 +101,16 @@ export async function initControlPlane(shape: Shape) {
   await on(controlPlane, "cat >/etc/kubeadm.yaml && kubeadm init --config /etc/kubeadm.yaml", {
     input: kubeadmConfig(shape, { external }),
   });
-  const patch =
-    "kubectl --kubeconfig /etc/kubernetes/admin.conf -n kube-system patch configmap coredns --patch-file /dev/stdin";
+  const patch = `${kubectl} patch configmap coredns --patch-file /dev/stdin`;
   await Promise.all([
     on(controlPlane, patch, { input: JSON.stringify({ data: { Corefile: corefile } }) }),
     fetchKubeconfig(),
   ]);
+  // kubeadm returns while the controllers are still starting.
+  await on(controlPlane, `${kubectl} wait --timeout 90s --for 'jsonpath={.spec.podCIDR}' node/${controlPlane.name}`);
+  if (shape.kubeProxy)
+    await on(
+      controlPlane,
+      `${kubectl} wait --timeout 90s --for 'jsonpath={.status.numberReady}=1' daemonset/kube-proxy`,
+    );
 }

@@ -196,6 +196,7 @@ describe("a refusal", () => {
       }).catch((error: unknown) => {
         expect(pulumi.RunError.isInstance(error)).toBe(true);
         refusal = (error as Error).message;
+        expect((error as Error).stack).toBe(refusal);
       });
       return parent;
     }, options);

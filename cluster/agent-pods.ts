@@ -13,6 +13,8 @@ export class AgentPods {
   /** Deleted by this step, which the watch may not show yet. */
   private readonly deleted = new Set<string | undefined>();
 
+  private index: { of: readonly V1Pod[]; byNode: Map<string | undefined, V1Pod> } | undefined;
+
   private constructor(
     private readonly context: StepContext,
     readonly agent: LiveAgent,
@@ -65,7 +67,16 @@ export class AgentPods {
   }
 
   private on(node: string): V1Pod | undefined {
-    return this.pods.items.find((pod) => pod.spec?.nodeName === node && this.isLive(pod));
+    const { items } = this.pods;
+    // Every waiting node asks many times a second.
+    if (this.index?.of !== items) {
+      this.index = {
+        of: items,
+        byNode: new Map(items.filter((pod) => this.isLive(pod)).map((pod) => [pod.spec?.nodeName, pod])),
+      };
+    }
+    const pod = this.index.byNode.get(node);
+    return pod && this.isLive(pod) ? pod : undefined;
   }
 
   private isLive({ metadata }: V1Pod): boolean {

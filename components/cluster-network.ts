@@ -40,7 +40,10 @@ export class ClusterNetwork extends pulumi.ComponentResource<Summary> {
     const kubeProxy = plan.kubeProxy
       ? [new KubeProxy(`${name}-kube-proxy`, new Planned(target, plan.kubeProxy), opts)]
       : [];
-    const plugin = new plan.chosen.Component(`${name}-${plan.chosen.name}`, new Planned(target, plan.plugin), opts);
+    const plugin = new plan.chosen.Component(`${name}-${plan.chosen.name}`, new Planned(target, plan.plugin), {
+      ...opts,
+      dependsOn: kubeProxy,
+    });
     const workers = new NodeJoin(`${name}-join`, new Planned(target, plan.joins), opts);
 
     const probe = declareProbe(`${name}-probe`, target, plan.probe.registered, {

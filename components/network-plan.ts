@@ -1,10 +1,10 @@
 import { type Capacity, capacityOf } from "./checks/capacity";
 import type { Survey } from "./checks/survey";
 import type { StackSettings } from "./config/schema";
-import { planKubeProxy } from "./kube-proxy/plan";
+import { planKubeProxy, warnIfNoProxy } from "./kube-proxy/plan";
 import { type JoinPlan, planJoins } from "./node-join/plan";
 import type { ChosenPlugin } from "./plugins";
-import type { AgentPlan } from "./rollout/plan";
+import { type AgentPlan, liveAgent } from "./rollout/plan";
 import { planProbe, type ProbePlan } from "./rollout/probe-plan";
 
 /** What a person wants to know of the network. */
@@ -32,6 +32,7 @@ export interface NetworkPlan {
 export function planNetwork(settings: StackSettings, survey: Survey): NetworkPlan {
   const { facts, ranges } = survey;
   const kubeProxy = settings.kubeProxy && planKubeProxy(settings.kubeProxy, survey);
+  if (!kubeProxy && !liveAgent(facts, settings.network.name)) warnIfNoProxy(survey);
   const plugin = settings.network.plan(survey);
   const agents = kubeProxy ? [kubeProxy, plugin] : [plugin];
   const joins = planJoins(

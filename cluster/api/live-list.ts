@@ -7,6 +7,7 @@ const reconnectMs = 500;
 /** A collection kept current by one watch, so that waiting on many objects costs no more requests than waiting on one. */
 export class LiveList<T extends KubernetesObject> {
   private objects = new Map<string, T>();
+  private snapshot: readonly T[] | undefined;
   private resourceVersion: string | undefined;
 
   private constructor(
@@ -28,8 +29,9 @@ export class LiveList<T extends KubernetesObject> {
     return list;
   }
 
-  get items(): T[] {
-    return [...this.objects.values()];
+  /** The same array until something changes. */
+  get items(): readonly T[] {
+    return (this.snapshot ??= [...this.objects.values()]);
   }
 
   get(name: string): T | undefined {
@@ -39,6 +41,7 @@ export class LiveList<T extends KubernetesObject> {
   private async reload(): Promise<string> {
     const { items, resourceVersion } = await this.api.list<T>(this.path, this.query);
     this.objects = new Map(items.map((item) => [item.metadata?.name ?? "", item]));
+    this.snapshot = undefined;
     return (this.resourceVersion = resourceVersion);
   }
 
@@ -50,6 +53,7 @@ export class LiveList<T extends KubernetesObject> {
           // An error event, such as an expired version, carries no version: the next round lists again.
           this.resourceVersion = object.metadata?.resourceVersion;
           if (type === "ERROR") break;
+          this.snapshot = undefined;
           if (type === "DELETED") this.objects.delete(object.metadata?.name ?? "");
           else if (type !== "BOOKMARK") this.objects.set(object.metadata?.name ?? "", object);
         }

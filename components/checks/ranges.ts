@@ -1,6 +1,6 @@
 import type { Facts } from "../../cluster/facts";
 import { listOf } from "../../cluster/wording";
-import { canonicalCidr, contains, familyOf, isAddress, overlaps } from "../config/cidr";
+import { canonicalCidr, contains, familyOf, isAddress, isCidr, overlaps } from "../config/cidr";
 import type { ClusterSettings } from "../config/cluster";
 import { type Findings, settingPath } from "../config/findings";
 
@@ -31,7 +31,8 @@ function agreed(
   live: readonly string[] | undefined,
   findings: Findings,
 ): readonly string[] {
-  const inUse = live?.map(canonicalCidr);
+  // A flag may hold a variable instead of a range.
+  const inUse = live?.every(isCidr) ? live.map(canonicalCidr) : undefined;
   if (given && inUse && given.toSorted().join() !== inUse.toSorted().join()) {
     findings.refuse({
       path,

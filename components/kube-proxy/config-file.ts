@@ -11,3 +11,18 @@ export function overlay(base: ProxyConfig, changes: ProxyConfig): ProxyConfig {
   });
   return { ...base, ...Object.fromEntries(merged) };
 }
+
+/** The fields that hold text even when it looks like a number. */
+const textFields = /(Period|Timeout|Frequency|Override|Range)$/;
+
+/** Reads numbers and booleans that arrive as text, which kube-proxy would refuse. */
+export function withTypedValues(config: ProxyConfig): ProxyConfig {
+  const typed = (key: string, value: unknown): unknown => {
+    if (isMap(value)) return withTypedValues(value);
+    if (textFields.test(key)) return typeof value === "number" ? String(value) : value;
+    return typeof value === "string" && /^\s*(true|false|0|[1-9]\d*)\s*$/i.test(value)
+      ? JSON.parse(value.toLowerCase())
+      : value;
+  };
+  return Object.fromEntries(Object.entries(config).map(([key, value]) => [key, typed(key, value)]));
+}

@@ -1,5 +1,6 @@
-import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import { coerce, lt } from "semver";
+import type { Facts } from "../../cluster/facts";
 import { annotations } from "../../cluster/marks";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
@@ -28,6 +29,22 @@ function wantedImage({ image, version }: KubeProxySettings, current: string): st
   return version === undefined || version === tagOf(current)
     ? current
     : `${current.replace(/(:[^:/@]+)?(@.*)?$/, "")}:${version}`;
+}
+
+function runningProxy({ daemonSets }: Facts): V1DaemonSet | undefined {
+  return daemonSets.find(
+    ({ metadata }) => metadata?.namespace === kubeProxyPlace.namespace && metadata.name === kubeProxyPlace.name,
+  );
+}
+
+function staticProxies({ staticPods }: Facts): V1Pod[] {
+  return staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-proxy-"));
+}
+
+/** For a stack that leaves kube-proxy alone. Only a warning, because one that systemd runs cannot be seen. */
+export function warnIfNoProxy({ facts, findings }: Survey): void {
+  if (runningProxy(facts) ?? staticProxies(facts)[0]) return;
+  findings.warn("The cluster shows no kube-proxy, and Services need one. With `weft:kubeProxy: {}` Weft installs it.");
 }
 
 function adoptedAgent(settings: KubeProxySettings, running: V1DaemonSet, survey: Survey): Agent {
@@ -59,7 +76,7 @@ function newAgent(settings: KubeProxySettings, { facts, ranges, version, finding
     const reason = `kube-proxy has this mode from ${oldestWithNftables}, and the image is ${image}.`;
     findings.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
   }
-  const staticPods = facts.staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-proxy-"));
+  const staticPods = staticProxies(facts);
   if (staticPods.length > 0) {
     findings.refuse({
       path: settingPath("kubeProxy"),
@@ -78,10 +95,7 @@ function newAgent(settings: KubeProxySettings, { facts, ranges, version, finding
 }
 
 export function planKubeProxy(settings: KubeProxySettings, survey: Survey): AgentPlan {
-  const { namespace, name } = kubeProxyPlace;
-  const running = survey.facts.daemonSets.find(
-    ({ metadata }) => metadata?.namespace === namespace && metadata.name === name,
-  );
+  const running = runningProxy(survey.facts);
   const builtByWeft = running?.spec?.template.metadata?.annotations?.[annotations.revision] !== undefined;
   return planAgent(
     running && !builtByWeft ? adoptedAgent(settings, running, survey) : newAgent(settings, survey),

@@ -1,13 +1,13 @@
 import type { z } from "zod";
 import { complain, isMap, section } from "../config/section";
 import { choice, image, Invalid, setting, version } from "../config/values";
-import type { ProxyConfig } from "./config-file";
+import { type ProxyConfig, withTypedValues } from "./config-file";
 
 function proxyConfig(value: unknown): ProxyConfig {
   if (!isMap(value))
     throw new Invalid("This must be a map of KubeProxyConfiguration's fields.", "Write it like {conntrack: {min: 0}}.");
   if ("mode" in value) throw new Invalid("The mode has a setting of its own.", "Move it to weft:kubeProxy.mode.");
-  return value;
+  return withTypedValues(value);
 }
 
 export const kubeProxySchema = section({

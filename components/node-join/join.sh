@@ -26,7 +26,7 @@ is_our_attempt() { [[ -f $mark && $(<"$mark") == "$node" ]] && { [[ ! -e $ca ]] 
 # What a failed `kubeadm join` leaves, and then refuses to run over. `kubeadm reset` would take static pods too.
 clear_attempt() {
   systemctl stop kubelet || true
-  rm -f "$ca" "$kube/kubelet.conf" "$kube/bootstrap-kubelet.conf" "$mark"
+  rm -f "$ca" "$kube/bootstrap-kubelet.conf" "$mark"
 }
 
 supply_needs() {
@@ -55,25 +55,25 @@ mkdir -p "$kube"
 exec 9<"$kube"
 flock -w 60 9 || fail "another join is still running here."
 
-if is_our_attempt; then
-  if [[ -f $kube/kubelet.conf ]]; then
-    say "already joined; restarting the kubelet so that it registers"
-    systemctl restart kubelet 9<&-
-    exit
-  fi
-  clear_attempt
-elif [[ -e $kube/kubelet.conf || -e $kube/bootstrap-kubelet.conf || -e $ca ]]; then
+if [[ -e $kube/kubelet.conf ]]; then
   is_our_ca || fail "it belongs to another cluster, and was left as it is. To move it, run 'kubeadm reset' there."
-  fail "it has joined this cluster before, and was left as it is. If its Node has another name, set nodeName;" \
-    "if its Node was deleted, restart its kubelet."
+  is_our_attempt || fail "it has joined this cluster before, and was left as it is. If its Node has another name," \
+    "set nodeName; if its Node was deleted, restart its kubelet."
+  say "already joined; restarting the kubelet so that it registers"
+  systemctl restart kubelet 9<&-
+  exit
+elif is_our_attempt; then
+  clear_attempt
+elif [[ -e $kube/bootstrap-kubelet.conf || -e $ca ]]; then
+  fail "someone else has begun to join it, and it was left as it is. To start over, run 'kubeadm reset' there."
 fi
 
 supply_needs "$@"
 
 work=$(mktemp -d)
-joined=false
 finish() {
-  $joined || clear_attempt
+  # Once the kubelet has its credentials its Node may exist, and taking them away would strand that.
+  [[ -e $kube/kubelet.conf ]] || clear_attempt
   rm -rf "$work"
 }
 trap finish EXIT
@@ -86,5 +86,4 @@ cat >"$work/join.yaml"
 echo "$node" >"$mark"
 say "running kubeadm join"
 kubeadm join --config "$work/join.yaml" >"$work/log" 2>&1 9<&- || fail "kubeadm join failed:" "$(report)"
-joined=true
 say "joined"

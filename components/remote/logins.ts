@@ -74,7 +74,8 @@ function findHostKey(
   findings: Findings,
 ): string | undefined {
   const name = knownHostsName(host.address, port);
-  const keys = trustedKeys(file, name);
+  const byAddress = trustedKeys(file, name);
+  const keys = byAddress.length > 0 ? byAddress : trustedKeys(file, knownHostsName(host.name, port));
   // Of two keys of one type the later is the newer.
   const key = usableKeyTypes.map((type) => keys.findLast((candidate) => candidate.type === type)).find(Boolean);
   if (key) return `${key.type} ${key.data}`;

@@ -2,7 +2,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import type { Part } from "../../cluster/owners";
 import type { Survey } from "../checks/survey";
-import { type ClusterArgs, clusterSchema } from "../config/cluster";
+import { type ClusterArgs, clusterSchema, type ClusterSettings } from "../config/cluster";
 import { section } from "../config/section";
 import { openCluster, Planned } from "../target/open";
 import { declareAgent } from "./declare";
@@ -22,6 +22,18 @@ export interface AgentKind<Settings> {
   readonly plan: (settings: Settings, survey: Survey) => AgentPlan;
 }
 
+/** Puts the agent's settings where a stack file has them, so that errors name them in the same way. */
+function schemaFor<Settings>({
+  part,
+  schema,
+}: AgentKind<Settings>): z.ZodType<{ cluster: ClusterSettings; own: Settings }> {
+  const shape: z.ZodRawShape = { cluster: clusterSchema.prefault({}), [part]: schema };
+  return section(shape).transform((parsed) => ({
+    cluster: parsed.cluster as ClusterSettings,
+    own: parsed[part] as Settings,
+  }));
+}
+
 /**
  * The body of an agent's component. Under `ClusterNetwork` it is handed its plan. Used alone it opens the cluster and
  * runs the probe itself.
@@ -39,15 +51,11 @@ export async function buildAgent<Settings>(
 
   const { cluster, ...own } = args;
   const { target, plan } = await openCluster(name, parent, {
-    schema: section({
-      cluster: clusterSchema.prefault({}),
-      network: kind.schema.optional(),
-      kubeProxy: kind.schema.optional(),
-    }),
+    schema: schemaFor(kind),
     args: { cluster, [kind.part]: own },
     parts: [kind.part],
     plan: (settings, survey) => {
-      const agent = kind.plan(settings[kind.part] as Settings, survey);
+      const agent = kind.plan(settings.own, survey);
       const canProbe = kind.part === "network" || survey.facts.nodes.some(({ health }) => health === "ready");
       if (!canProbe) survey.findings.skip("traffic", "the cluster has no pod network yet");
       return { agent, probe: canProbe ? planProbe([agent], [], survey).registered : undefined };

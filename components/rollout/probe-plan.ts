@@ -1,9 +1,11 @@
 import { agentsAmong, needsProbe } from "../../cluster/agents";
-import { systemNamespace } from "../../cluster/marks";
+import { systemNamespace, unverifiedTaint } from "../../cluster/marks";
 import { isLinux, isUnverified, namesOf } from "../../cluster/nodes";
+import { tolerates } from "../../cluster/placement";
 import type { Verification } from "../../cluster/steps/verify";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
+import { type Findings, settingPath } from "../config/findings";
 import type { AgentPlan } from "./plan";
 
 export const probeImage = "docker.io/library/busybox:1.37.0";
@@ -14,11 +16,22 @@ export interface ProbePlan {
   readonly afterJoins: Verification | undefined;
 }
 
+function checkTolerant({ agent }: AgentPlan, findings: Findings): void {
+  const pod = agent.daemonSet.spec?.template.spec;
+  if (!pod || tolerates(pod, unverifiedTaint)) return;
+  findings.refuse({
+    path: settingPath(agent.section),
+    reason: `${agent.name} does not tolerate the taint ${unverifiedTaint.key}, so a new node could never pass the probe.`,
+    remedy: "Give its DaemonSet the toleration {operator: Exists} before Weft takes it over.",
+  });
+}
+
 export function planProbe(
   agents: readonly AgentPlan[],
   joining: readonly string[],
   { facts, findings }: Survey,
 ): ProbePlan {
+  if (joining.length > 0) for (const agent of agents) checkTolerant(agent, findings);
   const live = agentsAmong(facts.daemonSets);
   const starting = agents.some(({ action }) => action !== undefined);
   const unproven = facts.nodes.filter((node) => (starting ? isLinux(node) : needsProbe(node, live)));

@@ -42,6 +42,7 @@ test.each<[string, object, object, string]>([
     "at 10.96.0.1, is outside",
   ],
   ["a pod range that nobody names", {}, hidden, "does not show its pod range"],
+  ["a pod range that is a variable", {}, using({ pods: ["$(POD_CIDR)"] }), "does not show its pod range"],
   ["nodes without blocks", {}, { nodes: [node("cp1", 1, { podCidrs: [] })] }, "--allocate-node-cidrs"],
   ["an old Kubernetes", {}, { version: "v1.21.14+vendor1" }, "1.22.0 or later"],
   ["Calico", {}, { daemonSets: [daemonSet("calico-system", "calico-node")] }, "Calico is already installed"],

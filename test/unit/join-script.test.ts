@@ -68,6 +68,20 @@ test("a failure gives kubeadm's reason without the token, and is undone but for 
   expect(join().status).toBe(0);
 });
 
+test("a failure after the kubelet has its credentials leaves them, for its Node may exist", () => {
+  const { join, files, calls } = host(`${succeeds}; exit 1`);
+  expect(join().status).toBe(1);
+  expect(files()).toContain("kubelet.conf");
+  expect(calls()).toEqual(["kubeadm join"]);
+});
+
+test("someone else's unfinished join is left as it is", () => {
+  const { box, join, files, calls } = host();
+  box.write("etc/kubernetes/pki/ca.crt", "our-ca");
+  expect(join()).toMatchObject({ status: 1, stderr: expect.stringContaining("someone else has begun") });
+  expect([files(), calls()]).toEqual([["pki", "pki/ca.crt"], []]);
+});
+
 test("a kubeadm that hangs is stopped and undone", () => {
   const { join, files } = host(`${writesFiles}; echo waiting for the kubelet; exec sleep 600`);
   const { status, stderr } = join([], { timeoutSeconds: 2 });

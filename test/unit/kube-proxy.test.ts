@@ -11,6 +11,11 @@ test("is left alone unless the stack names it", () => {
   });
 });
 
+test("is missed when the cluster has none", () => {
+  expect(check({}).notices).toContain("shows no kube-proxy");
+  expect(check({}, facts(foreignKubeProxy())).notices).not.toContain("kube-proxy");
+});
+
 describe("a takeover", () => {
   const cluster = facts(foreignKubeProxy());
 
@@ -90,11 +95,16 @@ describe("a new install", () => {
   });
 
   test("lays `config` over the defaults, and keeps text as text", () => {
-    const config = { clientConnection: { qps: 9 }, hostnameOverride: "no" };
+    const config = {
+      clientConnection: { qps: "9" },
+      hostnameOverride: "no",
+      iptables: { masqueradeAll: "True", syncPeriod: "0" },
+    };
     const { data } = plan({ kubeProxy: { mode: "nftables", config } }).kubeProxy!.agent.objects.config as any;
     expect(parse(data["config.conf"], { version: "1.1" })).toMatchObject({
       mode: "nftables",
       hostnameOverride: "no",
+      iptables: { masqueradeAll: true, syncPeriod: "0" },
       clientConnection: { qps: 9, kubeconfig: "/var/lib/kube-proxy/kubeconfig.conf" },
     });
   });

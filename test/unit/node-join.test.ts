@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { newToken } from "../../cluster/join-token";
 import { caPins } from "../../components/node-join/join-config";
-import { afterInstall, check, facts, node, plan } from "./support/facts";
+import { afterInstall, check, daemonSet, facts, node, plan } from "./support/facts";
 import { fixture, Sandbox } from "./support/files";
 
 // From: openssl x509 -pubkey -noout | openssl pkey -pubin -outform der | sha256sum
@@ -92,6 +92,19 @@ describe("plan", () => {
     expect(result.summary.capacity).toMatchObject({ nodes: 4, nodesLeft: 252 });
   });
 
+  test("warns that nodeIp does not move a node that has joined", () => {
+    const noticesFor = (nodeIp: string) => check({ hosts: { cp1: { nodeIp } } }).notices;
+    expect(noticesFor("192.0.2.9")).toContain("nodeIp is not the address of the Node of cp1");
+    expect(noticesFor("192.0.2.1")).not.toContain("nodeIp");
+  });
+
+  test("refuses to join where an agent would never start on the tainted node", () => {
+    const daemonSets = [daemonSet("kube-system", "kube-proxy", {}, { tolerations: [] })];
+    expect(check({ ...stack({ w1: {} }), kubeProxy: {} }, facts({ daemonSets })).refusal).toContain(
+      "does not tolerate",
+    );
+  });
+
   test("needs no SSH files and no token when nothing is due", () => {
     const ssh = { privateKey: "/nowhere", knownHosts: "/nowhere" };
     expect(plan({ hosts: { cp1: {} }, ssh }).joins).toEqual({
@@ -163,6 +176,13 @@ describe("logins", () => {
     });
     expect(hostKeyFrom("w1 ssh-ed25519 ED").refusal).toContain("ssh-keyscan -p 2222 -t ed25519,ecdsa w1 >>");
     expect(hostKeyFrom("[w1]:2222 ssh-rsa RSA").refusal).toContain("has no Ed25519 or ECDSA key for [w1]:2222");
+  });
+
+  test("take a key that is known by the host's name, where its address has none", () => {
+    const hostKey = (knownHosts: string) =>
+      plan(stack({ w1: { address: "192.0.2.21" } }, {}, knownHosts)).joins.hosts[0]!.work!.login.hostKey;
+    expect(hostKey("w1 ssh-ed25519 NAME")).toBe("ssh-ed25519 NAME");
+    expect(hostKey("192.0.2.21 ssh-ed25519 ADDRESS\nw1 ssh-ed25519 NAME")).toBe("ssh-ed25519 ADDRESS");
   });
 
   const key = (cipher: string) =>

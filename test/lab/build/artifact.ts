@@ -49,3 +49,6 @@ export function contentsOf(folder: string): [string, string][] {
     .sort()
     .map((file) => [file.slice(folder.length), readFileSync(file, "utf8")]);
 }
+
+/** A file of this folder as an input, for artifacts that are quick enough to rebuild on any edit. */
+export const recipeFile = (name: string) => readFileSync(join(__dirname, name), "utf8");

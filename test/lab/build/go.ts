@@ -6,6 +6,19 @@ import { versions } from "../versions";
 import { artifact, contentsOf } from "./artifact";
 import { go } from "./conda";
 
+/** Generated code that is most of what gets compiled, and almost never runs. Optimising it would only cost minutes. */
+const coldPackages = [
+  "github.com/pulumi/pulumi-kubernetes/sdk",
+  "github.com/tencentcloud",
+  "k8s.io/api",
+  ...["applyconfigurations", "informers", "kubernetes", "listers"].map((name) => `k8s.io/client-go/${name}`),
+];
+
+const compilerFlags = [
+  "-gcflags=all=-dwarf=false",
+  ...coldPackages.map((path) => `-gcflags=${path}/...=-dwarf=false -N -l`),
+];
+
 /** A throwaway module. Go's version selection makes `requirements` pin every other module too. */
 function goModule(directory: string, requirements: string[], env: NodeJS.ProcessEnv = {}) {
   const source = join(directory, "source");
@@ -31,15 +44,7 @@ function goModule(directory: string, requirements: string[], env: NodeJS.Process
       },
     });
   const build = (target: string, output: string, linkerFlags = "", ...flags: string[]) =>
-    runGo(
-      "build",
-      "-gcflags=all=-dwarf=false",
-      `-ldflags=-s -w ${linkerFlags}`,
-      ...flags,
-      "-o",
-      join(directory, output),
-      target,
-    );
+    runGo("build", ...compilerFlags, `-ldflags=-s -w ${linkerFlags}`, ...flags, "-o", join(directory, output), target);
   return { source, runGo, build };
 }
 

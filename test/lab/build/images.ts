@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync 
 import { dirname, join } from "node:path";
 import { attempt, run } from "../process";
 import { versions } from "../versions";
-import { artifact } from "./artifact";
+import { artifact, recipeFile } from "./artifact";
 import { tools } from "./conda";
 import { flannelCni, flanneld } from "./go";
 import { writeImageArchive } from "./image-archive";
@@ -57,7 +57,7 @@ async function buildNetfilterLayer(layer: string) {
 export const imageStore = artifact({
   name: "image-store",
   title: "Packing the container images",
-  inputs: imageNames,
+  inputs: [imageNames, ...["images.ts", "image-archive.ts", "unpack-images.sh"].map(recipeFile)],
   needs: [debian, tools, flanneld, flannelCni],
   async build(directory) {
     const layers = join(directory, "layers");

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { cache } from "../paths";
 import { run } from "../process";
 import { versions } from "../versions";
-import { artifact, contentsOf } from "./artifact";
+import { artifact, contentsOf, recipeFile } from "./artifact";
 import { tools } from "./conda";
 
 const packages = [
@@ -39,7 +39,7 @@ const nodeFiles = join(__dirname, "../node");
 export const nodeRoot = artifact({
   name: "node-root",
   title: "Preparing the nodes' file system",
-  inputs: [contentsOf(nodeFiles), maskedUnits],
+  inputs: [contentsOf(nodeFiles), recipeFile("root-filesystem.ts")],
   needs: [debian, tools],
   async build(root) {
     await run(["cp", "--archive", debian.directory, root]);

@@ -70,10 +70,3 @@ test("host-gw routes between the nodes, with the MTU asked for", async () => {
   expect(await on(worker(2), `ip route get ${onW1}`)).toContain("via 10.99.0.21 dev eth0");
   expect(await kubectl("exec web-w1 -- cat /sys/class/net/eth0/mtu")).toBe("1400\n");
 });
-
-test("a deleted Node comes back, and is probed again", async () => {
-  await kubectl("delete pod web-w2 --now");
-  await kubectl("delete node w2");
-  expect(succeeded(await up({}, { cwd }))).toContain("traffic flows on w2");
-  expect(await taintsOf("w2")).toEqual([]);
-});

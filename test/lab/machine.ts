@@ -38,11 +38,6 @@ export async function boot(node: LabNode, dualStack: boolean) {
   writeFileSync(join(root, "etc/hosts"), `127.0.0.1 localhost\n${node.address} ${node.name}\n`);
   // CoreDNS will not start without an upstream. Nothing listens at this one.
   writeFileSync(join(root, "etc/resolv.conf"), `nameserver ${gateway.address}\n`);
-  if (dualStack) {
-    const hostLocal = join(root, "opt/cni/bin/host-local");
-    await run(["mv", hostLocal, `${hostLocal}.real`]);
-    await run(["install", join(root, "usr/local/sbin/dual-stack-host-local.sh"), hostLocal]);
-  }
   await Promise.all([setUpSsh(node, root), plugIn(node, dualStack)]);
   writeFileSync(join(bundle, "config.json"), JSON.stringify(containerSpec(node, bundle)));
 

@@ -31,6 +31,11 @@ export function probeRecord({ revision, daemonSet }: LiveAgent): string {
   return `${revision}/${daemonSet.metadata?.uid ?? ""}`;
 }
 
+/** The revision with which a node last passed the probe, even if that DaemonSet is gone. */
+export function probedRevision(agentName: string, node: NodeFacts): string | undefined {
+  return node.annotations[annotations.probed(agentName)]?.split("/")[0];
+}
+
 export function wasProbedWith(agent: LiveAgent, node: NodeFacts): boolean {
   return node.annotations[annotations.probed(agent.name)] === probeRecord(agent);
 }

@@ -1,5 +1,5 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { agentsAmong } from "../../cluster/agents";
+import { agentsAmong, probedRevision } from "../../cluster/agents";
 import type { Facts } from "../../cluster/facts";
 import { labels } from "../../cluster/marks";
 import { isLinux, namesOf } from "../../cluster/nodes";
@@ -39,7 +39,10 @@ export function checkNoOtherNetwork(plugin: string, facts: Facts, findings: Find
   }
 
   // A kubelet reports Ready only once it has a CNI configuration, which finds the plugins that have no known DaemonSet.
-  const installedBefore = own ?? facts.configMaps.find(({ metadata }) => metadata?.labels?.[labels.agent] === plugin);
+  const installedBefore =
+    own ??
+    facts.configMaps.find(({ metadata }) => metadata?.labels?.[labels.agent] === plugin) ??
+    facts.nodes.find((node) => probedRevision(plugin, node));
   const ready = namesOf(facts.nodes.filter((node) => isLinux(node) && node.health === "ready"));
   if (others.length === 0 && !installedBefore && ready.length > 0) {
     findings.refuse({

@@ -1,4 +1,4 @@
-import { agentsAmong, type LiveAgent, wasProbedWith } from "../../cluster/agents";
+import { agentsAmong, type LiveAgent, probedRevision, wasProbedWith } from "../../cluster/agents";
 import type { Facts } from "../../cluster/facts";
 import { annotations, labels, managedByWeft } from "../../cluster/marks";
 import type { Installation } from "../../cluster/steps/install";
@@ -61,6 +61,7 @@ export function refuseChange(agent: Pick<Agent, "name" | "section">, change: str
 function chooseAction(agent: Agent, survey: Survey): AgentPlan["action"] {
   const { facts, findings } = survey;
   const live = liveAgent(facts, agent.name);
+  const revision = revisionOf(agent);
   const summary = Object.entries(agent.settings)
     .map(([key, value]) => `${key} ${value}`)
     .join(", ");
@@ -68,10 +69,16 @@ function chooseAction(agent: Agent, survey: Survey): AgentPlan["action"] {
     findings.announce(
       `${agent.name}: ${agent.adopted ? "taken over as it runs; nothing restarts" : "installed on every node"} (${summary}).`,
     );
-    return agent.adopted ? "takeOver" : "create";
+    if (agent.adopted) return "takeOver";
+    if (facts.nodes.some((node) => (probedRevision(agent.name, node) ?? revision) !== revision)) {
+      findings.warn(
+        `The ${agent.name} that was deleted had other settings. All nodes change at once, and running pods keep the old ones.`,
+      );
+    }
+    return "create";
   }
 
-  const changed = live.revision !== revisionOf(agent);
+  const changed = live.revision !== revision;
   const change = describeChange(live.settings, agent.settings);
   if (agent.adopted || facts.nodes.some((node) => wasProbedWith(live, node))) {
     if (changed) refuseChange(agent, change, survey);

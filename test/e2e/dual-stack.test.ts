@@ -48,8 +48,8 @@ test("a kube-proxy that is Ready but cannot write its rules fails the run", asyn
   expect(await taintsOf("w1")).toContain("weft/unverified");
 });
 
-test("the corrected stack installs kube-proxy, and both IP versions cross between nodes", async () => {
-  const settings = { hosts, network, kubeProxy: { ...kubeProxy, image: imageNames.kubeProxy } };
+test("the corrected stack installs kube-proxy in nftables mode, and both IP versions cross between nodes", async () => {
+  const settings = { hosts, network, kubeProxy: { ...kubeProxy, image: imageNames.kubeProxy, mode: "nftables" } };
   succeeded(await up(settings));
   await kubectl("taint node cp1 node-role.kubernetes.io/control-plane-");
   const [addresses] = await Promise.all([startWebPod("w1"), startWebPod("cp1")]);
@@ -59,6 +59,7 @@ test("the corrected stack installs kube-proxy, and both IP versions cross betwee
 
   expect((await get("daemonset kube-proxy --namespace kube-system")).status.numberReady).toBe(2);
   expect(await names("configmaps --all-namespaces --selector weft/agent")).toHaveLength(2);
+  expect(await on(w1, "curl --silent http://127.0.0.1:10249/proxyMode")).toBe("nftables");
   expect(await leftovers()).toEqual([]);
   await expectNoChanges(settings);
 });

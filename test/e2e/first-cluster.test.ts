@@ -221,7 +221,8 @@ describe("a deployed stack", () => {
   });
 
   test("fails while the tunnel port is blocked on a worker, which stays tainted; the other is admitted", async () => {
-    await on(w4, "iptables --insert INPUT --protocol udp --dport 8472 --jump DROP");
+    await on(w4, "iptables --new-chain weft-test && iptables --insert INPUT --jump weft-test");
+    await on(w4, "iptables --append weft-test --protocol udp --dport 8472 --jump DROP");
     const output = failed(await up({ hosts: five }));
     await rememberToken();
     expect(output).toMatch(/w4:\s+a new pod cannot reach a pod on cp1/);
@@ -230,12 +231,32 @@ describe("a deployed stack", () => {
     expect(await leftovers()).toEqual([]);
   });
 
+  test("fails while that path loses only full-size packets", async () => {
+    await on(
+      w4,
+      "iptables --replace weft-test 1 --protocol udp --dport 8472 --match length --length 1000: --jump DROP",
+    );
+    expect(failed(await up({ hosts: five }))).toMatch(
+      /w4:\s+a new pod reaches a pod on cp1 \S+ with small packets, but not with 64 kB/,
+    );
+  });
+
   test("admits that worker once the port is open, and leaves other taints alone", async () => {
     await kubectl("taint node w4 team=blue:NoSchedule");
-    await on(w4, "iptables --delete INPUT --protocol udp --dport 8472 --jump DROP");
+    await on(w4, "iptables --flush weft-test");
     expect(succeeded(await up({ hosts: five }))).toContain("traffic flows on w4");
     expect(await taintsOf("w4")).toEqual(["team"]);
     await expectNoChanges({ hosts: five });
+  });
+
+  test("takes kube-proxy over again after kubeadm has rewritten it", async () => {
+    await on(controlPlane, "kubeadm init phase addon kube-proxy --config /etc/kubeadm.yaml");
+    const before = await podIdentities();
+    expect(succeeded(await up({ hosts: five }))).toContain("kube-proxy: taken over");
+    expect(await podIdentities()).toEqual(before);
+    const { metadata, spec } = await get("daemonset kube-proxy --namespace kube-system --show-managed-fields");
+    expect(spec.updateStrategy).toEqual({ type: "OnDelete" });
+    expect(metadata.managedFields.map(({ manager }: any) => manager)).not.toContain("kubeadm");
   });
 
   test("has put no token in any log or in plain state", async () => {

@@ -78,8 +78,12 @@ test("names the checks that it cannot make", () => {
   expect(notices).toContain("Not checked: the Service range");
 });
 
-test("makes its own Flannel again after the DaemonSet was deleted", () => {
-  expect(plan({}, { ...afterInstall(plan({})), daemonSets: [] }).plugin.action).toBe("create");
+test("makes its own Flannel again after it was deleted, and warns if the settings differ", () => {
+  const neverProbed = { ...afterInstall(plan({}), facts(), false), daemonSets: [] };
+  const wiped = { ...afterInstall(plan({})), daemonSets: [], configMaps: [] };
+  for (const cluster of [neverProbed, wiped]) expect(plan({}, cluster).plugin.action).toBe("create");
+  expect(check({}, wiped).notices).not.toContain("other settings");
+  expect(check({ network: { plugin: "flannel", backend: "host-gw" } }, wiped).notices).toContain("had other settings");
 });
 
 describe("the ranges in use", () => {

@@ -24,6 +24,7 @@ export default defineConfig(
       "@typescript-eslint/no-unsafe-class-instance-assignment": "off",
       "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true, allowNullish: false }],
+      curly: ["error", "multi-line"],
       eqeqeq: "error",
     },
   },

@@ -54,8 +54,9 @@ async function keepRenewing(api: Api, holder: string, signal: AbortSignal): Prom
   for (;;) {
     await sleep(renewEveryMs, undefined, { signal });
     const lease = await api.find<Lease>(path);
-    if (lease?.spec.holderIdentity !== holder)
+    if (lease?.spec.holderIdentity !== holder) {
       throw new Failure("Another run has taken this run's lock on the cluster.");
+    }
     await write(api, holder, lease);
   }
 }
@@ -80,6 +81,7 @@ export async function withLock<T>(context: StepContext, work: (context: StepCont
 
 async function release(api: Api, holder: string): Promise<void> {
   const lease = await api.find<Lease>(path);
-  if (lease?.spec.holderIdentity === holder)
+  if (lease?.spec.holderIdentity === holder) {
     await api.delete(path, {}, { resourceVersion: lease.metadata.resourceVersion });
+  }
 }

@@ -27,3 +27,22 @@ export function inBatches<T>(items: readonly T[], size: number): T[][] {
     items.slice(index * size, (index + 1) * size),
   );
 }
+
+/** Like `Promise.all`, but fails only once nothing is left running that could act after a clean-up. */
+export async function allFinished<T extends readonly unknown[] | []>(
+  promises: T,
+): Promise<{ -readonly [Key in keyof T]: Awaited<T[Key]> }> {
+  await Promise.allSettled(promises);
+  return Promise.all(promises);
+}
+
+/** The first result that is not `undefined`, without waiting for the others. */
+export function firstFound<T>(promises: readonly Promise<T | undefined>[]): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const watched = promises.map(async (promise) => {
+      const found = await promise;
+      if (found !== undefined) resolve(found);
+    });
+    Promise.all(watched).then(() => resolve(undefined), reject);
+  });
+}

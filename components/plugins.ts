@@ -46,11 +46,12 @@ type PluginName = keyof typeof plugins;
 const names = Object.keys(plugins) as PluginName[];
 
 function pluginName(value: unknown): PluginName {
-  if (isBlank(value))
+  if (isBlank(value)) {
     throw new Invalid(
       "No network plugin is chosen.",
       `Run: pulumi config set --path weft:network.plugin ${names[0] ?? ""}`,
     );
+  }
   return choice(...names)(value);
 }
 

@@ -66,7 +66,8 @@ export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<K
       `The kubeconfig has no ${wanted}. It has: ${listOf(merged.contexts.map(({ name }) => name)) || "none"}.`,
     );
   }
-  if (!merged.getCurrentCluster())
+  if (!merged.getCurrentCluster()) {
     throw new Failure(`Context "${currentContext}" names a cluster that the kubeconfig lacks.`);
+  }
   return merged;
 }

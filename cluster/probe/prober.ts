@@ -7,7 +7,7 @@ import { Failure } from "../failure";
 import { labels, systemNamespace } from "../marks";
 import { explain, isReady, TroubleWatch } from "../pod-trouble";
 import type { StepContext } from "../steps/context";
-import { waitFor } from "../waiting";
+import { allFinished, waitFor } from "../waiting";
 import { type Check, type CheckResult, hostAndPort, readResults } from "./checks";
 import { checkSeconds, clientPod, dnsSeconds, type ProbeRun, service, witnessPod, witnessPort } from "./objects";
 
@@ -65,7 +65,7 @@ export class Prober {
     const { api } = this.context;
     // Rules for an older Service stay in the kernel whatever becomes of the proxy. Only a new one shows that it works.
     const fresh = await this.createService();
-    const outcomes = await allSettled(
+    const outcomes = await allFinished(
       nodes.map(async (node) => {
         const elsewhere = this.podChecks.filter(({ peer }) => peer !== node);
         const podChecks = elsewhere.length > 0 ? elsewhere : this.podChecks;
@@ -78,10 +78,10 @@ export class Prober {
   }
 
   private async setUp([first, ...others]: readonly [string, ...string[]]): Promise<void> {
-    const [standing, cluster, [endpoint, twin, ...witnesses]] = await Promise.all([
+    const [standing, cluster, [endpoint, twin, ...witnesses]] = await allFinished([
       this.createService(),
       clusterChecks(this.context.api),
-      allSettled([
+      allFinished([
         this.startWitness(first, "endpoint"),
         this.startWitness(first, "endpoint"),
         ...others.map((node) => this.startWitness(node, "witness")),
@@ -138,12 +138,6 @@ export class Prober {
     const wanted = service(this.run, this.serial++);
     return this.context.api.apply(paths.services(this.run.namespace, wanted.metadata?.name), wanted);
   }
-}
-
-/** Like `Promise.all`, but fails only when nothing is left running that could create an object after the clean-up. */
-async function allSettled<T>(promises: readonly Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(promises);
-  return Promise.all(promises);
 }
 
 function serviceChecks({ spec }: V1Service, subject: string): Check[] {

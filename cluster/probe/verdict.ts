@@ -38,13 +38,15 @@ export type Transport = string | undefined;
 /** Goes by the lowest layer that failed, since the layers above it then fail too. */
 function likelyCause(faults: readonly CheckResult[], transport: Transport): string {
   const pods = faults.filter(({ kind }) => kind === "pod");
-  if (pods.some(({ outcome }) => outcome === "large-packets-lost"))
+  if (pods.some(({ outcome }) => outcome === "large-packets-lost")) {
     return "the pod MTU is larger than the path between the nodes allows";
+  }
   if (pods.length > 0) {
     return `a firewall or a wrong interface stops traffic between the nodes${transport ? `; ${transport}` : ""}`;
   }
-  if (faults.some(({ kind }) => kind === "service"))
+  if (faults.some(({ kind }) => kind === "service")) {
     return "kube-proxy is not writing its rules on this node; see its log";
+  }
   if (faults.some(({ kind }) => kind === "api")) return "pods on this node cannot reach the API servers' own addresses";
   return "the cluster's DNS pods are not running; they must tolerate the control plane's taint while every worker is new";
 }

@@ -21,11 +21,12 @@ export async function claim({ api }: StepContext, { owner, parts }: Claim): Prom
     if (rival) throw new Failure(`Stack ${rival.stack} has just begun to manage this cluster.`);
     const data = { ...record?.data, ...Object.fromEntries(parts.map((part) => [part, JSON.stringify(owner)])) };
     if (record) await api.replace(path, { ...record, data });
-    else
+    else {
       await api.create(paths.configMaps(systemNamespace), {
         metadata: { name: ownersName, labels: managedByWeft },
         data,
       });
+    }
   });
 }
 

@@ -24,8 +24,9 @@ function stopWithPulumi(): AbortSignal {
 async function connect({ access, clusterUid }: StepRequest, patienceMs: number): Promise<Api> {
   const api = await Api.connect(access, patienceMs);
   // Someone may have switched contexts since the program made its checks.
-  if ((await readClusterUid(api)) !== clusterUid)
+  if ((await readClusterUid(api)) !== clusterUid) {
     throw new Failure(`${api.server} is not the cluster that this stack manages.`);
+  }
   return api;
 }
 

@@ -56,10 +56,11 @@ export async function issueToken(context: StepContext, { token, lifeMinutes }: T
   } finally {
     if (!signed) await deleteTokens(context);
   }
-  if (!signed)
+  if (!signed) {
     throw new Failure(
       "The cluster did not sign the join token. kube-controller-manager must run its bootstrapsigner controller.",
     );
+  }
   report(`issued a token for ${lifeMinutes} minutes`);
 }
 

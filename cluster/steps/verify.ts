@@ -8,11 +8,11 @@ import { Failure } from "../failure";
 import { withLock } from "../lock";
 import { labels, unverifiedTaint } from "../marks";
 import { describeNode, isLinux, isUnverified, namesOf, type NodeFacts } from "../nodes";
+import type { CheckResult } from "../probe/checks";
 import { Prober, removeProbeObjects } from "../probe/prober";
 import { explainFaults, faultsOf, type Transport } from "../probe/verdict";
-import type { CheckResult } from "../probe/checks";
 import { chooseWitnesses } from "../probe/witnesses";
-import { inBatches, waitFor } from "../waiting";
+import { firstFound, inBatches, waitFor } from "../waiting";
 import { count, indent, listOf } from "../wording";
 import type { StepContext } from "./context";
 
@@ -50,8 +50,9 @@ async function awaitNodeReady(
 
   const own = agentPods.filter(({ agent }) => runsOn(agent, node));
   await Promise.all(own.map((pods) => pods.retryIfStuck(name)));
-  const troubles = (await Promise.all(own.map((pods) => pods.awaitReady(name, readyMs)))).filter(Boolean);
-  if (troubles.length > 0) return troubles.join("\n");
+  // An agent that cannot start often keeps another waiting, so the first trouble is the answer.
+  const trouble = await firstFound(own.map((pods) => pods.awaitReady(name, readyMs)));
+  if (trouble !== undefined) return trouble;
 
   const ready = await waitFor(() => current()?.health === "ready", { timeoutMs: readyMs, signal });
   return ready ? undefined : `the node is not Ready: ${current()?.healthMessage ?? "it was deleted"}`;
@@ -81,12 +82,7 @@ async function probeAndAdmit(
       const judge = async (node: NodeFacts): Promise<void> => {
         const faults = faultsOf(node.name, results);
         if (faults.length > 0) failures.set(node.name, explainFaults(faults, input.transport));
-        else
-          await admit(
-            context.api,
-            node.name,
-            agents.filter((agent) => runsOn(agent, node)),
-          );
+        else await admit(context.api, node, agents);
       };
       await Promise.all(batch.filter(({ name }) => results.has(name)).map(judge));
     }
@@ -130,8 +126,8 @@ async function verifyLocked(context: StepContext, input: Verification): Promise<
     (node) => node.health === "ready" && !needsProbe(node, agents) && !targets.has(node.name),
   );
   const unproven = present().filter(({ name }) => targets.has(name) && !failures.has(name));
-  for (const [name, fault] of await probeAndAdmit(context, input, agents, { proven, unproven }))
-    failures.set(name, fault);
+  const faults = await probeAndAdmit(context, input, agents, { proven, unproven });
+  for (const [name, fault] of faults) failures.set(name, fault);
 
   const tainted = namesOf(present().filter((node) => failures.has(node.name) && isUnverified(node)));
   if (failures.size > 0) throw new Failure(describeFailures(failures, targets.size, tainted));

@@ -42,8 +42,9 @@ function agreed(
         "Leave the setting out or make it agree. If it is right, check that the kubeconfig leads to the right cluster.",
     });
   }
-  if (given && !inUse)
+  if (given && !inUse) {
     findings.skip(`${path} against the control plane's own setting`, "the cluster does not show that setting");
+  }
   return inUse ?? given ?? [];
 }
 
@@ -143,8 +144,9 @@ export function resolveRanges(settings: ClusterSettings, facts: Facts, findings:
   const services = agreed(servicePath, settings.serviceCidr, facts.ranges.services, findings);
   const ranges = { pods: withPrefixes(podCidrs, settings, facts, findings), services };
   if (podCidrs.length === 0) findings.skip("the pod range", `the cluster does not show it and ${podPath} is not set`);
-  if (services.length === 0)
+  if (services.length === 0) {
     findings.skip("the Service range", `the cluster does not show it and ${servicePath} is not set`);
+  }
 
   // Where the stack and the cluster disagree, the user should also hear what else is wrong with the stack's ranges.
   const asGiven = {

@@ -23,13 +23,14 @@ export const clusterSchema = section({
 }).superRefine(({ podCidr = [], serviceCidr = [] }, context) => {
   for (const pods of podCidr) {
     const services = serviceCidr.find((range) => overlaps(range, pods));
-    if (services)
+    if (services) {
       complain(
         context,
         ["podCidr"],
         `It overlaps the Service range, ${services}.`,
         "Give pods and Services separate ranges.",
       );
+    }
   }
 });
 

@@ -45,13 +45,14 @@ function refuseTwins(hosts: readonly Host[], context: z.core.$RefinementCtx): vo
       ...host.nodeIp.map((ip) => `node address ${ip}`),
     ];
     const shared = traits.find((trait) => seen.has(trait));
-    if (shared)
+    if (shared) {
       complain(
         context,
         [host.key],
         `Host ${seen.get(shared)?.key ?? ""} has the same ${shared}.`,
         "List each machine once.",
       );
+    }
     for (const trait of traits) seen.set(trait, host);
   }
 }

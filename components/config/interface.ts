@@ -24,8 +24,9 @@ const byRule = section({
   /** The interface through which the node routes to this address. */
   canReach: setting(address).optional(),
 }).superRefine((rule, context) => {
-  if (Object.keys(rule).length !== 1)
+  if (Object.keys(rule).length !== 1) {
     complain(context, [], "It takes exactly one rule.", "Give one of regex, cidr and canReach.");
+  }
 });
 
 export type InterfaceChoice = string | z.output<typeof byRule>;

@@ -51,12 +51,14 @@ function unknownKey(path: readonly PropertyKey[], key: string, known: string, va
 function problemsOf(issue: z.core.$ZodIssue, root: unknown): Problem[] {
   const path = settingPath(...issue.path);
   const value = valueAt(root, issue.path);
-  if (issue.code === "unrecognized_keys")
+  if (issue.code === "unrecognized_keys") {
     return issue.keys.map((key) => unknownKey(issue.path, key, issue.message, valueAt(value, [key])));
+  }
 
   const shown = isShowable(value) && !issue.path.some((key) => secretKeys.includes(key)) ? value : undefined;
-  if (issue.code === "custom")
+  if (issue.code === "custom") {
     return [{ path, value: shown, reason: issue.message, remedy: String(issue.params?.remedy) }];
+  }
   return [{ path, value: shown, reason: "This must be a map of settings.", remedy: `Its keys are: ${issue.message}.` }];
 }
 

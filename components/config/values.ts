@@ -39,8 +39,9 @@ export function nearest(word: string, candidates: readonly string[]): string | u
 export function text(value: unknown): string {
   if (typeof value === "string" && value.trim() !== "") return value.trim();
   if (Number.isSafeInteger(value)) return String(value);
-  if (typeof value === "number" || typeof value === "boolean")
+  if (typeof value === "number" || typeof value === "boolean") {
     throw new Invalid("YAML did not read this as text.", "Put it in quotes.");
+  }
   throw new Invalid("It must be one piece of text.", "Write a single value here, not a list or a map.");
 }
 
@@ -79,8 +80,9 @@ export function choice<const T extends string>(...choices: readonly T[]): Reader
 export function list<T>(read: Reader<T>): Reader<T[]> {
   return (value) => {
     const items: unknown[] = Array.isArray(value) ? value : typeof value === "string" ? value.split(",") : [value];
-    if (items.length === 0)
+    if (items.length === 0) {
       throw new Invalid("The list is empty.", "Give at least one value, or leave the setting out.");
+    }
     return items.map((item) => read(item));
   };
 }
@@ -117,13 +119,15 @@ export function address(value: unknown): string {
 
 export function cidr(value: unknown): string {
   const range = text(value);
-  if (!isCidr(range))
+  if (!isCidr(range)) {
     throw new Invalid("That is not an address range.", "Write it like 10.244.0.0/16 or fd00:244::/56.");
-  if (hasHostBits(range))
+  }
+  if (hasHostBits(range)) {
     throw new Invalid(
       `${range} is an address inside a range, not the range's start.`,
       `Did you mean ${canonicalCidr(range)}?`,
     );
+  }
   return canonicalCidr(range);
 }
 

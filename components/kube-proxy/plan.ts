@@ -53,14 +53,17 @@ function adoptedAgent(settings: KubeProxySettings, running: V1DaemonSet, survey:
   const snapshot =
     (liveAgent(facts, identity.name) && storedSnapshot(kubeProxyPlace, facts)) ?? takeSnapshot(running, facts);
   const { config, ...current } = readAdopted(snapshot);
-  const wanted = { mode: settings.mode ?? current.mode, image: wantedImage(settings, current.image) };
-  if (wanted.mode !== current.mode || wanted.image !== current.image)
-    refuseChange(identity, describeChange(current, wanted), survey);
-  if (stableJson(overlay(config, settings.config ?? {})) !== stableJson(config)) {
-    refuseChange(identity, `config ${stableJson(settings.config)}`, survey);
-  }
   const objects = { snapshot: snapshotObject(kubeProxyPlace, snapshot) };
-  return { ...identity, settings: current, daemonSet: snapshot.daemonSet, objects, adopted: true };
+  const agent = { ...identity, settings: current, daemonSet: snapshot.daemonSet, objects, adopted: true };
+
+  const configDiffers = stableJson(overlay(config, settings.config ?? {})) !== stableJson(config);
+  const wanted = {
+    mode: settings.mode ?? current.mode,
+    image: wantedImage(settings, current.image),
+    ...(configDiffers && { config: stableJson(settings.config) }),
+  };
+  if (stableJson(wanted) !== stableJson(current)) refuseChange(agent, describeChange(current, wanted), survey);
+  return agent;
 }
 
 function newAgent(settings: KubeProxySettings, { facts, ranges, version, findings }: Survey): Agent {
@@ -69,8 +72,9 @@ function newAgent(settings: KubeProxySettings, { facts, ranges, version, finding
   const mode = settings.mode ?? earlier?.mode ?? "iptables";
   const image = wantedImage(settings, earlier?.image ?? `${repository}:v${version}`);
   const server = earlier?.server ?? facts.discovery?.server ?? facts.server;
-  if (!earlier && !facts.discovery)
+  if (!earlier && !facts.discovery) {
     findings.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${server}.`);
+  }
 
   if (mode === "nftables" && lt(coerce(tagOf(image)) ?? oldestWithNftables, oldestWithNftables)) {
     const reason = `kube-proxy has this mode from ${oldestWithNftables}, and the image is ${image}.`;

@@ -105,15 +105,17 @@ export function planJoins(settings: NodeJoinSettings, needs: readonly HostNeeds[
   const due = workers.filter(({ nodeName }) => !nodes.has(nodeName));
 
   const absent = namesOf(controlPlanes.filter(({ nodeName }) => !nodes.has(nodeName)));
-  if (absent.length > 0)
+  if (absent.length > 0) {
     findings.warn(`The cluster has no Node for ${listOf(absent)}. Weft does not join control planes.`);
+  }
   const moved = settings.hosts.filter(({ nodeName, nodeIp }) =>
     nodeIp.some((ip) => nodes.get(nodeName)?.addresses.includes(ip) === false),
   );
-  if (moved.length > 0)
+  if (moved.length > 0) {
     findings.warn(
       `nodeIp is not the address of the Node of ${listOf(namesOf(moved))}. It counts only when a host joins.`,
     );
+  }
   if (due.length > 0) {
     checkJoinable(due, survey);
     findings.announce(

@@ -48,22 +48,23 @@ function readPrivateKey({ privateKey }: SshSettings, findings: Findings): string
   const key = inline ? privateKey : readIfPossible(privateKey);
   // Text that is neither a whole key nor plainly a path may still be most of a key.
   const value = /^[~./][^\n]{0,200}$/.test(privateKey) ? privateKey : undefined;
-  if (key === undefined)
+  if (key === undefined) {
     findings.refuse({
       path,
       value,
       reason: "That file cannot be read.",
       remedy: "Give a private key's path, or its text as a secret.",
     });
-  else if (!key.includes("PRIVATE KEY"))
+  } else if (!key.includes("PRIVATE KEY")) {
     findings.refuse({ path, value, reason: "That is not a private key.", remedy: "Give the file without .pub." });
-  else if (needsPassphrase(key))
+  } else if (needsPassphrase(key)) {
     findings.refuse({
       path,
       value,
       reason: "The key has a passphrase.",
       remedy: "Add it to an SSH agent and leave this setting out.",
     });
+  }
   return key === undefined ? undefined : `${key.replaceAll("\r", "").trim()}\n`;
 }
 
@@ -95,8 +96,9 @@ export function resolveLogins(hosts: readonly Host[], settings: SshSettings, fin
   const file = readIfPossible(settings.knownHosts) ?? "";
   for (const host of hosts) {
     const hostKey = findHostKey(host, settings, file, findings);
-    if (hostKey)
+    if (hostKey) {
       logins.set(host, { host: host.address, port: settings.port, user: settings.user, privateKey, hostKey });
+    }
   }
   return logins;
 }

@@ -31,8 +31,9 @@ function marked(agent: Agent): Agent {
     // Kubernetes must never restart an agent by itself.
     daemonSet.spec.updateStrategy = { type: "OnDelete" };
     const { template } = daemonSet.spec;
-    if (!agent.adopted)
+    if (!agent.adopted) {
       template.metadata = { ...template.metadata, annotations: { ...template.metadata?.annotations, ...revision } };
+    }
   }
   return {
     ...agent,
@@ -50,11 +51,16 @@ export function describeChange(from: Agent["settings"], to: Agent["settings"]): 
   );
 }
 
-export function refuseChange(agent: Pick<Agent, "name" | "section">, change: string, { findings }: Survey): void {
+export function refuseChange(agent: Agent, change: string, { findings }: Survey): void {
+  const { namespace = "", name = "" } = agent.daemonSet.metadata ?? {};
+  // Deleting one that was taken over would lose the settings that Weft does not know.
+  const wayOut = agent.adopted
+    ? ""
+    : ` Or, if the cluster can take an outage, first delete DaemonSet ${namespace}/${name}.`;
   findings.refuse({
     path: settingPath(agent.section),
     reason: `This changes the running ${agent.name}: ${change}. Weft cannot change a running agent yet.`,
-    remedy: "Set it back to what runs.",
+    remedy: `Set it back to what runs.${wayOut}`,
   });
 }
 

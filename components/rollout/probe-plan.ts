@@ -40,8 +40,9 @@ export function planProbe(
 
   const probed = [...namesOf(reachable), ...joining];
   if (probed.length > 0) findings.announce(`probe: short-lived pods send real traffic from ${listOf(probed)}.`);
-  if (down.length > 0)
+  if (down.length > 0) {
     findings.skip(`traffic on ${listOf(namesOf(down))}`, "the kubelet there is down; a run after it returns does so");
+  }
 
   const shared = {
     namespace: systemNamespace,

@@ -26,6 +26,8 @@ const network = { plugin: "flannel", mtu: 1380 };
 // The size of the connection table belongs to the machine, so a node cannot set it.
 const kubeProxy = { config: { conntrack: { maxPerCore: 0 } } };
 
+const working = { ...kubeProxy, image: imageNames.kubeProxy };
+
 test("a node that lacks a CNI plugin is named, and gets no CNI configuration", async () => {
   await on(controlPlane, "mv /opt/cni/bin/bridge /root");
   const output = failed(await up({ hosts: {}, network, kubeProxy }));
@@ -33,10 +35,15 @@ test("a node that lacks a CNI plugin is named, and gets no CNI configuration", a
   expect(await on(controlPlane, "ls /etc/cni/net.d && mv /root/bridge /opt/cni/bin")).toBe("");
 });
 
+test("an image that cannot be pulled is named", async () => {
+  const output = failed(await up({ hosts: {}, network, kubeProxy: { ...kubeProxy, image: "lab.invalid/absent:v1" } }));
+  expect(output).toMatch(/cp1:\s+kube-proxy: image lab.invalid\/absent:v1 cannot be pulled/);
+});
+
 test.skipIf(existsSync("/sys/module/wireguard"))(
   "on a kernel without WireGuard, that back end fails with flanneld's reason",
   async () => {
-    const output = failed(await up({ hosts: {}, network: { ...network, backend: "wireguard" }, kubeProxy }));
+    const output = failed(await up({ hosts: {}, network: { ...network, backend: "wireguard" }, kubeProxy: working }));
     expect(output).toContain("container kube-flannel exits with status 1");
     expect(output).toMatch(/could not create wireguard interface/i);
   },
@@ -49,7 +56,7 @@ test("a kube-proxy that is Ready but cannot write its rules fails the run", asyn
 });
 
 test("the corrected stack installs kube-proxy in nftables mode, and both IP versions cross between nodes", async () => {
-  const settings = { hosts, network, kubeProxy: { ...kubeProxy, image: imageNames.kubeProxy, mode: "nftables" } };
+  const settings = { hosts, network, kubeProxy: { ...working, mode: "nftables" } };
   succeeded(await up(settings));
   await kubectl("taint node cp1 node-role.kubernetes.io/control-plane-");
   const [addresses] = await Promise.all([startWebPod("w1"), startWebPod("cp1")]);

@@ -71,10 +71,8 @@ export async function taintsOf(node: string): Promise<string[]> {
 /** Changes if a pod is replaced or one of its containers restarts. */
 export async function podIdentities(): Promise<string[]> {
   return (await get("pods --all-namespaces")).items.map(({ metadata, status }: any) => {
-    const restarts = (status.containerStatuses ?? []).reduce(
-      (sum: number, { restartCount }: any) => sum + restartCount,
-      0,
-    );
+    const restarts =
+      (status.containerStatuses ?? []).find(({ restartCount }: any) => restartCount > 0)?.restartCount ?? 0;
     return `${metadata.name} ${metadata.uid} ${restarts}`;
   });
 }

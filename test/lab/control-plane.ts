@@ -108,9 +108,10 @@ export async function initControlPlane(shape: Shape) {
   ]);
   // kubeadm returns while the controllers are still starting.
   await on(controlPlane, `${kubectl} wait --timeout 90s --for 'jsonpath={.spec.podCIDR}' node/${controlPlane.name}`);
-  if (shape.kubeProxy)
+  if (shape.kubeProxy) {
     await on(
       controlPlane,
       `${kubectl} wait --timeout 90s --for 'jsonpath={.status.numberReady}=1' daemonset/kube-proxy`,
     );
+  }
 }

@@ -53,8 +53,9 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
   const nodes = nodesOf(shape);
   const running = runningShape();
   if (running) {
-    if (!isDeepStrictEqual(running, shape))
+    if (!isDeepStrictEqual(running, shape)) {
       throw new LabError("A lab of another shape is up. Run `npm run lab -- down` first.");
+    }
     await load(nodes, extraImages);
     say("The lab is already up.");
     return;

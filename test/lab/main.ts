@@ -40,8 +40,9 @@ function parseUp(args: string[]): [Shape, string | undefined] {
     throw new LabError(`${(error as Error).message}\n\n${usage}`);
   }
   const { workers, ca, images } = values;
-  if (!/^\d+$/.test(workers) || Number(workers) > maxWorkers)
+  if (!/^\d+$/.test(workers) || Number(workers) > maxWorkers) {
     throw new LabError(`--workers takes 0 to ${maxWorkers}, not ${workers}.`);
+  }
   if (ca !== "rsa" && ca !== "ecdsa") throw new LabError(`--ca takes rsa or ecdsa, not ${ca}.`);
   const shape: Shape = {
     workers: Number(workers),
@@ -68,8 +69,9 @@ async function main([command, ...args]: string[]): Promise<number> {
   if (command === "ssh" && first) {
     const nodes = runningNodes();
     const node = nodes.find(({ name }) => name === first);
-    if (!node)
+    if (!node) {
       throw new LabError(`There is no node ${first}. The lab has ${nodes.map(({ name }) => name).join(", ")}.`);
+    }
     return interact(sshCommand(node, rest));
   }
 

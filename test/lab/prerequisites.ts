@@ -38,8 +38,9 @@ async function missingPrerequisites(): Promise<string[]> {
   if (process.platform !== "linux" || process.arch !== "x64") return ["Linux on x86-64"];
   const missing = [];
   if (process.getuid?.() !== 0) missing.push('root: run `sudo -E env "PATH=$PATH" npm run …`');
-  else if (!((boundingCapabilities() >> capSysAdmin) & 1n))
+  else if (!((boundingCapabilities() >> capSysAdmin) & 1n)) {
     missing.push("CAP_SYS_ADMIN: a container must be privileged");
+  }
   if (!findProgram("apt-get")) missing.push("Debian or Ubuntu: apt-get is not on the PATH");
   if (!findConda()) missing.push("micromamba, mamba or conda on the PATH");
 

@@ -5,6 +5,7 @@ import { LiveList } from "../../cluster/api/live-list";
 import { withLock } from "../../cluster/lock";
 import { claim, release } from "../../cluster/steps/claim";
 import { kubeconfigFor, listOf, oneObject, serveApi } from "./support/api-server";
+import { daemonSet, node } from "./support/facts";
 import { Sandbox } from "./support/files";
 
 const named = (name: string, resourceVersion = "1") => ({ metadata: { name, resourceVersion } });
@@ -143,9 +144,15 @@ test("admission keeps a taint that someone adds meanwhile", async () => {
     {},
   ];
   const { api, requests } = await serveApi(() => replies.shift());
-  await admit(api, "w1", [{ name: "agent", revision: "r1", settings: {}, daemonSet: { metadata: { uid: "u1" } } }]);
+  const agent = (name: string, pod: object) => ({
+    name,
+    revision: "r1",
+    settings: {},
+    daemonSet: daemonSet("ns", name, {}, pod),
+  });
+  await admit(api, node("w1", 1), [agent("agent", {}), agent("elsewhere", { nodeSelector: { zone: "b" } })]);
   expect(requests.at(-1)!.body).toEqual({
-    metadata: { resourceVersion: "2", annotations: { "weft/probed-agent": "r1/u1" } },
+    metadata: { resourceVersion: "2", annotations: { "weft/probed-agent": "r1/uid-agent" } },
     spec: { taints: [other] },
   });
 });

@@ -157,8 +157,9 @@ describe("ClusterNetwork", () => {
     const { token } = JSON.parse(get("weft-join-token").inputs.stdin.value).inputs.issueToken;
     expect(get("weft-join-w1").inputs.stdin.value).toContain(token);
     const plain = JSON.stringify(inputs, (_, value) => (isSecret(value) ? "secret" : value));
-    for (const text of [token, "not-a-real-key", process.cwd(), process.env.KUBECONFIG!])
+    for (const text of [token, "not-a-real-key", process.cwd(), process.env.KUBECONFIG!]) {
       expect(plain).not.toContain(text);
+    }
   });
 
   test("gives a host that it joined before, and a step that is not due, nothing to run", async () => {

@@ -68,7 +68,7 @@ describe("a takeover", () => {
   test.each([
     [{ mode: "nftables" }, "mode iptables → nftables"],
     [{ version: "1.34.4" }, "example.com/kube-proxy:v1.34.3 → example.com/kube-proxy:v1.34.4"],
-    [{ config: { conntrack: { min: 6 } } }, 'config {"conntrack":{"min":6}}'],
+    [{ config: { conntrack: { min: 6 } } }, '→ {"conntrack":{"min":6}}'],
   ])("refuses %j", (kubeProxy, words) => {
     expect(check({ kubeProxy }, cluster).refusal).toContain(words);
   });

@@ -56,16 +56,18 @@ async function dialWithRetries(connection: Connection): Promise<Client> {
     try {
       return await dial(connection);
     } catch (error) {
-      if (failures === limit)
+      if (failures === limit) {
         throw new Error(`after ${failures} failed attempts: ${(error as Error).message}`, { cause: error });
+      }
       await sleep(Math.min(100 * 1.5 ** failures, 5000));
     }
   }
 }
 
 export async function runRemote(script: string, inputs: RemoteInputs, transcript: Transcript) {
-  if (inputs.connection.proxy || inputs.environment)
+  if (inputs.connection.proxy || inputs.environment) {
     throw new Error("The stand-in provider has no `proxy` and no remote `environment`.");
+  }
   const client = await dialWithRetries(inputs.connection);
   try {
     const channel = await new Promise<ClientChannel>((resolve, reject) => {

@@ -10,7 +10,7 @@ import type { StepContext } from "./context";
 const apiPatienceMs = 60_000;
 const parentCheckMs = 200;
 
-/** A killed Pulumi sends its steps no signal. They only find themselves with another parent and no output. */
+/** A Pulumi that is cancelled or killed sends its steps no signal. They only find themselves with another parent and no output. */
 function stopWithPulumi(): AbortSignal {
   const stop = new AbortController();
   const interrupt = (): void => stop.abort(new Failure("The step was interrupted."));

@@ -20,9 +20,12 @@ export interface Step<Name extends StepName> {
   readonly secret?: boolean;
 }
 
-/** Relative, so that it is the same in every checkout; with `exec`, so that the step sees Pulumi die. */
+/**
+ * The path is relative, so that it is the same in every checkout. The `exit` keeps the shell from handing its process to
+ * the step: when a run is cancelled the provider kills its own child outright, and the step must live to clean up.
+ */
 function commandFor(step: StepName): string {
-  return `exec node ${quote(relative(process.cwd(), join(__dirname, "../../bin/step.cjs")))} ${step}`;
+  return `node ${quote(relative(process.cwd(), join(__dirname, "../../bin/step.cjs")))} ${step}; exit $?`;
 }
 
 /** A step that is due gets an input that no earlier run had. One that is not runs nothing, and ignores all changes. */

@@ -38,25 +38,29 @@ new NodeJoin(
 );
 `;
 
-let cwd: string;
-
-test("a run of the components alone, killed while it probes, cleans up and resumes", async () => {
-  cwd = anotherCheckout();
-  writeFileSync(join(cwd, "index.ts"), program);
+/** Runs `pulumi up`, signals it once it prints `cue`, and waits until its step has cleaned up. */
+async function interrupt(cwd: string, cue: string, signal: NodeJS.Signals) {
   const [command, ...args] = besideNodes(pulumiCommand("up --yes --skip-preview"));
   const pulumi = spawn(command!, args, { cwd, env: { ...process.env, ...labEnvironment } });
   let output = "";
   for (const stream of [pulumi.stdout, pulumi.stderr]) {
     stream.on("data", (chunk: Buffer) => {
       output += chunk.toString();
-      if (output.includes("sending traffic from w1, w2")) pulumi.kill("SIGKILL");
+      if (output.includes(cue) && !pulumi.killed) pulumi.kill(signal);
     });
   }
-  expect(await once(pulumi, "exit"), output).toEqual([null, "SIGKILL"]);
-  await waitUntil(
-    "the orphaned step to clean up",
-    async () => (await names("pods,services,leases -A -l app.kubernetes.io/managed-by=weft")).length === 0,
-  );
+  await once(pulumi, "exit");
+  expect(pulumi.killed, output).toBe(true);
+  const remains = "pods,services,leases --all-namespaces --selector app.kubernetes.io/managed-by=weft";
+  await waitUntil("the step to clean up", async () => (await names(remains)).length === 0);
+}
+
+test("a run of the components alone, cancelled and then killed while it probes, cleans up and resumes", async () => {
+  const cwd = anotherCheckout();
+  writeFileSync(join(cwd, "index.ts"), program);
+  await interrupt(cwd, "sending traffic from cp1", "SIGINT");
+  await interrupt(cwd, "sending traffic from w1, w2", "SIGKILL");
+  expect(await taintsOf("w1")).toContain("weft/unverified");
 
   succeeded(await inLab(["pulumi", "cancel", "--yes", "--stack", "dev"], { cwd }));
   succeeded(await up({}, { cwd }));

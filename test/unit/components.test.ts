@@ -148,7 +148,7 @@ describe("ClusterNetwork", () => {
     const { all } = await firstRun();
     expect(all.filter(({ type, opts }) => type.startsWith("kubernetes:") && !opts.retainOnDelete)).toEqual([]);
     expect(all.filter(({ inputs }) => inputs.delete).map(({ inputs }) => inputs.delete)).toEqual([
-      "exec node bin/step.cjs release",
+      "node bin/step.cjs release; exit $?",
     ]);
   });
 

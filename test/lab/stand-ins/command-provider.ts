@@ -11,7 +11,7 @@ import * as messages from "@pulumi/pulumi/proto/provider_pb";
 import { Empty } from "google-protobuf/google/protobuf/empty_pb";
 import { type JavaScriptValue, Struct } from "google-protobuf/google/protobuf/struct_pb";
 import { versions } from "../versions";
-import { runLocal } from "./run-local";
+import { cancelLocal, runLocal } from "./run-local";
 import { type RemoteInputs, runRemote } from "./run-remote";
 import { engineAddress, serve } from "./serve";
 import { type CommandInputs, Transcript } from "./transcript";
@@ -99,5 +99,9 @@ serve(ResourceProviderService, {
       .setId(request.getId())
       .setProperties(request.getProperties())
       .setInputs(request.getInputs()),
-  cancel: () => new Empty(),
+  cancel() {
+    cancelLocal();
+    return new Empty();
+  },
 });
+process.on("exit", cancelLocal);

@@ -27,6 +27,9 @@ export function serve(service: ServiceDefinition, handlers: Handlers) {
     if (error) throw error;
     console.log(port);
   });
+  // A plugin does not outlive an engine that was killed.
+  const engine = process.ppid;
+  setInterval(() => process.ppid !== engine && process.exit(1), 100);
 }
 
 export const engineAddress = process.argv.slice(2).findLast((argument) => /^[\d.]+:\d+$/.test(argument)) ?? "";

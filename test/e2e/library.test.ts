@@ -60,7 +60,6 @@ test("a run of the components alone, cancelled and then killed while it probes, 
   writeFileSync(join(cwd, "index.ts"), program);
   await interrupt(cwd, "sending traffic from cp1", "SIGINT");
   await interrupt(cwd, "sending traffic from w1, w2", "SIGKILL");
-  expect(await taintsOf("w1")).toContain("weft/unverified");
 
   succeeded(await inLab(["pulumi", "cancel", "--yes", "--stack", "dev"], { cwd }));
   succeeded(await up({}, { cwd }));

@@ -4,7 +4,7 @@ import { cache } from "./paths";
 import { attempt, findProgram, LabError, run } from "./process";
 import { step } from "./progress";
 
-const coldCacheGiB = 10;
+const coldCacheGiB = 12;
 const overlayfsMagic = 0x794c7630;
 const capSysAdmin = 21n;
 

@@ -2,6 +2,8 @@ export const versions = {
   debian: "bookworm",
   go: "1.26.3",
   kubernetes: "1.34.3",
+  /** A second kube-proxy, to upgrade from. */
+  olderKubeProxy: "1.33.4",
   pause: "3.10.1",
   cniPlugins: "1.3.0",
   coredns: "1.8.4",

@@ -30,3 +30,7 @@ export const tools = environment("tools", "Kubernetes, CoreDNS, the CNI plugins 
   `runc=${versions.runc}`,
   `pulumi-core=${versions.pulumi}`,
 ]);
+
+export const olderKubeProxy = environment("older-kube-proxy", "an older kube-proxy", [
+  `kubernetes-node=${versions.olderKubeProxy}`,
+]);

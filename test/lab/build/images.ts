@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { attempt, run } from "../process";
 import { versions } from "../versions";
 import { artifact, recipeFile } from "./artifact";
-import { tools } from "./conda";
+import { olderKubeProxy, tools } from "./conda";
 import { flannelCni, flanneld } from "./go";
 import { writeImageArchive } from "./image-archive";
 import { debian } from "./root-filesystem";
@@ -19,9 +19,15 @@ export const imageNames = {
   flannel: `ghcr.io/flannel-io/flannel:${versions.flannel}`,
   flannelCni: "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1",
   kubeProxy: kubernetesImage("kube-proxy"),
+  olderKubeProxy: `registry.k8s.io/kube-proxy:v${versions.olderKubeProxy}`,
   /** Starts, is Ready and answers /healthz, but cannot write a load-balancing rule. */
   brokenKubeProxy: `lab.invalid/kube-proxy-without-rules:v${versions.kubernetes}`,
+  /** In nftables mode it serves new Services, and drops those that it finds when it starts. */
+  forgetfulKubeProxy: `lab.invalid/kube-proxy-without-protocols:v${versions.kubernetes}`,
 };
+
+/** Without it nft lists `tcp` as `6`, and a kube-proxy that restarts deletes its own Services as strangers. */
+const protocols = "etc/protocols";
 
 const install = (from: string, to: string) => run(["install", "-D", from, to]);
 
@@ -48,6 +54,7 @@ async function buildNetfilterLayer(layer: string) {
   const matches = readdirSync(join(debian.directory, xtables)).map((name) => join(xtables, name));
   const programs = ["xtables-nft-multi", "nft", "conntrack", "ipset"].map((name) => `/usr/sbin/${name}`);
   await copyFromDebian(layer, [...programs, ...matches]);
+  await install(join(debian.directory, protocols), join(layer, protocols));
   for (const name of ["iptables", "ip6tables"].flatMap((tool) => [tool, `${tool}-save`, `${tool}-restore`])) {
     symlinkSync("xtables-nft-multi", join(layer, "usr/sbin", name));
   }
@@ -58,7 +65,7 @@ export const imageStore = artifact({
   name: "image-store",
   title: "Packing the container images",
   inputs: [imageNames, ...["images.ts", "image-archive.ts", "unpack-images.sh"].map(recipeFile)],
-  needs: [debian, tools, flanneld, flannelCni],
+  needs: [debian, tools, olderKubeProxy, flanneld, flannelCni],
   async build(directory) {
     const layers = join(directory, "layers");
     const archive = join(layers, "images.tar");
@@ -69,15 +76,25 @@ export const imageStore = artifact({
     const kubernetesLayer = (name: string) =>
       programLayer(name, join(tools.directory, "bin", name), `usr/local/bin/${name}`);
 
-    const [shell, netfilter, noLibm] = [join(layers, "shell"), join(layers, "netfilter"), join(layers, "no-libm")];
+    const layerWithout = (file: string) => {
+      const layer = join(layers, `no-${basename(file)}`);
+      mkdirSync(join(layer, dirname(file)), { recursive: true });
+      writeFileSync(join(layer, dirname(file), `.wh.${basename(file)}`), "");
+      return layer;
+    };
+
+    const [shell, netfilter] = [join(layers, "shell"), join(layers, "netfilter")];
     await buildShellLayer(shell);
     await buildNetfilterLayer(netfilter);
     // Only the `statistic` match, which spreads connections over endpoints, needs libm.
-    const whiteout = join(noLibm, "lib/x86_64-linux-gnu/.wh.libm.so.6");
-    mkdirSync(dirname(whiteout), { recursive: true });
-    writeFileSync(whiteout, "");
+    const noLibm = layerWithout("lib/x86_64-linux-gnu/libm.so.6");
 
     const proxy = await kubernetesLayer("kube-proxy");
+    const olderProxy = await programLayer(
+      "older-proxy",
+      join(olderKubeProxy.directory, "bin/kube-proxy"),
+      "usr/local/bin/kube-proxy",
+    );
     const coredns = await programLayer("coredns", join(tools.directory, "bin/coredns"), "coredns");
     const flannel = await programLayer("flanneld", join(flanneld.directory, "flanneld"), "opt/bin/flanneld");
     const cni = await programLayer("flannel-cni", join(flannelCni.directory, "flannel"), "flannel");
@@ -95,7 +112,9 @@ export const imageStore = artifact({
       { tags: [imageNames.flannel], layers: [shell, netfilter, flannel], entrypoint: ["/opt/bin/flanneld"] },
       { tags: [imageNames.flannelCni], layers: [shell, cni] },
       { tags: [imageNames.kubeProxy], layers: [shell, netfilter, proxy] },
+      { tags: [imageNames.olderKubeProxy], layers: [shell, netfilter, olderProxy] },
       { tags: [imageNames.brokenKubeProxy], layers: [shell, netfilter, proxy, noLibm] },
+      { tags: [imageNames.forgetfulKubeProxy], layers: [shell, netfilter, proxy, layerWithout(protocols)] },
     ]);
     const sealed = ["unshare", "--mount", "--net", "--pid", "--kill-child"];
     await run([...sealed, "sh", join(__dirname, "unpack-images.sh"), debian.directory, directory], {

@@ -1,4 +1,4 @@
 import { ClusterNetwork } from "./components";
 import { readStackConfig } from "./components/config/stack";
 
-export const { network, kubeProxy, ranges, capacity } = new ClusterNetwork("weft", readStackConfig());
+export const { network, kubeProxy, ranges, capacity, rollouts } = new ClusterNetwork("weft", readStackConfig());

@@ -1,9 +1,9 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { LiveAgent } from "./agents";
 import { LiveList } from "./api/live-list";
-import { paths, selectorOf } from "./api/paths";
-import { annotations } from "./marks";
-import { explain, isBackingOff, isReady, TroubleWatch } from "./pod-trouble";
+import { paths } from "./api/paths";
+import { hashOf, isOwnedBy, ownSelector } from "./daemon-set";
+import { explain, isBackingOff, isReady, lastLines, TroubleWatch } from "./pod-trouble";
 import type { StepContext } from "./steps/context";
 import { waitFor } from "./waiting";
 
@@ -22,37 +22,48 @@ export class AgentPods {
   ) {}
 
   static async follow(context: StepContext, agent: LiveAgent): Promise<AgentPods> {
-    const { metadata, spec } = agent.daemonSet;
-    const query = { labelSelector: selectorOf(spec?.selector.matchLabels ?? {}) };
+    const { daemonSet } = agent;
+    const path = paths.pods(daemonSet.metadata?.namespace);
     return new AgentPods(
       context,
       agent,
-      await LiveList.follow(context.api, paths.pods(metadata?.namespace), query, context.signal),
+      await LiveList.follow(context.api, path, ownSelector(daemonSet), context.signal),
     );
   }
 
-  /** The pods that were made from another template than the DaemonSet has now. */
-  get outdated(): V1Pod[] {
-    const wanted = this.agent.daemonSet.spec?.template.metadata?.annotations?.[annotations.revision];
-    return this.pods.items.filter(
-      (pod) => this.isLive(pod) && pod.metadata?.annotations?.[annotations.revision] !== wanted,
-    );
+  /** The nodes that have a pod. */
+  get nodes(): string[] {
+    return this.pods.items.flatMap((pod) => (this.isLive(pod) && pod.spec?.nodeName) || []);
   }
 
-  async delete({ metadata }: V1Pod): Promise<void> {
-    this.deleted.add(metadata?.uid);
-    await this.context.api.delete(paths.pods(metadata?.namespace, metadata?.name));
+  /** Which template the node's pod was made from, if it has a pod. */
+  hashOn(node: string): string | undefined {
+    const pod = this.on(node);
+    return pod && hashOf(pod);
+  }
+
+  isReadyOn(node: string): boolean {
+    return isReady(this.on(node) ?? {});
+  }
+
+  async deleteOn(node: string): Promise<void> {
+    const { metadata } = this.on(node) ?? {};
+    if (!metadata) return;
+    this.deleted.add(metadata.uid);
+    await this.context.api.delete(paths.pods(metadata.namespace, metadata.name));
   }
 
   /** Gives a pod that is not running anyway a fresh start, in case whatever stopped it has been mended. */
   async retryIfStuck(node: string): Promise<void> {
-    const pod = this.on(node);
-    if (pod && isBackingOff(pod)) await this.delete(pod);
+    if (isBackingOff(this.on(node) ?? {})) await this.deleteOn(node);
+  }
+
+  isInTroubleOn(node: string): boolean {
+    return this.troubles.troubleOf(this.on(node) ?? {}) !== undefined;
   }
 
   /** Waits until the node's pod is Ready. Returns what went wrong, if anything did. */
-  async awaitReady(node: string, timeoutMs: number): Promise<string | undefined> {
-    const { api, signal } = this.context;
+  async awaitReady(node: string, timeoutMs: number, signal = this.context.signal): Promise<string | undefined> {
     const outcome = await waitFor(
       () => {
         const pod = this.on(node);
@@ -63,7 +74,23 @@ export class AgentPods {
     if (outcome === "ready") return undefined;
     const pod = this.on(node);
     if (!pod) return `${this.agent.name} has no pod there after ${timeoutMs / 1000} s`;
-    return `${this.agent.name}: ${await explain(api, pod, outcome ?? { description: `not Ready after ${timeoutMs / 1000} s` })}`;
+    const trouble = outcome ?? { description: `not Ready after ${timeoutMs / 1000} s` };
+    return `${this.agent.name}: ${await explain(this.context.api, pod, trouble)}`;
+  }
+
+  /** Waits until the node's pod has stopped, and not just been told to. */
+  async awaitGone(node: string, timeoutMs: number): Promise<boolean> {
+    const gone = (): boolean =>
+      !this.pods.items.some((pod) => pod.spec?.nodeName === node && isOwnedBy(this.agent.daemonSet, pod));
+    return (await waitFor(gone, { timeoutMs, signal: this.context.signal })) ?? false;
+  }
+
+  /** The end of the log of the pod's main container, if that runs. */
+  async logOn(node: string): Promise<string | undefined> {
+    const pod = this.on(node);
+    const container = pod?.spec?.containers[0]?.name;
+    const runs = pod?.status?.containerStatuses?.some(({ name, state }) => name === container && state?.running);
+    return pod && container && runs ? lastLines(this.context.api, pod, container) : undefined;
   }
 
   private on(node: string): V1Pod | undefined {
@@ -79,8 +106,9 @@ export class AgentPods {
     return pod && this.isLive(pod) ? pod : undefined;
   }
 
-  private isLive({ metadata }: V1Pod): boolean {
-    const owned = metadata?.ownerReferences?.some(({ uid }) => uid === this.agent.daemonSet.metadata?.uid) ?? false;
-    return owned && !metadata?.deletionTimestamp && !this.deleted.has(metadata?.uid);
+  private isLive(pod: V1Pod): boolean {
+    return (
+      isOwnedBy(this.agent.daemonSet, pod) && !pod.metadata?.deletionTimestamp && !this.deleted.has(pod.metadata?.uid)
+    );
   }
 }

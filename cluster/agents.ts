@@ -1,7 +1,11 @@
-import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
 import { annotations, labels } from "./marks";
 import { isLinux, isUnverified, type NodeFacts } from "./nodes";
 import { isPlacedOn } from "./placement";
+import { journalAmong } from "./rollout/journal";
+
+/** What a node must show before it counts: real traffic, or only that its agents are Ready. */
+export type GateKind = "traffic" | "readiness";
 
 /** An agent as the cluster has it: a DaemonSet that carries Weft's marks. */
 export interface LiveAgent {
@@ -9,39 +13,55 @@ export interface LiveAgent {
   readonly revision: string;
   readonly settings: Readonly<Record<string, string>>;
   readonly daemonSet: V1DaemonSet;
+  /** The nodes that a rollout has yet to bring to this revision. */
+  readonly behind: ReadonlySet<string>;
 }
 
-export function agentsAmong(daemonSets: readonly V1DaemonSet[]): LiveAgent[] {
-  return daemonSets.flatMap((daemonSet) => {
-    const name = daemonSet.metadata?.labels?.[labels.agent];
-    const { [annotations.revision]: revision, [annotations.settings]: settings } =
-      daemonSet.metadata?.annotations ?? {};
-    return name && revision && settings
-      ? [{ name, revision, settings: JSON.parse(settings) as Record<string, string>, daemonSet }]
-      : [];
-  });
+export function agentOf(
+  daemonSet: V1DaemonSet | undefined,
+  journals: readonly V1ConfigMap[] = [],
+): LiveAgent | undefined {
+  const name = daemonSet?.metadata?.labels?.[labels.agent];
+  const { [annotations.revision]: revision, [annotations.settings]: settings } = daemonSet?.metadata?.annotations ?? {};
+  if (!daemonSet || !name || !revision || !settings) return undefined;
+  const behind = new Set(journalAmong(journals, name).behind.map(({ node }) => node));
+  return { name, revision, settings: JSON.parse(settings) as Record<string, string>, daemonSet, behind };
 }
 
-export function runsOn({ daemonSet }: LiveAgent, node: NodeFacts): boolean {
+export function agentsAmong(daemonSets: readonly V1DaemonSet[], journals: readonly V1ConfigMap[]): LiveAgent[] {
+  return daemonSets.flatMap((daemonSet) => agentOf(daemonSet, journals) ?? []);
+}
+
+export function runsOn({ daemonSet }: { readonly daemonSet: V1DaemonSet }, node: NodeFacts): boolean {
   return daemonSet.spec?.template.spec !== undefined && isPlacedOn(daemonSet.spec.template.spec, node);
 }
 
+/** The agents that a node runs at their present revision. */
+export function currentOn(node: NodeFacts, agents: readonly LiveAgent[]): LiveAgent[] {
+  return agents.filter((agent) => runsOn(agent, node) && !agent.behind.has(node.name));
+}
+
 /** A DaemonSet that was deleted and made again has new pods, so its identity is part of what a node was probed with. */
-export function probeRecord({ revision, daemonSet }: LiveAgent): string {
-  return `${revision}/${daemonSet.metadata?.uid ?? ""}`;
+export function probeRecord({ revision, daemonSet }: LiveAgent, passed: GateKind): string {
+  return `${revision}/${daemonSet.metadata?.uid ?? ""}${passed === "traffic" ? "" : "/ready"}`;
 }
 
-/** The revision with which a node last passed the probe, even if that DaemonSet is gone. */
+function recordOn(node: NodeFacts, agentName: string): string | undefined {
+  return node.annotations[annotations.probed(agentName)];
+}
+
+/** The revision with which a node last passed a gate, even if that DaemonSet is gone. */
 export function probedRevision(agentName: string, node: NodeFacts): string | undefined {
-  return node.annotations[annotations.probed(agentName)]?.split("/")[0];
+  return recordOn(node, agentName)?.split("/")[0];
 }
 
-export function wasProbedWith(agent: LiveAgent, node: NodeFacts): boolean {
-  return node.annotations[annotations.probed(agent.name)] === probeRecord(agent);
+/** Whether the node has passed a gate with any revision of this DaemonSet. */
+export function hasWorkedOn({ name, daemonSet }: LiveAgent, node: NodeFacts): boolean {
+  return recordOn(node, name)?.split("/")[1] === (daemonSet.metadata?.uid ?? "");
 }
 
-export function needsProbe(node: NodeFacts, agents: readonly LiveAgent[]): boolean {
-  return (
-    isLinux(node) && (isUnverified(node) || agents.some((agent) => runsOn(agent, node) && !wasProbedWith(agent, node)))
-  );
+export function needsProbe(node: NodeFacts, agents: readonly LiveAgent[], gate: GateKind): boolean {
+  const hasPassed = (agent: LiveAgent): boolean =>
+    [probeRecord(agent, "traffic"), probeRecord(agent, gate)].includes(recordOn(node, agent.name) ?? "");
+  return isLinux(node) && (isUnverified(node) || !currentOn(node, agents).every(hasPassed));
 }

@@ -47,6 +47,10 @@ export function findConfigMap(
   return configMaps.find(({ metadata }) => metadata?.namespace === namespace && metadata.name === name);
 }
 
+export function isStatic({ metadata }: V1Pod): boolean {
+  return metadata?.annotations?.["kubernetes.io/config.mirror"] !== undefined;
+}
+
 /** Other sources give the same ranges, so a role that predates this kind is no obstacle. */
 async function readServiceCidr(api: Api): Promise<string[] | undefined> {
   try {
@@ -78,9 +82,7 @@ export async function readFacts(api: Api): Promise<Facts> {
       api.find<V1ConfigMap>(clusterInfoPath),
     ]);
 
-  const staticPods = pods.items.filter(
-    (pod) => pod.metadata?.annotations?.["kubernetes.io/config.mirror"] !== undefined,
-  );
+  const staticPods = pods.items.filter(isStatic);
   const kubeadmConfig = findConfigMap(systemMaps.items, systemNamespace, "kubeadm-config");
   return {
     uid,

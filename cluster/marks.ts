@@ -13,7 +13,13 @@ export const labels = {
   joined: "weft/joined",
   /** On a join token's Secret. */
   token: "weft/join-token",
-  /** On the probe's pods and Services: the part that each plays. */
+  /** On a rollout's journal: the agent's name. */
+  journal: "weft/journal",
+  /** On a Node, unless the stack names another label: `false` while the old service runs there, and then `true`. */
+  handover: (agent: string): string => `weft/runs-${agent}`,
+  /** On a Node that an agent has left, until it has left them all. */
+  removed: (agent: string): string => `weft/removed-${agent}`,
+  /** On the short-lived pods and Services of a step: the part that each plays. */
   probe: "weft/probe",
   probeRun: "weft/probe-run",
 } as const;
@@ -25,7 +31,9 @@ export const annotations = {
   revision: "weft/revision",
   /** On a DaemonSet: the settings behind the template, as JSON. */
   settings: "weft/settings",
-  /** On a Node: the DaemonSet and revision with which the node passed the probe. */
+  /** On a DaemonSet: its generation as Weft left it. Any edit of its spec raises the generation. */
+  generation: "weft/generation",
+  /** On a Node: the DaemonSet and revision with which the node passed a gate. */
   probed: (agent: string): string => `weft/probed-${agent}`,
 } as const;
 

@@ -15,6 +15,7 @@ export interface NodeFacts {
   readonly health: "ready" | "notReady" | "down";
   /** The kubelet's own words on its health. */
   readonly healthMessage: string;
+  readonly kubeletVersion: string;
 }
 
 export function describeNode(node: V1Node): NodeFacts {
@@ -28,6 +29,7 @@ export function describeNode(node: V1Node): NodeFacts {
     taints: node.spec?.taints ?? [],
     health: ready?.status === "True" ? "ready" : ready?.status === "False" ? "notReady" : "down",
     healthMessage: ready?.message ?? "",
+    kubeletVersion: node.status?.nodeInfo?.kubeletVersion ?? "",
   };
 }
 

@@ -20,10 +20,15 @@ function holds({ operator, values = [] }: V1NodeSelectorRequirement, value: stri
   }
 }
 
+/** Whether labels meet every requirement of a selector. */
+export function selects(requirements: readonly V1NodeSelectorRequirement[], labels: NodeFacts["labels"]): boolean {
+  return requirements.every((requirement) => holds(requirement, labels[requirement.key]));
+}
+
 function matches({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm, node: NodeFacts): boolean {
   return (
     matchExpressions.length + matchFields.length > 0 &&
-    matchExpressions.every((requirement) => holds(requirement, node.labels[requirement.key])) &&
+    selects(matchExpressions, node.labels) &&
     matchFields.every((requirement) => holds(requirement, node.name))
   );
 }

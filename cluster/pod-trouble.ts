@@ -1,6 +1,7 @@
 import type { CoreV1Event, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "./api/client";
 import { paths } from "./api/paths";
+import { messageOf } from "./failure";
 import { indent } from "./wording";
 
 const logLines = 8;
@@ -67,17 +68,19 @@ export class TroubleWatch {
   }
 }
 
+/** The end of a container's log, set off for a message. */
+export async function lastLines(api: Api, { metadata }: V1Pod, container: string): Promise<string> {
+  const log = await api
+    .getText(`${paths.pods(metadata?.namespace, metadata?.name)}/log`, { container, tailLines: String(logLines) })
+    .catch((error: unknown) => `(they cannot be read: ${messageOf(error)})`);
+  return indent(log.trimEnd() || "(none)", "  | ");
+}
+
 /** Adds what the cluster knows: a crashed container's last lines, or else the pod's last warning. */
 export async function explain(api: Api, pod: V1Pod, { description, crashed }: Trouble): Promise<string> {
-  const { namespace, name, uid = "" } = pod.metadata ?? {};
+  const { namespace, uid = "" } = pod.metadata ?? {};
+  if (crashed) return `${description}. Its last lines:\n${await lastLines(api, pod, crashed)}`;
   try {
-    if (crashed) {
-      const log = await api.getText(`${paths.pods(namespace, name)}/log`, {
-        container: crashed,
-        tailLines: String(logLines),
-      });
-      return `${description}. Its last lines:\n${indent(log.trimEnd(), "  | ")}`;
-    }
     if (pod.status?.phase !== "Pending" || containersOf(pod).some(isStuckForAStatedReason)) return description;
     const fieldSelector = `involvedObject.uid=${uid},type=Warning`;
     const warning = (await api.list<CoreV1Event>(paths.events(namespace), { fieldSelector })).items.at(-1)?.message;

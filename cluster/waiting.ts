@@ -36,6 +36,16 @@ export async function allFinished<T extends readonly unknown[] | []>(
   return Promise.all(promises);
 }
 
+/** Runs `work` with a signal that also aborts when the work ends, which stops whatever it has left watching. */
+export async function scoped<T>(parents: AbortSignal[], work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const ended = new AbortController();
+  try {
+    return await work(AbortSignal.any([...parents, ended.signal]));
+  } finally {
+    ended.abort();
+  }
+}
+
 /** The first result that is not `undefined`, without waiting for the others. */
 export function firstFound<T>(promises: readonly Promise<T | undefined>[]): Promise<T | undefined> {
   return new Promise((resolve, reject) => {

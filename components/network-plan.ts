@@ -1,11 +1,15 @@
+import type { Undo } from "../cluster/steps/roll";
 import { type Capacity, capacityOf } from "./checks/capacity";
 import type { Survey } from "./checks/survey";
 import type { StackSettings } from "./config/schema";
-import { planKubeProxy, warnIfNoProxy } from "./kube-proxy/plan";
+import { kubeProxyIdentity, planKubeProxy, warnIfNoProxy } from "./kube-proxy/plan";
 import { type JoinPlan, planJoins } from "./node-join/plan";
 import type { ChosenPlugin } from "./plugins";
-import { type AgentPlan, liveAgent } from "./rollout/plan";
+import type { Settings } from "./rollout/agent";
+import type { AgentPlan } from "./rollout/plan";
 import { planProbe, type ProbePlan } from "./rollout/probe-plan";
+import { liveAgent } from "./rollout/standing";
+import { planUndo } from "./rollout/undo-plan";
 
 /** What a person wants to know of the network. */
 export interface Summary {
@@ -23,6 +27,8 @@ export interface NetworkPlan {
   readonly chosen: ChosenPlugin;
   readonly plugin: AgentPlan;
   readonly kubeProxy: AgentPlan | undefined;
+  /** For a stack that has dropped `weft:kubeProxy` in the middle of its rollout. */
+  readonly kubeProxyUndo: Undo | undefined;
   readonly joins: JoinPlan;
   readonly probe: ProbePlan;
   readonly summary: Summary;
@@ -41,7 +47,7 @@ export function planNetwork(settings: StackSettings, survey: Survey): NetworkPla
     survey,
   );
 
-  const proxy = kubeProxy?.agent.settings;
+  const proxy: Settings | undefined = kubeProxy?.agent.removed ? { mode: "none" } : kubeProxy?.agent.settings;
   const summary = {
     network: { plugin: settings.network.name, version: plugin.agent.settings.version },
     kubeProxy: proxy ? { managed: true, mode: proxy.mode, image: proxy.image } : { managed: false },
@@ -52,6 +58,7 @@ export function planNetwork(settings: StackSettings, survey: Survey): NetworkPla
     chosen: settings.network,
     plugin,
     kubeProxy,
+    kubeProxyUndo: kubeProxy ? undefined : planUndo(kubeProxyIdentity.name, survey),
     joins,
     probe: planProbe(agents, joins.joining, survey),
     summary,

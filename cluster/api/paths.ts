@@ -19,6 +19,8 @@ export const paths = {
   secrets: collection("/api/v1", "secrets"),
   events: collection("/api/v1", "events"),
   daemonSets: collection("/apis/apps/v1", "daemonsets"),
+  controllerRevisions: collection("/apis/apps/v1", "controllerrevisions"),
+  networkPolicies: collection("/apis/networking.k8s.io/v1", "networkpolicies"),
   leases: collection("/apis/coordination.k8s.io/v1", "leases"),
 } as const;
 

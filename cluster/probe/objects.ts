@@ -1,33 +1,17 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { V1Container, V1ObjectMeta, V1Pod, V1Service } from "@kubernetes/client-node";
-import { labels, managedByWeft } from "../marks";
+import { lifetimeSeconds, type Litter, litterMetadata } from "../leftovers";
+import { labels } from "../marks";
 import { inlineScript } from "../scripts";
 import type { Check } from "./checks";
+import type { Patience, ProbeSettings } from "./settings";
 
 export const witnessPort = 8080;
-export const checkSeconds = 30;
-export const dnsSeconds = 120;
-/** Ends the pods of a step that was killed before it could delete them. */
-const lifetimeSeconds = 6 * 3600;
 const nobody = 65534;
 
 /** What the objects of one run of the probe share. */
-export interface ProbeRun {
-  readonly id: string;
-  readonly namespace: string;
-  readonly image: string;
-}
-
-type Role = "endpoint" | "witness" | "client" | "service";
-
-function metadata(run: ProbeRun, role: Role, serial: number): V1ObjectMeta {
-  return {
-    name: `weft-probe-${run.id}-${role}-${serial}`,
-    namespace: run.namespace,
-    labels: { ...managedByWeft, [labels.probe]: role, [labels.probeRun]: run.id },
-  };
-}
+export type ProbeRun = Litter & ProbeSettings & Patience;
 
 function script(name: string, ...args: (string | number)[]): string[] {
   return inlineScript(name, readFileSync(join(__dirname, name), "utf8"), args.map(String));
@@ -41,7 +25,7 @@ function pod(run: ProbeRun, meta: V1ObjectMeta, nodeName: string, container: Par
     metadata: meta,
     spec: {
       nodeName,
-      tolerations: [{ operator: "Exists" }],
+      tolerations: [...run.tolerations],
       restartPolicy: "Never",
       activeDeadlineSeconds: lifetimeSeconds,
       terminationGracePeriodSeconds: 0,
@@ -62,20 +46,27 @@ function pod(run: ProbeRun, meta: V1ObjectMeta, nodeName: string, container: Par
 
 /** An `endpoint` is a witness that also stands behind the probe's Services. */
 export function witnessPod(run: ProbeRun, serial: number, node: string, role: "endpoint" | "witness"): V1Pod {
-  return pod(run, metadata(run, role, serial), node, { command: script("witness.sh", "/tmp/www", witnessPort) });
+  return pod(run, litterMetadata(run, role, serial), node, { command: script("witness.sh", "/tmp/www", witnessPort) });
 }
 
 export function clientPod(run: ProbeRun, serial: number, node: string, checks: readonly Check[]): V1Pod {
   const targets = checks.map(({ kind, target }) => `${kind}=${target}`);
-  const command = script("probe.sh", "/dev/termination-log", "/etc/resolv.conf", checkSeconds, dnsSeconds, ...targets);
-  return pod(run, metadata(run, "client", serial), node, { command });
+  const command = script(
+    "probe.sh",
+    "/dev/termination-log",
+    "/etc/resolv.conf",
+    run.timeoutSeconds,
+    run.dnsSeconds,
+    ...targets,
+  );
+  return pod(run, litterMetadata(run, "client", serial), node, { command });
 }
 
 export function service(run: ProbeRun, serial: number): V1Service {
   return {
     apiVersion: "v1",
     kind: "Service",
-    metadata: metadata(run, "service", serial),
+    metadata: litterMetadata(run, "service", serial),
     spec: {
       selector: { [labels.probe]: "endpoint", [labels.probeRun]: run.id },
       ipFamilyPolicy: "PreferDualStack",

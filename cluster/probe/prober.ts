@@ -1,34 +1,27 @@
-import { randomBytes } from "node:crypto";
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { labels, systemNamespace } from "../marks";
+import { litterQuery, newLitter, removeLeftovers } from "../leftovers";
+import { systemNamespace } from "../marks";
 import { explain, isReady, TroubleWatch } from "../pod-trouble";
 import type { StepContext } from "../steps/context";
 import { allFinished, waitFor } from "../waiting";
+import { asBlocked } from "./blocked";
 import { type Check, type CheckResult, hostAndPort, readResults } from "./checks";
-import { checkSeconds, clientPod, dnsSeconds, type ProbeRun, service, witnessPod, witnessPort } from "./objects";
-
-const startMs = 120_000;
-const finishMs = startMs + (checkSeconds + dnsSeconds) * 1000;
+import { clientPod, type ProbeRun, service, witnessPod, witnessPort } from "./objects";
+import type { Patience, ProbeSettings } from "./settings";
 
 /** A node's check results, or why its pod gave none. */
 export type ProbeOutcome = readonly CheckResult[] | string;
 
-/** Removes the probe's objects: one run's, or those of all runs. */
-export async function removeProbeObjects(api: Api, namespace: string, runId?: string): Promise<void> {
-  const query = { labelSelector: runId === undefined ? labels.probeRun : `${labels.probeRun}=${runId}` };
-  // Kubernetes 1.22 cannot delete a collection of Services.
-  const { items: services } = await api.list<V1Service>(paths.services(namespace), query);
-  await Promise.all([
-    api.delete(paths.pods(namespace), query),
-    ...services.map(({ metadata }) => api.delete(paths.services(namespace, metadata?.name))),
-  ]);
-}
+/** How many nodes are probed side by side, at most. */
+export const probeBatchSize = 50;
 
-/** Sends traffic from new pods to witness pods, which live as long as this object. */
+export class NoWitness extends Failure {}
+
+/** Sends traffic from new pods to witness pods, which live until it is closed. */
 export class Prober {
   private serial = 0;
   private readonly troubles = new TroubleWatch();
@@ -41,27 +34,34 @@ export class Prober {
     private readonly pods: LiveList<V1Pod>,
   ) {}
 
-  /** Runs `work` with witnesses on the given nodes. The first node also holds the Services' two endpoints. */
-  static async with<T>(
+  /** Starts witnesses on the given nodes. The first node also holds the Services' two endpoints. */
+  static async open(
     context: StepContext,
-    place: Omit<ProbeRun, "id">,
+    settings: ProbeSettings & Patience,
     witnessNodes: readonly [string, ...string[]],
-    work: (prober: Prober) => Promise<T>,
-  ): Promise<T> {
+  ): Promise<Prober> {
     const { api, signal } = context;
-    const run = { ...place, id: randomBytes(3).toString("hex") };
-    const query = { labelSelector: `${labels.probeRun}=${run.id}` };
-    const prober = new Prober(context, run, await LiveList.follow(api, paths.pods(run.namespace), query, signal));
+    const run = { ...settings, ...newLitter(settings.namespace) };
+    const prober = new Prober(
+      context,
+      run,
+      await LiveList.follow(api, paths.pods(run.namespace), litterQuery(run), signal),
+    );
     try {
       await prober.setUp(witnessNodes);
-      return await work(prober);
-    } finally {
-      await removeProbeObjects(api, run.namespace, run.id);
+      return prober;
+    } catch (error) {
+      await prober.close();
+      throw error;
     }
   }
 
+  close(): Promise<void> {
+    return removeLeftovers(this.context.api, this.run);
+  }
+
   /** Probes the nodes side by side. */
-  async probe(nodes: readonly string[]): Promise<Map<string, ProbeOutcome>> {
+  async probe(nodes: readonly string[], signal = this.context.signal): Promise<Map<string, ProbeOutcome>> {
     const { api } = this.context;
     // Rules for an older Service stay in the kernel whatever becomes of the proxy. Only a new one shows that it works.
     const fresh = await this.createService();
@@ -70,7 +70,7 @@ export class Prober {
         const elsewhere = this.podChecks.filter(({ peer }) => peer !== node);
         const podChecks = elsewhere.length > 0 ? elsewhere : this.podChecks;
         const checks = [...podChecks, ...serviceChecks(fresh, "a new Service"), ...this.standingChecks];
-        return [node, await this.probeFrom(node, checks)] as const;
+        return [node, await this.probeFrom(node, checks, signal)] as const;
       }),
     );
     await api.delete(paths.services(this.run.namespace, fresh.metadata?.name));
@@ -88,7 +88,7 @@ export class Prober {
       ]),
     ]);
     const trouble = [endpoint, twin].find((witness) => typeof witness === "string");
-    if (trouble !== undefined) throw new Failure(`The probe's pods do not start on ${first}: ${trouble}`);
+    if (trouble !== undefined) throw new NoWitness(`The probe's pods do not start on ${first}: ${trouble}`);
     // A node where another witness does not start is left to its own probe, which will fail in the same way.
     this.podChecks = [endpoint, ...witnesses].flatMap((witness) => (typeof witness === "object" ? witness : []));
     this.standingChecks = [...serviceChecks(standing, "an older Service"), ...cluster];
@@ -96,7 +96,7 @@ export class Prober {
 
   /** Returns the checks that reach the witness, or why it did not start. */
   private async startWitness(node: string, role: "endpoint" | "witness"): Promise<Check[] | string> {
-    const pod = await this.runPod(witnessPod(this.run, this.serial++, node, role), isReady, startMs);
+    const pod = await this.runPod(witnessPod(this.run, this.serial++, node, role), isReady, this.context.signal);
     if (typeof pod === "string") return pod;
     return (pod.status?.podIPs ?? []).map(({ ip }) => ({
       kind: "pod",
@@ -106,20 +106,21 @@ export class Prober {
     }));
   }
 
-  private async probeFrom(node: string, checks: readonly Check[]): Promise<ProbeOutcome> {
+  private async probeFrom(node: string, checks: readonly Check[], signal: AbortSignal): Promise<ProbeOutcome> {
     const exitOf = (pod: V1Pod): { message?: string } | undefined =>
       pod.status?.containerStatuses?.[0]?.state?.terminated;
     const wanted = clientPod(this.run, this.serial++, node, checks);
-    const pod = await this.runPod(wanted, (live) => exitOf(live) !== undefined, finishMs);
+    const pod = await this.runPod(wanted, (live) => exitOf(live) !== undefined, signal);
     await this.context.api.delete(paths.pods(this.run.namespace, wanted.metadata?.name));
     return typeof pod === "string" ? `a new pod does not run: ${pod}` : readResults(checks, exitOf(pod)?.message ?? "");
   }
 
   /** Creates a pod and returns it once `reached` holds, or else what kept it from that. */
-  private async runPod(wanted: V1Pod, reached: (pod: V1Pod) => boolean, timeoutMs: number): Promise<V1Pod | string> {
-    const { api, signal } = this.context;
+  private async runPod(wanted: V1Pod, reached: (pod: V1Pod) => boolean, signal: AbortSignal): Promise<V1Pod | string> {
+    const { startSeconds, timeoutSeconds, dnsSeconds } = this.run;
+    const startMs = startSeconds * 1000;
     const name = wanted.metadata?.name ?? "";
-    const created = await api.apply(paths.pods(this.run.namespace, name), wanted);
+    const created = await this.create(paths.pods(this.run.namespace, name), wanted);
     const current = (): V1Pod => this.pods.get(name) ?? created;
     const settled = (): boolean => reached(current()) || this.troubles.troubleOf(current()) !== undefined;
 
@@ -127,16 +128,24 @@ export class Prober {
       timeoutMs: startMs,
       signal,
     });
-    if (started) await waitFor(settled, { timeoutMs, signal });
+    if (started) await waitFor(settled, { timeoutMs: startMs + (timeoutSeconds + dnsSeconds) * 1000, signal });
     const pod = current();
     if (reached(pod)) return pod;
-    const description = started ? "it did not finish in time" : `it has not started after ${startMs / 1000} s`;
-    return explain(api, pod, this.troubles.troubleOf(pod) ?? { description });
+    const description = started ? "it did not finish in time" : `it has not started after ${startSeconds} s`;
+    return explain(this.context.api, pod, this.troubles.troubleOf(pod) ?? { description });
   }
 
   private createService(): Promise<V1Service> {
     const wanted = service(this.run, this.serial++);
-    return this.context.api.apply(paths.services(this.run.namespace, wanted.metadata?.name), wanted);
+    return this.create(paths.services(this.run.namespace, wanted.metadata?.name), wanted);
+  }
+
+  private async create<T extends object>(path: string, object: T): Promise<T> {
+    try {
+      return await this.context.api.apply(path, object);
+    } catch (error) {
+      throw asBlocked(this.run.namespace, error);
+    }
   }
 }
 

@@ -1,4 +1,19 @@
+import { indent, listOf } from "../wording";
 import type { CheckResult } from "./checks";
+
+/** What is wrong, by node. */
+export type Failures = Map<string, string>;
+
+export const passedWords = { traffic: "traffic flows", readiness: "Ready, with no traffic checked," } as const;
+
+export const failuresDetailed = 5;
+
+export function describeByNode(failures: Failures): string {
+  const names = [...failures.keys()];
+  const lines = names.slice(0, failuresDetailed).map((name) => `${name}:\n${indent(failures.get(name) ?? "")}`);
+  if (names.length > failuresDetailed) lines.push(`Also failed: ${listOf(names.slice(failuresDetailed))}.`);
+  return lines.join("\n");
+}
 
 /** Each probed node's results. */
 export type Results = ReadonlyMap<string, readonly CheckResult[]>;
@@ -45,7 +60,7 @@ function likelyCause(faults: readonly CheckResult[], transport: Transport): stri
     return `a firewall or a wrong interface stops traffic between the nodes${transport ? `; ${transport}` : ""}`;
   }
   if (faults.some(({ kind }) => kind === "service")) {
-    return "kube-proxy is not writing its rules on this node; see its log";
+    return "kube-proxy is not writing its rules on this node";
   }
   if (faults.some(({ kind }) => kind === "api")) return "pods on this node cannot reach the API servers' own addresses";
   return "the cluster's DNS pods are not running; they must tolerate the control plane's taint while every worker is new";

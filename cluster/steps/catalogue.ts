@@ -1,10 +1,22 @@
 import type { Access } from "../api/kubeconfig";
 import { claim, release } from "./claim";
 import { install } from "./install";
+import { disableKubeadmProxy } from "./kubeadm";
+import { undo, wave } from "./roll";
 import { issueToken, revokeTokens } from "./tokens";
 import { verify } from "./verify";
 
-export const steps = { claim, release, install, issueToken, revokeTokens, verify } as const;
+export const steps = {
+  claim,
+  release,
+  install,
+  disableKubeadmProxy,
+  wave,
+  undo,
+  issueToken,
+  revokeTokens,
+  verify,
+} as const;
 
 export type StepName = keyof typeof steps;
 export type StepInput<Name extends StepName> = Parameters<(typeof steps)[Name]>[1];

@@ -1,24 +1,29 @@
-import type { V1DaemonSet, V1Node } from "@kubernetes/client-node";
+import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
 import { admit } from "../admission";
 import { AgentPods } from "../agent-pods";
-import { agentsAmong, type LiveAgent, needsProbe, runsOn } from "../agents";
-import { LiveList } from "../api/live-list";
+import { agentsAmong, type GateKind, type LiveAgent, needsProbe, runsOn } from "../agents";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
+import { removeLeftovers } from "../leftovers";
+import { LiveNodes } from "../live-nodes";
 import { withLock } from "../lock";
-import { labels, unverifiedTaint } from "../marks";
-import { describeNode, isLinux, isUnverified, namesOf, type NodeFacts } from "../nodes";
+import { labels, systemNamespace, unverifiedTaint } from "../marks";
+import { isUnverified, namesOf, type NodeFacts } from "../nodes";
+import { policyInTheWay } from "../probe/blocked";
 import type { CheckResult } from "../probe/checks";
-import { Prober, removeProbeObjects } from "../probe/prober";
-import { explainFaults, faultsOf, type Transport } from "../probe/verdict";
+import { probeBatchSize, Prober } from "../probe/prober";
+import type { ProbeSettings } from "../probe/settings";
+import { describeByNode, explainFaults, type Failures, faultsOf, passedWords, type Transport } from "../probe/verdict";
 import { chooseWitnesses } from "../probe/witnesses";
 import { firstFound, inBatches, waitFor } from "../waiting";
-import { count, indent, listOf } from "../wording";
+import { count, listOf } from "../wording";
 import type { StepContext } from "./context";
 
 export interface Verification {
-  readonly namespace: string;
-  readonly image: string;
+  readonly gate: GateKind;
+  readonly probe: ProbeSettings;
+  /** For an agent to be Ready, which includes pulling its images. */
+  readonly nodeTimeoutMs: number;
   readonly transport: Transport;
   /** Nodes that have just joined. They must register and pass, where another node that is down is skipped. */
   readonly expected: readonly string[];
@@ -27,24 +32,17 @@ export interface Verification {
 }
 
 const registerMs = 60_000;
-/** Includes pulling the agents' images. */
-const readyMs = 300_000;
-const batchSize = 50;
-const failuresDetailed = 5;
-
-/** What is wrong, by node. */
-type Failures = Map<string, string>;
+/** The probe's image may have to be pulled, and on a new network the DNS pods are still starting. */
+const patience = { startSeconds: 120, dnsSeconds: 120 };
 
 async function awaitNodeReady(
   { signal }: StepContext,
-  nodes: LiveList<V1Node>,
+  readyMs: number,
+  nodes: LiveNodes,
   agentPods: readonly AgentPods[],
   name: string,
 ): Promise<string | undefined> {
-  const current = (): NodeFacts | undefined => {
-    const node = nodes.get(name);
-    return node && describeNode(node);
-  };
+  const current = (): NodeFacts | undefined => nodes.get(name);
   const node = await waitFor(current, { timeoutMs: registerMs, signal });
   if (!node) return "the cluster has no Node of this name";
 
@@ -71,9 +69,10 @@ async function probeAndAdmit(
   // Witnesses go first: whether to blame one for the others' failures depends on its own results.
   const ordered = unproven.toSorted((a, b) => Number(witnesses.includes(b)) - Number(witnesses.includes(a)));
 
-  await Prober.with(context, input, [first, ...others], async (prober) => {
+  const prober = await Prober.open(context, { ...input.probe, ...patience }, [first, ...others]);
+  try {
     const results = new Map<string, readonly CheckResult[]>();
-    for (const batch of inBatches(ordered, batchSize)) {
+    for (const batch of inBatches(ordered, probeBatchSize)) {
       context.report(`sending traffic from ${listOf(namesOf(batch))}`);
       for (const [name, outcome] of await prober.probe(namesOf(batch))) {
         if (typeof outcome === "string") failures.set(name, outcome);
@@ -82,34 +81,36 @@ async function probeAndAdmit(
       const judge = async (node: NodeFacts): Promise<void> => {
         const faults = faultsOf(node.name, results);
         if (faults.length > 0) failures.set(node.name, explainFaults(faults, input.transport));
-        else await admit(context.api, node, agents);
+        else await admit(context.api, node, agents, "traffic");
       };
       await Promise.all(batch.filter(({ name }) => results.has(name)).map(judge));
     }
-  });
+  } finally {
+    await prober.close();
+  }
   return failures;
 }
 
 function describeFailures(failures: Failures, total: number, tainted: readonly string[]): string {
-  const names = [...failures.keys()].sort();
-  const lines = [`Traffic does not flow on ${failures.size} of the ${count(total, "node")} checked.`];
-  for (const name of names.slice(0, failuresDetailed)) lines.push(`${name}:`, indent(failures.get(name) ?? ""));
-  if (names.length > failuresDetailed) lines.push(`Also failed: ${listOf(names.slice(failuresDetailed))}.`);
+  const lines = [
+    `Traffic does not flow on ${failures.size} of the ${count(total, "node")} checked.`,
+    describeByNode(failures),
+  ];
   if (tainted.length > 0) lines.push(`The taint ${unverifiedTaint.key} keeps workloads off ${listOf(tainted)}.`);
   return [...lines, "Mend the cause and run `pulumi up` again."].join("\n");
 }
 
 async function verifyLocked(context: StepContext, input: Verification): Promise<void> {
-  const { api, signal, report } = context;
-  const [nodes, daemonSets] = await Promise.all([
-    LiveList.follow<V1Node>(api, paths.nodes(), {}, signal),
+  const { api, report } = context;
+  const [nodes, daemonSets, journals] = await Promise.all([
+    LiveNodes.follow(context),
     api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: labels.agent }),
-    removeProbeObjects(api, input.namespace),
+    api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal }),
+    removeLeftovers(api),
   ]);
-  const agents = agentsAmong(daemonSets.items);
-  const present = (): NodeFacts[] =>
-    nodes.items.map(describeNode).filter((node) => isLinux(node) && !input.postponed.includes(node.name));
-  const due = present().filter((node) => node.health !== "down" && needsProbe(node, agents));
+  const agents = agentsAmong(daemonSets.items, journals.items);
+  const present = (): NodeFacts[] => nodes.all.filter((node) => !input.postponed.includes(node.name));
+  const due = present().filter((node) => node.health !== "down" && needsProbe(node, agents, input.gate));
   const targets = new Set([...namesOf(due), ...input.expected]);
   if (targets.size === 0) return;
 
@@ -117,21 +118,28 @@ async function verifyLocked(context: StepContext, input: Verification): Promise<
   const agentPods = await Promise.all(agents.map((agent) => AgentPods.follow(context, agent)));
   const failures: Failures = new Map();
   const awaitTarget = async (name: string): Promise<void> => {
-    const trouble = await awaitNodeReady(context, nodes, agentPods, name);
+    const trouble = await awaitNodeReady(context, input.nodeTimeoutMs, nodes, agentPods, name);
     if (trouble !== undefined) failures.set(name, trouble);
   };
   await Promise.all([...targets].map(awaitTarget));
 
   const proven = present().filter(
-    (node) => node.health === "ready" && !needsProbe(node, agents) && !targets.has(node.name),
+    (node) => node.health === "ready" && !needsProbe(node, agents, input.gate) && !targets.has(node.name),
   );
   const unproven = present().filter(({ name }) => targets.has(name) && !failures.has(name));
-  const faults = await probeAndAdmit(context, input, agents, { proven, unproven });
-  for (const [name, fault] of faults) failures.set(name, fault);
+  const advice: string[] = [];
+  if (input.gate === "readiness") {
+    for (const node of unproven) await admit(api, node, agents, "readiness");
+  } else {
+    const faults = await probeAndAdmit(context, input, agents, { proven, unproven });
+    for (const [name, fault] of faults) failures.set(name, fault);
+    const blocked = faults.size > 0 && (await policyInTheWay(api, input.probe.namespace));
+    if (blocked) advice.push(blocked.message);
+  }
 
   const tainted = namesOf(present().filter((node) => failures.has(node.name) && isUnverified(node)));
-  if (failures.size > 0) throw new Failure(describeFailures(failures, targets.size, tainted));
-  report(`traffic flows on ${listOf([...targets])}`);
+  if (failures.size > 0) throw new Failure([describeFailures(failures, targets.size, tainted), ...advice].join("\n"));
+  report(`${passedWords[input.gate]} on ${listOf([...targets])}`);
 }
 
 /** Probes every node that has not passed with the agents that it now runs, and admits each one that does. */

@@ -1,5 +1,5 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { agentsAmong, probedRevision } from "../../cluster/agents";
+import { agentOf, agentsAmong, probedRevision } from "../../cluster/agents";
 import type { Facts } from "../../cluster/facts";
 import { labels } from "../../cluster/marks";
 import { isLinux, namesOf } from "../../cluster/nodes";
@@ -26,16 +26,30 @@ function networkOf({ metadata }: V1DaemonSet): string | undefined {
 }
 
 /** Refuses to put a second pod network beside one that is there: pods made before and after could not talk. */
-export function checkNoOtherNetwork(plugin: string, facts: Facts, findings: Findings): void {
+export function checkNoOtherNetwork(plugin: string, facts: Facts, findings: Findings, handsOver: boolean): void {
   const subject = { path: settingPath("network", "plugin"), value: plugin };
-  const own = agentsAmong(facts.daemonSets).find(({ name }) => name === plugin)?.daemonSet;
+  const own = agentsAmong(facts.daemonSets, []).find(({ name }) => name === plugin)?.daemonSet;
   const others = facts.daemonSets.filter((daemonSet) => daemonSet !== own && networkOf(daemonSet) !== undefined);
   for (const other of others) {
-    findings.refuse({
-      ...subject,
-      reason: `${networkOf(other) ?? ""} is already installed, and not by Weft: DaemonSet ${other.metadata?.namespace ?? ""}/${other.metadata?.name ?? ""}.`,
-      remedy: "Weft does not replace or adopt a running network. Check that the kubeconfig leads to the right cluster.",
-    });
+    const [network, place] = [
+      networkOf(other) ?? "",
+      `${other.metadata?.namespace ?? ""}/${other.metadata?.name ?? ""}`,
+    ];
+    const running = agentOf(other)?.name;
+    findings.refuse(
+      running
+        ? {
+            ...subject,
+            reason: `The cluster runs ${network}. Changing the plugin node by node would split the network, because pods on one plugin cannot reach pods on another.`,
+            remedy: `Set it back to ${running}.`,
+          }
+        : {
+            ...subject,
+            reason: `${network} is already installed, and not by Weft: DaemonSet ${place}.`,
+            remedy:
+              "Weft does not replace or adopt a running network. Check that the kubeconfig leads to the right cluster.",
+          },
+    );
   }
 
   // A kubelet reports Ready only once it has a CNI configuration, which finds the plugins that have no known DaemonSet.
@@ -44,7 +58,7 @@ export function checkNoOtherNetwork(plugin: string, facts: Facts, findings: Find
     facts.configMaps.find(({ metadata }) => metadata?.labels?.[labels.agent] === plugin) ??
     facts.nodes.find((node) => probedRevision(plugin, node));
   const ready = namesOf(facts.nodes.filter((node) => isLinux(node) && node.health === "ready"));
-  if (others.length === 0 && !installedBefore && ready.length > 0) {
+  if (others.length === 0 && !installedBefore && !handsOver && ready.length > 0) {
     findings.refuse({
       ...subject,
       reason: `Something else has given these nodes a pod network, for they are Ready: ${listOf(ready)}.`,

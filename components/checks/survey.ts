@@ -2,6 +2,7 @@ import { coerce, lt } from "semver";
 import type { Facts } from "../../cluster/facts";
 import type { ClusterSettings } from "../config/cluster";
 import { Findings, settingPath } from "../config/findings";
+import type { RolloutSettings } from "../rollout/settings";
 import { type Ranges, resolveRanges } from "./ranges";
 
 const oldestKubernetes = "1.22.0";
@@ -12,10 +13,17 @@ export interface Survey {
   readonly ranges: Ranges;
   /** The cluster's version without a vendor's suffix, such as `1.34.3`. */
   readonly version: string;
+  readonly rollout: RolloutSettings;
   readonly findings: Findings;
 }
 
-export function surveyCluster(settings: ClusterSettings, facts: Facts): Survey {
+/** The sections that every component has. */
+export interface CommonSettings {
+  readonly cluster: ClusterSettings;
+  readonly rollout: RolloutSettings;
+}
+
+export function surveyCluster({ cluster, rollout }: CommonSettings, facts: Facts): Survey {
   const findings = new Findings();
   const version = coerce(facts.version)?.version ?? "0.0.0";
   if (lt(version, oldestKubernetes)) {
@@ -25,5 +33,5 @@ export function surveyCluster(settings: ClusterSettings, facts: Facts): Survey {
       remedy: `Upgrade it to ${oldestKubernetes} or later.`,
     });
   }
-  return { facts, version, findings, ranges: resolveRanges(settings, facts, findings) };
+  return { facts, version, rollout, findings, ranges: resolveRanges(cluster, facts, findings) };
 }

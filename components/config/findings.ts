@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { count, indent } from "../../cluster/wording";
 
 /** A reason to refuse a run. */
@@ -21,7 +22,8 @@ export class Findings {
   readonly notices: Notice[] = [];
 
   refuse(problem: Problem): void {
-    this.problems.push(problem);
+    // Each agent checks the settings that all share.
+    if (!this.problems.some((known) => isDeepStrictEqual(known, problem))) this.problems.push(problem);
   }
 
   /** Says what the run does. */
@@ -30,7 +32,7 @@ export class Findings {
   }
 
   warn(text: string): void {
-    this.notices.push({ level: "warning", text });
+    if (!this.notices.some((known) => known.text === text)) this.notices.push({ level: "warning", text });
   }
 
   skip(check: string, reason: string): void {

@@ -3,6 +3,7 @@ import { kubeProxySchema } from "../kube-proxy/settings";
 import { joinSchema } from "../node-join/settings";
 import { networkSchema } from "../plugins";
 import { sshSchema } from "../remote/settings";
+import { rolloutSchema } from "../rollout/settings";
 import { clusterSchema } from "./cluster";
 import { hostsSchema } from "./hosts";
 import { section } from "./section";
@@ -21,6 +22,8 @@ export const stackSchema = section({
   ssh: sshSchema.prefault({}),
   /** How to join it. */
   join: joinSchema.prefault({}),
+  /** How a change reaches the nodes, and what each must show before the next. */
+  rollout: rolloutSchema.prefault({}),
 });
 
 export type ClusterNetworkArgs = z.input<typeof stackSchema>;

@@ -152,3 +152,17 @@ export const image = matching(/^[a-z\d][\w./:@-]*$/i, "an image name", "registry
 export function absolutePath(value: unknown): string {
   return matching(/^\/.*$/, "an absolute path on the nodes", "/usr/local/bin")(value).replace(/(?<=.)\/+$/, "");
 }
+
+const secondsIn = { h: 3600, m: 60, s: 1 } as const;
+
+/** Takes `90s`, `5m` or `1h30m`, or a bare number of seconds. */
+export function seconds(least: number, most: number): Reader<number> {
+  return (value) => {
+    const written = text(value).toLowerCase().replace(/\s/g, "").replace(/^\d+$/, "$&s");
+    if (!/^(\d+[hms])+$/.test(written)) throw new Invalid("That is not a length of time.", "Write it like 90s or 5m.");
+    const parts = [...written.matchAll(/(\d+)([hms])/g)];
+    const total = parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * secondsIn[unit as "h" | "m" | "s"], 0);
+    if (total >= least && total <= most) return total;
+    throw new Invalid("That is out of range.", `Give from ${least}s to ${most / 60}m.`);
+  };
+}

@@ -9,17 +9,21 @@ export interface FlannelNetwork extends FlannelSettings {
 }
 
 /** `headerBytes` is what flanneld takes off the MTU that it is given. */
-export const backends = {
-  vxlan: { headerBytes: 50, transport: "vxlan needs UDP port 8472 open between all nodes" },
-  wireguard: {
-    headerBytes: 80,
-    transport: "wireguard needs UDP port 51820, and for IPv6 51821, open between all nodes",
-  },
-  "host-gw": {
-    headerBytes: 0,
-    transport: "host-gw needs all nodes on one layer-2 network that forwards pods' addresses",
-  },
+const backends = {
+  vxlan: { headerBytes: 50, port: 8472 },
+  wireguard: { headerBytes: 80, port: 51820 },
+  "host-gw": { headerBytes: 0, port: 0 },
 } as const;
+
+/** The tunnel's settings, without those that say what flanneld would do anyway. */
+export function tunnelOf({ backend, vni, port }: FlannelNetwork): { vni?: number; port?: number } {
+  return { ...(vni && vni !== 1 && { vni }), ...(port && port !== backends[backend].port && { port }) };
+}
+
+export function transportOf({ backend, port = backends[backend].port }: FlannelNetwork): string {
+  if (backend === "host-gw") return "host-gw needs all nodes on one layer-2 network that forwards pods' addresses";
+  return `${backend} needs UDP port ${port}${backend === "wireguard" ? `, and for IPv6 ${port + 1},` : ""} open between all nodes`;
+}
 
 export function rangeOf({ podCidrs }: FlannelNetwork, family: Family): string | undefined {
   return podCidrs.find((cidr) => familyOf(cidr) === family);
@@ -27,11 +31,17 @@ export function rangeOf({ podCidrs }: FlannelNetwork, family: Family): string | 
 
 export function netConf(network: FlannelNetwork): object {
   const { backend, mtu } = network;
+  const { vni, port } = tunnelOf(network);
   const [v4, v6] = [rangeOf(network, 4), rangeOf(network, 6)];
   return {
     ...(v4 ? { Network: v4 } : { EnableIPv4: false }),
     ...(v6 && { EnableIPv6: true, IPv6Network: v6 }),
-    Backend: { Type: backend, ...(mtu && backend !== "host-gw" && { MTU: mtu + backends[backend].headerBytes }) },
+    Backend: {
+      Type: backend,
+      ...(vni && { VNI: vni }),
+      ...(port && (backend === "vxlan" ? { Port: port } : { ListenPort: port, ListenPortV6: port + 1 })),
+      ...(mtu && backend !== "host-gw" && { MTU: mtu + backends[backend].headerBytes }),
+    },
   };
 }
 

@@ -24,12 +24,18 @@ const cniPluginImage = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1";
 const configDir = "/etc/kube-flannel";
 const cniConfDir = "/etc/cni/net.d";
 const runDir = "/run/flannel";
+const subnetFile = `${runDir}/subnet.env`;
+const conflistFile = `${cniConfDir}/10-flannel.conflist`;
 
 /** The reference plugins that Flannel hands its work to, and does not ship. */
 export const delegatePlugins = ["bridge", "host-local", "portmap", "loopback"];
 
 export function bridgeSysctl(network: FlannelNetwork): string {
   return `/proc/sys/net/bridge/bridge-nf-call-${rangeOf(network, 4) ? "iptables" : "ip6tables"}`;
+}
+
+export function installedFiles({ cniBinDir }: FlannelNetwork): string[] {
+  return [conflistFile, `${cniBinDir}/flannel`];
 }
 
 function image({ version }: FlannelNetwork): string {
@@ -48,7 +54,7 @@ export function interfaceFlags({ interface: choice, podCidrs: [primary = "", sec
 function initContainers(network: FlannelNetwork): V1Container[] {
   const { cniBinDir } = network;
   const script = readFileSync(join(__dirname, "prepare-node.sh"), "utf8");
-  const conflist = [`${configDir}/cni-conf.json`, `${cniConfDir}/10-flannel.conflist`];
+  const conflist = [`${configDir}/cni-conf.json`, conflistFile];
   return [
     {
       name: "install-cni-plugin",
@@ -87,9 +93,10 @@ function flanneld(network: FlannelNetwork): V1Container {
       fieldEnv("POD_NAMESPACE", "metadata.namespace"),
       fieldEnv("NODE_IP", "status.hostIP"),
     ],
-    // flanneld writes this file once its device and rules are in place.
+    // flanneld writes this file once its device and rules are in place. An earlier flanneld's is still there, so it
+    // must be no older than the termination log, which the kubelet makes for each start.
     startupProbe: {
-      exec: { command: ["test", "-s", `${runDir}/subnet.env`] },
+      exec: { command: ["test", "-s", subnetFile, "-a", "!", "/dev/termination-log", "-nt", subnetFile] },
       periodSeconds: 1,
       timeoutSeconds: 5,
       failureThreshold: 300,

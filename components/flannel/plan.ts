@@ -1,19 +1,28 @@
-import { isLinux, namesOf } from "../../cluster/nodes";
+import { isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
 import { listOf } from "../../cluster/wording";
 import { checkNoOtherNetwork } from "../checks/other-networks";
 import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import type { Agent } from "../rollout/agent";
-import { type AgentPlan, liveAgent, planAgent } from "../rollout/plan";
-import { backends, type FlannelNetwork, rangeOf } from "./config-files";
-import { bridgeSysctl, delegatePlugins, flannelDaemonSet, flannelObjects } from "./objects";
+import { type AgentPlan, planAgent } from "../rollout/plan";
+import { liveAgent, settledSettings } from "../rollout/standing";
+import { type FlannelNetwork, rangeOf, transportOf, tunnelOf } from "./config-files";
+import { bridgeSysctl, delegatePlugins, flannelDaemonSet, flannelObjects, installedFiles } from "./objects";
 import { defaults, type FlannelSettings } from "./settings";
 
 const name = "flannel";
 const leastIpv6Mtu = 1280;
 
+const fixed = {
+  podCidr: { path: settingPath("cluster", "podCidr"), because: "each node routes only to the range that it knows" },
+  backend: { path: settingPath("network", "backend"), because: "flanneld ignores a node that has another back end" },
+  vni: { path: settingPath("network", "vni"), because: "a node drops packets that carry another VNI" },
+  port: { path: settingPath("network", "port"), because: "each node sends to the port on which it listens itself" },
+};
+
 export function flannelAgent(network: FlannelNetwork): Agent {
-  const { version, backend, mtu, interface: choice, cniBinDir, podCidrs } = network;
+  const { version, backend, mtu, interface: choice, cniBinDir, podCidrs, handover } = network;
+  const { vni, port } = tunnelOf(network);
   return {
     name,
     section: "network",
@@ -21,17 +30,24 @@ export function flannelAgent(network: FlannelNetwork): Agent {
       version,
       backend,
       podCidr: podCidrs.join(" and "),
+      ...(vni && { vni: String(vni) }),
+      ...(port && { port: String(port) }),
       ...(mtu && { mtu: String(mtu) }),
       ...(choice && { interface: typeof choice === "string" ? choice : JSON.stringify(choice) }),
       ...(cniBinDir !== defaults.cniBinDir && { cniBinDir }),
     },
+    fixed,
+    effects: (from) =>
+      from.mtu === mtu?.toString() ? [] : ["existing pods keep the old MTU until they are made again"],
+    handover,
+    hostFiles: installedFiles(network),
     daemonSet: flannelDaemonSet(network),
     objects: flannelObjects(network),
     hostNeeds: {
       executables: delegatePlugins.map((plugin) => `${cniBinDir}/${plugin}`),
       modules: { br_netfilter: bridgeSysctl(network) },
     },
-    transport: backends[backend].transport,
+    transport: transportOf(network),
   };
 }
 
@@ -78,15 +94,44 @@ function checkFamilies(network: FlannelNetwork, { findings }: Survey): void {
   }
 }
 
+function checkTunnel({ backend, vni, port }: FlannelNetwork, { findings }: Survey): void {
+  const unused = { vni: backend === "vxlan" ? undefined : vni, port: backend === "host-gw" ? port : undefined };
+  for (const [key, value] of Object.entries(unused)) {
+    if (value === undefined) continue;
+    findings.refuse({
+      path: settingPath("network", key),
+      value,
+      reason: `The back end ${backend} has none.`,
+      remedy: "Leave it out.",
+    });
+  }
+}
+
+/** A flanneld that keeps its leases in the Nodes says there how it is set up. One that uses etcd has other blocks. */
+function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, findings }: Survey): void {
+  const agrees = ({ annotations }: NodeFacts): boolean =>
+    annotations["flannel.alpha.coreos.com/backend-type"] === backend &&
+    Number(/"VNI":(\d+)/.exec(annotations["flannel.alpha.coreos.com/backend-data"] ?? "")?.[1] ?? vni) === vni;
+  const others = facts.nodes.filter((node) => isLinux(node) && node.health === "ready" && !agrees(node));
+  if (others.length === 0) return;
+  findings.refuse({
+    path: settingPath("network", "handover"),
+    reason: `What networks ${listOf(namesOf(others))} is no Flannel with this back end and VNI on the Kubernetes datastore. A handover would split the network.`,
+    remedy: "Give the stack the running Flannel's settings. One that keeps its data in etcd cannot be handed over.",
+  });
+}
+
 export function planFlannel(settings: FlannelSettings, survey: Survey): AgentPlan {
   const { facts, ranges, findings } = survey;
   const network: FlannelNetwork = {
     ...settings,
     // A newer default in a newer Weft must not restart anything.
-    version: settings.version ?? liveAgent(facts, name)?.settings.version ?? defaults.version,
+    version: settings.version ?? settledSettings(facts, name)?.version ?? defaults.version,
     podCidrs: ranges.pods.map(({ cidr }) => cidr),
   };
-  checkNoOtherNetwork(name, facts, findings);
+  checkNoOtherNetwork(name, facts, findings, settings.handover !== undefined);
+  if (settings.handover && !liveAgent(facts, name)) checkOldFlannel(network, survey);
+  checkTunnel(network, survey);
   checkBlocks(survey);
   checkFamilies(network, survey);
   return planAgent(flannelAgent(network), survey);

@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { interfaceSchema } from "../config/interface";
 import { section } from "../config/section";
 import { absolutePath, choice, integer, Invalid, setting, version } from "../config/values";
+import { handoverSchema } from "../rollout/handover-settings";
 
 export const defaults = { version: "v0.28.4", backend: "vxlan", cniBinDir: "/opt/cni/bin" } as const;
 
@@ -20,12 +21,18 @@ export const flannelShape = {
   version: setting(supportedVersion).optional(),
   /** How packets get between nodes. `host-gw` needs all nodes on one layer-2 network. Default: `vxlan`. */
   backend: setting(choice("vxlan", "host-gw", "wireguard")).default(defaults.backend),
+  /** The VXLAN network identifier. Default: 1. */
+  vni: setting(integer(1, 2 ** 24 - 1)).optional(),
+  /** The UDP port of `vxlan` or `wireguard`. Default: 8472 and 51820. */
+  port: setting(integer(1, 65534)).optional(),
   /** The MTU of a pod's interface. Default: that of the node's interface, less the back end's headers. */
   mtu: setting(integer(576, 65000)).optional(),
   /** The interface for traffic between nodes. Default: the one that carries the Node's address. */
   interface: interfaceSchema.optional(),
   /** Where the container runtime looks for CNI plugins. Default: `/opt/cni/bin`. */
   cniBinDir: setting(absolutePath).default(defaults.cniBinDir),
+  /** Takes over, node by node, from a flanneld that runs as a systemd unit or a static pod. */
+  handover: handoverSchema.optional(),
 };
 
 export const flannelSchema = section(flannelShape);

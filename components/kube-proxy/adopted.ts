@@ -1,44 +1,91 @@
+// Reading someone else's kube-proxy, and changing it while keeping all that Weft does not know.
 import { posix } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import { flagValue } from "../../cluster/ranges-in-use";
 import { isMap } from "../config/section";
+import { type ObjectOf, stableJson, versionedConfigMap } from "../kube/objects";
+import { toYaml } from "../kube/yaml";
 import type { Snapshot } from "../rollout/snapshot";
-import type { ProxyConfig } from "./config-file";
+import { overlay, type ProxyConfig } from "./config-file";
+import { type Flags, withFlags } from "./flags";
+import { kubeProxyPlace } from "./objects";
 
-function mountedFile(container: V1Container, path: string, { volumes }: Snapshot): string | undefined {
-  const mount = container.volumeMounts?.find(({ mountPath }) =>
-    [posix.dirname(path), path].includes(mountPath.replace(/\/$/, "")),
-  );
-  return mount && volumes[mount.name]?.[mount.subPath ?? posix.basename(path)];
-}
-
-function parseConfig(text: string | undefined): ProxyConfig | undefined {
-  try {
-    const config: unknown = parse(text ?? "");
-    return isMap(config) ? config : undefined;
-  } catch {
-    return undefined;
-  }
+interface ConfigFile {
+  readonly volume: string;
+  readonly key: string;
+  readonly fields: ProxyConfig;
 }
 
 export interface AdoptedProxy {
   /** `unknown` if its config file is where Weft cannot read it. */
   readonly mode: string;
   readonly image: string;
-  readonly config: ProxyConfig;
+  readonly container: V1Container;
+  /** `undefined` if it has only flags. */
+  readonly file: ConfigFile | "unreadable" | undefined;
+  /** Its whole command line is one `sh -c` argument, in which no flag can be changed safely. */
+  readonly inShell: boolean;
 }
 
-/** How someone else's kube-proxy is set up. */
+function readConfigFile(container: V1Container, path: string, { volumes }: Snapshot): ConfigFile | "unreadable" {
+  const mount = container.volumeMounts?.find(({ mountPath }) =>
+    [posix.dirname(path), path].includes(mountPath.replace(/\/$/, "")),
+  );
+  const key = mount?.subPath ?? posix.basename(path);
+  try {
+    const fields: unknown = parse(volumes[mount?.name ?? ""]?.[key] ?? "", { version: "1.1" });
+    return mount && isMap(fields) ? { volume: mount.name, key, fields } : "unreadable";
+  } catch {
+    return "unreadable";
+  }
+}
+
 export function readAdopted(snapshot: Snapshot): AdoptedProxy {
   const containers = snapshot.daemonSet.spec?.template.spec?.containers ?? [];
   const container = containers.find(({ name }) => name === "kube-proxy") ?? containers[0] ?? { name: "" };
-  // Some installers put the whole command line in one `sh -c` argument.
   const words = [...(container.command ?? []), ...(container.args ?? [])].flatMap((word) => word.split(/\s+/));
   const path = flagValue(words, "config");
-  const config = path === undefined ? {} : parseConfig(mountedFile(container, path, snapshot));
+  const file = path === undefined ? undefined : readConfigFile(container, path, snapshot);
   // With a config file kube-proxy ignores --proxy-mode.
-  const stated = path === undefined ? flagValue(words, "proxy-mode") : config?.mode;
+  const stated = file === "unreadable" ? "unknown" : file ? file.fields.mode : flagValue(words, "proxy-mode");
   const mode = typeof stated === "string" && stated !== "" ? stated : "iptables";
-  return { mode: config ? mode : "unknown", image: container.image ?? "", config: config ?? {} };
+  return { mode, image: container.image ?? "", container, file, inShell: /(^|\/)(ba|da)?sh$/.test(words[0] ?? "") };
+}
+
+export interface ProxyChoices {
+  readonly mode: string;
+  readonly image: string;
+  readonly config: ProxyConfig;
+  readonly flags: Flags;
+}
+
+export interface Derived {
+  readonly daemonSet: ObjectOf<"DaemonSet">;
+  /** A copy of the adopted ConfigMap with the changes in it. That one is never edited: running pods would see it. */
+  readonly config: ObjectOf<"ConfigMap"> | undefined;
+  /** Whether any choice differs from what was adopted. */
+  readonly differs: boolean;
+}
+
+export function derive(snapshot: Snapshot, { mode, image, config, flags }: ProxyChoices): Derived {
+  const adopted = readAdopted(snapshot);
+  const file = typeof adopted.file === "object" ? adopted.file : undefined;
+  const newMode = mode === adopted.mode ? undefined : mode;
+  const container = withFlags(
+    { ...adopted.container, image },
+    { ...flags, ...(!file && newMode && { "proxy-mode": newMode }) },
+  );
+  const fields = file && overlay(file.fields, { ...config, ...(newMode && { mode: newMode }) });
+  const copy =
+    file && versionedConfigMap(kubeProxyPlace, { ...snapshot.volumes[file.volume], [file.key]: toYaml(fields) });
+
+  const daemonSet = structuredClone(snapshot.daemonSet);
+  const pod = daemonSet.spec?.template.spec ?? { containers: [] };
+  pod.containers = pod.containers.map((each) => (each.name === container.name ? container : each));
+  for (const helper of pod.initContainers ?? []) if (helper.image === adopted.image) helper.image = image;
+  const source = pod.volumes?.find(({ name }) => name === file?.volume)?.configMap;
+  if (source) source.name = copy?.metadata?.name;
+  const differs = stableJson([container, fields]) !== stableJson([adopted.container, file?.fields]);
+  return { daemonSet, config: copy, differs };
 }

@@ -11,6 +11,7 @@ import {
 } from "../kube/objects";
 import { toYaml } from "../kube/yaml";
 import { overlay, type ProxyConfig } from "./config-file";
+import { type Flags, withFlags } from "./flags";
 
 export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
 
@@ -22,7 +23,13 @@ export interface NewKubeProxy {
   readonly server: string;
   readonly podCidrs: readonly string[];
   readonly config: ProxyConfig;
+  readonly flags: Flags;
 }
+
+export const kernelModules = {
+  volume: { name: "lib-modules", hostPath: { path: "/lib/modules" } },
+  mount: { name: "lib-modules", mountPath: "/lib/modules", readOnly: true },
+} as const;
 
 const configDir = "/var/lib/kube-proxy";
 const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -56,26 +63,25 @@ export function kubeProxyDaemonSet(proxy: NewKubeProxy): ObjectOf<"DaemonSet"> {
     {
       serviceAccountName: kubeProxyPlace.name,
       containers: [
-        {
-          name: "kube-proxy",
-          image: proxy.image,
-          command: [
-            "/usr/local/bin/kube-proxy",
-            `--config=${configDir}/config.conf`,
-            "--hostname-override=$(NODE_NAME)",
-          ],
-          env: [fieldEnv("NODE_NAME", "spec.nodeName")],
-          securityContext: { privileged: true },
-          volumeMounts: [
-            { name: "kube-proxy", mountPath: configDir },
-            { name: "lib-modules", mountPath: "/lib/modules", readOnly: true },
-            xtablesLock.mount,
-          ],
-        },
+        withFlags(
+          {
+            name: "kube-proxy",
+            image: proxy.image,
+            command: [
+              "/usr/local/bin/kube-proxy",
+              `--config=${configDir}/config.conf`,
+              "--hostname-override=$(NODE_NAME)",
+            ],
+            env: [fieldEnv("NODE_NAME", "spec.nodeName")],
+            securityContext: { privileged: true },
+            volumeMounts: [{ name: "kube-proxy", mountPath: configDir }, kernelModules.mount, xtablesLock.mount],
+          },
+          proxy.flags,
+        ),
       ],
       volumes: [
         { name: "kube-proxy", configMap: { name: kubeProxyConfig(proxy).metadata?.name } },
-        { name: "lib-modules", hostPath: { path: "/lib/modules" } },
+        kernelModules.volume,
         xtablesLock.volume,
       ],
     },

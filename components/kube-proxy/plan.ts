@@ -1,35 +1,25 @@
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import { coerce, lt } from "semver";
 import type { Facts } from "../../cluster/facts";
-import { annotations } from "../../cluster/marks";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import { stableJson } from "../kube/objects";
-import type { Agent } from "../rollout/agent";
-import { type AgentPlan, describeChange, liveAgent, planAgent, refuseChange } from "../rollout/plan";
-import { snapshotObject, storedSnapshot, takeSnapshot } from "../rollout/snapshot";
-import { readAdopted } from "./adopted";
-import { overlay } from "./config-file";
+import type { Agent, Settings } from "../rollout/agent";
+import { type AgentPlan, planAgent } from "../rollout/plan";
+import { type Snapshot, storedSnapshot, takeSnapshot } from "../rollout/snapshot";
+import { liveAgent, settledSettings } from "../rollout/standing";
+import { type ProxyChoices, readAdopted } from "./adopted";
+import { worksBesideConfigFile } from "./flags";
+import { asAdopted, inheritedTemplate, type Template } from "./inherited";
+import { warnOfUnknownFields } from "./known-fields";
+import { kubeadmAddon } from "./kubeadm";
+import { effectsOf, modeChange } from "./modes";
 import { kubeProxyDaemonSet, kubeProxyObjects, kubeProxyPlace } from "./objects";
 import type { KubeProxySettings } from "./settings";
+import { checkSkew, knowsNftables, wantedImage } from "./versions";
 
-const identity = { name: "kube-proxy", section: "kubeProxy" };
+export const kubeProxyIdentity = { name: "kube-proxy", section: "kubeProxy" };
 const repository = "registry.k8s.io/kube-proxy";
-/** Before this, nftables mode is behind a feature gate or absent. */
-const oldestWithNftables = "1.31.0";
-
-function tagOf(image: string): string | undefined {
-  return /:([^:/]+)$/.exec(image.replace(/@.*$/, ""))?.[1];
-}
-
-/** `version` changes the tag and keeps the registry. */
-function wantedImage({ image, version }: KubeProxySettings, current: string): string {
-  if (image) return image;
-  return version === undefined || version === tagOf(current)
-    ? current
-    : `${current.replace(/(:[^:/@]+)?(@.*)?$/, "")}:${version}`;
-}
 
 function runningProxy({ daemonSets }: Facts): V1DaemonSet | undefined {
   return daemonSets.find(
@@ -47,62 +37,93 @@ export function warnIfNoProxy({ facts, findings }: Survey): void {
   findings.warn("The cluster shows no kube-proxy, and Services need one. With `weft:kubeProxy: {}` Weft installs it.");
 }
 
-function adoptedAgent(settings: KubeProxySettings, running: V1DaemonSet, survey: Survey): Agent {
-  const { facts } = survey;
-  // A DaemonSet that has lost Weft's marks was rewritten, as `kubeadm upgrade` does, and is taken over afresh.
-  const snapshot =
-    (liveAgent(facts, identity.name) && storedSnapshot(kubeProxyPlace, facts)) ?? takeSnapshot(running, facts);
-  const { config, ...current } = readAdopted(snapshot);
-  const objects = { snapshot: snapshotObject(kubeProxyPlace, snapshot) };
-  const agent = { ...identity, settings: current, daemonSet: snapshot.daemonSet, objects, adopted: true };
-
-  const configDiffers = stableJson(overlay(config, settings.config ?? {})) !== stableJson(config);
-  const wanted = {
-    mode: settings.mode ?? current.mode,
-    image: wantedImage(settings, current.image),
-    ...(configDiffers && { config: stableJson(settings.config) }),
-  };
-  if (stableJson(wanted) !== stableJson(current)) refuseChange(agent, describeChange(current, wanted), survey);
-  return agent;
+/** What the template comes from, unless it is Weft's own. The snapshot outlives the DaemonSet, and so do its settings. */
+function snapshotOf(facts: Facts): Snapshot | undefined {
+  const [running, live] = [runningProxy(facts), liveAgent(facts, kubeProxyIdentity.name)];
+  // Only Weft's own template has the API's address among its settings.
+  if (live?.settings.server !== undefined) return undefined;
+  // A DaemonSet that has lost Weft's marks was rewritten, as an old kubeadm does, and is taken over afresh.
+  const stored = running && !live ? undefined : storedSnapshot(kubeProxyPlace, facts);
+  return stored ?? (running && takeSnapshot(running, facts));
 }
 
-function newAgent(settings: KubeProxySettings, { facts, ranges, version, findings }: Survey): Agent {
-  // What an earlier run chose stays, so that upgrading the control plane restarts nothing.
-  const earlier = liveAgent(facts, identity.name)?.settings;
-  const mode = settings.mode ?? earlier?.mode ?? "iptables";
-  const image = wantedImage(settings, earlier?.image ?? `${repository}:v${version}`);
-  const server = earlier?.server ?? facts.discovery?.server ?? facts.server;
-  if (!earlier && !facts.discovery) {
-    findings.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${server}.`);
-  }
+function ownTemplate(choices: ProxyChoices, server: string, { ranges }: Survey): Template {
+  const proxy = { ...choices, server, podCidrs: ranges.pods.map(({ cidr }) => cidr) };
+  return { daemonSet: kubeProxyDaemonSet(proxy), objects: kubeProxyObjects(proxy) };
+}
 
-  if (mode === "nftables" && lt(coerce(tagOf(image)) ?? oldestWithNftables, oldestWithNftables)) {
-    const reason = `kube-proxy has this mode from ${oldestWithNftables}, and the image is ${image}.`;
+function apiAddress(settled: Settings | undefined, { facts, findings }: Survey): string {
+  if (!settled?.server && !facts.discovery) {
+    findings.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${facts.server}.`);
+  }
+  return settled?.server ?? facts.discovery?.server ?? facts.server;
+}
+
+function checkChoices({ mode, image, config, flags }: ProxyChoices, hasConfigFile: boolean, survey: Survey): void {
+  const { findings } = survey;
+  checkSkew(image, survey);
+  warnOfUnknownFields(config, findings);
+  if (mode === "nftables" && !knowsNftables(image) && !stableJson(config).includes('"NFTablesProxyMode":true')) {
+    const reason = `kube-proxy has this mode from 1.31.0, and the image is ${image}.`;
     findings.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
   }
-  const staticPods = staticProxies(facts);
-  if (staticPods.length > 0) {
-    findings.refuse({
-      path: settingPath("kubeProxy"),
-      reason: `kube-proxy already runs as a static pod on ${listOf(staticPods.map(({ spec }) => spec?.nodeName ?? ""))}.`,
-      remedy: "Leave weft:kubeProxy out, and Weft leaves it alone.",
-    });
+  const ignored = Object.keys(flags).filter((name) => hasConfigFile && !worksBesideConfigFile(name));
+  if (ignored.length > 0) {
+    findings.warn(
+      `Beside its config file kube-proxy ignores ${listOf(ignored.map((name) => `--${name}`))}. Use weft:kubeProxy.config.`,
+    );
   }
+}
 
-  const proxy = { mode, image, server, podCidrs: ranges.pods.map(({ cidr }) => cidr), config: settings.config ?? {} };
-  return {
-    ...identity,
-    settings: { mode, image, server, ...(settings.config && { config: stableJson(settings.config) }) },
-    daemonSet: kubeProxyDaemonSet(proxy),
-    objects: kubeProxyObjects(proxy),
-  };
+function refuseSecondProxy({ facts, findings }: Survey): void {
+  const nodes = staticProxies(facts).map(({ spec }) => spec?.nodeName ?? "");
+  if (nodes.length === 0) return;
+  findings.refuse({
+    path: settingPath("kubeProxy"),
+    reason: `kube-proxy already runs as a static pod on ${listOf(nodes)}.`,
+    remedy:
+      "Set weft:kubeProxy.handover.staticPod to its manifest. Or leave weft:kubeProxy out, and Weft leaves it alone.",
+  });
 }
 
 export function planKubeProxy(settings: KubeProxySettings, survey: Survey): AgentPlan {
-  const running = runningProxy(survey.facts);
-  const builtByWeft = running?.spec?.template.metadata?.annotations?.[annotations.revision] !== undefined;
-  return planAgent(
-    running && !builtByWeft ? adoptedAgent(settings, running, survey) : newAgent(settings, survey),
-    survey,
-  );
+  const { facts } = survey;
+  const snapshot = snapshotOf(facts);
+  const adopted = snapshot && readAdopted(snapshot);
+  const isForeign = runningProxy(facts) !== undefined && !liveAgent(facts, kubeProxyIdentity.name);
+  // What an earlier run chose stays, so that upgrading the control plane restarts nothing.
+  const settled = isForeign ? undefined : settledSettings(facts, kubeProxyIdentity.name);
+  const earlierImage = settled?.image ?? adopted?.image ?? `${repository}:v${survey.version}`;
+  const removed = settings.mode === "none";
+  const choices = {
+    mode: (removed ? undefined : settings.mode) ?? settled?.mode ?? adopted?.mode ?? "iptables",
+    image: wantedImage(settings, earlierImage),
+    config: settings.config ?? {},
+    flags: settings.extraArgs ?? {},
+  };
+  if (!removed) checkChoices(choices, !adopted || adopted.file !== undefined, survey);
+  if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(survey);
+
+  const server = snapshot ? undefined : apiAddress(settled, survey);
+  const template = snapshot ? inheritedTemplate(snapshot, choices, survey) : ownTemplate(choices, server ?? "", survey);
+  const change = { ...choices, mode: settings.mode ?? choices.mode, earlierImage, busybox: survey.rollout.probe.image };
+  const agent: Agent = {
+    ...kubeProxyIdentity,
+    ...template,
+    settings: {
+      mode: choices.mode,
+      image: choices.image,
+      ...(server && { server }),
+      ...(settings.config && { config: stableJson(settings.config) }),
+      ...(settings.extraArgs && { extraArgs: stableJson(settings.extraArgs) }),
+    },
+    ...(removed ? { removed } : { handover: settings.handover }),
+    modeChange: modeChange(change),
+    effects: (from) => effectsOf(change, from),
+    kubeadmAddon: kubeadmAddon(survey),
+  };
+  const adoption = isForeign &&
+    snapshot &&
+    adopted && { ...kubeProxyIdentity, ...asAdopted(snapshot), settings: { mode: adopted.mode, image: adopted.image } };
+  return planAgent(agent, survey, adoption || undefined);
 }

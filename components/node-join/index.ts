@@ -7,6 +7,7 @@ import { declareHostCommand } from "../remote/command";
 import { sshSchema } from "../remote/settings";
 import { declareProbe } from "../rollout/probe";
 import { planProbe } from "../rollout/probe-plan";
+import { rolloutSchema } from "../rollout/settings";
 import { openCluster, Planned } from "../target/open";
 import { declareStep } from "../target/step";
 import { Unrecorded } from "../target/unrecorded";
@@ -20,6 +21,8 @@ const schema = section({
   hosts: hostsSchema,
   ssh: sshSchema.prefault({}),
   join: joinSchema.prefault({}),
+  /** Its `gate`, `probe` and `nodeTimeout` decide when a new node is admitted. */
+  rollout: rolloutSchema.prefault({}),
 });
 
 export type NodeJoinArgs = z.input<typeof schema>;

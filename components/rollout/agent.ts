@@ -1,4 +1,9 @@
+import type { Move } from "../../cluster/rollout/change";
 import type { KubeObject, ObjectOf } from "../kube/objects";
+import type { HandoverSettings } from "./handover-settings";
+
+/** As words. Two keys mean the same for every agent: `mode` and `handoverLabel`. */
+export type Settings = Readonly<Record<string, string>>;
 
 /** What must be on a machine before an agent can run there. */
 export interface HostNeeds {
@@ -12,13 +17,27 @@ export interface Agent {
   readonly name: string;
   /** The stack's section for it. */
   readonly section: string;
-  /** The settings behind the DaemonSet, as words. The cluster keeps them, so that a later run can say what changes. */
-  readonly settings: Readonly<Record<string, string>>;
+  /** The settings behind the DaemonSet. The cluster keeps them, so that a later run can say what changes. */
+  readonly settings: Settings;
+  /** The settings on which all nodes must agree at every moment, each with its path in the stack and the reason. */
+  readonly fixed?: Readonly<Record<string, { readonly path: string; readonly because: string }>>;
+  /** What people will notice of a change from these settings, beyond a restart. */
+  readonly effects?: (from: Settings) => string[];
   readonly daemonSet: ObjectOf<"DaemonSet">;
   /** What the DaemonSet needs, by a name that never changes: it is part of the resource's name. */
   readonly objects: Readonly<Record<string, KubeObject>>;
   /** The template is one that someone else wrote, and must be applied exactly as it is. */
   readonly adopted?: boolean;
+  /** It began as someone else's, and so may be serving though no node has passed a gate with it. */
+  readonly inherited?: true;
+  /** The stack wants it off every node. */
+  readonly removed?: true;
+  readonly handover?: HandoverSettings | undefined;
+  readonly modeChange?: Pick<Move, "check" | "clear">;
+  /** The files that it installs on a node, which a rollback restores. */
+  readonly hostFiles?: readonly string[];
+  /** For an agent that kubeadm installs too: `enabled` until it has been told not to. */
+  readonly kubeadmAddon?: "enabled" | "settled";
   readonly hostNeeds?: HostNeeds;
   /** What the network between the nodes must let through, in words. */
   readonly transport?: string;

@@ -1,19 +1,23 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import type { Part } from "../../cluster/owners";
-import type { Survey } from "../checks/survey";
-import { type ClusterArgs, clusterSchema, type ClusterSettings } from "../config/cluster";
+import type { CommonSettings, Survey } from "../checks/survey";
+import { type ClusterArgs, clusterSchema } from "../config/cluster";
 import { section } from "../config/section";
 import { openCluster, Planned } from "../target/open";
 import { declareAgent } from "./declare";
-import type { AgentPlan } from "./plan";
+import { type AgentPlan, isDue } from "./plan";
 import { declareProbe } from "./probe";
 import { planProbe } from "./probe-plan";
+import { type RolloutArgs, rolloutSchema } from "./settings";
+import { type Rollouts, rolloutsAfter } from "./status";
 
 /** An agent's settings, and the cluster to run it on. */
 export type AgentArgs<Settings> = Settings & {
   /** Default: the current context of `$KUBECONFIG` or `~/.kube/config`. */
   readonly cluster?: ClusterArgs;
+  /** How a change reaches the nodes. */
+  readonly rollout?: RolloutArgs;
 };
 
 export interface AgentKind<Settings> {
@@ -23,36 +27,37 @@ export interface AgentKind<Settings> {
 }
 
 /** Puts the agent's settings where a stack file has them, so that errors name them in the same way. */
-function schemaFor<Settings>({
-  part,
-  schema,
-}: AgentKind<Settings>): z.ZodType<{ cluster: ClusterSettings; own: Settings }> {
-  const shape: z.ZodRawShape = { cluster: clusterSchema.prefault({}), [part]: schema };
+function schemaFor<Settings>({ part, schema }: AgentKind<Settings>): z.ZodType<CommonSettings & { own: Settings }> {
+  const shape: z.ZodRawShape = {
+    cluster: clusterSchema.prefault({}),
+    rollout: rolloutSchema.prefault({}),
+    [part]: schema,
+  };
   return section(shape).transform((parsed) => ({
-    cluster: parsed.cluster as ClusterSettings,
+    ...(parsed as unknown as CommonSettings),
     own: parsed[part] as Settings,
   }));
 }
 
 /**
  * The body of an agent's component. Under `ClusterNetwork` it is handed its plan. Used alone it opens the cluster and
- * runs the probe itself.
+ * runs the probe itself, and reports its own rollout.
  */
 export async function buildAgent<Settings>(
   name: string,
   parent: pulumi.Resource,
   kind: AgentKind<Settings>,
   args: AgentArgs<object> | Planned<AgentPlan>,
-): Promise<void> {
+): Promise<pulumi.Output<Rollouts> | undefined> {
   if (args instanceof Planned) {
     declareAgent(name, args, parent);
-    return;
+    return undefined;
   }
 
-  const { cluster, ...own } = args;
+  const { cluster, rollout, ...own } = args;
   const { target, plan } = await openCluster(name, parent, {
     schema: schemaFor(kind),
-    args: { cluster, [kind.part]: own },
+    args: { cluster, rollout, [kind.part]: own },
     parts: [kind.part],
     plan: (settings, survey) => {
       const agent = kind.plan(settings.own, survey);
@@ -61,6 +66,7 @@ export async function buildAgent<Settings>(
       return { agent, probe: canProbe ? planProbe([agent], [], survey).registered : undefined };
     },
   });
-  const daemonSet = declareAgent(name, new Planned(target, plan.agent), parent);
-  declareProbe(`${name}-probe`, target, plan.probe, { parent, after: [daemonSet] });
+  const after = declareAgent(name, new Planned(target, plan.agent), parent);
+  const probe = declareProbe(`${name}-probe`, target, plan.probe, { parent, after });
+  return rolloutsAfter(probe, { target, plans: [plan.agent], changes: isDue(plan.agent) });
 }

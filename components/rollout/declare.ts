@@ -1,24 +1,48 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { asDeclared, declareObject } from "../kube/declare";
+import { declareObject } from "../kube/declare";
+import type { KubeObject } from "../kube/objects";
 import type { Planned } from "../target/open";
 import { declareStep } from "../target/step";
 import type { AgentPlan } from "./plan";
+import { versionedConfigMaps } from "./standing";
 
-/** Declares an agent: its namespace, then its other objects, then the step that starts it, then its DaemonSet. */
+/**
+ * Declares an agent: its namespace and other objects, then its steps, and last its config and DaemonSet. The steps have
+ * written those two by then, so state never holds a template that failed. Returns what comes last.
+ */
 export function declareAgent(
   name: string,
   { target, plan }: Planned<AgentPlan>,
   parent: pulumi.Resource,
-): pulumi.Resource {
-  const { agent, action } = plan;
-  const declareAll = (namespaces: boolean, after: readonly pulumi.Resource[]): pulumi.Resource[] =>
+): pulumi.Resource[] {
+  const { agent } = plan;
+  const versioned: KubeObject[] = versionedConfigMaps(agent);
+  const declareAll = (chooses: (object: KubeObject) => boolean, after: readonly pulumi.Resource[]): pulumi.Resource[] =>
     Object.entries(agent.objects)
-      .filter(([, { kind }]) => (kind === "Namespace") === namespaces)
+      .filter(([, object]) => chooses(object))
       .map(([key, object]) => declareObject(`${name}-${key}`, object, target, { parent, after }));
-  const objects = declareAll(false, declareAll(true, []));
+  const namespaces = declareAll(({ kind }) => kind === "Namespace", []);
+  const others = declareAll((object) => object.kind !== "Namespace" && !versioned.includes(object), namespaces);
 
-  const input = action && { daemonSet: asDeclared(agent.daemonSet), action };
-  const dependsOn = [target.claim, ...objects];
-  const install = declareStep(`${name}-install`, target, { step: "install", input }, { parent, dependsOn });
-  return declareObject(name, agent.daemonSet, target, { parent, after: [install] });
+  const after = (...dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions => ({ parent, dependsOn });
+  const install = declareStep(
+    `${name}-install`,
+    target,
+    { step: "install", input: plan.install },
+    after(target.claim, ...namespaces, ...others),
+  );
+  if (agent.kubeadmAddon) {
+    const input = agent.kubeadmAddon === "enabled" ? {} : undefined;
+    declareStep(`${name}-kubeadm`, target, { step: "disableKubeadmProxy", input }, after(install));
+  }
+  const undo = declareStep(`${name}-undo`, target, { step: "undo", input: plan.undo }, after(install));
+  const lastWave = plan.waves.reduce(
+    (previous, input, index) =>
+      declareStep(`${name}-wave-${index + 1}`, target, { step: "wave", input }, after(previous)),
+    undo,
+  );
+  if (agent.removed) return [lastWave];
+
+  const config = declareAll((object) => versioned.includes(object), [lastWave]);
+  return [declareObject(name, agent.daemonSet, target, { parent, after: [lastWave, ...config] })];
 }

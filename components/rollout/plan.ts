@@ -1,105 +1,125 @@
-import { agentsAmong, type LiveAgent, probedRevision, wasProbedWith } from "../../cluster/agents";
-import type { Facts } from "../../cluster/facts";
-import { annotations, labels, managedByWeft } from "../../cluster/marks";
+import { agentOf, hasWorkedOn, type LiveAgent, probedRevision } from "../../cluster/agents";
+import { labels } from "../../cluster/marks";
+import type { Change, Edition } from "../../cluster/rollout/change";
+import { journalAmong } from "../../cluster/rollout/journal";
 import type { Installation } from "../../cluster/steps/install";
+import type { Undo, Wave } from "../../cluster/steps/roll";
 import { count } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { contentHash, type ObjectOf, stableJson, withMarks } from "../kube/objects";
+import { asDeclared } from "../kube/declare";
 import type { Agent } from "./agent";
+import { marked } from "./marking";
+import { policyFor } from "./policy";
+import { refuseDroppedHandover, refuseEvictions, refuseSplits } from "./refusals";
+import { describeChange, describeSettings } from "./sentences";
+import { driftOf, liveAgent, revisionOf, settledSettings, versionedConfigMaps } from "./standing";
+import { isReverted, planUndo } from "./undo-plan";
+import { planWaves } from "./waves-plan";
 
+/** The steps that bring an agent to what the stack asks for. Each is `undefined` unless it is due. */
 export interface AgentPlan {
   /** With Weft's marks on all its objects. */
   readonly agent: Agent;
-  /** `undefined` when the cluster already has the agent as wanted. */
-  readonly action: Installation["action"] | undefined;
+  readonly install: Installation | undefined;
+  readonly undo: Undo | undefined;
+  readonly waves: readonly (Wave | undefined)[];
+  readonly exclude: readonly string[];
 }
 
-export function liveAgent(facts: Facts, name: string): LiveAgent | undefined {
-  return agentsAmong(facts.daemonSets).find((agent) => agent.name === name);
+export function isDue({ install, undo, waves }: AgentPlan): boolean {
+  return [install, undo, ...waves].some(Boolean);
 }
 
-function revisionOf({ daemonSet }: Agent): string {
-  return contentHash(daemonSet.spec?.template);
+function editionOf(agent: Agent): Edition {
+  return { daemonSet: asDeclared(agent.daemonSet), configMaps: versionedConfigMaps(agent).map(asDeclared) };
 }
 
-function marked(agent: Agent): Agent {
-  const marks = { ...managedByWeft, [labels.agent]: agent.name };
-  const revision = { [annotations.revision]: revisionOf(agent) };
-  const daemonSet: ObjectOf<"DaemonSet"> = structuredClone(agent.daemonSet);
-  if (daemonSet.spec) {
-    // Kubernetes must never restart an agent by itself.
-    daemonSet.spec.updateStrategy = { type: "OnDelete" };
-    const { template } = daemonSet.spec;
-    if (!agent.adopted) {
-      template.metadata = { ...template.metadata, annotations: { ...template.metadata?.annotations, ...revision } };
-    }
-  }
-  return {
-    ...agent,
-    daemonSet: withMarks(daemonSet, marks, { ...revision, [annotations.settings]: stableJson(agent.settings) }),
-    objects: Object.fromEntries(
-      Object.entries(agent.objects).map(([key, object]) => [key, withMarks(object, marks, {})]),
-    ),
+function changeTo(agent: Agent): Change {
+  const { name, settings, handover, removed = false, hostFiles = [], modeChange = { clear: {} } } = agent;
+  const move = {
+    removes: removed,
+    handover: handover && { ...handover, label: settings.handoverLabel ?? "" },
+    files: hostFiles,
+    mode: settings.mode ?? "",
+    ...modeChange,
   };
+  return { ...editionOf(agent), agent: name, move };
 }
 
-export function describeChange(from: Agent["settings"], to: Agent["settings"]): string {
-  const changed = Object.keys({ ...from, ...to }).filter((key) => from[key] !== to[key]);
-  return (
-    changed.map((key) => `${key} ${from[key] ?? "unset"} → ${to[key] ?? "unset"}`).join(", ") || "a new pod template"
-  );
+/** The label stays in the template after the handover, or deleting a line that has done its work would restart every pod. */
+function withHandoverLabel(agent: Agent, { facts }: Survey): Agent {
+  const settled = settledSettings(facts, agent.name)?.handoverLabel;
+  const handoverLabel = agent.handover ? (agent.handover.label ?? settled ?? labels.handover(agent.name)) : settled;
+  return handoverLabel ? { ...agent, settings: { ...agent.settings, handoverLabel } } : agent;
 }
 
-export function refuseChange(agent: Agent, change: string, { findings }: Survey): void {
-  const { namespace = "", name = "" } = agent.daemonSet.metadata ?? {};
-  // Deleting one that was taken over would lose the settings that Weft does not know.
-  const wayOut = agent.adopted
-    ? ""
-    : ` Or, if the cluster can take an outage, first delete DaemonSet ${namespace}/${name}.`;
-  findings.refuse({
-    path: settingPath(agent.section),
-    reason: `This changes the running ${agent.name}: ${change}. Weft cannot change a running agent yet.`,
-    remedy: `Set it back to what runs.${wayOut}`,
-  });
-}
-
-function chooseAction(agent: Agent, survey: Survey): AgentPlan["action"] {
-  const { facts, findings } = survey;
-  const live = liveAgent(facts, agent.name);
+function planCreation(agent: Agent, { facts, findings }: Survey): Installation {
   const revision = revisionOf(agent);
-  const summary = Object.entries(agent.settings)
-    .map(([key, value]) => `${key} ${value}`)
-    .join(", ");
-  if (!live) {
-    findings.announce(
-      `${agent.name}: ${agent.adopted ? "taken over as it runs; nothing restarts" : "installed on every node"} (${summary}).`,
+  findings.announce(`${agent.name}: installed on every node (${describeSettings(agent.settings)}).`);
+  if (facts.nodes.some((node) => (probedRevision(agent.name, node) ?? revision) !== revision)) {
+    findings.warn(
+      `The ${agent.name} that was deleted had other settings. All nodes change at once, and running pods keep the old ones.`,
     );
-    if (agent.adopted) return "takeOver";
-    if (facts.nodes.some((node) => (probedRevision(agent.name, node) ?? revision) !== revision)) {
-      findings.warn(
-        `The ${agent.name} that was deleted had other settings. All nodes change at once, and running pods keep the old ones.`,
-      );
-    }
-    return "create";
   }
-
-  const changed = live.revision !== revision;
-  const change = describeChange(live.settings, agent.settings);
-  if (agent.adopted || facts.nodes.some((node) => wasProbedWith(live, node))) {
-    if (changed) refuseChange(agent, change, survey);
-    return undefined;
-  }
-
-  // A first install that failed can be corrected. A run that was killed while it did so leaves outdated pods.
-  const { currentNumberScheduled: pods = 0, updatedNumberScheduled: current = 0 } = live.daemonSet.status ?? {};
-  if (!changed && current >= pods) return undefined;
-  findings.announce(
-    `${agent.name}: ${change}; restarts on ${count(pods, "node")} at once, since none has passed the probe with it.`,
-  );
-  return "replace";
+  return { ...editionOf(agent), action: "create" };
 }
 
-export function planAgent(agent: Agent, survey: Survey): AgentPlan {
-  return { agent: marked(agent), action: chooseAction(agent, survey) };
+/** A first install that failed can be corrected without a rollout: there is nothing to keep up or go back to. */
+function planCorrection(agent: Agent, live: LiveAgent, { facts, findings }: Survey): Installation | undefined {
+  const what =
+    live.revision === revisionOf(agent) ? driftOf(agent, live, facts) : describeChange(live.settings, agent.settings);
+  if (what === undefined) return undefined;
+  const pods = count(live.daemonSet.status?.currentNumberScheduled ?? 0, "node");
+  findings.announce(`${agent.name}: ${what}; restarts on ${pods} at once, since none has passed the probe with it.`);
+  return { ...editionOf(agent), action: "replace" };
+}
+
+/** @param adoption The agent exactly as someone else runs it, if Weft has yet to take it over. */
+export function planAgent(described: Agent, survey: Survey, adoption?: Agent): AgentPlan {
+  const { facts, findings } = survey;
+  const agent = marked(withHandoverLabel(described, survey));
+  const policy = policyFor(survey, agent.transport);
+  const live = liveAgent(facts, agent.name);
+  const journal = journalAmong(facts.configMaps, agent.name);
+  const idle = {
+    agent,
+    install: undefined,
+    undo: undefined,
+    waves: policy.waves.map(() => undefined),
+    exclude: policy.exclude,
+  };
+  if (live && journal.rollout && isReverted(journal.rollout, revisionOf(agent)))
+    return { ...idle, undo: planUndo(agent.name, survey) };
+  if (!agent.removed) refuseDroppedHandover(agent, journal, survey);
+
+  const adopted = adoption && marked(adoption);
+  const from = adopted ? agentOf(adopted.daemonSet) : live;
+  if (agent.removed && !from && !journal.rollout) return idle;
+  const mayServe = agent.inherited ?? agent.handover ?? agent.removed ?? journal.rollout;
+  if (!from && !agent.handover && !agent.removed) return { ...idle, install: planCreation(agent, survey) };
+  if (live && !mayServe && !facts.nodes.some((node) => hasWorkedOn(live, node))) {
+    return { ...idle, install: planCorrection(agent, live, survey) };
+  }
+
+  if (adopted) {
+    const restarts = revisionOf(adopted) === revisionOf(agent) ? "; nothing restarts" : "";
+    findings.announce(`${agent.name}: taken over as it runs${restarts} (${describeSettings(adopted.settings)}).`);
+  }
+  if (from) {
+    refuseSplits(agent, from, survey);
+    refuseEvictions(agent, from, survey);
+  }
+  const situation = {
+    agent,
+    change: changeTo(agent),
+    from,
+    journal,
+    drift: live && driftOf(agent, live, facts),
+    policy,
+  };
+  return {
+    ...idle,
+    install: adopted && { ...editionOf(adopted), action: "takeOver" },
+    waves: planWaves(situation, survey),
+  };
 }

@@ -1,14 +1,13 @@
 import { agentsAmong, needsProbe } from "../../cluster/agents";
-import { systemNamespace, unverifiedTaint } from "../../cluster/marks";
+import { unverifiedTaint } from "../../cluster/marks";
 import { isLinux, isUnverified, namesOf } from "../../cluster/nodes";
 import { tolerates } from "../../cluster/placement";
 import type { Verification } from "../../cluster/steps/verify";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
 import { type Findings, settingPath } from "../config/findings";
-import type { AgentPlan } from "./plan";
-
-export const probeImage = "docker.io/library/busybox:1.37.0";
+import { type AgentPlan, isDue } from "./plan";
+import { checkProbeTolerates, probeSettings } from "./policy";
 
 /** Two steps, so that a node which has registered never waits for a join that may fail. */
 export interface ProbePlan {
@@ -26,31 +25,36 @@ function checkTolerant({ agent }: AgentPlan, findings: Findings): void {
   });
 }
 
-export function planProbe(
-  agents: readonly AgentPlan[],
-  joining: readonly string[],
-  { facts, findings }: Survey,
-): ProbePlan {
+export function planProbe(agents: readonly AgentPlan[], joining: readonly string[], survey: Survey): ProbePlan {
+  const { facts, findings } = survey;
+  const { gate, nodeTimeout } = survey.rollout;
   if (joining.length > 0) for (const agent of agents) checkTolerant(agent, findings);
-  const live = agentsAmong(facts.daemonSets);
-  const starting = agents.some(({ action }) => action !== undefined);
-  const unproven = facts.nodes.filter((node) => (starting ? isLinux(node) : needsProbe(node, live)));
+  const live = agentsAmong(facts.daemonSets, facts.configMaps);
+  const starting = agents.some(({ install }) => install !== undefined);
+  const unproven = facts.nodes.filter((node) => (starting ? isLinux(node) : needsProbe(node, live, gate)));
   const reachable = unproven.filter(({ health }) => health !== "down");
   const down = unproven.filter(({ health }) => health === "down");
 
   const probed = [...namesOf(reachable), ...joining];
-  if (probed.length > 0) findings.announce(`probe: short-lived pods send real traffic from ${listOf(probed)}.`);
+  checkProbeTolerates(reachable, survey);
+  if (probed.length > 0) {
+    if (gate === "traffic") findings.announce(`probe: short-lived pods send real traffic from ${listOf(probed)}.`);
+    else findings.skip(`traffic on ${listOf(probed)}`, "weft:rollout.gate is readiness");
+  }
   if (down.length > 0) {
     findings.skip(`traffic on ${listOf(namesOf(down))}`, "the kubelet there is down; a run after it returns does so");
   }
 
   const shared = {
-    namespace: systemNamespace,
-    image: probeImage,
+    gate,
+    probe: probeSettings(survey),
+    nodeTimeoutMs: nodeTimeout * 1000,
     transport: agents.map(({ agent }) => agent.transport).find(Boolean),
   };
+  // A rollout leaves the last word on a node that was broken before it to this probe.
+  const mayBeDue = reachable.length > 0 || agents.some(isDue);
   // The step after the joins covers every node that is due, so the other runs beside it only to admit a node that waits.
-  const dueNow = joining.length > 0 ? reachable.some(isUnverified) : reachable.length > 0;
+  const dueNow = joining.length > 0 ? reachable.some(isUnverified) : mayBeDue;
   return {
     registered: dueNow ? { ...shared, expected: [], postponed: joining } : undefined,
     afterJoins: joining.length > 0 ? { ...shared, expected: joining, postponed: [] } : undefined,

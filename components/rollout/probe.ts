@@ -8,6 +8,6 @@ export function declareProbe(
   target: Target,
   input: Verification | undefined,
   { parent, after }: { parent: pulumi.Resource; after: readonly pulumi.Resource[] },
-): pulumi.Resource {
+): pulumi.CustomResource {
   return declareStep(name, target, { step: "verify", input }, { parent, dependsOn: [target.claim, ...after] });
 }

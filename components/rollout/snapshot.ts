@@ -1,4 +1,5 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
+import { asWritten } from "../../cluster/daemon-set";
 import { type Facts, findConfigMap } from "../../cluster/facts";
 import { configMap, type ObjectOf, type Place, stableJson } from "../kube/objects";
 
@@ -11,25 +12,19 @@ export interface Snapshot {
 
 const key = "snapshot.json";
 
-/** What the server, kubectl or Weft adds to a DaemonSet is no part of what its author wrote. */
-const bookkeeping = /^(deprecated\.daemonset\.template\.generation$|kubectl\.kubernetes\.io\/|pulumi\.com\/|weft\/)/;
+const weftsOwn = /^(pulumi\.com|weft)\//;
 
-export function takeSnapshot({ metadata = {}, spec }: V1DaemonSet, facts: Facts): Snapshot {
-  const { name, namespace = "", labels } = metadata;
+export function takeSnapshot(live: V1DaemonSet, facts: Facts): Snapshot {
+  const written = asWritten(live);
+  const { metadata = {}, spec } = written;
   const annotations = Object.fromEntries(
-    Object.entries(metadata.annotations ?? {}).filter(([mark]) => !bookkeeping.test(mark)),
+    Object.entries(metadata.annotations ?? {}).filter(([mark]) => !weftsOwn.test(mark)),
   );
   const volumes = (spec?.template.spec?.volumes ?? []).flatMap((volume) => {
-    const data = findConfigMap(facts.configMaps, namespace, volume.configMap?.name ?? "")?.data;
+    const data = findConfigMap(facts.configMaps, metadata.namespace ?? "", volume.configMap?.name ?? "")?.data;
     return data ? [[volume.name, data] as const] : [];
   });
-  const daemonSet = {
-    apiVersion: "apps/v1",
-    kind: "DaemonSet",
-    metadata: { name, namespace, labels, annotations },
-    spec,
-  } as const;
-  return { daemonSet, volumes: Object.fromEntries(volumes) };
+  return { daemonSet: { ...written, metadata: { ...metadata, annotations } }, volumes: Object.fromEntries(volumes) };
 }
 
 function placeOf({ namespace, name }: Place): Place {

@@ -5,7 +5,7 @@ import { type Facts, readFacts } from "../../cluster/facts";
 import { Failure } from "../../cluster/failure";
 import type { Part } from "../../cluster/owners";
 import { isClaimed, secondStack, wrongCluster } from "../checks/ownership";
-import { type Survey, surveyCluster } from "../checks/survey";
+import { type CommonSettings, type Survey, surveyCluster } from "../checks/survey";
 import type { ClusterSettings } from "../config/cluster";
 import { describeProblems, type Problem, settingPath } from "../config/findings";
 import { parseSettings } from "../config/section";
@@ -15,6 +15,8 @@ import { type Connection, declareStep } from "./step";
 
 /** A cluster that has passed the checks, and is this stack's to write to. */
 export interface Target extends Connection {
+  /** As it was at the start of the run. */
+  readonly facts: Facts;
   readonly provider: pulumi.ProviderResource;
   /** Everything that writes depends on this. */
   readonly claim: pulumi.Resource;
@@ -62,7 +64,7 @@ async function readCluster(settings: ClusterSettings): Promise<Facts> {
 }
 
 /** The start of every run: config, facts, checks. It declares nothing that writes unless all of them pass. */
-export async function openCluster<Settings extends { cluster: ClusterSettings }, Plan>(
+export async function openCluster<Settings extends CommonSettings, Plan>(
   name: string,
   parent: pulumi.Resource,
   { schema, args, parts, plan }: Opening<Settings, Plan>,
@@ -73,7 +75,7 @@ export async function openCluster<Settings extends { cluster: ClusterSettings },
   if (parsed.problems) throw refusal(parsed.problems);
   const { cluster } = parsed.settings;
   const facts = await readCluster(cluster);
-  const survey = surveyCluster(cluster, facts);
+  const survey = surveyCluster(parsed.settings, facts);
   const planned = plan(parsed.settings, survey);
   const { problems, notices } = survey.findings;
 
@@ -91,5 +93,5 @@ export async function openCluster<Settings extends { cluster: ClusterSettings },
   const terms = { owner, parts };
   const input = isClaimed(owner, parts, facts) ? undefined : terms;
   const claim = declareStep(`${name}-claim`, connection, { step: "claim", input, release: terms }, { parent });
-  return new Planned({ ...connection, claim, provider: declareProvider(name, connection, parent) }, planned);
+  return new Planned({ ...connection, facts, claim, provider: declareProvider(name, connection, parent) }, planned);
 }

@@ -1,0 +1,18 @@
+import { readFileSync } from "node:fs";
+import type { V1Container, V1Volume } from "@kubernetes/client-node";
+import { inlineScript, literal } from "../scripts";
+
+/** Work on a node itself, done by a privileged pod on the host's network, which runs while the pod network is down. */
+export interface Job {
+  /** What it does, as it reads after "could not". */
+  readonly purpose: string;
+  /** They run side by side, and all must succeed. */
+  readonly containers: readonly V1Container[];
+  readonly volumes?: readonly V1Volume[];
+}
+
+/** A container that runs a script with the host's own shell, programs and files. `image` is a busybox. */
+export function hostScript(image: string, file: string, args: readonly string[]): V1Container {
+  const enterHost = ["sh", "-c", 'nsenter -t 1 -m -- "$@" >/dev/termination-log 2>&1', "enter-host"].map(literal);
+  return { name: "script", image, command: [...enterHost, ...inlineScript("weft", readFileSync(file, "utf8"), args)] };
+}

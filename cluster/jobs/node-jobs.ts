@@ -1,0 +1,136 @@
+import type { V1Container, V1ContainerStatus, V1Pod, V1PodSpec } from "@kubernetes/client-node";
+import { LiveList } from "../api/live-list";
+import { paths } from "../api/paths";
+import { Failure } from "../failure";
+import { lifetimeSeconds, type Litter, litterMetadata, litterQuery, newLitter } from "../leftovers";
+import type { LiveNodes } from "../live-nodes";
+import { explain, type Trouble, TroubleWatch } from "../pod-trouble";
+import type { StepContext } from "../steps/context";
+import { waitFor } from "../waiting";
+import type { Job } from "./job";
+
+/** Where jobs run, and with whose right to pull images. An agent's own namespace already allows privileged pods. */
+export interface JobHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets"> {
+  readonly namespace: string;
+  readonly timeoutMs: number;
+}
+
+type Finished = (container: V1ContainerStatus) => boolean;
+
+const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
+
+/** Runtimes differ in whether a missing program fails the container's creation or its start. Both follow the pull. */
+const hasImage: Finished = ({ state }) =>
+  state?.terminated !== undefined || /^(Create|Run)ContainerError$/.test(state?.waiting?.reason ?? "");
+
+/** Runs pods to their end on single nodes. */
+export class NodeJobs {
+  private serial = 0;
+  private readonly troubles = new TroubleWatch();
+
+  private constructor(
+    private readonly context: StepContext,
+    private readonly home: JobHome & Litter,
+    private readonly nodes: LiveNodes,
+    private readonly pods: LiveList<V1Pod>,
+  ) {}
+
+  static async open(context: StepContext, home: JobHome, nodes: LiveNodes): Promise<NodeJobs> {
+    const litter = newLitter(home.namespace);
+    const pods = await LiveList.follow<V1Pod>(
+      context.api,
+      paths.pods(home.namespace),
+      litterQuery(litter),
+      context.signal,
+    );
+    return new NodeJobs(context, { ...home, ...litter }, nodes, pods);
+  }
+
+  /** Returns what the job's containers said. */
+  async run(node: string, { purpose, containers, volumes = [] }: Job, signal = this.context.signal): Promise<string> {
+    const privileged = containers.map((container) => ({
+      ...container,
+      securityContext: { privileged: true, runAsUser: 0 },
+      terminationMessagePolicy: "FallbackToLogsOnError",
+    }));
+    const spec = { hostPID: true, containers: privileged, volumes: [...volumes] };
+    const statuses = await this.runPod(node, purpose, spec, hasSucceeded, signal);
+    return statuses
+      .map(({ state }) => state?.terminated?.message ?? "")
+      .join("")
+      .trim();
+  }
+
+  /** No program is in every image, so the containers name one that is in none: they are pulled, and never start. */
+  async pull(
+    node: string,
+    images: readonly Pick<V1Container, "image" | "imagePullPolicy">[],
+    signal: AbortSignal,
+  ): Promise<void> {
+    const containers = images.map((image, index) => ({
+      ...image,
+      name: `image-${index}`,
+      command: ["/weft-only-pulls"],
+    }));
+    await this.runPod(node, "fetch the images", { containers }, hasImage, signal);
+  }
+
+  private async runPod(
+    node: string,
+    purpose: string,
+    spec: V1PodSpec,
+    finished: Finished,
+    signal: AbortSignal,
+  ): Promise<V1ContainerStatus[]> {
+    const { api } = this.context;
+    const { namespace, timeoutMs } = this.home;
+    const wanted = this.podFor(node, spec);
+    const name = wanted.metadata?.name ?? "";
+    const created = await api.apply(paths.pods(namespace, name), wanted);
+    const current = (): V1Pod => this.pods.get(name) ?? created;
+
+    const look = (): V1ContainerStatus[] | Trouble | undefined => {
+      const { status, metadata } = current();
+      const statuses = status?.containerStatuses ?? [];
+      const unfinished = statuses.filter((container) => !finished(container));
+      if (statuses.length > 0 && unfinished.length === 0) return statuses;
+      if (this.nodes.isDown(node)) return { description: "the node is down" };
+      return this.troubles.troubleOf({
+        metadata,
+        spec: wanted.spec,
+        status: { ...status, containerStatuses: unfinished },
+      });
+    };
+    try {
+      const outcome = (await waitFor(look, { timeoutMs, signal })) ?? {
+        description: `no end after ${timeoutMs / 1000} s`,
+      };
+      if (Array.isArray(outcome)) return outcome;
+      throw new Failure(`could not ${purpose}: ${await explain(api, current(), outcome)}`);
+    } finally {
+      await api.delete(paths.pods(namespace, name));
+    }
+  }
+
+  private podFor(nodeName: string, spec: V1PodSpec): V1Pod {
+    const { serviceAccountName, imagePullSecrets } = this.home;
+    return {
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: litterMetadata(this.home, "job", this.serial++),
+      spec: {
+        nodeName,
+        hostNetwork: true,
+        tolerations: [{ operator: "Exists" }],
+        restartPolicy: "Never",
+        activeDeadlineSeconds: lifetimeSeconds,
+        terminationGracePeriodSeconds: 0,
+        automountServiceAccountToken: false,
+        enableServiceLinks: false,
+        serviceAccountName,
+        imagePullSecrets,
+        ...spec,
+      },
+    };
+  }
+}

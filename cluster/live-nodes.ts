@@ -1,0 +1,45 @@
+import type { V1Node } from "@kubernetes/client-node";
+import { type Api, hasStatus } from "./api/client";
+import { LiveList } from "./api/live-list";
+import { paths } from "./api/paths";
+import { describeNode, isLinux, type NodeFacts } from "./nodes";
+import type { StepContext } from "./steps/context";
+
+/** Keys to set, or with `null`, to remove. */
+type Marks = Readonly<Record<string, string | null>>;
+
+/** The cluster's Nodes, kept current. */
+export class LiveNodes {
+  private constructor(
+    private readonly api: Api,
+    private readonly nodes: LiveList<V1Node>,
+  ) {}
+
+  static async follow({ api, signal }: StepContext): Promise<LiveNodes> {
+    return new LiveNodes(api, await LiveList.follow(api, paths.nodes(), {}, signal));
+  }
+
+  /** Those that can run an agent. */
+  get all(): NodeFacts[] {
+    return this.nodes.items.map(describeNode).filter(isLinux);
+  }
+
+  get(name: string): NodeFacts | undefined {
+    const node = this.nodes.get(name);
+    return node && describeNode(node);
+  }
+
+  /** Also true of a node that has been deleted. */
+  isDown(name: string): boolean {
+    return (this.get(name)?.health ?? "down") === "down";
+  }
+
+  /** Writes these keys and no others. A node that has been deleted is no error. */
+  async mark(name: string, metadata: { readonly labels?: Marks; readonly annotations?: Marks }): Promise<void> {
+    try {
+      await this.api.merge(paths.nodes(name), { metadata });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+    }
+  }
+}

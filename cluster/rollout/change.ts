@@ -1,0 +1,34 @@
+import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
+import type { Job } from "../jobs/job";
+
+/** A DaemonSet, and the ConfigMaps that change with it. */
+export interface Edition {
+  readonly daemonSet: V1DaemonSet;
+  readonly configMaps: readonly V1ConfigMap[];
+}
+
+/** What does an agent's job on a node before the DaemonSet does: a unit's name, or a manifest's path. */
+export type OldService = { readonly unit: string } | { readonly staticPod: string };
+
+/** The DaemonSet keeps off a node while the label is `false` there. */
+export type Handover = OldService & { readonly label: string };
+
+/** What changing one node takes, beyond a new pod. Journals hold this format. */
+export interface Move {
+  /** The agent leaves the node, and no new pod comes. */
+  readonly removes: boolean;
+  readonly handover?: Handover | undefined;
+  /** The files that the agent installs on a node, which a rollback restores. */
+  readonly files: readonly string[];
+  /** How the agent will program the kernel, if it has several ways. */
+  readonly mode: string;
+  /** Fails on a node that cannot change to this mode, or lose the agent. */
+  readonly check?: Job | undefined;
+  /** By the mode that a node comes from: clears the rules that would otherwise stay. */
+  readonly clear: Readonly<Record<string, Job>>;
+}
+
+export interface Change extends Edition {
+  readonly agent: string;
+  readonly move: Move;
+}

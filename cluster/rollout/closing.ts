@@ -1,0 +1,59 @@
+// The two ends of a rollout. Each can be repeated, and gives up the way back last.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { pruneConfigMaps } from "../config-maps";
+import { pathOf, vouchFor, writeDaemonSet } from "../daemon-set";
+import { labels } from "../marks";
+import { type Journal, type Rollout, saveJournal } from "./journal";
+import type { MoverParts } from "./mover";
+
+/** The controller hears of a deleted DaemonSet and of a changed Node on separate watches. */
+const controllerLagMs = 1000;
+
+async function deleteDaemonSet({ context }: MoverParts, daemonSet: V1DaemonSet): Promise<void> {
+  await context.api.delete(pathOf(daemonSet));
+  await sleep(controllerLagMs);
+  await pruneConfigMaps(context.api, daemonSet, []);
+}
+
+/** Ends a rollout that has reached every node that it can. */
+export async function complete(parts: MoverParts, journal: Journal): Promise<void> {
+  const { context, rollout, nodes, pods } = parts;
+  const { name, daemonSet } = pods.agent;
+  const behind = journal.behind.filter(({ node }) => nodes.get(node));
+  if (rollout.move.removes && behind.length === 0) {
+    await deleteDaemonSet(parts, daemonSet);
+    const label = labels.removed(name);
+    for (const node of nodes.all) if (label in node.labels) await nodes.mark(node.name, { labels: { [label]: null } });
+  } else {
+    await pruneConfigMaps(context.api, daemonSet, [daemonSet.spec?.template ?? {}]);
+  }
+  await saveJournal(context.api, name, { behind });
+}
+
+/** Removes the last traces of a rollout that has been taken back. */
+export async function forget(
+  { context, nodes }: Pick<MoverParts, "context" | "nodes">,
+  agent: string,
+  rollout: Rollout,
+): Promise<void> {
+  const label = rollout.move.handover?.label;
+  if (label) for (const node of rollout.labelled) await nodes.mark(node, { labels: { [label]: null } });
+  await saveJournal(context.api, agent, { behind: rollout.behindBefore });
+}
+
+/** Puts the DaemonSet back as it was. The rollout ends only if all its nodes are back too. */
+export async function abandon(parts: MoverParts): Promise<void> {
+  const { context, rollout, pods } = parts;
+  const { api } = context;
+  const { origin } = rollout;
+  if (origin) {
+    const written = await writeDaemonSet(api, origin);
+    if (!rollout.originWasEdited) await vouchFor(api, written);
+  }
+  if (rollout.moved.length > 0) return;
+
+  if (origin) await pruneConfigMaps(api, origin, [origin.spec?.template ?? {}]);
+  else await deleteDaemonSet(parts, pods.agent.daemonSet);
+  await forget(parts, pods.agent.name, rollout);
+}

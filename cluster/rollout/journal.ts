@@ -1,0 +1,90 @@
+// A rollout's progress, which lives in the cluster so that any later run can finish it or take it back.
+// Clusters hold this format.
+import type { V1ConfigMap, V1DaemonSet, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { Api } from "../api/client";
+import { paths } from "../api/paths";
+import { labels, managedByWeft, systemNamespace } from "../marks";
+import type { Move } from "./change";
+
+/** A node that does not run the DaemonSet's template yet. */
+export interface Laggard {
+  readonly node: string;
+  /** The mode that it runs. */
+  readonly mode: string;
+}
+
+/** A node as it was before the rollout touched it. */
+export interface Before extends Laggard {
+  /** Of its pod's template, if it had a pod. */
+  readonly hash?: string | undefined;
+  /** The value of the handover's label. */
+  readonly label?: string | undefined;
+}
+
+export interface Baseline {
+  readonly node: string;
+  /** The checks that failed there before the rollout. */
+  readonly failed: readonly string[];
+}
+
+/** A rollout that is under way, and all that it takes to undo it. */
+export interface Rollout {
+  readonly id: string;
+  /** The DaemonSet before the rollout. A handover may have none. */
+  readonly origin?: V1DaemonSet | undefined;
+  readonly originWasEdited: boolean;
+  /** What the nodes ran then, by hash. */
+  readonly templates: Readonly<Record<string, V1PodTemplateSpec>>;
+  readonly behindBefore: readonly Laggard[];
+  /** The revision that it heads for. */
+  target: string;
+  move: Move;
+  /** The nodes that are fit to be changed. */
+  baselines: readonly Baseline[];
+  /** The nodes that were labelled to keep the DaemonSet off them. */
+  labelled: readonly string[];
+  /** Every node that has been touched, in order. */
+  moved: readonly Before[];
+  /** Those of them that are between two states, or have failed. */
+  inFlight: readonly string[];
+  /** Those that have passed the gate, and not yet the soak. */
+  soaking: readonly string[];
+}
+
+/** It outlasts a rollout only while nodes that were skipped are behind. */
+export interface Journal {
+  behind: readonly Laggard[];
+  rollout?: Rollout | undefined;
+}
+
+const key = "journal.json";
+
+function nameFor(agent: string): string {
+  return `weft-rollout-${agent}`;
+}
+
+export function nodesOf(entries: readonly { readonly node: string }[]): string[] {
+  return entries.map(({ node }) => node);
+}
+
+export function journalAmong(configMaps: readonly V1ConfigMap[], agent: string): Journal {
+  const json = configMaps.find(({ metadata }) => metadata?.labels?.[labels.journal] === agent)?.data?.[key];
+  return json === undefined ? { behind: [] } : (JSON.parse(json) as Journal);
+}
+
+export async function readJournal(api: Api, agent: string): Promise<Journal> {
+  const stored = await api.find<V1ConfigMap>(paths.configMaps(systemNamespace, nameFor(agent)));
+  return journalAmong(stored ? [stored] : [], agent);
+}
+
+export async function saveJournal(api: Api, agent: string, journal: Journal): Promise<void> {
+  const name = nameFor(agent);
+  const path = paths.configMaps(systemNamespace, name);
+  if (!journal.rollout && journal.behind.length === 0) return api.delete(path);
+  await api.apply<V1ConfigMap>(path, {
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { name, labels: { ...managedByWeft, [labels.journal]: agent } },
+    data: { [key]: JSON.stringify(journal) },
+  });
+}

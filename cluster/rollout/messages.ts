@@ -1,0 +1,39 @@
+import { describeByNode } from "../probe/verdict";
+import { count, indent } from "../wording";
+import type { Retreat } from "./walk-back";
+
+export function isWhole({ failing, stuck, left, obstacle }: Retreat): boolean {
+  return failing.size + stuck.size + left.length === 0 && obstacle === undefined;
+}
+
+/** Every touched node is named, however many there are: this is what someone repairs a cluster from. */
+export function describeRetreat(agent: string, retreat: Retreat, restoredFiles: boolean): string {
+  const { restored, failing, stuck, left, obstacle } = retreat;
+  const what = `the earlier ${agent}${restoredFiles ? " and its CNI files" : ""}`;
+  const groups = new Map<string, string[]>();
+  for (const [node, words] of restored) groups.set(words, [...(groups.get(words) ?? []), node]);
+  const lines = [...groups].map(([words, nodes]) => `Restored ${what} on ${nodes.sort().join(", ")}: ${words}.`);
+  if (isWhole(retreat)) {
+    return restored.size === 0
+      ? "No pod was stopped, and the DaemonSet is as it was."
+      : [...lines, "No other node was touched."].join("\n");
+  }
+
+  const section = (heading: string, failures: Retreat["failing"]): string[] =>
+    failures.size === 0 ? [] : [`${heading} ${[...failures.keys()].join(", ")}:`, indent(describeByNode(failures))];
+  return [
+    `The rollback did not succeed${obstacle === undefined ? "." : `: ${obstacle}`}`,
+    ...lines,
+    ...section(`Restored ${what}, but it fails on`, failing),
+    ...section("Could not restore", stuck),
+    ...(left.length > 0 ? [`Still on the change, ${count(left.length, "node")}: ${left.toSorted().join(", ")}.`] : []),
+    "No other node was touched. Mend the cause, then run `pulumi up` with the earlier settings to finish going back.",
+  ].join("\n");
+}
+
+export function describePause(moved: readonly string[]): string {
+  return (
+    `The rollout is paused, as weft:rollout.onFailure asks. On the change: ${moved.toSorted().join(", ")}.\n` +
+    "`pulumi up` tries to go on; with the earlier settings, it takes these nodes back."
+  );
+}

@@ -1,0 +1,148 @@
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { AgentPods } from "../agent-pods";
+import { agentOf, type GateKind, probeRecord } from "../agents";
+import { currentHash, writeDaemonSet } from "../daemon-set";
+import { Failure } from "../failure";
+import { filesJob, nameOf, oldServiceJob } from "../jobs/host-jobs";
+import type { Job } from "../jobs/job";
+import type { NodeJobs } from "../jobs/node-jobs";
+import type { LiveNodes } from "../live-nodes";
+import { annotations, labels } from "../marks";
+import type { StepContext } from "../steps/context";
+import { waitFor } from "../waiting";
+import type { Handover } from "./change";
+import type { Before, Laggard, Rollout } from "./journal";
+import { stopOldService } from "./old-service";
+import type { Policy } from "./policy";
+import type { Mover } from "./site";
+
+export interface MoverParts {
+  /** Its signal does not abort with the step: a node is never left between two halves of a move. */
+  readonly context: StepContext;
+  /** Ends the waits that can be cut short without harm. */
+  readonly interrupted: AbortSignal;
+  readonly policy: Policy;
+  readonly rollout: Rollout;
+  readonly nodes: LiveNodes;
+  readonly pods: AgentPods;
+  readonly jobs: NodeJobs;
+}
+
+/** Replaces a node's pod, hands the node over to the DaemonSet or takes the agent off it; and undoes each. */
+export class LiveMover implements Mover {
+  constructor(
+    private readonly parts: MoverParts,
+    /** The DaemonSet as it stands, and the hash of the pods that it makes. */
+    private current: { readonly daemonSet: V1DaemonSet; readonly hash: string },
+  ) {}
+
+  describe({ node, mode }: Laggard): Before {
+    const { rollout, nodes, pods } = this.parts;
+    const { handover } = rollout.move;
+    return { node, mode, hash: pods.hashOn(node), label: handover && nodes.get(node)?.labels[handover.label] };
+  }
+
+  isReady(node: string): boolean {
+    return this.parts.pods.isReadyOn(node);
+  }
+
+  async forward(before: Before, { node, mode }: Laggard): Promise<void> {
+    const { context, policy, rollout, nodes, pods, jobs } = this.parts;
+    const clear = rollout.move.clear[mode];
+    if (rollout.move.removes) {
+      context.report(`${node}: removing ${pods.agent.name} and its rules`);
+      await this.keepOff(node, labels.removed(pods.agent.name), "true");
+      if (clear) await jobs.run(node, clear);
+      return;
+    }
+
+    const handover = this.handoverOn(before);
+    context.report(`${node}: ${handover ? `handing over from ${nameOf(handover)}` : `restarting ${pods.agent.name}`}`);
+    if (handover) {
+      await stopOldService(context, jobs, policy, handover, node);
+      await nodes.mark(node, { labels: { [handover.label]: "true" } });
+    }
+    await this.renewPod(node, clear);
+  }
+
+  async prepareBack(before: Before): Promise<void> {
+    const { context, rollout } = this.parts;
+    const { origin, templates } = rollout;
+    if (!origin?.spec || this.hadNoPod(before)) return;
+    const template = templates[before.hash ?? ""] ?? origin.spec.template;
+    const daemonSet = await writeDaemonSet(context.api, { ...origin, spec: { ...origin.spec, template } });
+    this.current = { daemonSet, hash: await currentHash(context, daemonSet) };
+  }
+
+  async back(before: Before): Promise<void> {
+    const { context, policy, rollout, nodes, pods, jobs } = this.parts;
+    const { node } = before;
+    const { files, removes, clear } = rollout.move;
+    const agent = pods.agent.name;
+    const handover = this.handoverOn(before);
+    context.report(`${node}: taking the change back`);
+
+    if (handover && this.hadNoPod(before)) await this.keepOff(node, handover.label, "false");
+    // Before the earlier agent starts, since it may write newer files than these.
+    if (files.length > 0)
+      await jobs.run(node, filesJob("restore", policy.probe.image, { agent, rolloutId: rollout.id, files }));
+    if (removes) await nodes.mark(node, { labels: { [labels.removed(agent)]: null } });
+    if (!this.hadNoPod(before)) await this.startPod(node, removes ? undefined : clear[before.mode]);
+    if (handover) {
+      await jobs.run(node, oldServiceJob("start", policy.probe.image, handover));
+      if (!this.hadNoPod(before)) await nodes.mark(node, { labels: { [handover.label]: before.label ?? null } });
+    }
+  }
+
+  async record(node: string, passed: GateKind): Promise<void> {
+    const { nodes, pods } = this.parts;
+    const agent = pods.hashOn(node) === undefined ? undefined : agentOf(this.current.daemonSet);
+    const record = agent ? probeRecord(agent, passed) : null;
+    await nodes.mark(node, { annotations: { [annotations.probed(pods.agent.name)]: record } });
+  }
+
+  private handoverOn({ label }: Before): Handover | undefined {
+    return label === "true" ? undefined : this.parts.rollout.move.handover;
+  }
+
+  private hadNoPod({ label }: Before): boolean {
+    return label === "false" || !this.parts.rollout.origin;
+  }
+
+  private async keepOff(node: string, label: string, value: string): Promise<void> {
+    const { policy, nodes, pods } = this.parts;
+    await nodes.mark(node, { labels: { [label]: value } });
+    if (!(await pods.awaitGone(node, policy.nodeTimeoutMs))) {
+      throw new Failure(`${pods.agent.name} has not stopped after ${policy.nodeTimeoutMs / 1000} s`);
+    }
+  }
+
+  private async renewPod(node: string, clear: Job | undefined): Promise<void> {
+    await this.startPod(node, clear);
+    const { policy, pods, interrupted } = this.parts;
+    const trouble = await pods.awaitReady(node, policy.nodeTimeoutMs, interrupted);
+    if (trouble !== undefined) throw new Failure(trouble);
+  }
+
+  /** Gives the node a pod of the present template. */
+  private async startPod(node: string, clear: Job | undefined): Promise<void> {
+    const { pods, jobs } = this.parts;
+    await (pods.hashOn(node) === this.current.hash ? pods.retryIfStuck(node) : pods.deleteOn(node));
+    await this.awaitPod(node);
+    if (!clear) return;
+    // A DaemonSet leaves no gap between two pods, and the old one would write its rules again. So the clearing comes
+    // after the first new pod, and a second writes afresh what it took from that one.
+    await jobs.run(node, clear);
+    await pods.deleteOn(node);
+    await this.awaitPod(node);
+  }
+
+  private async awaitPod(node: string): Promise<void> {
+    const { policy, nodes, pods, interrupted } = this.parts;
+    const look = (): string | undefined => pods.hashOn(node) ?? (nodes.isDown(node) ? "" : undefined);
+    const hash = await waitFor(look, { timeoutMs: policy.nodeTimeoutMs, signal: interrupted });
+    if (hash === this.current.hash) return;
+    if (hash) throw new Failure("someone has edited the DaemonSet during the rollout");
+    throw new Failure(hash === "" ? "the node is down" : `no new pod has come after ${policy.nodeTimeoutMs / 1000} s`);
+  }
+}

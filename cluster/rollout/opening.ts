@@ -1,0 +1,94 @@
+// The start of a rollout, or of a run that resumes one. Nothing here stops a pod.
+import { randomBytes } from "node:crypto";
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { AgentPods } from "../agent-pods";
+import { agentOf, runsOn } from "../agents";
+import { writeConfigMaps } from "../config-maps";
+import { asWritten, pathOf, templatesInUse, vouchFor, wasEdited, writeDaemonSet } from "../daemon-set";
+import type { LiveNodes } from "../live-nodes";
+import { labels } from "../marks";
+import { namesOf, type NodeFacts } from "../nodes";
+import type { StepContext } from "../steps/context";
+import type { Change } from "./change";
+import { type Journal, nodesOf, type Rollout, saveJournal } from "./journal";
+
+async function newRollout(
+  context: StepContext,
+  live: V1DaemonSet | undefined,
+  { move }: Change,
+  { behind }: Journal,
+): Promise<Rollout> {
+  return {
+    id: randomBytes(4).toString("hex"),
+    origin: live && asWritten(live),
+    originWasEdited: live !== undefined && wasEdited(live),
+    templates: live ? await templatesInUse(context, live) : {},
+    behindBefore: behind,
+    target: "",
+    move,
+    baselines: [],
+    labelled: [],
+    moved: [],
+    inFlight: [],
+    soaking: [],
+  };
+}
+
+/** Whether the agent is to run on a node once any handover there is done. */
+export function isMeantFor(
+  { daemonSet, move: { handover } }: Pick<Change, "daemonSet" | "move">,
+  node: NodeFacts,
+): boolean {
+  return runsOn({ daemonSet }, handover ? { ...node, labels: { ...node.labels, [handover.label]: "true" } } : node);
+}
+
+/**
+ * Notes how to get back, and then writes the change. A rollout that is under way keeps its origin, even if it now
+ * heads elsewhere. Returns the nodes that it has put down as behind without knowing.
+ */
+export async function writeChange(
+  context: StepContext,
+  change: Change,
+  journal: Journal,
+  nodes: LiveNodes,
+): Promise<string[]> {
+  const { api } = context;
+  const { agent, move } = change;
+  const live = await api.find<V1DaemonSet>(pathOf(change.daemonSet));
+  const rollout = (journal.rollout ??= await newRollout(context, live, change, journal));
+  const kept = journal.behind.filter(({ node }) => nodes.get(node));
+  const known = new Set(nodesOf(kept));
+  const presumed = namesOf(nodes.all.filter((node) => isMeantFor(change, node) && !known.has(node.name)));
+  const mode = agentOf(live)?.settings.mode ?? "";
+  journal.behind = [...kept, ...presumed.map((node) => ({ node, mode }))];
+
+  const label = move.handover?.label;
+  const lacksPod = (node: NodeFacts): boolean => !live || !runsOn({ daemonSet: live }, node);
+  const exposed = nodes.all.filter(
+    (node) =>
+      label && isMeantFor(change, node) && lacksPod(node) && !["true", "false"].includes(node.labels[label] ?? ""),
+  );
+  rollout.labelled = [...new Set([...rollout.labelled, ...namesOf(exposed)])];
+  rollout.target = agentOf(change.daemonSet)?.revision ?? "";
+  rollout.move = { ...move, files: [...new Set([...rollout.move.files, ...move.files])] };
+  await saveJournal(api, agent, journal);
+
+  // `OnDelete` does not guard placement, so the labels must be there before the DaemonSet is.
+  for (const { name } of exposed) await nodes.mark(name, { labels: { [label ?? ""]: "false" } });
+  await writeConfigMaps(api, change.configMaps);
+  await vouchFor(api, await writeDaemonSet(api, change.daemonSet));
+  const abandoned = move.removes ? [] : nodes.all.filter((node) => labels.removed(agent) in node.labels);
+  for (const { name } of abandoned) await nodes.mark(name, { labels: { [labels.removed(agent)]: null } });
+  return presumed;
+}
+
+/** Strikes out the nodes that turn out to run the template already. */
+export function withoutCurrent(
+  journal: Journal,
+  presumed: readonly string[],
+  pods: AgentPods,
+  hash: string,
+): Journal["behind"] {
+  const current = new Set(journal.rollout?.move.removes ? [] : presumed.filter((node) => pods.hashOn(node) === hash));
+  return journal.behind.filter(({ node }) => !current.has(node));
+}

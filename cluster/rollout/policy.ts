@@ -1,0 +1,53 @@
+import type { GateKind } from "../agents";
+import { isControlPlane, type NodeFacts } from "../nodes";
+import type { ProbeSettings } from "../probe/settings";
+import type { Transport } from "../probe/verdict";
+
+/** So many nodes, or such a share of them. */
+export type Amount = number | `${number}%`;
+
+/** How to go about a rollout. */
+export interface Policy {
+  /** Cumulative. The last one is all nodes. */
+  readonly waves: readonly Amount[];
+  readonly maxUnavailable: Amount;
+  readonly onFailure: "rollback" | "pause";
+  readonly canary: readonly string[];
+  readonly exclude: readonly string[];
+  readonly soakMs: number;
+  readonly nodeTimeoutMs: number;
+  readonly gate: GateKind;
+  readonly probe: ProbeSettings;
+  readonly transport: Transport;
+}
+
+/** A share rounds up, as it does for a DaemonSet's own `maxUnavailable`. */
+function nodesIn(amount: Amount, total: number): number {
+  return Math.min(total, typeof amount === "number" ? amount : Math.ceil((parseFloat(amount) * total) / 100));
+}
+
+export function batchSize({ maxUnavailable }: Pick<Policy, "maxUnavailable">, total: number): number {
+  return Math.max(1, nodesIn(maxUnavailable, total));
+}
+
+/** How many of a rollout's nodes are done after each wave. The first holds every canary. */
+export function waveGoals({ waves, canary }: Pick<Policy, "waves" | "canary">, nodes: readonly string[]): number[] {
+  let goal = nodes.filter((node) => canary.includes(node)).length;
+  return waves.map((wave) => (goal = Math.max(goal, nodesIn(wave, nodes.length))));
+}
+
+/** Why a rollout passes a node by, if it does. */
+export function reasonToSkip(node: NodeFacts, { exclude }: Pick<Policy, "exclude">): "excluded" | "down" | undefined {
+  if (exclude.includes(node.name)) return "excluded";
+  return node.health === "down" ? "down" : undefined;
+}
+
+/** Sorts by each preference in turn, then workers before control planes, then by name. */
+export function inOrder(nodes: readonly NodeFacts[], ...preferences: ((name: string) => boolean)[]): string[] {
+  const rank = (node: NodeFacts): string =>
+    [...preferences.map((prefers) => !prefers(node.name)), isControlPlane(node)].map(Number).join("");
+  return nodes
+    .map((node) => ({ name: node.name, key: `${rank(node)} ${node.name}` }))
+    .sort((a, b) => a.key.localeCompare(b.key, "en", { numeric: true }))
+    .map(({ name }) => name);
+}

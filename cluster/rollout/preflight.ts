@@ -1,0 +1,97 @@
+// What can be found out about the nodes while their agents still run.
+import { Failure } from "../failure";
+import { filesJob, nameOf, oldServiceJob } from "../jobs/host-jobs";
+import { probeBatchSize } from "../probe/prober";
+import type { Failures } from "../probe/verdict";
+import { inBatches } from "../waiting";
+import { count, listOf } from "../wording";
+import type { Change } from "./change";
+import { onEachNode } from "./each-node";
+import { type Journal, type Laggard, nodesOf } from "./journal";
+import type { MoverParts } from "./mover";
+import { reasonToSkip } from "./policy";
+import type { Traffic } from "./traffic";
+
+function imagesFor(
+  { daemonSet, move }: Change,
+  mode: string,
+  { policy }: MoverParts,
+): { image?: string; imagePullPolicy?: string }[] {
+  const { initContainers = [], containers = [] } = (!move.removes && daemonSet.spec?.template.spec) || {};
+  const all = [
+    ...initContainers,
+    ...containers,
+    ...(move.clear[mode]?.containers ?? []),
+    ...(policy.gate === "traffic" ? [{ image: policy.probe.image, imagePullPolicy: undefined }] : []),
+  ];
+  return all
+    .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
+    .map(({ image, imagePullPolicy }) => ({ image, imagePullPolicy }));
+}
+
+/** Returns whether the node has the old service of a handover. */
+async function prepareNode(parts: MoverParts, change: Change, { node, mode }: Laggard): Promise<boolean> {
+  const { jobs, nodes, policy, rollout, interrupted } = parts;
+  const { check, handover, files } = rollout.move;
+  const { image } = policy.probe;
+  try {
+    const images = imagesFor(change, mode, parts);
+    if (images.length > 0) await jobs.pull(node, images, interrupted);
+  } catch (error) {
+    if (!(error instanceof Failure) || !error.message.includes(image)) throw error;
+    throw new Failure(`${error.message}\nSet weft:rollout.probe.image to a busybox that the nodes can pull.`);
+  }
+  if (check && (change.move.removes || mode !== change.move.mode)) await jobs.run(node, check, interrupted);
+  if (files.length > 0) {
+    await jobs.run(node, filesJob("save", image, { agent: change.agent, rolloutId: rollout.id, files }), interrupted);
+  }
+  if (!handover || nodes.get(node)?.labels[handover.label] === "true") return false;
+  return (await jobs.run(node, oldServiceJob("inspect", image, handover), interrupted)) === "present";
+}
+
+/** Pulls the images and checks the hosts, on all nodes that are due. If all are fit, it notes what fails there already. */
+export async function preflight(
+  parts: MoverParts,
+  change: Change,
+  journal: Journal,
+  traffic: Traffic,
+): Promise<Failures> {
+  const { context, nodes, policy, rollout, interrupted } = parts;
+  const reasonFor = (name: string): string | undefined => {
+    const node = nodes.get(name);
+    return node ? reasonToSkip(node, policy) : "deleted";
+  };
+  const due = (): Laggard[] => journal.behind.filter(({ node }) => !reasonFor(node));
+
+  if (due().length > 0) context.report(`fetching images and checking ${count(due().length, "node")}`);
+  const withOldService: string[] = [];
+  for (const batch of inBatches(due(), probeBatchSize)) {
+    const failures = await onEachNode(batch, interrupted, async (laggard) => {
+      if (await prepareNode(parts, change, laggard)) withOldService.push(laggard.node);
+    });
+    // A node that has only just gone down is skipped like any other.
+    for (const node of failures.keys()) if (reasonFor(node)) failures.delete(node);
+    if (failures.size > 0) return failures;
+  }
+  for (const { node } of journal.behind)
+    if (reasonFor(node)) context.report(`${node}: skipped, ${reasonFor(node) ?? ""}`);
+  const { handover } = rollout.move;
+  if (handover && rollout.labelled.length > 0) {
+    context.report(`${nameOf(handover)} is on ${listOf(withOldService.sort()) || "none of them"}`);
+  }
+
+  // A node that has been touched keeps the baseline from before that, or a bad pod would excuse itself.
+  const touched = new Set(nodesOf(rollout.moved));
+  const untouched = nodesOf(due()).filter((node) => !touched.has(node));
+  const isProbed = policy.gate === "traffic" && untouched.length > 0;
+  if (isProbed) context.report("sending traffic, to learn what works before the change");
+  const fresh = isProbed ? await traffic.takeBaselines(untouched) : untouched.map((node) => ({ node, failed: [] }));
+  const earlier = new Map(rollout.baselines.map((baseline) => [baseline.node, baseline]));
+  rollout.baselines = [
+    ...[...touched].map((node) => earlier.get(node) ?? { node, failed: [] }),
+    ...fresh.filter(({ node }) => !touched.has(node)),
+  ];
+  const broken = nodesOf(fresh.filter(({ node, failed }) => failed.length > 0 && !touched.has(node)));
+  if (broken.length > 0) context.report(`checks already fail on ${listOf(broken)}; those will cause no rollback`);
+  return new Map();
+}

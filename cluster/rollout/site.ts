@@ -1,0 +1,49 @@
+// All that walking forward or back needs from a cluster. The walks know nothing else, so they can be tested without one.
+import type { GateKind } from "../agents";
+import type { NodeFacts } from "../nodes";
+import type { Failures } from "../probe/verdict";
+import type { Before, Journal, Laggard, Rollout } from "./journal";
+import type { Policy } from "./policy";
+
+export interface Pass {
+  /** `readiness` if traffic was not checked, or fails as it did before. The run's last probe then decides. */
+  readonly passed: GateKind;
+  readonly words: string;
+}
+
+export interface Verdict {
+  readonly passes: Map<string, Pass>;
+  readonly failures: Failures;
+}
+
+export interface Gate {
+  /** Starts what must be there before a node is changed. */
+  prepare(): Promise<void>;
+  /** Ends early if an agent crashes on any of `watched`, which may leave nodes with neither a pass nor a failure. */
+  judge(nodes: readonly string[], watched: readonly string[]): Promise<Verdict>;
+  /** Watches the nodes' agents for a while. */
+  watch(nodes: readonly string[], durationMs: number): Promise<Failures>;
+}
+
+/** Changes single nodes. Each method can be repeated, and throws what went wrong. */
+export interface Mover {
+  describe(laggard: Laggard): Before;
+  isReady(node: string): boolean;
+  forward(before: Before, from: Laggard): Promise<void>;
+  /** Must come before `back`, for nodes that all ran the same template. */
+  prepareBack(before: Before): Promise<void>;
+  back(before: Before): Promise<void>;
+  /** Notes on the node that it has passed with what it now runs. */
+  record(node: string, passed: GateKind): Promise<void>;
+}
+
+export interface Site {
+  readonly policy: Policy;
+  readonly journal: Journal & { readonly rollout: Rollout };
+  readonly mover: Mover;
+  readonly gate: Gate;
+  readonly signal: AbortSignal;
+  readonly nodes: () => readonly NodeFacts[];
+  readonly save: () => Promise<void>;
+  readonly report: (line: string) => void;
+}

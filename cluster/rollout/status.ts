@@ -1,0 +1,35 @@
+import { agentsAmong, runsOn } from "../agents";
+import type { Facts } from "../facts";
+import { isLinux, namesOf } from "../nodes";
+import { journalAmong, nodesOf } from "./journal";
+import { reasonToSkip } from "./policy";
+
+export interface RolloutStatus {
+  /** Every node runs what the stack asks for. */
+  readonly complete: boolean;
+  readonly updated: string[];
+  /** They wait for a later wave. */
+  readonly pending: string[];
+  /** They are down or excluded, and due once they no longer are. */
+  readonly skipped: string[];
+}
+
+/** Where an agent's rollout stands. For one that is being removed, a node is updated once the agent has left it. */
+export function rolloutStatus(
+  { nodes, daemonSets, configMaps }: Pick<Facts, "nodes" | "daemonSets" | "configMaps">,
+  { name, removed }: { readonly name: string; readonly removed?: boolean | undefined },
+  exclude: readonly string[],
+): RolloutStatus {
+  const live = agentsAmong(daemonSets, configMaps).find((agent) => agent.name === name);
+  const journal = journalAmong(configMaps, name);
+  const listed = new Set(nodesOf(journal.behind));
+  const running = new Set(nodes.filter((node) => live && runsOn(live, node)));
+  const behind = new Set(nodes.filter((node) => listed.has(node.name) || (removed && running.has(node))));
+  const updated = nodes.filter((node) => !behind.has(node) && (removed ? isLinux(node) : running.has(node)));
+  return {
+    complete: behind.size === 0 && !journal.rollout,
+    updated: namesOf(updated),
+    pending: namesOf([...behind].filter((node) => !reasonToSkip(node, { exclude }))),
+    skipped: namesOf([...behind].filter((node) => reasonToSkip(node, { exclude }))),
+  };
+}

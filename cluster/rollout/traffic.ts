@@ -1,0 +1,105 @@
+import type { LiveNodes } from "../live-nodes";
+import { namesOf } from "../nodes";
+import { policyInTheWay } from "../probe/blocked";
+import { NoWitness, probeBatchSize, type ProbeOutcome, Prober } from "../probe/prober";
+import { chooseWitnesses } from "../probe/witnesses";
+import type { StepContext } from "../steps/context";
+import { inBatches } from "../waiting";
+import { baselinesFrom, lackedPodTraffic } from "./excuses";
+import type { Baseline, Rollout } from "./journal";
+import type { Policy } from "./policy";
+
+/** The probe's image has been pulled by then, so a pod that takes longer has no network. */
+const leastStartSeconds = 30;
+const witnessAttempts = 3;
+
+interface Stand {
+  readonly witnesses: readonly string[];
+  /** Or why there can be none. */
+  readonly prober: Prober | string;
+}
+
+/** The probe, with its witnesses on the nodes that a rollout has most reason to trust. */
+export class Traffic {
+  private stand: Stand | undefined;
+
+  constructor(
+    private readonly context: StepContext,
+    private readonly policy: Policy,
+    private readonly nodes: LiveNodes,
+    private readonly rollout: Rollout,
+  ) {}
+
+  async prepare(baselines = this.rollout.baselines): Promise<Stand> {
+    if (this.stand?.witnesses.some((node) => this.nodes.isDown(node))) await this.close();
+    return (this.stand ??= await this.openStand(baselines));
+  }
+
+  async probe(nodes: readonly string[], signal: AbortSignal): Promise<Map<string, ProbeOutcome>> {
+    const { prober } = await this.prepare();
+    return typeof prober === "string" ? new Map(nodes.map((node) => [node, prober])) : prober.probe(nodes, signal);
+  }
+
+  /** What fails on these nodes now, and on the witnesses, without which the blame could not be placed. */
+  async takeBaselines(nodes: readonly string[]): Promise<Baseline[]> {
+    let baselines = await this.probeAll(nodes);
+    // Services fail everywhere while their endpoints are on a node that is cut off, which would excuse too much.
+    const endpoints = baselines.find(({ node }) => node === this.stand?.witnesses[0]);
+    if (endpoints && lackedPodTraffic(endpoints) && !baselines.every(lackedPodTraffic)) {
+      await this.close();
+      await this.prepare(baselines);
+      baselines = await this.probeAll(nodes);
+    }
+    const probed = typeof this.stand?.prober === "object";
+    if (probed && baselines.every(({ failed }) => failed.length > 0)) {
+      const blocked = await policyInTheWay(this.context.api, this.policy.probe.namespace);
+      if (blocked) throw blocked;
+    }
+    return baselines;
+  }
+
+  async close(): Promise<void> {
+    const { prober } = this.stand ?? {};
+    this.stand = undefined;
+    if (typeof prober === "object") await prober.close();
+  }
+
+  private async probeAll(nodes: readonly string[]): Promise<Baseline[]> {
+    const { witnesses } = await this.prepare();
+    const outcomes = new Map<string, ProbeOutcome>(nodes.map((node) => [node, "the node is not Ready"]));
+    const ready = [...new Set([...witnesses, ...nodes])].filter((node) => this.nodes.get(node)?.health === "ready");
+    for (const batch of inBatches(ready, probeBatchSize)) {
+      for (const [node, outcome] of await this.probe(batch, this.context.signal)) outcomes.set(node, outcome);
+    }
+    return baselinesFrom(outcomes);
+  }
+
+  private async openStand(baselines: readonly Baseline[]): Promise<Stand> {
+    const { probe, exclude } = this.policy;
+    const patience = {
+      startSeconds: Math.max(probe.timeoutSeconds, leastStartSeconds),
+      dnsSeconds: probe.timeoutSeconds,
+    };
+    const doubtful = new Set([...baselines.filter(lackedPodTraffic).map(({ node }) => node), ...this.rollout.inFlight]);
+    let candidates = this.nodes.all.filter(({ name, health }) => health === "ready" && !exclude.includes(name));
+    let reason = "no node has a pod network";
+    for (let attempt = 0; attempt < witnessAttempts; attempt++) {
+      const [trusted, others] = [false, true].map((doubt) =>
+        candidates.filter(({ name }) => doubtful.has(name) === doubt),
+      );
+      const [first, ...rest] = namesOf(chooseWitnesses(trusted ?? [], others ?? []));
+      if (first === undefined) break;
+      try {
+        return {
+          witnesses: [first, ...rest],
+          prober: await Prober.open(this.context, { ...probe, ...patience }, [first, ...rest]),
+        };
+      } catch (error) {
+        if (!(error instanceof NoWitness)) throw error;
+        reason = error.message;
+        candidates = candidates.filter(({ name }) => name !== first);
+      }
+    }
+    return { witnesses: [], prober: reason };
+  }
+}

@@ -1,0 +1,62 @@
+import { coerce, type SemVer } from "semver";
+import { isLinux, namesOf } from "../../cluster/nodes";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import type { KubeProxySettings } from "./settings";
+
+function tagOf(image: string): string | undefined {
+  return /:([^:/]+)$/.exec(image.replace(/@.*$/, ""))?.[1];
+}
+
+export function versionOf(image: string): SemVer | undefined {
+  return coerce(/^v?1\.\d+\.\d+/.exec(tagOf(image) ?? "")?.[0]) ?? undefined;
+}
+
+/** `version` changes the tag and keeps the registry. */
+export function wantedImage({ image, version }: KubeProxySettings, current: string): string {
+  if (image) return image;
+  return version === undefined || version === tagOf(current)
+    ? current
+    : `${current.replace(/(:[^:/@]+)?(@.*)?$/, "")}:${version}`;
+}
+
+/** Before 1.31 the mode is behind a feature gate or absent. An image whose tag is no version gets the benefit of the doubt. */
+export function knowsNftables(image: string): boolean {
+  return (versionOf(image)?.minor ?? Infinity) >= 31;
+}
+
+/** Kubernetes' version skew policy, in minor versions. */
+export function checkSkew(image: string, { version, facts, findings }: Survey): void {
+  const proxy = versionOf(image);
+  const server = coerce(version);
+  if (!proxy || !server) {
+    findings.skip("kube-proxy's version against the cluster's", `the tag of ${image} is no version`);
+    return;
+  }
+  const allowed = proxy.minor >= 25 ? 3 : 2;
+  const refuse = (reason: string, remedy: string): void =>
+    findings.refuse({ path: settingPath("kubeProxy", "version"), value: `v${proxy.version}`, reason, remedy });
+  const matching = `Set it to v${version}.`;
+  const distant = facts.nodes.filter(
+    (node) => isLinux(node) && Math.abs((coerce(node.kubeletVersion) ?? proxy).minor - proxy.minor) > allowed,
+  );
+
+  if (proxy.minor > server.minor) {
+    refuse(
+      `kube-proxy must not be newer than the API server, which is v${version}.`,
+      `Upgrade the control plane first. ${matching}`,
+    );
+  } else if (server.minor - proxy.minor > allowed) {
+    refuse(`kube-proxy may be ${allowed} minor versions behind the API server, which is v${version}.`, matching);
+  } else if (distant.length > 0) {
+    refuse(
+      `kube-proxy may be ${allowed} minor versions from the kubelet, and is further on ${listOf(namesOf(distant))}.`,
+      "Upgrade those kubelets first.",
+    );
+  } else if (proxy.compare(server) < 0) {
+    findings.warn(
+      `kube-proxy v${proxy.version} is behind the control plane. To follow it, set weft:kubeProxy.version to v${version}.`,
+    );
+  }
+}

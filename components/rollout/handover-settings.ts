@@ -1,0 +1,32 @@
+import { z } from "zod";
+import type { OldService } from "../../cluster/rollout/change";
+import { complain, section } from "../config/section";
+import { labelName } from "../config/selector";
+import { absolutePath, matching, setting, text } from "../config/values";
+
+function unitName(value: unknown): string {
+  const name = matching(/^\w[\w:.@-]*$/, "a systemd unit's name", "kube-proxy.service")(value);
+  return name.endsWith(".service") ? name : `${name}.service`;
+}
+
+function manifestPath(value: unknown): string {
+  if (text(value).includes("/")) return absolutePath(value);
+  const name = matching(/^\w[\w.-]*$/, "a manifest's name or path", "kube-proxy.yaml")(value);
+  return `/etc/kubernetes/manifests/${name.includes(".") ? name : `${name}.yaml`}`;
+}
+
+export type HandoverSettings = OldService & { readonly label?: string | undefined };
+
+export const handoverSchema = section({
+  /** The systemd service that does the job today. */
+  unit: setting(unitName).optional(),
+  /** Or the static pod's manifest: a path, or a name in `/etc/kubernetes/manifests`. */
+  staticPod: setting(manifestPath).optional(),
+  /** The node label that decides which of the two runs. Default: `weft/runs-` and the agent's name. */
+  label: setting(labelName).optional(),
+}).transform(({ unit, staticPod, label }, context): HandoverSettings => {
+  if (unit && !staticPod) return { unit, label };
+  if (staticPod && !unit) return { staticPod, label };
+  complain(context, [], "It takes over from exactly one thing.", "Give either unit or staticPod.");
+  return z.NEVER;
+});

@@ -1,0 +1,75 @@
+import { isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
+import { selects, tolerates } from "../../cluster/placement";
+import type { ProbeSettings } from "../../cluster/probe/settings";
+import type { Transport } from "../../cluster/probe/verdict";
+import type { Policy } from "../../cluster/rollout/policy";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import type { NodeChoice } from "../config/selector";
+import { nearest } from "../config/values";
+
+function chosen(choice: NodeChoice | undefined, nodes: readonly NodeFacts[]): string[] {
+  if (!choice) return [];
+  return "names" in choice ? choice.names : namesOf(nodes.filter(({ labels }) => selects(choice.selector, labels)));
+}
+
+export function probeSettings({ rollout }: Survey): ProbeSettings {
+  const { timeout, ...probe } = rollout.probe;
+  return { ...probe, timeoutSeconds: timeout };
+}
+
+export function policyFor(survey: Survey, transport?: Transport): Policy {
+  const { waves, maxUnavailable, onFailure, canary, exclude, soak, nodeTimeout, gate } = survey.rollout;
+  return {
+    waves,
+    maxUnavailable,
+    onFailure,
+    canary: chosen(canary, survey.facts.nodes),
+    exclude: chosen(exclude, survey.facts.nodes),
+    soakMs: soak * 1000,
+    nodeTimeoutMs: nodeTimeout * 1000,
+    gate,
+    probe: probeSettings(survey),
+    transport,
+  };
+}
+
+/** A slip here would restart the very node that it was meant to spare. Only a run that restarts something minds. */
+export function checkChoices({ rollout, facts, findings }: Survey): void {
+  const known = namesOf(facts.nodes);
+  for (const key of ["canary", "exclude"] as const) {
+    const choice = rollout[key];
+    const path = settingPath("rollout", key);
+    const names = chosen(choice, facts.nodes);
+    if (choice && "selector" in choice && names.length === 0) findings.warn(`${path} selects no node.`);
+    for (const name of names.filter((each) => !known.includes(each))) {
+      const guess = nearest(name, known);
+      findings.refuse({
+        path,
+        value: name,
+        reason: "The cluster has no Node of this name.",
+        remedy: guess ? `Did you mean ${guess}?` : "Use the name that `kubectl get nodes` shows.",
+      });
+    }
+  }
+}
+
+/** The probe's pods bypass the scheduler, so only a taint that evicts keeps them off. */
+export function checkProbeTolerates(nodes: readonly NodeFacts[], { rollout, findings }: Survey): void {
+  if (rollout.gate !== "traffic") return;
+  const pod = { containers: [], tolerations: rollout.probe.tolerations };
+  const barriers = nodes
+    .filter(isLinux)
+    .flatMap(({ name, taints }) => taints.map((taint) => ({ name, taint })))
+    .filter(
+      ({ taint }) =>
+        taint.effect === "NoExecute" && !taint.key.startsWith("node.kubernetes.io/") && !tolerates(pod, taint),
+    );
+  if (barriers.length === 0) return;
+  findings.refuse({
+    path: settingPath("rollout", "probe", "tolerations"),
+    reason: `The probe's pods cannot run on ${listOf(barriers.map(({ name, taint }) => `${name} (taint ${taint.key})`))}.`,
+    remedy: "Tolerate those taints, or leave the setting out to tolerate all.",
+  });
+}

@@ -1,0 +1,48 @@
+// Changes that no rollout can make safely.
+import { type LiveAgent, runsOn } from "../../cluster/agents";
+import { namesOf } from "../../cluster/nodes";
+import type { Journal } from "../../cluster/rollout/journal";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import type { Agent } from "./agent";
+
+export function refuseSplits(
+  { name, settings, fixed = {}, daemonSet }: Agent,
+  from: LiveAgent,
+  { findings }: Survey,
+): void {
+  const place = `${daemonSet.metadata?.namespace ?? ""}/${daemonSet.metadata?.name ?? ""}`;
+  for (const [key, { path, because }] of Object.entries(fixed)) {
+    const [now, wanted] = [from.settings[key], settings[key]];
+    if (now === wanted) continue;
+    findings.refuse({
+      path,
+      reason: `This changes the running ${name}: ${key} ${now ?? "unset"} → ${wanted ?? "unset"}. Made node by node it would split the network, because ${because}.`,
+      remedy: `Set it back to what runs. Or, if the cluster can take an outage, first delete DaemonSet ${place}, and afterwards reboot every node.`,
+    });
+  }
+}
+
+/** `OnDelete` does not guard placement: the controller deletes at once a pod that the new template does not want. */
+export function refuseEvictions(agent: Agent, from: LiveAgent, { facts, findings }: Survey): void {
+  const evicted = facts.nodes.filter((node) => runsOn(from, node) && !runsOn(agent, node));
+  if (evicted.length === 0) return;
+  findings.refuse({
+    path: settingPath(agent.section),
+    reason: `${agent.name} runs on ${listOf(namesOf(evicted))}, where the stack's template does not place it. It would stop there at once.`,
+    remedy: "Change those nodes' labels or taints, or the edited DaemonSet, so that the two agree.",
+  });
+}
+
+/** Without the old service's name, a node that still runs it would get both. */
+export function refuseDroppedHandover(agent: Agent, journal: Journal, { facts, findings }: Survey): void {
+  const label = journal.rollout?.move.handover?.label ?? agent.settings.handoverLabel;
+  const waiting = facts.nodes.filter((node) => label && node.labels[label] === "false");
+  if (waiting.length === 0 || (agent.handover && agent.settings.handoverLabel === label)) return;
+  findings.refuse({
+    path: settingPath(agent.section, "handover"),
+    reason: `The handover behind the label ${label ?? ""} is unfinished on ${listOf(namesOf(waiting))}.`,
+    remedy: "Keep the setting as it was until those nodes are done.",
+  });
+}

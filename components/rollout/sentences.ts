@@ -1,0 +1,44 @@
+// What preview says of an agent.
+import { batchSize, type Policy, waveGoals } from "../../cluster/rollout/policy";
+import { count } from "../../cluster/wording";
+import type { Settings } from "./agent";
+
+export function describeSettings(settings: Settings): string {
+  return Object.entries(settings)
+    .map(([key, value]) => `${key} ${value}`)
+    .join(", ");
+}
+
+export function describeChange(from: Settings, to: Settings): string {
+  const changed = Object.keys({ ...from, ...to }).filter((key) => from[key] !== to[key]);
+  return (
+    changed.map((key) => `${key} ${from[key] ?? "unset"} → ${to[key] ?? "unset"}`).join(", ") || "a new pod template"
+  );
+}
+
+export interface Course {
+  /** The nodes that the rollout can reach: those that are done, and then the others. */
+  readonly nodes: readonly string[];
+  readonly done: number;
+  /** The last wave of this run. */
+  readonly lastWave: number;
+}
+
+/** Such as "restarts on 48 nodes, 1 first, then 5 at a time". */
+export function describeCourse(verb: string, { nodes, done, lastWave }: Course, policy: Policy): string {
+  const goals = waveGoals(policy, nodes).slice(0, lastWave);
+  const end = Math.max(goals.at(-1) ?? 0, done);
+  const size = batchSize(policy, nodes.length);
+  const first = (goals.find((goal) => goal > done) ?? end) - done;
+  const pace = [
+    ...(first < end - done ? [`${first} first`] : []),
+    ...(end - done > 1
+      ? [`${first < end - done && first <= size ? "then " : ""}${Math.min(size, end - done)} at a time`]
+      : []),
+  ];
+  const waiting = nodes.length - end;
+  return [
+    [`${verb} ${end === done ? "no node" : count(end - done, "node")}`, ...pace].join(", "),
+    ...(waiting > 0 ? [`stops after wave ${lastWave}, with ${count(waiting, "node")} to go`] : []),
+  ].join("; ");
+}

@@ -1,0 +1,119 @@
+import { z } from "zod";
+import { systemNamespace } from "../../cluster/marks";
+import type { Amount } from "../../cluster/rollout/policy";
+import { complain, delegate, isBlank, section } from "../config/section";
+import { type NodeChoice, nodeChoice, labelName } from "../config/selector";
+import { choice, image, integer, Invalid, list, matching, seconds, setting, text } from "../config/values";
+
+export const probeImage = "docker.io/library/busybox:1.37.0";
+
+const mostWaves = 20;
+const stopVariable = "WEFT_STOP_AFTER_WAVE";
+const waveNumber = integer(0, 1000);
+
+function amount(value: unknown): Amount {
+  const [, digits, percent] = /^(\d+)\s*(%?)$/.exec(String(value).trim()) ?? [];
+  const number = Number(digits);
+  if (number >= 1 && number <= (percent ? 100 : 100_000)) return percent ? `${number}%` : number;
+  throw new Invalid("That is not a number of nodes.", "Give a whole number from 1, or a share from 1% to 100%.");
+}
+
+function waves(value: unknown): Amount[] {
+  const given = list(amount)(value);
+  const all: Amount[] = given.at(-1) === "100%" ? given : [...given, "100%"];
+  const grows = (unit: string): boolean =>
+    all
+      .filter((wave) => typeof wave === unit)
+      .map((wave) => parseInt(String(wave)))
+      .every((size, index, sizes) => size > (sizes[index - 1] ?? 0));
+  if (!grows("number") || !grows("string")) {
+    throw new Invalid(
+      "Each wave counts the nodes of those before it too, so waves must grow.",
+      "Write it like [1, 25%, 100%].",
+    );
+  }
+  if (all.length > mostWaves)
+    throw new Invalid(`There can be ${mostWaves} waves.`, "For small steps, set maxUnavailable.");
+  return all;
+}
+
+const effects = { noschedule: "NoSchedule", prefernoschedule: "PreferNoSchedule", noexecute: "NoExecute" } as const;
+const operators = { exists: "Exists", equal: "Equal" } as const;
+
+const toleration = section({
+  key: setting(labelName).optional(),
+  operator: setting<string, "Exists" | "Equal">((value) => operators[choice("exists", "equal")(value)]).optional(),
+  value: setting((value) => (typeof value === "boolean" ? String(value) : text(value))).optional(),
+  effect: setting<string, (typeof effects)[keyof typeof effects]>(
+    (value) => effects[choice("noschedule", "prefernoschedule", "noexecute")(value)],
+  ).optional(),
+}).superRefine(({ key, operator, value }, context) => {
+  if (operator === "Exists" ? value !== undefined : key === undefined) {
+    complain(
+      context,
+      [],
+      "Kubernetes would refuse this toleration.",
+      "Give a key, or the operator Exists with no value.",
+    );
+  }
+});
+
+const tolerations = z.custom<readonly z.input<typeof toleration>[]>().transform((value: unknown, context) => {
+  const items: unknown[] = Array.isArray(value) ? value : [value];
+  return items.flatMap((item, index) => delegate(toleration, item, context, Array.isArray(value) ? [index] : []) ?? []);
+});
+
+const nodes = setting<NodeChoice, string | readonly string[] | { selector: string }>(nodeChoice);
+const duration = (least: number, most: number): z.ZodType<number, number | string> => setting(seconds(least, most));
+
+const probeSchema = section({
+  /** Where its pods and Services are made. Default: `kube-system`. */
+  namespace: setting(matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "a namespace's name", "weft-probe")).default(
+    systemNamespace,
+  ),
+  /** Of its pods. Default: every taint. */
+  tolerations: tolerations.default([{ operator: "Exists" }]),
+  /** A busybox that the nodes can pull. */
+  image: setting(image).default(probeImage),
+  /** How long a check is retried. Default: `30s`. */
+  timeout: duration(3, 600).default(30),
+});
+
+export const rolloutSchema = section({
+  /** How many nodes are done after each wave. Default: `[1, "100%"]`, a canary and then the rest. */
+  waves: setting<Amount[], readonly Amount[]>(waves).default([1, "100%"]),
+  /** How many nodes change at a time. Default: `10%`. */
+  maxUnavailable: setting(amount).default("10%"),
+  /** Leaves the later waves to another run. 0 restarts nothing. `$WEFT_STOP_AFTER_WAVE` overrides it. */
+  stopAfterWave: setting(waveNumber).optional(),
+  /** `pause` leaves a failed change where it is, to be looked at. Default: `rollback`. */
+  onFailure: setting(choice("rollback", "pause")).default("rollback"),
+  /** The nodes that go first: names, or a label selector. */
+  canary: nodes.optional(),
+  /** The nodes on which no agent is restarted: names, or a label selector. */
+  exclude: nodes.optional(),
+  /** How long to watch a wave's nodes before they are probed again and the rollout goes on. Default: 0. */
+  soak: duration(0, 3600).default(0),
+  /** How long an image may take to arrive, and an agent to be Ready. Default: `5m`. */
+  nodeTimeout: duration(5, 3600).default(300),
+  /** `readiness` sends no traffic, and so passes an agent that is Ready but does not work. Default: `traffic`. */
+  gate: setting(choice("traffic", "readiness")).default("traffic"),
+  probe: probeSchema.prefault({}),
+}).transform((settings, context) => {
+  const override = process.env[stopVariable];
+  if (isBlank(override)) return settings;
+  try {
+    return { ...settings, stopAfterWave: waveNumber(override) };
+  } catch {
+    complain(
+      context,
+      ["stopAfterWave"],
+      `$${stopVariable} is ${JSON.stringify(override)}.`,
+      "Set it to a wave's number, or unset it.",
+    );
+    return z.NEVER;
+  }
+});
+
+export type RolloutArgs = z.input<typeof rolloutSchema>;
+export type RolloutSettings = z.output<typeof rolloutSchema>;

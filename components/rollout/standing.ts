@@ -1,0 +1,47 @@
+import { agentOf, agentsAmong, type LiveAgent } from "../../cluster/agents";
+import { isVersioned } from "../../cluster/config-maps";
+import { wasEdited } from "../../cluster/daemon-set";
+import { type Facts, findConfigMap } from "../../cluster/facts";
+import { otherWriters } from "../../cluster/field-ownership";
+import { journalAmong } from "../../cluster/rollout/journal";
+import { listOf } from "../../cluster/wording";
+import type { ObjectOf } from "../kube/objects";
+import type { Agent, Settings } from "./agent";
+
+export function liveAgent({ daemonSets, configMaps }: Facts, name: string): LiveAgent | undefined {
+  return agentsAmong(daemonSets, configMaps).find((agent) => agent.name === name);
+}
+
+/**
+ * What a setting that is left out defaults to. While a rollout is under way these are the settings from before it, so
+ * that deleting the line that started it takes it back.
+ */
+export function settledSettings(facts: Facts, name: string): Settings | undefined {
+  const { rollout } = journalAmong(facts.configMaps, name);
+  return (rollout ? agentOf(rollout.origin) : liveAgent(facts, name))?.settings;
+}
+
+export function revisionOf({ daemonSet }: Agent): string | undefined {
+  return agentOf(daemonSet)?.revision;
+}
+
+export function versionedConfigMaps({ objects }: Agent): ObjectOf<"ConfigMap">[] {
+  return Object.values(objects).flatMap((object) =>
+    object.kind === "ConfigMap" && isVersioned(object) ? [object] : [],
+  );
+}
+
+/** What someone has done to the agent's objects since Weft wrote them, in words. */
+export function driftOf(agent: Agent, live: LiveAgent, { configMaps }: Facts): string | undefined {
+  const { namespace = "", name = "" } = live.daemonSet.metadata ?? {};
+  if (wasEdited(live.daemonSet)) {
+    const editors = otherWriters(live.daemonSet);
+    return `DaemonSet ${namespace}/${name} has been edited${editors.length > 0 ? ` by ${listOf(editors)}` : ""}`;
+  }
+  const lost = versionedConfigMaps(agent).find(
+    ({ metadata }) => !findConfigMap(configMaps, namespace, metadata?.name ?? ""),
+  );
+  return lost && live.revision === revisionOf(agent)
+    ? `ConfigMap ${namespace}/${lost.metadata?.name ?? ""} has been deleted`
+    : undefined;
+}

@@ -1,0 +1,26 @@
+import * as pulumi from "@pulumi/pulumi";
+import { Api } from "../../cluster/api/client";
+import { type Facts, readFacts } from "../../cluster/facts";
+import { type RolloutStatus, rolloutStatus } from "../../cluster/rollout/status";
+import type { Target } from "../target/open";
+import type { AgentPlan } from "./plan";
+
+const apiPatienceMs = 60_000;
+
+/** By agent. */
+export type Rollouts = Record<string, RolloutStatus>;
+
+/**
+ * Where each rollout stands when the run ends. If the run changes anything this is read from the cluster after its
+ * last step, since a node may go down on the way, and a preview does not know it.
+ */
+export function rolloutsAfter(
+  lastStep: pulumi.CustomResource,
+  { target, plans, changes }: { target: Target; plans: readonly AgentPlan[]; changes: boolean },
+): pulumi.Output<Rollouts> {
+  const among = (facts: Facts): Rollouts =>
+    Object.fromEntries(plans.map(({ agent, exclude }) => [agent.name, rolloutStatus(facts, agent, exclude)]));
+  if (!changes) return pulumi.output(among(target.facts));
+  if (pulumi.runtime.isDryRun()) return pulumi.output(pulumi.unknown) as pulumi.Output<never>;
+  return lastStep.id.apply(async () => among(await readFacts(await Api.connect(target.access, apiPatienceMs))));
+}

@@ -1,0 +1,38 @@
+import { agentOf } from "../../cluster/agents";
+import { namesOf } from "../../cluster/nodes";
+import { journalAmong, nodesOf, type Rollout } from "../../cluster/rollout/journal";
+import type { Undo } from "../../cluster/steps/roll";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import { policyFor } from "./policy";
+import { liveAgent } from "./standing";
+
+/** Whether the stack asks again for what a rollout set out from. */
+export function isReverted({ origin, originWasEdited, target }: Rollout, wanted: string | undefined): boolean {
+  return !originWasEdited && wanted === agentOf(origin)?.revision && wanted !== target;
+}
+
+/** Takes back the agent's rollout, if one is under way. */
+export function planUndo(name: string, survey: Survey): Undo | undefined {
+  const { facts, findings } = survey;
+  const { rollout } = journalAmong(facts.configMaps, name);
+  const live = liveAgent(facts, name);
+  if (!rollout) return undefined;
+  if (survey.rollout.stopAfterWave === 0) {
+    findings.warn(`${name}: the unfinished rollout is not taken back, because weft:rollout.stopAfterWave is 0.`);
+    return undefined;
+  }
+
+  const moved = facts.nodes.filter((node) => nodesOf(rollout.moved).includes(node.name));
+  const [down, reachable] = [true, false].map((isDown) =>
+    namesOf(moved.filter(({ health }) => (health === "down") === isDown)),
+  );
+  if (down?.length)
+    findings.warn(`${name}: cannot be taken back on ${listOf(down)} (it is down; due when it returns).`);
+  const isBack = !rollout.origin || live?.revision === agentOf(rollout.origin)?.revision;
+  if (isBack && moved.length > 0 && !reachable?.length) return undefined;
+  findings.announce(
+    `${name}: the unfinished rollout is taken back; restarts on ${listOf(reachable ?? []) || "no node"}.`,
+  );
+  return { agent: name, policy: policyFor(survey) };
+}

@@ -1,0 +1,120 @@
+// Which waves a run needs. The facts give an estimate; a wave itself goes by the pods that it finds.
+import { type LiveAgent, runsOn } from "../../cluster/agents";
+import { nameOf } from "../../cluster/jobs/host-jobs";
+import { namesOf, type NodeFacts } from "../../cluster/nodes";
+import type { Change } from "../../cluster/rollout/change";
+import { type Journal, nodesOf } from "../../cluster/rollout/journal";
+import { isMeantFor } from "../../cluster/rollout/opening";
+import { type Policy, reasonToSkip, waveGoals } from "../../cluster/rollout/policy";
+import type { Wave } from "../../cluster/steps/roll";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import type { Agent } from "./agent";
+import { checkChoices, checkProbeTolerates } from "./policy";
+import { type Course, describeChange, describeCourse, describeSettings } from "./sentences";
+import { revisionOf } from "./standing";
+
+export interface Situation {
+  readonly agent: Agent;
+  readonly change: Change;
+  /** A handover may begin with no DaemonSet. */
+  readonly from: LiveAgent | undefined;
+  readonly journal: Journal;
+  readonly drift: string | undefined;
+  readonly policy: Policy;
+}
+
+function isChanged({ agent, from }: Situation): boolean {
+  return from?.revision !== revisionOf(agent);
+}
+
+function nodesBehind(situation: Situation, nodes: readonly NodeFacts[]): NodeFacts[] {
+  const { agent, change, journal } = situation;
+  const listed = new Set(nodesOf(journal.behind));
+  const label = change.move.handover?.label;
+  const isDue = (node: NodeFacts): boolean =>
+    isChanged(situation) || agent.removed === true || (label !== undefined && node.labels[label] === "false");
+  return nodes.filter((node) => listed.has(node.name) || (isMeantFor(change, node) && isDue(node)));
+}
+
+function headline(situation: Situation): string {
+  const { agent, from, journal, drift } = situation;
+  if (!isChanged(situation)) return journal.rollout ? "the rollout goes on" : (drift ?? "catching up");
+  if (agent.removed) return "removed";
+  return from ? describeChange(from.settings, agent.settings) : `installed (${describeSettings(agent.settings)})`;
+}
+
+function verbFor({ agent, change, from }: Situation, behind: readonly NodeFacts[]): string {
+  const { handover } = change.move;
+  if (agent.removed) return "leaves, with its rules,";
+  const handsOver = handover && (!from || behind.some((node) => !runsOn(from, node)));
+  return handsOver ? `takes over from ${nameOf(handover)} on` : "restarts on";
+}
+
+function announce(situation: Situation, behind: readonly NodeFacts[], course: Course, { findings }: Survey): void {
+  const { agent, from, drift, policy, journal } = situation;
+  const repairs = drift !== undefined && !isChanged(situation) && !journal.rollout;
+  const parts = [
+    headline(situation),
+    repairs && behind.length === 0
+      ? "it is put back, and only pods that started from an edit restart"
+      : describeCourse(verbFor(situation, behind), course, policy),
+    ...(from && isChanged(situation) ? (agent.effects?.(from.settings) ?? []) : []),
+  ];
+  findings.announce(`${agent.name}: ${parts.join("; ")}.`);
+  if (drift !== undefined && isChanged(situation) && !journal.rollout)
+    findings.warn(`${drift}; the edit is undone too.`);
+  if (policy.gate === "readiness")
+    findings.skip(`traffic after ${agent.name} changes`, "weft:rollout.gate is readiness");
+}
+
+function warnOfSkipped({ agent, policy }: Situation, behind: readonly NodeFacts[], { findings }: Survey): void {
+  const until = { down: "it is down; due when it returns", excluded: "weft:rollout.exclude names it" };
+  for (const [reason, words] of Object.entries(until)) {
+    const skipped = namesOf(behind.filter((node) => reasonToSkip(node, policy) === reason));
+    if (skipped.length > 0) findings.warn(`${agent.name}: skipped on ${listOf(skipped)} (${words}).`);
+  }
+}
+
+/** One entry for each wave of the policy: its input if it is due. */
+export function planWaves(situation: Situation, survey: Survey): (Wave | undefined)[] {
+  const { agent, change, journal, drift, policy } = situation;
+  const { nodes } = survey.facts;
+  const { rollout } = journal;
+  const behind = nodesBehind(situation, nodes);
+  const reachable = nodes.filter((node) => !reasonToSkip(node, policy));
+  const [lagging, moved] = [new Set(behind), new Set(nodesOf(rollout?.moved ?? []))];
+  const pending = reachable.filter((node) => lagging.has(node));
+  const done = reachable.filter((node) => moved.has(node.name) && !lagging.has(node));
+  const lastWave = Math.min(survey.rollout.stopAfterWave ?? Infinity, policy.waves.length);
+  const course = { nodes: namesOf([...done, ...pending]), done: done.length, lastWave };
+  const goals = waveGoals(policy, course.nodes);
+  const end = goals[lastWave - 1] ?? 0;
+  warnOfSkipped(situation, behind, survey);
+
+  const unsettled =
+    rollout && (rollout.soaking.length > 0 || pending.some(({ name }) => rollout.inFlight.includes(name)));
+  const needsTidying = rollout ? pending.length === 0 && !unsettled : journal.behind.length > behind.length;
+  const moves = end > done.length || (lastWave > 0 && unsettled);
+  if (!(isChanged(situation) || drift !== undefined || moves || needsTidying)) {
+    if (pending.length > 0) {
+      survey.findings.announce(
+        `${agent.name}: stopped after wave ${lastWave}; still to go: ${listOf(namesOf(pending))}.`,
+      );
+    }
+    return policy.waves.map(() => undefined);
+  }
+
+  announce(situation, behind, course, survey);
+  checkChoices(survey);
+  checkProbeTolerates(pending, survey);
+  // A wave finishes those before it, so one that would stop where a later one does is left to that one.
+  const earlier = goals.flatMap((goal, index) =>
+    goal > Math.max(done.length, goals[index - 1] ?? 0) && goal < end ? [index + 1] : [],
+  );
+  const due = [...earlier, lastWave];
+  return policy.waves.map((_, index) => {
+    const number = due.find((candidate) => Math.max(candidate, 1) === index + 1);
+    return number === undefined ? undefined : { change, policy, number, opens: number === due[0] };
+  });
+}

@@ -1,11 +1,12 @@
-// The two ends of a rollout. Each can be repeated, and gives up the way back last.
+// The ways in which a rollout ends. Each can be repeated, and gives up the way back last.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { pruneConfigMaps } from "../config-maps";
-import { pathOf, vouchFor, writeDaemonSet } from "../daemon-set";
+import { asWritten, pathOf, vouchFor, wasEdited, writeDaemonSet } from "../daemon-set";
 import { labels } from "../marks";
 import { type Journal, type Rollout, saveJournal } from "./journal";
 import type { MoverParts } from "./mover";
+import type { Opening } from "./opening";
 
 /** The controller hears of a deleted DaemonSet and of a changed Node on separate watches. */
 const controllerLagMs = 1000;
@@ -31,6 +32,24 @@ export async function complete(parts: MoverParts, journal: Journal): Promise<voi
   await saveJournal(context.api, name, { behind });
 }
 
+async function restore({ context: { api } }: MoverParts, daemonSet: V1DaemonSet, edited: boolean): Promise<void> {
+  const written = await writeDaemonSet(api, daemonSet);
+  if (!edited) await vouchFor(api, written);
+}
+
+/** Undoes what this run has written, and leaves the rollout as an earlier run left it. */
+export async function withdraw(parts: MoverParts, { daemonSet, journal }: Opening): Promise<void> {
+  const { context, rollout, pods } = parts;
+  if (daemonSet) {
+    await restore(parts, asWritten(daemonSet), wasEdited(daemonSet));
+    await pruneConfigMaps(context.api, daemonSet, [
+      daemonSet.spec?.template ?? {},
+      ...Object.values(rollout.templates),
+    ]);
+  }
+  await saveJournal(context.api, pods.agent.name, journal);
+}
+
 /** Removes the last traces of a rollout that has been taken back. */
 export async function forget(
   { context, nodes }: Pick<MoverParts, "context" | "nodes">,
@@ -47,10 +66,7 @@ export async function abandon(parts: MoverParts): Promise<void> {
   const { context, rollout, pods } = parts;
   const { api } = context;
   const { origin } = rollout;
-  if (origin) {
-    const written = await writeDaemonSet(api, origin);
-    if (!rollout.originWasEdited) await vouchFor(api, written);
-  }
+  if (origin) await restore(parts, origin, rollout.originWasEdited);
   if (rollout.moved.length > 0) return;
 
   if (origin) await pruneConfigMaps(api, origin, [origin.spec?.template ?? {}]);

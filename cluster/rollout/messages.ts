@@ -1,5 +1,7 @@
+import { nameOf } from "../jobs/host-jobs";
 import { describeByNode } from "../probe/verdict";
 import { count, indent } from "../wording";
+import type { Rollout } from "./journal";
 import type { Retreat } from "./walk-back";
 
 export function isWhole({ failing, stuck, left, obstacle }: Retreat): boolean {
@@ -7,15 +9,16 @@ export function isWhole({ failing, stuck, left, obstacle }: Retreat): boolean {
 }
 
 /** Every touched node is named, however many there are: this is what someone repairs a cluster from. */
-export function describeRetreat(agent: string, retreat: Retreat, restoredFiles: boolean): string {
+export function describeRetreat(agent: string, retreat: Retreat, { origin, move }: Rollout): string {
   const { restored, failing, stuck, left, obstacle } = retreat;
-  const what = `the earlier ${agent}${restoredFiles ? " and its CNI files" : ""}`;
+  const earlier = move.handover && !origin ? nameOf(move.handover) : `the earlier ${agent}`;
+  const what = `${earlier}${move.files.length > 0 ? " and its CNI files" : ""}`;
   const groups = new Map<string, string[]>();
   for (const [node, words] of restored) groups.set(words, [...(groups.get(words) ?? []), node]);
   const lines = [...groups].map(([words, nodes]) => `Restored ${what} on ${nodes.sort().join(", ")}: ${words}.`);
   if (isWhole(retreat)) {
     return restored.size === 0
-      ? "No pod was stopped, and the DaemonSet is as it was."
+      ? "No pod was stopped, and the change has been withdrawn."
       : [...lines, "No other node was touched."].join("\n");
   }
 

@@ -10,7 +10,17 @@ import { labels } from "../marks";
 import { namesOf, type NodeFacts } from "../nodes";
 import type { StepContext } from "../steps/context";
 import type { Change } from "./change";
-import { type Journal, nodesOf, type Rollout, saveJournal } from "./journal";
+import { type Journal, type Laggard, nodesOf, type Rollout, saveJournal } from "./journal";
+
+/** What a run found before it wrote its change. */
+export interface Opening {
+  readonly daemonSet: V1DaemonSet | undefined;
+  readonly journal: Journal;
+  /** The mode of that DaemonSet. */
+  readonly mode: string;
+  /** The nodes that have been put down as behind without a look at their pods. */
+  readonly presumed: ReadonlySet<string>;
+}
 
 async function newRollout(
   context: StepContext,
@@ -44,17 +54,18 @@ export function isMeantFor(
 
 /**
  * Notes how to get back, and then writes the change. A rollout that is under way keeps its origin, even if it now
- * heads elsewhere. Returns the nodes that it has put down as behind without knowing.
+ * heads elsewhere.
  */
 export async function writeChange(
   context: StepContext,
   change: Change,
   journal: Journal,
   nodes: LiveNodes,
-): Promise<string[]> {
+): Promise<Opening> {
   const { api } = context;
   const { agent, move } = change;
   const live = await api.find<V1DaemonSet>(pathOf(change.daemonSet));
+  const found = structuredClone(journal);
   const rollout = (journal.rollout ??= await newRollout(context, live, change, journal));
   const kept = journal.behind.filter(({ node }) => nodes.get(node));
   const known = new Set(nodesOf(kept));
@@ -79,16 +90,20 @@ export async function writeChange(
   await vouchFor(api, await writeDaemonSet(api, change.daemonSet));
   const abandoned = move.removes ? [] : nodes.all.filter((node) => labels.removed(agent) in node.labels);
   for (const { name } of abandoned) await nodes.mark(name, { labels: { [labels.removed(agent)]: null } });
-  return presumed;
+  return { daemonSet: live, journal: found, mode, presumed: new Set(presumed) };
 }
 
-/** Strikes out the nodes that turn out to run the template already. */
-export function withoutCurrent(
-  journal: Journal,
-  presumed: readonly string[],
+/** Who is behind, going by the pods. A node may also have joined while the change was being written. */
+export function reckonBehind(
+  { behind, rollout }: Journal,
+  { presumed, mode }: Opening,
   pods: AgentPods,
   hash: string,
-): Journal["behind"] {
-  const current = new Set(journal.rollout?.move.removes ? [] : presumed.filter((node) => pods.hashOn(node) === hash));
-  return journal.behind.filter(({ node }) => !current.has(node));
+): Laggard[] {
+  const isCurrent = (node: string): boolean => !rollout?.move.removes && pods.hashOn(node) === hash;
+  const listed = new Set(nodesOf(behind));
+  return [
+    ...behind.filter(({ node }) => !presumed.has(node) || !isCurrent(node)),
+    ...pods.nodes.filter((node) => !listed.has(node) && !isCurrent(node)).map((node) => ({ node, mode })),
+  ];
 }

@@ -7,7 +7,7 @@ import { inBatches } from "../waiting";
 import { count, listOf } from "../wording";
 import type { Change } from "./change";
 import { onEachNode } from "./each-node";
-import { type Journal, type Laggard, nodesOf } from "./journal";
+import { type Baseline, type Journal, type Laggard, nodesOf } from "./journal";
 import type { MoverParts } from "./mover";
 import { reasonToSkip } from "./policy";
 import type { Traffic } from "./traffic";
@@ -49,6 +49,27 @@ async function prepareNode(parts: MoverParts, change: Change, { node, mode }: La
   return (await jobs.run(node, oldServiceJob("inspect", image, handover), interrupted)) === "present";
 }
 
+/** A baseline is never taken anew where a bad pod of this rollout could colour it, or that pod would excuse itself. */
+async function noteBaselines(
+  { context, policy, rollout }: MoverParts,
+  due: readonly string[],
+  traffic: Traffic,
+): Promise<void> {
+  const touched = new Set(nodesOf(rollout.moved));
+  const kept = new Map([...touched].map((node): [string, Baseline] => [node, { node, failed: [] }]));
+  for (const baseline of rollout.baselines) {
+    if (touched.has(baseline.node) || rollout.inFlight.length > 0) kept.set(baseline.node, baseline);
+  }
+  const lacking = due.filter((node) => !kept.has(node));
+  const isProbed = policy.gate === "traffic" && lacking.length > 0;
+  if (isProbed) context.report("sending traffic, to learn what works before the change");
+  const taken = isProbed ? await traffic.takeBaselines(lacking) : lacking.map((node) => ({ node, failed: [] }));
+  const fresh = taken.filter(({ node }) => !kept.has(node));
+  rollout.baselines = [...kept.values(), ...fresh];
+  const broken = nodesOf(fresh.filter(({ failed }) => failed.length > 0));
+  if (broken.length > 0) context.report(`checks already fail on ${listOf(broken)}; those will cause no rollback`);
+}
+
 /** Pulls the images and checks the hosts, on all nodes that are due. If all are fit, it notes what fails there already. */
 export async function preflight(
   parts: MoverParts,
@@ -80,18 +101,6 @@ export async function preflight(
     context.report(`${nameOf(handover)} is on ${listOf(withOldService.sort()) || "none of them"}`);
   }
 
-  // A node that has been touched keeps the baseline from before that, or a bad pod would excuse itself.
-  const touched = new Set(nodesOf(rollout.moved));
-  const untouched = nodesOf(due()).filter((node) => !touched.has(node));
-  const isProbed = policy.gate === "traffic" && untouched.length > 0;
-  if (isProbed) context.report("sending traffic, to learn what works before the change");
-  const fresh = isProbed ? await traffic.takeBaselines(untouched) : untouched.map((node) => ({ node, failed: [] }));
-  const earlier = new Map(rollout.baselines.map((baseline) => [baseline.node, baseline]));
-  rollout.baselines = [
-    ...[...touched].map((node) => earlier.get(node) ?? { node, failed: [] }),
-    ...fresh.filter(({ node }) => !touched.has(node)),
-  ];
-  const broken = nodesOf(fresh.filter(({ node, failed }) => failed.length > 0 && !touched.has(node)));
-  if (broken.length > 0) context.report(`checks already fail on ${listOf(broken)}; those will cause no rollback`);
+  await noteBaselines(parts, nodesOf(due()), traffic);
   return new Map();
 }

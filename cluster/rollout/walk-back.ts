@@ -3,7 +3,7 @@ import { Failure } from "../failure";
 import type { Failures } from "../probe/verdict";
 import { onEachNode } from "./each-node";
 import { type Before, nodesOf } from "./journal";
-import { batchSize } from "./policy";
+import { batchSize, reasonToSkip } from "./policy";
 import type { Site } from "./site";
 
 /** Where a walk back has left each node. */
@@ -63,7 +63,11 @@ export async function walkBack(site: Site, failed: readonly string[]): Promise<R
   const present = health();
   journal.rollout.moved = journal.rollout.moved.filter(({ node }) => present.has(node));
   const suspects = new Set([...failed, ...journal.rollout.inFlight]);
-  const size = batchSize(policy, new Set(nodesOf([...journal.rollout.moved, ...journal.behind])).size);
+  const involved = new Set(nodesOf([...journal.rollout.moved, ...journal.behind]));
+  const size = batchSize(
+    policy,
+    site.nodes().filter((node) => involved.has(node.name) && !reasonToSkip(node, policy)).length,
+  );
   const retreat: Retreat = { restored: new Map(), failing: new Map(), stuck: new Map(), left: [] };
   const isBad = (node: string): boolean => retreat.failing.has(node) || retreat.stuck.has(node);
   const waiting = (): Before[] =>

@@ -1,8 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Api } from "../../cluster/api/client";
 import { type Facts, readFacts } from "../../cluster/facts";
+import { messageOf } from "../../cluster/failure";
 import { type RolloutStatus, rolloutStatus } from "../../cluster/rollout/status";
 import type { Target } from "../target/open";
+import { runError } from "../target/run-error";
 import type { AgentPlan } from "./plan";
 
 const apiPatienceMs = 60_000;
@@ -22,5 +24,11 @@ export function rolloutsAfter(
     Object.fromEntries(plans.map(({ agent, exclude }) => [agent.name, rolloutStatus(facts, agent, exclude)]));
   if (!changes) return pulumi.output(among(target.facts));
   if (pulumi.runtime.isDryRun()) return pulumi.output(pulumi.unknown) as pulumi.Output<never>;
-  return lastStep.id.apply(async () => among(await readFacts(await Api.connect(target.access, apiPatienceMs))));
+  return lastStep.id.apply(async () => {
+    try {
+      return among(await readFacts(await Api.connect(target.access, apiPatienceMs)));
+    } catch (error) {
+      throw runError(`All steps are done, but the cluster cannot be read for the outputs: ${messageOf(error)}`);
+    }
+  });
 }

@@ -40,13 +40,13 @@ function nodesBehind(situation: Situation, nodes: readonly NodeFacts[]): NodeFac
 function headline(situation: Situation): string {
   const { agent, from, journal, drift } = situation;
   if (!isChanged(situation)) return journal.rollout ? "the rollout goes on" : (drift ?? "catching up");
-  if (agent.removed) return "removed";
+  if (agent.removed) return "it still runs, and the stack wants none";
   return from ? describeChange(from.settings, agent.settings) : `installed (${describeSettings(agent.settings)})`;
 }
 
 function verbFor({ agent, change, from }: Situation, behind: readonly NodeFacts[]): string {
   const { handover } = change.move;
-  if (agent.removed) return "leaves, with its rules,";
+  if (agent.removed) return "is removed with its rules from";
   const handsOver = handover && (!from || behind.some((node) => !runsOn(from, node)));
   return handsOver ? `takes over from ${nameOf(handover)} on` : "restarts on";
 }

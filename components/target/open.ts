@@ -11,6 +11,7 @@ import { describeProblems, type Problem, settingPath } from "../config/findings"
 import { parseSettings } from "../config/section";
 import { readPin } from "./pin";
 import { declareProvider } from "./provider";
+import { runError } from "./run-error";
 import { type Connection, declareStep } from "./step";
 
 /** A cluster that has passed the checks, and is this stack's to write to. */
@@ -40,12 +41,8 @@ interface Opening<Settings, Plan> {
 
 const apiPatienceMs = 3000;
 
-/** Pulumi prints a RunError without a stack. */
-function refusal(problems: readonly Problem[]): pulumi.RunError {
-  const error = new pulumi.RunError(describeProblems(problems));
-  // The SDK still formats the stack that it does not print, and its own frames send Node 20 into a minute-long loop.
-  error.stack = error.message;
-  return error;
+function refusal(problems: readonly Problem[]): Error {
+  return runError(describeProblems(problems));
 }
 
 function remedyFor(error: Failure): string {

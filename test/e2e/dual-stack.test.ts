@@ -8,6 +8,7 @@ import {
   failed,
   fetchFrom,
   get,
+  impatient,
   kubectl,
   leftovers,
   names,
@@ -50,7 +51,9 @@ test.skipIf(existsSync("/sys/module/wireguard"))(
 );
 
 test("a kube-proxy that is Ready but cannot write its rules fails the run", async () => {
-  const output = failed(await up({ hosts, network, kubeProxy: { ...kubeProxy, image: imageNames.brokenKubeProxy } }));
+  const output = failed(
+    await up({ hosts, network, kubeProxy: { ...kubeProxy, image: imageNames.brokenKubeProxy }, rollout: impatient }),
+  );
   expect(output).toContain("Traffic does not flow on 2 of the 2 nodes checked");
   expect(await taintsOf("w1")).toContain("weft/unverified");
 });

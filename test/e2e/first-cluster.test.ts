@@ -17,10 +17,12 @@ import {
   failed,
   fetchFrom,
   get,
+  impatient,
   inLab,
   kubectl,
   leftovers,
   names,
+  outputs,
   podIdentities,
   preview,
   pulumiCommand,
@@ -46,6 +48,8 @@ async function logins() {
   const count = "journalctl --unit ssh --output cat | grep -c 'Accepted publickey for ops' || true";
   return Promise.all([w1, w2].map(async (node) => Number(await on(node, count))));
 }
+
+const everywhere = { complete: true, updated: ["cp1", "w1", "w2"], pending: [], skipped: [] };
 
 const tokens = new Set<string>();
 
@@ -117,11 +121,12 @@ describe("on a bare control plane", () => {
 
     const [[onW1], [onW2]] = await Promise.all([startWebPod("w1"), startWebPod("w2")]);
     expect([await fetchFrom("w1", onW2!), await fetchFrom("w2", onW1!)]).toEqual(["w2", "w1"]);
-    expect(JSON.parse((await inLab(["pulumi", "stack", "output", "--stack", "dev", "--json"])).stdout)).toEqual({
+    expect(await outputs()).toEqual({
       network: { plugin: "flannel", version: "v0.28.4" },
       kubeProxy: { managed: true, mode: "iptables", image: "registry.k8s.io/kube-proxy:v1.34.3" },
       ranges: { pods: ["10.244.0.0/16"], services: ["10.96.0.0/16"] },
       capacity: { nodes: 3, nodesLeft: 253, podAddressesPerNode: 253 },
+      rollouts: { flannel: everywhere, "kube-proxy": everywhere },
     });
   });
 });
@@ -180,16 +185,9 @@ describe("a deployed stack", () => {
     await stopSecondCluster();
   });
 
-  test("refuses to change a running agent", async () => {
-    const output = failed(
-      await preview({
-        hosts: three,
-        network: { plugin: "flannel", backend: "host-gw" },
-        kubeProxy: { mode: "nftables" },
-      }),
-    );
-    expect(output).toContain("This changes the running flannel: backend vxlan → host-gw");
-    expect(output).toContain("This changes the running kube-proxy: mode iptables → nftables");
+  test("refuses a change that would split the network", async () => {
+    const output = failed(await preview({ hosts: three, network: { plugin: "flannel", backend: "host-gw" } }));
+    expect(output).toContain("backend vxlan → host-gw. Made node by node it would split the network");
   });
 
   test("refuses a wrong host key, and the token that it made is short-lived", async () => {
@@ -223,7 +221,7 @@ describe("a deployed stack", () => {
   test("fails while the tunnel port is blocked on a worker, which stays tainted; the other is admitted", async () => {
     await on(w4, "iptables --new-chain weft-test && iptables --insert INPUT --jump weft-test");
     await on(w4, "iptables --append weft-test --protocol udp --dport 8472 --jump DROP");
-    const output = failed(await up({ hosts: five }));
+    const output = failed(await up({ hosts: five, rollout: impatient }));
     await rememberToken();
     expect(output).toMatch(/w4:\s+a new pod cannot reach a pod on cp1/);
     expect(output).toContain("UDP port 8472");
@@ -236,7 +234,7 @@ describe("a deployed stack", () => {
       w4,
       "iptables --replace weft-test 1 --protocol udp --dport 8472 --match length --length 1000: --jump DROP",
     );
-    expect(failed(await up({ hosts: five }))).toMatch(
+    expect(failed(await up({ hosts: five, rollout: impatient }))).toMatch(
       /w4:\s+a new pod reaches a pod on cp1 \S+ with small packets, but not with 64 kB/,
     );
   });

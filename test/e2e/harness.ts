@@ -91,11 +91,19 @@ export async function clusterFingerprint() {
   return { objects, nodes, pods: await podIdentities() };
 }
 
+async function unusedConfigMaps() {
+  const mounted = await kubectl("get daemonsets --all-namespaces --output jsonpath={..configMap.name}");
+  const own = await names("configmaps --all-namespaces --selector weft/agent");
+  return own.filter((name) => !name.startsWith("weft-adopted-") && !mounted.split(" ").includes(name));
+}
+
 export async function leftovers() {
   return [
     ...(await names("pods,services --all-namespaces --selector weft/probe")),
     ...(await names("secrets --all-namespaces --selector weft/join-token")),
     ...(await names("leases --all-namespaces --field-selector metadata.name=weft")),
+    ...(await names("configmaps --all-namespaces --selector weft/journal")),
+    ...(await unusedConfigMaps()),
   ];
 }
 
@@ -127,9 +135,14 @@ export const devSettings: Record<string, any> = Object.fromEntries(
   Object.entries(devFile.config).map(([key, value]) => [key.replace("weft:", ""), value]),
 );
 
+/** For `weft:rollout`, where a probe is meant to fail. */
+export const impatient = { probe: { timeout: "8s" } };
+
 /** A stack file with these sections in place of `dev`'s. */
 export function stackFile(sections: Record<string, unknown>) {
-  const config = Object.entries({ ...devSettings, ...sections }).map(([key, value]) => [`weft:${key}`, value]);
+  const config = Object.entries({ ...devSettings, ...sections })
+    .filter(([, value]) => value !== undefined)
+    .map(([key, value]) => [`weft:${key}`, value]);
   return scratchFile(stringify({ ...devFile, config: Object.fromEntries(config) }));
 }
 
@@ -142,6 +155,10 @@ export const up = (sections?: Record<string, unknown>, options?: RunOptions) =>
 
 export const preview = (sections?: Record<string, unknown>, options?: RunOptions) =>
   inLab(pulumiCommand("preview", sections), options);
+
+export async function outputs() {
+  return JSON.parse((await inLab(["pulumi", "stack", "output", "--stack", "dev", "--json"])).stdout);
+}
 
 export async function expectNoChanges(sections?: Record<string, unknown>, options?: RunOptions) {
   succeeded(await inLab(pulumiCommand("preview --expect-no-changes --diff", sections), options));

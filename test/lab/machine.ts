@@ -40,14 +40,24 @@ export async function boot(node: LabNode, dualStack: boolean) {
   writeFileSync(join(root, "etc/resolv.conf"), `nameserver ${gateway.address}\n`);
   await Promise.all([setUpSsh(node, root), plugIn(node, dualStack)]);
   writeFileSync(join(bundle, "config.json"), JSON.stringify(containerSpec(node, bundle)));
+  await start(node);
+}
 
+/** Cuts the node's power and starts it again. Its disk stays, and unlike a real machine's, so does its network namespace. */
+export async function reboot(node: LabNode) {
+  await run([runc, ...runcFlags, "delete", "--force", node.name]);
+  await start(node);
+}
+
+async function start(node: LabNode) {
+  const bundle = join(machines, node.name);
   // The container inherits runc's streams, so they must be a file: a pipe would never close.
   const consoleFile = join(bundle, "console.log");
   const log = openSync(consoleFile, "w");
-  const start = spawn(runc, [...runcFlags, "run", "--detach", "--bundle", bundle, node.name], {
+  const starting = spawn(runc, [...runcFlags, "run", "--detach", "--bundle", bundle, node.name], {
     stdio: ["ignore", log, log],
   });
-  const [status] = (await once(start, "exit")) as [number];
+  const [status] = (await once(starting, "exit")) as [number];
   closeSync(log);
   if (status !== 0) throw new LabError(`${node.name} did not start:\n${readFileSync(consoleFile, "utf8")}`);
 

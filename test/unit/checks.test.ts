@@ -81,7 +81,7 @@ test("names the checks that it cannot make", () => {
 test("makes its own Flannel again after it was deleted, and warns if the settings differ", () => {
   const neverProbed = { ...afterInstall(plan({}), facts(), false), daemonSets: [] };
   const wiped = { ...afterInstall(plan({})), daemonSets: [], configMaps: [] };
-  for (const cluster of [neverProbed, wiped]) expect(plan({}, cluster).plugin.action).toBe("create");
+  for (const cluster of [neverProbed, wiped]) expect(plan({}, cluster).plugin.install?.action).toBe("create");
   expect(check({}, wiped).notices).not.toContain("other settings");
   expect(check({ network: { plugin: "flannel", backend: "host-gw" } }, wiped).notices).toContain("had other settings");
 });

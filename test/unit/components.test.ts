@@ -63,6 +63,7 @@ async function declared(
   const settle = async (resource: any) => {
     await resource.getData?.();
     await resource.urn.promise();
+    await resource.rollouts?.promise();
   };
   await settle(root);
   for (const { resource } of resources) await settle(resource);
@@ -109,13 +110,20 @@ describe("ClusterNetwork", () => {
         "weft-flannel-install command:local:Command",
         "weft-flannel-namespace kubernetes:core/v1:Namespace",
         "weft-flannel-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
+        "weft-flannel-undo command:local:Command",
+        "weft-flannel-wave-1 command:local:Command",
+        "weft-flannel-wave-2 command:local:Command",
         "weft-join-revoke command:local:Command",
         "weft-join-token command:local:Command",
         "weft-join-w1 command:remote:Command",
         "weft-join-w2 command:remote:Command",
         "weft-kube-proxy kubernetes:apps/v1:DaemonSet",
         "weft-kube-proxy-install command:local:Command",
+        "weft-kube-proxy-kubeadm command:local:Command",
         "weft-kube-proxy-snapshot kubernetes:core/v1:ConfigMap",
+        "weft-kube-proxy-undo command:local:Command",
+        "weft-kube-proxy-wave-1 command:local:Command",
+        "weft-kube-proxy-wave-2 command:local:Command",
         "weft-pin command:local:Command",
         "weft-probe command:local:Command",
       ]
@@ -137,6 +145,9 @@ describe("ClusterNetwork", () => {
     expect(get("weft-flannel").before).toEqual(
       expect.arrayContaining(["weft-flannel-install", "weft-flannel-config", "weft-flannel-namespace"]),
     );
+    // State must never hold a template or a config that a wave went on to refuse.
+    expect(get("weft-flannel-config").before).toContain("weft-flannel-wave-2");
+    expect(get("weft-flannel-wave-2").before).toContain("weft-flannel-wave-1");
     expect(get("weft-kube-proxy-install").before).toContain("weft-kube-proxy-snapshot");
     expect(get("weft-probe").before.filter((name) => name.startsWith("weft-join"))).toEqual([]);
     expect(get("weft-admit").before).toEqual(
@@ -252,7 +263,11 @@ describe("a component alone", () => {
 
   test("KubeProxy does not, while there is no pod network", async () => {
     await bareCluster();
-    expect(due((await declared((opts) => new KubeProxy("p", {}, opts))).all)).toEqual(["p-claim", "p-install"]);
+    expect(due((await declared((opts) => new KubeProxy("p", {}, opts))).all)).toEqual([
+      "p-claim",
+      "p-install",
+      "p-kubeadm",
+    ]);
   });
 
   test("NodeJoin admits what it joins", async () => {

@@ -58,7 +58,7 @@ describe("plan", () => {
   test("has nothing to do once traffic has flowed", () => {
     const cluster = afterInstall(plan({}));
     expect(plan({}, cluster)).toMatchObject({
-      plugin: { action: undefined },
+      plugin: { install: undefined, waves: [undefined, undefined] },
       probe: { registered: undefined, afterJoins: undefined },
     });
     expect(check({}, cluster).notices).toBe("");
@@ -67,24 +67,69 @@ describe("plan", () => {
   test("keeps the running version when none is given", () => {
     const cluster = afterInstall(plan(flannel({ version: "0.27.0" })));
     expect(plan({}, cluster)).toMatchObject({
-      plugin: { action: undefined },
+      plugin: { waves: [undefined, undefined] },
       summary: { network: { version: "v0.27.0" } },
     });
   });
 
-  test("refuses to change a Flannel that has worked", () => {
-    expect(check(flannel({ mtu: 1400 }), afterInstall(plan({}))).refusal).toContain(
-      "running flannel: mtu unset → 1400",
+  test("says that an MTU change spares existing pods", () => {
+    expect(check(flannel({ mtu: 1400 }), afterInstall(plan({}))).notices).toBe(
+      "flannel: mtu unset → 1400; restarts on 1 node; existing pods keep the old MTU until they are made again.",
     );
+  });
+
+  test.each([
+    [{ backend: "host-gw" }, "weft:network.backend"],
+    [{ vni: 7 }, "weft:network.vni"],
+    [{ port: 4789 }, "weft:network.port"],
+  ])("refuses %j, which would split the network", (settings, path) => {
+    expect(check(flannel(settings), afterInstall(plan({}))).problems).toMatchObject([
+      { path, reason: expect.stringContaining("would split the network, because") },
+    ]);
+  });
+
+  test("refuses a new pod range, and another plugin than the one that Weft runs", () => {
+    const cluster = afterInstall(plan({}));
+    const widened = { ...cluster, ranges: { ...cluster.ranges, pods: ["10.244.0.0/15"] } };
+    expect(check({}, widened).refusal).toContain(
+      "podCidr 10.244.0.0/16 → 10.244.0.0/15. Made node by node it would split",
+    );
+    const { metadata } = cluster.daemonSets[0]!;
+    Object.assign(metadata!, { name: "calico-node", labels: { "weft/agent": "calico" } });
+    expect(check({}, cluster).refusal).toContain(
+      "The cluster runs Calico. Changing the plugin node by node would split",
+    );
+  });
+
+  test("takes the tunnel's defaults, spelt out, as no change", () => {
+    expect(check(flannel({ vni: 1, port: 8472 }), afterInstall(plan({})))).toMatchObject({ problems: [], notices: "" });
+    expect(netConf({ ...base, vni: 7, port: 4789 })).toMatchObject({ Backend: { VNI: 7, Port: 4789 } });
+    expect(check(flannel({ backend: "host-gw", vni: 7, port: 1 })).problems).toHaveLength(2);
+  });
+
+  test("takes over from a flanneld only if that has the same back end and keeps its leases in the Nodes", () => {
+    const networked = (annotations: Record<string, string>) =>
+      facts({ nodes: [node("cp1", 1, { health: "ready", annotations })] });
+    const handover = flannel({ handover: { unit: "flanneld" } });
+    const vxlan = (vni: number) => ({
+      "flannel.alpha.coreos.com/backend-type": "vxlan",
+      "flannel.alpha.coreos.com/backend-data": `{"VNI":${vni}}`,
+    });
+    expect(plan(handover, networked(vxlan(1))).plugin.waves[1]?.change.move.handover).toMatchObject({
+      unit: "flanneld.service",
+      label: "weft/runs-flannel",
+    });
+    for (const other of [vxlan(2), {}])
+      expect(check(handover, networked(other)).refusal).toContain("A handover would split the network");
   });
 
   test("corrects one that never has, also after an interruption", () => {
     const broken = afterInstall(plan(flannel({ interface: "eth9" })), facts(), false);
-    expect(plan({}, broken).plugin.action).toBe("replace");
+    expect(plan({}, broken).plugin.install?.action).toBe("replace");
     const interrupted = afterInstall(plan({}), facts(), false);
-    expect(plan({}, interrupted).plugin.action).toBeUndefined();
-    interrupted.daemonSets[0]!.status = { currentNumberScheduled: 1, updatedNumberScheduled: 0 } as any;
-    expect(plan({}, interrupted).plugin.action).toBe("replace");
+    expect(plan({}, interrupted).plugin.install?.action).toBeUndefined();
+    interrupted.daemonSets[0]!.metadata!.generation = 2;
+    expect(plan({}, interrupted).plugin.install?.action).toBe("replace");
   });
 
   test("refuses what IPv6 cannot do", () => {

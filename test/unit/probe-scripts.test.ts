@@ -3,7 +3,15 @@ import { type Check, readResults } from "../../cluster/probe/checks";
 import { clientPod, witnessPod } from "../../cluster/probe/objects";
 import { asKubeletRunsIt, Sandbox } from "./support/files";
 
-const run = { id: "test", namespace: "kube-system", image: "busybox" };
+const run = {
+  id: "test",
+  namespace: "kube-system",
+  image: "busybox",
+  tolerations: [],
+  timeoutSeconds: 30,
+  dnsSeconds: 120,
+  startSeconds: 1,
+};
 
 test("witness.sh serves its name, and echoes exactly what it is sent", () => {
   const box = new Sandbox();

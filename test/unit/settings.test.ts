@@ -84,7 +84,7 @@ describe("refusals", () => {
   test.each<[object, string, string]>([
     [{ netwrok: {} }, "weft:netwrok", "Did you mean network?"],
     [{ kube_proxy: {} }, "weft:kube_proxy", "Did you mean kubeProxy?"],
-    [{ rollout: {} }, "weft:rollout", "The settings here are: cluster, network"],
+    [{ dashboard: {} }, "weft:dashboard", "The settings here are: cluster, network"],
     [{ cluster: { podCIDR: "x" } }, "weft:cluster.podCIDR", "Did you mean podCidr?"],
     [{ cluster: { contxt: null } }, "weft:cluster.contxt", "Did you mean context?"],
     [{ cluster: "prod" }, "weft:cluster", "must be a map"],

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { agentsAmong, probeRecord } from "../../../cluster/agents";
 import type { Facts } from "../../../cluster/facts";
+import type { Journal } from "../../../cluster/rollout/journal";
 import type { NodeFacts } from "../../../cluster/nodes";
 import { surveyCluster } from "../../../components/checks/survey";
 import { describeProblems } from "../../../components/config/findings";
@@ -22,6 +23,7 @@ export function node(name: string, number: number, more: Partial<NodeFacts> = {}
     taints: [],
     health: "notReady",
     healthMessage: "",
+    kubeletVersion: "v1.34.3",
     ...more,
   };
 }
@@ -86,7 +88,7 @@ export function facts(more: Partial<Facts> = {}): Facts {
 export function check(args: object, cluster = facts()) {
   const parsed = parseSettings(stackSchema, { network: { plugin: "flannel" }, ...args });
   if (parsed.problems) throw new Error(describeProblems(parsed.problems));
-  const survey = surveyCluster(parsed.settings.cluster, cluster);
+  const survey = surveyCluster(parsed.settings, cluster);
   const plan = planNetwork(parsed.settings, survey);
   const { problems, notices } = survey.findings;
   return { plan, problems, refusal: describeProblems(problems), notices: notices.map(({ text }) => text).join("\n") };
@@ -104,13 +106,30 @@ export function afterInstall({ plugin, kubeProxy }: NetworkPlan, cluster = facts
   const agents = [plugin, ...(kubeProxy ? [kubeProxy] : [])].map(({ agent }) => JSON.parse(JSON.stringify(agent)));
   const daemonSets = agents.map((agent) => agent.daemonSet);
   const records = Object.fromEntries(
-    agentsAmong(daemonSets).map((agent) => [`weft/probed-${agent.name}`, probeRecord(agent)]),
+    agentsAmong(daemonSets, []).map((agent) => [`weft/probed-${agent.name}`, probeRecord(agent, "traffic")]),
   );
   const objects = agents.flatMap((agent) => Object.values<any>(agent.objects));
   return {
     ...cluster,
     daemonSets,
-    configMaps: [...cluster.configMaps, ...objects.filter(({ kind }) => kind === "ConfigMap")],
+    configMaps: [
+      ...cluster.configMaps.filter(({ metadata }) => !metadata?.labels?.["weft/agent"]),
+      ...objects.filter(({ kind }) => kind === "ConfigMap"),
+    ],
     nodes: cluster.nodes.map((each) => ({ ...each, health: "ready", annotations: probed ? records : {} })),
   };
 }
+
+export function withJournal(cluster: Facts, agent: string, journal: Journal): Facts {
+  const metadata = { namespace: "kube-system", name: `weft-rollout-${agent}`, labels: { "weft/journal": agent } };
+  return {
+    ...cluster,
+    configMaps: [...cluster.configMaps, { metadata, data: { "journal.json": JSON.stringify(journal) } }],
+  };
+}
+
+/** A control plane and workers `w1`… */
+export const nodesUpTo = (total: number) => [
+  node("cp1", 1),
+  ...Array.from({ length: total - 1 }, (_, index) => node(`w${index + 1}`, index + 2)),
+];

@@ -1,4 +1,5 @@
 import type { V1Container, V1ContainerStatus, V1Pod, V1PodSpec } from "@kubernetes/client-node";
+import { hasStatus } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
@@ -86,7 +87,13 @@ export class NodeJobs {
     const { namespace, timeoutMs } = this.home;
     const wanted = this.podFor(node, spec);
     const name = wanted.metadata?.name ?? "";
-    const created = await api.apply(paths.pods(namespace, name), wanted);
+    const created = await api.apply(paths.pods(namespace, name), wanted).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      const reason = error.message.replace(`pods "${name}" is forbidden: `, "");
+      throw new Failure(
+        `could not ${purpose}: ${reason}\nNamespace ${namespace} must admit privileged pods, as the agent itself needs.`,
+      );
+    });
     const current = (): V1Pod => this.pods.get(name) ?? created;
 
     const look = (): V1ContainerStatus[] | Trouble | undefined => {

@@ -1,4 +1,4 @@
-import { indent, listOf } from "../wording";
+import { indent } from "../wording";
 import type { CheckResult } from "./checks";
 
 /** What is wrong, by node. */
@@ -8,11 +8,19 @@ export const passedWords = { traffic: "traffic flows", readiness: "Ready, with n
 
 export const failuresDetailed = 5;
 
+/** Nodes of which the same is said, with their names as one text. */
+export function groupedByWords(byNode: ReadonlyMap<string, string>): { nodes: string; words: string }[] {
+  const groups = new Map<string, string[]>();
+  for (const [node, words] of byNode) groups.set(words, [...(groups.get(words) ?? []), node]);
+  return [...groups].map(([words, nodes]) => ({ nodes: nodes.sort().join(", "), words }));
+}
+
+/** Names every node, since this is what someone repairs a cluster from, but gives only the first few reasons. */
 export function describeByNode(failures: Failures): string {
-  const names = [...failures.keys()];
-  const lines = names.slice(0, failuresDetailed).map((name) => `${name}:\n${indent(failures.get(name) ?? "")}`);
-  if (names.length > failuresDetailed) lines.push(`Also failed: ${listOf(names.slice(failuresDetailed))}.`);
-  return lines.join("\n");
+  const groups = groupedByWords(failures);
+  const lines = groups.slice(0, failuresDetailed).map(({ nodes, words }) => `${nodes}:\n${indent(words)}`);
+  const others = groups.slice(failuresDetailed).map(({ nodes }) => nodes);
+  return [...lines, ...(others.length > 0 ? [`Also failed: ${others.join(", ")}.`] : [])].join("\n");
 }
 
 /** Each probed node's results. */

@@ -1,5 +1,5 @@
 import { nameOf } from "../jobs/host-jobs";
-import { describeByNode } from "../probe/verdict";
+import { describeByNode, groupedByWords } from "../probe/verdict";
 import { count, indent } from "../wording";
 import type { Rollout } from "./journal";
 import type { Retreat } from "./walk-back";
@@ -8,14 +8,11 @@ export function isWhole({ failing, stuck, left, obstacle }: Retreat): boolean {
   return failing.size + stuck.size + left.length === 0 && obstacle === undefined;
 }
 
-/** Every touched node is named, however many there are: this is what someone repairs a cluster from. */
 export function describeRetreat(agent: string, retreat: Retreat, { origin, move }: Rollout): string {
   const { restored, failing, stuck, left, obstacle } = retreat;
   const earlier = move.handover && !origin ? nameOf(move.handover) : `the earlier ${agent}`;
   const what = `${earlier}${move.files.length > 0 ? " and its CNI files" : ""}`;
-  const groups = new Map<string, string[]>();
-  for (const [node, words] of restored) groups.set(words, [...(groups.get(words) ?? []), node]);
-  const lines = [...groups].map(([words, nodes]) => `Restored ${what} on ${nodes.sort().join(", ")}: ${words}.`);
+  const lines = groupedByWords(restored).map(({ nodes, words }) => `Restored ${what} on ${nodes}: ${words}.`);
   if (isWhole(retreat)) {
     return restored.size === 0
       ? "No pod was stopped, and the change has been withdrawn."
@@ -23,12 +20,12 @@ export function describeRetreat(agent: string, retreat: Retreat, { origin, move 
   }
 
   const section = (heading: string, failures: Retreat["failing"]): string[] =>
-    failures.size === 0 ? [] : [`${heading} ${[...failures.keys()].join(", ")}:`, indent(describeByNode(failures))];
+    failures.size === 0 ? [] : [heading, indent(describeByNode(failures))];
   return [
     `The rollback did not succeed${obstacle === undefined ? "." : `: ${obstacle}`}`,
     ...lines,
-    ...section(`Restored ${what}, but it fails on`, failing),
-    ...section("Could not restore", stuck),
+    ...section(`Restored ${what}, but it fails:`, failing),
+    ...section("Not restored:", stuck),
     ...(left.length > 0 ? [`Still on the change, ${count(left.length, "node")}: ${left.toSorted().join(", ")}.`] : []),
     "No other node was touched. Mend the cause, then run `pulumi up` with the earlier settings to finish going back.",
   ].join("\n");

@@ -84,8 +84,9 @@ export class LiveMover implements Mover {
 
     if (handover && this.hadNoPod(before)) await this.keepOff(node, handover.label, "false");
     // Before the earlier agent starts, since it may write newer files than these.
-    if (files.length > 0)
+    if (files.length > 0) {
       await jobs.run(node, filesJob("restore", policy.probe.image, { agent, rolloutId: rollout.id, files }));
+    }
     if (removes) await nodes.mark(node, { labels: { [labels.removed(agent)]: null } });
     if (!this.hadNoPod(before)) await this.startPod(node, removes ? undefined : clear[before.mode]);
     if (handover) {

@@ -1,5 +1,4 @@
 // What can be found out about the nodes while their agents still run.
-import { Failure } from "../failure";
 import { filesJob, nameOf, oldServiceJob } from "../jobs/host-jobs";
 import { probeBatchSize } from "../probe/prober";
 import type { Failures } from "../probe/verdict";
@@ -11,6 +10,8 @@ import { type Baseline, type Journal, type Laggard, nodesOf } from "./journal";
 import type { MoverParts } from "./mover";
 import { reasonToSkip } from "./policy";
 import type { Traffic } from "./traffic";
+
+const busyboxRemedy = "Set weft:rollout.probe.image to a busybox that the nodes can pull.";
 
 function imagesFor(
   { daemonSet, move }: Change,
@@ -34,13 +35,8 @@ async function prepareNode(parts: MoverParts, change: Change, { node, mode }: La
   const { jobs, nodes, policy, rollout, interrupted } = parts;
   const { check, handover, files } = rollout.move;
   const { image } = policy.probe;
-  try {
-    const images = imagesFor(change, mode, parts);
-    if (images.length > 0) await jobs.pull(node, images, interrupted);
-  } catch (error) {
-    if (!(error instanceof Failure) || !error.message.includes(image)) throw error;
-    throw new Failure(`${error.message}\nSet weft:rollout.probe.image to a busybox that the nodes can pull.`);
-  }
+  const images = imagesFor(change, mode, parts);
+  if (images.length > 0) await jobs.pull(node, images, interrupted);
   if (check && (change.move.removes || mode !== change.move.mode)) await jobs.run(node, check, interrupted);
   if (files.length > 0) {
     await jobs.run(node, filesJob("save", image, { agent: change.agent, rolloutId: rollout.id, files }), interrupted);
@@ -91,11 +87,16 @@ export async function preflight(
       if (await prepareNode(parts, change, laggard)) withOldService.push(laggard.node);
     });
     // A node that has only just gone down is skipped like any other.
-    for (const node of failures.keys()) if (reasonFor(node)) failures.delete(node);
+    for (const [node, reason] of failures) {
+      if (reasonFor(node)) failures.delete(node);
+      else if (reason.includes(`${policy.probe.image} cannot be pulled`))
+        failures.set(node, `${reason}\n${busyboxRemedy}`);
+    }
     if (failures.size > 0) return failures;
   }
-  for (const { node } of journal.behind)
+  for (const { node } of journal.behind) {
     if (reasonFor(node)) context.report(`${node}: skipped, ${reasonFor(node) ?? ""}`);
+  }
   const { handover } = rollout.move;
   if (handover && rollout.labelled.length > 0) {
     context.report(`${nameOf(handover)} is on ${listOf(withOldService.sort()) || "none of them"}`);

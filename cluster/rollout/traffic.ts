@@ -1,12 +1,12 @@
 import type { LiveNodes } from "../live-nodes";
-import { namesOf } from "../nodes";
+import { namesOf, type NodeFacts } from "../nodes";
 import { policyInTheWay } from "../probe/blocked";
 import { NoWitness, probeBatchSize, type ProbeOutcome, Prober } from "../probe/prober";
 import { chooseWitnesses } from "../probe/witnesses";
 import type { StepContext } from "../steps/context";
 import { inBatches } from "../waiting";
 import { baselinesFrom, lackedPodTraffic } from "./excuses";
-import type { Baseline, Rollout } from "./journal";
+import { type Baseline, nodesOf, type Rollout } from "./journal";
 import type { Policy } from "./policy";
 
 /** The probe's image has been pulled by then, so a pod that takes longer has no network. */
@@ -80,14 +80,14 @@ export class Traffic {
       startSeconds: Math.max(probe.timeoutSeconds, leastStartSeconds),
       dnsSeconds: probe.timeoutSeconds,
     };
-    const doubtful = new Set([...baselines.filter(lackedPodTraffic).map(({ node }) => node), ...this.rollout.inFlight]);
-    let candidates = this.nodes.all.filter(({ name, health }) => health === "ready" && !exclude.includes(name));
+    const doubtful = new Set([...nodesOf(baselines.filter(lackedPodTraffic)), ...this.rollout.inFlight]);
+    // An excluded node is spared where others will do, and still beats a probe that never leaves its node.
+    const isSecondChoice = ({ name }: NodeFacts): boolean => doubtful.has(name) || exclude.includes(name);
+    let candidates = this.nodes.all.filter(({ health }) => health === "ready");
     let reason = "no node has a pod network";
     for (let attempt = 0; attempt < witnessAttempts; attempt++) {
-      const [trusted, others] = [false, true].map((doubt) =>
-        candidates.filter(({ name }) => doubtful.has(name) === doubt),
-      );
-      const [first, ...rest] = namesOf(chooseWitnesses(trusted ?? [], others ?? []));
+      const trusted = candidates.filter((node) => !isSecondChoice(node));
+      const [first, ...rest] = namesOf(chooseWitnesses(trusted, candidates.filter(isSecondChoice)));
       if (first === undefined) break;
       try {
         return {

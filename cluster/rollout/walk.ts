@@ -58,8 +58,9 @@ async function moveBatch(site: Site, batch: readonly Laggard[], { done, pending 
   if (site.policy.soakMs > 0) rollout.soaking = [...rollout.soaking, ...passes.keys()];
   await site.save();
   let position = done.length;
-  for (const [node, { words }] of passes)
+  for (const [node, { words }] of passes) {
     report(`${node}: ${words} (${++position} of ${done.length + pending.length})`);
+  }
   return failures;
 }
 

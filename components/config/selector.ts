@@ -17,8 +17,9 @@ function requirement(term: string): V1NodeSelectorRequirement {
   if (bare) return { key: bare, operator: not ? "DoesNotExist" : "Exists" };
   const [name, operator = "", listed = ""] =
     match(`(${key})\\s*(==?|!=)\\s*(${word})?`) ?? match(`(${key})\\s+(in|notin)\\s*\\((${values})\\)`) ?? [];
-  if (!name)
+  if (!name) {
     throw new Invalid(`"${term.trim()}" is not a label selector.`, "Write it like pool=gpu or zone in (a, b).");
+  }
   return {
     key: name,
     operator: /^(!=|notin)$/.test(operator) ? "NotIn" : "In",

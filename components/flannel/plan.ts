@@ -38,7 +38,9 @@ export function flannelAgent(network: FlannelNetwork): Agent {
     },
     fixed,
     effects: (from) =>
-      from.mtu === mtu?.toString() ? [] : ["existing pods keep the old MTU until they are made again, and a tunnel device until its node reboots"],
+      from.mtu === mtu?.toString()
+        ? []
+        : ["existing pods keep the old MTU until they are made again, and a tunnel device until its node reboots"],
     handover,
     hostFiles: installedFiles(network),
     daemonSet: flannelDaemonSet(network),

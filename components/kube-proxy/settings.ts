@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { complain, isBlank, isMap, section } from "../config/section";
+import { complain, isMap, section } from "../config/section";
 import { choice, image, Invalid, setting, text, version } from "../config/values";
 import { handoverSchema } from "../rollout/handover-settings";
 import { type ProxyConfig, withTypedValues } from "./config-file";
@@ -22,11 +22,13 @@ const reservedFlags: Flags = {
 
 function flag([given, value]: [string, unknown]): [string, string] {
   const name = given.trim().replace(/^-+/, "");
-  if (!/^[a-z][\w-]*$/i.test(name) || (typeof value === "object" && value !== null)) {
+  const written = value ?? "";
+  const isSingle = typeof written === "string" || typeof written === "number" || typeof written === "boolean";
+  if (!/^[a-z][\w-]*$/i.test(name) || !isSingle) {
     throw new Invalid(`"${given}" is not a flag with one value.`, "Write it like {v: 2}.");
   }
   if (Object.hasOwn(reservedFlags, name)) throw new Invalid(`Weft sets --${name} itself.`, reservedFlags[name] ?? "");
-  return [name, isBlank(value) ? "" : String(value as string | number | boolean)];
+  return [name, String(written).trim()];
 }
 
 /** A map, or a list of `--name=value`. */

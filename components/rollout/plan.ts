@@ -88,8 +88,9 @@ export function planAgent(described: Agent, survey: Survey, adoption?: Agent): A
     waves: policy.waves.map(() => undefined),
     exclude: policy.exclude,
   };
-  if (live && journal.rollout && isReverted(journal.rollout, revisionOf(agent)))
+  if (live && journal.rollout && isReverted(journal.rollout, revisionOf(agent))) {
     return { ...idle, undo: planUndo(agent.name, survey) };
+  }
   if (!agent.removed) refuseDroppedHandover(agent, journal, survey);
 
   const adopted = adoption && marked(adoption);

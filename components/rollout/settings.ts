@@ -32,8 +32,9 @@ function waves(value: unknown): Amount[] {
       "Write it like [1, 25%, 100%].",
     );
   }
-  if (all.length > mostWaves)
+  if (all.length > mostWaves) {
     throw new Invalid(`There can be ${mostWaves} waves.`, "For small steps, set maxUnavailable.");
+  }
   return all;
 }
 

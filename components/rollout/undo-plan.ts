@@ -24,15 +24,13 @@ export function planUndo(name: string, survey: Survey): Undo | undefined {
   }
 
   const moved = facts.nodes.filter((node) => nodesOf(rollout.moved).includes(node.name));
-  const [down, reachable] = [true, false].map((isDown) =>
-    namesOf(moved.filter(({ health }) => (health === "down") === isDown)),
-  );
-  if (down?.length)
+  const down = namesOf(moved.filter(({ health }) => health === "down"));
+  const reachable = namesOf(moved.filter(({ health }) => health !== "down"));
+  if (down.length > 0) {
     findings.warn(`${name}: cannot be taken back on ${listOf(down)} (it is down; due when it returns).`);
+  }
   const isBack = !rollout.origin || live?.revision === agentOf(rollout.origin)?.revision;
-  if (isBack && moved.length > 0 && !reachable?.length) return undefined;
-  findings.announce(
-    `${name}: the unfinished rollout is taken back; restarts on ${listOf(reachable ?? []) || "no node"}.`,
-  );
+  if (isBack && moved.length > 0 && reachable.length === 0) return undefined;
+  findings.announce(`${name}: the unfinished rollout is taken back; restarts on ${listOf(reachable) || "no node"}.`);
   return { agent: name, policy: policyFor(survey) };
 }

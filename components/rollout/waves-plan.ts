@@ -62,10 +62,12 @@ function announce(situation: Situation, behind: readonly NodeFacts[], course: Co
     ...(from && isChanged(situation) ? (agent.effects?.(from.settings) ?? []) : []),
   ];
   findings.announce(`${agent.name}: ${parts.join("; ")}.`);
-  if (drift !== undefined && isChanged(situation) && !journal.rollout)
+  if (drift !== undefined && isChanged(situation) && !journal.rollout) {
     findings.warn(`${drift}; the edit is undone too.`);
-  if (policy.gate === "readiness")
+  }
+  if (policy.gate === "readiness") {
     findings.skip(`traffic after ${agent.name} changes`, "weft:rollout.gate is readiness");
+  }
 }
 
 function warnOfSkipped({ agent, policy }: Situation, behind: readonly NodeFacts[], { findings }: Survey): void {

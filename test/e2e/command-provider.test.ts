@@ -1,14 +1,16 @@
 // What the official `command` provider 1.2.1 does. These run against whichever one the lab has installed.
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test as anyTest } from "vitest";
 import { on } from "../lab/machine";
 import { checkout } from "../lab/paths";
 import { identityFile } from "../lab/ssh";
 import { controlPlane, worker } from "../lab/topology";
-import { createStack, inLab, scratch, useLab } from "./harness";
+import { coreOnly, createStack, inLab, scratch, useLab } from "./harness";
 
 useLab("--workers", "1");
+
+const test = anyTest.skipIf(coreOnly);
 
 const host = worker(1);
 const program = `

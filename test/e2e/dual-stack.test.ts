@@ -4,6 +4,7 @@ import { imageNames } from "../lab/build/images";
 import { on } from "../lab/machine";
 import { controlPlane, worker } from "../lab/topology";
 import {
+  coreOnly,
   expectNoChanges,
   failed,
   fetchFrom,
@@ -15,6 +16,7 @@ import {
   startWebPod,
   succeeded,
   taintsOf,
+  thorough,
   up,
   useLab,
 } from "./harness";
@@ -36,12 +38,12 @@ test("a node that lacks a CNI plugin is named, and gets no CNI configuration", a
   expect(await on(controlPlane, "ls /etc/cni/net.d && mv /root/bridge /opt/cni/bin")).toBe("");
 });
 
-test("an image that cannot be pulled is named", async () => {
+test("an image that cannot be pulled is named", thorough, async () => {
   const output = failed(await up({ hosts: {}, network, kubeProxy: { ...kubeProxy, image: "lab.invalid/absent:v1" } }));
   expect(output).toMatch(/cp1:\s+kube-proxy: image lab.invalid\/absent:v1 cannot be pulled/);
 });
 
-test.skipIf(existsSync("/sys/module/wireguard"))(
+test.skipIf(coreOnly || existsSync("/sys/module/wireguard"))(
   "on a kernel without WireGuard, that back end fails with flanneld's reason",
   async () => {
     const output = failed(await up({ hosts: {}, network: { ...network, backend: "wireguard" }, kubeProxy: working }));

@@ -31,6 +31,7 @@ import {
   succeeded,
   taintsOf,
   transcript,
+  thorough,
   up,
   useLab,
 } from "./harness";
@@ -98,7 +99,7 @@ describe("on a bare control plane", () => {
     await kubectl("delete daemonset calico-node");
   });
 
-  test("a cluster that cannot be reached is refused", async () => {
+  test("a cluster that cannot be reached is refused", thorough, async () => {
     const kubeconfig = scratchFile(readFileSync(kubeconfigFile, "utf8").replace(":6443", ":6"));
     expect(failed(await preview({ cluster: { kubeconfig } }))).toContain("https://10.99.0.11:6 cannot be reached");
   });
@@ -185,7 +186,7 @@ describe("a deployed stack", () => {
     await stopSecondCluster();
   });
 
-  test("refuses a change that would split the network", async () => {
+  test("refuses a change that would split the network", thorough, async () => {
     const output = failed(await preview({ hosts: three, network: { plugin: "flannel", backend: "host-gw" } }));
     expect(output).toContain("backend vxlan → host-gw. Made node by node it would split the network");
   });
@@ -229,7 +230,7 @@ describe("a deployed stack", () => {
     expect(await leftovers()).toEqual([]);
   });
 
-  test("fails while that path loses only full-size packets", async () => {
+  test("fails while that path loses only full-size packets", thorough, async () => {
     await on(
       w4,
       "iptables --replace weft-test 1 --protocol udp --dport 8472 --match length --length 1000: --jump DROP",
@@ -247,7 +248,7 @@ describe("a deployed stack", () => {
     await expectNoChanges({ hosts: five });
   });
 
-  test("takes kube-proxy over again after kubeadm has rewritten it", async () => {
+  test("takes kube-proxy over again after kubeadm has rewritten it", thorough, async () => {
     await on(controlPlane, "kubeadm init phase addon kube-proxy --config /etc/kubeadm.yaml");
     const before = await podIdentities();
     expect(succeeded(await up({ hosts: five }))).toContain("kube-proxy: taken over");

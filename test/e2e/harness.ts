@@ -7,6 +7,10 @@ import { checkout, state } from "../lab/paths";
 import { attempt, type Result, run, type RunOptions } from "../lab/process";
 import { besideNodes, labEnvironment } from "../lab/toolchain";
 
+/** `$WEFT_E2E=core` skips the tests that are marked as thorough. No other test may depend on one of those. */
+export const coreOnly = process.env.WEFT_E2E === "core";
+export const thorough = { skip: coreOnly };
+
 export const labCommand = (...args: string[]) => ["npm", "run", "--silent", "lab", "--", ...args];
 
 /** Gives a file's tests a new lab. They run in order, each on what the one before left. */

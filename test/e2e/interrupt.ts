@@ -18,8 +18,9 @@ export async function interrupt(sections: Record<string, unknown>, signal: NodeJ
   const pulumi = spawn(command!, args, { cwd, env: { ...process.env, ...labEnvironment } });
   const exit = once(pulumi, "exit");
   let output = "";
-  for (const stream of [pulumi.stdout, pulumi.stderr])
+  for (const stream of [pulumi.stdout, pulumi.stderr]) {
     stream.on("data", (chunk: Buffer) => (output += chunk.toString()));
+  }
   while (pulumi.exitCode === null && !(await cue(output))) await sleep(50);
   expect(pulumi.exitCode, output).toBeNull();
   pulumi.kill(signal);

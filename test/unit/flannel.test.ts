@@ -119,8 +119,9 @@ describe("plan", () => {
       unit: "flanneld.service",
       label: "weft/runs-flannel",
     });
-    for (const other of [vxlan(2), {}])
+    for (const other of [vxlan(2), {}]) {
       expect(check(handover, networked(other)).refusal).toContain("A handover would split the network");
+    }
   });
 
   test("corrects one that never has, also after an interruption", () => {

@@ -101,8 +101,9 @@ describe("the waves that are due", () => {
       pending: [],
       skipped: ["w1"],
     });
-    for (const name of ["w1", "gone"])
+    for (const name of ["w1", "gone"]) {
       expect(dueWaves({ kubeProxy: {} }, lagging(name))).toEqual([undefined, "2 opens"]);
+    }
   });
 });
 

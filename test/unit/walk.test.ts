@@ -120,12 +120,10 @@ test("a rollback that fails stops before it takes more nodes down, and says wher
   expect(describeRetreat("agent", await walkBack(site, failed), rolloutOf())).toMatchInlineSnapshot(`
     "The rollback did not succeed.
     Restored the earlier agent on w4: traffic flows.
-    Restored the earlier agent, but it fails on w6, w3:
-      w6:
+    Restored the earlier agent, but it fails:
+      w3, w6:
         no traffic
-      w3:
-        no traffic
-    Could not restore w5:
+    Not restored:
       w5:
         it is down
     Still on the change, 2 nodes: w1, w2.

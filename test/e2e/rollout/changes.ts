@@ -14,6 +14,7 @@ import {
   preview,
   pulumiCommand,
   succeeded,
+  thorough,
   up,
 } from "../harness";
 import {
@@ -104,13 +105,14 @@ describe("under traffic", () => {
       },
     );
     expect(lost).toBe(0);
+    stack.kubeProxy = {};
     expect(await images("kube-proxy")).toEqual(onAll(imageNames.kubeProxy));
     expect(Object.values(await uids("flannel")).filter((uid) => Object.values(before).includes(uid))).toEqual([]);
     expect(await on(w2, "cat /etc/cni/net.d/10-flannel.conflist")).toContain('"mtu": 1400');
     expect(await leftovers()).toEqual([]);
   });
 
-  test("iptables → nftables clears the old rules, and nobody else's", async () => {
+  test("iptables → nftables clears the old rules, and nobody else's", thorough, async () => {
     await on(w1, "iptables --table nat --new-chain OTHERS && nft add table ip others");
     keep({ kubeProxy: { mode: "nftables" } });
     await lossesDuring("iptables → nftables", async () => {
@@ -121,23 +123,19 @@ describe("under traffic", () => {
     for (const node of nodes) expect(await on(node, "curl --silent http://127.0.0.1:10249/proxyMode")).toBe("nftables");
     const rules = await on(w1, "iptables-save; nft list tables");
     expect(rules).not.toMatch(/KUBE-(SERVICES|SVC|SEP)/);
-    for (const kept of [":OTHERS", "FLANNEL-POSTRTG", "KUBE-FIREWALL", "table ip others"])
+    for (const kept of [":OTHERS", "FLANNEL-POSTRTG", "KUBE-FIREWALL", "table ip others"]) {
       expect(rules).toContain(kept);
+    }
   });
 
-  test("a restart in nftables mode keeps the Services that were there", async () => {
+  test("a restart in nftables mode keeps the Services that were there", thorough, async () => {
     keep({ kubeProxy: { extraArgs: { v: 1 } } });
     const restart = async () => succeeded(await up(changed({ rollout: allAtOnce })));
     expect(await lossesDuring("a restart in nftables mode", restart)).toBe(0);
   });
 
-  test("an image without /etc/protocols does not, and is stopped by the older Service alone", async () => {
-    const output = failed(
-      await up({
-        ...stack,
-        kubeProxy: { ...stack.kubeProxy, version: undefined, image: imageNames.forgetfulKubeProxy },
-      }),
-    );
+  test("an image without /etc/protocols does not, and is stopped by the older Service alone", thorough, async () => {
+    const output = failed(await up(changed({ kubeProxy: { image: imageNames.forgetfulKubeProxy } })));
     expect(output).toContain("a new pod cannot reach an older Service");
     expect(output).not.toContain("cannot reach a new Service");
     expect(output).toContain("Restored the earlier kube-proxy on w1: traffic flows");
@@ -150,7 +148,7 @@ describe("under traffic", () => {
     expect(await state()).toEqual(before);
   });
 
-  test("the first settings lead back to the template that was taken over", async () => {
+  test("the first settings lead back to the template that was taken over", thorough, async () => {
     stack.kubeProxy = { mode: "iptables" };
     succeeded(await up(changed({ rollout: allAtOnce })));
     const snapshot = JSON.parse(

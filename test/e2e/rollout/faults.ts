@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { imageNames } from "../../lab/build/images";
 import { on } from "../../lab/machine";
-import { expectNoChanges, failed, get, kubectl, leftovers, succeeded, up } from "../harness";
+import { expectNoChanges, failed, get, kubectl, leftovers, succeeded, thorough, up } from "../harness";
 import { allAtOnce, byNode, changed, cp1, images, nodes, onAll, stack, tagImage, uids, w1, w2 } from "./agents";
 
 const broken = () => changed({ kubeProxy: { image: imageNames.brokenKubeProxy } });
@@ -22,7 +22,7 @@ async function expectEarlyFailure(sections: Record<string, unknown>, words: RegE
 }
 
 describe("a kube-proxy that is Ready but cannot write its rules", () => {
-  test.each(["the first time", "again"])("is stopped at the canary and taken back, %s", async () => {
+  async function expectRollback() {
     const before = await uids("kube-proxy");
     const output = failed(await up(broken()));
     expect(output).toMatch(/w1:\s+a new pod cannot reach a new Service[^]*The last lines of kube-proxy there:\s+\| /);
@@ -30,13 +30,24 @@ describe("a kube-proxy that is Ready but cannot write its rules", () => {
     expect(await uids("kube-proxy")).toMatchObject({ cp1: before.cp1, w2: before.w2 });
     expect(await images("kube-proxy")).toEqual(onAll(imageNames.kubeProxy));
     expect(await leftovers()).toEqual([]);
-  });
+  }
+
+  test("is stopped at the canary and taken back", expectRollback);
+  test("fails in the same way again", thorough, expectRollback);
 
   test("leaves nothing for the reverted stack to do", async () => {
     await expectNoChanges(stack);
     const before = await uids("kube-proxy");
     succeeded(await up(stack));
     expect(await uids("kube-proxy")).toEqual(before);
+  });
+
+  test("stays on its node with onFailure pause, and spares an excluded one", thorough, async () => {
+    const output = failed(await up({ ...broken(), rollout: { ...stack.rollout, onFailure: "pause", exclude: "w1" } }));
+    expect(output).toContain("The rollout is paused");
+    expect(await images("kube-proxy")).toEqual({ ...onAll(imageNames.kubeProxy), w2: imageNames.brokenKubeProxy });
+    succeeded(await up(stack));
+    expect([await images("kube-proxy"), await leftovers()]).toEqual([onAll(imageNames.kubeProxy), []]);
   });
 });
 
@@ -61,7 +72,7 @@ test("a crash loop on the last node alone takes all nodes back, with their CNI f
 });
 
 describe("before any pod is stopped", () => {
-  test("an image that one node cannot pull fails the run", async () => {
+  test("an image that one node cannot pull fails the run", thorough, async () => {
     const image = "lab.invalid/kube-proxy:v1.34.3";
     await Promise.all([w1, w2].map((node) => tagImage(node, imageNames.kubeProxy, image)));
     await expectEarlyFailure(
@@ -88,7 +99,7 @@ describe("before any pod is stopped", () => {
     );
   });
 
-  test("so does a default-deny policy; restricted Pod Security lets the probe in", async () => {
+  test("so does a default-deny policy; restricted Pod Security lets the probe in", thorough, async () => {
     await kubectl("create namespace guarded");
     await kubectl("label namespace guarded pod-security.kubernetes.io/enforce=restricted");
     await kubectl("create --filename -", {
@@ -124,7 +135,7 @@ describe("a broken network", () => {
     expect(await images("kube-proxy")).toEqual(onAll(imageNames.brokenKubeProxy));
   });
 
-  test("fails a rollout that does not mend it, with no rollback", async () => {
+  test("fails a rollout that does not mend it, with no rollback", thorough, async () => {
     const output = failed(
       await up({
         ...changed({ kubeProxy: { image: imageNames.brokenKubeProxy, extraArgs: { v: 1 } }, rollout: allAtOnce }),

@@ -14,6 +14,7 @@ import {
   names,
   outputs,
   succeeded,
+  thorough,
   up,
 } from "../harness";
 import { allAtOnce, changed, cp1, images, keep, nodes, onAll, stack, uids, w1, w2, w3 } from "./agents";
@@ -37,7 +38,7 @@ async function labelled(label: string) {
 }
 
 describe("mode none", () => {
-  test("is taken back while nothing else serves Services", async () => {
+  test("is taken back while nothing else serves Services", thorough, async () => {
     const output = failed(await up(changed({ kubeProxy: { mode: "none" } })));
     expect(output).toMatch(
       /w1:\s+a new pod cannot reach a new Service[^]*Restored the earlier kube-proxy on w1: traffic flows/,
@@ -48,10 +49,11 @@ describe("mode none", () => {
 
   test("removes the DaemonSet and its rules", async () => {
     const none = changed({ kubeProxy: { mode: "none" }, rollout: { gate: "readiness" } });
+    await on(w1, "iptables --table nat --new-chain BYSTANDER");
     succeeded(await up(none));
     expect(await names("daemonsets --namespace kube-system")).toEqual([]);
     for (const node of nodes) expect(await on(node, "iptables-save")).not.toMatch(/KUBE-(SERVICES|SVC|SEP)/);
-    expect(await on(w1, "iptables-save")).toMatch(/:OTHERS[^]*FLANNEL-POSTRTG|FLANNEL-POSTRTG[^]*:OTHERS/);
+    expect(await on(w1, "iptables-save")).toMatch(/:BYSTANDER[^]*:FLANNEL-POSTRTG/);
     expect([await labelled("weft/removed-kube-proxy"), await leftovers()]).toEqual([onAll(undefined), []]);
     expect((await outputs()).kubeProxy).toEqual({ managed: true, mode: "none" });
   });
@@ -71,6 +73,9 @@ WantedBy=multi-user.target
       .join(" ");
 
   beforeAll(async () => {
+    // Such a cluster has had no DaemonSet, so the template is Weft's own. The connection table belongs to the machine.
+    await kubectl("delete configmap weft-adopted-kube-proxy --namespace kube-system");
+    stack.kubeProxy = { config: { conntrack: { maxPerCore: 0 } } };
     const kubeconfig = await kubeconfigOf("kube-system", "kube-proxy");
     for (const node of [w1, w2]) {
       await on(node, "install /dev/stdin /usr/local/bin/kube-proxy", {
@@ -93,23 +98,24 @@ WantedBy=multi-user.target
     expect([await labelled(handover.label), await leftovers()]).toEqual([onAll(undefined), []]);
   });
 
-  test("never runs beside the DaemonSet, not even after a reboot in the middle", async () => {
-    keep({ kubeProxy: { handover } });
-    succeeded(await up(changed({ rollout: { stopAfterWave: 1 } })));
+  test("never runs beside the DaemonSet, not even after a reboot in the middle", thorough, async () => {
+    succeeded(await up(changed({ kubeProxy: { handover }, rollout: { stopAfterWave: 1 } })));
     expect(await labelled(handover.label)).toEqual({ cp1: "false", w1: "true", w2: "false" });
     // Another unit wants the old one, as is common.
-    await on(w1, "systemctl add-wants kubelet kube-proxy");
+    await on(w1, "systemctl add-wants kubelet.service kube-proxy.service");
     await Promise.all([reboot(w1), reboot(w2)]);
     const proxies = (node: typeof w1) => on(node, "pgrep --list-full --exact kube-proxy || true");
     await waitUntil("the pod", async () => (await proxies(w1)).includes("--config"));
     expect(await proxies(w1)).toMatch(/^.*--config.*\n$/);
     expect(await proxies(w2)).toMatch(/^.*--kubeconfig.*\n$/);
     await on(w1, "systemctl disable kube-proxy");
-    for (const node of [w1, w2])
+    for (const node of [w1, w2]) {
       await waitUntil("Flannel", async () => (await on(node, "ls /run/flannel || true")).includes("subnet.env"));
+    }
   });
 
   test("is handed over, also where it never ran, and a node that joins needs no label", async () => {
+    keep({ kubeProxy: { handover } });
     stack.hosts = { ...devSettings.hosts, w3: { address: w3.address } };
     succeeded(await up(stack));
     expect([await unitOn(w1), await unitOn(w2)]).toEqual(["disabled inactive", "disabled inactive"]);
@@ -119,7 +125,7 @@ WantedBy=multi-user.target
   });
 });
 
-test("flanneld as a static pod is handed over too", async () => {
+test("flanneld as a static pod is handed over too", thorough, async () => {
   const all = [...nodes, w3];
   const manifest = "/etc/kubernetes/manifests/overlay.yaml";
   const folders = ["/etc/kubernetes", "/run"];

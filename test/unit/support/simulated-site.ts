@@ -69,9 +69,9 @@ export class SimulatedCluster {
     const judge = (nodes: readonly string[]) => {
       const verdict: Verdict = { passes: new Map(), failures: new Map() };
       for (const node of nodes) {
-        if (this.works(node, this.runs.get(node)!))
+        if (this.works(node, this.runs.get(node)!)) {
           verdict.passes.set(node, { passed: "traffic", words: "traffic flows" });
-        else verdict.failures.set(node, "no traffic");
+        } else verdict.failures.set(node, "no traffic");
         if (verdict.passes.has(node)) this.unproven.delete(node);
       }
       return verdict;

@@ -11,6 +11,8 @@ export default defineConfig({
           include: ["test/unit/**/*.test.ts"],
           setupFiles: "test/unit/seed.ts",
           unstubEnvs: true,
+          // Loading Pulumi's SDK once for each file would take longer than the tests.
+          isolate: false,
           testTimeout: minutes,
         },
       },

@@ -9,7 +9,7 @@ export function isVersioned(configMap: V1ConfigMap): boolean {
   return configMap.immutable === true;
 }
 
-export function mountedConfigMaps({ spec }: V1PodTemplateSpec): string[] {
+function mountedConfigMaps({ spec }: V1PodTemplateSpec): string[] {
   return spec?.volumes?.flatMap(({ configMap }) => configMap?.name ?? []) ?? [];
 }
 

@@ -62,7 +62,9 @@ export class LiveMover implements Mover {
       await stopOldService(context, jobs, policy, handover, node);
       await nodes.mark(node, { labels: { [handover.label]: "true" } });
     }
-    await this.renewPod(node, clear);
+    await this.startPod(node, clear);
+    const trouble = await pods.awaitReady(node, policy.nodeTimeoutMs, this.parts.interrupted);
+    if (trouble !== undefined) throw new Failure(trouble);
   }
 
   async prepareBack(before: Before): Promise<void> {
@@ -75,23 +77,18 @@ export class LiveMover implements Mover {
   }
 
   async back(before: Before): Promise<void> {
-    const { context, policy, rollout, nodes, pods, jobs } = this.parts;
+    const { context, policy, rollout, pods, jobs } = this.parts;
     const { node } = before;
-    const { files, removes, clear } = rollout.move;
-    const agent = pods.agent.name;
     const handover = this.handoverOn(before);
     context.report(`${node}: taking the change back`);
 
     if (handover && this.hadNoPod(before)) await this.keepOff(node, handover.label, "false");
-    // Before the earlier agent starts, since it may write newer files than these.
-    if (files.length > 0) {
-      await jobs.run(node, filesJob("restore", policy.probe.image, { agent, rolloutId: rollout.id, files }));
-    }
-    if (removes) await nodes.mark(node, { labels: { [labels.removed(agent)]: null } });
-    if (!this.hadNoPod(before)) await this.startPod(node, removes ? undefined : clear[before.mode]);
-    if (handover) {
-      await jobs.run(node, oldServiceJob("start", policy.probe.image, handover));
-      if (!this.hadNoPod(before)) await nodes.mark(node, { labels: { [handover.label]: before.label ?? null } });
+    try {
+      // Before the earlier agent starts, since it may write newer files than these. It must start even if this fails.
+      const kept = { agent: pods.agent.name, rolloutId: rollout.id, files: rollout.move.files };
+      if (kept.files.length > 0) await jobs.run(node, filesJob("restore", policy.probe.image, kept));
+    } finally {
+      await this.startEarlier(before);
     }
   }
 
@@ -100,6 +97,18 @@ export class LiveMover implements Mover {
     const agent = pods.hashOn(node) === undefined ? undefined : agentOf(this.current.daemonSet);
     const record = agent ? probeRecord(agent, passed) : null;
     await nodes.mark(node, { annotations: { [annotations.probed(pods.agent.name)]: record } });
+  }
+
+  private async startEarlier(before: Before): Promise<void> {
+    const { policy, rollout, nodes, pods, jobs } = this.parts;
+    const { node } = before;
+    const { removes, clear } = rollout.move;
+    const handover = this.handoverOn(before);
+    if (removes) await nodes.mark(node, { labels: { [labels.removed(pods.agent.name)]: null } });
+    if (!this.hadNoPod(before)) await this.startPod(node, removes ? undefined : clear[before.mode]);
+    if (!handover) return;
+    await jobs.run(node, oldServiceJob("start", policy.probe.image, handover));
+    if (!this.hadNoPod(before)) await nodes.mark(node, { labels: { [handover.label]: before.label ?? null } });
   }
 
   private handoverOn({ label }: Before): Handover | undefined {
@@ -118,13 +127,6 @@ export class LiveMover implements Mover {
     }
   }
 
-  private async renewPod(node: string, clear: Job | undefined): Promise<void> {
-    await this.startPod(node, clear);
-    const { policy, pods, interrupted } = this.parts;
-    const trouble = await pods.awaitReady(node, policy.nodeTimeoutMs, interrupted);
-    if (trouble !== undefined) throw new Failure(trouble);
-  }
-
   /** Gives the node a pod of the present template. */
   private async startPod(node: string, clear: Job | undefined): Promise<void> {
     const { pods, jobs } = this.parts;
@@ -138,11 +140,16 @@ export class LiveMover implements Mover {
     await this.awaitPod(node);
   }
 
-  private async awaitPod(node: string): Promise<void> {
+  private async awaitPod(node: string, mayRetry = true): Promise<void> {
     const { policy, nodes, pods, interrupted } = this.parts;
     const look = (): string | undefined => pods.hashOn(node) ?? (nodes.isDown(node) ? "" : undefined);
     const hash = await waitFor(look, { timeoutMs: policy.nodeTimeoutMs, signal: interrupted });
     if (hash === this.current.hash) return;
+    if (hash && mayRetry) {
+      // The controller may have made this one just before the template changed.
+      await pods.deleteOn(node);
+      return this.awaitPod(node, false);
+    }
     if (hash) throw new Failure("someone has edited the DaemonSet during the rollout");
     throw new Failure(hash === "" ? "the node is down" : `no new pod has come after ${policy.nodeTimeoutMs / 1000} s`);
   }

@@ -52,6 +52,15 @@ export function isMeantFor(
   return runsOn({ daemonSet }, handover ? { ...node, labels: { ...node.labels, [handover.label]: "true" } } : node);
 }
 
+/** The nodes on which a handover's DaemonSet would start beside the old service. */
+function exposedNodes(change: Change, live: V1DaemonSet | undefined, nodes: LiveNodes): string[] {
+  const label = change.move.handover?.label;
+  if (label === undefined) return [];
+  const isUndecided = (node: NodeFacts): boolean => !["true", "false"].includes(node.labels[label] ?? "");
+  const lacksPod = (node: NodeFacts): boolean => !live || !runsOn({ daemonSet: live }, node);
+  return namesOf(nodes.all.filter((node) => isMeantFor(change, node) && isUndecided(node) && lacksPod(node)));
+}
+
 /**
  * Notes how to get back, and then writes the change. A rollout that is under way keeps its origin, even if it now
  * heads elsewhere.
@@ -67,25 +76,22 @@ export async function writeChange(
   const live = await api.find<V1DaemonSet>(pathOf(change.daemonSet));
   const found = structuredClone(journal);
   const rollout = (journal.rollout ??= await newRollout(context, live, change, journal));
-  const kept = journal.behind.filter(({ node }) => nodes.get(node));
+  // A node that the agent is leaving may have lost its pod and still hold its rules.
+  const concerned = new Set(namesOf(nodes.all.filter((node) => move.removes || isMeantFor(change, node))));
+  const kept = journal.behind.filter(({ node }) => concerned.has(node));
   const known = new Set(nodesOf(kept));
   const presumed = namesOf(nodes.all.filter((node) => isMeantFor(change, node) && !known.has(node.name)));
   const mode = agentOf(live)?.settings.mode ?? "";
   journal.behind = [...kept, ...presumed.map((node) => ({ node, mode }))];
 
-  const label = move.handover?.label;
-  const lacksPod = (node: NodeFacts): boolean => !live || !runsOn({ daemonSet: live }, node);
-  const exposed = nodes.all.filter(
-    (node) =>
-      label && isMeantFor(change, node) && lacksPod(node) && !["true", "false"].includes(node.labels[label] ?? ""),
-  );
-  rollout.labelled = [...new Set([...rollout.labelled, ...namesOf(exposed)])];
+  const exposed = exposedNodes(change, live, nodes);
+  rollout.labelled = [...new Set([...rollout.labelled, ...exposed])];
   rollout.target = agentOf(change.daemonSet)?.revision ?? "";
   rollout.move = { ...move, files: [...new Set([...rollout.move.files, ...move.files])] };
   await saveJournal(api, agent, journal);
 
   // `OnDelete` does not guard placement, so the labels must be there before the DaemonSet is.
-  for (const { name } of exposed) await nodes.mark(name, { labels: { [label ?? ""]: "false" } });
+  if (move.handover) for (const node of exposed) await nodes.mark(node, { labels: { [move.handover.label]: "false" } });
   await writeConfigMaps(api, change.configMaps);
   await vouchFor(api, await writeDaemonSet(api, change.daemonSet));
   const abandoned = move.removes ? [] : nodes.all.filter((node) => labels.removed(agent) in node.labels);

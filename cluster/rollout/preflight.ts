@@ -11,7 +11,7 @@ import type { MoverParts } from "./mover";
 import { reasonToSkip } from "./policy";
 import type { Traffic } from "./traffic";
 
-const busyboxRemedy = "Set weft:rollout.probe.image to a busybox that the nodes can pull.";
+const busyboxRemedy = "\nSet weft:rollout.probe.image to a busybox that the nodes can pull.";
 
 function imagesFor(
   { daemonSet, move }: Change,
@@ -89,8 +89,7 @@ export async function preflight(
     // A node that has only just gone down is skipped like any other.
     for (const [node, reason] of failures) {
       if (reasonFor(node)) failures.delete(node);
-      else if (reason.includes(`${policy.probe.image} cannot be pulled`))
-        failures.set(node, `${reason}\n${busyboxRemedy}`);
+      else if (reason.includes(`${policy.probe.image} cannot be pulled`)) failures.set(node, reason + busyboxRemedy);
     }
     if (failures.size > 0) return failures;
   }

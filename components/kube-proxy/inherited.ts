@@ -1,5 +1,4 @@
 // A kube-proxy that someone else installed: their template, with the stack's settings laid over it.
-import { mountedConfigMaps } from "../../cluster/config-maps";
 import { findConfigMap } from "../../cluster/facts";
 import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
@@ -52,8 +51,7 @@ export function inheritedTemplate(snapshot: Snapshot, choices: ProxyChoices, sur
   const original = asAdopted(snapshot);
 
   const volume = typeof adopted.file === "object" ? adopted.file.volume : undefined;
-  const volumes = snapshot.daemonSet.spec?.template.spec?.volumes?.filter(({ name }) => name === volume);
-  const [name] = mountedConfigMaps({ spec: { containers: [], volumes } });
+  const name = snapshot.daemonSet.spec?.template.spec?.volumes?.find((each) => each.name === volume)?.configMap?.name;
   const live = name === undefined ? undefined : findConfigMap(survey.facts.configMaps, kubeProxyPlace.namespace, name);
   if (live && stableJson(live.data) !== stableJson(snapshot.volumes[volume ?? ""]) && !differs) {
     survey.findings.warn(

@@ -8,7 +8,7 @@ import type { Agent, Settings } from "../rollout/agent";
 import { type AgentPlan, planAgent } from "../rollout/plan";
 import { type Snapshot, storedSnapshot, takeSnapshot } from "../rollout/snapshot";
 import { liveAgent, settledSettings } from "../rollout/standing";
-import { type ProxyChoices, readAdopted } from "./adopted";
+import { type AdoptedProxy, type ProxyChoices, readAdopted } from "./adopted";
 import { worksBesideConfigFile } from "./flags";
 import { asAdopted, inheritedTemplate, type Template } from "./inherited";
 import { warnOfUnknownFields } from "./known-fields";
@@ -47,6 +47,11 @@ function snapshotOf(facts: Facts): Snapshot | undefined {
   return stored ?? (running && takeSnapshot(running, facts));
 }
 
+function adoptionOf(snapshot: Snapshot): Agent {
+  const { mode, image } = readAdopted(snapshot);
+  return { ...kubeProxyIdentity, ...asAdopted(snapshot), settings: { mode, image } };
+}
+
 function ownTemplate(choices: ProxyChoices, server: string, { ranges }: Survey): Template {
   const proxy = { ...choices, server, podCidrs: ranges.pods.map(({ cidr }) => cidr) };
   return { daemonSet: kubeProxyDaemonSet(proxy), objects: kubeProxyObjects(proxy) };
@@ -59,11 +64,18 @@ function apiAddress(settled: Settings | undefined, { facts, findings }: Survey):
   return settled?.server ?? facts.discovery?.server ?? facts.server;
 }
 
-function checkChoices({ mode, image, config, flags }: ProxyChoices, hasConfigFile: boolean, survey: Survey): void {
+function checkChoices(
+  { mode, image, config, flags }: ProxyChoices,
+  adopted: AdoptedProxy | undefined,
+  survey: Survey,
+): void {
   const { findings } = survey;
+  // Someone who runs it on 1.29 or 1.30 has opened its feature gate.
+  const hasNftablesGate = adopted?.mode === "nftables";
+  const hasConfigFile = !adopted || adopted.file !== undefined;
   checkSkew(image, survey);
   warnOfUnknownFields(config, findings);
-  if (mode === "nftables" && !knowsNftables(image) && !stableJson(config).includes('"NFTablesProxyMode":true')) {
+  if (mode === "nftables" && !knowsNftables(image) && !hasNftablesGate) {
     const reason = `kube-proxy has this mode from 1.31.0, and the image is ${image}.`;
     findings.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
   }
@@ -101,7 +113,7 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
     config: settings.config ?? {},
     flags: settings.extraArgs ?? {},
   };
-  if (!removed) checkChoices(choices, !adopted || adopted.file !== undefined, survey);
+  if (!removed) checkChoices(choices, adopted, survey);
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(survey);
 
   const server = snapshot ? undefined : apiAddress(settled, survey);
@@ -122,8 +134,5 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
     effects: (from) => effectsOf(change, from),
     kubeadmAddon: kubeadmAddon(survey),
   };
-  const adoption = isForeign &&
-    snapshot &&
-    adopted && { ...kubeProxyIdentity, ...asAdopted(snapshot), settings: { mode: adopted.mode, image: adopted.image } };
-  return planAgent(agent, survey, adoption || undefined);
+  return planAgent(agent, survey, isForeign && snapshot ? adoptionOf(snapshot) : undefined);
 }

@@ -30,15 +30,9 @@ export function describeCourse(verb: string, { nodes, done, lastWave }: Course, 
   const end = Math.max(goals.at(-1) ?? 0, done);
   const size = batchSize(policy, nodes.length);
   const first = (goals.find((goal) => goal > done) ?? end) - done;
-  const pace = [
-    ...(first < end - done ? [`${first} first`] : []),
-    ...(end - done > 1
-      ? [`${first < end - done && first <= size ? "then " : ""}${Math.min(size, end - done)} at a time`]
-      : []),
-  ];
-  const waiting = nodes.length - end;
-  return [
-    [`${verb} ${end === done ? "no node" : count(end - done, "node")}`, ...pace].join(", "),
-    ...(waiting > 0 ? [`stops after wave ${lastWave}, with ${count(waiting, "node")} to go`] : []),
-  ].join("; ");
+  const [moving, waiting] = [end - done, nodes.length - end];
+  let words = `${verb} ${moving === 0 ? "no node" : count(moving, "node")}`;
+  if (first < moving) words += `, ${first} first`;
+  if (moving > 1) words += `, ${first < moving && first <= size ? "then " : ""}${Math.min(size, moving)} at a time`;
+  return waiting > 0 ? `${words}; stops after wave ${lastWave}, with ${count(waiting, "node")} to go` : words;
 }

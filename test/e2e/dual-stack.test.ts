@@ -52,7 +52,7 @@ test.skipIf(coreOnly || existsSync("/sys/module/wireguard"))(
   },
 );
 
-test("a kube-proxy that is Ready but cannot write its rules fails the run", async () => {
+test("a kube-proxy that is Ready but cannot write its rules fails the run", thorough, async () => {
   const output = failed(
     await up({ hosts, network, kubeProxy: { ...kubeProxy, image: imageNames.brokenKubeProxy }, rollout: impatient }),
   );

@@ -173,7 +173,7 @@ describe("a deployed stack", () => {
     expect(await fetchFrom("w1", onW3!)).toBe("w3");
   });
 
-  test("refuses a kubeconfig that leads to another cluster", async () => {
+  test("refuses a kubeconfig that leads to another cluster", thorough, async () => {
     const kubeconfig = await startSecondCluster();
     const contents = () =>
       kubectl(`--kubeconfig ${kubeconfig} get namespaces,daemonsets,secrets --all-namespaces --output name`);

@@ -3,7 +3,7 @@ import type { LiveAgent } from "./agents";
 import { LiveList } from "./api/live-list";
 import { paths } from "./api/paths";
 import { hashOf, isOwnedBy, ownSelector } from "./daemon-set";
-import { explain, isBackingOff, isReady, lastLines, TroubleWatch } from "./pod-trouble";
+import { explain, isStuck, isReady, lastLines, TroubleWatch } from "./pod-trouble";
 import type { StepContext } from "./steps/context";
 import { waitFor } from "./waiting";
 
@@ -53,9 +53,9 @@ export class AgentPods {
     await this.context.api.delete(paths.pods(metadata.namespace, metadata.name));
   }
 
-  /** Gives a pod that is not running anyway a fresh start, in case whatever stopped it has been mended. */
+  /** Gives a pod that is not working anyway a fresh start, in case whatever stopped it has been mended. */
   async retryIfStuck(node: string): Promise<void> {
-    if (isBackingOff(this.on(node) ?? {})) await this.deleteOn(node);
+    if (isStuck(this.on(node) ?? {})) await this.deleteOn(node);
   }
 
   isInTroubleOn(node: string): boolean {

@@ -26,10 +26,17 @@ function containersOf(pod: V1Pod): V1ContainerStatus[] {
   return [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
 }
 
-/** Whether the kubelet is pausing between attempts to start the pod. The pauses grow to five minutes. */
-export function isBackingOff(pod: V1Pod): boolean {
-  return containersOf(pod).some(
-    ({ state }) => state?.waiting?.reason?.endsWith("BackOff") ?? Boolean(state?.terminated?.exitCode),
+/**
+ * Whether the pod has failed and not recovered. The kubelet's pauses between attempts grow to five minutes, and an
+ * attempt that is under way may yet die of a cause that has been mended since it began.
+ */
+export function isStuck(pod: V1Pod): boolean {
+  return (
+    !isReady(pod) &&
+    containersOf(pod).some(
+      ({ state, restartCount }) =>
+        restartCount > 0 || (state?.waiting?.reason?.endsWith("BackOff") ?? Boolean(state?.terminated?.exitCode)),
+    )
   );
 }
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { isPlacedOn } from "../../cluster/placement";
-import { isBackingOff, TroubleWatch } from "../../cluster/pod-trouble";
+import { isStuck, TroubleWatch } from "../../cluster/pod-trouble";
 import { type CheckResult, readResults } from "../../cluster/probe/checks";
 import { explainFaults, faultsOf } from "../../cluster/probe/verdict";
 import { chooseWitnesses } from "../../cluster/probe/witnesses";
@@ -132,7 +132,13 @@ describe("a pod's trouble", () => {
       lastState: { terminated: { exitCode: 2 } },
     };
     expect(troubleOf(looping)).toEqual({ description: "container agent exits with status 2", crashed: "agent" });
-    expect([isBackingOff(pod(looping)), isBackingOff(pod({ state: { running: {} } }))]).toEqual([true, false]);
+    expect([isStuck(pod(looping)), isStuck(pod({ state: { running: {} } }))]).toEqual([true, false]);
+  });
+
+  test("earns a fresh start while another attempt runs, but not once that is Ready", () => {
+    const retrying = pod({ restartCount: 1, state: { running: {} } });
+    const recovered = { status: { ...retrying.status, conditions: [{ type: "Ready", status: "True" }] } };
+    expect([isStuck(retrying), isStuck(recovered)]).toEqual([true, false]);
   });
 
   test("is a container's own refusal, at once", () => {

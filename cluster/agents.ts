@@ -1,4 +1,5 @@
 import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
+import type { Facts } from "./facts";
 import { annotations, labels } from "./marks";
 import { isLinux, isUnverified, type NodeFacts } from "./nodes";
 import { isPlacedOn } from "./placement";
@@ -30,6 +31,13 @@ export function agentOf(
 
 export function agentsAmong(daemonSets: readonly V1DaemonSet[], journals: readonly V1ConfigMap[]): LiveAgent[] {
   return daemonSets.flatMap((daemonSet) => agentOf(daemonSet, journals) ?? []);
+}
+
+export function liveAgent(
+  { daemonSets, configMaps }: Pick<Facts, "daemonSets" | "configMaps">,
+  name: string,
+): LiveAgent | undefined {
+  return agentsAmong(daemonSets, configMaps).find((agent) => agent.name === name);
 }
 
 export function runsOn({ daemonSet }: { readonly daemonSet: V1DaemonSet }, node: NodeFacts): boolean {

@@ -1,3 +1,4 @@
+import { liveAgent } from "../cluster/agents";
 import type { Undo } from "../cluster/steps/roll";
 import { type Capacity, capacityOf } from "./checks/capacity";
 import type { Survey } from "./checks/survey";
@@ -8,7 +9,6 @@ import type { ChosenPlugin } from "./plugins";
 import type { Settings } from "./rollout/agent";
 import type { AgentPlan } from "./rollout/plan";
 import { planProbe, type ProbePlan } from "./rollout/probe-plan";
-import { liveAgent } from "./rollout/standing";
 import { planUndo } from "./rollout/undo-plan";
 
 /** What a person wants to know of the network. */

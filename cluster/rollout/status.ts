@@ -1,4 +1,4 @@
-import { agentsAmong, runsOn } from "../agents";
+import { liveAgent, runsOn } from "../agents";
 import type { Facts } from "../facts";
 import { isLinux, namesOf } from "../nodes";
 import { journalAmong, nodesOf } from "./journal";
@@ -20,7 +20,7 @@ export function rolloutStatus(
   { name, removed }: { readonly name: string; readonly removed?: boolean | undefined },
   exclude: readonly string[],
 ): RolloutStatus {
-  const live = agentsAmong(daemonSets, configMaps).find((agent) => agent.name === name);
+  const live = liveAgent({ daemonSets, configMaps }, name);
   const journal = journalAmong(configMaps, name);
   const listed = new Set(nodesOf(journal.behind));
   const running = new Set(nodes.filter((node) => live && runsOn(live, node)));

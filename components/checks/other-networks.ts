@@ -1,5 +1,5 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { agentOf, agentsAmong, probedRevision } from "../../cluster/agents";
+import { agentOf, liveAgent, probedRevision } from "../../cluster/agents";
 import type { Facts } from "../../cluster/facts";
 import { labels } from "../../cluster/marks";
 import { isLinux, namesOf } from "../../cluster/nodes";
@@ -28,7 +28,7 @@ function networkOf({ metadata }: V1DaemonSet): string | undefined {
 /** Refuses to put a second pod network beside one that is there: pods made before and after could not talk. */
 export function checkNoOtherNetwork(plugin: string, facts: Facts, findings: Findings, handsOver: boolean): void {
   const subject = { path: settingPath("network", "plugin"), value: plugin };
-  const own = agentsAmong(facts.daemonSets, []).find(({ name }) => name === plugin)?.daemonSet;
+  const own = liveAgent(facts, plugin)?.daemonSet;
   const others = facts.daemonSets.filter((daemonSet) => daemonSet !== own && networkOf(daemonSet) !== undefined);
   for (const other of others) {
     const [network, place] = [

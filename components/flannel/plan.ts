@@ -1,3 +1,4 @@
+import { liveAgent } from "../../cluster/agents";
 import { isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
 import { listOf } from "../../cluster/wording";
 import { checkNoOtherNetwork } from "../checks/other-networks";
@@ -5,7 +6,7 @@ import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import type { Agent } from "../rollout/agent";
 import { type AgentPlan, planAgent } from "../rollout/plan";
-import { liveAgent, settledSettings } from "../rollout/standing";
+import { settledSettings } from "../rollout/standing";
 import { type FlannelNetwork, rangeOf, transportOf, tunnelOf } from "./config-files";
 import { bridgeSysctl, delegatePlugins, flannelDaemonSet, flannelObjects, installedFiles } from "./objects";
 import { defaults, type FlannelSettings } from "./settings";

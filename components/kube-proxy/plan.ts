@@ -1,4 +1,5 @@
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
+import { liveAgent } from "../../cluster/agents";
 import type { Facts } from "../../cluster/facts";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
@@ -7,7 +8,7 @@ import { stableJson } from "../kube/objects";
 import type { Agent, Settings } from "../rollout/agent";
 import { type AgentPlan, planAgent } from "../rollout/plan";
 import { type Snapshot, storedSnapshot, takeSnapshot } from "../rollout/snapshot";
-import { liveAgent, settledSettings } from "../rollout/standing";
+import { settledSettings } from "../rollout/standing";
 import { type AdoptedProxy, type ProxyChoices, readAdopted } from "./adopted";
 import { worksBesideConfigFile } from "./flags";
 import { asAdopted, inheritedTemplate, type Template } from "./inherited";

@@ -9,7 +9,7 @@ function tagOf(image: string): string | undefined {
   return /:([^:/]+)$/.exec(image.replace(/@.*$/, ""))?.[1];
 }
 
-export function versionOf(image: string): SemVer | undefined {
+function versionOf(image: string): SemVer | undefined {
   return coerce(/^v?1\.\d+\.\d+/.exec(tagOf(image) ?? "")?.[0]) ?? undefined;
 }
 

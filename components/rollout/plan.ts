@@ -1,4 +1,4 @@
-import { agentOf, hasWorkedOn, type LiveAgent, probedRevision } from "../../cluster/agents";
+import { agentOf, hasWorkedOn, type LiveAgent, liveAgent, probedRevision } from "../../cluster/agents";
 import { labels } from "../../cluster/marks";
 import type { Change, Edition } from "../../cluster/rollout/change";
 import { journalAmong } from "../../cluster/rollout/journal";
@@ -12,7 +12,7 @@ import { marked } from "./marking";
 import { policyFor } from "./policy";
 import { refuseDroppedHandover, refuseEvictions, refuseSplits } from "./refusals";
 import { describeChange, describeSettings } from "./sentences";
-import { driftOf, liveAgent, revisionOf, settledSettings, versionedConfigMaps } from "./standing";
+import { driftOf, revisionOf, settledSettings, versionedConfigMaps } from "./standing";
 import { isReverted, planUndo } from "./undo-plan";
 import { planWaves } from "./waves-plan";
 

@@ -5,7 +5,7 @@ import { complain, delegate, isBlank, section } from "../config/section";
 import { type NodeChoice, nodeChoice, labelName } from "../config/selector";
 import { choice, image, integer, Invalid, list, matching, seconds, setting, text } from "../config/values";
 
-export const probeImage = "docker.io/library/busybox:1.37.0";
+const probeImage = "docker.io/library/busybox:1.37.0";
 
 const mostWaves = 20;
 const stopVariable = "WEFT_STOP_AFTER_WAVE";

@@ -1,4 +1,4 @@
-import { agentOf, agentsAmong, type LiveAgent } from "../../cluster/agents";
+import { agentOf, type LiveAgent, liveAgent } from "../../cluster/agents";
 import { isVersioned } from "../../cluster/config-maps";
 import { wasEdited } from "../../cluster/daemon-set";
 import { type Facts, findConfigMap } from "../../cluster/facts";
@@ -7,10 +7,6 @@ import { journalAmong } from "../../cluster/rollout/journal";
 import { listOf } from "../../cluster/wording";
 import type { ObjectOf } from "../kube/objects";
 import type { Agent, Settings } from "./agent";
-
-export function liveAgent({ daemonSets, configMaps }: Facts, name: string): LiveAgent | undefined {
-  return agentsAmong(daemonSets, configMaps).find((agent) => agent.name === name);
-}
 
 /**
  * What a setting that is left out defaults to. While a rollout is under way these are the settings from before it, so

@@ -1,11 +1,10 @@
-import { agentOf } from "../../cluster/agents";
+import { agentOf, liveAgent } from "../../cluster/agents";
 import { namesOf } from "../../cluster/nodes";
 import { journalAmong, nodesOf, type Rollout } from "../../cluster/rollout/journal";
 import type { Undo } from "../../cluster/steps/roll";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
 import { policyFor } from "./policy";
-import { liveAgent } from "./standing";
 
 /** Whether the stack asks again for what a rollout set out from. */
 export function isReverted({ origin, originWasEdited, target }: Rollout, wanted: string | undefined): boolean {
@@ -23,7 +22,8 @@ export function planUndo(name: string, survey: Survey): Undo | undefined {
     return undefined;
   }
 
-  const moved = facts.nodes.filter((node) => nodesOf(rollout.moved).includes(node.name));
+  const touched = new Set(nodesOf(rollout.moved));
+  const moved = facts.nodes.filter((node) => touched.has(node.name));
   const down = namesOf(moved.filter(({ health }) => health === "down"));
   const reachable = namesOf(moved.filter(({ health }) => health !== "down"));
   if (down.length > 0) {

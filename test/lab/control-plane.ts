@@ -1,10 +1,13 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse, stringify } from "yaml";
+import { tools } from "./build/conda";
+import { initConfig, joinConfig } from "./kubeadm-config";
 import { on } from "./machine";
+import { inNamespace } from "./network";
 import { home } from "./paths";
-import { controlPlane, type Shape } from "./topology";
-import { versions } from "./versions";
+import { LabError, run, waitUntil } from "./process";
+import { controlPlane, gateway, type LabNode, runningShape, type Shape } from "./topology";
 
 export const kubeconfigFile = join(home, ".kube/config");
 
@@ -12,53 +15,16 @@ export const kubeconfigFile = join(home, ".kube/config");
 const context = "weft-lab";
 
 const etcdUrl = `https://${controlPlane.address}:2379`;
-const kubectl = "kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace kube-system";
 const pki = "/etc/kubernetes/pki";
 
-function kubeadmConfig({ dualStack, kubeProxy, ca }: Shape, etcd: object): string {
-  const apiVersion = "kubeadm.k8s.io/v1beta4";
-  const both = (v4: string, v6: string) => (dualStack ? `${v4},${v6}` : v4);
-  const documents = [
-    {
-      apiVersion,
-      kind: "InitConfiguration",
-      localAPIEndpoint: { advertiseAddress: controlPlane.address },
-      nodeRegistration: {
-        imagePullPolicy: "Never",
-        kubeletExtraArgs: [{ name: "node-ip", value: both(controlPlane.address, controlPlane.address6) }],
-        // The kernel's configuration is not readable here, and Debian's etcd is older than kubeadm likes.
-        ignorePreflightErrors: ["SystemVerification", "ExternalEtcdVersion", "NumCPU"],
-      },
-    },
-    {
-      apiVersion,
-      kind: "ClusterConfiguration",
-      kubernetesVersion: `v${versions.kubernetes}`,
-      encryptionAlgorithm: ca === "rsa" ? "RSA-2048" : "ECDSA-P256",
-      networking: {
-        podSubnet: both("10.244.0.0/16", "fd00:244::/56"),
-        serviceSubnet: both("10.96.0.0/16", "fd00:96::/112"),
-      },
-      controllerManager: { extraArgs: [{ name: "leader-elect", value: "false" }] },
-      scheduler: { extraArgs: [{ name: "leader-elect", value: "false" }] },
-      dns: { imageTag: `v${versions.coredns}` },
-      proxy: { disabled: !kubeProxy },
-      etcd,
-    },
-    {
-      apiVersion: "kubelet.config.k8s.io/v1beta1",
-      kind: "KubeletConfiguration",
-      cgroupDriver: "cgroupfs",
-      failSwapOn: false,
-      // The nodes see the machine's disk. An image that was collected could never be pulled again.
-      imageGCHighThresholdPercent: 100,
-      evictionHard: { "nodefs.available": "0%", "imagefs.available": "0%" },
-    },
-    // The size of the connection table belongs to the machine.
-    { apiVersion: "kubeproxy.config.k8s.io/v1alpha1", kind: "KubeProxyConfiguration", conntrack: { maxPerCore: 0 } },
-  ];
-  return documents.map((document) => stringify(document)).join("---\n");
+/** The lab's own kubectl, since an old release's cannot wait for a field. */
+function kubectl(...args: string[]) {
+  const flags = ["--kubeconfig", kubeconfigFile, "--namespace", "kube-system"];
+  return run(inNamespace(gateway, [join(tools.directory, "bin/kubectl"), ...flags, ...args]), { env: { HOME: home } });
 }
+
+const waitFor = (object: string, field: string) =>
+  kubectl("wait", "--timeout", "90s", "--for", `jsonpath=${field}`, object);
 
 async function startEtcd(shape: Shape) {
   // kubeadm issues etcd's certificates only while it believes that it will run etcd itself.
@@ -69,7 +35,7 @@ async function startEtcd(shape: Shape) {
     `printf 'ETCD_%s_CLIENT_URLS=${etcdUrl}\\n' LISTEN ADVERTISE >/etc/default/etcd`,
     "systemctl enable --now etcd",
   ];
-  await on(controlPlane, script.join(" && "), { input: kubeadmConfig(shape, { local: {} }) });
+  await on(controlPlane, script.join(" && "), { input: initConfig(shape, { local: {} }) });
 }
 
 /** kubeadm's Corefile uses directives that the lab's older CoreDNS rejects. */
@@ -99,19 +65,77 @@ export async function initControlPlane(shape: Shape) {
     keyFile: `${pki}/apiserver-etcd-client.key`,
   };
   await on(controlPlane, "cat >/etc/kubeadm.yaml && kubeadm init --config /etc/kubeadm.yaml", {
-    input: kubeadmConfig(shape, { external }),
+    input: initConfig(shape, { external }),
   });
-  const patch = `${kubectl} patch configmap coredns --patch-file /dev/stdin`;
-  await Promise.all([
-    on(controlPlane, patch, { input: JSON.stringify({ data: { Corefile: corefile } }) }),
-    fetchKubeconfig(),
-  ]);
+  await fetchKubeconfig();
+  await kubectl("patch", "configmap", "coredns", "--patch", JSON.stringify({ data: { Corefile: corefile } }));
   // kubeadm returns while the controllers are still starting.
-  await on(controlPlane, `${kubectl} wait --timeout 90s --for 'jsonpath={.spec.podCIDR}' node/${controlPlane.name}`);
-  if (shape.kubeProxy) {
-    await on(
-      controlPlane,
-      `${kubectl} wait --timeout 90s --for 'jsonpath={.status.numberReady}=1' daemonset/kube-proxy`,
-    );
+  await waitFor(`node/${controlPlane.name}`, "{.spec.podCIDR}");
+  if (shape.kubeProxy) await waitFor("daemonset/kube-proxy", "{.status.numberReady}=1");
+}
+
+const apiUrl = (node: LabNode) => `https://${node.address}:6443`;
+
+async function apiAnswer(node: LabNode) {
+  return on(node, `curl --silent --max-time 3 --cacert ${pki}/ca.crt ${apiUrl(node)}/readyz || true`);
+}
+
+const waitForApi = (node: LabNode) =>
+  waitUntil(`the API server on ${node.name}`, async () => (await apiAnswer(node)) === "ok");
+
+/** What every control plane shares. kubeadm issues the rest on the node. */
+const sharedKeys = "ca.* sa.* front-proxy-ca.* etcd/ca.crt apiserver-etcd-client.*";
+
+/** For `up`, which has not yet recorded the shape. */
+export async function addControlPlane(node: LabNode, shape: Shape) {
+  const keys = await on(controlPlane, `cd ${pki} && tar --create ${sharedKeys} | base64`);
+  await on(node, `mkdir -p ${pki} && base64 --decode | tar --extract --directory ${pki}`, { input: keys });
+  const token = (await on(controlPlane, "kubeadm token create --ttl 10m")).trim();
+  await on(node, "cat >/etc/kubeadm.yaml && kubeadm join --config /etc/kubeadm.yaml", {
+    input: joinConfig(shape, node, token),
+  });
+  await on(controlPlane, `kubeadm token delete ${token}`);
+  await waitForApi(node);
+  // kubeadm points the controller manager and the scheduler at the node's own API server, but the kubelet only from 1.33.
+  const file = "/etc/kubernetes/kubelet.conf";
+  const server = `server: ${apiUrl(node)}`;
+  await on(
+    node,
+    `grep -qF '${server}' ${file} || { sed -i 's|server: .*|${server}|' ${file} && systemctl restart kubelet; }`,
+  );
+  await waitFor(`node/${node.name}`, "{.spec.podCIDR}");
+}
+
+/** Makes a control plane of a node that has booted and not joined. cp1's API server must be running. */
+export async function joinControlPlane(node: LabNode) {
+  const shape = runningShape();
+  if (!shape || shape.controlPlanes < 2) {
+    throw new LabError("Only a lab that was started with `--control-planes 2` or more can take another control plane.");
   }
+  await addControlPlane(node, shape);
+}
+
+/** Stops the kubelet, and kills the API server, the controller manager and the scheduler. etcd and other pods stay. */
+export async function stopControlPlane(node: LabNode) {
+  const ctr = "ctr --namespace k8s.io";
+  const filters = ["apiserver", "controller-manager", "scheduler"].map(
+    (name) => `'labels."io.kubernetes.container.name"==kube-${name}'`,
+  );
+  // Containers that have ended are listed too, and have no task.
+  const running = `${ctr} tasks list --quiet | grep -Fx "$(${ctr} containers list --quiet ${filters.join(" ")})"`;
+  await on(node, "systemctl stop kubelet");
+  await waitUntil(`the control plane on ${node.name} to stop`, async () => {
+    return (
+      (await on(
+        node,
+        `for id in $(${running}); do echo "$id"; ${ctr} tasks kill --signal KILL "$id" || true; done`,
+      )) === ""
+    );
+  });
+}
+
+/** Returns when the node's API server is ready. */
+export async function startControlPlane(node: LabNode) {
+  await on(node, "systemctl start kubelet");
+  await waitForApi(node);
 }

@@ -2,10 +2,10 @@ import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { count } from "../../cluster/wording";
-import { tools } from "./build/conda";
+import { kubernetes, tools } from "./build/conda";
 import { imageStore } from "./build/images";
 import { nodeRoot } from "./build/root-filesystem";
-import { initControlPlane } from "./control-plane";
+import { addControlPlane, initControlPlane } from "./control-plane";
 import { boot, importImages, installRuntime, removeMachines } from "./machine";
 import { createSwitch, removeNetwork } from "./network";
 import { checkout, state } from "./paths";
@@ -14,15 +14,39 @@ import { LabError, run } from "./process";
 import { elapsedSince, say, step } from "./progress";
 import { createIdentity } from "./ssh";
 import { besideNodes, ensureKubernetesProvider, installToolchain, labEnvironment } from "./toolchain";
-import { controlPlane, type LabNode, nodesOf, runningShape, type Shape, shapeFile } from "./topology";
+import {
+  controlPlane,
+  controlPlanesOf,
+  type LabNode,
+  nodesOf,
+  runningShape,
+  type Shape,
+  shapeFile,
+  workersOf,
+} from "./topology";
+import { versions } from "./versions";
 
-export const defaultShape: Shape = { workers: 2, dualStack: false, kubeProxy: true, ca: "ecdsa" };
+export const defaultShape: Shape = {
+  controlPlanes: 1,
+  workers: 2,
+  kubernetes: versions.kubernetes,
+  dualStack: false,
+  kubeProxy: true,
+  ca: "ecdsa",
+};
 
 /** Fills the cache. Downloads and compilers run side by side. */
-export async function build() {
+export async function build(version: string) {
   await checkPrerequisites();
   await prepareMachine();
-  await Promise.all([ensureKubernetesProvider(), imageStore.ensure(), nodeRoot.ensure(), tools.ensure()]);
+  // A release that does not exist should fail before anything is compiled for it.
+  if (version !== versions.kubernetes) await kubernetes(version).ensure();
+  await Promise.all([
+    ensureKubernetesProvider(),
+    imageStore(version).ensure(),
+    nodeRoot(version).ensure(),
+    tools.ensure(),
+  ]);
 }
 
 function archivesIn(folder: string | undefined): string[] {
@@ -61,7 +85,7 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
     return;
   }
 
-  await build();
+  await build(shape.kubernetes);
   const start = Date.now();
   // Clears what an interrupted `up` left.
   await down();
@@ -69,16 +93,19 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
   await Promise.all([createSwitch(shape.dualStack), createIdentity(), installRuntime()]);
 
   const startNode = async (node: LabNode) => {
-    await boot(node, shape.dualStack);
+    await boot(node, shape);
     await load([node], extraImages);
   };
   await step("Booting cp1", () => startNode(controlPlane));
+  const others = controlPlanesOf(shape).slice(1);
   // kubeadm mostly waits, which leaves the processors to the workers.
   const [toolchain] = await Promise.all([
     createStack(),
     step("Running kubeadm init on cp1", () => initControlPlane(shape)),
-    step(`Booting ${count(shape.workers, "worker")}`, () => Promise.all(nodes.slice(1).map(startNode))),
+    step(`Booting ${count(shape.workers, "worker")}`, () => Promise.all(workersOf(shape).map(startNode))),
+    ...others.map((node) => step(`Booting ${node.name}`, () => startNode(node))),
   ]);
+  await Promise.all(others.map((node) => step(`Joining ${node.name}`, () => addControlPlane(node, shape))));
   writeFileSync(shapeFile, JSON.stringify(shape));
   say(`The lab is up (${elapsedSince(start)}): ${nodes.map((node) => `${node.name} ${node.address}`).join(", ")}`);
   say(`Using ${toolchain}.`);

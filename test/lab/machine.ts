@@ -10,7 +10,7 @@ import { plugIn } from "./network";
 import { state } from "./paths";
 import { attempt, LabError, run, type RunOptions, waitUntil } from "./process";
 import { setUpSsh, sshCommand } from "./ssh";
-import { gateway, type LabNode } from "./topology";
+import { gateway, type LabNode, type Shape } from "./topology";
 
 const machines = join(state, "nodes");
 const runc = join(state, "runc");
@@ -26,12 +26,12 @@ export const importImages = (node: LabNode, archive: string) =>
 export const installRuntime = () => run(["ln", "-s", join(tools.directory, "bin/runc"), runc]);
 
 /** Boots a node: a container that runs systemd, sshd and containerd on an overlay of the shared root. */
-export async function boot(node: LabNode, dualStack: boolean) {
+export async function boot(node: LabNode, { dualStack, kubernetes }: Shape) {
   const bundle = join(machines, node.name);
   const root = join(bundle, "root");
   for (const folder of ["root", "upper", "work", "kubelet"]) mkdirSync(join(bundle, folder), { recursive: true });
-  await cloneImageStore(join(bundle, "containerd"));
-  const layers = `lowerdir=${nodeRoot.directory},upperdir=${bundle}/upper,workdir=${bundle}/work`;
+  await cloneImageStore(kubernetes, join(bundle, "containerd"));
+  const layers = `lowerdir=${nodeRoot(kubernetes).directory},upperdir=${bundle}/upper,workdir=${bundle}/work`;
   await run(["mount", "-t", "overlay", "-o", layers, "overlay", root]);
 
   writeFileSync(join(root, "etc/hostname"), `${node.name}\n`);

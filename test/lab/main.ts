@@ -1,33 +1,53 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { lt, valid } from "semver";
 import { demo } from "./demo";
 import { build, defaultShape, down, load, up } from "./lifecycle";
 import { interact, LabError, stopChildren } from "./process";
 import { sshCommand } from "./ssh";
 import { besideNodes, labEnvironment } from "./toolchain";
-import { maxWorkers, nodesOf, runningShape, type Shape } from "./topology";
+import { maxControlPlanes, maxWorkers, nodesOf, runningShape, type Shape } from "./topology";
+import { versions } from "./versions";
 
 const usage = `Usage: npm run lab -- COMMAND
 
-  up               start control plane cp1, workers that have not joined, and an empty stack dev
-    --workers N      how many workers (${defaultShape.workers})
-    --images DIR     load every .tar in DIR on every node ($WEFT_LAB_IMAGES)
-    --dual-stack     give nodes, pods and Services IPv6 too
-    --no-kube-proxy  leave out kubeadm's kube-proxy
-    --ca rsa|ecdsa   the kind of key that the cluster's CA has (${defaultShape.ca})
-  exec CMD...      run CMD beside the nodes, with pulumi and kubectl ready to use
-  ssh NODE CMD...  run CMD on a node as root, or open a shell there
-  load IMAGE.tar   load an image on every node
-  build            fill the cache without starting anything
-  down             remove the lab and keep the cache`;
+  up                      start control plane cp1, workers that have not joined, and an empty stack dev
+    --workers N             how many workers (${defaultShape.workers})
+    --control-planes N      how many control planes, which share cp1's etcd (${defaultShape.controlPlanes})
+    --kubernetes VERSION    a release that conda-forge has, such as ${versions.olderKubernetes} (${defaultShape.kubernetes})
+    --images DIR            load every .tar in DIR on every node ($WEFT_LAB_IMAGES)
+    --dual-stack            give nodes, pods and Services IPv6 too
+    --no-kube-proxy         leave out kubeadm's kube-proxy
+    --ca rsa|ecdsa          the kind of key that the cluster's CA has (${defaultShape.ca})
+  exec CMD...             run CMD beside the nodes, with pulumi and kubectl ready to use
+  ssh NODE CMD...         run CMD on a node as root, or open a shell there
+  load IMAGE.tar          load an image on every node
+  build [FLAGS]           fill the cache for \`up FLAGS\` without starting anything
+  down                    remove the lab and keep the cache`;
 
 /** npm runs scripts in the package's folder; relative paths are meant from where the user stands. */
 const userDirectory = process.env.INIT_CWD ?? process.cwd();
 
+function parseCount(flag: string, value: string, least: number, most: number): number {
+  if (/^\d+$/.test(value) && Number(value) >= least && Number(value) <= most) return Number(value);
+  throw new LabError(`${flag} takes ${least} to ${most}, not ${value}.`);
+}
+
+function parseVersion(value: string): string {
+  const version = valid(value);
+  // Older releases lack kubeadm's v1beta3 configuration.
+  if (version && !lt(version, "1.22.0")) return version;
+  throw new LabError(
+    `--kubernetes takes a whole version from 1.22.0 on, such as ${versions.olderKubernetes}, not ${value}.`,
+  );
+}
+
 function parseUp(args: string[]): [Shape, string | undefined] {
   const options = {
     workers: { type: "string", default: String(defaultShape.workers) },
+    "control-planes": { type: "string", default: String(defaultShape.controlPlanes) },
+    kubernetes: { type: "string", default: defaultShape.kubernetes },
     images: { type: "string" },
     "dual-stack": { type: "boolean", default: false },
     "no-kube-proxy": { type: "boolean", default: false },
@@ -39,13 +59,12 @@ function parseUp(args: string[]): [Shape, string | undefined] {
   } catch (error) {
     throw new LabError(`${(error as Error).message}\n\n${usage}`);
   }
-  const { workers, ca, images } = values;
-  if (!/^\d+$/.test(workers) || Number(workers) > maxWorkers) {
-    throw new LabError(`--workers takes 0 to ${maxWorkers}, not ${workers}.`);
-  }
+  const { ca, images } = values;
   if (ca !== "rsa" && ca !== "ecdsa") throw new LabError(`--ca takes rsa or ecdsa, not ${ca}.`);
   const shape: Shape = {
-    workers: Number(workers),
+    controlPlanes: parseCount("--control-planes", values["control-planes"], 1, maxControlPlanes),
+    workers: parseCount("--workers", values.workers, 0, maxWorkers),
+    kubernetes: parseVersion(values.kubernetes),
     ca,
     dualStack: values["dual-stack"],
     kubeProxy: !values["no-kube-proxy"],
@@ -76,7 +95,7 @@ async function main([command, ...args]: string[]): Promise<number> {
   }
 
   if (command === "up") await up(...parseUp(args));
-  else if (command === "build") await build();
+  else if (command === "build") await build(parseUp(args)[0].kubernetes);
   else if (command === "down") await down();
   else if (command === "load" && first) {
     const archives = args.map((file) => resolve(userDirectory, file));

@@ -3,7 +3,10 @@ import { join } from "node:path";
 import { state } from "./paths";
 
 export interface Shape {
+  controlPlanes: number;
   workers: number;
+  /** Such as `1.34.3`. */
+  kubernetes: string;
   dualStack: boolean;
   kubeProxy: boolean;
   ca: "ecdsa" | "rsa";
@@ -16,6 +19,7 @@ export interface LabNode {
   namespace: string;
 }
 
+export const maxControlPlanes = 5;
 export const maxWorkers = 200;
 export const namespacePrefix = "weft-lab-";
 
@@ -25,13 +29,16 @@ function at(name: string, host: number): LabNode {
 
 /** The namespace that holds the bridge. `lab exec` runs there. */
 export const gateway = at("switch", 1);
-export const controlPlane = at("cp1", 11);
+export const controlPlaneNode = (number: number) => at(`cp${number}`, 10 + number);
+/** The one that runs `kubeadm init`, and etcd. */
+export const controlPlane = controlPlaneNode(1);
 export const worker = (number: number) => at(`w${number}`, 20 + number);
 
-export const nodesOf = ({ workers }: Shape) => [
-  controlPlane,
-  ...Array.from({ length: workers }, (_, i) => worker(i + 1)),
-];
+const first = (length: number, node: (number: number) => LabNode) => Array.from({ length }, (_, i) => node(i + 1));
+
+export const controlPlanesOf = (shape: Shape) => first(shape.controlPlanes, controlPlaneNode);
+export const workersOf = (shape: Shape) => first(shape.workers, worker);
+export const nodesOf = (shape: Shape) => [...controlPlanesOf(shape), ...workersOf(shape)];
 
 /** Written when `up` has finished, so its absence marks a lab that was interrupted on the way. */
 export const shapeFile = join(state, "shape.json");

@@ -4,7 +4,10 @@ export const versions = {
   kubernetes: "1.34.3",
   /** A second kube-proxy, to upgrade from. */
   olderKubeProxy: "1.33.4",
-  pause: "3.10.1",
+  /** For `up --kubernetes`: the oldest release line that Weft supports. */
+  olderKubernetes: "1.22.4",
+  /** kubeadm needs it before 1.32. */
+  crictl: "v1.34.0",
   cniPlugins: "1.3.0",
   coredns: "1.8.4",
   runc: "1.4.1",
@@ -13,6 +16,7 @@ export const versions = {
   /** The last release of the reference plugins that held Flannel's CNI plugin. */
   flannelCni: "v0.9.1",
   commandProvider: "1.2.1",
+  tlsProvider: "5.5.1",
   kubernetesProvider: "4.25.0",
   /** The commit of that release: its Go module has no tags. */
   kubernetesProviderModule: "v4.0.0-20260115033456-f47bc2d6f199",

@@ -41,6 +41,16 @@ export function artifact(recipe: Recipe): Artifact {
   return { directory, ensure: () => (building ??= build()) };
 }
 
+/** An artifact for each Kubernetes version. Asking twice gives the same one, so it is not built twice at once. */
+export function perVersion(make: (version: string) => Artifact) {
+  const made = new Map<string, Artifact>();
+  return (version: string) => {
+    const result = made.get(version) ?? make(version);
+    made.set(version, result);
+    return result;
+  };
+}
+
 /** A folder's files as an artifact's input, the same in every checkout. */
 export function contentsOf(folder: string): [string, string][] {
   return readdirSync(folder, { recursive: true, withFileTypes: true })

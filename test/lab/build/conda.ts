@@ -1,10 +1,14 @@
+import { join } from "node:path";
 import { findConda } from "../prerequisites";
 import { LabError, run } from "../process";
 import { versions } from "../versions";
-import { artifact } from "./artifact";
+import { artifact, perVersion } from "./artifact";
 
 // The installers share a package cache and lock it, so they take turns.
 let previous: Promise<unknown> = Promise.resolve();
+
+/** How mamba and conda say it. */
+const unknownPackage = /does not exist \(perhaps|nothing provides requested|PackagesNotFoundError/;
 
 function environment(name: string, title: string, packages: string[]) {
   return artifact({
@@ -14,9 +18,12 @@ function environment(name: string, title: string, packages: string[]) {
     async build(directory) {
       const conda = findConda();
       if (!conda) throw new LabError(`Installing ${title} needs micromamba, mamba or conda on the PATH.`);
-      const create = [conda, "create", "--yes", "--quiet", "--prefix", directory, "--override-channels"];
+      const create = [conda, "create", "--yes", "--prefix", directory, "--override-channels"];
       previous = previous.then(() => run([...create, "--channel", "conda-forge", ...packages]));
-      await previous;
+      await previous.catch((error: unknown) => {
+        if (!unknownPackage.test(String(error))) throw error;
+        throw new LabError(`conda-forge does not have ${title}. It takes these packages: ${packages.join(", ")}.`);
+      });
     },
   });
 }
@@ -34,3 +41,19 @@ export const tools = environment("tools", "Kubernetes, CoreDNS, the CNI plugins 
 export const olderKubeProxy = environment("older-kube-proxy", "an older kube-proxy", [
   `kubernetes-node=${versions.olderKubeProxy}`,
 ]);
+
+/** The programs of one release. Not every release has the package `kubernetes`, which only names these three. */
+export const kubernetes = perVersion((version) => {
+  if (version === versions.kubernetes) return tools;
+  const packages = ["client", "node", "server"].map((part) => `kubernetes-${part}==${version}`);
+  return environment("kubernetes", `Kubernetes ${version}`, packages);
+});
+
+/** The sandbox image that this release's kubeadm expects. The release must have been downloaded. */
+export async function pauseImage(version: string): Promise<string> {
+  const kubeadm = join(kubernetes(version).directory, "bin/kubeadm");
+  const images = await run([kubeadm, "config", "images", "list", "--kubernetes-version", `v${version}`]);
+  const tag = /\/pause:(\S+)/.exec(images)?.[1];
+  if (!tag) throw new LabError(`kubeadm ${version} lists no pause image:\n${images}`);
+  return `registry.k8s.io/pause:${tag}`;
+}

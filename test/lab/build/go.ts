@@ -99,3 +99,14 @@ export const flannelCni = artifact({
     );
   },
 });
+
+export const crictl = artifact({
+  name: "crictl",
+  title: "Compiling crictl",
+  inputs: versions.crictl,
+  needs: [go],
+  async build(directory) {
+    const criTools = "sigs.k8s.io/cri-tools";
+    await goModule(directory, [`${criTools} ${versions.crictl}`]).build(`${criTools}/cmd/crictl`, "crictl");
+  },
+});

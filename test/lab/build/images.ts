@@ -2,24 +2,25 @@ import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync 
 import { basename, dirname, join } from "node:path";
 import { attempt, run } from "../process";
 import { versions } from "../versions";
-import { artifact, recipeFile } from "./artifact";
-import { olderKubeProxy, tools } from "./conda";
+import { artifact, perVersion, recipeFile } from "./artifact";
+import { kubernetes, olderKubeProxy, pauseImage, tools } from "./conda";
 import { flannelCni, flanneld } from "./go";
 import { writeImageArchive } from "./image-archive";
 import { debian } from "./root-filesystem";
 
-const kubernetesImage = (name: string) => `registry.k8s.io/${name}:v${versions.kubernetes}`;
+const kubernetesImage = (name: string, version: string) => `registry.k8s.io/${name}:v${version}`;
 const controlPlane = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /** The lab has no registry. Its images carry upstream's names, so Weft's defaults find them already present. */
 export const imageNames = {
-  pause: `registry.k8s.io/pause:${versions.pause}`,
   busybox: "docker.io/library/busybox:1.37.0",
   coredns: `registry.k8s.io/coredns/coredns:v${versions.coredns}`,
   flannel: `ghcr.io/flannel-io/flannel:${versions.flannel}`,
   flannelCni: "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1",
-  kubeProxy: kubernetesImage("kube-proxy"),
-  olderKubeProxy: `registry.k8s.io/kube-proxy:v${versions.olderKubeProxy}`,
+  /** Debian's HAProxy, which is older than the tag says. */
+  haproxy: "docker.io/library/haproxy:3.2.19-alpine",
+  kubeProxy: kubernetesImage("kube-proxy", versions.kubernetes),
+  olderKubeProxy: kubernetesImage("kube-proxy", versions.olderKubeProxy),
   /** Starts, is Ready and answers /healthz, but cannot write a load-balancing rule. */
   brokenKubeProxy: `lab.invalid/kube-proxy-without-rules:v${versions.kubernetes}`,
   /** In nftables mode it serves new Services, and drops those that it finds when it starts. */
@@ -61,76 +62,88 @@ async function buildNetfilterLayer(layer: string) {
 }
 
 /** A containerd store that already holds every image, unpacked. */
-export const imageStore = artifact({
-  name: "image-store",
-  title: "Packing the container images",
-  inputs: [imageNames, ...["images.ts", "image-archive.ts", "unpack-images.sh"].map(recipeFile)],
-  needs: [debian, tools, olderKubeProxy, flanneld, flannelCni],
-  async build(directory) {
-    const layers = join(directory, "layers");
-    const archive = join(layers, "images.tar");
-    const programLayer = async (name: string, from: string, to: string) => {
-      await install(from, join(layers, name, to));
-      return join(layers, name);
-    };
-    const kubernetesLayer = (name: string) =>
-      programLayer(name, join(tools.directory, "bin", name), `usr/local/bin/${name}`);
+export const imageStore = perVersion((version) =>
+  artifact({
+    name: "image-store",
+    title: "Packing the container images",
+    inputs: [imageNames, ...["images.ts", "image-archive.ts", "unpack-images.sh"].map(recipeFile)],
+    needs: [debian, tools, kubernetes(version), olderKubeProxy, flanneld, flannelCni],
+    async build(directory) {
+      const layers = join(directory, "layers");
+      const archive = join(layers, "images.tar");
+      const programLayer = async (name: string, from: string, to: string) => {
+        await install(from, join(layers, name, to));
+        return join(layers, name);
+      };
+      const kubernetesLayer = (name: string) =>
+        programLayer(name, join(kubernetes(version).directory, "bin", name), `usr/local/bin/${name}`);
 
-    const layerWithout = (file: string) => {
-      const layer = join(layers, `no-${basename(file)}`);
-      mkdirSync(join(layer, dirname(file)), { recursive: true });
-      writeFileSync(join(layer, dirname(file), `.wh.${basename(file)}`), "");
-      return layer;
-    };
+      const layerWithout = (file: string) => {
+        const layer = join(layers, `no-${basename(file)}`);
+        mkdirSync(join(layer, dirname(file)), { recursive: true });
+        writeFileSync(join(layer, dirname(file), `.wh.${basename(file)}`), "");
+        return layer;
+      };
 
-    const [shell, netfilter] = [join(layers, "shell"), join(layers, "netfilter")];
-    await buildShellLayer(shell);
-    await buildNetfilterLayer(netfilter);
-    // Only the `statistic` match, which spreads connections over endpoints, needs libm.
-    const noLibm = layerWithout("lib/x86_64-linux-gnu/libm.so.6");
+      const [shell, netfilter] = [join(layers, "shell"), join(layers, "netfilter")];
+      await buildShellLayer(shell);
+      await buildNetfilterLayer(netfilter);
+      const haproxy = join(layers, "haproxy");
+      // The C library loads libgcc when a thread ends, so ldd does not list it.
+      await copyFromDebian(haproxy, ["/usr/sbin/haproxy", "/lib/x86_64-linux-gnu/libgcc_s.so.1"]);
+      // Only the `statistic` match, which spreads connections over endpoints, needs libm.
+      const noLibm = layerWithout("lib/x86_64-linux-gnu/libm.so.6");
 
-    const proxy = await kubernetesLayer("kube-proxy");
-    const olderProxy = await programLayer(
-      "older-proxy",
-      join(olderKubeProxy.directory, "bin/kube-proxy"),
-      "usr/local/bin/kube-proxy",
-    );
-    const coredns = await programLayer("coredns", join(tools.directory, "bin/coredns"), "coredns");
-    const flannel = await programLayer("flanneld", join(flanneld.directory, "flanneld"), "opt/bin/flanneld");
-    const cni = await programLayer("flannel-cni", join(flannelCni.directory, "flannel"), "flannel");
+      const proxy = await programLayer("proxy", join(tools.directory, "bin/kube-proxy"), "usr/local/bin/kube-proxy");
+      const olderProxy = await programLayer(
+        "older-proxy",
+        join(olderKubeProxy.directory, "bin/kube-proxy"),
+        "usr/local/bin/kube-proxy",
+      );
+      const coredns = await programLayer("coredns", join(tools.directory, "bin/coredns"), "coredns");
+      const flannel = await programLayer("flanneld", join(flanneld.directory, "flanneld"), "opt/bin/flanneld");
+      const cni = await programLayer("flannel-cni", join(flannelCni.directory, "flannel"), "flannel");
 
-    // These programs need the dynamic loader, which the shell layer has.
-    const controlImages = controlPlane.map(async (name) => ({
-      tags: [kubernetesImage(name)],
-      layers: [shell, await kubernetesLayer(name)],
-    }));
-    await writeImageArchive(archive, [
-      ...(await Promise.all(controlImages)),
-      { tags: [imageNames.pause], layers: [shell], entrypoint: ["sleep", "2147483647"] },
-      { tags: [imageNames.busybox], layers: [shell] },
-      { tags: [imageNames.coredns], layers: [coredns], entrypoint: ["/coredns"] },
-      { tags: [imageNames.flannel], layers: [shell, netfilter, flannel], entrypoint: ["/opt/bin/flanneld"] },
-      { tags: [imageNames.flannelCni], layers: [shell, cni] },
-      { tags: [imageNames.kubeProxy], layers: [shell, netfilter, proxy] },
-      { tags: [imageNames.olderKubeProxy], layers: [shell, netfilter, olderProxy] },
-      { tags: [imageNames.brokenKubeProxy], layers: [shell, netfilter, proxy, noLibm] },
-      { tags: [imageNames.forgetfulKubeProxy], layers: [shell, netfilter, proxy, layerWithout(protocols)] },
-    ]);
-    const sealed = ["unshare", "--mount", "--net", "--pid", "--kill-child"];
-    await run([...sealed, "sh", join(__dirname, "unpack-images.sh"), debian.directory, directory], {
-      inputFile: archive,
-    });
-    rmSync(layers, { recursive: true });
-  },
-});
+      // These programs need the dynamic loader, which the shell layer has.
+      const controlImages = controlPlane.map(async (name) => ({
+        tags: [kubernetesImage(name, version)],
+        layers: [shell, await kubernetesLayer(name)],
+      }));
+      const releaseImages = await Promise.all(controlImages);
+      const ownProxy = kubernetesImage("kube-proxy", version);
+      if (!Object.values(imageNames).includes(ownProxy)) {
+        releaseImages.push({ tags: [ownProxy], layers: [shell, netfilter, await kubernetesLayer("kube-proxy")] });
+      }
+      await writeImageArchive(archive, [
+        ...releaseImages,
+        { tags: [await pauseImage(version)], layers: [shell], entrypoint: ["sleep", "2147483647"] },
+        { tags: [imageNames.busybox], layers: [shell] },
+        { tags: [imageNames.haproxy], layers: [shell, haproxy] },
+        { tags: [imageNames.coredns], layers: [coredns], entrypoint: ["/coredns"] },
+        { tags: [imageNames.flannel], layers: [shell, netfilter, flannel], entrypoint: ["/opt/bin/flanneld"] },
+        { tags: [imageNames.flannelCni], layers: [shell, cni] },
+        { tags: [imageNames.kubeProxy], layers: [shell, netfilter, proxy] },
+        { tags: [imageNames.olderKubeProxy], layers: [shell, netfilter, olderProxy] },
+        { tags: [imageNames.brokenKubeProxy], layers: [shell, netfilter, proxy, noLibm] },
+        { tags: [imageNames.forgetfulKubeProxy], layers: [shell, netfilter, proxy, layerWithout(protocols)] },
+      ]);
+      const sealed = ["unshare", "--mount", "--net", "--pid", "--kill-child"];
+      await run([...sealed, "sh", join(__dirname, "unpack-images.sh"), debian.directory, directory], {
+        inputFile: archive,
+      });
+      rmSync(layers, { recursive: true });
+    },
+  }),
+);
 
 /** Gives a node the store. Layers never change, so they are hard links; only the databases are the node's own. */
-export async function cloneImageStore(destination: string) {
-  await run(["cp", "--archive", "--link", imageStore.directory, destination]);
+export async function cloneImageStore(version: string, destination: string) {
+  const { directory } = imageStore(version);
+  await run(["cp", "--archive", "--link", directory, destination]);
   for (const database of [
     "io.containerd.metadata.v1.bolt/meta.db",
     "io.containerd.snapshotter.v1.overlayfs/metadata.db",
   ]) {
-    await run(["cp", "--remove-destination", join(imageStore.directory, database), join(destination, database)]);
+    await run(["cp", "--remove-destination", join(directory, database), join(destination, database)]);
   }
 }

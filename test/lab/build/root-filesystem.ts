@@ -1,14 +1,17 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { lt } from "semver";
 import { cache } from "../paths";
 import { run } from "../process";
 import { versions } from "../versions";
-import { artifact, contentsOf, recipeFile } from "./artifact";
-import { tools } from "./conda";
+import { artifact, contentsOf, perVersion, recipeFile } from "./artifact";
+import { kubernetes, pauseImage, tools } from "./conda";
+import { crictl } from "./go";
 
 const packages = [
   ...["systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "procps", "kmod", "curl", "busybox"],
   ...["containerd", "runc", "iptables", "nftables", "iproute2", "conntrack", "ipset", "etcd-server", "etcd-client"],
+  ...["openssl", "haproxy"],
 ];
 
 /** These would reach the kernel or the disks, which the nodes share with the machine. */
@@ -35,29 +38,37 @@ export const debian = artifact({
 
 const nodeFiles = join(__dirname, "../node");
 
-/** The lower layer of every node's root file system: a machine that is ready for `kubeadm`. */
-export const nodeRoot = artifact({
-  name: "node-root",
-  title: "Preparing the nodes' file system",
-  inputs: [contentsOf(nodeFiles), recipeFile("root-filesystem.ts")],
-  needs: [debian, tools],
-  async build(root) {
-    await run(["cp", "--archive", debian.directory, root]);
-    const inRoot = (...command: string[]) => run(["chroot", root, ...command]);
-    const kubernetes = ["kubeadm", "kubelet", "kubectl"].map((name) => join(tools.directory, "bin", name));
-    const cni = ["bridge", "host-local", "loopback", "portmap"].map((name) => join(tools.directory, "lib/cni", name));
-    await run(["install", "-t", join(root, "usr/bin"), ...kubernetes]);
-    await run(["install", "-D", "-t", join(root, "opt/cni/bin"), ...cni]);
+const needsCrictl = (version: string) => lt(version, "1.32.0");
 
-    for (const [file, content] of contentsOf(nodeFiles)) {
-      mkdirSync(dirname(join(root, file)), { recursive: true });
-      writeFileSync(join(root, file), content);
-    }
-    writeFileSync(join(root, "etc/machine-id"), "");
-    await inRoot("sh", "-c", "rm -f /etc/ssh/ssh_host_* /var/cache/apt/archives/*.deb /var/lib/dbus/machine-id");
-    await inRoot("useradd", "--create-home", "--shell", "/bin/bash", "--password", "*", "ops");
-    await inRoot("systemctl", "mask", ...maskedUnits);
-    await inRoot("systemctl", "disable", "etcd");
-    await inRoot("systemctl", "enable", "kubelet", "ssh", "containerd", "shield-sysctls");
-  },
-});
+/** The lower layer of every node's root file system: a machine that is ready for `kubeadm`. */
+export const nodeRoot = perVersion((version) =>
+  artifact({
+    name: "node-root",
+    title: "Preparing the nodes' file system",
+    inputs: [contentsOf(nodeFiles), recipeFile("root-filesystem.ts")],
+    needs: [debian, tools, kubernetes(version), ...(needsCrictl(version) ? [crictl] : [])],
+    async build(root) {
+      await run(["cp", "--archive", debian.directory, root]);
+      const inRoot = (...command: string[]) => run(["chroot", root, ...command]);
+      const programs = ["kubeadm", "kubelet", "kubectl"].map((name) =>
+        join(kubernetes(version).directory, "bin", name),
+      );
+      if (needsCrictl(version)) programs.push(join(crictl.directory, "crictl"));
+      const cni = ["bridge", "host-local", "loopback", "portmap"].map((name) => join(tools.directory, "lib/cni", name));
+      await run(["install", "-t", join(root, "usr/bin"), ...programs]);
+      await run(["install", "-D", "-t", join(root, "opt/cni/bin"), ...cni]);
+
+      const pause = await pauseImage(version);
+      for (const [file, content] of contentsOf(nodeFiles)) {
+        mkdirSync(dirname(join(root, file)), { recursive: true });
+        writeFileSync(join(root, file), content.replace("@PAUSE_IMAGE@", pause));
+      }
+      writeFileSync(join(root, "etc/machine-id"), "");
+      await inRoot("sh", "-c", "rm -f /etc/ssh/ssh_host_* /var/cache/apt/archives/*.deb /var/lib/dbus/machine-id");
+      await inRoot("useradd", "--create-home", "--shell", "/bin/bash", "--password", "*", "ops");
+      await inRoot("systemctl", "mask", ...maskedUnits);
+      await inRoot("systemctl", "disable", "etcd", "haproxy");
+      await inRoot("systemctl", "enable", "kubelet", "ssh", "containerd", "shield-sysctls");
+    },
+  }),
+);

@@ -1,11 +1,12 @@
 // What the official `command` provider 1.2.1 does. These run against whichever one the lab has installed.
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test as anyTest } from "vitest";
 import { on } from "../lab/machine";
 import { checkout } from "../lab/paths";
+import { run } from "../lab/process";
 import { identityFile } from "../lab/ssh";
-import { controlPlane, worker } from "../lab/topology";
+import { controlPlane, gateway, worker } from "../lab/topology";
 import { coreOnly, createStack, inLab, scratch, useLab } from "./harness";
 
 useLab("--workers", "1");
@@ -128,4 +129,65 @@ test("the right RSA host key fails against a current OpenSSH", async () => {
   const failure = await deploy(withHostKey(await hostKey(host, "rsa")));
   expect(failure).toMatchObject({ ok: false, ran: [] });
   expect(failure.output).toContain("handshake failed");
+});
+
+/** Every call has another stdin, so that the command runs. */
+let calls = 0;
+const deployOver = (settings: object) =>
+  deploy({
+    triggers: ["a"],
+    stdin: String(++calls),
+    create: "echo $SSH_CLIENT | cut -d' ' -f1 | sudo tee -a /root/ran",
+    connection: { host: host.address, dialErrorLimit: 0, ...settings },
+  });
+
+async function expectRefusal(settings: object, reason: string) {
+  const failure = await deployOver(settings);
+  expect(failure).toMatchObject({ ok: false, ran: [] });
+  expect(failure.output).toContain(reason);
+}
+
+test("a password is accepted, also when the server asks for it as a question", async () => {
+  const login = { user: "ops", password: "lab-password" };
+  await on(host, `echo ${login.user}:${login.password} | chpasswd`);
+  expect(await deployOver(login)).toMatchObject({ ok: true, ran: [gateway.address] });
+  await expectRefusal({ ...login, password: "wrong" }, "unable to authenticate");
+  await on(host, "cat >/etc/ssh/sshd_config.d/questions.conf && systemctl restart ssh", {
+    input: "PasswordAuthentication no\nKbdInteractiveAuthentication yes\n",
+  });
+  expect(await deployOver(login)).toMatchObject({ ok: true, ran: [gateway.address] });
+});
+
+test("an encrypted key needs its password", async () => {
+  const file = join(scratch(), "key");
+  copyFileSync(identityFile, file);
+  await run(["ssh-keygen", "-p", "-a", "1", "-N", "key-password", "-f", file]);
+  const privateKey = readFileSync(file, "utf8");
+  expect(await deployOver({ privateKey, privateKeyPassword: "key-password" })).toMatchObject({ ok: true });
+  await expectRefusal({ privateKey }, "this private key is passphrase protected");
+  await expectRefusal({ privateKey, privateKeyPassword: "wrong" }, "decryption password incorrect");
+});
+
+test("a bastion has its own credentials, host key and dial limit", async () => {
+  await on(controlPlane, "echo ops:bastion-password | chpasswd");
+  const [bastionKey, ownKey] = await Promise.all([hostKey(controlPlane, "ed25519"), hostKey(host, "ed25519")]);
+  const proxy = {
+    host: controlPlane.address,
+    user: "ops",
+    password: "bastion-password",
+    hostKey: bastionKey,
+    dialErrorLimit: 2,
+  };
+  const target = { privateKey: readFileSync(identityFile, "utf8"), hostKey: ownKey, proxy };
+  expect(await deployOver(target)).toMatchObject({ ok: true, ran: [controlPlane.address] });
+
+  const mismatch = "failed attempts: ssh: handshake failed: ssh: host key mismatch";
+  await expectRefusal({ ...target, proxy: { ...proxy, hostKey: ownKey } }, `proxy: after 2 ${mismatch}`);
+  await expectRefusal({ ...target, hostKey: bastionKey }, `proxy: after 0 ${mismatch}`);
+  await expectRefusal({ ...target, port: 23 }, "proxy: after 0 failed attempts: ssh: rejected");
+  // A retry loses the reason.
+  await expectRefusal(
+    { ...target, hostKey: bastionKey, dialErrorLimit: 1 },
+    "proxy: after 1 failed attempts: ssh: handshake failed: EOF",
+  );
 });

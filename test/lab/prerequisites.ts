@@ -21,6 +21,8 @@ const hostPackages = [
   "iproute2",
   "openssh-client",
   "procps",
+  // The stand-in `tls` provider signs with it.
+  "openssl",
   // flanneld has C code.
   "gcc",
   "libc6-dev",

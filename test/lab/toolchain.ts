@@ -62,6 +62,17 @@ function installStandIn(source: string, file: string) {
   writeFileSync(file, `#!/bin/sh\nexec ${command.map(quote).join(" ")} "$@"\n`, { mode: 0o755 });
 }
 
+const kind = (official: unknown) => (official ? "official" : "stand-in");
+
+/** Prefers the official plugin, and returns what it used. */
+function installProvider(name: string, version: string): string {
+  const official = installedPlugin(name, version);
+  const file = pluginFile(labPulumiHome, name, version);
+  if (official) link(official, file);
+  else installStandIn(`${name}-provider.ts`, file);
+  return `${kind(official)} ${name} provider`;
+}
+
 export async function ensureKubernetesProvider(): Promise<string> {
   const installed = installedPlugin("kubernetes", versions.kubernetesProvider);
   return installed ?? join(await kubernetesProvider.ensure(), "pulumi-resource-kubernetes");
@@ -81,11 +92,11 @@ export async function installToolchain(): Promise<string> {
     installStandIn("language-host.ts", join(bin, "pulumi-language-nodejs"));
   }
 
-  const command = installedPlugin("command", versions.commandProvider);
-  const commandFile = pluginFile(labPulumiHome, "command", versions.commandProvider);
-  if (command) link(command, commandFile);
-  else installStandIn("command-provider.ts", commandFile);
-
-  const kind = (official: unknown) => (official ? "official" : "stand-in");
-  return `Pulumi ${engine ? `from ${engine}` : versions.pulumi}, ${kind(engine)} language host, ${kind(command)} command provider`;
+  const providers = [
+    installProvider("command", versions.commandProvider),
+    installProvider("tls", versions.tlsProvider),
+  ];
+  return [`Pulumi ${engine ? `from ${engine}` : versions.pulumi}`, `${kind(engine)} language host`, ...providers].join(
+    ", ",
+  );
 }

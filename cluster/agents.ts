@@ -1,6 +1,8 @@
 import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
+import type { Api } from "./api/client";
+import { paths } from "./api/paths";
 import type { Facts } from "./facts";
-import { annotations, labels } from "./marks";
+import { annotations, labels, systemNamespace } from "./marks";
 import { isLinux, isUnverified, type NodeFacts } from "./nodes";
 import { isPlacedOn } from "./placement";
 import { journalAmong } from "./rollout/journal";
@@ -31,6 +33,14 @@ export function agentOf(
 
 export function agentsAmong(daemonSets: readonly V1DaemonSet[], journals: readonly V1ConfigMap[]): LiveAgent[] {
   return daemonSets.flatMap((daemonSet) => agentOf(daemonSet, journals) ?? []);
+}
+
+export async function readAgents(api: Api): Promise<LiveAgent[]> {
+  const [daemonSets, journals] = await Promise.all([
+    api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: labels.agent }),
+    api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal }),
+  ]);
+  return agentsAmong(daemonSets.items, journals.items);
 }
 
 export function liveAgent(

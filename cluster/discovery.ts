@@ -23,3 +23,13 @@ export function readDiscovery(clusterInfo: V1ConfigMap | undefined): Discovery |
   const tokenIds = Object.keys(data).flatMap((key) => /^jws-kubeconfig-(.+)$/.exec(key)?.[1] ?? []);
   return { server, caPem: Buffer.from(ca, "base64").toString(), tokenIds };
 }
+
+/** The fields of kubeadm's ClusterConfiguration that Weft reads. */
+export interface ClusterConfiguration {
+  readonly certificatesDir?: string;
+  readonly networking?: { readonly podSubnet?: string; readonly serviceSubnet?: string };
+}
+
+export function clusterConfigurationIn(kubeadmConfig: V1ConfigMap | undefined): ClusterConfiguration {
+  return (parse(kubeadmConfig?.data?.ClusterConfiguration ?? "") as ClusterConfiguration | null) ?? {};
+}

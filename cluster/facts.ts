@@ -10,6 +10,7 @@ import type {
 } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "./api/client";
 import { paths, selectorOf } from "./api/paths";
+import type { ServingCertificate } from "./api-servers";
 import { clusterInfoPath, type Discovery, readDiscovery } from "./discovery";
 import { managedByWeft, systemNamespace } from "./marks";
 import { describeNode, type NodeFacts } from "./nodes";
@@ -32,6 +33,8 @@ export interface Facts {
   /** The address of the `kubernetes` Service. */
   readonly apiServiceIp: string | undefined;
   readonly discovery: Discovery | undefined;
+  /** Read only for a stack that names an API endpoint. */
+  readonly servingCertificates?: readonly ServingCertificate[];
 }
 
 /** A cluster has no identity of its own, but its kube-system namespace lives exactly as long as it does. */

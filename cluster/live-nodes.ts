@@ -4,6 +4,9 @@ import { LiveList } from "./api/live-list";
 import { paths } from "./api/paths";
 import { describeNode, isLinux, type NodeFacts } from "./nodes";
 import type { StepContext } from "./steps/context";
+import { waitFor } from "./waiting";
+
+const registerMs = 60_000;
 
 /** Keys to set, or with `null`, to remove. */
 type Marks = Readonly<Record<string, string | null>>;
@@ -32,6 +35,11 @@ export class LiveNodes {
   /** Also true of a node that has been deleted. */
   isDown(name: string): boolean {
     return (this.get(name)?.health ?? "down") === "down";
+  }
+
+  /** A kubelet registers its Node a moment after `kubeadm join` has ended. One that never does is no error here. */
+  async awaitRegistered(names: readonly string[], signal: AbortSignal): Promise<void> {
+    await waitFor(() => names.every((name) => this.nodes.get(name)), { timeoutMs: registerMs, signal });
   }
 
   /** Writes these keys and no others. A node that has been deleted is no error. */

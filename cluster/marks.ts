@@ -2,6 +2,9 @@
 
 export const systemNamespace = "kube-system";
 
+/** Where Weft keeps files on a host. */
+export const hostStore = "/var/lib/weft";
+
 /** The one server-side-apply manager, shared by Pulumi's resources and the steps. */
 export const fieldManager = "weft";
 
@@ -13,6 +16,8 @@ export const labels = {
   joined: "weft/joined",
   /** On a join token's Secret. */
   token: "weft/join-token",
+  /** On the Secret that carries a node's key for etcd to it. */
+  etcdKey: "weft/etcd-key",
   /** On a rollout's journal: the agent's name. */
   journal: "weft/journal",
   /** On a Node, unless the stack names another label: `false` while the old service runs there, and then `true`. */
@@ -35,6 +40,16 @@ export const annotations = {
   generation: "weft/generation",
   /** On a Node: the DaemonSet and revision with which the node passed a gate. */
   probed: (agent: string): string => `weft/probed-${agent}`,
+  /** On a Node: the labels and taints that the stack has given it. */
+  ownMarks: "weft/marks",
+  /** On a Node that Weft has cordoned. */
+  cordoned: "weft/cordoned",
+  /** On a Node that has a balancer on its loopback. */
+  apiRoute: "weft/api-route",
+  /** On a Node: its client certificate for etcd. */
+  etcdCertificate: "weft/etcd-certificate",
+  /** On a new Node, until the probe has reported it: why it could not be prepared. */
+  trouble: "weft/trouble",
 } as const;
 
 /** Keeps workloads off a new node until it has passed the probe. */

@@ -16,6 +16,8 @@ export interface NodeFacts {
   /** The kubelet's own words on its health. */
   readonly healthMessage: string;
   readonly kubeletVersion: string;
+  readonly machineId: string;
+  readonly cordoned: boolean;
 }
 
 export function describeNode(node: V1Node): NodeFacts {
@@ -30,6 +32,8 @@ export function describeNode(node: V1Node): NodeFacts {
     health: ready?.status === "True" ? "ready" : ready?.status === "False" ? "notReady" : "down",
     healthMessage: ready?.message ?? "",
     kubeletVersion: node.status?.nodeInfo?.kubeletVersion ?? "",
+    machineId: node.status?.nodeInfo?.machineID ?? "",
+    cordoned: node.spec?.unschedulable ?? false,
   };
 }
 

@@ -1,5 +1,5 @@
 import type { V1ConfigMap, V1Pod } from "@kubernetes/client-node";
-import { parse } from "yaml";
+import { clusterConfigurationIn } from "./discovery";
 
 /** The address ranges that the control plane was given. What cannot be told is `undefined`. */
 export interface RangesInUse {
@@ -36,9 +36,7 @@ function splitRanges(text: string | undefined): string[] | undefined {
 export function rangesInUse({ controlPlanePods, kubeadmConfig, serviceCidr }: RangeSources): RangesInUse {
   const controller = commandLine(controlPlanePods, "kube-controller-manager");
   const apiServer = commandLine(controlPlanePods, "kube-apiserver") ?? [];
-  const kubeadm = parse(kubeadmConfig?.data?.ClusterConfiguration ?? "") as {
-    networking?: { podSubnet?: string; serviceSubnet?: string };
-  } | null;
+  const kubeadm = clusterConfigurationIn(kubeadmConfig);
 
   const maskSize = (family: string, fallback: number): number =>
     Number(
@@ -47,10 +45,9 @@ export function rangesInUse({ controlPlanePods, kubeadmConfig, serviceCidr }: Ra
         fallback,
     );
   return {
-    pods: splitRanges(flagValue(controller ?? [], "cluster-cidr") ?? kubeadm?.networking?.podSubnet),
+    pods: splitRanges(flagValue(controller ?? [], "cluster-cidr") ?? kubeadm.networking?.podSubnet),
     services:
-      serviceCidr ??
-      splitRanges(flagValue(apiServer, "service-cluster-ip-range") ?? kubeadm?.networking?.serviceSubnet),
+      serviceCidr ?? splitRanges(flagValue(apiServer, "service-cluster-ip-range") ?? kubeadm.networking?.serviceSubnet),
     nodePrefixes: controller && { 4: maskSize("ipv4", 24), 6: maskSize("ipv6", 64) },
   };
 }

@@ -3,6 +3,8 @@ import { type ClusterNetworkArgs, stackSchema } from "./config/schema";
 import { KubeProxy } from "./kube-proxy";
 import { planNetwork, type Summary } from "./network-plan";
 import { NodeJoin } from "./node-join";
+import { declareDepartures, declareRound } from "./node-join/declare";
+import { changesNodes, preparesNodes } from "./node-join/plan";
 import { isDue } from "./rollout/plan";
 import { declareProbe } from "./rollout/probe";
 import { type Rollouts, rolloutsAfter } from "./rollout/status";
@@ -47,29 +49,32 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
     const parts = ["network", "kubeProxy", "hosts"] as const;
     const { target, plan } = await openCluster(name, this, { schema: stackSchema, args, parts, plan: planNetwork });
     const opts = { parent: this };
+    const hosts = new Planned(target, plan.hosts);
+    const join = `${name}-join`;
+    const workers = new NodeJoin(join, hosts, opts);
+    const first = declareRound(join, hosts, "first", { parent: workers, after: [] });
 
-    // The plugin reaches the API through its Service, so kube-proxy comes first. Workers join meanwhile.
+    // The plugin reaches the API through its Service, so kube-proxy comes first. Workers join meanwhile, if they can.
+    const prepared = { ...opts, dependsOn: preparesNodes(plan.hosts) ? first : target.claim };
     const kubeProxy = plan.kubeProxy
-      ? new KubeProxy(`${name}-kube-proxy`, new Planned(target, plan.kubeProxy), opts)
-      : declareStep(
-          `${name}-kube-proxy-undo`,
-          target,
-          { step: "undo", input: plan.kubeProxyUndo },
-          { ...opts, dependsOn: target.claim },
-        );
+      ? new KubeProxy(`${name}-kube-proxy`, new Planned(target, plan.kubeProxy), prepared)
+      : declareStep(`${name}-kube-proxy-undo`, target, { step: "undo", input: plan.kubeProxyUndo }, prepared);
     const plugin = new plan.chosen.Component(`${name}-${plan.chosen.name}`, new Planned(target, plan.plugin), {
       ...opts,
       dependsOn: kubeProxy,
     });
-    const workers = new NodeJoin(`${name}-join`, new Planned(target, plan.joins), opts);
-
-    const probe = declareProbe(`${name}-probe`, target, plan.probe.registered, {
+    const probe = declareProbe(`${name}-probe`, target, plan.probe.first, {
       ...opts,
-      after: [kubeProxy, plugin],
+      after: [first, kubeProxy, plugin],
     });
-    const admit = declareProbe(`${name}-admit`, target, plan.probe.afterJoins, { ...opts, after: [probe, workers] });
+
+    // New nodes take workloads before old ones are drained. Joins that have failed before come last, and so stop nothing.
+    const departures = declareDepartures(join, hosts, { parent: workers, after: [probe] });
+    const late = declareRound(join, hosts, "late", { parent: workers, after: [departures] });
+    const admit = declareProbe(`${name}-admit`, target, plan.probe.late, { ...opts, after: [late] });
+
     const plans = plan.kubeProxy ? [plan.kubeProxy, plan.plugin] : [plan.plugin];
-    const changes = plans.some(isDue) || plan.joins.joining.length > 0;
+    const changes = plans.some(isDue) || changesNodes(plan.hosts);
     return { summary: plan.summary, rollouts: rolloutsAfter(admit, { target, plans, changes }) };
   }
 }

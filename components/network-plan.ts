@@ -2,9 +2,10 @@ import { liveAgent } from "../cluster/agents";
 import type { Undo } from "../cluster/steps/roll";
 import { type Capacity, capacityOf } from "./checks/capacity";
 import type { Survey } from "./checks/survey";
+import { settingPath } from "./config/findings";
 import type { StackSettings } from "./config/schema";
 import { kubeProxyIdentity, planKubeProxy, warnIfNoProxy } from "./kube-proxy/plan";
-import { type JoinPlan, planJoins } from "./node-join/plan";
+import { type HostsPlan, planHosts, surveyHosts } from "./node-join/plan";
 import type { ChosenPlugin } from "./plugins";
 import type { Settings } from "./rollout/agent";
 import type { AgentPlan } from "./rollout/plan";
@@ -29,38 +30,45 @@ export interface NetworkPlan {
   readonly kubeProxy: AgentPlan | undefined;
   /** For a stack that has dropped `weft:kubeProxy` in the middle of its rollout. */
   readonly kubeProxyUndo: Undo | undefined;
-  readonly joins: JoinPlan;
+  readonly hosts: HostsPlan;
   readonly probe: ProbePlan;
   readonly summary: Summary;
 }
 
 /** Decides everything that the run will do, and declares nothing. */
-export function planNetwork(settings: StackSettings, survey: Survey): NetworkPlan {
-  const { facts, ranges } = survey;
+export function planNetwork(settings: StackSettings, found: Survey): NetworkPlan {
+  const survey = surveyHosts(settings, found);
+  const { facts, ranges, findings } = survey;
   const kubeProxy = settings.kubeProxy && planKubeProxy(settings.kubeProxy, survey);
   if (!kubeProxy && !liveAgent(facts, settings.network.name)) warnIfNoProxy(survey);
   const plugin = settings.network.plan(survey);
   const agents = kubeProxy ? [kubeProxy, plugin] : [plugin];
-  const joins = planJoins(
-    settings,
-    agents.flatMap(({ agent }) => agent.hostNeeds ?? []),
-    survey,
-  );
+  const hosts = planHosts(settings, agents, survey);
+  if (!kubeProxy && hosts.endpoint.first) {
+    findings.warn("kube-proxy keeps the API address that it has, because the stack has no weft:kubeProxy.");
+  }
+  if (settings.etcd && !plugin.agent.etcd) {
+    findings.refuse({
+      path: settingPath("etcd"),
+      reason: `${settings.network.name} does not use etcd, and credentials for it would lie on every node for nothing.`,
+      remedy: "Leave it out, or set weft:network.datastore: etcd.",
+    });
+  }
 
   const proxy: Settings | undefined = kubeProxy?.agent.removed ? { mode: "none" } : kubeProxy?.agent.settings;
   const summary = {
     network: { plugin: settings.network.name, version: plugin.agent.settings.version },
     kubeProxy: proxy ? { managed: true, mode: proxy.mode, image: proxy.image } : { managed: false },
     ranges: { pods: ranges.pods.map(({ cidr }) => cidr), services: [...ranges.services] },
-    capacity: capacityOf(ranges.pods, facts.nodes.length + joins.joining.length),
+    capacity: capacityOf(ranges.pods, facts.nodes.length + hosts.growth),
   };
   return {
     chosen: settings.network,
     plugin,
     kubeProxy,
     kubeProxyUndo: kubeProxy ? undefined : planUndo(kubeProxyIdentity.name, survey),
-    joins,
-    probe: planProbe(agents, joins.joining, survey),
+    hosts,
+    probe: planProbe(agents, hosts.arrivals, survey),
     summary,
   };
 }

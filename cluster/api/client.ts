@@ -3,7 +3,7 @@ import https from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { KubeConfig } from "@kubernetes/client-node";
+import type { KubeConfig, V1Status } from "@kubernetes/client-node";
 import { Failure, messageOf } from "../failure";
 import { fieldManager } from "../marks";
 import { type Access, loadKubeconfig } from "./kubeconfig";
@@ -54,7 +54,9 @@ async function errorFrom(response: IncomingMessage): Promise<ApiError> {
   const status = response.statusCode ?? 0;
   let message = `the server answered ${status} ${response.statusMessage ?? ""}`;
   try {
-    message = (JSON.parse(await text(response)) as { message?: string }).message ?? message;
+    const said = JSON.parse(await text(response)) as V1Status;
+    const budgets = said.details?.causes?.filter(({ reason }) => reason === "DisruptionBudget") ?? [];
+    message = budgets[0]?.message ?? said.message ?? message;
   } catch {
     // A proxy's error page says no more than its status.
   }
@@ -148,6 +150,11 @@ export class Api {
 
   create<T extends object>(collection: string, object: T): Promise<T> {
     return this.json({ method: "POST", path: collection, query: { fieldManager }, body: object });
+  }
+
+  /** Posts once, for a request whose refusal is an answer and no passing fault. */
+  async ask(path: string, body: object): Promise<void> {
+    (await this.open({ method: "POST", path, body })).resume();
   }
 
   /** Fails with 409 if the object has changed since the `resourceVersion` that it carries. */

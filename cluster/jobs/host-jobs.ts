@@ -1,17 +1,15 @@
 // The jobs that any agent's rollout may need.
 import { join } from "node:path";
+import { hostStore } from "../marks";
 import type { OldService } from "../rollout/change";
 import { hostScript, type Job } from "./job";
-
-/** Hosts hold this path. */
-const store = "/var/lib/weft";
 
 export function filesJob(
   verb: "save" | "restore",
   image: string,
   { agent, rolloutId, files }: { agent: string; rolloutId: string; files: readonly string[] },
 ): Job {
-  const args = [verb, `${store}/files/${agent}`, rolloutId, ...files];
+  const args = [verb, `${hostStore}/files/${agent}`, rolloutId, ...files];
   return { purpose: `${verb} the CNI files`, containers: [hostScript(image, join(__dirname, "keep-files.sh"), args)] };
 }
 
@@ -24,6 +22,6 @@ export function oldServiceJob(verb: "inspect" | "stop" | "start", image: string,
     "unit" in old ? ["old-unit.sh", old.unit, "/etc/systemd/system"] : ["old-static-pod.sh", old.staticPod];
   return {
     purpose: `${verb === "inspect" ? "take over from" : verb} ${nameOf(old)}`,
-    containers: [hostScript(image, join(__dirname, script), [verb, `${store}/handover`, ...args])],
+    containers: [hostScript(image, join(__dirname, script), [verb, `${hostStore}/handover`, ...args])],
   };
 }

@@ -12,7 +12,14 @@ export interface Job {
 }
 
 /** A container that runs a script with the host's own shell, programs and files. `image` is a busybox. */
-export function hostScript(image: string, file: string, args: readonly string[]): V1Container {
+export function hostScript(
+  image: string,
+  file: string,
+  args: readonly string[],
+  variables?: Readonly<Record<string, string>>,
+): V1Container {
   const enterHost = ["sh", "-c", 'nsenter -t 1 -m -- "$@" >/dev/termination-log 2>&1', "enter-host"].map(literal);
-  return { name: "script", image, command: [...enterHost, ...inlineScript("weft", readFileSync(file, "utf8"), args)] };
+  const command = [...enterHost, ...inlineScript("weft", readFileSync(file, "utf8"), args)];
+  const env = variables && Object.entries(variables).map(([name, value]) => ({ name, value: literal(value) }));
+  return { name: "script", image, command, ...(env && { env }) };
 }

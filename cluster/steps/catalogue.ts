@@ -1,9 +1,14 @@
 import type { Access } from "../api/kubeconfig";
+import { route } from "./api-endpoint";
 import { claim, release } from "./claim";
+import { deliverCertificates, requestCertificates } from "./etcd-certificates";
+import { seedEtcd } from "./etcd-data";
 import { install } from "./install";
+import { closeJoins, openJoins } from "./joins";
 import { disableKubeadmProxy } from "./kubeadm";
+import { label } from "./labels";
+import { depart, drain } from "./removal";
 import { undo, wave } from "./roll";
-import { issueToken, revokeTokens } from "./tokens";
 import { verify } from "./verify";
 
 export const steps = {
@@ -13,8 +18,15 @@ export const steps = {
   disableKubeadmProxy,
   wave,
   undo,
-  issueToken,
-  revokeTokens,
+  openJoins,
+  closeJoins,
+  label,
+  route,
+  requestCertificates,
+  deliverCertificates,
+  seedEtcd,
+  drain,
+  depart,
   verify,
 } as const;
 

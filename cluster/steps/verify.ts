@@ -1,13 +1,11 @@
-import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
 import { admit } from "../admission";
 import { AgentPods } from "../agent-pods";
-import { agentsAmong, type GateKind, type LiveAgent, needsProbe, runsOn } from "../agents";
-import { paths } from "../api/paths";
+import { type GateKind, type LiveAgent, needsProbe, readAgents, runsOn } from "../agents";
 import { Failure } from "../failure";
 import { removeLeftovers } from "../leftovers";
 import { LiveNodes } from "../live-nodes";
 import { withLock } from "../lock";
-import { labels, systemNamespace, unverifiedTaint } from "../marks";
+import { annotations, unverifiedTaint } from "../marks";
 import { isUnverified, namesOf, type NodeFacts } from "../nodes";
 import { policyInTheWay } from "../probe/blocked";
 import type { CheckResult } from "../probe/checks";
@@ -27,11 +25,12 @@ export interface Verification {
   readonly transport: Transport;
   /** Nodes that have just joined. They must register and pass, where another node that is down is skipped. */
   readonly expected: readonly string[];
-  /** Nodes that are joining now, which a later step verifies. */
+  /** Nodes that are leaving, or that join later in the run. */
   readonly postponed: readonly string[];
+  /** A later step verifies again and has the last word, so that one bad node does not hold up the work between. */
+  readonly lenient: boolean;
 }
 
-const registerMs = 60_000;
 /** The probe's image may have to be pulled, and on a new network the DNS pods are still starting. */
 const patience = { startSeconds: 120, dnsSeconds: 120 };
 
@@ -43,8 +42,12 @@ async function awaitNodeReady(
   name: string,
 ): Promise<string | undefined> {
   const current = (): NodeFacts | undefined => nodes.get(name);
-  const node = await waitFor(current, { timeoutMs: registerMs, signal });
-  if (!node) return "the cluster has no Node of this name";
+  await nodes.awaitRegistered([name], signal);
+  const node = current();
+  if (!node)
+    {return "its kubelet has not registered a Node. See its log; to reset the host, give it a new `rejoin` value";}
+  const unprepared = node.annotations[annotations.trouble];
+  if (unprepared !== undefined) return unprepared;
 
   const own = agentPods.filter(({ agent }) => runsOn(agent, node));
   await Promise.all(own.map((pods) => pods.retryIfStuck(name)));
@@ -102,13 +105,7 @@ function describeFailures(failures: Failures, total: number, tainted: readonly s
 
 async function verifyLocked(context: StepContext, input: Verification): Promise<void> {
   const { api, report } = context;
-  const [nodes, daemonSets, journals] = await Promise.all([
-    LiveNodes.follow(context),
-    api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: labels.agent }),
-    api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal }),
-    removeLeftovers(api),
-  ]);
-  const agents = agentsAmong(daemonSets.items, journals.items);
+  const [nodes, agents] = await Promise.all([LiveNodes.follow(context), readAgents(api), removeLeftovers(api)]);
   const present = (): NodeFacts[] => nodes.all.filter((node) => !input.postponed.includes(node.name));
   const due = present().filter((node) => node.health !== "down" && needsProbe(node, agents, input.gate));
   const targets = new Set([...namesOf(due), ...input.expected]);
@@ -138,8 +135,10 @@ async function verifyLocked(context: StepContext, input: Verification): Promise<
   }
 
   const tainted = namesOf(present().filter((node) => failures.has(node.name) && isUnverified(node)));
-  if (failures.size > 0) throw new Failure([describeFailures(failures, targets.size, tainted), ...advice].join("\n"));
-  report(`${passedWords[input.gate]} on ${listOf([...targets])}`);
+  if (failures.size === 0) { report(`${passedWords[input.gate]} on ${listOf([...targets])}`); return; }
+  if (input.lenient) { report(`failed on ${listOf([...failures.keys()])}, which a later step tries again`); return; }
+  for (const name of tainted) await nodes.mark(name, { annotations: { [annotations.trouble]: null } });
+  throw new Failure([describeFailures(failures, targets.size, tainted), ...advice].join("\n"));
 }
 
 /** Probes every node that has not passed with the agents that it now runs, and admits each one that does. */

@@ -1,7 +1,9 @@
 import { coerce, lt } from "semver";
 import type { Facts } from "../../cluster/facts";
+import { wantedEndpoint } from "../api-endpoint/settings";
 import type { ClusterSettings } from "../config/cluster";
 import { Findings, settingPath } from "../config/findings";
+import type { Etcd } from "../etcd/plan";
 import type { RolloutSettings } from "../rollout/settings";
 import { type Ranges, resolveRanges } from "./ranges";
 
@@ -14,6 +16,11 @@ export interface Survey {
   /** The cluster's version without a vendor's suffix, such as `1.34.3`. */
   readonly version: string;
   readonly rollout: RolloutSettings;
+  /** Where the stack wants nodes to reach the API, as `host:port`, if it says. */
+  readonly apiEndpoint: string | undefined;
+  /** The nodes that this run takes out of the cluster. Nothing else is done to them. */
+  readonly leaving?: readonly string[];
+  readonly etcd?: Etcd | undefined;
   readonly findings: Findings;
 }
 
@@ -33,5 +40,12 @@ export function surveyCluster({ cluster, rollout }: CommonSettings, facts: Facts
       remedy: `Upgrade it to ${oldestKubernetes} or later.`,
     });
   }
-  return { facts, version, rollout, findings, ranges: resolveRanges(cluster, facts, findings) };
+  return {
+    facts,
+    version,
+    rollout,
+    findings,
+    apiEndpoint: wantedEndpoint(cluster),
+    ranges: resolveRanges(cluster, facts, findings),
+  };
 }

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { apiEndpoint, localBalancerSchema } from "../api-endpoint/settings";
 import { overlaps } from "./cidr";
 import { complain, section } from "./section";
 import { cidr, integer, list, perFamily, setting, text } from "./values";
@@ -20,6 +21,10 @@ export const clusterSchema = section({
   serviceCidr: ranges.optional(),
   /** The prefix length of a node's block of each pod range, in the same order. Default: what the cluster uses. */
   nodePrefix: setting<number[], number | readonly number[]>(list(prefixLength)).optional(),
+  /** Where nodes reach the API: `host:port`, or `local` for a balancer on every worker. Default: what the cluster says. */
+  apiEndpoint: setting(apiEndpoint).optional(),
+  /** The balancer of `apiEndpoint: local`. */
+  localBalancer: localBalancerSchema.prefault({}),
 }).superRefine(({ podCidr = [], serviceCidr = [] }, context) => {
   for (const pods of podCidr) {
     const services = serviceCidr.find((range) => overlaps(range, pods));

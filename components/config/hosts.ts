@@ -1,9 +1,16 @@
+import type { V1Taint } from "@kubernetes/client-node";
 import { z } from "zod";
+import type { NodeMarks } from "../../cluster/node-marks";
+import { joinSchema, type JoinSettings } from "../node-join/settings";
+import { sshSchema, type SshSettings } from "../remote/settings";
+import { nodeLabels, nodeTaints } from "./node-marks";
 import { complain, delegate, isBlank, isMap, section } from "./section";
-import { address, choice, hostName, hostOrAddress, list, perFamily, setting } from "./values";
+import { address, choice, hostName, hostOrAddress, list, occasion, perFamily, setting } from "./values";
 
 const roles = ["worker", "control-plane", "etcd"] as const;
 type Role = (typeof roles)[number];
+
+const states = ["present", "removed", "dead"] as const;
 
 const hostSchema = section({
   /** Where SSH connects. Default: the host's name. */
@@ -14,11 +21,23 @@ const hostSchema = section({
   nodeName: setting(hostName).optional(),
   /** The address that the kubelet registers when the host joins, or two for dual-stack. Default: the kubelet's choice. */
   nodeIp: setting<string[], string | readonly string[]>(perFamily(address)).optional(),
+  /** Of its Node. Deleting one here removes it there. */
+  labels: setting<Record<string, string>, Readonly<Record<string, string>>>(nodeLabels).optional(),
+  /** Of its Node, each like `dedicated=gpu:NoSchedule`. Deleting one here removes it there. */
+  taints: setting<V1Taint[], readonly (string | V1Taint)[]>(nodeTaints).optional(),
+  /** `removed` drains and resets it, and deletes its Node. `dead` only deletes the Node. Default: `present`. */
+  state: setting(choice(...states)).optional(),
+  /** A value that the host has not had before drains and resets it, and joins it again. */
+  rejoin: setting<string, string | number>(occasion).optional(),
+  /** Laid over `weft:ssh`. */
+  ssh: sshSchema.optional(),
+  /** Laid over `weft:join`. */
+  join: joinSchema.optional(),
 });
 
 export type HostArgs = z.input<typeof hostSchema>;
 
-export interface Host {
+export interface Host extends NodeMarks {
   /** As the stack file has it, for messages. */
   readonly key: string;
   readonly name: string;
@@ -26,24 +45,43 @@ export interface Host {
   readonly roles: readonly Role[];
   readonly nodeName: string;
   readonly nodeIp: readonly string[];
+  readonly state: (typeof states)[number];
+  readonly rejoin?: string | undefined;
+  readonly ssh: SshSettings;
+  readonly join: JoinSettings;
+}
+
+export function isWorker({ roles }: Host): boolean {
+  return roles.includes("worker") && !roles.includes("control-plane");
 }
 
 function readHost(key: string, value: unknown, context: z.core.$RefinementCtx): Host[] {
   const name = delegate(setting(hostName), key, context, [key]);
   const given = delegate(hostSchema, isBlank(value) ? {} : value, context, [key]);
   if (name === undefined || given === undefined) return [];
-  return [{ key, name, address: name, roles: ["worker"], nodeName: name, nodeIp: [], ...given }];
+  const defaults = {
+    roles: ["worker"],
+    nodeIp: [],
+    labels: {},
+    taints: [],
+    state: "present",
+    ssh: {},
+    join: {},
+  } as const;
+  return [{ key, name, address: name, nodeName: name, ...defaults, ...given }];
+}
+
+/** Machines behind one address differ by their port or their bastion. */
+function sshTrait({ address, ssh: { port, bastion } }: Host): string {
+  return `address ${address}${port ? `, port ${port}` : ""}${typeof bastion === "object" ? `, behind ${bastion.address}` : ""}`;
 }
 
 function refuseTwins(hosts: readonly Host[], context: z.core.$RefinementCtx): void {
   const seen = new Map<string, Host>();
   for (const host of hosts) {
-    const traits = [
-      `name ${host.name}`,
-      `node name ${host.nodeName}`,
-      `address ${host.address}`,
-      ...host.nodeIp.map((ip) => `node address ${ip}`),
-    ];
+    // A new machine may take over a dead one's addresses.
+    const addresses = host.state === "dead" ? [] : [sshTrait(host), ...host.nodeIp.map((ip) => `node address ${ip}`)];
+    const traits = [`name ${host.name}`, `node name ${host.nodeName}`, ...addresses];
     const shared = traits.find((trait) => seen.has(trait));
     if (shared) {
       complain(

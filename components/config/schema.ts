@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { etcdSchema } from "../etcd/settings";
 import { kubeProxySchema } from "../kube-proxy/settings";
 import { joinSchema } from "../node-join/settings";
 import { networkSchema } from "../plugins";
@@ -16,9 +17,11 @@ export const stackSchema = section({
   network: networkSchema,
   /** Leave it out and Weft leaves kube-proxy alone. */
   kubeProxy: kubeProxySchema.optional(),
+  /** For a plugin that keeps its data in etcd. */
+  etcd: etcdSchema.optional(),
   /** The machines, by name. Weft joins the workers among them that the cluster lacks. */
   hosts: hostsSchema.prefault({}),
-  /** How to log in to a host that must be joined. */
+  /** How to log in to a host that must be joined or reset. */
   ssh: sshSchema.prefault({}),
   /** How to join it. */
   join: joinSchema.prefault({}),

@@ -26,8 +26,16 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape): Section<Shap
   return z.preprocess((value: z.input<typeof object>) => withoutBlanks(value, known), object);
 }
 
-/** Settings that may hold a credential instead of a path. */
-const secretKeys: readonly PropertyKey[] = ["privateKey", "kubeconfig"];
+/** Settings that hold a credential, or may in place of a path. */
+const secretKeys: readonly PropertyKey[] = [
+  "privateKey",
+  "passphrase",
+  "password",
+  "sudoPassword",
+  "token",
+  "caKey",
+  "kubeconfig",
+];
 
 function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
   return path.reduce<unknown>((value, key) => (value as Record<PropertyKey, unknown> | null | undefined)?.[key], root);

@@ -11,6 +11,8 @@ const values = `\\s*${word}\\s*(?:,\\s*${word}\\s*)*`;
 
 export const labelName = matching(new RegExp(`^${key}$`), "a label's name", "example.com/kube-proxy");
 
+export const labelValue = matching(new RegExp(`^${word}$`), "a label's value", "gpu");
+
 function requirement(term: string): V1NodeSelectorRequirement {
   const match = (pattern: string): string[] | undefined => new RegExp(`^\\s*${pattern}\\s*$`).exec(term)?.slice(1);
   const [not, bare] = match(`(!?)\\s*(${key})`) ?? [];

@@ -63,6 +63,27 @@ export function integer(least: number, most: number): Reader<number> {
   };
 }
 
+export const port = integer(1, 65535);
+
+export function yesOrNo(value: unknown): boolean {
+  if (typeof value === "boolean") return value;
+  const word = typeof value === "string" ? value.trim().toLowerCase() : "";
+  if (!/^(true|false|yes|no)$/.test(word)) throw new Invalid("That is neither yes nor no.", "Write true or false.");
+  return word === "true" || word === "yes";
+}
+
+/** Exactly as it is written, spaces included. */
+export function password(value: unknown): string {
+  if (typeof value === "string" && !/[\r\n\0]/.test(value)) return value;
+  throw new Invalid("It must be one line of text.", "Set it with `pulumi config set --secret --path`.");
+}
+
+/** Any single value: all that counts is that it differs from the last. */
+export function occasion(value: unknown): string {
+  if (value === false) throw new Invalid("Every new value counts, and so would this one.", "Leave the setting out.");
+  return typeof value === "number" || value === true ? String(value) : text(value);
+}
+
 export function choice<const T extends string>(...choices: readonly T[]): Reader<T> {
   return (value) => {
     const word = typeof value === "string" ? value.trim().toLowerCase().replaceAll("_", "-") : "";

@@ -1,11 +1,19 @@
 import { type Family, familyOf } from "../config/cidr";
+import type { Etcd } from "../etcd/plan";
 import type { FlannelSettings } from "./settings";
+
+export interface FlannelEtcd extends Etcd {
+  readonly prefix: string;
+  /** The size of a node's block, in the order of the pod ranges. */
+  readonly nodePrefixes: readonly number[];
+}
 
 /** A complete description of one Flannel network. */
 export interface FlannelNetwork extends FlannelSettings {
   readonly version: string;
   /** The cluster's primary family first. */
   readonly podCidrs: readonly string[];
+  readonly etcd?: FlannelEtcd | undefined;
 }
 
 /** `headerBytes` is what flanneld takes off the MTU that it is given. */
@@ -29,7 +37,7 @@ export function rangeOf({ podCidrs }: FlannelNetwork, family: Family): string | 
   return podCidrs.find((cidr) => familyOf(cidr) === family);
 }
 
-export function netConf(network: FlannelNetwork): object {
+export function netConf(network: FlannelNetwork): Record<string, unknown> {
   const { backend, mtu } = network;
   const { vni, port } = tunnelOf(network);
   const [v4, v6] = [rangeOf(network, 4), rangeOf(network, 6)];

@@ -16,7 +16,9 @@ import {
   versionedConfigMap,
   xtablesLock,
 } from "../kube/objects";
-import { cniConf, type FlannelNetwork, netConf, rangeOf } from "./config-files";
+import type { HostTraces } from "../rollout/agent";
+import { cniConf, type FlannelNetwork, netConf, rangeOf, tunnelOf } from "./config-files";
+import { etcdFlags, etcdFolders } from "./etcd";
 
 const namespace = "kube-flannel";
 const account = { namespace, name: "flannel" };
@@ -36,6 +38,18 @@ export function bridgeSysctl(network: FlannelNetwork): string {
 
 export function installedFiles({ cniBinDir }: FlannelNetwork): string[] {
   return [conflistFile, `${cniBinDir}/flannel`];
+}
+
+export function tracesOf(network: FlannelNetwork): HostTraces {
+  const { vni = 1 } = tunnelOf(network);
+  return {
+    paths: [...installedFiles(network), runDir, "/var/lib/cni/flannel", "/var/lib/cni/networks/cbr0"],
+    links: ["cni0", `flannel.${vni}`, `flannel-v6.${vni}`, "flannel-wg", "flannel-wg-v6"],
+    // Any other back end's routes go with its link.
+    routes: network.backend === "host-gw" ? network.podCidrs : [],
+    chains: ["FLANNEL-"],
+    tables: ["ip flannel-ipv4", "ip6 flannel-ipv6"],
+  };
 }
 
 function image({ version }: FlannelNetwork): string {
@@ -87,11 +101,16 @@ function flanneld(network: FlannelNetwork): V1Container {
     name: "kube-flannel",
     image: image(network),
     command: ["/opt/bin/flanneld"],
-    args: ["--kube-subnet-mgr", "--ip-masq", ...interfaceFlags(network)],
+    args: [
+      ...(network.etcd ? etcdFlags(network.etcd) : ["--kube-subnet-mgr"]),
+      "--ip-masq",
+      ...interfaceFlags(network),
+    ],
     env: [
       fieldEnv("POD_NAME", "metadata.name"),
       fieldEnv("POD_NAMESPACE", "metadata.namespace"),
       fieldEnv("NODE_IP", "status.hostIP"),
+      ...(network.etcd ? [fieldEnv("NODE_NAME", "spec.nodeName")] : []),
     ],
     // flanneld writes this file once its device and rules are in place. An earlier flanneld's is still there, so it
     // must be no older than the termination log, which the kubelet makes for each start.
@@ -107,6 +126,7 @@ function flanneld(network: FlannelNetwork): V1Container {
       { name: "run", mountPath: runDir },
       { name: "flannel-cfg", mountPath: configDir },
       xtablesLock.mount,
+      ...etcdFolders(network.etcd).map(({ mount }) => mount),
     ],
   };
 }
@@ -115,7 +135,7 @@ export function flannelConfig(network: FlannelNetwork): ObjectOf<"ConfigMap"> {
   return versionedConfigMap(
     { namespace, name: "kube-flannel-cfg" },
     {
-      "net-conf.json": JSON.stringify(netConf(network), null, 2),
+      ...(!network.etcd && { "net-conf.json": JSON.stringify(netConf(network), null, 2) }),
       "cni-conf.json": JSON.stringify(cniConf(network), null, 2),
     },
   );
@@ -135,15 +155,22 @@ export function flannelDaemonSet(network: FlannelNetwork): ObjectOf<"DaemonSet">
         hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
         { name: "flannel-cfg", configMap: { name: flannelConfig(network).metadata?.name } },
         xtablesLock.volume,
+        ...etcdFolders(network.etcd).map(({ volume }) => volume),
       ],
     },
   );
 }
 
 export function flannelObjects(network: FlannelNetwork): Record<string, KubeObject> {
-  return {
+  const common = {
     namespace: privilegedNamespace(namespace),
     account: serviceAccount(account),
+    config: flannelConfig(network),
+  };
+  // On etcd it asks nothing of the API.
+  if (network.etcd) return common;
+  return {
+    ...common,
     role: clusterRole("flannel", [
       // To learn its own node's name.
       { apiGroups: [""], resources: ["pods"], verbs: ["get"] },
@@ -153,6 +180,5 @@ export function flannelObjects(network: FlannelNetwork): Record<string, KubeObje
       { apiGroups: [""], resources: ["nodes/status"], verbs: ["patch"] },
     ]),
     binding: clusterRoleBinding("flannel", "flannel", account),
-    config: flannelConfig(network),
   };
 }

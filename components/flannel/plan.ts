@@ -7,8 +7,9 @@ import { settingPath } from "../config/findings";
 import type { Agent } from "../rollout/agent";
 import { type AgentPlan, planAgent } from "../rollout/plan";
 import { settledSettings } from "../rollout/standing";
-import { type FlannelNetwork, rangeOf, transportOf, tunnelOf } from "./config-files";
-import { bridgeSysctl, delegatePlugins, flannelDaemonSet, flannelObjects, installedFiles } from "./objects";
+import { type FlannelEtcd, type FlannelNetwork, rangeOf, transportOf, tunnelOf } from "./config-files";
+import { defaultPrefix, etcdUse } from "./etcd";
+import { bridgeSysctl, delegatePlugins, flannelDaemonSet, flannelObjects, installedFiles, tracesOf } from "./objects";
 import { defaults, type FlannelSettings } from "./settings";
 
 const name = "flannel";
@@ -17,12 +18,14 @@ const leastIpv6Mtu = 1280;
 const fixed = {
   podCidr: { path: settingPath("cluster", "podCidr"), because: "each node routes only to the range that it knows" },
   backend: { path: settingPath("network", "backend"), because: "flanneld ignores a node that has another back end" },
+  datastore: { path: settingPath("network", "datastore"), because: "nodes on one do not see the nodes on the other" },
+  etcdPrefix: { path: settingPath("etcd", "prefix"), because: "each node sees only the leases under its own prefix" },
   vni: { path: settingPath("network", "vni"), because: "a node drops packets that carry another VNI" },
   port: { path: settingPath("network", "port"), because: "each node sends to the port on which it listens itself" },
 };
 
 export function flannelAgent(network: FlannelNetwork): Agent {
-  const { version, backend, mtu, interface: choice, cniBinDir, podCidrs, handover } = network;
+  const { version, backend, mtu, interface: choice, cniBinDir, podCidrs, handover, etcd } = network;
   const { vni, port } = tunnelOf(network);
   return {
     name,
@@ -36,6 +39,8 @@ export function flannelAgent(network: FlannelNetwork): Agent {
       ...(mtu && { mtu: String(mtu) }),
       ...(choice && { interface: typeof choice === "string" ? choice : JSON.stringify(choice) }),
       ...(cniBinDir !== defaults.cniBinDir && { cniBinDir }),
+      ...(etcd && { datastore: "etcd", etcdEndpoints: etcd.endpoints.join(" and "), etcdPrefix: etcd.prefix }),
+      ...(etcd?.files && { etcdCertificate: etcd.generation ? `generation ${etcd.generation}` : etcd.files.cert }),
     },
     fixed,
     effects: (from) =>
@@ -50,13 +55,15 @@ export function flannelAgent(network: FlannelNetwork): Agent {
       executables: delegatePlugins.map((plugin) => `${cniBinDir}/${plugin}`),
       modules: { br_netfilter: bridgeSysctl(network) },
     },
+    hostTraces: tracesOf(network),
+    etcd: etcd && etcdUse(network, etcd),
     transport: transportOf(network),
   };
 }
 
-/** flanneld takes each node's block from its Node, where kube-controller-manager puts it. */
-function checkBlocks({ facts, ranges, findings }: Survey): void {
-  const nodes = facts.nodes.filter(isLinux);
+/** Without etcd, flanneld takes each node's block from its Node, where kube-controller-manager puts it. */
+function checkBlocks({ etcd }: FlannelNetwork, { facts, ranges, findings }: Survey): void {
+  const nodes = etcd ? [] : facts.nodes.filter(isLinux);
   const lacking = nodes.filter(({ podCidrs }) => podCidrs.length < Math.max(ranges.pods.length, 1));
   if (lacking.length === 0 && ranges.pods.length > 0) return;
   const path = settingPath("cluster", "podCidr");
@@ -120,8 +127,25 @@ function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, findings
   findings.refuse({
     path: settingPath("network", "handover"),
     reason: `What networks ${listOf(namesOf(others))} is no Flannel with this back end and VNI on the Kubernetes datastore. A handover would split the network.`,
-    remedy: "Give the stack the running Flannel's settings. One that keeps its data in etcd cannot be handed over.",
+    remedy: "Give the stack the running Flannel's settings. One that keeps its data in etcd needs `datastore: etcd`.",
   });
+}
+
+function etcdFor({ datastore }: FlannelSettings, { etcd, ranges, findings }: Survey): FlannelEtcd | undefined {
+  if (datastore !== "etcd") return undefined;
+  if (etcd)
+    {return {
+      ...etcd,
+      prefix: etcd.prefix ?? defaultPrefix,
+      nodePrefixes: ranges.pods.map(({ nodePrefix }) => nodePrefix),
+    };}
+  findings.refuse({
+    path: settingPath("network", "datastore"),
+    value: datastore,
+    reason: "Nothing says where etcd is.",
+    remedy: "Set weft:etcd.endpoints. In a program of your own, use ClusterNetwork and its `etcd`.",
+  });
+  return undefined;
 }
 
 export function planFlannel(settings: FlannelSettings, survey: Survey): AgentPlan {
@@ -131,11 +155,12 @@ export function planFlannel(settings: FlannelSettings, survey: Survey): AgentPla
     // A newer default in a newer Weft must not restart anything.
     version: settings.version ?? settledSettings(facts, name)?.version ?? defaults.version,
     podCidrs: ranges.pods.map(({ cidr }) => cidr),
+    etcd: etcdFor(settings, survey),
   };
   checkNoOtherNetwork(name, facts, findings, settings.handover !== undefined);
-  if (settings.handover && !liveAgent(facts, name)) checkOldFlannel(network, survey);
+  if (settings.handover && !network.etcd && !liveAgent(facts, name)) checkOldFlannel(network, survey);
   checkTunnel(network, survey);
-  checkBlocks(survey);
+  checkBlocks(network, survey);
   checkFamilies(network, survey);
   return planAgent(flannelAgent(network), survey);
 }

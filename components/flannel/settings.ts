@@ -21,6 +21,8 @@ export const flannelShape = {
   version: setting(supportedVersion).optional(),
   /** How packets get between nodes. `host-gw` needs all nodes on one layer-2 network. Default: `vxlan`. */
   backend: setting(choice("vxlan", "host-gw", "wireguard")).default(defaults.backend),
+  /** Where it keeps which node has which block. `etcd` needs `weft:etcd`. Default: `kubernetes`. */
+  datastore: setting(choice("kubernetes", "etcd")).default("kubernetes"),
   /** The VXLAN network identifier. Default: 1. */
   vni: setting(integer(1, 2 ** 24 - 1)).optional(),
   /** The UDP port of `vxlan` or `wireguard`. Default: 8472 and 51820. */

@@ -3,12 +3,13 @@ import { posix } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import { flagValue } from "../../cluster/ranges-in-use";
+import type { Flags } from "../config/flags";
 import { isMap } from "../config/section";
 import { type ObjectOf, stableJson, versionedConfigMap } from "../kube/objects";
 import { toYaml } from "../kube/yaml";
 import type { Snapshot } from "../rollout/snapshot";
 import { overlay, type ProxyConfig } from "./config-file";
-import { type Flags, withFlags } from "./flags";
+import { withFlags } from "./flags";
 import { kubeProxyPlace } from "./objects";
 
 interface ConfigFile {
@@ -26,6 +27,8 @@ export interface AdoptedProxy {
   readonly file: ConfigFile | "unreadable" | undefined;
   /** Its whole command line is one `sh -c` argument, in which no flag can be changed safely. */
   readonly inShell: boolean;
+  /** Where it reaches the API, if that can be told. */
+  readonly server: string | undefined;
 }
 
 function readConfigFile(container: V1Container, path: string, { volumes }: Snapshot): ConfigFile | "unreadable" {
@@ -50,7 +53,10 @@ export function readAdopted(snapshot: Snapshot): AdoptedProxy {
   // With a config file kube-proxy ignores --proxy-mode.
   const stated = file === "unreadable" ? "unknown" : file ? file.fields.mode : flagValue(words, "proxy-mode");
   const mode = typeof stated === "string" && stated !== "" ? stated : "iptables";
-  return { mode, image: container.image ?? "", container, file, inShell: /(^|\/)(ba|da)?sh$/.test(words[0] ?? "") };
+  const mounted = Object.values(snapshot.volumes).flatMap((files) => Object.values(files));
+  const server = flagValue(words, "master") ?? /^\s*server:\s*["']?(https:[^\s"']+)/m.exec(mounted.join("\n"))?.[1];
+  const inShell = /(^|\/)(ba|da)?sh$/.test(words[0] ?? "");
+  return { mode, image: container.image ?? "", container, file, inShell, server };
 }
 
 export interface ProxyChoices {

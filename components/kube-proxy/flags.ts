@@ -1,16 +1,14 @@
 import type { V1Container } from "@kubernetes/client-node";
 import { flagValue } from "../../cluster/ranges-in-use";
 import { literal } from "../../cluster/scripts";
-
-/** By name, without dashes. An empty value removes the flag. */
-export type Flags = Readonly<Record<string, string>>;
+import type { Flags } from "../config/flags";
 
 function without(words: readonly string[], name: string): string[] {
   const isValue = (index: number): boolean => words[index - 1] === `--${name}` && !words[index]?.startsWith("-");
   return words.filter((word, index) => word !== `--${name}` && !word.startsWith(`--${name}=`) && !isValue(index));
 }
 
-/** Leaves a flag that already has its value where it stands, so that agreeing with what runs changes nothing. */
+/** An empty value removes a flag. One that already has its value stays, so that agreeing with what runs changes nothing. */
 export function withFlags(container: V1Container, flags: Flags): V1Container {
   let { command, args } = container;
   for (const [name, value] of Object.entries(flags).sort(([a], [b]) => (a < b ? -1 : 1))) {

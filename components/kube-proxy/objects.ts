@@ -1,4 +1,5 @@
 import { systemNamespace } from "../../cluster/marks";
+import type { Flags } from "../config/flags";
 import {
   clusterRoleBinding,
   fieldEnv,
@@ -11,7 +12,7 @@ import {
 } from "../kube/objects";
 import { toYaml } from "../kube/yaml";
 import { overlay, type ProxyConfig } from "./config-file";
-import { type Flags, withFlags } from "./flags";
+import { withFlags } from "./flags";
 
 export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
 

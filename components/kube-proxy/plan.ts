@@ -1,5 +1,6 @@
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import { liveAgent } from "../../cluster/agents";
+import { isSameEndpoint } from "../../cluster/api-servers";
 import type { Facts } from "../../cluster/facts";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
@@ -65,6 +66,11 @@ function apiAddress(settled: Settings | undefined, { facts, findings }: Survey):
   return settled?.server ?? facts.discovery?.server ?? facts.server;
 }
 
+/** The stack's endpoint, unless kube-proxy's own config already leads there. It is given by flag, which beats that. */
+function endpointInPlaceOf(server: string | undefined, { apiEndpoint }: Survey): string | undefined {
+  return apiEndpoint && server && isSameEndpoint(apiEndpoint, server) ? undefined : apiEndpoint;
+}
+
 function checkChoices(
   { mode, image, config, flags }: ProxyChoices,
   adopted: AdoptedProxy | undefined,
@@ -108,16 +114,17 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
   const settled = isForeign ? undefined : settledSettings(facts, kubeProxyIdentity.name);
   const earlierImage = settled?.image ?? adopted?.image ?? `${repository}:v${survey.version}`;
   const removed = settings.mode === "none";
+  const server = snapshot ? undefined : apiAddress(settled, survey);
+  const apiEndpoint = endpointInPlaceOf(server ?? adopted?.server, survey);
   const choices = {
     mode: (removed ? undefined : settings.mode) ?? settled?.mode ?? adopted?.mode ?? "iptables",
     image: wantedImage(settings, earlierImage),
     config: settings.config ?? {},
-    flags: settings.extraArgs ?? {},
+    flags: { ...settings.extraArgs, ...(apiEndpoint && { master: `https://${apiEndpoint}` }) },
   };
   if (!removed) checkChoices(choices, adopted, survey);
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(survey);
 
-  const server = snapshot ? undefined : apiAddress(settled, survey);
   const template = snapshot ? inheritedTemplate(snapshot, choices, survey) : ownTemplate(choices, server ?? "", survey);
   const change = { ...choices, mode: settings.mode ?? choices.mode, earlierImage, busybox: survey.rollout.probe.image };
   const agent: Agent = {
@@ -127,6 +134,7 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
       mode: choices.mode,
       image: choices.image,
       ...(server && { server }),
+      ...(apiEndpoint && { apiEndpoint }),
       ...(settings.config && { config: stableJson(settings.config) }),
       ...(settings.extraArgs && { extraArgs: stableJson(settings.extraArgs) }),
     },
@@ -134,6 +142,7 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
     modeChange: modeChange(change),
     effects: (from) => effectsOf(change, from),
     kubeadmAddon: kubeadmAddon(survey),
+    hostTraces: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
   };
   return planAgent(agent, survey, isForeign && snapshot ? adoptionOf(snapshot) : undefined);
 }

@@ -1,9 +1,9 @@
 import type { z } from "zod";
+import { type Flags, flags, type FlagsArgs } from "../config/flags";
 import { complain, isMap, section } from "../config/section";
-import { choice, image, Invalid, setting, text, version } from "../config/values";
+import { choice, image, Invalid, setting, version } from "../config/values";
 import { handoverSchema } from "../rollout/handover-settings";
 import { type ProxyConfig, withTypedValues } from "./config-file";
-import type { Flags } from "./flags";
 import { modes } from "./modes";
 
 function proxyConfig(value: unknown): ProxyConfig {
@@ -20,26 +20,6 @@ const reservedFlags: Flags = {
   cleanup: "Use weft:kubeProxy.mode: none.",
 };
 
-function flag([given, value]: [string, unknown]): [string, string] {
-  const name = given.trim().replace(/^-+/, "");
-  const written = value ?? "";
-  const isSingle = typeof written === "string" || typeof written === "number" || typeof written === "boolean";
-  if (!/^[a-z][\w-]*$/i.test(name) || !isSingle) {
-    throw new Invalid(`"${given}" is not a flag with one value.`, "Write it like {v: 2}.");
-  }
-  if (Object.hasOwn(reservedFlags, name)) throw new Invalid(`Weft sets --${name} itself.`, reservedFlags[name] ?? "");
-  return [name, String(written).trim()];
-}
-
-/** A map, or a list of `--name=value`. */
-function extraArgs(value: unknown): Flags {
-  const split = (word: unknown): [string, string] => {
-    const [name = "", ...rest] = text(word).split("=");
-    return [name, rest.length > 0 ? rest.join("=") : "true"];
-  };
-  return Object.fromEntries((isMap(value) ? Object.entries(value) : [value].flat().map(split)).map(flag));
-}
-
 export const kubeProxySchema = section({
   /** `none` removes kube-proxy and its rules. Default: the mode that runs, and for a new install, `iptables`. */
   mode: setting(choice(...modes, "none")).optional(),
@@ -50,9 +30,7 @@ export const kubeProxySchema = section({
   /** Fields of KubeProxyConfiguration, laid over the defaults. */
   config: setting(proxyConfig).optional(),
   /** Flags, laid over those that it has. An empty value removes one. */
-  extraArgs: setting<Flags, Readonly<Record<string, string | number | boolean>> | readonly string[]>(
-    extraArgs,
-  ).optional(),
+  extraArgs: setting<Flags, FlagsArgs>(flags(reservedFlags)).optional(),
   /** Takes over, node by node, from a kube-proxy that runs as a systemd unit or a static pod. */
   handover: handoverSchema.optional(),
 }).superRefine((settings, context) => {

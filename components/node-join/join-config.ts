@@ -1,50 +1,66 @@
 import { createHash, X509Certificate } from "node:crypto";
-import { gte } from "semver";
-import type { Discovery } from "../../cluster/discovery";
 import { labels, unverifiedTaint } from "../../cluster/marks";
 import type { Host } from "../config/hosts";
-import type { JoinSettings } from "./settings";
+import type { HostJoinSettings } from "./settings";
 
-const firstWithV1beta4 = "1.31.0";
 const discoveryTimeout = "1m0s";
+
+export function certificatesIn(pem: string): X509Certificate[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.map((block) => new X509Certificate(block));
+}
 
 /** kubeadm's pins: the SHA-256 of each certificate's public key, whatever the key's algorithm. */
 export function caPins(pem: string): string[] {
-  return (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).map((certificate) => {
-    const key = new X509Certificate(certificate).publicKey.export({ type: "spki", format: "der" });
+  return certificatesIn(pem).map(({ publicKey }) => {
+    const key = publicKey.export({ type: "spki", format: "der" });
     return `sha256:${createHash("sha256").update(key).digest("hex")}`;
   });
 }
 
 export interface JoinTerms {
-  readonly discovery: Discovery;
-  /** The cluster's. kubeadm joins only a cluster of its own minor version. */
-  readonly version: string;
+  /** `host:port`. */
+  readonly endpoint: string;
+  /** The cluster tells new nodes the same endpoint. */
+  readonly isPublished: boolean;
+  readonly caPem: string;
+  readonly certDir: string;
   readonly token: string;
-  readonly settings: JoinSettings;
+  readonly settings: HostJoinSettings;
 }
 
-export function joinConfiguration(host: Host, { discovery, version, token, settings }: JoinTerms): object {
-  const v1beta4 = gte(version, firstWithV1beta4);
-  const { hostname, port } = new URL(discovery.server);
+export function discoveryFile({ endpoint, caPem }: JoinTerms): object {
+  const cluster = { server: `https://${endpoint}`, "certificate-authority-data": btoa(caPem) };
+  return { apiVersion: "v1", kind: "Config", clusters: [{ name: "", cluster }] };
+}
+
+/** After discovery by token, kubeadm goes on at the published endpoint. Only a file keeps it at another. */
+function discovery({ endpoint, isPublished, caPem, token }: JoinTerms): object {
+  return isPublished
+    ? { bootstrapToken: { apiServerEndpoint: endpoint, token, caCertHashes: caPins(caPem) } }
+    : { file: { kubeConfigPath: "discovery" }, tlsBootstrapToken: token };
+}
+
+export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", terms: JoinTerms): object {
+  const { settings } = terms;
+  const v1beta4 = version === "v1beta4";
   const kubeletArgs = {
+    ...settings.kubeletArgs,
     "node-labels": `${labels.joined}=true`,
     ...(host.nodeIp.length > 0 && { "node-ip": host.nodeIp.join(",") }),
   };
   return {
-    apiVersion: `kubeadm.k8s.io/${v1beta4 ? "v1beta4" : "v1beta3"}`,
+    apiVersion: `kubeadm.k8s.io/${version}`,
     kind: "JoinConfiguration",
-    discovery: {
-      bootstrapToken: { apiServerEndpoint: `${hostname}:${port || 443}`, token, caCertHashes: caPins(discovery.caPem) },
-      ...(!v1beta4 && { timeout: discoveryTimeout }),
-    },
+    caCertPath: `${settings.certDir ?? terms.certDir}/ca.crt`,
+    discovery: { ...discovery(terms), ...(!v1beta4 && { timeout: discoveryTimeout }) },
     ...(v1beta4 && { timeouts: { discovery: discoveryTimeout } }),
     nodeRegistration: {
       name: host.nodeName,
-      // The kubelet registers with the taint, so there is no moment in which a workload could land.
-      taints: [unverifiedTaint],
+      criSocket: settings.criSocket,
+      // The kubelet registers with the taints, so there is no moment in which a workload could land.
+      taints: [unverifiedTaint, ...host.taints],
       kubeletExtraArgs: v1beta4 ? Object.entries(kubeletArgs).map(([name, value]) => ({ name, value })) : kubeletArgs,
-      ignorePreflightErrors: settings.ignorePreflightErrors,
     },
   };
 }

@@ -1,89 +1,113 @@
 #!/bin/bash
-# Joins this machine to a cluster. It is safe to run again, and leaves a machine that it did not join as it is.
-# Usage: join.sh NODE_NAME CA_SHA256 ETC_DIR BIN_DIR [executable=PATH | module=NAME:PROOF]...
-# Standard input is the JoinConfiguration, which holds the token.
-set -euo pipefail
-node=$1 ca_sha256=$2 etc=$3 bin_dir=$4
-shift 4
-export PATH="${bin_dir:+$bin_dir:}$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
+# Joins this machine to a cluster. It is safe to run again, and leaves a machine that is someone else's as it is.
+# Takes the lists program, executable, file and module (NAME:PROOF), which the machine must have; ignore (a preflight
+# check); retry; link-kubeconfig; server, if the kubelet must use that; and balancer, where that manifest goes.
+# Standard input has, each before a NUL: the JoinConfiguration in v1beta3 and v1beta4, the discovery file, the manifest.
+# shellcheck source-path=SCRIPTDIR
+source machine.sh
+source traces.sh
 
-kube=$etc/kubernetes
-ca=$kube/pki/ca.crt
-# Holds the node's name from before the join starts, which tells this script's leftovers from anyone else's files.
-mark=$kube/weft-node-name
+supply_needs() {
+  local need lacks=()
+  command -v kubeadm >/dev/null || lacks+=("kubeadm (set weft:join.binDir if it is elsewhere)")
+  while read -r need; do command -v "$need" >/dev/null || lacks+=("$need"); done < <(values program)
+  while read -r need; do [[ -x $need ]] || lacks+=("$need"); done < <(values executable)
+  while read -r need; do [[ -r $need ]] || lacks+=("$need"); done < <(values file)
+  while read -r need; do
+    [[ -e ${need#*:} ]] || modprobe "${need%%:*}" || lacks+=("the kernel module ${need%%:*}")
+  done < <(values module)
+  ((${#lacks[@]} == 0)) || fail "not joined, because it lacks:$(printf '\n  %s' "${lacks[@]}")"
 
-# The connection may drop at any time; the work still has to finish or be undone.
-trap '' HUP PIPE
-say() { echo "$*" || true; }
-fail() {
-  echo "$node: $*" >&2 || true
-  exit 1
+  while read -r need; do
+    mkdir -p "$etc/modules-load.d"
+    echo "${need%%:*}" >"$etc/modules-load.d/weft-${need%%:*}.conf"
+  done < <(values module)
 }
 
-is_our_ca() { [[ -f $ca && $(sha256sum <"$ca") == "$ca_sha256 "* ]]; }
-is_our_attempt() { [[ -f $mark && $(<"$mark") == "$node" ]] && { [[ ! -e $ca ]] || is_our_ca; }; }
+api_version() {
+  [[ $(kubeadm version -o short) =~ ^v1\.([0-9]+) ]] || fail "kubeadm does not tell its version."
+  ((BASH_REMATCH[1] >= 22)) || fail "its kubeadm is 1.${BASH_REMATCH[1]}, and Weft needs 1.22 or later."
+  if ((BASH_REMATCH[1] >= 31)); then echo v1beta4; else echo v1beta3; fi
+}
 
 # What a failed `kubeadm join` leaves, and then refuses to run over. `kubeadm reset` would take static pods too.
 clear_attempt() {
-  systemctl stop kubelet || true
-  rm -f "$ca" "$kube/bootstrap-kubelet.conf" "$mark"
+  # Without these files kubeadm has not come as far as the kubelet.
+  [[ ! -e $kube/bootstrap-kubelet.conf && ! -e $kube/kubelet.conf ]] || systemctl stop kubelet 9<&- || true
+  rm -f "$kube/bootstrap-kubelet.conf" "$kube/kubelet.conf"
+  [[ $keeps_ca ]] || rm -f "$ca"
+  [[ ! -L $cluster_ca || -e $cluster_ca ]] || rm "$cluster_ca"
+  [[ -z $balancer ]] || rm -f "$kube/$balancer"
 }
 
-supply_needs() {
-  local need name lacks=()
-  command -v kubeadm >/dev/null || lacks+=("kubeadm (set weft:join.binDir if it is elsewhere)")
-  for need; do
-    case $need in
-      executable=*) [[ -x ${need#*=} ]] || lacks+=("${need#*=}") ;;
-      module=*)
-        name=${need#*=} name=${name%%:*}
-        [[ -e ${need#*:} ]] || modprobe "$name" || lacks+=("the kernel module $name")
-        ;;
-    esac
-  done
-  ((${#lacks[@]} == 0)) || fail "not joined, because it lacks:$(printf '\n  %s' "${lacks[@]}")"
-
-  for need; do
-    [[ $need == module=* ]] || continue
-    name=${need#*=} name=${name%%:*}
-    mkdir -p "$etc/modules-load.d"
-    echo "$name" >"$etc/modules-load.d/weft-$name.conf"
-  done
-}
-
-mkdir -p "$kube"
-exec 9<"$kube"
-flock -w 60 9 || fail "another join is still running here."
-
-if [[ -e $kube/kubelet.conf ]]; then
-  is_our_ca || fail "it belongs to another cluster, and was left as it is. To move it, run 'kubeadm reset' there."
-  is_our_attempt || fail "it has joined this cluster before, and was left as it is. If its Node has another name," \
-    "set nodeName; if its Node was deleted, restart its kubelet."
-  say "already joined; restarting the kubelet so that it registers"
-  systemctl restart kubelet 9<&-
-  exit
-elif is_our_attempt; then
+attempt() {
   clear_attempt
-elif [[ -e $kube/bootstrap-kubelet.conf || -e $ca ]]; then
-  fail "someone else has begun to join it, and it was left as it is. To start over, run 'kubeadm reset' there."
-fi
+  if [[ $balancer ]]; then
+    mkdir -p "$(dirname "$kube/$balancer")"
+    cp "$work/balancer" "$kube/$balancer"
+  fi
+  mkdir -p "$(dirname "$ca")" "$(dirname "$cluster_ca")"
+  [[ -e $cluster_ca || $(dirname "$ca") -ef $(dirname "$cluster_ca") ]] || ln -s "$ca" "$cluster_ca"
+  run_kubeadm join --config "$work/$version" --ignore-preflight-errors="$1"
+}
 
-supply_needs "$@"
-
-work=$(mktemp -d)
 finish() {
   # Once the kubelet has its credentials its Node may exist, and taking them away would strand that.
-  [[ -e $kube/kubelet.conf ]] || clear_attempt
+  has_credentials || { clear_attempt && rm -f "$mark"; }
   rm -rf "$work"
 }
+
+settle_files() {
+  if [[ -e $ca ]]; then chown root:root "$ca" && chmod 644 "$ca"; fi
+  [[ -z $(values link-kubeconfig) ]] || ln -sfn "$kube/kubelet.conf" "$kube/node-kubeconfig.yaml"
+}
+
+refuse_strangers
+supply_needs
+
+if has_credentials; then
+  say "it has its credentials; restarting the kubelet so that it registers"
+  echo "$node" >"$mark"
+  systemctl stop kubelet 9<&-
+  # Its new Node gets another block of addresses.
+  clear_traces
+  rm -f "$kube/bootstrap-kubelet.conf"
+  settle_files
+  systemctl start kubelet 9<&-
+  exit
+fi
+
+version=$(api_version)
+for part in v1beta3 v1beta4 discovery balancer; do
+  IFS= read -r -d '' text
+  printf %s "$text" >"$work/$part"
+done
+cd "$work"
+balancer=$(values balancer)
+# A copy of the cluster's CA that is already here may serve something else too.
+keeps_ca=$([[ ! -e $ca ]] || owner_of <"$ca")
+# Someone has run `kubeadm reset` on a node of Weft's, which leaves the network's part.
+[[ ! -e $mark ]] || clear_traces
+ignored=$(printf '%s\n' DirAvailable--etc-kubernetes-manifests "FileAvailable-${ca//\//-}" "$(values ignore)" | grep . | paste -sd,)
+
 trap finish EXIT
-trap 'fail "kubeadm join did not finish in time:" "$(report)"' TERM
-
-# kubeadm's last lines, without the token's secret half.
-report() { printf '\n%s' "$(sed -E 's/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[secret]/g' "$work/log" | tail -n 20)"; }
-
-cat >"$work/join.yaml"
 echo "$node" >"$mark"
-say "running kubeadm join"
-kubeadm join --config "$work/join.yaml" >"$work/log" 2>&1 9<&- || fail "kubeadm join failed:" "$(report)"
+say "running kubeadm join ($version)"
+if ! attempt "$ignored"; then
+  # A kubelet that already runs here is someone else's, and only that check stands in the way.
+  if [[ -z $(values retry) ]] || has_credentials || grep -q 'ERROR Port-10250' "$work/log"; then
+    fail "kubeadm join failed:" "$(report)"
+  fi
+  first=$(report)
+  say "trying again with every preflight check off, after:$first"
+  attempt all || fail "kubeadm join failed:" "$first" $'\nand with every preflight check off:' "$(report)"
+fi
+settle_files
+
+# An older kubeadm writes the address that the cluster publishes, whatever it was given.
+server=$(values server)
+if [[ $server ]] && ! grep -qF "server: https://$server" "$kube/kubelet.conf"; then
+  sed -i "s|^\( *server:\).*|\1 https://$server|" "$kube/kubelet.conf"
+  systemctl restart kubelet 9<&-
+fi
 say "joined"

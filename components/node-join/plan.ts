@@ -1,148 +1,136 @@
-import { createHash } from "node:crypto";
-import { join } from "node:path";
-import { isWeftTokenId, newToken } from "../../cluster/join-token";
-import { labels, unverifiedTaint } from "../../cluster/marks";
+import { clusterConfigurationIn } from "../../cluster/discovery";
+import { findConfigMap } from "../../cluster/facts";
+import { systemNamespace, unverifiedTaint } from "../../cluster/marks";
 import { namesOf } from "../../cluster/nodes";
-import type { TokenRequest } from "../../cluster/steps/tokens";
 import { listOf } from "../../cluster/wording";
-import { checkCapacity } from "../checks/capacity";
-import { checkClearOf } from "../checks/ranges";
+import { type Arrivals, directEndpoint, type EndpointPlan, planEndpoint } from "../api-endpoint/plan";
 import type { Survey } from "../checks/survey";
-import { contains, isAddress } from "../config/cidr";
+import type { ClusterSettings } from "../config/cluster";
 import { settingPath } from "../config/findings";
 import type { Host } from "../config/hosts";
-import { toYaml } from "../kube/yaml";
-import type { HostWork } from "../remote/command";
-import type { HostScript } from "../remote/invocation";
-import { resolveLogins } from "../remote/logins";
+import { type CertificatePlan, etcdOf, planCertificates } from "../etcd/plan";
+import type { EtcdSettings } from "../etcd/settings";
+import { Logins } from "../remote/logins";
 import type { SshSettings } from "../remote/settings";
-import type { HostNeeds } from "../rollout/agent";
-import { joinConfiguration, type JoinTerms } from "./join-config";
-import type { JoinSettings } from "./settings";
+import { type AgentPlan, isDue } from "../rollout/plan";
+import { checkHosts } from "./checks";
+import { Ledger } from "./ledger";
+import type { HostPlanning } from "./planning";
+import { planRemoval, type RemovalPlan } from "./removal-plan";
+import { leavingHosts, nodeNamesOf, type Roster, takeRoster } from "./roster";
+import { planRound, type RoundPlan } from "./round-plan";
+import { type JoinSettings, joinSettingsOf } from "./settings";
 
 export interface NodeJoinSettings {
+  readonly cluster: ClusterSettings;
   readonly hosts: readonly Host[];
   readonly ssh: SshSettings;
   readonly join: JoinSettings;
+  readonly etcd?: EtcdSettings | undefined;
 }
 
-export interface JoinPlan {
-  /** The hosts that Weft joins now, with their work, and those that it joined before, with none. */
-  readonly hosts: readonly { readonly name: string; readonly work: HostWork | undefined }[];
+export interface HostsPlan {
   /** The names of the Nodes that will appear. */
-  readonly joining: readonly string[];
-  readonly token: TokenRequest | undefined;
-  /** A failed run has left a token that is still valid. */
-  readonly staleToken: boolean;
+  readonly arrivals: Arrivals;
+  readonly first: RoundPlan;
+  readonly removal: RemovalPlan;
+  readonly late: RoundPlan;
+  readonly endpoint: EndpointPlan;
+  readonly certificates: CertificatePlan | undefined;
+  /** How many more nodes the cluster has afterwards. */
+  readonly growth: number;
 }
 
-const joinSeconds = 300;
-
-/** The last host may wait for all the others, a few at a time. */
-function tokenLifeMinutes(hosts: number): number {
-  return 10 + Math.floor(hosts / 4);
+export interface HostSurvey extends Survey {
+  readonly roster: Roster;
 }
 
-export function joinScript(host: Host, terms: JoinTerms, needs: readonly HostNeeds[]): HostScript {
-  const caSha256 = createHash("sha256").update(terms.discovery.caPem).digest("hex");
-  const needArgs = needs.flatMap(({ executables, modules }) => [
-    ...executables.map((path) => `executable=${path}`),
-    ...Object.entries(modules).map(([name, proof]) => `module=${name}:${proof}`),
-  ]);
-  return {
-    file: join(__dirname, "join.sh"),
-    args: [host.nodeName, caSha256, "/etc", terms.settings.binDir ?? "", ...needArgs],
-    input: toYaml(joinConfiguration(host, terms)),
-    timeoutSeconds: joinSeconds,
-  };
+const usualCertDir = "/etc/kubernetes/pki";
+
+/** Adds what the agents must know of the hosts before they are planned. */
+export function surveyHosts({ hosts, etcd }: NodeJoinSettings, survey: Survey): HostSurvey {
+  const roster = takeRoster(hosts, survey.facts);
+  return { ...survey, roster, leaving: nodeNamesOf(leavingHosts(roster)), etcd: etcd && etcdOf(etcd, survey) };
 }
 
-function isLoopback(server: string): boolean {
-  const host = new URL(server).hostname.replace(/^\[(.*)\]$/, "$1");
-  return host === "localhost" || (isAddress(host) && ["127.0.0.0/8", "::1/128"].some((range) => contains(range, host)));
-}
-
-function checkJoinable(due: readonly Host[], { facts, ranges, findings }: Survey): void {
-  const path = settingPath("hosts");
-  const value = namesOf(due);
-  if (!facts.discovery) {
-    const reason = "These cannot join: the cluster has no ConfigMap kube-public/cluster-info, which kubeadm needs.";
-    findings.refuse({ path, value, reason, remedy: "Run `kubeadm init phase bootstrap-token` on a control plane." });
-  } else if (isLoopback(facts.discovery.server)) {
-    const reason = `These cannot join: the cluster tells new nodes to find its API at ${facts.discovery.server}, on themselves.`;
+function announceJoins(
+  endpoint: string | undefined,
+  { roster, logins, survey: { facts, findings } }: HostPlanning,
+): void {
+  const due = [...roster.first, ...roster.late];
+  const connected = namesOf([...due, ...roster.removed]);
+  if (connected.length === 0) return;
+  if (!facts.discovery || (due.length > 0 && endpoint === undefined)) {
     findings.refuse({
-      path,
-      value,
-      reason,
-      remedy: "Put a real address in ConfigMap kube-public/cluster-info, or join them by other means.",
+      path: settingPath("hosts"),
+      value: connected,
+      ...(facts.discovery
+        ? { reason: "The cluster shows no address of its API but loopback.", remedy: "Set weft:cluster.apiEndpoint." }
+        : {
+            reason: "The cluster has no ConfigMap kube-public/cluster-info, which kubeadm needs.",
+            remedy: "Run `kubeadm init phase bootstrap-token` on a control plane.",
+          }),
     });
-  }
-
-  const nodeAt = new Map(
-    facts.nodes.flatMap(({ name, addresses }) => addresses.map((address) => [address, name] as const)),
-  );
-  const machines = due.map((host) => ({ ...host, addresses: [host.address, ...host.nodeIp] }));
-  for (const { key, nodeName, addresses } of machines) {
-    const taken = addresses.find((address) => nodeAt.has(address));
-    if (taken === undefined) continue;
-    findings.refuse({
-      path: settingPath("hosts", key),
-      reason: `The cluster has no Node ${nodeName}, but ${taken} is the address of Node ${nodeAt.get(taken) ?? ""}.`,
-      remedy: `If that is this machine, give it "nodeName: ${nodeAt.get(taken) ?? ""}". Otherwise correct the address.`,
-    });
-  }
-  checkClearOf(machines, ranges, findings);
-  checkCapacity(ranges.pods, facts.nodes.length + due.length, findings);
-}
-
-/** A worker is due only when the cluster has no Node of its name. */
-export function planJoins(settings: NodeJoinSettings, needs: readonly HostNeeds[], survey: Survey): JoinPlan {
-  const { facts, version, findings } = survey;
-  const { discovery } = facts;
-  const nodes = new Map(facts.nodes.map((node) => [node.name, node]));
-  const controlPlanes = settings.hosts.filter(({ roles }) => roles.includes("control-plane"));
-  const workers = settings.hosts.filter(({ roles }) => roles.includes("worker") && !roles.includes("control-plane"));
-  const due = workers.filter(({ nodeName }) => !nodes.has(nodeName));
-
-  const absent = namesOf(controlPlanes.filter(({ nodeName }) => !nodes.has(nodeName)));
-  if (absent.length > 0) {
-    findings.warn(`The cluster has no Node for ${listOf(absent)}. Weft does not join control planes.`);
-  }
-  const moved = settings.hosts.filter(({ nodeName, nodeIp }) =>
-    nodeIp.some((ip) => nodes.get(nodeName)?.addresses.includes(ip) === false),
-  );
-  if (moved.length > 0) {
-    findings.warn(
-      `nodeIp is not the address of the Node of ${listOf(namesOf(moved))}. It counts only when a host joins.`,
-    );
   }
   if (due.length > 0) {
-    checkJoinable(due, survey);
+    const users = listOf([...new Set(due.map((host) => logins.userOn(host)))]);
+    const retried =
+      roster.retried.length > 0 ? `; ${listOf(namesOf(roster.retried))} last, after a join that did not finish` : "";
     findings.announce(
-      `join: ${listOf(namesOf(due))}, over SSH as ${settings.ssh.user}; tainted ${unverifiedTaint.key} until traffic flows.`,
-    );
-    findings.skip(
-      `SSH access and what is installed on ${listOf(namesOf(due))}`,
-      "that takes a connection; each join checks first",
+      `join: ${listOf(namesOf(due))}, over SSH as ${users}, to ${endpoint ?? ""}; tainted ${unverifiedTaint.key} until traffic flows${retried}.`,
     );
   }
+  findings.skip(
+    `SSH access and what is installed on ${listOf(connected)}`,
+    "that takes a connection; each script checks first",
+  );
+}
 
-  const token = newToken(discovery?.tokenIds ?? []);
-  const logins = resolveLogins(due, settings.ssh, findings);
-  const workOn = (host: Host): HostWork | undefined => {
-    const login = logins.get(host);
-    return (
-      login &&
-      discovery && { login, script: joinScript(host, { discovery, version, token, settings: settings.join }, needs) }
-    );
+/** Everything that happens to hosts and their Nodes outside a rollout. */
+export function planHosts(settings: NodeJoinSettings, agents: readonly AgentPlan[], survey: HostSurvey): HostsPlan {
+  const { roster, facts, findings } = survey;
+  const { cluster, hosts } = settings;
+  const kubeadm = clusterConfigurationIn(findConfigMap(facts.configMaps, systemNamespace, "kubeadm-config"));
+  const planning: HostPlanning = {
+    survey,
+    roster,
+    ledger: new Ledger(roster.records),
+    logins: new Logins(settings.ssh, findings),
+    terms: {
+      caPem: facts.discovery?.caPem ?? "",
+      certDir: kubeadm.certificatesDir ?? usualCertDir,
+      agents: agents.map(({ agent }) => agent),
+    },
+    settingsOf: (host) => joinSettingsOf(host.join, settings.join),
   };
+  const arrivals = { first: nodeNamesOf(roster.first), late: nodeNamesOf(roster.late) };
+  const direct = directEndpoint(cluster, survey);
+  checkHosts(roster, survey);
+  announceJoins(direct, planning);
+
+  const endpoint = planEndpoint(cluster, arrivals, agents.some(isDue), survey);
+  const usesBalancer = cluster.apiEndpoint === "local";
+  const server = usesBalancer ? undefined : cluster.apiEndpoint;
+  const extras = { server, usesBalancer, balancer: endpoint.balancer, etcd: survey.etcd };
+  const etcdUse = agents.map(({ agent }) => agent.etcd).find(Boolean);
+  const gone = leavingHosts(roster).filter(({ nodeName }) => roster.nodes.has(nodeName));
   return {
-    // A worker that joined by other means gets no resource.
-    hosts: workers
-      .filter(({ nodeName }) => !nodes.has(nodeName) || nodes.get(nodeName)?.labels[labels.joined] !== undefined)
-      .map((host) => ({ name: host.name, work: workOn(host) })),
-    joining: due.map(({ nodeName }) => nodeName),
-    token: due.length > 0 ? { token, lifeMinutes: tokenLifeMinutes(due.length) } : undefined,
-    staleToken: discovery?.tokenIds.some(isWeftTokenId) ?? false,
+    arrivals,
+    first: planRound("first", direct ?? facts.server, extras, planning),
+    removal: planRemoval(etcdUse, planning),
+    late: planRound("late", direct ?? facts.server, extras, planning),
+    endpoint,
+    certificates:
+      settings.etcd && planCertificates(settings.etcd, { hosts, logins: planning.logins, arrivals }, survey),
+    growth: roster.first.length + roster.late.length - gone.length,
   };
+}
+
+/** Whether the agents need something of the first round. Otherwise they do not wait for its joins. */
+export function preparesNodes({ endpoint, certificates }: HostsPlan): boolean {
+  return endpoint.first !== undefined || (certificates?.due.first.length ?? 0) > 0;
+}
+
+export function changesNodes({ first, removal, late }: HostsPlan): boolean {
+  return [first.opening, removal.departure, late.opening].some(Boolean);
 }

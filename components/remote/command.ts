@@ -1,26 +1,40 @@
-import { remote } from "@pulumi/command";
+import { remote, type types } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import { type HostScript, invocation } from "./invocation";
-import type { Login } from "./logins";
+import type { Hop, Login } from "./logins";
 
 /** The provider retries a wrong host key as patiently as a refused port, ten times unless told. */
 const dialRetries = 3;
+/** sshd drops some connections when more than ten arrive together, as they do at a bastion. */
+const bastionDialRetries = 6;
 
 export interface HostWork {
   readonly login: Login;
   readonly script: HostScript;
 }
 
+/** Work that another step feeds, and whose output is data and not progress. */
+export interface PipedWork extends HostWork {
+  readonly piped: pulumi.Output<string>;
+}
+
+/** Field by field, because the provider prints a connection that has a field too many, key and all. */
+function connectionTo(hop: Hop, dialErrorLimit: number): types.input.remote.ProxyConnectionArgs {
+  const { host, port, user, privateKey, privateKeyPassword, password, hostKey } = hop;
+  return { host, port, user, privateKey, privateKeyPassword, password, hostKey, dialErrorLimit };
+}
+
 /**
  * The only place that makes a remote Command. Without `work` it keeps the resource and ignores all its inputs, so it
- * needs no credentials, and a new key or user runs nothing. It never has a `delete`.
+ * needs no credentials, and a new key, user or bastion runs nothing. It never has a `delete`.
  */
 export function declareHostCommand(
   name: string,
-  work: HostWork | undefined,
+  work: HostWork | PipedWork | undefined,
   opts: pulumi.CustomResourceOptions,
 ): remote.Command {
-  const fixed = { logging: "stdout", addPreviousOutputInEnv: false } as const;
+  const piped = work && "piped" in work ? work.piped : undefined;
+  const fixed = { logging: piped ? "none" : "stdout", addPreviousOutputInEnv: false } as const;
   const secretOpts = { ...opts, additionalSecretOutputs: ["stdin"] };
   if (!work) {
     const ignoreChanges = ["connection", "create", "stdin", ...Object.keys(fixed)];
@@ -30,8 +44,10 @@ export function declareHostCommand(
       { ...secretOpts, ignoreChanges },
     );
   }
-  const { host, port, user, privateKey, hostKey } = work.login;
-  const { command, stdin } = invocation(work.script, user);
-  const connection = { host, port, user, privateKey, hostKey, dialErrorLimit: dialRetries };
-  return new remote.Command(name, { ...fixed, connection, create: command, stdin: pulumi.secret(stdin) }, secretOpts);
+  const { login, script } = work;
+  const { command, stdin } = invocation(script, login);
+  const proxy = login.bastion && connectionTo(login.bastion, bastionDialRetries);
+  const connection = { ...connectionTo(login, dialRetries), proxy };
+  const args = { ...fixed, connection, create: command, stdin: pulumi.secret(pulumi.concat(stdin, piped ?? "")) };
+  return new remote.Command(name, args, secretOpts);
 }

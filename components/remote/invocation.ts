@@ -1,10 +1,12 @@
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { basename } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { quote } from "shlex";
 import { withoutComments } from "../../cluster/scripts";
+import type { Login } from "./logins";
 
 export interface HostScript {
-  /** A bash script. */
+  /** A bash script. The files beside it that it names with `source` travel with it. */
   readonly file: string;
   /** Visible to every user of the host, and in errors. */
   readonly args: readonly string[];
@@ -13,21 +15,44 @@ export interface HostScript {
   readonly timeoutSeconds: number;
 }
 
-/** The script travels on standard input, ahead of its own input, because a failed Command prints its whole command line. */
-const loader = 'IFS= read -r -d "" script && eval "$script"';
+/**
+ * The script travels on standard input, ahead of its own input, because a failed Command prints its whole command line.
+ * What comes before it is dropped: that holds the password, if sudo has not asked for it.
+ */
+const loader = 'read -r -d "" && IFS= read -r -d "" script && eval "$script"';
+
+/** A wrong password is tried once. Given the whole input, sudo would try line after line, and lock the account. */
+const sudoWithPassword =
+  'IFS= read -r password; printf "%s\\n" "$password" | sudo -Skp "" true && ' +
+  '{ printf "%s\\n" "$password"; cat; } | sudo -Skp "" "$@"';
 
 /** Long enough for a script to undo its work after it is told to stop. */
 const graceSeconds = 30;
 
+function within(seconds: number): string[] {
+  return ["timeout", "-k", String(graceSeconds), String(seconds)];
+}
+
+function readScript(file: string): string {
+  return withoutComments(readFileSync(file, "utf8")).replace(/^source (\S+)$/gm, (_, name: string) =>
+    readScript(join(dirname(file), name)),
+  );
+}
+
 /** What to send over SSH to run a script as root. The provider would let it run for ever. */
 export function invocation(
   { file, args, input, timeoutSeconds }: HostScript,
-  user: string,
+  { user, sudoPassword }: Pick<Login, "user" | "sudoPassword">,
 ): { command: string; stdin: string } {
+  const password = user === "root" ? undefined : sudoPassword;
+  const sudo = password === undefined ? ["sudo", "-n"] : ["bash", "-c", sudoWithPassword, "sudo"];
   const words = [
-    ...(user === "root" ? [] : ["sudo", "-n"]),
-    ...["timeout", "-k", String(graceSeconds), String(timeoutSeconds)],
+    // sudo may hang as well, on a directory server.
+    ...(user === "root" ? [] : [...within(timeoutSeconds + 2 * graceSeconds), ...sudo]),
+    ...within(timeoutSeconds),
     ...["bash", "-c", loader, basename(file), ...args],
   ];
-  return { command: words.map(quote).join(" "), stdin: `${withoutComments(readFileSync(file, "utf8"))}\0${input}` };
+  // The random line makes Pulumi run the script again, even if nothing else has changed.
+  const preamble = `${password ?? ""}\n${randomUUID()}`;
+  return { command: words.map(quote).join(" "), stdin: [preamble, readScript(file), input].join("\0") };
 }

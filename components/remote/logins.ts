@@ -1,104 +1,126 @@
-import { readFileSync } from "node:fs";
 import { quote } from "shlex";
 import { expandHome } from "../../cluster/api/kubeconfig";
+import { readIfPossible } from "../config/files";
 import { type Findings, settingPath } from "../config/findings";
 import type { Host } from "../config/hosts";
 import { knownHostsName, trustedKeys } from "./known-hosts";
-import type { SshSettings } from "./settings";
+import { type PrivateKey, readPrivateKey } from "./private-key";
+import type { Bastion, SshSettings } from "./settings";
 
-/** All that it takes to log in to one host. */
-export interface Login {
+/** One SSH connection, in the provider's words. */
+export interface Hop extends Partial<PrivateKey> {
   readonly host: string;
   readonly port: number;
   readonly user: string;
-  readonly privateKey: string | undefined;
+  readonly password: string | undefined;
   readonly hostKey: string;
 }
+
+/** All that it takes to become root on one host. */
+export interface Login extends Hop {
+  readonly sudoPassword: string | undefined;
+  readonly bastion: Hop | undefined;
+}
+
+/** A machine to connect to, with the settings that apply to it. */
+interface Destination extends Bastion {
+  /** Another name under which its key may be known. */
+  readonly alias?: string;
+  readonly knownHosts: string;
+  readonly path: string;
+  readonly keyPath: string;
+  /** The machine from which it can be reached, if that is not the user's. */
+  readonly via?: Bastion | undefined;
+}
+
+const defaults = { user: "root", port: 22, knownHosts: "~/.ssh/known_hosts" } as const;
 
 /** The provider takes one key. It can use an RSA key only with SHA-1, which current servers refuse. */
 const usableKeyTypes = ["ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521"];
 
-function readIfPossible(path: string): string | undefined {
-  try {
-    return readFileSync(expandHome(path), "utf8");
-  } catch {
-    return undefined;
-  }
+function scanCommand({ address, port = defaults.port, knownHosts, via }: Destination): string {
+  const jump = via
+    ? `ssh -p ${via.port ?? defaults.port} ${quote(`${via.user ?? defaults.user}@${via.address}`)} `
+    : "";
+  return `${jump}ssh-keyscan -p ${port} -t ed25519,ecdsa ${address} >> ${quote(expandHome(knownHosts))}`;
 }
 
-function needsPassphrase(key: string): boolean {
-  const [, body] = /BEGIN OPENSSH PRIVATE KEY-----([^-]+)/.exec(key) ?? [];
-  // The format begins with its own name and then the cipher's.
-  return body ? !Buffer.from(body, "base64").subarray(15, 23).includes("none") : key.includes("ENCRYPTED");
-}
+/** Finds how to log in to hosts. It reads the user's SSH files only when it is asked for a host. */
+export class Logins {
+  private readonly knownHosts = new Map<string, string>();
 
-function readPrivateKey({ privateKey }: SshSettings, findings: Findings): string | undefined {
-  const path = settingPath("ssh", "privateKey");
-  if (privateKey === undefined) {
-    if (process.env.SSH_AUTH_SOCK) return undefined;
-    findings.refuse({
-      path,
-      reason: "It is not set, and no SSH agent runs.",
-      remedy: "Set it to a key's path, or start an agent and add the key.",
-    });
-    return undefined;
+  constructor(
+    private readonly stack: SshSettings,
+    private readonly findings: Findings,
+  ) {}
+
+  userOn(host: Host): string {
+    return host.ssh.user ?? this.stack.user ?? defaults.user;
   }
 
-  const inline = privateKey.includes("PRIVATE KEY");
-  const key = inline ? privateKey : readIfPossible(privateKey);
-  // Text that is neither a whole key nor plainly a path may still be most of a key.
-  const value = /^[~./][^\n]{0,200}$/.test(privateKey) ? privateKey : undefined;
-  if (key === undefined) {
-    findings.refuse({
-      path,
-      value,
-      reason: "That file cannot be read.",
-      remedy: "Give a private key's path, or its text as a secret.",
-    });
-  } else if (!key.includes("PRIVATE KEY")) {
-    findings.refuse({ path, value, reason: "That is not a private key.", remedy: "Give the file without .pub." });
-  } else if (needsPassphrase(key)) {
-    findings.refuse({
-      path,
-      value,
-      reason: "The key has a passphrase.",
-      remedy: "Add it to an SSH agent and leave this setting out.",
-    });
+  /** Refuses the run, and returns nothing, if something is lacking. */
+  to(host: Host): Login | undefined {
+    const settings = { ...defaults, ...this.stack, ...host.ssh };
+    const pathOf = (key: keyof SshSettings, ...rest: string[]): string =>
+      key in host.ssh ? settingPath("hosts", host.key, "ssh", key, ...rest) : settingPath("ssh", key, ...rest);
+    const { knownHosts } = settings;
+    // A host's own user and key say nothing about the bastion, and no password is sent to a machine that it is not for.
+    const { user, privateKey, passphrase } = { ...host.ssh, ...this.stack };
+    const via =
+      typeof settings.bastion === "object" ? { user, privateKey, passphrase, ...settings.bastion } : undefined;
+    const keyPath = pathOf("privateKey");
+
+    const path = settingPath("hosts", host.key);
+    const target = this.hop({ ...settings, address: host.address, alias: host.name, path, keyPath, via });
+    const bastion =
+      via &&
+      this.hop({
+        ...via,
+        knownHosts,
+        path: pathOf("bastion"),
+        keyPath: privateKey && via.privateKey === privateKey ? keyPath : pathOf("bastion", "privateKey"),
+      });
+    if (!target || (via && !bastion)) return undefined;
+    return { ...target, bastion, sudoPassword: settings.sudoPassword ?? settings.password };
   }
-  return key === undefined ? undefined : `${key.replaceAll("\r", "").trim()}\n`;
-}
 
-function findHostKey(
-  host: Host,
-  { port, knownHosts }: SshSettings,
-  file: string,
-  findings: Findings,
-): string | undefined {
-  const name = knownHostsName(host.address, port);
-  const byAddress = trustedKeys(file, name);
-  const keys = byAddress.length > 0 ? byAddress : trustedKeys(file, knownHostsName(host.name, port));
-  // Of two keys of one type the later is the newer.
-  const key = usableKeyTypes.map((type) => keys.findLast((candidate) => candidate.type === type)).find(Boolean);
-  if (key) return `${key.type} ${key.data}`;
-  findings.refuse({
-    path: settingPath("hosts", host.key),
-    reason: `${knownHosts} has no ${keys.length > 0 ? "Ed25519 or ECDSA " : ""}key for ${name}, so Weft cannot tell that machine from an impostor.`,
-    remedy: `Add it, then check its fingerprint: ssh-keyscan -p ${port} -t ed25519,ecdsa ${host.address} >> ${quote(expandHome(knownHosts))}`,
-  });
-  return undefined;
-}
+  private hop(destination: Destination): Hop | undefined {
+    const { address, port = defaults.port, user = defaults.user, password } = destination;
+    const key = this.privateKey(destination);
+    const hostKey = this.hostKey(destination);
+    return hostKey === undefined ? undefined : { host: address, port, user, password, hostKey, ...key };
+  }
 
-/** Reads the user's SSH files, and only if there is a host to log in to. */
-export function resolveLogins(hosts: readonly Host[], settings: SshSettings, findings: Findings): Map<Host, Login> {
-  const logins = new Map<Host, Login>();
-  if (hosts.length === 0) return logins;
-  const privateKey = readPrivateKey(settings, findings);
-  const file = readIfPossible(settings.knownHosts) ?? "";
-  for (const host of hosts) {
-    const hostKey = findHostKey(host, settings, file, findings);
-    if (hostKey) {
-      logins.set(host, { host: host.address, port: settings.port, user: settings.user, privateKey, hostKey });
+  private privateKey({ privateKey, passphrase, password, keyPath: path }: Destination): PrivateKey | undefined {
+    if (privateKey !== undefined) {
+      const read = readPrivateKey(privateKey, passphrase);
+      if ("privateKey" in read) return read;
+      this.findings.refuse({ path, ...read });
+    } else if (password === undefined && !process.env.SSH_AUTH_SOCK) {
+      this.findings.refuse({
+        path,
+        reason: "It is not set, and no SSH agent runs.",
+        remedy: "Set it to a key's path, start an agent and add the key, or set `password` beside it as a secret.",
+      });
     }
+    return undefined;
   }
-  return logins;
+
+  private hostKey(destination: Destination): string | undefined {
+    const { address, alias = address, port = defaults.port, knownHosts, path } = destination;
+    const file = this.knownHosts.get(knownHosts) ?? readIfPossible(knownHosts) ?? "";
+    this.knownHosts.set(knownHosts, file);
+    const name = knownHostsName(address, port);
+    const byAddress = trustedKeys(file, name);
+    const keys = byAddress.length > 0 ? byAddress : trustedKeys(file, knownHostsName(alias, port));
+    // Of two keys of one type the later is the newer.
+    const key = usableKeyTypes.map((type) => keys.findLast((candidate) => candidate.type === type)).find(Boolean);
+    if (key) return `${key.type} ${key.data}`;
+    this.findings.refuse({
+      path,
+      reason: `${knownHosts} has no ${keys.length > 0 ? "Ed25519 or ECDSA " : ""}key for ${name}, so Weft cannot tell that machine from an impostor.`,
+      remedy: `Add it, then check its fingerprint: ${scanCommand(destination)}`,
+    });
+    return undefined;
+  }
 }

@@ -1,16 +1,52 @@
-import type { z } from "zod";
-import { section } from "../config/section";
-import { integer, setting, text } from "../config/values";
+import { z } from "zod";
+import { complain, delegate, isMap, section } from "../config/section";
+import { hostOrAddress, Invalid, password, port, setting, text } from "../config/values";
 
-export const sshSchema = section({
-  /** Any other user than root must have sudo without a password. Default: `root`. */
-  user: setting(text).default("root"),
+const loginShape = {
+  /** Any other user than root needs sudo. Default: `root`. */
+  user: setting(text).optional(),
   /** Default: 22. */
-  port: setting(integer(1, 65535)).default(22),
+  port: setting(port).optional(),
   /** A key's path, or its text as a secret. Default: the keys of the SSH agent. */
   privateKey: setting(text).optional(),
+  /** The key's, as a secret. */
+  passphrase: setting(password).optional(),
+  /** For logging in without a key, as a secret. */
+  password: setting(password).optional(),
+};
+
+const bastionMap = section({ ...loginShape, address: setting(hostOrAddress) });
+
+export type Bastion = z.output<typeof bastionMap>;
+
+/** As `ssh -J` takes it. */
+function jumpHost(value: unknown): Bastion {
+  const match = /^(?:(.+)@)?(\[.+\]|[^:]+|[\da-f]*(?::[\da-f]*){2,})(?::(\d+))?$/i.exec(text(value));
+  if (!match || text(value).includes(",")) {
+    throw new Invalid("That is not one host.", "Write it like ops@bastion.example.com:22.");
+  }
+  const [, user, host, number] = match;
+  return { address: hostOrAddress(host), ...(user && { user }), ...(number && { port: port(number) }) };
+}
+
+const bastionSchema = z.custom<string | z.input<typeof bastionMap>>().transform((value: unknown, context) => {
+  if (value === false || (typeof value === "string" && /^\s*(none|false)\s*$/i.test(value))) return "none" as const;
+  if (isMap(value) && !value.address) {
+    complain(context, ["address"], "The bastion has no address.", "Write it like {address: bastion.example.com}.");
+    return z.NEVER;
+  }
+  return delegate<Bastion>(isMap(value) ? bastionMap : setting(jumpHost), value, context) ?? z.NEVER;
+});
+
+/** Nothing has a default here, because a host's own settings are laid over the stack's. */
+export const sshSchema = section({
+  ...loginShape,
+  /** As a secret. Default: `password`, if that is set. */
+  sudoPassword: setting(password).optional(),
   /** The file of trusted host keys. A host that it lacks is refused. Default: `~/.ssh/known_hosts`. */
-  knownHosts: setting(text).default("~/.ssh/known_hosts"),
+  knownHosts: setting(text).optional(),
+  /** A host to connect through: `user@host:port`, a map, or `none`. Its user and key default to the stack's. */
+  bastion: bastionSchema.optional(),
 });
 
 export type SshSettings = z.output<typeof sshSchema>;

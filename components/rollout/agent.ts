@@ -1,8 +1,9 @@
 import type { Move } from "../../cluster/rollout/change";
+import type { EtcdSeed } from "../../cluster/steps/etcd-data";
 import type { KubeObject, ObjectOf } from "../kube/objects";
 import type { HandoverSettings } from "./handover-settings";
 
-/** As words. Two keys mean the same for every agent: `mode` and `handoverLabel`. */
+/** As words. Three keys mean the same for every agent: `mode`, `handoverLabel` and `apiEndpoint`. */
 export type Settings = Readonly<Record<string, string>>;
 
 /** What must be on a machine before an agent can run there. */
@@ -10,6 +11,29 @@ export interface HostNeeds {
   readonly executables: readonly string[];
   /** Each kernel module, with a path that exists once it is loaded or built in. */
   readonly modules: Readonly<Record<string, string>>;
+  /** It reads the kubelet's credentials at `/etc/kubernetes/node-kubeconfig.yaml`. */
+  readonly kubeconfigLink?: boolean;
+}
+
+/** What an agent leaves on a machine. A node that leaves the cluster is cleared of these, and of nothing else. */
+export interface HostTraces {
+  /** Files and folders. */
+  readonly paths?: readonly string[];
+  readonly links?: readonly string[];
+  /** Ranges that hold its routes. */
+  readonly routes?: readonly string[];
+  /** How the names of its iptables chains begin. */
+  readonly chains?: readonly string[];
+  /** Its nftables tables, each as `family name`. */
+  readonly tables?: readonly string[];
+}
+
+/** What an agent keeps in etcd. */
+export interface EtcdUse {
+  readonly seed: EtcdSeed;
+  readonly leasePrefix: string;
+  /** A text that only the lease of the node with this address holds. */
+  readonly leaseText: (address: string) => string;
 }
 
 /** Something that runs on every node, described as data. Nothing outside an agent's folder knows more of it than this. */
@@ -39,6 +63,8 @@ export interface Agent {
   /** For an agent that kubeadm installs too: `enabled` until it has been told not to. */
   readonly kubeadmAddon?: "enabled" | "settled";
   readonly hostNeeds?: HostNeeds;
+  readonly hostTraces?: HostTraces;
+  readonly etcd?: EtcdUse | undefined;
   /** What the network between the nodes must let through, in words. */
   readonly transport?: string;
 }

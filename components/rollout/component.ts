@@ -63,7 +63,7 @@ export async function buildAgent<Settings>(
       const agent = kind.plan(settings.own, survey);
       const canProbe = kind.part === "network" || survey.facts.nodes.some(({ health }) => health === "ready");
       if (!canProbe) survey.findings.skip("traffic", "the cluster has no pod network yet");
-      return { agent, probe: canProbe ? planProbe([agent], [], survey).registered : undefined };
+      return { agent, probe: canProbe ? planProbe([agent], { first: [], late: [] }, survey).first : undefined };
     },
   });
   const after = declareAgent(name, new Planned(target, plan.agent), parent);

@@ -25,11 +25,14 @@ export function declareAgent(
   const others = declareAll((object) => object.kind !== "Namespace" && !versioned.includes(object), namespaces);
 
   const after = (...dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions => ({ parent, dependsOn });
+  const seed = agent.etcd
+    ? [declareStep(`${name}-etcd`, target, { step: "seedEtcd", input: plan.seed }, after(target.claim))]
+    : [];
   const install = declareStep(
     `${name}-install`,
     target,
     { step: "install", input: plan.install },
-    after(target.claim, ...namespaces, ...others),
+    after(target.claim, ...seed, ...namespaces, ...others),
   );
   if (agent.kubeadmAddon) {
     const input = agent.kubeadmAddon === "enabled" ? {} : undefined;

@@ -2,10 +2,12 @@ import { agentOf, hasWorkedOn, type LiveAgent, liveAgent, probedRevision } from 
 import { labels } from "../../cluster/marks";
 import type { Change, Edition } from "../../cluster/rollout/change";
 import { journalAmong } from "../../cluster/rollout/journal";
+import type { EtcdSeed, EtcdWork } from "../../cluster/steps/etcd-data";
 import type { Installation } from "../../cluster/steps/install";
 import type { Undo, Wave } from "../../cluster/steps/roll";
 import { count } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
+import { etcdWork } from "../etcd/plan";
 import { asDeclared } from "../kube/declare";
 import type { Agent } from "./agent";
 import { marked } from "./marking";
@@ -20,6 +22,7 @@ import { planWaves } from "./waves-plan";
 export interface AgentPlan {
   /** With Weft's marks on all its objects. */
   readonly agent: Agent;
+  readonly seed: (EtcdWork & EtcdSeed) | undefined;
   readonly install: Installation | undefined;
   readonly undo: Undo | undefined;
   readonly waves: readonly (Wave | undefined)[];
@@ -81,8 +84,13 @@ export function planAgent(described: Agent, survey: Survey, adoption?: Agent): A
   const policy = policyFor(survey, agent.transport);
   const live = liveAgent(facts, agent.name);
   const journal = journalAmong(facts.configMaps, agent.name);
+  const hasWorked = live !== undefined && facts.nodes.some((node) => hasWorkedOn(live, node));
   const idle = {
     agent,
+    seed:
+      agent.etcd && survey.etcd && !hasWorked && !journal.rollout
+        ? { ...etcdWork(survey.etcd, survey), ...agent.etcd.seed }
+        : undefined,
     install: undefined,
     undo: undefined,
     waves: policy.waves.map(() => undefined),
@@ -98,7 +106,7 @@ export function planAgent(described: Agent, survey: Survey, adoption?: Agent): A
   if (agent.removed && !from && !journal.rollout) return idle;
   const mayServe = agent.inherited ?? agent.handover ?? agent.removed ?? journal.rollout;
   if (!from && !agent.handover && !agent.removed) return { ...idle, install: planCreation(agent, survey) };
-  if (live && !mayServe && !facts.nodes.some((node) => hasWorkedOn(live, node))) {
+  if (live && !mayServe && !hasWorked) {
     return { ...idle, install: planCorrection(agent, live, survey) };
   }
 

@@ -1,3 +1,4 @@
+import type { WorkTerms } from "../../cluster/node-work";
 import { isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
 import { selects, tolerates } from "../../cluster/placement";
 import type { ProbeSettings } from "../../cluster/probe/settings";
@@ -19,6 +20,10 @@ export function probeSettings({ rollout }: Survey): ProbeSettings {
   return { ...probe, timeoutSeconds: timeout };
 }
 
+export function workTerms({ rollout }: Survey): WorkTerms {
+  return { image: rollout.probe.image, timeoutMs: rollout.nodeTimeout * 1000 };
+}
+
 export function policyFor(survey: Survey, transport?: Transport): Policy {
   const { waves, maxUnavailable, onFailure, canary, exclude, soak, nodeTimeout, gate } = survey.rollout;
   return {
@@ -26,7 +31,7 @@ export function policyFor(survey: Survey, transport?: Transport): Policy {
     maxUnavailable,
     onFailure,
     canary: chosen(canary, survey.facts.nodes),
-    exclude: chosen(exclude, survey.facts.nodes),
+    exclude: [...chosen(exclude, survey.facts.nodes), ...(survey.leaving ?? [])],
     soakMs: soak * 1000,
     nodeTimeoutMs: nodeTimeout * 1000,
     gate,

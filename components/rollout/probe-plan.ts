@@ -1,19 +1,17 @@
 import { agentsAmong, needsProbe } from "../../cluster/agents";
 import { unverifiedTaint } from "../../cluster/marks";
-import { isLinux, isUnverified, namesOf } from "../../cluster/nodes";
+import { isLinux, namesOf } from "../../cluster/nodes";
 import { tolerates } from "../../cluster/placement";
 import type { Verification } from "../../cluster/steps/verify";
 import { listOf } from "../../cluster/wording";
+import type { Arrivals } from "../api-endpoint/plan";
 import type { Survey } from "../checks/survey";
 import { type Findings, settingPath } from "../config/findings";
 import { type AgentPlan, isDue } from "./plan";
 import { checkProbeTolerates, probeSettings } from "./policy";
 
-/** Two steps, so that a node which has registered never waits for a join that may fail. */
-export interface ProbePlan {
-  readonly registered: Verification | undefined;
-  readonly afterJoins: Verification | undefined;
-}
+/** One step after each round of joins, so that no node waits for a join that has failed before. */
+export type ProbePlan = Readonly<Record<keyof Arrivals, Verification | undefined>>;
 
 function checkTolerant({ agent }: AgentPlan, findings: Findings): void {
   const pod = agent.daemonSet.spec?.template.spec;
@@ -25,13 +23,16 @@ function checkTolerant({ agent }: AgentPlan, findings: Findings): void {
   });
 }
 
-export function planProbe(agents: readonly AgentPlan[], joining: readonly string[], survey: Survey): ProbePlan {
-  const { facts, findings } = survey;
+export function planProbe(agents: readonly AgentPlan[], { first, late }: Arrivals, survey: Survey): ProbePlan {
+  const { facts, findings, leaving = [] } = survey;
+  const joining = [...first, ...late];
   const { gate, nodeTimeout } = survey.rollout;
   if (joining.length > 0) for (const agent of agents) checkTolerant(agent, findings);
   const live = agentsAmong(facts.daemonSets, facts.configMaps);
   const starting = agents.some(({ install }) => install !== undefined);
-  const unproven = facts.nodes.filter((node) => (starting ? isLinux(node) : needsProbe(node, live, gate)));
+  const unproven = facts.nodes.filter(
+    (node) => !leaving.includes(node.name) && (starting ? isLinux(node) : needsProbe(node, live, gate)),
+  );
   const reachable = unproven.filter(({ health }) => health !== "down");
   const down = unproven.filter(({ health }) => health === "down");
 
@@ -52,11 +53,13 @@ export function planProbe(agents: readonly AgentPlan[], joining: readonly string
     transport: agents.map(({ agent }) => agent.transport).find(Boolean),
   };
   // A rollout leaves the last word on a node that was broken before it to this probe.
-  const mayBeDue = reachable.length > 0 || agents.some(isDue);
-  // The step after the joins covers every node that is due, so the other runs beside it only to admit a node that waits.
-  const dueNow = joining.length > 0 ? reachable.some(isUnverified) : mayBeDue;
+  const isDueFirst = first.length > 0 || reachable.length > 0 || agents.some(isDue);
+  const lenient = late.length > 0 || leaving.length > 0;
   return {
-    registered: dueNow ? { ...shared, expected: [], postponed: joining } : undefined,
-    afterJoins: joining.length > 0 ? { ...shared, expected: joining, postponed: [] } : undefined,
+    first: isDueFirst ? { ...shared, expected: first, postponed: [...late, ...leaving], lenient } : undefined,
+    late:
+      late.length > 0 || (isDueFirst && lenient)
+        ? { ...shared, expected: joining, postponed: [], lenient: false }
+        : undefined,
   };
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { systemNamespace } from "../../cluster/marks";
 import type { Amount } from "../../cluster/rollout/policy";
+import { taintEffect } from "../config/node-marks";
 import { complain, delegate, isBlank, section } from "../config/section";
 import { type NodeChoice, nodeChoice, labelName } from "../config/selector";
 import { choice, image, integer, Invalid, list, matching, seconds, setting, text } from "../config/values";
@@ -38,16 +39,13 @@ function waves(value: unknown): Amount[] {
   return all;
 }
 
-const effects = { noschedule: "NoSchedule", prefernoschedule: "PreferNoSchedule", noexecute: "NoExecute" } as const;
 const operators = { exists: "Exists", equal: "Equal" } as const;
 
 const toleration = section({
   key: setting(labelName).optional(),
   operator: setting<string, "Exists" | "Equal">((value) => operators[choice("exists", "equal")(value)]).optional(),
   value: setting((value) => (typeof value === "boolean" ? String(value) : text(value))).optional(),
-  effect: setting<string, (typeof effects)[keyof typeof effects]>(
-    (value) => effects[choice("noschedule", "prefernoschedule", "noexecute")(value)],
-  ).optional(),
+  effect: setting(taintEffect).optional(),
 }).superRefine(({ key, operator, value }, context) => {
   if (operator === "Exists" ? value !== undefined : key === undefined) {
     complain(

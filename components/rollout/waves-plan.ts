@@ -70,10 +70,16 @@ function announce(situation: Situation, behind: readonly NodeFacts[], course: Co
   }
 }
 
-function warnOfSkipped({ agent, policy }: Situation, behind: readonly NodeFacts[], { findings }: Survey): void {
+function warnOfSkipped(
+  { agent, policy }: Situation,
+  behind: readonly NodeFacts[],
+  { findings, leaving }: Survey,
+): void {
   const until = { down: "it is down; due when it returns", excluded: "weft:rollout.exclude names it" };
   for (const [reason, words] of Object.entries(until)) {
-    const skipped = namesOf(behind.filter((node) => reasonToSkip(node, policy) === reason));
+    const skipped = namesOf(
+      behind.filter((node) => reasonToSkip(node, policy) === reason && !leaving?.includes(node.name)),
+    );
     if (skipped.length > 0) findings.warn(`${agent.name}: skipped on ${listOf(skipped)} (${words}).`);
   }
 }

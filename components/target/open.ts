@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { Api, hasStatus } from "../../cluster/api/client";
+import { readServingCertificates } from "../../cluster/api-servers";
 import { type Facts, readFacts } from "../../cluster/facts";
 import { Failure } from "../../cluster/failure";
 import type { Part } from "../../cluster/owners";
@@ -53,7 +54,8 @@ function remedyFor(error: Failure): string {
 
 async function readCluster(settings: ClusterSettings): Promise<Facts> {
   try {
-    return await readFacts(await Api.connect(settings, apiPatienceMs));
+    const facts = await readFacts(await Api.connect(settings, apiPatienceMs));
+    return settings.apiEndpoint ? { ...facts, servingCertificates: await readServingCertificates(facts) } : facts;
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     throw refusal([{ path: settingPath("cluster"), reason: error.message, remedy: remedyFor(error) }]);

@@ -14,10 +14,12 @@ export interface Connection {
 export interface Step<Name extends StepName> {
   readonly step: Name;
   /** Left out unless the facts make the step due. A Command cannot see drift by itself. */
-  readonly input: StepInput<Name> | undefined;
+  readonly input: StepInput<Name> | pulumi.Output<StepInput<Name>> | undefined;
   /** Makes `pulumi destroy` release the cluster, which is all that any Command does when it is deleted. */
   readonly release?: StepInput<"release">;
   readonly secret?: boolean;
+  /** Its output is for another step, and not progress to show. */
+  readonly printsData?: boolean;
 }
 
 /**
@@ -32,16 +34,23 @@ function commandFor(step: StepName): string {
 export function declareStep<Name extends StepName>(
   name: string,
   { access, clusterUid }: Connection,
-  { step, input, release, secret = false }: Step<Name>,
+  { step, input, release, secret = false, printsData = false }: Step<Name>,
   opts: pulumi.CustomResourceOptions,
 ): local.Command {
-  const request: StepRequest = { access, clusterUid, inputs: { [step]: input, release }, run: input && randomUUID() };
+  const requestWith = (known: unknown): string =>
+    JSON.stringify({
+      access,
+      clusterUid,
+      inputs: { [step]: known, release },
+      run: input && randomUUID(),
+    } satisfies StepRequest);
+  const stdin = pulumi.Output.isInstance<unknown>(input) ? input.apply(requestWith) : requestWith(input);
   const hidden = secret || isKubeconfigText(access.kubeconfig ?? "");
   const args = {
     create: input && commandFor(step),
     delete: release && commandFor("release"),
-    stdin: hidden ? pulumi.secret(JSON.stringify(request)) : JSON.stringify(request),
-    logging: "stdout",
+    stdin: hidden ? pulumi.secret(stdin) : stdin,
+    logging: printsData ? "none" : "stdout",
     addPreviousOutputInEnv: false,
   } satisfies local.CommandArgs;
   return new local.Command(name, args, {

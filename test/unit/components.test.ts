@@ -6,6 +6,7 @@ import { openCluster } from "../../components/target/open";
 import { stackSchema } from "../../components/config/schema";
 import { planNetwork } from "../../components/network-plan";
 import { listOf, serveApi } from "./support/api-server";
+import { selfSigned } from "./support/certificates";
 import { foreignKubeProxy } from "./support/facts";
 import { fixture, Sandbox } from "./support/files";
 
@@ -76,7 +77,7 @@ async function declared(
     const expanded = direct.flatMap((entry) =>
       custom.includes(entry) ? [entry] : custom.filter((child) => child.opts.parent === entry.resource),
     );
-    return expanded.flatMap((entry) => [entry.name, ...before(entry)]);
+    return [...new Set(expanded.flatMap((entry) => [entry.name, ...before(entry)]))];
   }
   const described = custom.map((entry) => ({
     ...entry,
@@ -113,6 +114,15 @@ describe("ClusterNetwork", () => {
         "weft-flannel-undo command:local:Command",
         "weft-flannel-wave-1 command:local:Command",
         "weft-flannel-wave-2 command:local:Command",
+        "weft-join-depart command:local:Command",
+        "weft-join-drain command:local:Command",
+        "weft-join-endpoint command:local:Command",
+        "weft-join-labels command:local:Command",
+        "weft-join-late-endpoint command:local:Command",
+        "weft-join-late-labels command:local:Command",
+        "weft-join-late-revoke command:local:Command",
+        "weft-join-late-token command:local:Command",
+        "weft-join-retreat command:local:Command",
         "weft-join-revoke command:local:Command",
         "weft-join-token command:local:Command",
         "weft-join-w1 command:remote:Command",
@@ -149,9 +159,43 @@ describe("ClusterNetwork", () => {
     expect(get("weft-flannel-config").before).toContain("weft-flannel-wave-2");
     expect(get("weft-flannel-wave-2").before).toContain("weft-flannel-wave-1");
     expect(get("weft-kube-proxy-install").before).toContain("weft-kube-proxy-snapshot");
-    expect(get("weft-probe").before.filter((name) => name.startsWith("weft-join"))).toEqual([]);
-    expect(get("weft-admit").before).toEqual(
-      expect.arrayContaining(["weft-probe", "weft-flannel", "weft-kube-proxy", "weft-join-w1"]),
+    expect(get("weft-flannel").before.filter((name) => name.startsWith("weft-join"))).toEqual([]);
+    expect(get("weft-probe").before).toEqual(
+      expect.arrayContaining(["weft-flannel", "weft-kube-proxy", "weft-join-w1"]),
+    );
+  });
+
+  test("resets a host between its drain and the end of its Node, and joins it again after the probe", async () => {
+    const { ssh } = await bareCluster({ nodes: [liveNode("cp1"), liveNode("w1")] });
+    const { get } = await declared(
+      (opts) => new ClusterNetwork("weft", { network, hosts: { w1: { rejoin: 1 } }, ssh }, opts),
+    );
+    const order = [
+      "weft-probe",
+      "weft-join-drain",
+      "weft-join-w1:reset",
+      "weft-join-depart",
+      "weft-join-w1",
+      "weft-admit",
+    ];
+    for (const [index, name] of order.slice(1).entries()) expect(get(name).before).toContain(order[index]);
+  });
+
+  test("starts no agent before the nodes have their certificates, and keeps the CA's key secret", async () => {
+    await bareCluster();
+    const { cert, key } = selfSigned("/CN=etcd-ca");
+    const args = {
+      network: { ...network, datastore: "etcd" },
+      etcd: { endpoints: "192.0.2.1", caCert: cert, caKey: key },
+    } as const;
+    const { get, inputs } = await declared((opts) => new ClusterNetwork("weft", args, opts));
+    expect(get("weft-flannel-install").before).toContain("weft-flannel-etcd");
+    expect(get("weft-kube-proxy-undo").before).toContain("weft-join-etcd-deliver");
+    expect(isSecret(inputs["tls:index/locallySignedCert:LocallySignedCert weft-join-etcd-cp1-1"].caPrivateKeyPem)).toBe(
+      true,
+    );
+    expect(JSON.stringify(inputs, (_, value) => (isSecret(value) ? "secret" : value))).not.toContain(
+      key.split("\n")[1],
     );
   });
 
@@ -165,7 +209,7 @@ describe("ClusterNetwork", () => {
 
   test("has no secret and no path of this machine in a plain input", async () => {
     const { get, inputs } = await firstRun();
-    const { token } = JSON.parse(get("weft-join-token").inputs.stdin.value).inputs.issueToken;
+    const { token } = JSON.parse(get("weft-join-token").inputs.stdin.value).inputs.openJoins.token;
     expect(get("weft-join-w1").inputs.stdin.value).toContain(token);
     const plain = JSON.stringify(inputs, (_, value) => (isSecret(value) ? "secret" : value));
     for (const text of [token, "not-a-real-key", process.cwd(), process.env.KUBECONFIG!]) {
@@ -273,7 +317,7 @@ describe("a component alone", () => {
   test("NodeJoin admits what it joins", async () => {
     const { ssh } = await bareCluster();
     const { all } = await declared((opts) => new NodeJoin("j", { hosts: { w1: {} }, ssh }, opts));
-    expect(due(all)).toEqual(["j-claim", "j-token", "j-w1", "j-revoke", "j-admit"]);
+    expect(due(all)).toEqual(["j-claim", "j-token", "j-w1", "j-revoke", "j-probe"]);
   });
 });
 

@@ -10,6 +10,7 @@ import { asKubeletRunsIt, Sandbox } from "./support/files";
 const base: FlannelNetwork = {
   version: "v0.28.4",
   backend: "vxlan",
+  datastore: "kubernetes",
   cniBinDir: "/opt/cni/bin",
   podCidrs: ["10.244.0.0/16"],
 };
@@ -59,7 +60,7 @@ describe("plan", () => {
     const cluster = afterInstall(plan({}));
     expect(plan({}, cluster)).toMatchObject({
       plugin: { install: undefined, waves: [undefined, undefined] },
-      probe: { registered: undefined, afterJoins: undefined },
+      probe: { first: undefined, late: undefined },
     });
     expect(check({}, cluster).notices).toBe("");
   });

@@ -1,150 +1,186 @@
-import { createHash } from "node:crypto";
-import { existsSync, readdirSync } from "node:fs";
-import fc from "fast-check";
-import { expect, test } from "vitest";
-import { invocation } from "../../components/remote/invocation";
-import { Sandbox, source } from "./support/files";
+import { readdirSync, readlinkSync, statSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { plan } from "./support/facts";
+import { stack } from "./support/hosts";
+import { Machine, ourCa, theirCa } from "./support/machine";
 
-const token = "weft01.0123456789abcdef";
-const writesFiles =
-  "mkdir -p etc/kubernetes/pki; printf our-ca >etc/kubernetes/pki/ca.crt; touch etc/kubernetes/bootstrap-kubelet.conf";
-const succeeds = `${writesFiles}; mv etc/kubernetes/bootstrap-kubelet.conf etc/kubernetes/kubelet.conf`;
+const refusesLeftovers =
+  "[ ! -e etc/kubernetes/bootstrap-kubelet.conf ] && [ ! -e etc/kubernetes/kubelet.conf ] || exit 9";
+const begins = `${refusesLeftovers}; cp "$3" given; stat -c %a "$(dirname "$3")" >mode
+  mkdir -p etc/kubernetes/pki; (umask 077; cp our-ca etc/kubernetes/pki/ca.crt); touch etc/kubernetes/bootstrap-kubelet.conf`;
+const waitsForCertificate = `${begins}; cp pending.conf etc/kubernetes/kubelet.conf`;
+const succeeds = `${begins}; cp joined.conf etc/kubernetes/kubelet.conf; rm etc/kubernetes/bootstrap-kubelet.conf`;
 
-/** A host whose `kubeadm` refuses to run over leftovers, as the real one does, and then runs `kubeadm`. */
 function host(kubeadm = succeeds) {
-  const box = new Sandbox();
-  box.write("calls");
-  box.program("systemctl", 'echo "systemctl $*" >>calls');
-  box.program("modprobe", 'echo "modprobe $*" >>calls; [ "$1" = br_netfilter ]');
-  box.program("sudo", '[ "$1" = -n ] && shift && exec "$@"');
-  const setKubeadm = (body: string) =>
-    box.write(
-      "kubespray/kubeadm",
-      `#!/bin/sh\necho "kubeadm $1" >>calls; cp "$3" given; stat -c %a "$(dirname "$3")" >mode\n[ ! -e etc/kubernetes/pki/ca.crt ] || exit 9\n${body}\n`,
-      0o755,
-    );
-  setKubeadm(kubeadm);
-
-  function join(needs: string[] = [], { name = "w1", timeoutSeconds = 30 } = {}) {
-    const args = [
-      name,
-      createHash("sha256").update("our-ca").digest("hex"),
-      box.path("etc"),
-      box.path("kubespray"),
-      ...needs,
-    ];
-    const { command, stdin } = invocation(
-      { file: source("components/node-join/join.sh"), args, input: `token: ${token}\n`, timeoutSeconds },
-      "ops",
-    );
-    return box.run(["sh", "-c", command], stdin);
-  }
-  const files = () => readdirSync(box.path("etc/kubernetes"), { recursive: true }).sort();
-  return { box, join, setKubeadm, files, calls: () => box.read("calls").trim().split("\n").filter(Boolean) };
+  const machine = new Machine();
+  for (const name of ["bridge", "host-local", "portmap", "loopback"])
+    {machine.box.write(`opt/cni/bin/${name}`, "", 0o755);}
+  machine.kubeletConf(ourCa, "w1", "joined.conf");
+  machine.kubeletConf(ourCa, undefined, "pending.conf");
+  machine.kubeadm(kubeadm);
+  return machine;
 }
 
-test("joins, with the token in a private file that is gone afterwards", () => {
-  const { box, join, calls } = host();
-  expect(join()).toMatchObject({ status: 0, stdout: "running kubeadm join\njoined\n" });
-  expect([calls(), box.read("given"), box.read("mode")]).toEqual([["kubeadm join"], `token: ${token}\n`, "700\n"]);
+function join(machine: Machine, settings: object = {}, { name = "w1", cluster = {} } = {}) {
+  const args = { ...stack({ [name]: {} }), cluster, join: { binDir: "/kubespray", ...settings } };
+  return machine.run(plan(args).hosts.first.joins[0]!.work!.script);
+}
+
+test("joins, with the token in a private file that is gone afterwards, and leaves ca.crt readable", () => {
+  const machine = host();
+  expect(join(machine)).toMatchObject({ status: 0, stdout: "running kubeadm join (v1beta4)\njoined\n" });
+  const { box } = machine;
+  expect([parse(box.read("given")).discovery.bootstrapToken.token, box.read("mode")]).toEqual([
+    expect.stringMatching(/^weft/),
+    "700\n",
+  ]);
   expect(readdirSync(box.root).filter((name) => name.startsWith("tmp."))).toEqual([]);
-});
-
-test("run again, only restarts the kubelet", () => {
-  const { join, calls } = host();
-  expect([join().status, join().status]).toEqual([0, 0]);
-  expect(calls()).toEqual(["kubeadm join", "systemctl restart kubelet"]);
-});
-
-test("a failure gives kubeadm's reason without the token, and is undone but for static pods", () => {
-  const { box, join, files, setKubeadm } = host(`${writesFiles}; echo "[ERROR Swap] near ${token}" >&2; exit 1`);
-  box.write("etc/kubernetes/manifests/balancer.yaml");
-  expect(join()).toMatchObject({
-    status: 1,
-    stderr: expect.stringMatching(/^w1: kubeadm join failed:\s+\[ERROR Swap\] near weft01\.\[secret\]\n$/),
-  });
-  expect(files()).toEqual(["manifests", "manifests/balancer.yaml", "pki"]);
-  setKubeadm(succeeds);
-  expect(join().status).toBe(0);
-});
-
-test("a failure after the kubelet has its credentials leaves them, for its Node may exist", () => {
-  const { join, files, calls } = host(`${succeeds}; exit 1`);
-  expect(join().status).toBe(1);
-  expect(files()).toContain("kubelet.conf");
-  expect(calls()).toEqual(["kubeadm join"]);
-});
-
-test("someone else's unfinished join is left as it is", () => {
-  const { box, join, files, calls } = host();
-  box.write("etc/kubernetes/pki/ca.crt", "our-ca");
-  expect(join()).toMatchObject({ status: 1, stderr: expect.stringContaining("someone else has begun") });
-  expect([files(), calls()]).toEqual([["pki", "pki/ca.crt"], []]);
-});
-
-test("a kubeadm that hangs is stopped and undone", () => {
-  const { join, files } = host(`${writesFiles}; echo waiting for the kubelet; exec sleep 600`);
-  const { status, stderr } = join([], { timeoutSeconds: 2 });
-  expect(status).toBe(124);
-  expect(stderr).toMatch(/did not finish in time:\s+waiting for the kubelet/);
-  expect(files()).toEqual(["pki"]);
-});
-
-test("a join that was killed outright is finished", () => {
-  const { join, setKubeadm, files } = host(`${writesFiles}; kill -KILL $PPID`);
-  expect(join().status).not.toBe(0);
-  expect(files()).toContain("pki/ca.crt");
-  setKubeadm(succeeds);
-  expect(join().status).toBe(0);
+  expect(statSync(box.path("etc/kubernetes/pki/ca.crt")).mode & 0o777).toBe(0o644);
+  expect(machine.calls(/^chown/)).toEqual([`chown root:root ${box.path("etc/kubernetes/pki/ca.crt")}`]);
+  expect(machine.files).not.toContain("node-kubeconfig.yaml");
 });
 
 test.each([
-  ["another cluster", "their-ca", "belongs to another cluster"],
-  ["this cluster, by other means", "our-ca", "set nodeName"],
-])("a machine that joined %s is left as it is", (_, ca, words) => {
-  const { box, join, files, calls } = host();
-  box.write("etc/kubernetes/pki/ca.crt", ca);
-  box.write("etc/kubernetes/kubelet.conf");
-  expect(join()).toMatchObject({ status: 1, stderr: expect.stringContaining(words) });
-  expect([files(), calls()]).toEqual([["kubelet.conf", "pki", "pki/ca.crt"], []]);
+  ["v1.22.17", "v1beta3"],
+  ["v1.30.14", "v1beta3"],
+  ["v1.31.0", "v1beta4"],
+  ["v1.37.0-rc.1", "v1beta4"],
+])("gives kubeadm %s its configuration in %s", (version, api) => {
+  const machine = host();
+  machine.kubeadm(succeeds, version);
+  expect(join(machine).status).toBe(0);
+  expect(parse(machine.box.read("given")).apiVersion).toBe(`kubeadm.k8s.io/${api}`);
 });
 
-test("a machine that Weft joined is left as it is under a new name, and once it has moved on", () => {
-  const { box, join, calls } = host();
-  join();
-  expect(join([], { name: "renamed" }).stderr).toContain("set nodeName");
-  box.write("etc/kubernetes/pki/ca.crt", "their-ca");
-  expect(join().stderr).toContain("belongs to another cluster");
-  expect(calls()).toEqual(["kubeadm join"]);
+test("links the kubeconfig, and the CA where the kubelet expects it, and keeps the kubelet at the stack's endpoint", () => {
+  const machine = host("cp our-ca etc/kubernetes/ssl/ca.crt; cp joined.conf etc/kubernetes/kubelet.conf");
+  const cluster = { apiEndpoint: "api.example.com" };
+  expect(join(machine, { linkKubeconfig: true, certDir: "/etc/kubernetes/ssl" }, { cluster }).status).toBe(0);
+  const { box } = machine;
+  expect(readlinkSync(box.path("etc/kubernetes/node-kubeconfig.yaml"))).toBe(box.path("etc/kubernetes/kubelet.conf"));
+  expect(box.read("etc/kubernetes/pki/ca.crt")).toBe(ourCa);
+  expect(box.read("etc/kubernetes/kubelet.conf")).toContain("    server: https://api.example.com:6443\n");
+});
+
+describe("a failure", () => {
+  const fails = `${waitsForCertificate}; echo "[ERROR Swap] near $(grep -o 'weft..\\.[a-z0-9]*' given)" >&2; exit 1`;
+
+  test("gives kubeadm's reason without the token, is not retried, and is undone but for static pods", () => {
+    const machine = host(fails);
+    machine.box.write("etc/kubernetes/manifests/balancer.yaml");
+    expect(join(machine, { ignorePreflightErrors: "Mem" })).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/^w1: kubeadm join failed:\s+\[ERROR Swap\] near weft..\.\[secret\]\n$/),
+    });
+    expect(machine.calls(/^kubeadm/)).toHaveLength(1);
+    expect(machine.box.read("arguments")).toMatch(
+      /errors=DirAvailable--etc-kubernetes-manifests,FileAvailable-\S+ca.crt,Mem\n/,
+    );
+    expect(machine.files).toEqual(["manifests", "manifests/balancer.yaml", "pki"]);
+  });
+
+  test("is retried with every check off only when asked, and after the leftovers are gone", () => {
+    const machine = host(`case $4 in *=all) ${succeeds} ;; *) ${fails} ;; esac`);
+    expect(join(machine, { retryWithoutPreflight: true })).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining("[ERROR Swap]"),
+    });
+    expect(machine.calls(/^kubeadm/)).toHaveLength(2);
+  });
+
+  test("on a kubelet that is someone else's neither stops it nor is retried", () => {
+    const machine = host("echo '[ERROR Port-10250]: Port 10250 is in use'; exit 1");
+    expect(join(machine, { retryWithoutPreflight: true }).status).toBe(1);
+    expect(machine.calls(/^(kubeadm|systemctl)/)).toEqual(["kubeadm join"]);
+  });
+
+  test("after the kubelet has its credentials leaves them, for its Node may exist", () => {
+    const machine = host(`${succeeds}; exit 1`);
+    expect(join(machine).status).toBe(1);
+    expect(machine.files).toContain("kubelet.conf");
+    expect(machine.calls(/^systemctl/)).toEqual([]);
+  });
+
+  test("by hanging is stopped and undone", () => {
+    const machine = host(`${begins}; echo waiting for the kubelet; exec sleep 600`);
+    expect(join(machine, { timeout: 5 }).stderr).toMatch(/waiting for the kubelet\s+It did not finish in 5 s/);
+    expect(machine.files).toEqual(["pki"]);
+  });
+});
+
+describe("a half-done join is finished", () => {
+  test.each([
+    ["before the kubelet started", begins],
+    ["while the kubelet waited for its certificate", waitsForCertificate],
+  ])("if it was killed %s", (_, before) => {
+    const machine = host(`${before}; kill -KILL $(ps -o ppid= -p $PPID)`);
+    expect(join(machine).status).not.toBe(0);
+    expect(machine.files).toContain("bootstrap-kubelet.conf");
+    machine.kubeadm(succeeds);
+    expect(join(machine)).toMatchObject({ status: 0, stdout: expect.stringContaining("joined") });
+  });
+
+  test("if someone else began it, for this cluster", () => {
+    const machine = host();
+    machine.box.write("etc/kubernetes/pki/ca.crt", ourCa.replaceAll("\n", "\r\n"));
+    machine.kubeletConf(ourCa, undefined, "etc/kubernetes/bootstrap-kubelet.conf");
+    expect(join(machine).status).toBe(0);
+  });
+});
+
+test("a machine that has its credentials registers again, with no reset and without its old block", () => {
+  const machine = host();
+  machine.kubeletConf(ourCa, "w1");
+  machine.box.write("run/flannel/subnet.env");
+  expect(join(machine).status).toBe(0);
+  expect(machine.calls(/^(kubeadm|systemctl)/)).toEqual(["systemctl stop kubelet", "systemctl start kubelet"]);
+  expect(machine.has("run/flannel")).toBe(false);
+});
+
+test.each<[string, (machine: Machine) => unknown, string]>([
+  ["is in another cluster", (machine) => machine.kubeletConf(theirCa, "w1"), "belongs to another cluster"],
+  [
+    "has begun to join another",
+    (machine) => machine.box.write("etc/kubernetes/pki/ca.crt", theirCa),
+    "belongs to another cluster",
+  ],
+  [
+    "has a kubeconfig that names no CA",
+    (machine) => machine.box.write("etc/kubernetes/kubelet.conf"),
+    "belongs to another cluster",
+  ],
+  ["is here under a longer name", (machine) => machine.kubeletConf(ourCa, "w10"), "set nodeName"],
+  ["is here under a shorter name", (machine) => machine.kubeletConf(ourCa, "w"), "set nodeName"],
+  [
+    "is a control plane",
+    (machine) => machine.box.write("etc/kubernetes/manifests/kube-apiserver.yaml"),
+    "control plane",
+  ],
+])("a machine that %s is left as it is", (_, prepare, words) => {
+  const machine = host();
+  prepare(machine);
+  const before = machine.files;
+  expect(join(machine)).toMatchObject({ status: 1, stderr: expect.stringContaining(words) });
+  expect([machine.files, machine.calls(/./)]).toEqual([before, []]);
 });
 
 test("loads a module that is missing, now and at every boot", () => {
-  const { box, join, calls } = host();
-  expect(join(["module=br_netfilter:/nowhere", `module=built_in:${box.root}`, "executable=/bin/sh"]).status).toBe(0);
-  expect([calls(), box.read("etc/modules-load.d/weft-br_netfilter.conf")]).toEqual([
+  const machine = host();
+  expect(join(machine).status).toBe(0);
+  expect([machine.calls(), machine.box.read("etc/modules-load.d/weft-br_netfilter.conf")]).toEqual([
     ["modprobe br_netfilter", "kubeadm join"],
     "br_netfilter\n",
   ]);
 });
 
 test("names all that the machine lacks, and does not join it", () => {
-  const { box, join } = host();
-  expect(join(["executable=/no such/bridge", "module=absent:/nowhere"])).toMatchObject({
+  const machine = host();
+  machine.noting("modprobe", "false");
+  machine.box.run(["rm", "opt/cni/bin/bridge"]);
+  expect(join(machine)).toMatchObject({
     status: 1,
-    stderr: "w1: not joined, because it lacks:\n  /no such/bridge\n  the kernel module absent\n",
+    stderr: `w1: not joined, because it lacks:\n  ${machine.box.path("opt/cni/bin/bridge")}\n  the kernel module br_netfilter\n`,
   });
-  expect([existsSync(box.path("given")), existsSync(box.path("etc/modules-load.d"))]).toEqual([false, false]);
-});
-
-test("any text reaches a script as text", () => {
-  const box = new Sandbox();
-  const file = box.write("echo.sh", "printf '%s\\0' \"$@\"; cat");
-  const word = fc.string({ unit: fc.constantFrom(...Array.from("a '\"$`\\!*;&|<>(){}#~=-\n\té")) });
-  fc.assert(
-    fc.property(fc.array(word, { minLength: 1 }), word, (args, input) => {
-      const { command, stdin } = invocation({ file, args, input, timeoutSeconds: 10 }, "root");
-      expect(box.run(["sh", "-c", command], stdin).stdout.split("\0")).toEqual([...args, input]);
-    }),
-    { numRuns: 50 },
-  );
+  expect([machine.has("given"), machine.has("etc/modules-load.d")]).toEqual([false, false]);
 });

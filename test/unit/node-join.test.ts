@@ -1,18 +1,14 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { newToken } from "../../cluster/join-token";
 import { caPins } from "../../components/node-join/join-config";
 import { afterInstall, check, daemonSet, facts, node, plan } from "./support/facts";
-import { fixture, Sandbox } from "./support/files";
+import { fixture } from "./support/files";
+import { due, stack, withRecords } from "./support/hosts";
 
 // From: openssl x509 -pubkey -noout | openssl pkey -pubin -outform der | sha256sum
 const rsaPin = "sha256:f9bca77141f494d343eacedb884e605c66cf8db237e2cdb54ba8455751fa78d9";
 const ecdsaPin = "sha256:4251ca473f0ce49a1a603ed39c2ed35f4f6d0edb2d7c69c1a188e8e9238796a3";
-
-function stack(hosts: object, more: object = {}, knownHosts = "* ssh-ed25519 AAAA") {
-  vi.stubEnv("SSH_AUTH_SOCK", "/an/agent");
-  return { hosts, ssh: { knownHosts: new Sandbox().write("known_hosts", knownHosts), ...more } };
-}
 
 test("pins RSA and ECDSA authorities, and each of a bundle", () => {
   expect(caPins(fixture("ca-rsa.crt") + fixture("ca-ecdsa.crt"))).toEqual([rsaPin, ecdsaPin]);
@@ -28,46 +24,136 @@ test("a token is well formed, new, and never takes an id that is in use", () => 
 });
 
 describe("the JoinConfiguration", () => {
-  function configFor(version: string) {
-    const args = { ...stack({ W1: { nodeIp: "192.0.2.21,fd00::21" } }), join: { ignorePreflightErrors: "Swap" } };
-    const { hosts, token } = plan(args, facts({ version })).joins;
-    return { config: parse(hosts[0]!.work!.script.input), token: token!.token, args: hosts[0]!.work!.script.args };
+  function configsFor(more: object, cluster = facts()) {
+    const { joins, opening } = plan({ ...stack({ w1: {} }), ...more }, cluster).hosts.first;
+    const { input, args } = joins[0]!.work!.script;
+    const [v1beta3, v1beta4, discovery] = input.split("\0").map((text) => parse(text));
+    return { v1beta3, v1beta4, discovery, args, token: opening!.token?.token };
   }
 
-  test("pins the CA and registers the node tainted", () => {
-    const { config, token, args } = configFor("v1.31.0");
-    expect(config).toEqual({
+  test("pins the CA, registers the node tainted, and has the host's settings over the stack's", () => {
+    const own = { kubeletArgs: ["--max-pods=50"], criSocket: "/run/crio/crio.sock" };
+    const { v1beta3, v1beta4, token, args } = configsFor({
+      hosts: {
+        "W1.example.com": { nodeName: "w1", nodeIp: "192.0.2.21,fd00::21", taints: "gpu=yes:NoSchedule", join: own },
+      },
+      join: { certDir: "/etc/kubernetes/ssl", kubeletArgs: { "max-pods": 200, v: 2 } },
+    });
+    const kubeletArgs = {
+      "max-pods": "50",
+      v: "2",
+      "node-labels": "weft/joined=true",
+      "node-ip": "192.0.2.21,fd00::21",
+    };
+    const bootstrapToken = { apiServerEndpoint: "192.0.2.1:6443", token, caCertHashes: [ecdsaPin] };
+    const registration = {
+      name: "w1",
+      criSocket: "unix:///run/crio/crio.sock",
+      taints: [
+        { key: "weft/unverified", effect: "NoSchedule" },
+        { key: "gpu", value: "yes", effect: "NoSchedule" },
+      ],
+    };
+    const common = { kind: "JoinConfiguration", caCertPath: "/etc/kubernetes/ssl/ca.crt" };
+    expect(v1beta4).toEqual({
+      ...common,
       apiVersion: "kubeadm.k8s.io/v1beta4",
-      kind: "JoinConfiguration",
-      discovery: { bootstrapToken: { apiServerEndpoint: "192.0.2.1:6443", token, caCertHashes: [ecdsaPin] } },
+      discovery: { bootstrapToken },
       timeouts: { discovery: "1m0s" },
       nodeRegistration: {
-        name: "w1",
-        taints: [{ key: "weft/unverified", effect: "NoSchedule" }],
-        ignorePreflightErrors: ["Swap"],
-        kubeletExtraArgs: [
-          { name: "node-labels", value: "weft/joined=true" },
-          { name: "node-ip", value: "192.0.2.21,fd00::21" },
-        ],
+        ...registration,
+        kubeletExtraArgs: Object.entries(kubeletArgs).map(([name, value]) => ({ name, value })),
       },
     });
+    expect(v1beta3).toEqual({
+      ...common,
+      apiVersion: "kubeadm.k8s.io/v1beta3",
+      discovery: { bootstrapToken, timeout: "1m0s" },
+      nodeRegistration: { ...registration, kubeletExtraArgs: kubeletArgs },
+    });
     expect(args.join(" ")).not.toContain(token);
-    expect(args).toEqual(
-      expect.arrayContaining([
-        "executable=/opt/cni/bin/portmap",
-        "module=br_netfilter:/proc/sys/net/bridge/bridge-nf-call-iptables",
-      ]),
-    );
   });
 
-  test("has the older form before 1.31", () => {
-    const { config } = configFor("v1.30.9");
-    expect(config).toMatchObject({
-      apiVersion: "kubeadm.k8s.io/v1beta3",
-      discovery: { timeout: "1m0s" },
-      nodeRegistration: { kubeletExtraArgs: { "node-labels": "weft/joined=true" } },
+  test("puts the CA where the cluster keeps its certificates", () => {
+    const metadata = { namespace: "kube-system", name: "kubeadm-config" };
+    const configMaps = [{ metadata, data: { ClusterConfiguration: "certificatesDir: /etc/kubernetes/ssl" } }];
+    expect(configsFor({}, facts({ configMaps })).v1beta4.caCertPath).toBe("/etc/kubernetes/ssl/ca.crt");
+  });
+
+  const publishing = (server: string) => facts({ discovery: { ...facts().discovery!, server } });
+  test.each([
+    ["the stack's endpoint", { apiEndpoint: "https://API.example.com/" }, facts(), "api.example.com:443"],
+    ["a real control plane in place of loopback", {}, publishing("https://localhost:6443"), "192.0.2.1:6443"],
+    [
+      "a control plane that is up, if the endpoint is local",
+      { apiEndpoint: "local" },
+      facts({ nodes: [node("cp1", 1, { health: "down" }), node("cp2", 2)] }),
+      "192.0.2.2:6443",
+    ],
+  ])("leads to %s", (_, cluster, live, endpoint) => {
+    const { v1beta4, discovery, token } = configsFor({ cluster }, live);
+    expect(v1beta4.discovery).toEqual({ file: { kubeConfigPath: "discovery" }, tlsBootstrapToken: token });
+    expect(discovery.clusters[0].cluster).toEqual({
+      server: `https://${endpoint}`,
+      "certificate-authority-data": btoa(fixture("ca-ecdsa.crt")),
     });
-    expect(config.timeouts).toBeUndefined();
+  });
+
+  test("does not take a name that only contains localhost for loopback", () => {
+    const { v1beta4 } = configsFor({}, publishing("https://localhost.example.com:6443"));
+    expect(v1beta4.discovery.bootstrapToken.apiServerEndpoint).toBe("localhost.example.com:6443");
+  });
+});
+
+describe("a token of the user's", () => {
+  const join = { token: "weft01.0123456789abcdef" };
+  const valid = facts({ discovery: { ...facts().discovery!, tokenIds: ["weft01"] } });
+
+  test("is used, and never revoked even if it looks like Weft's", () => {
+    const { opening, joins, closing } = plan({ ...stack({ w1: {} }), join }, valid).hosts.first;
+    expect([opening!.token, closing!.revoke]).toEqual([undefined, []]);
+    expect(joins[0]!.work!.script.input).toContain(join.token);
+  });
+
+  test("is refused once it has expired, but only if a host needs it", () => {
+    const { refusal } = check({ ...stack({ w1: {} }), join });
+    expect(refusal).toContain("no valid token with the id weft01");
+    expect(refusal).not.toContain("0123456789abcdef");
+    expect(check({ join }).problems).toEqual([]);
+  });
+});
+
+describe("a host whose join has failed", () => {
+  const hosts = { a: {}, b: {}, c: {}, d: {}, e: {} };
+  function after(joined: string[]) {
+    const { opening } = plan(stack(hosts)).hosts.first;
+    const nodes = [
+      node("cp1", 1),
+      ...joined.map((name, index) =>
+        node(name, index + 2, { taints: [{ key: "weft/unverified", effect: "NoSchedule" }] }),
+      ),
+    ];
+    return withRecords(facts({ nodes }), opening!.records);
+  }
+
+  test.each([
+    [[], ["b", "c", "d", "e"], ["a"]],
+    [["a", "c"], ["d", "e"], ["b"]],
+    [["b", "d"], ["e"], ["a", "c"]],
+    [["a", "b", "c", "d"], [], ["e"]],
+  ])("goes after the others and their probe, when %j have joined", (joined, first, late) => {
+    const { hosts: planned, probe } = plan(stack(hosts), after(joined));
+    expect([due(planned.first.joins), due(planned.late.joins)]).toEqual([first, late]);
+    expect(probe).toMatchObject({
+      first: { expected: first, postponed: late, lenient: true },
+      late: { lenient: false },
+    });
+  });
+
+  test("stays last until it has joined", () => {
+    const cluster = after(["a", "c"]);
+    const again = withRecords(cluster, plan(stack(hosts), cluster).hosts.first.opening!.records);
+    expect(plan(stack(hosts), again).hosts.arrivals).toEqual({ first: ["e"], late: ["b", "d"] });
   });
 });
 
@@ -84,16 +170,16 @@ describe("plan", () => {
       fresh: {},
     };
     const { plan: result, notices } = check(stack(hosts), cluster);
-    expect(result.joins.hosts.map(({ name, work }) => [name, work !== undefined])).toEqual([
-      ["ours", false],
+    expect(result.hosts.first.joins.map(({ name, work }) => [name, work !== undefined])).toEqual([
       ["fresh", true],
+      ["ours", false],
     ]);
     expect(notices).toContain("no Node for cp2");
     expect(result.summary.capacity).toMatchObject({ nodes: 4, nodesLeft: 252 });
   });
 
   test("warns that nodeIp does not move a node that has joined", () => {
-    const noticesFor = (nodeIp: string) => check({ hosts: { cp1: { nodeIp } } }).notices;
+    const noticesFor = (nodeIp: string) => check({ hosts: { cp1: { address: "192.0.2.1", nodeIp } } }).notices;
     expect(noticesFor("192.0.2.9")).toContain("nodeIp is not the address of the Node of cp1");
     expect(noticesFor("192.0.2.1")).not.toContain("nodeIp");
   });
@@ -107,30 +193,34 @@ describe("plan", () => {
 
   test("needs no SSH files and no token when nothing is due", () => {
     const ssh = { privateKey: "/nowhere", knownHosts: "/nowhere" };
-    expect(plan({ hosts: { cp1: {} }, ssh }).joins).toEqual({
-      hosts: [],
-      joining: [],
-      token: undefined,
-      staleToken: false,
+    const idle = { opening: undefined, joins: [], closing: undefined, labelling: undefined };
+    expect(plan({ hosts: { cp1: {} }, ssh }).hosts).toMatchObject({ first: idle, late: idle, removal: { resets: [] } });
+  });
+
+  test("revokes a token of its own that a failed run left", () => {
+    const revoked = (id: string) =>
+      plan({}, facts({ discovery: { ...facts().discovery!, tokenIds: [id] } })).hosts.first.closing?.revoke;
+    expect([revoked("weft01"), revoked("abcdef")]).toEqual([["weft01"], undefined]);
+  });
+
+  test("probes once, after the joins", () => {
+    expect(plan(stack({ w1: {} }), afterInstall(plan({}))).probe).toMatchObject({
+      first: { expected: ["w1"], lenient: false },
+      late: undefined,
     });
   });
 
-  test("notices a token of its own that a failed run left", () => {
-    const staleToken = (id: string) =>
-      plan({}, facts({ discovery: { ...facts().discovery!, tokenIds: [id] } })).joins.staleToken;
-    expect([staleToken("weft01"), staleToken("abcdef")]).toEqual([true, false]);
-  });
-
-  test("admits a waiting node without waiting for the joins", () => {
-    const cluster = afterInstall(plan({}));
-    expect(plan(stack({ w1: {} }), cluster).probe).toMatchObject({
-      registered: undefined,
-      afterJoins: { expected: ["w1"] },
-    });
-    const waiting = node("w0", 9, { taints: [{ key: "weft/unverified", effect: "NoSchedule" }] });
-    expect(plan(stack({ w1: {} }), { ...cluster, nodes: [...cluster.nodes, waiting] }).probe.registered).toMatchObject({
-      postponed: ["w1"],
-    });
+  test.each<[string, object, boolean]>([
+    ["a neighbour's address", { address: "192.0.2.77" }, true],
+    ["another nodeIp", { nodeIp: "198.51.100.7" }, true],
+    ["a neighbour's address and state removed", { address: "192.0.2.77", state: "removed" }, true],
+    ["a neighbour's address and rejoin", { address: "192.0.2.77", rejoin: 1 }, true],
+    ["a second address of the Node's machine", { address: "192.0.2.77", nodeIp: "192.0.2.2" }, false],
+    ["an address on a management network", { address: "198.51.100.7" }, false],
+    ["a forwarded port", { address: "192.0.2.1", ssh: { port: 2221 } }, false],
+  ])("tells whose name it is from %s", (_, w1, isRefused) => {
+    const { refusal } = check(stack({ w1 }), facts({ nodes: [node("cp1", 1), node("w1", 2)] }));
+    expect(refusal.includes("Another machine holds the name w1")).toBe(isRefused);
   });
 
   test("skips a node that is down, and says so", () => {
@@ -139,7 +229,7 @@ describe("plan", () => {
       {},
       { ...cluster, nodes: [...cluster.nodes, node("w0", 9, { health: "down" })] },
     );
-    expect(result.probe.registered).toBeUndefined();
+    expect(result.probe.first).toBeUndefined();
     expect(notices).toContain("Not checked: traffic on w0");
   });
 
@@ -154,60 +244,12 @@ describe("plan", () => {
     ],
     ["a cluster without kubeadm's discovery", { w1: {} }, { discovery: undefined }, "cluster-info"],
     [
-      "an API on loopback",
+      "an API that shows only on loopback",
       { w1: {} },
-      { discovery: { ...facts().discovery, server: "https://[::1]:6443" } },
-      "on themselves",
+      { discovery: { ...facts().discovery, server: "https://[::1]:6443" }, nodes: [node("w0", 1)] },
+      "Set weft:cluster.apiEndpoint",
     ],
   ])("refuses %s", (_, hosts, live, words) => {
     expect(check(stack(hosts), facts(live)).refusal).toContain(words);
-  });
-});
-
-describe("logins", () => {
-  const hostKeyFrom = (knownHosts: string) => check(stack({ w1: {} }, { port: 2222 }, knownHosts));
-
-  test("prefer Ed25519, and refuse a host with no usable key", () => {
-    const both = "[w1]:2222 ecdsa-sha2-nistp256 EC\n[w1]:2222 ssh-ed25519 ED";
-    expect(hostKeyFrom(both).plan.joins.hosts[0]!.work!.login).toMatchObject({
-      host: "w1",
-      port: 2222,
-      hostKey: "ssh-ed25519 ED",
-    });
-    expect(hostKeyFrom("w1 ssh-ed25519 ED").refusal).toContain("ssh-keyscan -p 2222 -t ed25519,ecdsa w1 >>");
-    expect(hostKeyFrom("[w1]:2222 ssh-rsa RSA").refusal).toContain("has no Ed25519 or ECDSA key for [w1]:2222");
-  });
-
-  test("take a key that is known by the host's name, where its address has none", () => {
-    const hostKey = (knownHosts: string) =>
-      plan(stack({ w1: { address: "192.0.2.21" } }, {}, knownHosts)).joins.hosts[0]!.work!.login.hostKey;
-    expect(hostKey("w1 ssh-ed25519 NAME")).toBe("ssh-ed25519 NAME");
-    expect(hostKey("192.0.2.21 ssh-ed25519 ADDRESS\nw1 ssh-ed25519 NAME")).toBe("ssh-ed25519 ADDRESS");
-  });
-
-  const key = (cipher: string) =>
-    `-----BEGIN OPENSSH PRIVATE KEY-----\n${btoa(`openssh-key-v1\0\0\0\0${String.fromCharCode(cipher.length)}${cipher}`)}\n-----END OPENSSH PRIVATE KEY-----\n`;
-
-  test("take a key's text, or its path with ~", () => {
-    const box = new Sandbox();
-    box.write("id", key("none").replaceAll("\n", "\r\n"));
-    vi.stubEnv("HOME", box.root);
-    for (const privateKey of ["~/id", key("none")]) {
-      expect(plan(stack({ w1: {} }, { privateKey })).joins.hosts[0]!.work!.login.privateKey).toBe(key("none"));
-    }
-  });
-
-  test("refuse a key that cannot be used, without showing it", () => {
-    const refusal = (privateKey: string) => check(stack({ w1: {} }, { privateKey })).refusal;
-    expect(refusal("/nowhere")).toMatch(/"\/nowhere"\s+That file cannot be read/);
-    expect(refusal(new Sandbox().write("id.pub", "ssh-ed25519 AAAA"))).toContain("not a private key");
-    expect(refusal(key("aes256-ctr"))).toMatch(/privateKey\s+The key has a passphrase/);
-    expect(refusal("b3BlbnNzaC1rZXk")).not.toContain("b3Blbn");
-  });
-
-  test("refuse to go without both key and agent", () => {
-    const args = stack({ w1: {} });
-    vi.stubEnv("SSH_AUTH_SOCK", undefined);
-    expect(check(args).refusal).toContain("no SSH agent runs");
   });
 });

@@ -81,7 +81,7 @@ describe("the waves that are due", () => {
 
   test("are none where a rollout has stopped as asked, unless the environment says otherwise", () => {
     const args = { kubeProxy: older, rollout: { stopAfterWave: 1 } };
-    expect(plan(args, midway()).probe.registered).toBeUndefined();
+    expect(plan(args, midway()).probe.first).toBeUndefined();
     expect(dueWaves(args, midway())).toEqual([undefined, undefined]);
     vi.stubEnv("WEFT_STOP_AFTER_WAVE", "2");
     expect(dueWaves(args, midway())).toEqual([undefined, "2 opens"]);
@@ -157,8 +157,8 @@ test("a pass by readiness does not stand once traffic is the gate again", () => 
     Object.entries(cluster.nodes[0]!.annotations).map(([key, value]) => [key, `${value}/ready`]),
   );
   const ready = altered(cluster, "cp1", { annotations });
-  expect(plan({ kubeProxy: {}, rollout: { gate: "readiness" } }, ready).probe.registered).toBeUndefined();
-  expect(plan({ kubeProxy: {} }, ready).probe.registered).toMatchObject({ gate: "traffic" });
+  expect(plan({ kubeProxy: {}, rollout: { gate: "readiness" } }, ready).probe.first).toBeUndefined();
+  expect(plan({ kubeProxy: {} }, ready).probe.first).toMatchObject({ gate: "traffic" });
 });
 
 describe("a handover", () => {

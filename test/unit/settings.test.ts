@@ -15,7 +15,7 @@ test("the smallest stack names only the plugin", () => {
   expect(accepted({})).toMatchObject({
     cluster: {},
     hosts: [],
-    ssh: { user: "root", port: 22 },
+    ssh: {},
     network: { name: "flannel" },
   });
   expect(accepted({}).kubeProxy).toBeUndefined();
@@ -38,6 +38,7 @@ describe("values as people type them", () => {
     ).toEqual({
       mtu: 1400,
       backend: "host-gw",
+      datastore: "kubernetes",
       version: "v0.28.4",
       cniBinDir: "/usr/lib/cni",
     });
@@ -57,7 +58,7 @@ describe("values as people type them", () => {
   test.each([["10.244.0.0/16, FD00:0244:0::/56"], [["10.244.0.0/16", " fd00:244::/56"]]])(
     "two ranges as %j",
     (podCidr) => {
-      expect(accepted({ cluster: { podCidr, nodePrefix: "/24,64" } }).cluster).toEqual({
+      expect(accepted({ cluster: { podCidr, nodePrefix: "/24,64" } }).cluster).toMatchObject({
         podCidr: ["10.244.0.0/16", "fd00:244::/56"],
         nodePrefix: [24, 64],
       });
@@ -66,8 +67,8 @@ describe("values as people type them", () => {
 
   test("a host needs only its name, in any case", () => {
     const name = "w1.example.com";
-    expect(accepted({ hosts: { "W1.Example.com": null } }).hosts).toEqual([
-      { key: "W1.Example.com", name, address: name, nodeName: name, roles: ["worker"], nodeIp: [] },
+    expect(accepted({ hosts: { "W1.Example.com": null } }).hosts).toMatchObject([
+      { key: "W1.Example.com", name, address: name, nodeName: name, roles: ["worker"], nodeIp: [], state: "present" },
     ]);
     expect(
       accepted({ hosts: { a: { address: "[FD00::0021]", roles: "control_plane, etcd", nodeName: undefined } } }).hosts,
@@ -76,7 +77,7 @@ describe("values as people type them", () => {
 
   test("a key with nothing after it is unset", () => {
     const settings = accepted({ kubeProxy: "", join: null, ssh: { user: null, port: "" } });
-    expect([settings.kubeProxy, settings.ssh.user, settings.ssh.port]).toEqual([undefined, "root", 22]);
+    expect([settings.kubeProxy, settings.ssh.user, settings.ssh.port]).toEqual([undefined, undefined, undefined]);
   });
 });
 
@@ -146,7 +147,7 @@ describe("refusals", () => {
     const args = {
       ssh: { pasword: "hunter2", privateKey: ["hunter2"], port: "hunter2\nmore" },
       cluster: [{ kubeconfig: "hunter2" }],
-      hosts: { w1: { ssh: { password: "hunter2" } } },
+      hosts: { w1: { shh: { password: "hunter2" } } },
     };
     expect(problems(args)).toHaveLength(5);
     expect(describeProblems(problems(args))).not.toContain("hunter2");

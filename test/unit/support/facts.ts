@@ -24,6 +24,8 @@ export function node(name: string, number: number, more: Partial<NodeFacts> = {}
     health: "notReady",
     healthMessage: "",
     kubeletVersion: "v1.34.3",
+    machineId: `machine-${number}`,
+    cordoned: false,
     ...more,
   };
 }

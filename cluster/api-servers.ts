@@ -1,0 +1,89 @@
+// The cluster's API servers, one by one.
+import { isIP } from "node:net";
+import { connect } from "node:tls";
+import type { Facts } from "./facts";
+import { isControlPlane } from "./nodes";
+import { isReady } from "./pod-trouble";
+import { flagValue } from "./ranges-in-use";
+
+export interface ApiServer {
+  readonly node: string;
+  /** `address:port`. */
+  readonly endpoint: string;
+  readonly port: number;
+  /** `undefined` if it is no static pod, and so does not show its flags. */
+  readonly listensOnLoopback: boolean | undefined;
+  readonly isUp: boolean;
+}
+
+export interface ServingCertificate {
+  readonly endpoint: string;
+  readonly pem: string;
+}
+
+const usualPort = 6443;
+const handshakeMs = 1000;
+
+export function endpointAt(host: string, port: number | string): string {
+  return `${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
+}
+
+/** Takes a URL or `host:port`. */
+export function splitEndpoint(endpoint: string): { host: string; port: number } {
+  const { hostname, port } = new URL(endpoint.includes("://") ? endpoint : `https://${endpoint}`);
+  return { host: hostname.replace(/^\[(.*)\]$/, "$1"), port: Number(port || 443) };
+}
+
+export function isLoopback(endpoint: string): boolean {
+  return /^(localhost|::1|127(\.\d+){3})$/.test(splitEndpoint(endpoint).host);
+}
+
+/** Every name for loopback counts as the same. */
+export function isSameEndpoint(one: string, other: string): boolean {
+  const [a, b] = [splitEndpoint(one), splitEndpoint(other)];
+  return a.port === b.port && (a.host === b.host || (isLoopback(one) && isLoopback(other)));
+}
+
+/** Goes by the Nodes, so that a control plane which is only stopped stays on the list. */
+export function apiServersOf({ nodes, staticPods }: Pick<Facts, "nodes" | "staticPods">): ApiServer[] {
+  const pods = staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-apiserver"));
+  return nodes.flatMap((node) => {
+    const pod = pods.find(({ spec }) => spec?.nodeName === node.name);
+    const { command = [], args = [] } = pod?.spec?.containers[0] ?? {};
+    const flag = (name: string): string | undefined => flagValue([...command, ...args], name);
+    const address = flag("advertise-address") ?? node.addresses[0];
+    if ((!pod && !isControlPlane(node)) || address === undefined) return [];
+    const port = Number(flag("secure-port") ?? usualPort);
+    return {
+      node: node.name,
+      endpoint: endpointAt(address, port),
+      port,
+      listensOnLoopback: pod && ["0.0.0.0", "::", "127.0.0.1"].includes(flag("bind-address") ?? "0.0.0.0"),
+      isUp: node.health !== "down" && (!pod || isReady(pod)),
+    };
+  });
+}
+
+/** Sends nothing but a handshake, and trusts nothing: the certificate is only read. */
+function readCertificate(endpoint: string): Promise<ServingCertificate[]> {
+  return new Promise((resolve) => {
+    const socket = connect({ ...splitEndpoint(endpoint), rejectUnauthorized: false, timeout: handshakeMs }, () => {
+      const certificate = socket.getPeerX509Certificate();
+      // Anything else is a proxy's.
+      resolve(certificate?.checkHost("kubernetes.default.svc") ? [{ endpoint, pem: certificate.toString() }] : []);
+      socket.destroy();
+    });
+    const giveUp = (): void => {
+      resolve([]);
+      socket.destroy();
+    };
+    socket.on("timeout", giveUp).on("error", giveUp);
+  });
+}
+
+/** The certificates of the API servers that can be reached from here, directly or at the kubeconfig's address. */
+export async function readServingCertificates(facts: Facts): Promise<ServingCertificate[]> {
+  const { host, port } = splitEndpoint(facts.server);
+  const endpoints = new Set([...apiServersOf(facts).map(({ endpoint }) => endpoint), endpointAt(host, port)]);
+  return (await Promise.all([...endpoints].map(readCertificate))).flat();
+}

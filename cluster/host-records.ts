@@ -1,0 +1,37 @@
+// What the cluster remembers of a host beyond its Node, which may be missing.
+import type { V1ConfigMap } from "@kubernetes/client-node";
+import { type Api, retryOnConflict } from "./api/client";
+import { paths } from "./api/paths";
+import { findConfigMap } from "./facts";
+import { managedByWeft, systemNamespace } from "./marks";
+
+/** Clusters hold this format. */
+export interface HostRecord {
+  /** How far Weft's last join of it came. Unset if Weft never joined it, or has removed it. */
+  readonly stage?: "queued" | "retried" | "joined" | undefined;
+  /** Its position among the hosts that were queued with it. */
+  readonly place?: number | undefined;
+  /** The `rejoin` values that have had their effect. */
+  readonly rejoins?: readonly string[];
+  readonly wasReset?: true;
+}
+
+/** By node name. */
+export type HostRecords = ReadonlyMap<string, HostRecord>;
+
+const name = "weft-hosts";
+
+export function hostRecordsAmong(configMaps: readonly V1ConfigMap[]): HostRecords {
+  const data = findConfigMap(configMaps, systemNamespace, name)?.data ?? {};
+  return new Map(Object.entries(data).map(([node, json]) => [node, JSON.parse(json) as HostRecord]));
+}
+
+/** Writes these hosts' records whole, and leaves the others. */
+export async function saveHostRecords(api: Api, records: Readonly<Record<string, HostRecord>>): Promise<void> {
+  const data = Object.fromEntries(Object.entries(records).map(([node, record]) => [node, JSON.stringify(record)]));
+  const path = paths.configMaps(systemNamespace, name);
+  await retryOnConflict(async () => {
+    if (await api.find(path)) await api.merge(path, { data });
+    else await api.create(paths.configMaps(systemNamespace), { metadata: { name, labels: managedByWeft }, data });
+  });
+}

@@ -1,0 +1,71 @@
+// What the steps share that run jobs on nodes outside a rollout.
+import { Failure } from "./failure";
+import { NodeJobs } from "./jobs/node-jobs";
+import { removeLeftovers } from "./leftovers";
+import { LiveNodes } from "./live-nodes";
+import { withLock } from "./lock";
+import { annotations, systemNamespace } from "./marks";
+import { isUnverified } from "./nodes";
+import { describeByNode } from "./probe/verdict";
+import { nodesOf } from "./rollout/journal";
+import { onEachNode } from "./rollout/each-node";
+import type { StepContext } from "./steps/context";
+import { inBatches, scoped } from "./waiting";
+
+export interface WorkTerms {
+  /** A busybox. */
+  readonly image: string;
+  /** For one job, which includes pulling its image. */
+  readonly timeoutMs: number;
+}
+
+export interface Bench {
+  /** Its signal does not abort with the step, so that a job which has begun ends or undoes itself. */
+  readonly context: StepContext;
+  readonly interrupted: AbortSignal;
+  readonly nodes: LiveNodes;
+  readonly jobs: NodeJobs;
+}
+
+export function withBench<T>(
+  outer: StepContext,
+  { timeoutMs }: WorkTerms,
+  work: (bench: Bench) => Promise<T>,
+): Promise<T> {
+  return withLock(outer, ({ signal: interrupted }) =>
+    scoped([], async (signal) => {
+      const context = { ...outer, signal };
+      const [nodes] = await Promise.all([LiveNodes.follow(context), removeLeftovers(context.api)]);
+      const jobs = await NodeJobs.open(context, { namespace: systemNamespace, timeoutMs }, nodes);
+      return work({ context, interrupted, nodes, jobs });
+    }),
+  );
+}
+
+/**
+ * Works on nodes batch by batch, and stops at the first batch in which one fails. A new node that fails stops nobody:
+ * its trouble is noted on it, and the probe then reports that instead of admitting it.
+ */
+export async function prepareNodes<T extends { readonly node: string }>(
+  { context, interrupted, nodes }: Bench,
+  entries: readonly T[],
+  batchSize: number,
+  work: (entry: T) => Promise<void>,
+): Promise<void> {
+  await nodes.awaitRegistered(nodesOf(entries), interrupted);
+  for (const batch of inBatches(entries, batchSize)) {
+    const failures = await onEachNode(batch, interrupted, async (entry) => {
+      if (nodes.isDown(entry.node)) context.report(`${entry.node}: skipped, down`);
+      else await work(entry);
+    });
+    for (const [name, trouble] of failures) {
+      const node = nodes.get(name);
+      if (node && !isUnverified(node)) continue;
+      await nodes.mark(name, { annotations: { [annotations.trouble]: trouble } });
+      failures.delete(name);
+    }
+    if (failures.size > 0) {
+      throw new Failure(`${describeByNode(failures)}\nMend the cause and run \`pulumi up\` again.`);
+    }
+  }
+}

@@ -1,0 +1,75 @@
+// The nodes' side of getting client certificates for etcd. They are signed between the two steps.
+import { X509Certificate } from "node:crypto";
+import { join } from "node:path";
+import type { V1EnvVar, V1Secret } from "@kubernetes/client-node";
+import { paths } from "../api/paths";
+import { commonNameOf, type EtcdCertificate, etcdFolder } from "../etcd";
+import { hostScript } from "../jobs/job";
+import { annotations, labels, managedByWeft, systemNamespace } from "../marks";
+import { type Bench, prepareNodes, withBench, type WorkTerms } from "../node-work";
+import { probeBatchSize } from "../probe/prober";
+import { listOf } from "../wording";
+import type { StepContext } from "./context";
+
+export interface CertificateRequests extends WorkTerms {
+  readonly nodes: readonly string[];
+}
+
+export interface Issued {
+  readonly node: string;
+  readonly cert: string;
+  /** Unset if the node made its own. */
+  readonly key?: string;
+}
+
+export interface CertificateDelivery extends WorkTerms, Omit<EtcdCertificate, "expires"> {
+  readonly ca: string;
+  readonly issued: readonly Issued[];
+}
+
+const script = join(__dirname, "../jobs/etcd-certificate.sh");
+
+/** Prints `request NODE COMMON_NAME BASE64` for each node. The provider hangs on a long line, so it is not JSON. */
+export function requestCertificates(outer: StepContext, input: CertificateRequests): Promise<void> {
+  const entries = input.nodes.map((node) => ({ node }));
+  return withBench(outer, input, (bench) =>
+    prepareNodes(bench, entries, probeBatchSize, async ({ node }) => {
+      const containers = [hostScript(input.image, script, ["request", etcdFolder, commonNameOf(node)])];
+      const request = await bench.jobs.run(node, { purpose: "make a key for etcd", containers });
+      outer.report(`request ${node} ${commonNameOf(node)} ${btoa(request)}`);
+    }),
+  );
+}
+
+/** A key goes through a Secret, because whoever may read pods can read their variables. */
+async function keyVariable({ context: { api } }: Bench, { key }: Issued): Promise<V1EnvVar[]> {
+  if (key === undefined) return [];
+  const { metadata } = await api.create<V1Secret>(paths.secrets(systemNamespace), {
+    metadata: { generateName: "weft-etcd-key-", labels: { ...managedByWeft, [labels.etcdKey]: "true" } },
+    stringData: { key },
+  });
+  return [{ name: "KEY", valueFrom: { secretKeyRef: { name: metadata?.name, key: "key" } } }];
+}
+
+export function deliverCertificates(outer: StepContext, input: CertificateDelivery): Promise<void> {
+  const { image, generation, terms, ca, issued } = input;
+  return withBench(outer, input, async (bench) => {
+    const deliver = async (entry: Issued): Promise<void> => {
+      const container = hostScript(image, script, ["install", etcdFolder, String(generation)], {
+        CA: ca,
+        CERT: entry.cert,
+      });
+      container.env?.push(...(await keyVariable(bench, entry)));
+      await bench.jobs.run(entry.node, { purpose: "install its certificate for etcd", containers: [container] });
+      const expires = new Date(new X509Certificate(entry.cert).validTo).toISOString();
+      const record: EtcdCertificate = { generation, terms, expires };
+      await bench.nodes.mark(entry.node, { annotations: { [annotations.etcdCertificate]: JSON.stringify(record) } });
+    };
+    try {
+      await prepareNodes(bench, issued, probeBatchSize, deliver);
+    } finally {
+      await outer.api.delete(paths.secrets(systemNamespace), { labelSelector: labels.etcdKey });
+    }
+    outer.report(`installed on ${listOf(issued.map(({ node }) => node))}`);
+  });
+}

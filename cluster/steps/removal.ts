@@ -1,0 +1,81 @@
+// The API's side of taking a node out of the cluster. The host is reset between the two steps.
+import type { V1ConfigMap } from "@kubernetes/client-node";
+import { paths } from "../api/paths";
+import { deleteOrphans, drainNode } from "../drain";
+import { Failure } from "../failure";
+import { type HostRecord, saveHostRecords } from "../host-records";
+import { LiveNodes } from "../live-nodes";
+import { withLock } from "../lock";
+import { annotations, labels, systemNamespace } from "../marks";
+import { withBench, type WorkTerms } from "../node-work";
+import { describeByNode } from "../probe/verdict";
+import { journalAmong, saveJournal } from "../rollout/journal";
+import { allFinished } from "../waiting";
+import { count, listOf } from "../wording";
+import type { StepContext } from "./context";
+import { deleteEtcdKeys, type EtcdWork } from "./etcd-data";
+
+export interface Drain {
+  readonly nodes: readonly { readonly node: string; readonly timeoutMs: number }[];
+}
+
+export interface Departure extends WorkTerms {
+  /** What the cluster is to remember of each node that it loses. */
+  readonly records: Readonly<Record<string, HostRecord>>;
+  /** The plugin's leases in etcd: the keys under a prefix whose values hold one of these texts. */
+  readonly leases: (EtcdWork & { readonly prefix: string; readonly holding: readonly string[] }) | undefined;
+}
+
+const podsNamed = 10;
+
+function describeLeft(pods: readonly string[]): string {
+  const more = pods.length > podsNamed ? [`and ${count(pods.length - podsNamed, "more pod")}`] : [];
+  return [...pods.slice(0, podsNamed), ...more].join("\n");
+}
+
+export function drain(outer: StepContext, { nodes: leaving }: Drain): Promise<void> {
+  return withLock(outer, async (context) => {
+    const nodes = await LiveNodes.follow(context);
+    // All first, or a pod could move to a node that is about to go.
+    for (const { node } of leaving) {
+      if (nodes.get(node)?.cordoned !== false) continue;
+      const metadata = { annotations: { [annotations.cordoned]: "true" } };
+      await context.api.merge(paths.nodes(node), { metadata, spec: { unschedulable: true } });
+    }
+    context.report(`draining ${listOf(leaving.map(({ node }) => node))}`);
+    const outcomes = await allFinished(
+      leaving.map(async ({ node, timeoutMs }) => {
+        const left = await drainNode(context, node, timeoutMs, () => nodes.isDown(node));
+        return left.length > 0 ? [[node, describeLeft(left)] as const] : [];
+      }),
+    );
+    const blocked = new Map(outcomes.flat());
+    if (blocked.size === 0) return;
+    throw new Failure(
+      `The drain has not finished within weft:join.drainTimeout, and no host has been reset.\n${describeByNode(blocked)}\n` +
+        "Make room for those pods and run `pulumi up` again. Or revert the stack, and `pulumi up` ends the cordon.",
+    );
+  });
+}
+
+/** The Nodes go late, because a Node that is still there is what makes the removal due again after a failure. */
+export function depart(outer: StepContext, departure: Departure): Promise<void> {
+  const { records, leases } = departure;
+  const gone = Object.keys(records);
+  return withBench(outer, departure, async (bench) => {
+    const { api, report } = bench.context;
+    if (leases) report(`released ${count(await deleteEtcdKeys(bench, leases), "lease")} in etcd`);
+    for (const node of gone) {
+      await api.delete(paths.nodes(node));
+      await deleteOrphans(api, node);
+    }
+    await saveHostRecords(api, records);
+
+    const { items } = await api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal });
+    for (const agent of items.flatMap(({ metadata }) => metadata?.labels?.[labels.journal] ?? [])) {
+      const journal = journalAmong(items, agent);
+      await saveJournal(api, agent, { ...journal, behind: journal.behind.filter(({ node }) => !gone.includes(node)) });
+    }
+    report(`deleted ${listOf(gone.map((node) => `Node ${node}`))}`);
+  });
+}

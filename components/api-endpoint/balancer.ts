@@ -1,0 +1,96 @@
+// The static pod that spreads a worker's connections over all API servers.
+import type { V1Pod } from "@kubernetes/client-node";
+import { systemNamespace } from "../../cluster/marks";
+import { literal } from "../../cluster/scripts";
+import type { Routing } from "../../cluster/steps/api-endpoint";
+import { contentHash } from "../kube/objects";
+import { toYaml } from "../kube/yaml";
+
+export const balancerName = "weft-api-balancer";
+export const defaultImage = "docker.io/library/haproxy:3.2.19-alpine";
+
+export type Balancer = NonNullable<Routing["balancer"]>;
+
+export interface BalancerTerms extends Omit<Balancer, "manifest" | "revision"> {
+  readonly port: number;
+}
+
+function haproxyConfig({ port, healthPort, upstreams }: BalancerTerms, revision: string): string {
+  return [
+    "global",
+    "  maxconn 4000",
+    "  log stdout format raw daemon notice",
+    // Or it would share its port with another HAProxy, unnoticed.
+    "  noreuseport",
+    "defaults",
+    "  mode tcp",
+    "  log global",
+    "  timeout connect 1s",
+    // A watch, or an idle `kubectl exec`, may be silent for long.
+    "  timeout client 4h",
+    "  timeout server 4h",
+    "  timeout check 5s",
+    "frontend health",
+    "  mode http",
+    `  bind 127.0.0.1:${healthPort}`,
+    "  monitor-uri /healthz",
+    `  http-request return content-type text/plain string ${revision} if { path /revision }`,
+    "listen api",
+    `  bind 127.0.0.1:${port}`,
+    "  balance leastconn",
+    "  retries 3",
+    "  option redispatch 1",
+    "  option httpchk GET /readyz",
+    // A server that turns anonymous requests away is up too.
+    "  http-check expect status 200,401,403",
+    // Clients check the certificate themselves. Cutting their connections makes them leave a dead server at once.
+    "  default-server check check-ssl verify none inter 2s fall 3 rise 2 on-marked-down shutdown-sessions",
+    ...upstreams.map((endpoint, index) => `  server api${index + 1} ${endpoint}`),
+    "",
+  ].join("\n");
+}
+
+/** The config is part of the manifest, so that one rename changes both, or takes both back. */
+function balancerPod(terms: BalancerTerms, revision: string): V1Pod {
+  return {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: {
+      name: balancerName,
+      namespace: systemNamespace,
+      labels: { "k8s-app": balancerName },
+    },
+    spec: {
+      hostNetwork: true,
+      priorityClassName: "system-node-critical",
+      // The kubelet cannot look up the class while it has no API.
+      priority: 2000001000,
+      terminationGracePeriodSeconds: 1,
+      containers: [
+        {
+          name: "haproxy",
+          image: terms.image,
+          imagePullPolicy: "IfNotPresent",
+          command: [
+            "sh",
+            "-c",
+            literal('printf %s "$CONFIG" >/tmp/haproxy.cfg && exec haproxy -W -db -f /tmp/haproxy.cfg'),
+          ],
+          env: [{ name: "CONFIG", value: haproxyConfig(terms, revision) }],
+          livenessProbe: {
+            httpGet: { host: "127.0.0.1", port: terms.healthPort, path: "/healthz" },
+            timeoutSeconds: 5,
+          },
+          resources: { requests: { cpu: "25m", memory: "32Mi" } },
+          securityContext: { runAsUser: 65534, allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
+        },
+      ],
+    },
+  };
+}
+
+export function balancerFor(terms: BalancerTerms): Balancer {
+  // Of the settings and not the manifest, so that a newer Weft restarts no balancer.
+  const revision = contentHash(terms);
+  return { ...terms, revision, manifest: toYaml(balancerPod(terms, revision)) };
+}

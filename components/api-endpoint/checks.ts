@@ -1,0 +1,119 @@
+// Endpoints that cannot work.
+import { X509Certificate } from "node:crypto";
+import type { V1PodSpec } from "@kubernetes/client-node";
+import { apiRouteOf } from "../../cluster/api-route";
+import { type ApiServer, splitEndpoint } from "../../cluster/api-servers";
+import { isControlPlane, namesOf } from "../../cluster/nodes";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import { isAddress } from "../config/cidr";
+import { settingPath } from "../config/findings";
+import { balancerName } from "./balancer";
+import type { LocalBalancerSettings } from "./settings";
+
+const path = settingPath("cluster", "apiEndpoint");
+const balancerPath = (key: string): string => settingPath("cluster", "localBalancer", key);
+
+export function checkCertificates(endpoint: string, servers: readonly ApiServer[], { facts, findings }: Survey): void {
+  const { host } = splitEndpoint(endpoint);
+  const certificates = facts.servingCertificates ?? [];
+  const lacking = certificates.filter(({ pem }) => {
+    const certificate = new X509Certificate(pem);
+    return (isAddress(host) ? certificate.checkIP(host) : certificate.checkHost(host)) === undefined;
+  });
+  if (lacking.length > 0) {
+    findings.refuse({
+      path,
+      reason: `The API's certificate at ${listOf(lacking.map((each) => each.endpoint))} does not name ${host}, so no node would trust it there.`,
+      remedy: "Add it to apiServer.certSANs in kubeadm's configuration, and issue the certificate again.",
+    });
+  }
+  const unread = servers.filter((server) => !certificates.some((each) => each.endpoint === server.endpoint));
+  if (unread.length > 0) {
+    findings.skip(
+      `that the API's certificate on ${listOf(unread.map(({ node }) => node))} names ${host}`,
+      "it cannot be read from here; each node checks before it uses it",
+    );
+  }
+}
+
+/** kube-proxy has one address for all nodes, and a control plane gets no balancer. */
+export function checkControlPlanes(
+  { port, managed }: LocalBalancerSettings,
+  servers: readonly ApiServer[],
+  { findings }: Survey,
+): void {
+  const deaf = servers.filter(
+    (server) => server.listensOnLoopback !== undefined && (!server.listensOnLoopback || server.port !== port),
+  );
+  if (deaf.length === 0) return;
+  const nodes = listOf(deaf.map(({ node }) => node));
+  if (!managed) {
+    findings.skip(`that your balancer runs on ${nodes} too`, "that takes a pod there; `pulumi up` checks first");
+    return;
+  }
+  findings.refuse({
+    path: balancerPath("port"),
+    value: port,
+    reason: `Nothing listens at 127.0.0.1:${port} on ${nodes}, where kube-proxy would look for the API.`,
+    remedy: "Use kube-apiserver's --secure-port, and give it a --bind-address that includes loopback.",
+  });
+}
+
+const nodePorts: Readonly<Record<number, string>> = {
+  10248: "the kubelet",
+  10250: "the kubelet",
+  10249: "kube-proxy",
+  10256: "kube-proxy",
+};
+
+function hostPortsOf({ hostNetwork, containers }: V1PodSpec): unknown[] {
+  return containers.flatMap(({ ports = [], livenessProbe, readinessProbe, startupProbe }) => [
+    ...ports
+      .filter(({ protocol = "TCP" }) => protocol === "TCP")
+      .map(({ hostPort, containerPort }) => (hostNetwork ? containerPort : hostPort)),
+    ...(hostNetwork ? [livenessProbe, readinessProbe, startupProbe] : []).map(
+      (probe) => (probe?.httpGet ?? probe?.tcpSocket)?.port,
+    ),
+  ]);
+}
+
+/** Goes by what pods declare. Each node looks for other listeners before it gets its balancer. */
+export function checkPorts(settings: LocalBalancerSettings, { facts, findings }: Survey): void {
+  const workers = namesOf(facts.nodes.filter((node) => !isControlPlane(node)));
+  const users = [
+    ...facts.daemonSets
+      .filter(
+        ({ spec }) =>
+          !Object.keys(spec?.template.spec?.nodeSelector ?? {}).some((key) => /\/(control-plane|master)$/.test(key)),
+      )
+      .map(({ metadata, spec }) => ({ name: `DaemonSet ${metadata?.name ?? ""}`, pod: spec?.template.spec })),
+    ...facts.staticPods
+      .filter(
+        ({ metadata, spec }) => workers.includes(spec?.nodeName ?? "") && !metadata?.name?.startsWith(balancerName),
+      )
+      .map(({ metadata, spec }) => ({ name: `static pod ${metadata?.name ?? ""}`, pod: spec })),
+  ];
+  for (const key of ["port", "healthPort"] as const) {
+    const value = settings[key];
+    const user = nodePorts[value] ?? users.find(({ pod }) => pod && hostPortsOf(pod).includes(value))?.name;
+    if (user === undefined) continue;
+    findings.refuse({
+      path: balancerPath(key),
+      value,
+      reason: `On the workers, ${user} has that port.`,
+      remedy: "Choose another. If that is a balancer for the API, use it with localBalancer.managed: false.",
+    });
+  }
+}
+
+export function checkPortStays({ port }: LocalBalancerSettings, { facts, findings }: Survey): void {
+  const old = facts.nodes.map(apiRouteOf).find((route) => route?.revision !== undefined && route.port !== port);
+  if (!old) return;
+  findings.refuse({
+    path: balancerPath("port"),
+    value: port,
+    reason: `The balancers listen on ${old.port}, and kube-proxy would lose the API until its rollout caught up.`,
+    remedy: "Set it back. To change it, first run without `apiEndpoint: local`.",
+  });
+}

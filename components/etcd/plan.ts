@@ -1,0 +1,125 @@
+// Which nodes are due for a client certificate, and who signs it.
+import { join } from "node:path";
+import { type EtcdAccess, type EtcdCertificate, etcdCertificateOf, issuedFiles } from "../../cluster/etcd";
+import type { WorkTerms } from "../../cluster/node-work";
+import { isControlPlane, isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
+import type { EtcdWork } from "../../cluster/steps/etcd-data";
+import { listOf } from "../../cluster/wording";
+import type { Arrivals } from "../api-endpoint/plan";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import type { Host } from "../config/hosts";
+import { contentHash } from "../kube/objects";
+import type { HostWork } from "../remote/command";
+import type { Logins } from "../remote/logins";
+import { workTerms } from "../rollout/policy";
+import type { Authority, EtcdSettings } from "./settings";
+
+/** What a plugin is told of etcd. */
+export interface Etcd extends EtcdAccess {
+  readonly prefix: string | undefined;
+  /** Of the certificates, if they are Weft's. */
+  readonly generation?: number;
+}
+
+/** What every node's certificate should say. */
+type Edition = Omit<EtcdCertificate, "expires">;
+
+export interface CertificatePlan extends Edition, WorkTerms {
+  readonly authority: Authority;
+  /** Every node that has a certificate or gets one. */
+  readonly holders: readonly string[];
+  readonly due: Arrivals;
+  /** Where the CA is on a host. */
+  readonly signer: HostWork | undefined;
+}
+
+const dayMs = 86_400_000;
+const nodesTried = 3;
+
+function isIssuing(credentials: EtcdSettings["credentials"]): credentials is Authority {
+  return credentials !== undefined && credentials.source !== "existing";
+}
+
+function holdersIn({ facts, leaving = [] }: Survey): NodeFacts[] {
+  return facts.nodes.filter((node) => isLinux(node) && !leaving.includes(node.name));
+}
+
+/** All nodes renew together, so that one rollout restarts the agents on the new files. */
+function editionOf({ caCert, renewDays, reissue }: Authority, { facts }: Survey): Edition & { renewal?: string } {
+  const terms = contentHash({ caCert, reissue });
+  const all = facts.nodes.flatMap((node) => etcdCertificateOf(node) ?? []);
+  const generation = Math.max(1, ...all.map((each) => each.generation));
+  const newest = all.filter((each) => each.generation === generation);
+  const [expires] = newest.map((each) => each.expires).sort();
+  const renewal = newest.some((each) => each.terms !== terms)
+    ? "caCert or reissue has changed"
+    : expires &&
+      Date.parse(expires) - Date.now() < Math.max(renewDays, 0.25) * dayMs &&
+      `the first expires on ${expires.slice(0, 10)}`;
+  return renewal ? { generation: generation + 1, terms, renewal } : { generation, terms };
+}
+
+export function etcdOf({ endpoints, prefix, credentials }: EtcdSettings, survey: Survey): Etcd {
+  if (!isIssuing(credentials)) return { endpoints, prefix, files: credentials?.files };
+  const { generation } = editionOf(credentials, survey);
+  return { endpoints, prefix, generation, files: issuedFiles(generation) };
+}
+
+/** For a step that works on etcd from a node that stays. */
+export function etcdWork({ endpoints, files }: EtcdAccess, survey: Survey): EtcdWork {
+  const alive = holdersIn(survey).filter(({ health }) => health !== "down");
+  const from = namesOf(alive.toSorted((a, b) => Number(isControlPlane(b)) - Number(isControlPlane(a))));
+  return { ...workTerms(survey), access: { endpoints, files }, from: from.slice(0, nodesTried) };
+}
+
+function chooseSigner(hosts: readonly Host[], { facts, findings }: Survey): Host | undefined {
+  const isDown = ({ nodeName }: Host): boolean =>
+    facts.nodes.some(({ name, health }) => name === nodeName && health === "down");
+  const able = (["etcd", "control-plane"] as const).flatMap((role) =>
+    hosts.filter(({ roles, state }) => roles.includes(role) && state === "present"),
+  );
+  if (able.length === 0) {
+    findings.refuse({
+      path: settingPath("hosts"),
+      reason: "Nodes need certificates for etcd, and no host is listed that could sign them.",
+      remedy: "List the one that has etcd's CA with `roles: [etcd]`. Or give weft:etcd.caCert and caKey as text.",
+    });
+  }
+  return able.find((host) => !isDown(host)) ?? able[0];
+}
+
+export function planCertificates(
+  { credentials: authority }: EtcdSettings,
+  { hosts, logins, arrivals }: { hosts: readonly Host[]; logins: Logins; arrivals: Arrivals },
+  survey: Survey,
+): CertificatePlan | undefined {
+  if (!isIssuing(authority)) return undefined;
+  const { findings } = survey;
+  const { renewal, ...edition } = editionOf(authority, survey);
+  const holders = holdersIn(survey);
+  const lacking = holders.filter((node) => etcdCertificateOf(node)?.generation !== edition.generation);
+  const down = lacking.filter(({ health }) => health === "down");
+  const due = { ...arrivals, first: [...namesOf(lacking.filter((node) => !down.includes(node))), ...arrivals.first] };
+  const all = [...due.first, ...due.late];
+
+  const host = all.length > 0 && authority.source === "host" ? chooseSigner(hosts, survey) : undefined;
+  const login = host && logins.to(host);
+  const args = [authority.caCert, authority.caKey, String(authority.validDays)];
+  const script = { file: join(__dirname, "sign.sh"), args, input: "", timeoutSeconds: 60 + all.length };
+  if (all.length > 0) {
+    const what = renewal ? `are renewed (${renewal}) on` : "are issued to";
+    const how = host ? `signed on ${host.name} over SSH` : "signed with the stack's CA";
+    findings.announce(`etcd: client certificates ${what} ${listOf(all)}, ${how}.`);
+  }
+  if (down.length > 0)
+    {findings.warn(`etcd: no certificate for ${listOf(namesOf(down))} (it is down; due when it returns).`);}
+  return {
+    ...edition,
+    ...workTerms(survey),
+    authority,
+    holders: [...namesOf(holders), ...arrivals.first, ...arrivals.late],
+    due,
+    signer: login && { login, script },
+  };
+}

@@ -1,0 +1,128 @@
+// Hosts that may not be the machines that the stack takes them for.
+import { isControlPlane, namesOf, type NodeFacts } from "../../cluster/nodes";
+import { listOf } from "../../cluster/wording";
+import { checkCapacity } from "../checks/capacity";
+import { checkClearOf } from "../checks/ranges";
+import type { Survey } from "../checks/survey";
+import { canonicalCidr, contains, familyOf, isAddress } from "../config/cidr";
+import { type Findings, settingPath } from "../config/findings";
+import { type Host, isWorker } from "../config/hosts";
+import { addressesOf, leavingHosts, nodeNamesOf, type Roster, wasJoinedByWeft } from "./roster";
+
+type NodesByAddress = ReadonlyMap<string, string>;
+
+/** `address` is for SSH, and may be on another network than the Node. But a machine seldom has two addresses on one. */
+function isAnotherMachine(host: Host, node: NodeFacts, nodeAt: NodesByAddress): boolean {
+  const { address, nodeIp, ssh } = host;
+  if (node.addresses.length === 0 || addressesOf(host).some((each) => node.addresses.includes(each))) return false;
+  if (nodeIp.length > 0) return true;
+  if (!isAddress(address) || ssh.port !== undefined) return false;
+  const network = canonicalCidr(`${address}/${familyOf(address) === 4 ? 24 : 64}`);
+  return nodeAt.has(address) || node.addresses.some((each) => contains(network, each));
+}
+
+function checkNameIsOwn(host: Host, node: NodeFacts, roster: Roster, nodeAt: NodesByAddress, findings: Findings): void {
+  const isReplaced = node.health === "down" && roster.rejoined.includes(host);
+  if (host.state === "dead" || isReplaced || !isAnotherMachine(host, node, nodeAt)) return;
+  findings.refuse({
+    path: settingPath("hosts", host.key),
+    reason: `Another machine holds the name ${node.name}: its Node is at ${listOf(node.addresses)}, and this host at ${listOf(host.nodeIp.length > 0 ? host.nodeIp : [host.address])}.`,
+    remedy: `Give it a free nodeName. If it is that machine, give it "nodeIp: ${node.addresses[0] ?? ""}". If it replaces that machine, shut that down and give it a new \`rejoin\` value.`,
+  });
+}
+
+function checkMayLeave(host: Host, node: NodeFacts | undefined, findings: Findings): void {
+  const [key, value] = host.state === "present" ? ["rejoin", host.rejoin] : ["state", host.state];
+  const subject = { path: settingPath("hosts", host.key, key), value };
+  if (!isWorker(host) || (node && isControlPlane(node))) {
+    findings.refuse({
+      ...subject,
+      reason: "Weft resets and removes only workers.",
+      remedy: "Leave it out, and use kubeadm.",
+    });
+  } else if (host.state === "dead" && node && node.health !== "down") {
+    findings.refuse({
+      ...subject,
+      reason: `The kubelet of ${node.name} is alive, and its pods would be cut off without a drain.`,
+      remedy: "Use `removed`. If it has only just died, wait a minute for the cluster to notice.",
+    });
+  }
+}
+
+function checkJoinable(
+  roster: Roster,
+  nodeAt: NodesByAddress,
+  { facts, ranges, findings, leaving = [] }: Survey,
+): void {
+  const due = [...roster.first, ...roster.late];
+  for (const host of due) {
+    const taken = addressesOf(host).find(
+      (address) => nodeAt.has(address) && !leaving.includes(nodeAt.get(address) ?? ""),
+    );
+    if (taken === undefined || (host.ssh.port !== undefined && !host.nodeIp.includes(taken))) continue;
+    const other = nodeAt.get(taken) ?? "";
+    findings.refuse({
+      path: settingPath("hosts", host.key),
+      reason: `It is due to join as ${host.nodeName}, but ${taken} is the address of Node ${other}.`,
+      remedy: `If that is this machine, give it "nodeName: ${other}". Otherwise correct the address.`,
+    });
+  }
+  checkClearOf(
+    due.map((host) => ({ ...host, addresses: addressesOf(host) })),
+    ranges,
+    findings,
+  );
+  // Nodes leave only after the first round has joined.
+  const afterFirst = facts.nodes.length + roster.first.length;
+  const gone = leaving.filter((name) => roster.nodes.has(name)).length;
+  checkCapacity(ranges.pods, Math.max(afterFirst, afterFirst - gone + roster.late.length), findings);
+}
+
+function remarkOnIdle(roster: Roster, findings: Findings): void {
+  const { hosts, nodes, records } = roster;
+  const present = hosts.filter(({ state }) => state === "present");
+  const absent = namesOf(
+    present.filter(({ roles, nodeName }) => roles.includes("control-plane") && !nodes.has(nodeName)),
+  );
+  if (absent.length > 0)
+    {findings.warn(`The cluster has no Node for ${listOf(absent)}. Weft does not join control planes.`);}
+
+  const moved = present.filter(
+    (host) =>
+      !roster.rejoined.includes(host) &&
+      host.nodeIp.some((ip) => nodes.get(host.nodeName)?.addresses.includes(ip) === false),
+  );
+  if (moved.length > 0) {
+    findings.warn(
+      `nodeIp is not the address of the Node of ${listOf(namesOf(moved))}. It counts only when a host joins.`,
+    );
+  }
+
+  const strangers = hosts.filter(
+    ({ state, nodeName }) => state !== "present" && !nodes.has(nodeName) && !records.has(nodeName),
+  );
+  if (strangers.length > 0)
+    {findings.warn(`remove: the cluster does not know ${listOf(nodeNamesOf(strangers))}; nothing is done.`);}
+
+  const listed = new Set(nodeNamesOf(hosts));
+  const unlisted = [...nodes.keys()].filter((name) => !listed.has(name) && wasJoinedByWeft(roster, name));
+  if (unlisted.length > 0) {
+    findings.announce(
+      `hosts: no longer listed, and left in the cluster untouched: ${listOf(unlisted)}. To remove a host, list it with \`state: removed\`.`,
+    );
+  }
+}
+
+export function checkHosts(roster: Roster, survey: Survey): void {
+  const { facts, findings } = survey;
+  const nodeAt = new Map(
+    facts.nodes.flatMap(({ name, addresses }) => addresses.map((address) => [address, name] as const)),
+  );
+  for (const host of roster.hosts.filter(isWorker)) {
+    const node = roster.nodes.get(host.nodeName);
+    if (node) checkNameIsOwn(host, node, roster, nodeAt, findings);
+  }
+  for (const host of leavingHosts(roster)) checkMayLeave(host, roster.nodes.get(host.nodeName), findings);
+  if (roster.first.length + roster.late.length > 0) checkJoinable(roster, nodeAt, survey);
+  remarkOnIdle(roster, findings);
+}

@@ -1,0 +1,118 @@
+// The arguments of join.sh and reset.sh.
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { filesOn } from "../../cluster/etcd";
+import { hostStore } from "../../cluster/marks";
+import type { NodeFacts } from "../../cluster/nodes";
+import { balancerManifest } from "../../cluster/steps/api-endpoint";
+import type { Balancer } from "../api-endpoint/balancer";
+import type { Host } from "../config/hosts";
+import type { Etcd } from "../etcd/plan";
+import { toYaml } from "../kube/yaml";
+import type { HostScript } from "../remote/invocation";
+import type { Agent } from "../rollout/agent";
+import { certificatesIn, discoveryFile, joinConfiguration, type JoinTerms } from "./join-config";
+import type { HostJoinSettings } from "./settings";
+
+/** What holds for every host of a run. */
+export interface HostTerms {
+  readonly caPem: string;
+  /** The cluster's `certificatesDir`. */
+  readonly certDir: string;
+  readonly agents: readonly Pick<Agent, "hostNeeds" | "hostTraces">[];
+}
+
+export interface JoinExtras {
+  /** The endpoint that the kubelet must be left with, if the stack names one. */
+  readonly server: string | undefined;
+  readonly usesBalancer: boolean;
+  readonly balancer: Balancer | undefined;
+  readonly etcd: Etcd | undefined;
+}
+
+type Arguments = Readonly<Record<string, string | number | boolean | undefined | readonly string[]>>;
+
+/** For all that a script does besides running kubeadm. */
+const spareSeconds = 60;
+
+function words(args: Arguments): string[] {
+  return Object.entries(args).flatMap(([name, value]) =>
+    value ? [value].flat().map((item) => `${name}=${item}`) : [],
+  );
+}
+
+function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certDir, agents }: HostTerms): Arguments {
+  const traces = agents.flatMap(({ hostTraces }) => hostTraces ?? []);
+  const texts = certificatesIn(caPem).map(({ raw }) => raw.toString("base64"));
+  return {
+    node: host.nodeName,
+    etc: "/etc",
+    "cert-dir": settings.certDir ?? certDir,
+    "cluster-cert-dir": certDir,
+    "bin-dir": settings.binDir,
+    timeout: settings.timeout,
+    ca: texts.map((text) => createHash("sha256").update(text).digest("hex")),
+    path: traces.flatMap(({ paths = [] }) => paths),
+    link: traces.flatMap(({ links = [] }) => links),
+    routes: traces.flatMap(({ routes = [] }) => routes),
+    chain: traces.flatMap(({ chains = [] }) => chains),
+    table: traces.flatMap(({ tables = [] }) => tables),
+  };
+}
+
+export function joinScript(
+  host: Host,
+  terms: HostTerms & JoinTerms,
+  { server, usesBalancer, balancer, etcd }: JoinExtras,
+): HostScript {
+  const { settings } = terms;
+  const needs = terms.agents.flatMap(({ hostNeeds }) => hostNeeds ?? []);
+  const isIssued = etcd?.generation !== undefined;
+  const existing = etcd?.files && !isIssued ? filesOn(host.nodeName, etcd.files) : undefined;
+  const args = {
+    ...machineArguments(host, settings, terms),
+    program: [...(usesBalancer ? ["curl"] : []), ...(isIssued ? ["openssl"] : [])],
+    executable: needs.flatMap(({ executables }) => executables),
+    file: existing && [existing.ca, existing.cert, existing.key],
+    module: needs.flatMap(({ modules }) => Object.entries(modules).map(([name, proof]) => `${name}:${proof}`)),
+    ignore: settings.ignorePreflightErrors,
+    retry: settings.retryWithoutPreflight,
+    "link-kubeconfig": settings.linkKubeconfig ?? needs.some(({ kubeconfigLink }) => kubeconfigLink),
+    server,
+    balancer: balancer && balancerManifest,
+  };
+  const documents = [
+    joinConfiguration(host, "v1beta3", terms),
+    joinConfiguration(host, "v1beta4", terms),
+    discoveryFile(terms),
+  ];
+  return {
+    file: join(__dirname, "join.sh"),
+    args: words(args),
+    input: [...documents.map(toYaml), balancer?.manifest ?? "", ""].join("\0"),
+    // It may first wait for the script of a run that was killed.
+    timeoutSeconds: settings.timeout * (settings.retryWithoutPreflight ? 3 : 2) + spareSeconds,
+  };
+}
+
+export function resetScript(
+  host: Host,
+  settings: HostJoinSettings,
+  terms: HostTerms,
+  node: NodeFacts | undefined,
+): HostScript {
+  const args = {
+    ...machineArguments(host, settings, terms),
+    store: hostStore,
+    balancer: balancerManifest,
+    "cri-socket": settings.criSocket,
+    "machine-id": node?.machineId,
+    alive: node && node.health !== "down",
+  };
+  return {
+    file: join(__dirname, "reset.sh"),
+    args: words(args),
+    input: "",
+    timeoutSeconds: settings.timeout * 2 + spareSeconds,
+  };
+}

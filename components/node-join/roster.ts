@@ -1,0 +1,85 @@
+// What each listed host is due for.
+import type { Facts } from "../../cluster/facts";
+import { type HostRecords, hostRecordsAmong } from "../../cluster/host-records";
+import { labels } from "../../cluster/marks";
+import type { NodeFacts } from "../../cluster/nodes";
+import { type Host, isWorker } from "../config/hosts";
+
+export interface Roster {
+  readonly hosts: readonly Host[];
+  readonly nodes: ReadonlyMap<string, NodeFacts>;
+  readonly records: HostRecords;
+  /** They join at the start of the run. */
+  readonly first: readonly Host[];
+  /** They join at its end: those that wait for a removal, and those in `retried`. */
+  readonly late: readonly Host[];
+  readonly retried: readonly Host[];
+  readonly removed: readonly Host[];
+  readonly rejoined: readonly Host[];
+  readonly dead: readonly Host[];
+}
+
+export function addressesOf({ address, nodeIp }: Host): string[] {
+  return [address, ...nodeIp];
+}
+
+export function wasJoinedByWeft({ nodes, records }: Pick<Roster, "nodes" | "records">, name: string): boolean {
+  return records.get(name)?.stage !== undefined || nodes.get(name)?.labels[labels.joined] !== undefined;
+}
+
+/**
+ * The nodes whose join has failed. Pulumi starts joins in order and starts no more after a failure, so these are the
+ * first that is still missing, and any other that a later one has overtaken.
+ */
+function failedBefore(records: HostRecords, nodes: Roster["nodes"]): Set<string> {
+  const queue = [...records]
+    .filter(([, { stage }]) => stage === "queued")
+    .sort(([, a], [, b]) => (a.place ?? 0) - (b.place ?? 0))
+    .map(([name]) => name);
+  const started = Math.max(
+    queue.findLastIndex((name) => nodes.has(name)),
+    queue.findIndex((name) => !nodes.has(name)),
+  );
+  const retried = [...records].filter(([, { stage }]) => stage === "retried").map(([name]) => name);
+  return new Set([...queue.slice(0, started + 1), ...retried].filter((name) => !nodes.has(name)));
+}
+
+/** A worker is due to join only when the cluster has no Node of its name, or when it has a new `rejoin` value. */
+export function takeRoster(hosts: readonly Host[], facts: Facts): Roster {
+  const nodes = new Map(facts.nodes.map((node) => [node.name, node]));
+  const records = hostRecordsAmong(facts.configMaps);
+  const isKnown = ({ nodeName }: Host): boolean => nodes.has(nodeName) || records.get(nodeName)?.stage !== undefined;
+  const removed = hosts.filter((host) => host.state === "removed" && isKnown(host));
+  const dead = hosts.filter((host) => host.state === "dead" && isKnown(host));
+  const present = hosts.filter(({ state }) => state === "present");
+  const rejoined = present.filter(
+    ({ nodeName, rejoin }) => rejoin !== undefined && !records.get(nodeName)?.rejoins?.includes(rejoin),
+  );
+
+  const missing = present.filter((host) => isWorker(host) && !nodes.has(host.nodeName) && !rejoined.includes(host));
+  const failed = failedBefore(records, nodes);
+  const retried = missing.filter(({ nodeName }) => failed.has(nodeName));
+  const freed = dead.flatMap(({ nodeName }) => nodes.get(nodeName)?.addresses ?? []);
+  const waits = (host: Host): boolean =>
+    retried.includes(host) || addressesOf(host).some((address) => freed.includes(address));
+  const first = missing.filter((host) => !waits(host));
+  return {
+    hosts,
+    nodes,
+    records,
+    first,
+    late: [...rejoined, ...missing.filter(waits)],
+    retried,
+    removed,
+    rejoined,
+    dead,
+  };
+}
+
+export function leavingHosts({ removed, rejoined, dead }: Roster): Host[] {
+  return [...removed, ...rejoined, ...dead];
+}
+
+export function nodeNamesOf(hosts: readonly Host[]): string[] {
+  return hosts.map(({ nodeName }) => nodeName);
+}

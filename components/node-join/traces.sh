@@ -1,0 +1,30 @@
+#!/bin/bash
+# Clears what the node's agents have left on it. Takes the lists path, link, routes, chain and table.
+
+# Deletes the chains whose names begin so, and the rules in other chains that jump to them.
+clear_chains() {
+  local tool undo
+  for tool in {iptables,ip6tables}{,-legacy,-nft}; do
+    undo=$("$tool-save" 2>/dev/null | awk -v own="$1" '
+      /^\*/ { table = $0; rules = ""; chains = "" }
+      /^:/ && index($1, ":" own) == 1 { rules = rules "-F " substr($1, 2) "\n"; chains = chains "-X " substr($1, 2) "\n" }
+      /^-A/ && index($2, own) != 1 && ($(NF - 1) == "-j" || $(NF - 1) == "-g") && index($NF, own) == 1 {
+        rules = rules "-D" substr($0, 3) "\n"
+      }
+      /^COMMIT/ && chains != "" { printf "%s\n%s%sCOMMIT\n", table, rules, chains }') || continue
+    [[ -z $undo ]] || "$tool-restore" --wait --noflush <<<"$undo" || fail "could not remove the $1 chains from $tool."
+  done
+}
+
+clear_traces() {
+  local item family name
+  while read -r item; do [[ ! $(ip link show dev "$item" 2>/dev/null) ]] || ip link delete dev "$item"; done < <(values link)
+  while read -r item; do
+    if [[ $item == *:* ]]; then ip -6 route flush root "$item"; else ip route flush root "$item"; fi
+  done < <(values routes)
+  while read -r item; do clear_chains "$item"; done < <(values chain)
+  while read -r family name; do
+    ! nft list table "$family" "$name" &>/dev/null || nft delete table "$family" "$name"
+  done < <(values table)
+  while read -r item; do rm -rf --one-file-system -- "$item"; done < <(values path)
+}

@@ -3,10 +3,11 @@ import https from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { KubeConfig, V1Status } from "@kubernetes/client-node";
+import type { V1Status } from "@kubernetes/client-node";
 import { Failure, messageOf } from "../failure";
 import { fieldManager } from "../marks";
-import { type Access, loadKubeconfig } from "./kubeconfig";
+import { type Credentials, credentialsFor } from "./credentials";
+import { type Access, type Chosen, loadKubeconfig } from "./kubeconfig";
 
 export type Query = Readonly<Record<string, string>>;
 
@@ -64,7 +65,7 @@ async function errorFrom(response: IncomingMessage): Promise<ApiError> {
 }
 
 /**
- * The Kubernetes API as plain JSON. The official client supplies the credentials; its generated methods are not used
+ * The Kubernetes API as plain JSON. The official client's generated methods are not used
  * because they neither page nor retry, and drop the fields that their version does not know.
  */
 export class Api {
@@ -73,21 +74,23 @@ export class Api {
   private readonly pool = new https.Agent({ keepAlive: true });
 
   private constructor(
-    private readonly config: KubeConfig,
+    private readonly chosen: Chosen,
+    private readonly credentials: Credentials,
     private readonly patienceMs: number,
   ) {}
 
   /** @param patienceMs How long to keep retrying a request that fails for a passing reason. */
   static async connect(access: Access, patienceMs: number): Promise<Api> {
-    return new Api(await loadKubeconfig(access), patienceMs);
+    const chosen = await loadKubeconfig(access);
+    return new Api(chosen, await credentialsFor(chosen.cluster, chosen.user), patienceMs);
   }
 
   get server(): string {
-    return this.config.getCurrentCluster()?.server ?? "";
+    return this.chosen.cluster.server;
   }
 
   get context(): string {
-    return this.config.currentContext;
+    return this.chosen.context;
   }
 
   serverTime(): number {
@@ -224,12 +227,12 @@ export class Api {
     try {
       url = new URL(`${this.server.replace(/\/$/, "")}${path}?${new URLSearchParams(query).toString()}`);
       // Asked on every request, so that a credential plugin can renew a token during a long step.
-      await this.config.applyToHTTPSOptions(options);
+      await this.credentials(options);
     } catch (error) {
       throw new Failure(`Context "${this.context}" cannot be used: ${messageOf(error)}`);
     }
     const secure = url.protocol === "https:";
-    if (secure && !this.config.getCurrentCluster()?.proxyUrl) options.agent = this.pool;
+    if (secure && !this.chosen.cluster.proxyUrl) options.agent = this.pool;
 
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const request = (secure ? https : http).request(url, options, resolve);

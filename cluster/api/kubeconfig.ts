@@ -1,7 +1,8 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
-import type { KubeConfig } from "@kubernetes/client-node";
+import { delimiter, dirname, join, resolve } from "node:path";
+import type { Cluster, Context, User } from "@kubernetes/client-node";
+import { parse } from "yaml";
 import { Failure, messageOf } from "../failure";
 import { listOf } from "../wording";
 
@@ -31,43 +32,64 @@ function existingFiles(kubeconfig: string | undefined): string[] {
   return files;
 }
 
-export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<KubeConfig> {
-  const { KubeConfig } = await import("@kubernetes/client-node");
-  const load = (name: string, fill: (config: KubeConfig) => void): KubeConfig => {
-    const config = new KubeConfig();
-    try {
-      fill(config);
-      return config;
-    } catch (error) {
-      // After its first line a YAML error quotes the file, which holds credentials.
-      throw new Failure(`${name} cannot be read: ${messageOf(error).split("\n")[0] ?? ""}`);
-    }
-  };
+/** What one context of a kubeconfig leads to. */
+export interface Chosen {
+  readonly context: string;
+  readonly cluster: Cluster;
+  readonly user: User;
+}
+
+interface Contents {
+  readonly currentContext: string | undefined;
+  readonly clusters: readonly Cluster[];
+  readonly users: readonly User[];
+  readonly contexts: readonly Context[];
+}
+
+/** @param file Where the text is from. Paths in it are relative to that. */
+async function readContents(file: string | undefined, text: () => string): Promise<Contents> {
+  // The package's root loads every API group.
+  const { newClusters, newContexts, newUsers } = await import("@kubernetes/client-node/dist/config_types.js");
   const lenient = { onInvalidEntry: "filter" } as const;
-  const parts =
+  const beside = (path: string | undefined): string | undefined => (path && file ? resolve(dirname(file), path) : path);
+  try {
+    const document = (parse(text(), { merge: true, logLevel: "error" }) ?? {}) as Record<string, unknown>;
+    return {
+      currentContext: document["current-context"] as string | undefined,
+      clusters: newClusters(document.clusters, lenient).map((each) => ({ ...each, caFile: beside(each.caFile) })),
+      users: newUsers(document.users, lenient).map((each) => ({
+        ...each,
+        certFile: beside(each.certFile),
+        keyFile: beside(each.keyFile),
+      })),
+      contexts: newContexts(document.contexts, lenient),
+    };
+  } catch (error) {
+    // After its first line a YAML error quotes the file, which holds credentials.
+    throw new Failure(`${file ?? "The kubeconfig"} cannot be read: ${messageOf(error).split("\n")[0] ?? ""}`);
+  }
+}
+
+export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<Chosen> {
+  const parts = await Promise.all(
     kubeconfig !== undefined && isKubeconfigText(kubeconfig)
-      ? [load("The kubeconfig", (config) => config.loadFromString(kubeconfig, lenient))]
-      : existingFiles(kubeconfig).map((file) => load(file, (config) => config.loadFromFile(file, lenient)));
+      ? [readContents(undefined, () => kubeconfig)]
+      : existingFiles(kubeconfig).map((file) => readContents(file, () => readFileSync(file, "utf8"))),
+  );
 
   // The first file wins, as for kubectl and Pulumi's provider. The library's own merge prefers the last file's
   // context, which would check one cluster and write to another.
-  const currentContext = context ?? parts.map((part) => part.currentContext).find(Boolean) ?? "";
-  const merged = new KubeConfig();
-  merged.loadFromOptions({
-    clusters: parts.flatMap((part) => part.clusters),
-    users: parts.flatMap((part) => part.users),
-    contexts: parts.flatMap((part) => part.contexts),
-    currentContext,
-  });
-
-  if (!merged.getContextObject(currentContext)) {
-    const wanted = currentContext ? `context "${currentContext}"` : "current context";
+  const current = context ?? parts.map((part) => part.currentContext).find(Boolean) ?? "";
+  const contexts = parts.flatMap((part) => part.contexts);
+  const chosen = contexts.find(({ name }) => name === current);
+  if (!chosen) {
+    const wanted = current ? `context "${current}"` : "current context";
     throw new Failure(
-      `The kubeconfig has no ${wanted}. It has: ${listOf(merged.contexts.map(({ name }) => name)) || "none"}.`,
+      `The kubeconfig has no ${wanted}. It has: ${listOf(contexts.map(({ name }) => name)) || "none"}.`,
     );
   }
-  if (!merged.getCurrentCluster()) {
-    throw new Failure(`Context "${currentContext}" names a cluster that the kubeconfig lacks.`);
-  }
-  return merged;
+  const cluster = parts.flatMap((part) => part.clusters).find(({ name }) => name === chosen.cluster);
+  if (!cluster) throw new Failure(`Context "${current}" names a cluster that the kubeconfig lacks.`);
+  const user = parts.flatMap((part) => part.users).find(({ name }) => name === chosen.user);
+  return { context: current, cluster, user: user ?? { name: "anonymous" } };
 }

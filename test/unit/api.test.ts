@@ -20,8 +20,8 @@ describe("the kubeconfig", () => {
       ["c", "two"],
     ].map(([file, context]) => box.write(file!, kubeconfigFor(`https://${file}.invalid`, context)));
     vi.stubEnv("KUBECONFIG", [box.path("missing"), ...files].join(":"));
-    expect((await loadKubeconfig({})).getCurrentCluster()!.server).toBe("https://a.invalid");
-    expect((await loadKubeconfig({ context: "two" })).getCurrentCluster()!.server).toBe("https://c.invalid");
+    expect((await loadKubeconfig({})).cluster.server).toBe("https://a.invalid");
+    expect((await loadKubeconfig({ context: "two" })).cluster.server).toBe("https://c.invalid");
     await expect(loadKubeconfig({ context: "three" })).rejects.toThrow('no context "three". It has: one, one, two');
   });
 

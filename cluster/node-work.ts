@@ -49,19 +49,21 @@ export function withBench<T>(
 export async function prepareNodes<T extends { readonly node: string }>(
   { context, interrupted, nodes }: Bench,
   entries: readonly T[],
-  batchSize: number,
+  { topic, batchSize }: { readonly topic: string; readonly batchSize: number },
   work: (entry: T) => Promise<void>,
 ): Promise<void> {
   await nodes.awaitRegistered(nodesOf(entries), interrupted);
   for (const batch of inBatches(entries, batchSize)) {
     const failures = await onEachNode(batch, interrupted, async (entry) => {
-      if (nodes.isDown(entry.node)) context.report(`${entry.node}: skipped, down`);
-      else await work(entry);
+      if (nodes.isDown(entry.node)) return context.report(`${entry.node}: skipped, down`);
+      await work(entry);
+      const noted = nodes.get(entry.node)?.annotations[annotations.trouble];
+      if (noted?.startsWith(topic)) await nodes.mark(entry.node, { annotations: { [annotations.trouble]: null } });
     });
     for (const [name, trouble] of failures) {
       const node = nodes.get(name);
       if (node && !isUnverified(node)) continue;
-      await nodes.mark(name, { annotations: { [annotations.trouble]: trouble } });
+      await nodes.mark(name, { annotations: { [annotations.trouble]: `${topic}: ${trouble}` } });
       failures.delete(name);
     }
     if (failures.size > 0) {

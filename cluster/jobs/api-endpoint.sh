@@ -14,7 +14,7 @@ fail() {
   echo "$*"
   exit 1
 }
-say() { printf '%s%s' "${said:+; }" "$*" && said=yes; }
+say() { said="${said:+$said; }$*"; }
 
 eventually() {
   deadline=$(($(date +%s) + PATIENCE))
@@ -106,7 +106,7 @@ point() {
   sed "s|^\([ -]*server:\).*|\1 https://$SERVER|" "$before" >"$work/conf"
   put "$work/conf" "$conf"
   # Only a heartbeat from after the old kubelet's end shows that the new one reaches the API.
-  if systemctl restart kubelet && last=$(heartbeat) && eventually has_new_heartbeat "$last"; then
+  if systemctl restart kubelet 2>/dev/null && last=$(heartbeat) && eventually has_new_heartbeat "$last"; then
     rm "$before"
     say "the kubelet uses $SERVER"
     return
@@ -114,7 +114,7 @@ point() {
   put "$before" "$conf"
   rm "$before"
   systemctl restart kubelet || true
-  fail "the kubelet has not come back in $PATIENCE s, and has its old config again. See journalctl --unit kubelet."
+  fail "the kubelet has not come back, and has its old config again. See journalctl --unit kubelet."
 }
 
 remove() {
@@ -135,3 +135,4 @@ for verb; do
     *) exit 2 ;;
   esac
 done
+echo "${said:-}"

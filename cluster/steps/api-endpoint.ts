@@ -2,10 +2,12 @@
 import { join } from "node:path";
 import { type ApiRoute, mayNeedBalancer } from "../api-route";
 import { readAgents } from "../agents";
+import { paths } from "../api/paths";
 import { hostScript } from "../jobs/job";
-import { annotations, hostStore } from "../marks";
+import { annotations, hostStore, systemNamespace } from "../marks";
 import { type Bench, prepareNodes, withBench, type WorkTerms } from "../node-work";
 import { probeBatchSize } from "../probe/prober";
+import { waitFor } from "../waiting";
 import type { StepContext } from "./context";
 
 /** `check` asks the server from the node, and `point` moves the kubelet there. The other two act on Weft's balancer. */
@@ -37,14 +39,17 @@ export interface Routing extends WorkTerms {
   readonly batchSize: number;
 }
 
-/** Hosts hold this path. */
-export const balancerManifest = "manifests/weft-api-balancer.yaml";
+/** Hosts hold these. */
+export const balancerName = "weft-api-balancer";
+export const balancerManifest = `manifests/${balancerName}.yaml`;
+
+const topic = "api endpoint";
 
 /** Less than it takes for a silent node to be declared down, and its pods to be taken out of their Services. */
 const patienceSeconds = 25;
 
 async function move(
-  { jobs, nodes, context }: Bench,
+  { jobs, nodes, context, interrupted }: Bench,
   routing: Routing,
   { node, verbs, route }: NodeRoute,
 ): Promise<void> {
@@ -68,6 +73,12 @@ async function move(
       `${node}: ${await jobs.run(node, { purpose: `use the API at ${server}`, containers: [container] })}`,
     );
   }
+  if (verbs.includes("remove")) {
+    // The next run would take a pod that is still listed for a balancer to remove.
+    const isGone = async (): Promise<boolean> =>
+      !(await context.api.find(paths.pods(systemNamespace, `${balancerName}-${node}`)));
+    await waitFor(isGone, { timeoutMs: routing.timeoutMs, signal: interrupted, everyMs: 500 });
+  }
   await nodes.mark(node, { annotations: { [annotations.apiRoute]: route ? JSON.stringify(route) : null } });
 }
 
@@ -76,7 +87,7 @@ export function route(outer: StepContext, routing: Routing): Promise<void> {
   return withBench(outer, routing, async (bench) => {
     const { context, nodes, jobs, interrupted } = bench;
     const installs = waves.flat().filter(({ verbs }) => verbs.includes("install"));
-    await prepareNodes(bench, installs, probeBatchSize, ({ node }) =>
+    await prepareNodes(bench, installs, { topic, batchSize: probeBatchSize }, ({ node }) =>
       jobs.pull(node, [{ image: balancer?.image }], interrupted),
     );
 
@@ -89,6 +100,6 @@ export function route(outer: StepContext, routing: Routing): Promise<void> {
         await move(bench, routing, entry);
       }
     };
-    for (const wave of waves) await prepareNodes(bench, wave, batchSize, moveUnlessNeeded);
+    for (const wave of waves) await prepareNodes(bench, wave, { topic, batchSize }, moveUnlessNeeded);
   });
 }

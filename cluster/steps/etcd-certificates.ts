@@ -27,13 +27,14 @@ export interface CertificateDelivery extends WorkTerms, Omit<EtcdCertificate, "e
   readonly issued: readonly Issued[];
 }
 
+const pace = { topic: "etcd", batchSize: probeBatchSize };
 const script = join(__dirname, "../jobs/etcd-certificate.sh");
 
 /** Prints `request NODE COMMON_NAME BASE64` for each node. The provider hangs on a long line, so it is not JSON. */
 export function requestCertificates(outer: StepContext, input: CertificateRequests): Promise<void> {
   const entries = input.nodes.map((node) => ({ node }));
   return withBench(outer, input, (bench) =>
-    prepareNodes(bench, entries, probeBatchSize, async ({ node }) => {
+    prepareNodes(bench, entries, pace, async ({ node }) => {
       const containers = [hostScript(input.image, script, ["request", etcdFolder, commonNameOf(node)])];
       const request = await bench.jobs.run(node, { purpose: "make a key for etcd", containers });
       outer.report(`request ${node} ${commonNameOf(node)} ${btoa(request)}`);
@@ -66,7 +67,7 @@ export function deliverCertificates(outer: StepContext, input: CertificateDelive
       await bench.nodes.mark(entry.node, { annotations: { [annotations.etcdCertificate]: JSON.stringify(record) } });
     };
     try {
-      await prepareNodes(bench, issued, probeBatchSize, deliver);
+      await prepareNodes(bench, issued, pace, deliver);
     } finally {
       await outer.api.delete(paths.secrets(systemNamespace), { labelSelector: labels.etcdKey });
     }

@@ -44,8 +44,9 @@ async function awaitNodeReady(
   const current = (): NodeFacts | undefined => nodes.get(name);
   await nodes.awaitRegistered([name], signal);
   const node = current();
-  if (!node)
-    {return "its kubelet has not registered a Node. See its log; to reset the host, give it a new `rejoin` value";}
+  if (!node) {
+    return "its kubelet has not registered a Node. See its log; to reset the host, give it a new `rejoin` value";
+  }
   const unprepared = node.annotations[annotations.trouble];
   if (unprepared !== undefined) return unprepared;
 
@@ -135,8 +136,14 @@ async function verifyLocked(context: StepContext, input: Verification): Promise<
   }
 
   const tainted = namesOf(present().filter((node) => failures.has(node.name) && isUnverified(node)));
-  if (failures.size === 0) { report(`${passedWords[input.gate]} on ${listOf([...targets])}`); return; }
-  if (input.lenient) { report(`failed on ${listOf([...failures.keys()])}, which a later step tries again`); return; }
+  if (failures.size === 0) {
+    report(`${passedWords[input.gate]} on ${listOf([...targets])}`);
+    return;
+  }
+  if (input.lenient) {
+    report(`failed on ${listOf([...failures.keys()])}, which a later step tries again`);
+    return;
+  }
   for (const name of tainted) await nodes.mark(name, { annotations: { [annotations.trouble]: null } });
   throw new Failure([describeFailures(failures, targets.size, tainted), ...advice].join("\n"));
 }

@@ -1,12 +1,12 @@
 // The static pod that spreads a worker's connections over all API servers.
 import type { V1Pod } from "@kubernetes/client-node";
+import type { Facts } from "../../cluster/facts";
 import { systemNamespace } from "../../cluster/marks";
 import { literal } from "../../cluster/scripts";
-import type { Routing } from "../../cluster/steps/api-endpoint";
+import { balancerName, type Routing } from "../../cluster/steps/api-endpoint";
 import { contentHash } from "../kube/objects";
 import { toYaml } from "../kube/yaml";
 
-export const balancerName = "weft-api-balancer";
 export const defaultImage = "docker.io/library/haproxy:3.2.19-alpine";
 
 export type Balancer = NonNullable<Routing["balancer"]>;
@@ -87,6 +87,10 @@ function balancerPod(terms: BalancerTerms, revision: string): V1Pod {
       ],
     },
   };
+}
+
+export function runningBalancers({ staticPods }: Facts): V1Pod[] {
+  return staticPods.filter(({ metadata }) => metadata?.name?.startsWith(`${balancerName}-`));
 }
 
 export function balancerFor(terms: BalancerTerms): Balancer {

@@ -2,19 +2,19 @@
 import { X509Certificate } from "node:crypto";
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { apiRouteOf } from "../../cluster/api-route";
-import { type ApiServer, splitEndpoint } from "../../cluster/api-servers";
-import { isControlPlane, namesOf } from "../../cluster/nodes";
+import { apiServersOf, splitEndpoint } from "../../cluster/api-servers";
+import { isControlPlane, isLinux, namesOf } from "../../cluster/nodes";
+import { balancerName } from "../../cluster/steps/api-endpoint";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
 import { isAddress } from "../config/cidr";
 import { settingPath } from "../config/findings";
-import { balancerName } from "./balancer";
 import type { LocalBalancerSettings } from "./settings";
 
 const path = settingPath("cluster", "apiEndpoint");
 const balancerPath = (key: string): string => settingPath("cluster", "localBalancer", key);
 
-export function checkCertificates(endpoint: string, servers: readonly ApiServer[], { facts, findings }: Survey): void {
+export function checkCertificates(endpoint: string, { facts, findings }: Survey): void {
   const { host } = splitEndpoint(endpoint);
   const certificates = facts.servingCertificates ?? [];
   const lacking = certificates.filter(({ pem }) => {
@@ -28,7 +28,9 @@ export function checkCertificates(endpoint: string, servers: readonly ApiServer[
       remedy: "Add it to apiServer.certSANs in kubeadm's configuration, and issue the certificate again.",
     });
   }
-  const unread = servers.filter((server) => !certificates.some((each) => each.endpoint === server.endpoint));
+  const unread = apiServersOf(facts).filter(
+    (server) => !certificates.some((each) => each.endpoint === server.endpoint),
+  );
   if (unread.length > 0) {
     findings.skip(
       `that the API's certificate on ${listOf(unread.map(({ node }) => node))} names ${host}`,
@@ -38,12 +40,8 @@ export function checkCertificates(endpoint: string, servers: readonly ApiServer[
 }
 
 /** kube-proxy has one address for all nodes, and a control plane gets no balancer. */
-export function checkControlPlanes(
-  { port, managed }: LocalBalancerSettings,
-  servers: readonly ApiServer[],
-  { findings }: Survey,
-): void {
-  const deaf = servers.filter(
+function checkControlPlanes({ port, managed }: LocalBalancerSettings, { facts, findings }: Survey): void {
+  const deaf = apiServersOf(facts).filter(
     (server) => server.listensOnLoopback !== undefined && (!server.listensOnLoopback || server.port !== port),
   );
   if (deaf.length === 0) return;
@@ -79,7 +77,7 @@ function hostPortsOf({ hostNetwork, containers }: V1PodSpec): unknown[] {
 }
 
 /** Goes by what pods declare. Each node looks for other listeners before it gets its balancer. */
-export function checkPorts(settings: LocalBalancerSettings, { facts, findings }: Survey): void {
+function checkPorts(settings: LocalBalancerSettings, { facts, findings }: Survey): void {
   const workers = namesOf(facts.nodes.filter((node) => !isControlPlane(node)));
   const users = [
     ...facts.daemonSets
@@ -107,7 +105,7 @@ export function checkPorts(settings: LocalBalancerSettings, { facts, findings }:
   }
 }
 
-export function checkPortStays({ port }: LocalBalancerSettings, { facts, findings }: Survey): void {
+function checkPortStays({ port }: LocalBalancerSettings, { facts, findings }: Survey): void {
   const old = facts.nodes.map(apiRouteOf).find((route) => route?.revision !== undefined && route.port !== port);
   if (!old) return;
   findings.refuse({
@@ -115,5 +113,30 @@ export function checkPortStays({ port }: LocalBalancerSettings, { facts, finding
     value: port,
     reason: `The balancers listen on ${old.port}, and kube-proxy would lose the API until its rollout caught up.`,
     remedy: "Set it back. To change it, first run without `apiEndpoint: local`.",
+  });
+}
+
+export function checkLocal(settings: LocalBalancerSettings, server: string, survey: Survey): void {
+  checkCertificates(server, survey);
+  checkControlPlanes(settings, survey);
+  checkPortStays(settings, survey);
+  if (!settings.managed) return;
+  checkPorts(settings, survey);
+  if (apiServersOf(survey.facts).length > 0) return;
+  survey.findings.refuse({
+    path,
+    reason: "No Node is a control plane, so a balancer would have nowhere to send connections.",
+    remedy: "Give the API's address instead, or bring your own balancer with localBalancer.managed: false.",
+  });
+}
+
+export function refuseUntriedBalancers({ facts, findings }: Survey): void {
+  const untried = facts.nodes.filter((node) => isLinux(node) && node.health !== "down" && !apiRouteOf(node));
+  if (untried.length === 0) return;
+  findings.refuse({
+    path,
+    value: "local",
+    reason: `No balancer has answered yet on ${listOf(namesOf(untried))}.`,
+    remedy: "Use ClusterNetwork. Or give this setting to NodeJoin first, and to KubeProxy in a later run.",
   });
 }

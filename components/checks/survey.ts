@@ -1,5 +1,6 @@
 import { coerce, lt } from "semver";
 import type { Facts } from "../../cluster/facts";
+import { isLinux, type NodeFacts } from "../../cluster/nodes";
 import { wantedEndpoint } from "../api-endpoint/settings";
 import type { ClusterSettings } from "../config/cluster";
 import { Findings, settingPath } from "../config/findings";
@@ -19,9 +20,20 @@ export interface Survey {
   /** Where the stack wants nodes to reach the API, as `host:port`, if it says. */
   readonly apiEndpoint: string | undefined;
   /** The nodes that this run takes out of the cluster. Nothing else is done to them. */
-  readonly leaving?: readonly string[];
+  readonly leaving: readonly string[];
   readonly etcd?: Etcd | undefined;
   readonly findings: Findings;
+}
+
+/** The nodes that join in each of a run's two rounds. */
+export interface Arrivals {
+  readonly first: readonly string[];
+  readonly late: readonly string[];
+}
+
+/** The nodes that can run an agent, and that this run does not take out. */
+export function stayingNodes({ facts, leaving }: Survey): NodeFacts[] {
+  return facts.nodes.filter((node) => isLinux(node) && !leaving.includes(node.name));
 }
 
 /** The sections that every component has. */
@@ -46,6 +58,7 @@ export function surveyCluster({ cluster, rollout }: CommonSettings, facts: Facts
     rollout,
     findings,
     apiEndpoint: wantedEndpoint(cluster),
+    leaving: [],
     ranges: resolveRanges(cluster, facts, findings),
   };
 }

@@ -4,7 +4,7 @@ import { LocallySignedCert } from "@pulumi/tls/locallySignedCert";
 import { PrivateKey } from "@pulumi/tls/privateKey";
 import { commonNameOf } from "../../cluster/etcd";
 import type { CertificateDelivery, Issued } from "../../cluster/steps/etcd-certificates";
-import type { Arrivals } from "../api-endpoint/plan";
+import type { Arrivals } from "../checks/survey";
 import { declareHostCommand } from "../remote/command";
 import type { Planned } from "../target/open";
 import { declareStep } from "../target/step";

@@ -2,11 +2,10 @@
 import { join } from "node:path";
 import { type EtcdAccess, type EtcdCertificate, etcdCertificateOf, issuedFiles } from "../../cluster/etcd";
 import type { WorkTerms } from "../../cluster/node-work";
-import { isControlPlane, isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
+import { isControlPlane, namesOf } from "../../cluster/nodes";
 import type { EtcdWork } from "../../cluster/steps/etcd-data";
 import { listOf } from "../../cluster/wording";
-import type { Arrivals } from "../api-endpoint/plan";
-import type { Survey } from "../checks/survey";
+import { type Arrivals, stayingNodes, type Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import type { Host } from "../config/hosts";
 import { contentHash } from "../kube/objects";
@@ -41,10 +40,6 @@ function isIssuing(credentials: EtcdSettings["credentials"]): credentials is Aut
   return credentials !== undefined && credentials.source !== "existing";
 }
 
-function holdersIn({ facts, leaving = [] }: Survey): NodeFacts[] {
-  return facts.nodes.filter((node) => isLinux(node) && !leaving.includes(node.name));
-}
-
 /** All nodes renew together, so that one rollout restarts the agents on the new files. */
 function editionOf({ caCert, renewDays, reissue }: Authority, { facts }: Survey): Edition & { renewal?: string } {
   const terms = contentHash({ caCert, reissue });
@@ -68,7 +63,7 @@ export function etcdOf({ endpoints, prefix, credentials }: EtcdSettings, survey:
 
 /** For a step that works on etcd from a node that stays. */
 export function etcdWork({ endpoints, files }: EtcdAccess, survey: Survey): EtcdWork {
-  const alive = holdersIn(survey).filter(({ health }) => health !== "down");
+  const alive = stayingNodes(survey).filter(({ health }) => health !== "down");
   const from = namesOf(alive.toSorted((a, b) => Number(isControlPlane(b)) - Number(isControlPlane(a))));
   return { ...workTerms(survey), access: { endpoints, files }, from: from.slice(0, nodesTried) };
 }
@@ -97,7 +92,7 @@ export function planCertificates(
   if (!isIssuing(authority)) return undefined;
   const { findings } = survey;
   const { renewal, ...edition } = editionOf(authority, survey);
-  const holders = holdersIn(survey);
+  const holders = stayingNodes(survey);
   const lacking = holders.filter((node) => etcdCertificateOf(node)?.generation !== edition.generation);
   const down = lacking.filter(({ health }) => health === "down");
   const due = { ...arrivals, first: [...namesOf(lacking.filter((node) => !down.includes(node))), ...arrivals.first] };
@@ -112,8 +107,9 @@ export function planCertificates(
     const how = host ? `signed on ${host.name} over SSH` : "signed with the stack's CA";
     findings.announce(`etcd: client certificates ${what} ${listOf(all)}, ${how}.`);
   }
-  if (down.length > 0)
-    {findings.warn(`etcd: no certificate for ${listOf(namesOf(down))} (it is down; due when it returns).`);}
+  if (down.length > 0) {
+    findings.warn(`etcd: no certificate for ${listOf(namesOf(down))} (it is down; due when it returns).`);
+  }
   return {
     ...edition,
     ...workTerms(survey),

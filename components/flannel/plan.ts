@@ -133,12 +133,13 @@ function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, findings
 
 function etcdFor({ datastore }: FlannelSettings, { etcd, ranges, findings }: Survey): FlannelEtcd | undefined {
   if (datastore !== "etcd") return undefined;
-  if (etcd)
-    {return {
+  if (etcd) {
+    return {
       ...etcd,
       prefix: etcd.prefix ?? defaultPrefix,
       nodePrefixes: ranges.pods.map(({ nodePrefix }) => nodePrefix),
-    };}
+    };
+  }
   findings.refuse({
     path: settingPath("network", "datastore"),
     value: datastore,

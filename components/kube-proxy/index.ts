@@ -5,7 +5,7 @@ import type { AgentPlan } from "../rollout/plan";
 import type { Rollouts } from "../rollout/status";
 import type { Planned } from "../target/open";
 import { Unrecorded } from "../target/unrecorded";
-import { planKubeProxy } from "./plan";
+import { planKubeProxyAlone } from "./plan";
 import { kubeProxySchema } from "./settings";
 
 export type KubeProxyArgs = AgentArgs<z.input<typeof kubeProxySchema>>;
@@ -25,6 +25,6 @@ export class KubeProxy extends pulumi.ComponentResource<pulumi.Output<Rollouts> 
     _opts: unknown,
     name: string,
   ): Promise<pulumi.Output<Rollouts> | undefined> {
-    return buildAgent(name, this, { part: "kubeProxy", schema: kubeProxySchema, plan: planKubeProxy }, args.value);
+    return buildAgent(name, this, { part: "kubeProxy", schema: kubeProxySchema, plan: planKubeProxyAlone }, args.value);
   }
 }

@@ -1,8 +1,9 @@
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import { liveAgent } from "../../cluster/agents";
-import { isSameEndpoint } from "../../cluster/api-servers";
+import { isLoopback, isSameEndpoint } from "../../cluster/api-servers";
 import type { Facts } from "../../cluster/facts";
 import { listOf } from "../../cluster/wording";
+import { refuseUntriedBalancers } from "../api-endpoint/checks";
 import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import { stableJson } from "../kube/objects";
@@ -145,4 +146,13 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
     hostTraces: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
   };
   return planAgent(agent, survey, isForeign && snapshot ? adoptionOf(snapshot) : undefined);
+}
+
+/** `ClusterNetwork` starts the balancers in the same run. Alone, kube-proxy moves only to balancers that have answered. */
+export function planKubeProxyAlone(settings: KubeProxySettings, survey: Survey): AgentPlan {
+  const plan = planKubeProxy(settings, survey);
+  const { apiEndpoint } = plan.agent.settings;
+  const isNew = apiEndpoint !== liveAgent(survey.facts, plan.agent.name)?.settings.apiEndpoint;
+  if (apiEndpoint && isNew && isLoopback(apiEndpoint)) refuseUntriedBalancers(survey);
+  return plan;
 }

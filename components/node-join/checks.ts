@@ -49,11 +49,7 @@ function checkMayLeave(host: Host, node: NodeFacts | undefined, findings: Findin
   }
 }
 
-function checkJoinable(
-  roster: Roster,
-  nodeAt: NodesByAddress,
-  { facts, ranges, findings, leaving = [] }: Survey,
-): void {
+function checkJoinable(roster: Roster, nodeAt: NodesByAddress, { facts, ranges, findings, leaving }: Survey): void {
   const due = [...roster.first, ...roster.late];
   for (const host of due) {
     const taken = addressesOf(host).find(
@@ -84,8 +80,9 @@ function remarkOnIdle(roster: Roster, findings: Findings): void {
   const absent = namesOf(
     present.filter(({ roles, nodeName }) => roles.includes("control-plane") && !nodes.has(nodeName)),
   );
-  if (absent.length > 0)
-    {findings.warn(`The cluster has no Node for ${listOf(absent)}. Weft does not join control planes.`);}
+  if (absent.length > 0) {
+    findings.warn(`The cluster has no Node for ${listOf(absent)}. Weft does not join control planes.`);
+  }
 
   const moved = present.filter(
     (host) =>
@@ -101,8 +98,9 @@ function remarkOnIdle(roster: Roster, findings: Findings): void {
   const strangers = hosts.filter(
     ({ state, nodeName }) => state !== "present" && !nodes.has(nodeName) && !records.has(nodeName),
   );
-  if (strangers.length > 0)
-    {findings.warn(`remove: the cluster does not know ${listOf(nodeNamesOf(strangers))}; nothing is done.`);}
+  if (strangers.length > 0) {
+    findings.warn(`remove: the cluster does not know ${listOf(nodeNamesOf(strangers))}; nothing is done.`);
+  }
 
   const listed = new Set(nodeNamesOf(hosts));
   const unlisted = [...nodes.keys()].filter((name) => !listed.has(name) && wasJoinedByWeft(roster, name));

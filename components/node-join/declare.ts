@@ -1,6 +1,6 @@
 // The hosts' resources come in two parts, because the agents and the first probe go between them.
 import type * as pulumi from "@pulumi/pulumi";
-import type { Arrivals } from "../api-endpoint/plan";
+import type { Arrivals } from "../checks/survey";
 import { declareCertificates } from "../etcd/declare";
 import { declareHostCommand } from "../remote/command";
 import { Planned } from "../target/open";

@@ -18,7 +18,7 @@ export interface RemovalPlan {
 
 function leasesOf(use: EtcdUse | undefined, { roster, survey }: HostPlanning): Departure["leases"] {
   if (!use || !survey.etcd) return undefined;
-  const { facts, leaving = [] } = survey;
+  const { facts, leaving } = survey;
   const staying = new Set(
     facts.nodes.filter(({ name }) => !leaving.includes(name)).flatMap(({ addresses }) => addresses),
   );
@@ -50,6 +50,9 @@ export function planRemoval(etcd: EtcdUse | undefined, planning: HostPlanning): 
     const node = roster.nodes.get(host.nodeName);
     return { name: host.name, work: login && { login, script: resetScript(host, settingsOf(host), terms, node) } };
   };
+  // For as long as the stack still asks for the reset, or the next run would show the resource's deletion.
+  const isSettled = ({ nodeName, state, rejoin }: Host): boolean =>
+    (state === "removed" || rejoin !== undefined) && roster.records.get(nodeName)?.wasReset === true;
   const nodes = resetting
     .filter(({ nodeName }) => roster.nodes.has(nodeName))
     .map((host) => ({ node: host.nodeName, timeoutMs: settingsOf(host).drainTimeout * 1000 }));
@@ -65,9 +68,7 @@ export function planRemoval(etcd: EtcdUse | undefined, planning: HostPlanning): 
   });
   return {
     drain: nodes.length > 0 ? { nodes } : undefined,
-    resets: roster.hosts
-      .filter((host) => resetting.includes(host) || roster.records.get(host.nodeName)?.wasReset)
-      .map(commandFor),
+    resets: roster.hosts.filter((host) => resetting.includes(host) || isSettled(host)).map(commandFor),
     departure: leaving.size > 0 ? { ...workTerms(survey), records, leases: leasesOf(etcd, planning) } : undefined,
   };
 }

@@ -6,7 +6,7 @@ import { hasMarks, patchFor } from "../../cluster/node-marks";
 import type { JoinClosing, JoinOpening } from "../../cluster/steps/joins";
 import type { Labelling } from "../../cluster/steps/labels";
 import { listOf } from "../../cluster/wording";
-import type { Arrivals } from "../api-endpoint/plan";
+import type { Arrivals } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import type { Host } from "../config/hosts";
 import { type JoinExtras, joinScript } from "./host-scripts";

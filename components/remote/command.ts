@@ -47,7 +47,8 @@ export function declareHostCommand(
   const { login, script } = work;
   const { command, stdin } = invocation(script, login);
   const proxy = login.bastion && connectionTo(login.bastion, bastionDialRetries);
-  const connection = { ...connectionTo(login, dialRetries), proxy };
+  // Behind a bastion it would retry on a tunnel that is closed, and report that in place of the real reason.
+  const connection = { ...connectionTo(login, proxy ? 0 : dialRetries), proxy };
   const args = { ...fixed, connection, create: command, stdin: pulumi.secret(pulumi.concat(stdin, piped ?? "")) };
   return new remote.Command(name, args, secretOpts);
 }

@@ -31,7 +31,7 @@ export function policyFor(survey: Survey, transport?: Transport): Policy {
     maxUnavailable,
     onFailure,
     canary: chosen(canary, survey.facts.nodes),
-    exclude: [...chosen(exclude, survey.facts.nodes), ...(survey.leaving ?? [])],
+    exclude: [...chosen(exclude, survey.facts.nodes), ...survey.leaving],
     soakMs: soak * 1000,
     nodeTimeoutMs: nodeTimeout * 1000,
     gate,

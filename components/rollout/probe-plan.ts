@@ -1,11 +1,10 @@
 import { agentsAmong, needsProbe } from "../../cluster/agents";
 import { unverifiedTaint } from "../../cluster/marks";
-import { isLinux, namesOf } from "../../cluster/nodes";
+import { namesOf } from "../../cluster/nodes";
 import { tolerates } from "../../cluster/placement";
 import type { Verification } from "../../cluster/steps/verify";
 import { listOf } from "../../cluster/wording";
-import type { Arrivals } from "../api-endpoint/plan";
-import type { Survey } from "../checks/survey";
+import { type Arrivals, stayingNodes, type Survey } from "../checks/survey";
 import { type Findings, settingPath } from "../config/findings";
 import { type AgentPlan, isDue } from "./plan";
 import { checkProbeTolerates, probeSettings } from "./policy";
@@ -24,15 +23,13 @@ function checkTolerant({ agent }: AgentPlan, findings: Findings): void {
 }
 
 export function planProbe(agents: readonly AgentPlan[], { first, late }: Arrivals, survey: Survey): ProbePlan {
-  const { facts, findings, leaving = [] } = survey;
+  const { facts, findings, leaving } = survey;
   const joining = [...first, ...late];
   const { gate, nodeTimeout } = survey.rollout;
   if (joining.length > 0) for (const agent of agents) checkTolerant(agent, findings);
   const live = agentsAmong(facts.daemonSets, facts.configMaps);
   const starting = agents.some(({ install }) => install !== undefined);
-  const unproven = facts.nodes.filter(
-    (node) => !leaving.includes(node.name) && (starting ? isLinux(node) : needsProbe(node, live, gate)),
-  );
+  const unproven = stayingNodes(survey).filter((node) => starting || needsProbe(node, live, gate));
   const reachable = unproven.filter(({ health }) => health !== "down");
   const down = unproven.filter(({ health }) => health === "down");
 

@@ -78,7 +78,7 @@ function warnOfSkipped(
   const until = { down: "it is down; due when it returns", excluded: "weft:rollout.exclude names it" };
   for (const [reason, words] of Object.entries(until)) {
     const skipped = namesOf(
-      behind.filter((node) => reasonToSkip(node, policy) === reason && !leaving?.includes(node.name)),
+      behind.filter((node) => reasonToSkip(node, policy) === reason && !leaving.includes(node.name)),
     );
     if (skipped.length > 0) findings.warn(`${agent.name}: skipped on ${listOf(skipped)} (${words}).`);
   }

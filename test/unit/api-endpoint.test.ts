@@ -180,6 +180,13 @@ describe("an external endpoint, or none", () => {
     ]);
   });
 
+  test("removes a balancer that a failed step left with no record", () => {
+    const staticPods = [{ metadata: { name: "weft-api-balancer-w2" }, spec: { nodeName: "w2", containers: [] } }];
+    expect(steps(plan({ kubeProxy: {} }, { ...running(), staticPods }).hosts.endpoint.retreat)!.flat()).toEqual([
+      "w2 check point remove",
+    ]);
+  });
+
   test("keeps the balancers while a kube-proxy that the stack has dropped still uses them", () => {
     expect(plan({}, routed()).hosts.endpoint.retreat).toBeUndefined();
   });

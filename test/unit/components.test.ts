@@ -4,10 +4,12 @@ import { ClusterNetwork, Flannel, KubeProxy, NodeJoin } from "../../components";
 import { readStackConfig } from "../../components/config/stack";
 import { openCluster } from "../../components/target/open";
 import { stackSchema } from "../../components/config/schema";
+import { surveyCluster } from "../../components/checks/survey";
+import { planKubeProxyAlone } from "../../components/kube-proxy/plan";
 import { planNetwork } from "../../components/network-plan";
 import { listOf, serveApi } from "./support/api-server";
 import { selfSigned } from "./support/certificates";
-import { foreignKubeProxy } from "./support/facts";
+import { facts, foreignKubeProxy } from "./support/facts";
 import { fixture, Sandbox } from "./support/files";
 
 const privateKey = "-----BEGIN EC PRIVATE KEY-----\nnot-a-real-key\n-----END EC PRIVATE KEY-----\n";
@@ -312,6 +314,12 @@ describe("a component alone", () => {
       "p-install",
       "p-kubeadm",
     ]);
+  });
+
+  test("KubeProxy is not pointed at balancers that have not answered", () => {
+    const survey = surveyCluster(stackSchema.parse({ network, cluster: { apiEndpoint: "local" } }), facts());
+    planKubeProxyAlone({}, survey);
+    expect(survey.findings.problems).toMatchObject([{ reason: "No balancer has answered yet on cp1." }]);
   });
 
   test("NodeJoin admits what it joins", async () => {

@@ -14,8 +14,9 @@ const succeeds = `${begins}; cp joined.conf etc/kubernetes/kubelet.conf; rm etc/
 
 function host(kubeadm = succeeds) {
   const machine = new Machine();
-  for (const name of ["bridge", "host-local", "portmap", "loopback"])
-    {machine.box.write(`opt/cni/bin/${name}`, "", 0o755);}
+  for (const name of ["bridge", "host-local", "portmap", "loopback"]) {
+    machine.box.write(`opt/cni/bin/${name}`, "", 0o755);
+  }
   machine.kubeletConf(ourCa, "w1", "joined.conf");
   machine.kubeletConf(ourCa, undefined, "pending.conf");
   machine.kubeadm(kubeadm);

@@ -34,6 +34,8 @@ describe("plan", () => {
       departure: undefined,
     });
     expect(next.notices).toBe("");
+    const back = withRecords(running({ labels: {} }), departure!.records);
+    expect(plan({ hosts: { w1: {} } }, back).hosts).toMatchObject({ first: { joins: [] }, removal: { resets: [] } });
   });
 
   test("resets a host of Weft's whose Node someone has deleted, but not one that the cluster never knew", () => {

@@ -1,0 +1,88 @@
+// Which nodes are due on the way to `apiEndpoint: local`.
+import { type ApiRoute, apiRouteOf } from "../../cluster/api-route";
+import { apiServersOf } from "../../cluster/api-servers";
+import { isControlPlane, namesOf, type NodeFacts } from "../../cluster/nodes";
+import type { NodeRoute, RouteVerb, Routing } from "../../cluster/steps/api-endpoint";
+import { listOf } from "../../cluster/wording";
+import { type Arrivals, stayingNodes, type Survey } from "../checks/survey";
+import { type Balancer, balancerFor, defaultImage, runningBalancers } from "./balancer";
+import { checkLocal } from "./checks";
+import { inWaves, planRouting } from "./routing";
+import type { LocalBalancerSettings } from "./settings";
+
+export interface LocalPlan extends Readonly<Record<keyof Arrivals, Routing | undefined>> {
+  /** A host that joins gets its manifest at once. */
+  readonly balancer: Balancer | undefined;
+}
+
+/** A node that may not have anything restarted still gets what kube-proxy will need there. */
+type Reach = "control plane" | "spared" | "due";
+
+function balancerOf(
+  { managed, image, port, healthPort }: LocalBalancerSettings,
+  { facts }: Survey,
+): Balancer | undefined {
+  // A newer default in a newer Weft must not restart anything.
+  const running = runningBalancers(facts)[0]?.spec?.containers[0]?.image;
+  const upstreams = apiServersOf(facts)
+    .map(({ endpoint }) => endpoint)
+    .sort();
+  return managed ? balancerFor({ image: image ?? running ?? defaultImage, port, healthPort, upstreams }) : undefined;
+}
+
+function routeFor(
+  node: string,
+  found: ApiRoute | undefined,
+  reach: Reach,
+  { port, balancer }: Pick<Routing, "port" | "balancer">,
+): NodeRoute[] {
+  const has = found?.port === port ? found : undefined;
+  const isOutdated = balancer !== undefined && has?.revision !== balancer.revision;
+  const installs = isOutdated && (reach === "due" || (reach === "spared" && has?.revision === undefined));
+  const points = reach === "due" && !has?.kubelet;
+  const verbs: RouteVerb[] = [];
+  if (installs) verbs.push("install");
+  else if (!has) verbs.push("check");
+  if (points) verbs.push("point");
+  const revision = installs ? balancer.revision : found?.revision;
+  return verbs.length > 0 ? [{ node, verbs, route: { port, revision, kubelet: points || has?.kubelet === true } }] : [];
+}
+
+export function planLocal(
+  settings: LocalBalancerSettings,
+  server: string,
+  arrivals: Arrivals,
+  survey: Survey,
+): LocalPlan {
+  const balancer = balancerOf(settings, survey);
+  const terms = { server, port: settings.port, balancer };
+  const routeOf = (node: NodeFacts, reach: Reach): NodeRoute[] =>
+    routeFor(node.name, apiRouteOf(node), isControlPlane(node) ? "control plane" : reach, terms);
+  const arriving = (names: readonly string[]): NodeRoute[] =>
+    names.flatMap((name) => routeFor(name, undefined, "due", terms));
+
+  const nodes = stayingNodes(survey);
+  const waves = inWaves(
+    nodes.filter((node) => !isControlPlane(node)),
+    survey,
+  );
+  const reached = new Set(waves.flat());
+  const others = nodes.filter((node) => !reached.has(node));
+  const standing = [
+    others.filter(({ health }) => health !== "down").flatMap((node) => routeOf(node, "spared")),
+    ...waves.map((wave) => wave.flatMap((node) => routeOf(node, "due"))),
+  ];
+  const first = planRouting(terms, [...standing, arriving(arrivals.first)], survey);
+  const late = planRouting(terms, [arriving(arrivals.late)], survey);
+  if (first ?? late) checkLocal(settings, server, survey);
+
+  const waiting = others.filter(
+    (node) => (node.health === "down" || !isControlPlane(node)) && routeOf(node, "due").length > 0,
+  );
+  if (waiting.length > 0) {
+    survey.findings.warn(
+      `api endpoint: still to do on ${listOf(namesOf(waiting))} (down, excluded or in a later wave).`,
+    );
+  }
+  return { balancer, first, late };
+}

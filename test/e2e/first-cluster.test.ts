@@ -1,10 +1,9 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { kubeconfigFile } from "../lab/control-plane";
 import { on } from "../lab/machine";
-import { checkout, home } from "../lab/paths";
+import { checkout } from "../lab/paths";
 import { attempt, run, waitUntil } from "../lab/process";
 import { identityFile, knownHostsFile } from "../lab/ssh";
 import { controlPlane, worker } from "../lab/topology";
@@ -13,6 +12,7 @@ import {
   clusterFingerprint,
   createStack,
   devSettings,
+  everythingInPlain,
   expectNoChanges,
   failed,
   fetchFrom,
@@ -260,17 +260,7 @@ describe("a deployed stack", () => {
 
   test("has put no token in any log or in plain state", async () => {
     expect(tokens.size).toBe(5);
-    const stateFiles = readdirSync(join(home, ".pulumi"), { recursive: true, withFileTypes: true }).filter((entry) =>
-      entry.isFile(),
-    );
-    expect(stateFiles.map(({ name }) => name)).toContain("dev.json");
-    const onNodes =
-      "journalctl --output cat; grep -rI '' /var/log /etc/kubernetes /tmp /var/lib/kubelet/*.* 2>/dev/null; true";
-    const everything = [
-      ...transcript,
-      ...stateFiles.map((entry) => readFileSync(join(entry.parentPath, entry.name), "utf8")),
-      ...(await Promise.all([controlPlane, w1, w2, w3, w4, w5].map((node) => on(node, onNodes)))),
-    ].join("\n");
+    const everything = await everythingInPlain([controlPlane, w1, w2, w3, w4, w5]);
     const keyLine = readFileSync(identityFile, "utf8").split("\n")[3]!;
     expect([...tokens, keyLine].filter((secret) => everything.includes(secret))).toEqual([]);
   });

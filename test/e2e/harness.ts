@@ -1,11 +1,13 @@
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect } from "vitest";
 import { parse, stringify } from "yaml";
 import { imageNames } from "../lab/build/images";
-import { checkout, state } from "../lab/paths";
+import { on } from "../lab/machine";
+import { checkout, home, state } from "../lab/paths";
 import { attempt, type Result, run, type RunOptions } from "../lab/process";
 import { besideNodes, labEnvironment } from "../lab/toolchain";
+import type { LabNode } from "../lab/topology";
 
 /** `$WEFT_E2E=core` skips the tests that are marked as thorough. No other test may depend on one of those. */
 export const coreOnly = process.env.WEFT_E2E === "core";
@@ -148,6 +150,32 @@ export function stackFile(sections: Record<string, unknown>) {
     .filter(([, value]) => value !== undefined)
     .map(([key, value]) => [`weft:${key}`, value]);
   return scratchFile(stringify({ ...devFile, config: Object.fromEntries(config) }));
+}
+
+/** A value as `pulumi config set --secret` writes it to a stack file. */
+export async function encrypted(text: string) {
+  const file = stackFile({});
+  succeeded(
+    await inLab(["pulumi", "config", "set", "--secret", "--stack", "dev", "--config-file", file, "it"], {
+      input: text,
+    }),
+  );
+  return parse(readFileSync(file, "utf8")).config["weft:it"] as object;
+}
+
+/** Everything that a secret must not be in: what any command has printed, Pulumi's files, and these nodes' logs. */
+export async function everythingInPlain(nodes: LabNode[]) {
+  const stateFiles = readdirSync(join(home, ".pulumi"), { recursive: true, withFileTypes: true }).filter((entry) =>
+    entry.isFile(),
+  );
+  expect(stateFiles.map(({ name }) => name)).toContain("dev.json");
+  const onNodes =
+    "journalctl --output cat; grep -rI '' /var/log /etc/kubernetes /tmp /var/lib/kubelet/*.* 2>/dev/null; true";
+  return [
+    ...transcript,
+    ...stateFiles.map((entry) => readFileSync(join(entry.parentPath, entry.name), "utf8")),
+    ...(await Promise.all(nodes.map((node) => on(node, onNodes)))),
+  ].join("\n");
 }
 
 export function pulumiCommand(verb: string, sections: Record<string, unknown> = {}, stack = "dev") {

@@ -1,0 +1,9 @@
+import { describe } from "vitest";
+import { apiEndpoint } from "./control-planes/api-endpoint";
+import { etcd } from "./control-planes/etcd";
+import { useLab } from "./harness";
+
+useLab("--control-planes", "2", "--workers", "3");
+
+describe("Flannel on etcd", etcd);
+describe("a local API endpoint", apiEndpoint);

@@ -99,14 +99,15 @@ point() {
       say "the kubelet already uses it"
       return
     fi
-    heartbeat >/dev/null || fail "the kubelet's credentials do not work there, so it was left as it is: $(reason)"
+    # A new node's first heartbeat may be ten seconds away.
+    eventually has_new_heartbeat "" || fail "the kubelet's credentials do not work there, so it was left as it is: $(reason)"
     mkdir -p "$STORE"
     put "$conf" "$before"
   fi
   sed "s|^\([ -]*server:\).*|\1 https://$SERVER|" "$before" >"$work/conf"
   put "$work/conf" "$conf"
   # Only a heartbeat from after the old kubelet's end shows that the new one reaches the API.
-  if systemctl restart kubelet 2>/dev/null && last=$(heartbeat) && eventually has_new_heartbeat "$last"; then
+  if systemctl restart kubelet 2>/dev/null && eventually has_new_heartbeat "" && eventually has_new_heartbeat "$latest"; then
     rm "$before"
     say "the kubelet uses $SERVER"
     return

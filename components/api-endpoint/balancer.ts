@@ -1,5 +1,5 @@
 // The static pod that spreads a worker's connections over all API servers.
-import type { V1Pod } from "@kubernetes/client-node";
+import type { V1Pod, V1SecurityContext } from "@kubernetes/client-node";
 import type { Facts } from "../../cluster/facts";
 import { systemNamespace } from "../../cluster/marks";
 import { literal } from "../../cluster/scripts";
@@ -50,6 +50,13 @@ function haproxyConfig({ port, healthPort, upstreams }: BalancerTerms, revision:
   ].join("\n");
 }
 
+/** Only root can use a port below 1024, such as an API's 443. */
+function leastPrivilege({ port, healthPort }: BalancerTerms): V1SecurityContext {
+  const isLow = Math.min(port, healthPort) < 1024;
+  const capabilities = { drop: ["ALL"], ...(isLow && { add: ["NET_BIND_SERVICE"] }) };
+  return { runAsUser: isLow ? 0 : 65534, allowPrivilegeEscalation: false, capabilities };
+}
+
 /** The config is part of the manifest, so that one rename changes both, or takes both back. */
 function balancerPod(terms: BalancerTerms, revision: string): V1Pod {
   return {
@@ -82,7 +89,7 @@ function balancerPod(terms: BalancerTerms, revision: string): V1Pod {
             timeoutSeconds: 5,
           },
           resources: { requests: { cpu: "25m", memory: "32Mi" } },
-          securityContext: { runAsUser: 65534, allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
+          securityContext: leastPrivilege(terms),
         },
       ],
     },

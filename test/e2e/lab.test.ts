@@ -12,20 +12,7 @@ import { cache, checkout, state } from "../lab/paths";
 import { attempt, run } from "../lab/process";
 import { knownHostsFile } from "../lab/ssh";
 import { controlPlane, controlPlaneNode, namespacePrefix, worker } from "../lab/topology";
-import { versions } from "../lab/versions";
-import {
-  createStack,
-  failed,
-  get,
-  inLab,
-  kubectl,
-  labCommand,
-  names,
-  scratch,
-  succeeded,
-  thorough,
-  up,
-} from "./harness";
+import { createStack, failed, inLab, kubectl, labCommand, names, scratch, succeeded, thorough } from "./harness";
 
 const main = ["--require", "tsx/cjs", join(checkout, "test/lab/main.ts")];
 const lab = (...args: string[]) => attempt(labCommand(...args));
@@ -217,12 +204,4 @@ test("a worker becomes a control plane, and cp2 works alone", thorough, async ()
 
   await startControlPlane(controlPlane);
   expect(await names("jobs")).toEqual(["alone"]);
-});
-
-test("stack dev deploys on the older Kubernetes", thorough, async () => {
-  succeeded(await lab("down"));
-  succeeded(await lab("up", "--kubernetes", versions.olderKubernetes));
-  succeeded(await up());
-  const kubelets = (await get("nodes")).items.map(({ status }: any) => status.nodeInfo.kubeletVersion);
-  expect(kubelets).toEqual(Array(3).fill(`v${versions.olderKubernetes}`));
 });

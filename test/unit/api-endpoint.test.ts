@@ -84,6 +84,14 @@ describe("local", () => {
     expect(notices).toContain("still to do on w1, w3");
   });
 
+  test("runs as root only for a port that needs it", () => {
+    const userFor = (port: number) => {
+      const { balancer } = plan({ cluster: { apiEndpoint: "local", localBalancer: { port } } }).hosts.endpoint;
+      return parse(balancer!.manifest).spec.containers[0].securityContext.runAsUser;
+    };
+    expect([userFor(6443), userFor(443)]).toEqual([65534, 0]);
+  });
+
   test("touches only a new node", () => {
     const { endpoint, first } = plan({ ...local, ...stack({ w4: {} }) }, routed()).hosts;
     expect(steps(endpoint.first)!.flat()).toEqual(["w4 install point"]);

@@ -165,6 +165,39 @@ describe("the scripts", () => {
     expect(statSync(box.path("node/1/client.key")).mode & 0o777).toBe(0o600);
   });
 
+  test("go on to the next member of etcd, and delete only the leases that hold an address", () => {
+    const box = new Sandbox();
+    const lease = (key: string, address: string) => ({
+      key: btoa(key),
+      value: btoa(JSON.stringify({ PublicIP: address })),
+    });
+    box.write("range", JSON.stringify({ header: {}, kvs: [lease("/p/a", "192.0.2.21"), lease("/p/b", "192.0.2.2")] }));
+    box.program(
+      "curl",
+      'case "$*" in *//down*) echo refused; exit 7 ;; */range) cat range ;; *) echo "$*" >>deleted ;; esac',
+    );
+    const remove = (members: string) =>
+      box.run([
+        "sh",
+        source("cluster/jobs/etcd-data.sh"),
+        members,
+        "",
+        "",
+        "",
+        "delete",
+        "/p/",
+        '"PublicIP":"192.0.2.2"',
+      ]);
+    expect(remove("http://down.invalid http://up.invalid").stdout).toBe("1\n");
+    expect(box.read("deleted")).toMatch(
+      new RegExp(`^[^\\n]*"${btoa("/p/b")}"} http://up.invalid/v3/kv/deleterange\\n$`),
+    );
+    expect(remove("http://down.invalid")).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("down.invalid: refused"),
+    });
+  });
+
   test("sign no request for another name", () => {
     const { onNode, sign } = setUp();
     expect(sign(onNode("request", "weft-node-w1/O=system:masters").stdout)).toMatchObject({

@@ -120,12 +120,6 @@ export function apiEndpoint() {
         ...local(),
         hosts: { ...devSettings.hosts, w3: { address: w3.address, state } },
       });
-      await on(w3, "mkdir -p /etc/ssl/etcd/ssl");
-      for (const file of ["ca.pem", "node-w1.pem", "node-w1-key.pem"]) {
-        await on(w3, `cat >/etc/ssl/etcd/ssl/${file.replace("w1", "w3")}`, {
-          input: await on(w1, `cat /etc/ssl/etcd/ssl/${file}`),
-        });
-      }
       expect(succeeded(await up(withW3("present")))).toContain(`join: w3, over SSH as ops, to ${cp2.address}:6443`);
       expect(await serverOf(w3)).toBe("127.0.0.1:6443");
       await startControlPlane(controlPlane);

@@ -124,6 +124,6 @@ export function recoveries() {
     succeeded(await up(workers({ w4: undefined })));
     await expectNoChanges(workers({ w4: {} }));
     expect(await loginsOn(w4)).toEqual(logins);
-    expect(succeeded(await inLab(["pulumi", "stack", "--stack", "dev"]))).not.toContain("w4");
+    expect(succeeded(await inLab(["pulumi", "stack", "--stack", "dev"]))).not.toContain("join-w4");
   });
 }

@@ -1,0 +1,82 @@
+import * as pulumi from "@pulumi/pulumi";
+import { vi } from "vitest";
+import { listOf, serveApi } from "./api-server";
+import { foreignKubeProxy } from "./facts";
+import { fixture, Sandbox } from "./files";
+
+const privateKey = "-----BEGIN EC PRIVATE KEY-----\nnot-a-real-key\n-----END EC PRIVATE KEY-----\n";
+
+export function liveNode(name: string, labels = {}) {
+  return {
+    metadata: { name, labels },
+    spec: { podCIDRs: ["10.244.0.0/24"] },
+    status: { conditions: [{ type: "Ready", status: "False" }] },
+  };
+}
+
+export async function bareCluster({ nodes = [liveNode("cp1")], owners = {} } = {}) {
+  const proxy = foreignKubeProxy();
+  const systemMap = (name: string, data: object) => ({ metadata: { namespace: "kube-system", name }, data });
+  const cluster = { server: "https://192.0.2.1:6443", "certificate-authority-data": btoa(fixture("ca-rsa.crt")) };
+  const objects: Record<string, unknown> = {
+    "/version": { gitVersion: "v1.34.3" },
+    "/api/v1/namespaces/kube-system": { metadata: { uid: "cluster-1" } },
+    "/api/v1/nodes": listOf(nodes),
+    "/apis/apps/v1/daemonsets": listOf(proxy.daemonSets),
+    "/api/v1/configmaps": listOf([]),
+    "/api/v1/namespaces/kube-system/pods": listOf([]),
+    "/api/v1/namespaces/kube-public/configmaps/cluster-info": {
+      data: { kubeconfig: JSON.stringify({ clusters: [{ cluster }] }) },
+    },
+    "/api/v1/namespaces/kube-system/configmaps": listOf([
+      ...proxy.configMaps,
+      systemMap("kubeadm-config", {
+        ClusterConfiguration: "networking: {podSubnet: 10.244.0.0/16, serviceSubnet: 10.96.0.0/16}",
+      }),
+      systemMap("weft-owners", owners),
+    ]),
+  };
+  const { kubeconfig, requests } = await serveApi(({ path }) => objects[path]);
+  const box = new Sandbox();
+  vi.stubEnv("KUBECONFIG", box.write("kubeconfig", kubeconfig));
+  return { requests, ssh: { privateKey, knownHosts: box.write("known_hosts", "* ssh-ed25519 AAAA") } };
+}
+
+/** Runs a program under Pulumi's mocks. They see no options, so a transformation records those. */
+export async function declared(
+  program: (opts: pulumi.ComponentResourceOptions) => pulumi.Resource,
+  { pin = "", preview = false } = {},
+) {
+  const inputs: Record<string, any> = {};
+  const newResource = (args: pulumi.runtime.MockResourceArgs) => {
+    inputs[`${args.type} ${args.name}`] = args.inputs;
+    return { id: args.name, state: { ...args.inputs, ...(pin && args.name.endsWith("-pin") && { stdin: pin }) } };
+  };
+  await pulumi.runtime.setMocks({ newResource, call: () => ({}) }, "weft", "prod", preview);
+  const resources: { name: string; type: string; opts: any; resource: pulumi.Resource }[] = [];
+  const root: any = program({ transformations: [(args) => void resources.push(args)] });
+  const settle = async (resource: any) => {
+    await resource.getData?.();
+    await resource.urn.promise();
+    await resource.rollouts?.promise();
+  };
+  await settle(root);
+  for (const { resource } of resources) await settle(resource);
+
+  const custom = resources.filter(({ type }) => !type.startsWith("weft:"));
+  const entryOf = (resource: unknown) => resources.find((entry) => entry.resource === resource)!;
+  /** Everything that the engine finishes before it starts this resource. */
+  function before({ opts }: { opts: any }): string[] {
+    const direct = [opts.dependsOn ?? []].flat().map(entryOf);
+    const expanded = direct.flatMap((entry) =>
+      custom.includes(entry) ? [entry] : custom.filter((child) => child.opts.parent === entry.resource),
+    );
+    return [...new Set(expanded.flatMap((entry) => [entry.name, ...before(entry)]))];
+  }
+  const described = custom.map((entry) => ({
+    ...entry,
+    inputs: inputs[`${entry.type} ${entry.name}`],
+    before: before(entry),
+  }));
+  return { root, all: described, inputs, get: (name: string) => described.find((entry) => entry.name === name)! };
+}

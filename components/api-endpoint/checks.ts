@@ -16,7 +16,12 @@ const balancerPath = (key: string): string => settingPath("cluster", "localBalan
 
 export function checkCertificates(endpoint: string, { facts, findings }: Survey): void {
   const { host } = splitEndpoint(endpoint);
-  const certificates = facts.servingCertificates ?? [];
+  // An endpoint that is one control plane's own address or name never leads to another.
+  const all = apiServersOf(facts);
+  const named = all.filter((server) => server.endpoint === endpoint || `${host}.`.startsWith(`${server.node}.`));
+  const certificates = (facts.servingCertificates ?? []).filter(
+    (each) => named.length === 0 || named.some((server) => server.endpoint === each.endpoint),
+  );
   const lacking = certificates.filter(({ pem }) => {
     const certificate = new X509Certificate(pem);
     return (isAddress(host) ? certificate.checkIP(host) : certificate.checkHost(host)) === undefined;
@@ -28,7 +33,7 @@ export function checkCertificates(endpoint: string, { facts, findings }: Survey)
       remedy: "Add it to apiServer.certSANs in kubeadm's configuration, and issue the certificate again.",
     });
   }
-  const unread = apiServersOf(facts).filter(
+  const unread = (named.length > 0 ? named : all).filter(
     (server) => !certificates.some((each) => each.endpoint === server.endpoint),
   );
   if (unread.length > 0) {

@@ -11,7 +11,7 @@ const endpoint = (apiEndpoint: string) => ({
 const serverOfW1 = () => on(worker(1), "grep server: /etc/kubernetes/kubelet.conf");
 
 describe(`Kubernetes ${versions.olderKubernetes}`, thorough, () => {
-  useLab("--kubernetes", versions.olderKubernetes, "--control-planes", "2");
+  useLab("--kubernetes", versions.olderKubernetes, "--control-planes", "2", "--ca", "rsa");
 
   test("workers join with v1beta3, at the stack's endpoint and not the published one", async () => {
     const { address } = controlPlaneNode(2);
@@ -26,7 +26,7 @@ describe(`Kubernetes ${versions.olderKubernetes}`, thorough, () => {
       ...endpoint("local"),
       hosts: { ...devSettings.hosts, w2: { ...devSettings.hosts.w2, state: "removed" } },
     };
-    succeeded(await up(stack));
+    expect(succeeded(await up(stack))).toContain("deleted Node w2");
     expect([await serverOfW1(), await names("nodes")]).toEqual([
       expect.stringContaining("127.0.0.1"),
       ["cp1", "cp2", "w1"],

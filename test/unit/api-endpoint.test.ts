@@ -176,6 +176,19 @@ describe("an external endpoint, or none", () => {
     expect(proxyFlags(planned)).toEqual(flags);
   });
 
+  test("must be in every API server's certificate, unless it is one of them", () => {
+    const servingCertificates = [1, 9].map((number) => ({
+      endpoint: `192.0.2.${number}:6443`,
+      pem: selfSigned(
+        "/CN=api",
+        `subjectAltName=IP:192.0.2.${number},DNS:cp${number}.example.com,DNS:api${number}.example.com`,
+      ).cert,
+    }));
+    const cluster = facts({ nodes: [node("cp1", 1), node("cp9", 9)], servingCertificates });
+    const refusals = (apiEndpoint: string) => check({ cluster: { apiEndpoint } }, cluster).problems.length;
+    expect(["192.0.2.9", "cp9.example.com", "api9.example.com"].map(refusals)).toEqual([0, 0, 1]);
+  });
+
   test("takes kube-proxy, then the kubelets, off the balancers, and those away last", () => {
     const planned = plan({ kubeProxy: {} }, routed());
     expect(proxyFlags(planned)).toEqual([]);

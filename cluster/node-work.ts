@@ -1,16 +1,14 @@
 // What the steps share that run jobs on nodes outside a rollout.
 import { Failure } from "./failure";
 import { NodeJobs } from "./jobs/node-jobs";
-import { removeLeftovers } from "./leftovers";
-import { LiveNodes } from "./live-nodes";
-import { withLock } from "./lock";
 import { annotations, systemNamespace } from "./marks";
 import { isUnverified } from "./nodes";
 import { describeByNode } from "./probe/verdict";
 import { nodesOf } from "./rollout/journal";
 import { onEachNode } from "./rollout/each-node";
 import type { StepContext } from "./steps/context";
-import { inBatches, scoped } from "./waiting";
+import { type Hold, withHold } from "./steps/hold";
+import { inBatches } from "./waiting";
 
 export interface WorkTerms {
   /** A busybox. */
@@ -19,11 +17,7 @@ export interface WorkTerms {
   readonly timeoutMs: number;
 }
 
-export interface Bench {
-  /** Its signal does not abort with the step, so that a job which has begun ends or undoes itself. */
-  readonly context: StepContext;
-  readonly interrupted: AbortSignal;
-  readonly nodes: LiveNodes;
+export interface Bench extends Hold {
   readonly jobs: NodeJobs;
 }
 
@@ -32,14 +26,10 @@ export function withBench<T>(
   { timeoutMs }: WorkTerms,
   work: (bench: Bench) => Promise<T>,
 ): Promise<T> {
-  return withLock(outer, ({ signal: interrupted }) =>
-    scoped([], async (signal) => {
-      const context = { ...outer, signal };
-      const [nodes] = await Promise.all([LiveNodes.follow(context), removeLeftovers(context.api)]);
-      const jobs = await NodeJobs.open(context, { namespace: systemNamespace, timeoutMs }, nodes);
-      return work({ context, interrupted, nodes, jobs });
-    }),
-  );
+  return withHold(outer, async (hold) => {
+    const jobs = await NodeJobs.open(hold.context, { namespace: systemNamespace, timeoutMs }, hold.nodes);
+    return work({ ...hold, jobs });
+  });
 }
 
 /**
@@ -55,7 +45,10 @@ export async function prepareNodes<T extends { readonly node: string }>(
   await nodes.awaitRegistered(nodesOf(entries), interrupted);
   for (const batch of inBatches(entries, batchSize)) {
     const failures = await onEachNode(batch, interrupted, async (entry) => {
-      if (nodes.isDown(entry.node)) return context.report(`${entry.node}: skipped, down`);
+      if (nodes.isDown(entry.node)) {
+        context.report(`${entry.node}: skipped, down`);
+        return;
+      }
       await work(entry);
       const noted = nodes.get(entry.node)?.annotations[annotations.trouble];
       if (noted?.startsWith(topic)) await nodes.mark(entry.node, { annotations: { [annotations.trouble]: null } });

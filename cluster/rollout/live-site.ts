@@ -4,8 +4,8 @@ import { agentOf } from "../agents";
 import { currentHash } from "../daemon-set";
 import { Failure } from "../failure";
 import { NodeJobs } from "../jobs/node-jobs";
-import type { LiveNodes } from "../live-nodes";
 import type { StepContext } from "../steps/context";
+import type { Hold } from "../steps/hold";
 import { LiveGate } from "./gate";
 import { type Journal, type Rollout, saveJournal } from "./journal";
 import { LiveMover, type MoverParts } from "./mover";
@@ -14,9 +14,8 @@ import type { Site } from "./site";
 import { Traffic } from "./traffic";
 
 /** What a step has in hand before it knows the DaemonSet. */
-export interface Footing extends Pick<MoverParts, "context" | "interrupted"> {
+export interface Footing extends Hold {
   readonly policy: Policy;
-  readonly nodes: LiveNodes;
   readonly journal: Journal;
 }
 

@@ -6,9 +6,8 @@ import { Failure } from "../failure";
 import { filesJob, nameOf, oldServiceJob } from "../jobs/host-jobs";
 import type { Job } from "../jobs/job";
 import type { NodeJobs } from "../jobs/node-jobs";
-import type { LiveNodes } from "../live-nodes";
 import { annotations, labels } from "../marks";
-import type { StepContext } from "../steps/context";
+import type { Hold } from "../steps/hold";
 import { waitFor } from "../waiting";
 import type { Handover } from "./change";
 import type { Before, Laggard, Rollout } from "./journal";
@@ -16,14 +15,9 @@ import { stopOldService } from "./old-service";
 import type { Policy } from "./policy";
 import type { Mover } from "./site";
 
-export interface MoverParts {
-  /** Its signal does not abort with the step: a node is never left between two halves of a move. */
-  readonly context: StepContext;
-  /** Ends the waits that can be cut short without harm. */
-  readonly interrupted: AbortSignal;
+export interface MoverParts extends Hold {
   readonly policy: Policy;
   readonly rollout: Rollout;
-  readonly nodes: LiveNodes;
   readonly pods: AgentPods;
   readonly jobs: NodeJobs;
 }

@@ -3,9 +3,6 @@ import { agentOf } from "../agents";
 import { paths } from "../api/paths";
 import { pathOf, wasEdited, writeDaemonSet } from "../daemon-set";
 import { Failure } from "../failure";
-import { removeLeftovers } from "../leftovers";
-import { LiveNodes } from "../live-nodes";
-import { withLock } from "../lock";
 import { labels } from "../marks";
 import type { Change } from "../rollout/change";
 import { forget } from "../rollout/closing";
@@ -15,8 +12,8 @@ import { type Footing, type LiveSite, openSite } from "../rollout/live-site";
 import { describeRetreat, isWhole } from "../rollout/messages";
 import { writeChange } from "../rollout/opening";
 import type { Policy } from "../rollout/policy";
-import { scoped } from "../waiting";
 import type { StepContext } from "./context";
+import { withHold } from "./hold";
 
 export interface Wave {
   readonly change: Change;
@@ -38,19 +35,7 @@ function withFooting(
   policy: Policy,
   work: (footing: Footing) => Promise<void>,
 ): Promise<void> {
-  return withLock(outer, ({ signal: interrupted }) =>
-    scoped([], async (signal) => {
-      const context = { ...outer, signal };
-      const { api } = context;
-      const [nodes, journal] = await Promise.all([
-        LiveNodes.follow(context),
-        readJournal(api, agent),
-        removeLeftovers(api),
-      ]);
-      interrupted.throwIfAborted();
-      await work({ context, interrupted, policy, nodes, journal });
-    }),
-  );
+  return withHold(outer, async (hold) => work({ ...hold, policy, journal: await readJournal(outer.api, agent) }));
 }
 
 async function onSite(site: LiveSite, work: () => Promise<void>): Promise<void> {

@@ -24,8 +24,9 @@ async function whoAmI(cluster: object, user: object) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   const box = new Sandbox();
-  for (const [name, content] of Object.entries({ "ca.crt": own.cert, "me.crt": client.cert, "me.key": client.key }))
+  for (const [name, content] of Object.entries({ "ca.crt": own.cert, "me.crt": client.cert, "me.key": client.key })) {
     box.write(name, content);
+  }
   const config = {
     "current-context": "it",
     contexts: [{ name: "it", context: { cluster: "it", user: "it" } }],

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { drainNode } from "../../cluster/drain";
+import type { Facts } from "../../cluster/facts";
 import { patchFor } from "../../cluster/node-marks";
 import type { NodeFacts } from "../../cluster/nodes";
 import { listOf, serveApi } from "./support/api-server";
@@ -63,7 +64,7 @@ describe("plan", () => {
   });
 
   test("rejoins once for each new value, and not for an old one or for none", () => {
-    let cluster = running({});
+    let cluster: Facts = running({});
     const rejoins = (rejoin: unknown) => {
       const { removal, late } = plan(stack({ w1: { rejoin } }), cluster).hosts;
       cluster = withRecords(cluster, removal.departure?.records, late.opening?.records, late.closing?.records);

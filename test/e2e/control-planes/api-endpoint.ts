@@ -159,10 +159,11 @@ export function apiEndpoint() {
 
   test("someone else's balancer is in the way of Weft's, and is used with managed: false", thorough, async () => {
     const config = `defaults\n mode tcp\n timeout connect 1s\n timeout client 1h\n timeout server 1h\nlisten api\n bind 127.0.0.1:6443\n server one ${direct}\n`;
-    for (const node of [w1, w2])
+    for (const node of [w1, w2]) {
       await on(node, "cat >/etc/theirs.cfg && systemd-run --unit theirs haproxy -db -f /etc/theirs.cfg", {
         input: config,
       });
+    }
     expect(failed(await up(local()))).toContain("something else listens on port 6443");
 
     const theirs = withEndpoint("local", { managed: false });

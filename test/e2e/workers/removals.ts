@@ -66,8 +66,9 @@ export function removals() {
     expect(succeeded(await up(patient))).toContain("deleted Node w2");
     const left = await on(w2, traces);
     expect(left.match(own), left).toBeNull();
-    for (const theirs of ["-j THEIRS", "table ip theirs", "theirs0", "99-theirs.txt", theirPod, "bin/bridge"])
+    for (const theirs of ["-j THEIRS", "table ip theirs", "theirs0", "99-theirs.txt", theirPod, "bin/bridge"]) {
       expect(left).toContain(theirs);
+    }
     expect(await on(w2, "ctr --namespace k8s.io tasks list --quiet")).toBe("");
     expect([await names("nodes"), await names("pods --all-namespaces --field-selector spec.nodeName=w2")]).toEqual([
       ["cp1", "w1"],

@@ -95,6 +95,15 @@ function remarkOnIdle(roster: Roster, findings: Findings): void {
     );
   }
 
+  const down = present.filter(
+    (host) => isWorker(host) && !roster.rejoined.includes(host) && nodes.get(host.nodeName)?.health === "down",
+  );
+  if (down.length > 0) {
+    findings.warn(
+      `hosts: the kubelet is down on ${listOf(namesOf(down))}. A machine that was rebuilt needs a new \`rejoin\` value, and one that is gone, \`state: dead\`.`,
+    );
+  }
+
   const strangers = hosts.filter(
     ({ state, nodeName }) => state !== "present" && !nodes.has(nodeName) && !records.has(nodeName),
   );

@@ -64,7 +64,7 @@ export class Logins {
     const pathOf = (key: keyof SshSettings, ...rest: string[]): string =>
       key in host.ssh ? settingPath("hosts", host.key, "ssh", key, ...rest) : settingPath("ssh", key, ...rest);
     const { knownHosts } = settings;
-    // A host's own user and key say nothing about the bastion, and no password is sent to a machine that it is not for.
+    // For the bastion the stack's user and key beat a host's own. No password goes to a machine that it is not for.
     const { user, privateKey, passphrase } = { ...host.ssh, ...this.stack };
     const via =
       typeof settings.bastion === "object" ? { user, privateKey, passphrase, ...settings.bastion } : undefined;

@@ -259,7 +259,8 @@ describe("a deployed stack", () => {
   });
 
   test("has put no token in any log or in plain state", async () => {
-    expect(tokens.size).toBe(5);
+    // One for each of five runs, and a second where w5 joined before w4 was tried again.
+    expect(tokens.size).toBe(6);
     const everything = await everythingInPlain([controlPlane, w1, w2, w3, w4, w5]);
     const keyLine = readFileSync(identityFile, "utf8").split("\n")[3]!;
     expect([...tokens, keyLine].filter((secret) => everything.includes(secret))).toEqual([]);

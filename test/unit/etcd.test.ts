@@ -92,6 +92,24 @@ describe("plan", () => {
     expect(planned.hosts.first.joins[0]!.work!.script.args).toContain(`file=${folder}/node-w9-key.pem`);
   });
 
+  test("needs no certificates for an etcd without TLS", () => {
+    const planned = plan(onEtcd({ endpoints: "http://192.0.2.1:6666" }), bare());
+    expect([planned.hosts.certificates, flanneld(planned).args!.filter((flag) => flag.startsWith("--etcd"))]).toEqual([
+      undefined,
+      ["--etcd-endpoints=http://192.0.2.1:6666", "--etcd-prefix=/coreos.com/network"],
+    ]);
+  });
+
+  test("compares etcd's network with the stack's before a handover", () => {
+    const network = { plugin: "flannel", datastore: "etcd", handover: { unit: "flanneld" } };
+    const ready = facts({ nodes: nodesUpTo(3).map((each) => ({ ...each, health: "ready" })) });
+    const { plugin } = plan({ ...onEtcd(), network }, ready);
+    expect([plugin.seed!.key, plugin.waves[0]!.change.move.handover]).toMatchObject([
+      "/coreos.com/network/config",
+      { unit: "flanneld.service" },
+    ]);
+  });
+
   test("releases a removed node's lease, and no other whose address begins the same", () => {
     const { leases } = plan(onEtcd({}, { w1: { state: "removed" } }), running()).hosts.removal.departure!;
     expect(leases).toMatchObject({

@@ -63,6 +63,12 @@ describe("plan", () => {
     expect(notices).toContain("no longer listed, and left in the cluster untouched: w1");
   });
 
+  test("does nothing to a host whose kubelet is down, and says what would", () => {
+    const { plan: result, notices } = check({ hosts: { w1: {} } }, running({ health: "down" }));
+    expect([result.hosts.arrivals, result.hosts.removal.departure]).toEqual([{ first: [], late: [] }, undefined]);
+    expect(notices).toContain("the kubelet is down on w1. A machine that was rebuilt needs a new `rejoin` value");
+  });
+
   test("rejoins once for each new value, and not for an old one or for none", () => {
     let cluster: Facts = running({});
     const rejoins = (rejoin: unknown) => {

@@ -90,7 +90,7 @@ describe("before any pod is stopped", () => {
 
   const probedIn = (namespace: string) => ({ ...broken(), rollout: { probe: { ...stack.rollout.probe, namespace } } });
 
-  test("a namespace that admits no pod fails it, and names the setting", thorough, async () => {
+  test("a namespace that admits no pod fails it, and names the setting", async () => {
     await kubectl("create namespace closed");
     await kubectl("create quota none --namespace closed --hard pods=0");
     await expectEarlyFailure(

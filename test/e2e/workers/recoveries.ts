@@ -119,6 +119,7 @@ export function recoveries() {
 
   test("listing a worker that joined by other means opens no connection and declares nothing", thorough, async () => {
     await on(w4, await on(controlPlane, "kubeadm token create --print-join-command"));
+    await waitUntil("w4 to register", async () => (await names("nodes")).includes("w4"));
     await kubectl("wait node/w4 --for condition=Ready --timeout 90s");
     const logins = await loginsOn(w4);
     succeeded(await up(workers({ w4: undefined })));

@@ -2,10 +2,10 @@ import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
 import type { Api } from "./api/client";
 import { paths } from "./api/paths";
 import type { Facts } from "./facts";
-import { annotations, labels, systemNamespace } from "./marks";
+import { annotations, labels } from "./marks";
 import { isLinux, isUnverified, type NodeFacts } from "./nodes";
 import { isPlacedOn } from "./placement";
-import { journalAmong } from "./rollout/journal";
+import { journalAmong, listJournals } from "./rollout/journal";
 
 /** What a node must show before it counts: real traffic, or only that its agents are Ready. */
 export type GateKind = "traffic" | "readiness";
@@ -38,9 +38,9 @@ export function agentsAmong(daemonSets: readonly V1DaemonSet[], journals: readon
 export async function readAgents(api: Api): Promise<LiveAgent[]> {
   const [daemonSets, journals] = await Promise.all([
     api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: labels.agent }),
-    api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal }),
+    listJournals(api),
   ]);
-  return agentsAmong(daemonSets.items, journals.items);
+  return agentsAmong(daemonSets.items, journals);
 }
 
 export function liveAgent(

@@ -72,6 +72,10 @@ export function journalAmong(configMaps: readonly V1ConfigMap[], agent: string):
   return json === undefined ? { behind: [] } : (JSON.parse(json) as Journal);
 }
 
+export async function listJournals(api: Api): Promise<V1ConfigMap[]> {
+  return (await api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal })).items;
+}
+
 export async function readJournal(api: Api, agent: string): Promise<Journal> {
   const stored = await api.find<V1ConfigMap>(paths.configMaps(systemNamespace, nameFor(agent)));
   return journalAmong(stored ? [stored] : [], agent);

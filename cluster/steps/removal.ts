@@ -1,15 +1,14 @@
 // The API's side of taking a node out of the cluster. The host is reset between the two steps.
-import type { V1ConfigMap } from "@kubernetes/client-node";
 import { paths } from "../api/paths";
 import { deleteOrphans, drainNode } from "../drain";
 import { Failure } from "../failure";
 import { type HostRecord, saveHostRecords } from "../host-records";
 import { LiveNodes } from "../live-nodes";
 import { withLock } from "../lock";
-import { annotations, labels, systemNamespace } from "../marks";
+import { annotations, labels } from "../marks";
 import { withBench, type WorkTerms } from "../node-work";
 import { describeByNode } from "../probe/verdict";
-import { journalAmong, saveJournal } from "../rollout/journal";
+import { journalAmong, listJournals, saveJournal } from "../rollout/journal";
 import { allFinished } from "../waiting";
 import { count, listOf } from "../wording";
 import type { StepContext } from "./context";
@@ -71,9 +70,9 @@ export function depart(outer: StepContext, departure: Departure): Promise<void> 
     }
     await saveHostRecords(api, records);
 
-    const { items } = await api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal });
-    for (const agent of items.flatMap(({ metadata }) => metadata?.labels?.[labels.journal] ?? [])) {
-      const journal = journalAmong(items, agent);
+    const journals = await listJournals(api);
+    for (const agent of journals.flatMap(({ metadata }) => metadata?.labels?.[labels.journal] ?? [])) {
+      const journal = journalAmong(journals, agent);
       await saveJournal(api, agent, { ...journal, behind: journal.behind.filter(({ node }) => !gone.includes(node)) });
     }
     report(`deleted ${listOf(gone.map((node) => `Node ${node}`))}`);

@@ -8,7 +8,10 @@ const entryPoints = { regex: "^(\\.\\.?/)+(test|cli|bin)(/|$)", message: "Nothin
 const program = { regex: "^(\\.\\./)+index$|^\\.\\.(/\\.\\.)*/?$", message: "Nothing imports the program." };
 const components = { regex: "^(\\.\\./)+components(/|$)", message: "Imports run from components/ to cluster/." };
 const pulumi = { regex: "^@pulumi/", message: "cluster/ knows no Pulumi." };
-const plugins = { regex: "/flannel(/|$)", message: "Only components/plugins.ts knows a plugin by name." };
+const plugins = {
+  regex: "/(flannel|calico|canal)(/|$)",
+  message: "Only components/plugins.ts knows a plugin by name.",
+};
 
 export default defineConfig(
   js.configs.recommended,
@@ -36,7 +39,8 @@ export default defineConfig(
     },
   },
   { files: ["components/**/*.ts"], rules: forbid(entryPoints, program, plugins) },
-  { files: ["components/{index,plugins}.ts"], rules: forbid(entryPoints, program) },
+  // Canal is made of the other two.
+  { files: ["components/{index,plugins}.ts", "components/canal/*.ts"], rules: forbid(entryPoints, program) },
   { files: ["cluster/**/*.ts"], rules: forbid(entryPoints, program, components, pulumi) },
   {
     // Tests reach into JSON, and a wrong guess about its shape fails the test.

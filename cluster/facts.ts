@@ -1,5 +1,6 @@
 import type {
   V1ConfigMap,
+  V1CustomResourceDefinition,
   V1DaemonSet,
   V1Namespace,
   V1Node,
@@ -12,9 +13,11 @@ import { type Api, hasStatus } from "./api/client";
 import { paths, selectorOf } from "./api/paths";
 import type { ServingCertificate } from "./api-servers";
 import { clusterInfoPath, type Discovery, readDiscovery } from "./discovery";
+import type { Failure } from "./failure";
 import { managedByWeft, systemNamespace } from "./marks";
 import { describeNode, type NodeFacts } from "./nodes";
 import { type RangesInUse, rangesInUse } from "./ranges-in-use";
+import type { Stored } from "./shared/entry";
 
 /** The live cluster at the start of a run. */
 export interface Facts {
@@ -35,6 +38,15 @@ export interface Facts {
   readonly discovery: Discovery | undefined;
   /** Read only for a stack that names an API endpoint. */
   readonly servingCertificates?: readonly ServingCertificate[];
+  /** Read only for a plugin that has shared objects. */
+  readonly shared?: readonly Stored[];
+  /** Read only for a plugin that needs them: those of its CRDs that the cluster has, and those that the stack supplies. */
+  readonly definitions?: {
+    readonly live: readonly V1CustomResourceDefinition[];
+    readonly supplied: readonly V1CustomResourceDefinition[] | Failure | undefined;
+  };
+  /** Read only for a plugin that needs to know: the cluster has OpenShift's security context constraints. */
+  readonly hasSecurityConstraints?: boolean;
 }
 
 /** A cluster has no identity of its own, but its kube-system namespace lives exactly as long as it does. */

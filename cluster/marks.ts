@@ -40,6 +40,10 @@ export const annotations = {
   generation: "weft/generation",
   /** On a Node: the DaemonSet and revision with which the node passed a gate. */
   probed: (agent: string): string => `weft/probed-${agent}`,
+  /** On a CRD: a hash of the spec that Weft gave it. */
+  definition: "weft/definition",
+  /** On a shared object that Weft made, and put out of use because its change failed. */
+  parked: "weft/parked",
   /** On a Node: the labels and taints that the stack has given it. */
   ownMarks: "weft/marks",
   /** On a Node that Weft has cordoned. */

@@ -5,8 +5,8 @@ export function count(amount: number, noun: string): string {
 }
 
 /** Lists names, but never so many that the rest of the message is lost. */
-export function listOf(names: readonly string[]): string {
-  const shown = names.slice(0, namesShown).join(", ");
+export function listOf(names: readonly string[], separator = ", "): string {
+  const shown = names.slice(0, namesShown).join(separator);
   return names.length > namesShown ? `${shown} and ${names.length - namesShown} more` : shown;
 }
 

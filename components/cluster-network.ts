@@ -47,7 +47,13 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
     name: string,
   ): Promise<Outcome> {
     const parts = ["network", "kubeProxy", "hosts"] as const;
-    const { target, plan } = await openCluster(name, this, { schema: stackSchema, args, parts, plan: planNetwork });
+    const { target, plan } = await openCluster(name, this, {
+      schema: stackSchema,
+      args,
+      parts,
+      inspect: ({ network }, api) => network.inspect(api),
+      plan: planNetwork,
+    });
     const opts = { parent: this };
     const hosts = new Planned(target, plan.hosts);
     const join = `${name}-join`;

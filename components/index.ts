@@ -1,3 +1,5 @@
+export { Calico, type CalicoArgs } from "./calico";
+export { Canal, type CanalArgs } from "./canal";
 export { ClusterNetwork } from "./cluster-network";
 export type { ClusterArgs } from "./config/cluster";
 export type { HostArgs } from "./config/hosts";

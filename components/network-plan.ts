@@ -4,6 +4,7 @@ import { type Capacity, capacityOf } from "./checks/capacity";
 import type { Survey } from "./checks/survey";
 import { settingPath } from "./config/findings";
 import type { StackSettings } from "./config/schema";
+import { modeOf } from "./kube-proxy/modes";
 import { kubeProxyIdentity, planKubeProxy, warnIfNoProxy } from "./kube-proxy/plan";
 import { type HostsPlan, planHosts, surveyHosts } from "./node-join/plan";
 import type { ChosenPlugin } from "./plugins";
@@ -41,7 +42,7 @@ export function planNetwork(settings: StackSettings, found: Survey): NetworkPlan
   const { facts, ranges, findings } = survey;
   const kubeProxy = settings.kubeProxy && planKubeProxy(settings.kubeProxy, survey);
   if (!kubeProxy && !liveAgent(facts, settings.network.name)) warnIfNoProxy(survey);
-  const plugin = settings.network.plan(survey);
+  const plugin = settings.network.plan({ ...survey, proxyMode: kubeProxy && modeOf(kubeProxy.agent) });
   const agents = kubeProxy ? [kubeProxy, plugin] : [plugin];
   const hosts = planHosts(settings, agents, survey);
   if (!kubeProxy && hosts.endpoint.first) {
@@ -60,7 +61,7 @@ export function planNetwork(settings: StackSettings, found: Survey): NetworkPlan
     network: { plugin: settings.network.name, version: plugin.agent.settings.version },
     kubeProxy: proxy ? { managed: true, mode: proxy.mode, image: proxy.image } : { managed: false },
     ranges: { pods: ranges.pods.map(({ cidr }) => cidr), services: [...ranges.services] },
-    capacity: capacityOf(ranges.pods, facts.nodes.length + hosts.growth),
+    capacity: capacityOf(plugin.agent.ranges ?? ranges.pods, facts.nodes.length + hosts.growth),
   };
   return {
     chosen: settings.network,

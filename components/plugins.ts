@@ -1,5 +1,14 @@
 import type * as pulumi from "@pulumi/pulumi";
 import { z } from "zod";
+import type { Api } from "../cluster/api/client";
+import type { Facts } from "../cluster/facts";
+import { Calico } from "./calico";
+import { inspectCalico } from "./calico/inspect";
+import { planCalico } from "./calico/plan";
+import { calicoShape } from "./calico/settings";
+import { Canal } from "./canal";
+import { planCanal } from "./canal/plan";
+import { canalShape } from "./canal/settings";
 import type { Survey } from "./checks/survey";
 import { complain, delegate, isBlank, isMap, section } from "./config/section";
 import { choice, Invalid, setting } from "./config/values";
@@ -7,7 +16,7 @@ import { Flannel } from "./flannel";
 import { planFlannel } from "./flannel/plan";
 import { flannelShape } from "./flannel/settings";
 import type { AgentPlan } from "./rollout/plan";
-import type { Planned } from "./target/open";
+import type { Inspector, Planned } from "./target/open";
 
 type PluginComponent = new (
   name: string,
@@ -18,6 +27,7 @@ type PluginComponent = new (
 /** A plugin together with the stack's settings for it. */
 export interface ChosenPlugin {
   readonly name: string;
+  readonly inspect: (api: Api) => Promise<Partial<Facts>>;
   readonly plan: (survey: Survey) => AgentPlan;
   readonly Component: PluginComponent;
 }
@@ -27,10 +37,12 @@ function plugin<const Name extends string, Shape extends z.ZodRawShape>(
   shape: Shape,
   plan: (settings: z.output<z.ZodObject<Shape>>, survey: Survey) => AgentPlan,
   Component: PluginComponent,
+  inspect?: Inspector<z.output<z.ZodObject<Shape>>>,
 ): z.ZodType<ChosenPlugin, { plugin: Name } & z.input<z.ZodObject<Shape>>> {
   const schema = section({ ...shape, plugin: z.unknown() }).transform((settings): ChosenPlugin => ({
     name,
     Component,
+    inspect: async (api) => (await inspect?.(settings as z.output<z.ZodObject<Shape>>, api)) ?? {},
     plan: (survey) => plan(settings as z.output<z.ZodObject<Shape>>, survey),
   }));
   // TypeScript cannot work out a spread of a generic shape.
@@ -40,6 +52,8 @@ function plugin<const Name extends string, Shape extends z.ZodRawShape>(
 /** A new plugin is one folder and one line here. */
 const plugins = {
   flannel: plugin("flannel", flannelShape, planFlannel, Flannel),
+  calico: plugin("calico", calicoShape, planCalico, Calico, inspectCalico),
+  canal: plugin("canal", canalShape, planCanal, Canal, inspectCalico),
 };
 
 type PluginName = keyof typeof plugins;

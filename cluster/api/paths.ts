@@ -10,6 +10,7 @@ function collection(prefix: string, plural: string): (namespace?: string, name?:
 /** API paths. Without a name they mean the collection, and without a namespace, all namespaces. */
 export const paths = {
   version: "/version",
+  namespaces: "/api/v1/namespaces",
   systemNamespace: `/api/v1/namespaces/${systemNamespace}`,
   serviceCidrs: "/apis/networking.k8s.io/v1/servicecidrs",
   nodes: (name?: string): string => collection("/api/v1", "nodes")(undefined, name),
@@ -19,6 +20,9 @@ export const paths = {
   secrets: collection("/api/v1", "secrets"),
   events: collection("/api/v1", "events"),
   daemonSets: collection("/apis/apps/v1", "daemonsets"),
+  deployments: collection("/apis/apps/v1", "deployments"),
+  definitions: (name?: string): string =>
+    collection("/apis/apiextensions.k8s.io/v1", "customresourcedefinitions")(undefined, name),
   controllerRevisions: collection("/apis/apps/v1", "controllerrevisions"),
   networkPolicies: collection("/apis/networking.k8s.io/v1", "networkpolicies"),
   leases: collection("/apis/coordination.k8s.io/v1", "leases"),

@@ -2,6 +2,7 @@
 # Works on etcd through the JSON form of its v3 API, with the first member that answers.
 # Usage: etcd-data.sh 'ENDPOINT...' CA CERT KEY create NAME VALUE    writes NAME if it is absent, and prints its value
 #        etcd-data.sh 'ENDPOINT...' CA CERT KEY delete PREFIX TEXT...   deletes the keys whose values hold a TEXT
+#        etcd-data.sh 'ENDPOINT...' CA CERT KEY transact JSON          runs a transaction, and prints the answer
 set -euf
 endpoints=$1 ca=$2 cert=$3 key=$4 verb=$5 name=$6
 shift 6
@@ -40,5 +41,6 @@ case $verb in
     done
     echo "$deleted"
     ;;
+  transact) post txn "$name" ;;
   *) exit 2 ;;
 esac

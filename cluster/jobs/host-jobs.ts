@@ -13,11 +13,18 @@ export function filesJob(
   return { purpose: `${verb} the CNI files`, containers: [hostScript(image, join(__dirname, "keep-files.sh"), args)] };
 }
 
+export const retiredSuffix = ".retired";
+
+export function retireFilesJob(image: string, files: readonly string[]): Job {
+  const script = hostScript(image, join(__dirname, "retire-files.sh"), [retiredSuffix, ...files]);
+  return { purpose: "retire the old CNI configuration", containers: [script] };
+}
+
 export function nameOf(old: OldService): string {
   return "unit" in old ? old.unit : old.staticPod;
 }
 
-export function oldServiceJob(verb: "inspect" | "stop" | "start", image: string, old: OldService): Job {
+export function oldServiceJob(verb: "inspect" | "stop" | "rename" | "start", image: string, old: OldService): Job {
   const [script, ...args] =
     "unit" in old ? ["old-unit.sh", old.unit, "/etc/systemd/system"] : ["old-static-pod.sh", old.staticPod];
   return {

@@ -9,6 +9,8 @@ export interface Job {
   /** They run side by side, and all must succeed. */
   readonly containers: readonly V1Container[];
   readonly volumes?: readonly V1Volume[];
+  /** Its answer is its first container's log, since a termination message holds only 4 kB. */
+  readonly answersInLog?: boolean;
 }
 
 /** A container that runs a script with the host's own shell, programs and files. `image` is a busybox. */
@@ -16,9 +18,10 @@ export function hostScript(
   image: string,
   file: string,
   args: readonly string[],
-  variables?: Readonly<Record<string, string>>,
+  { variables, answersInLog }: { variables?: Readonly<Record<string, string>>; answersInLog?: boolean } = {},
 ): V1Container {
-  const enterHost = ["sh", "-c", 'nsenter -t 1 -m -- "$@" >/dev/termination-log 2>&1', "enter-host"].map(literal);
+  const output = answersInLog ? "2>/dev/termination-log" : ">/dev/termination-log 2>&1";
+  const enterHost = ["sh", "-c", `nsenter -t 1 -m -- "$@" ${output}`, "enter-host"].map(literal);
   const command = [...enterHost, ...inlineScript("weft", readFileSync(file, "utf8"), args)];
   const env = variables && Object.entries(variables).map(([name, value]) => ({ name, value: literal(value) }));
   return { name: "script", image, command, ...(env && { env }) };

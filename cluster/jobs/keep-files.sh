@@ -32,6 +32,7 @@ restore() {
     if present "$copy"; then
       # Renamed into place, because the runtime may be reading or running the file.
       rm -f "$file.part"
+      mkdir -p "$(dirname "$file")"
       cp -a "$copy" "$file.part"
       mv -f "$file.part" "$file"
     elif present "$copy.absent"; then

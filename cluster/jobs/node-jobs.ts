@@ -18,6 +18,8 @@ export interface JobHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePu
 
 type Finished = (container: V1ContainerStatus) => boolean;
 
+type Answer = (podPath: string, statuses: readonly V1ContainerStatus[]) => Promise<string> | string;
+
 const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
 
 /** Runtimes differ in whether a missing program fails the container's creation or its start. Both follow the pull. */
@@ -48,18 +50,19 @@ export class NodeJobs {
   }
 
   /** Returns what the job's containers said. */
-  async run(node: string, { purpose, containers, volumes = [] }: Job, signal = this.context.signal): Promise<string> {
+  async run(node: string, job: Job, signal = this.context.signal): Promise<string> {
+    const { purpose, containers, volumes = [], answersInLog } = job;
     const privileged = containers.map((container) => ({
       ...container,
       securityContext: { privileged: true, runAsUser: 0 },
       terminationMessagePolicy: "FallbackToLogsOnError",
     }));
     const spec = { hostPID: true, containers: privileged, volumes: [...volumes] };
-    const statuses = await this.runPod(node, purpose, spec, hasSucceeded, signal);
-    return statuses
-      .map(({ state }) => state?.terminated?.message ?? "")
-      .join("")
-      .trim();
+    const answer: Answer = (path, statuses) =>
+      answersInLog
+        ? this.context.api.getText(`${path}/log`, { container: containers[0]?.name ?? "" })
+        : statuses.map(({ state }) => state?.terminated?.message ?? "").join("");
+    return (await this.runPod(node, purpose, spec, { finished: hasSucceeded, answer }, signal)).trim();
   }
 
   /** No program is in every image, so the containers name one that is in none: they are pulled, and never start. */
@@ -73,16 +76,16 @@ export class NodeJobs {
       name: `image-${index}`,
       command: ["/weft-only-pulls"],
     }));
-    await this.runPod(node, "fetch the images", { containers }, hasImage, signal);
+    await this.runPod(node, "fetch the images", { containers }, { finished: hasImage, answer: () => "" }, signal);
   }
 
   private async runPod(
     node: string,
     purpose: string,
     spec: V1PodSpec,
-    finished: Finished,
+    { finished, answer }: { finished: Finished; answer: Answer },
     signal: AbortSignal,
-  ): Promise<V1ContainerStatus[]> {
+  ): Promise<string> {
     const { api } = this.context;
     const { namespace, timeoutMs } = this.home;
     const wanted = this.podFor(node, spec);
@@ -112,7 +115,7 @@ export class NodeJobs {
       const outcome = (await waitFor(look, { timeoutMs, signal })) ?? {
         description: `no end after ${timeoutMs / 1000} s`,
       };
-      if (Array.isArray(outcome)) return outcome;
+      if (Array.isArray(outcome)) return await answer(paths.pods(namespace, name), outcome);
       throw new Failure(`could not ${purpose}: ${await explain(api, current(), outcome)}`);
     } finally {
       await api.delete(paths.pods(namespace, name));

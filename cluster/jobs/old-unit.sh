@@ -1,15 +1,24 @@
 #!/bin/sh
 # Stops a systemd unit so that nothing starts it again, not even a reboot; or undoes that. Prints what it found.
-# Usage: old-unit.sh inspect|stop|start STORE UNIT UNIT_DIR
+# Usage: old-unit.sh inspect|stop|rename|start STORE UNIT UNIT_DIR
 set -eu
 verb=$1 store=$2 unit=$3
 guard=$4/$unit.d/weft-handover.conf
 # How the unit was, from before the first change to it until it is that way again.
 before=$store/$unit.before
+# The path that the unit's file had, while it is renamed.
+renamed=$store/$unit.renamed
 
 property() { systemctl show --property "$1" -- "$unit" | cut -d= -f2-; }
+backup_of() { echo "${1%.service}-legacy.service.bak"; }
 
 command -v systemctl >/dev/null || { echo absent && exit; }
+if [ "$verb" = start ] && [ -e "$renamed" ]; then
+  file=$(cat "$renamed")
+  [ -e "$file" ] || mv "$(backup_of "$file")" "$file"
+  systemctl daemon-reload
+  rm "$renamed"
+fi
 state=$(systemctl show --property LoadState -- "$unit")
 [ "$state" != LoadState=not-found ] || { echo absent && exit; }
 
@@ -36,6 +45,18 @@ case $verb in
     systemctl daemon-reload
     systemctl stop -- "$unit"
     echo stopped
+    ;;
+  rename)
+    file=$(property FragmentPath)
+    # On a read-only /usr the guard must do.
+    if [ -f "$file" ] && [ -w "$(dirname "$file")" ]; then
+      echo "$file" >"$renamed"
+      sync "$renamed"
+      mv -f "$file" "$(backup_of "$file")"
+    fi
+    systemctl daemon-reload
+    systemctl reset-failed -- "$unit" 2>/dev/null || true
+    echo renamed
     ;;
   start)
     [ -e "$before" ] || { echo untouched && exit; }

@@ -10,8 +10,16 @@ export interface Edition {
 /** What does an agent's job on a node before the DaemonSet does: a unit's name, or a manifest's path. */
 export type OldService = { readonly unit: string } | { readonly staticPod: string };
 
+/** A handover from an older form of the same program, whose identity and files the agent inherits. */
+export interface Cutover {
+  /** Fails on a node whose old service cannot be taken over, and otherwise leaves the agent what it must know. */
+  readonly prepare: Job;
+  /** The old service's CNI configuration, which the runtime would prefer to the agent's. */
+  readonly files: readonly string[];
+}
+
 /** The DaemonSet keeps off a node while the label is `false` there. */
-export type Handover = OldService & { readonly label: string };
+export type Handover = OldService & { readonly label: string; readonly cutover?: Cutover | undefined };
 
 /** What changing one node takes, beyond a new pod. Journals hold this format. */
 export interface Move {

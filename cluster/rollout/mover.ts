@@ -3,7 +3,7 @@ import type { AgentPods } from "../agent-pods";
 import { agentOf, type GateKind, probeRecord } from "../agents";
 import { currentHash, writeDaemonSet } from "../daemon-set";
 import { Failure } from "../failure";
-import { filesJob, nameOf, oldServiceJob } from "../jobs/host-jobs";
+import { filesJob, nameOf, oldServiceJob, retireFilesJob } from "../jobs/host-jobs";
 import type { Job } from "../jobs/job";
 import type { NodeJobs } from "../jobs/node-jobs";
 import { annotations, labels } from "../marks";
@@ -59,6 +59,14 @@ export class LiveMover implements Mover {
     await this.startPod(node, clear);
     const trouble = await pods.awaitReady(node, policy.nodeTimeoutMs, this.parts.interrupted);
     if (trouble !== undefined) throw new Failure(trouble);
+    // Not sooner: a node without any CNI configuration is not Ready, and its pods would leave their Services.
+    if (handover?.cutover) await jobs.run(node, retireFilesJob(policy.probe.image, handover.cutover.files));
+  }
+
+  async conclude(before: Before): Promise<void> {
+    const { policy, jobs } = this.parts;
+    const handover = this.handoverOn(before);
+    if (handover?.cutover) await jobs.run(before.node, oldServiceJob("rename", policy.probe.image, handover));
   }
 
   async prepareBack(before: Before): Promise<void> {

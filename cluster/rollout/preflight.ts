@@ -42,7 +42,9 @@ async function prepareNode(parts: MoverParts, change: Change, { node, mode }: La
     await jobs.run(node, filesJob("save", image, { agent: change.agent, rolloutId: rollout.id, files }), interrupted);
   }
   if (!handover || nodes.get(node)?.labels[handover.label] === "true") return false;
-  return (await jobs.run(node, oldServiceJob("inspect", image, handover), interrupted)) === "present";
+  const isPresent = (await jobs.run(node, oldServiceJob("inspect", image, handover), interrupted)) === "present";
+  if (isPresent && handover.cutover) await jobs.run(node, handover.cutover.prepare, interrupted);
+  return isPresent;
 }
 
 /** A baseline is never taken anew where a bad pod of this rollout could colour it, or that pod would excuse itself. */

@@ -30,6 +30,8 @@ export interface Mover {
   describe(laggard: Laggard): Before;
   isReady(node: string): boolean;
   forward(before: Before, from: Laggard): Promise<void>;
+  /** What is left to do once the node has passed the gate. */
+  conclude(before: Before): Promise<void>;
   /** Must come before `back`, for nodes that all ran the same template. */
   prepareBack(before: Before): Promise<void>;
   back(before: Before): Promise<void>;

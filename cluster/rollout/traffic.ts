@@ -27,7 +27,7 @@ export class Traffic {
     private readonly context: StepContext,
     private readonly policy: Policy,
     private readonly nodes: LiveNodes,
-    private readonly rollout: Rollout,
+    private readonly rollout: Pick<Rollout, "baselines" | "inFlight">,
   ) {}
 
   async prepare(baselines = this.rollout.baselines): Promise<Stand> {

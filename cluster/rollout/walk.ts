@@ -51,6 +51,9 @@ async function moveBatch(site: Site, batch: readonly Laggard[], { done, pending 
   if (troubles.size > 0) return troubles;
   const { passes, failures } = await gate.judge(names, [...done, ...names]);
   if (failures.size > 0) return failures;
+  const passing = steps.filter(({ node }) => passes.has(node));
+  const unfinished = await onEachNode(passing, signal, ({ before }) => mover.conclude(before));
+  if (unfinished.size > 0) return unfinished;
 
   await Promise.all([...passes].map(([node, { passed }]) => mover.record(node, passed)));
   journal.behind = journal.behind.filter(({ node }) => !passes.has(node));

@@ -68,7 +68,7 @@ async function move(
       HEALTH_PORT: String(balancer?.healthPort ?? ""),
       UPSTREAMS: balancer?.upstreams.join(" ") ?? "",
     };
-    const container = hostScript(image, join(__dirname, "../jobs/api-endpoint.sh"), verbs, settings);
+    const container = hostScript(image, join(__dirname, "../jobs/api-endpoint.sh"), verbs, { variables: settings });
     context.report(
       `${node}: ${await jobs.run(node, { purpose: `use the API at ${server}`, containers: [container] })}`,
     );

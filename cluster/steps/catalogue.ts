@@ -1,6 +1,8 @@
 import type { Access } from "../api/kubeconfig";
 import { route } from "./api-endpoint";
 import { claim, release } from "./claim";
+import { checkCutover } from "./cutover";
+import { define } from "./definitions";
 import { deliverCertificates, requestCertificates } from "./etcd-certificates";
 import { seedEtcd } from "./etcd-data";
 import { install } from "./install";
@@ -9,11 +11,15 @@ import { disableKubeadmProxy } from "./kubeadm";
 import { label } from "./labels";
 import { depart, drain } from "./removal";
 import { undo, wave } from "./roll";
+import { changeShared } from "./shared";
 import { verify } from "./verify";
 
 export const steps = {
   claim,
   release,
+  checkCutover,
+  define,
+  changeShared,
   install,
   disableKubeadmProxy,
   wave,

@@ -57,8 +57,7 @@ export function deliverCertificates(outer: StepContext, input: CertificateDelive
   return withBench(outer, input, async (bench) => {
     const deliver = async (entry: Issued): Promise<void> => {
       const container = hostScript(image, script, ["install", etcdFolder, String(generation)], {
-        CA: ca,
-        CERT: entry.cert,
+        variables: { CA: ca, CERT: entry.cert },
       });
       container.env?.push(...(await keyVariable(bench, entry)));
       await bench.jobs.run(entry.node, { purpose: "install its certificate for etcd", containers: [container] });

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type EtcdAccess, filesOn } from "../etcd";
 import { Failure } from "../failure";
 import { hostScript } from "../jobs/job";
+import { isJson, type Json } from "../json";
 import { type Bench, withBench, type WorkTerms } from "../node-work";
 import { describeByNode, type Failures } from "../probe/verdict";
 import type { StepContext } from "./context";
@@ -13,8 +14,6 @@ export interface EtcdWork extends WorkTerms {
   /** The nodes to try it from, in turn. */
   readonly from: readonly string[];
 }
-
-type Json = Readonly<Record<string, unknown>>;
 
 /** A JSON document that an agent needs in etcd before it starts. */
 export interface EtcdSeed {
@@ -27,13 +26,15 @@ export interface EtcdSeed {
 async function runScript({ jobs }: Bench, work: EtcdWork, purpose: string, words: readonly string[]): Promise<string> {
   const { access, from, image } = work;
   const failures: Failures = new Map();
+  const answersInLog = words[0] === "transact";
   for (const node of from) {
     const { ca = "", cert = "", key = "" } = access.files ? filesOn(node, access.files) : {};
     const args = [access.endpoints.join(" "), ca, cert, key, ...words];
     try {
       return await jobs.run(node, {
         purpose,
-        containers: [hostScript(image, join(__dirname, "../jobs/etcd-data.sh"), args)],
+        containers: [hostScript(image, join(__dirname, "../jobs/etcd-data.sh"), args, { answersInLog })],
+        answersInLog,
       });
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -43,8 +44,11 @@ async function runScript({ jobs }: Bench, work: EtcdWork, purpose: string, words
   throw new Failure(`No node could ${purpose}.\n${describeByNode(failures)}`);
 }
 
-function isJson(value: unknown): value is Json {
-  return typeof value === "object" && value !== null;
+/** Runs one transaction of the v3 API, in its JSON form, and returns the answer. */
+export async function transact(bench: Bench, work: EtcdWork, purpose: string, transaction: Json): Promise<unknown> {
+  const answer = parseIfJson(await runScript(bench, work, purpose, ["transact", JSON.stringify(transaction)]));
+  if (!isJson(answer)) throw new Failure(`Could not ${purpose}: its answer is not whole.`);
+  return answer;
 }
 
 /** Whether a document that is there means the same as the wanted one, in every field that Weft knows. */

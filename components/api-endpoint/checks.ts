@@ -7,7 +7,7 @@ import { isControlPlane, isLinux, namesOf } from "../../cluster/nodes";
 import { balancerName } from "../../cluster/steps/api-endpoint";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
-import { isAddress } from "../config/cidr";
+import { isAddress } from "../../cluster/cidr";
 import { settingPath } from "../config/findings";
 import type { LocalBalancerSettings } from "./settings";
 

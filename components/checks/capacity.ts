@@ -1,5 +1,5 @@
 import { count } from "../../cluster/wording";
-import { blockCount, familyOf, podAddressesPerBlock } from "../config/cidr";
+import { blockCount, familyOf, podAddressesPerBlock } from "../../cluster/cidr";
 import { type Findings, settingPath } from "../config/findings";
 import type { PodRange } from "./ranges";
 

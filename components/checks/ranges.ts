@@ -1,6 +1,6 @@
 import type { Facts } from "../../cluster/facts";
 import { listOf } from "../../cluster/wording";
-import { canonicalCidr, contains, familyOf, isAddress, isCidr, overlaps } from "../config/cidr";
+import { canonicalCidr, contains, familyOf, isAddress, isCidr, overlaps } from "../../cluster/cidr";
 import type { ClusterSettings } from "../config/cluster";
 import { type Findings, settingPath } from "../config/findings";
 

@@ -4,7 +4,9 @@ import { isLinux, type NodeFacts } from "../../cluster/nodes";
 import { wantedEndpoint } from "../api-endpoint/settings";
 import type { ClusterSettings } from "../config/cluster";
 import { Findings, settingPath } from "../config/findings";
+import type { Host } from "../config/hosts";
 import type { Etcd } from "../etcd/plan";
+import type { Logins } from "../remote/logins";
 import type { RolloutSettings } from "../rollout/settings";
 import { type Ranges, resolveRanges } from "./ranges";
 
@@ -21,7 +23,13 @@ export interface Survey {
   readonly apiEndpoint: string | undefined;
   /** The nodes that this run takes out of the cluster. Nothing else is done to them. */
   readonly leaving: readonly string[];
+  /** The nodes that this run adds to it. */
+  readonly joining: readonly string[];
   readonly etcd?: Etcd | undefined;
+  /** For an agent that has work for a host. */
+  readonly machines?: { readonly hosts: readonly Host[]; readonly logins: Logins };
+  /** The mode that the stack gives kube-proxy, if it manages that. */
+  readonly proxyMode?: string | undefined;
   readonly findings: Findings;
 }
 
@@ -59,6 +67,7 @@ export function surveyCluster({ cluster, rollout }: CommonSettings, facts: Facts
     findings,
     apiEndpoint: wantedEndpoint(cluster),
     leaving: [],
+    joining: [],
     ranges: resolveRanges(cluster, facts, findings),
   };
 }

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { apiEndpoint, localBalancerSchema } from "../api-endpoint/settings";
-import { overlaps } from "./cidr";
+import { overlaps } from "../../cluster/cidr";
 import { complain, section } from "./section";
 import { cidr, integer, list, perFamily, setting, text } from "./values";
 

@@ -34,3 +34,7 @@ export type InterfaceChoice = string | z.output<typeof byRule>;
 export const interfaceSchema = z
   .custom<InterfaceChoice>()
   .transform((value, context) => delegate<InterfaceChoice>(isMap(value) ? byRule : byName, value, context) ?? z.NEVER);
+
+export function describeInterface(choice: InterfaceChoice): string {
+  return typeof choice === "string" ? choice : JSON.stringify(choice);
+}

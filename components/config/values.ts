@@ -1,7 +1,7 @@
 // Kinds of value, read as people type them and as `pulumi config set --path` stores them.
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import { canonicalAddress, canonicalCidr, familyOf, hasHostBits, isAddress, isCidr } from "./cidr";
+import { canonicalAddress, canonicalCidr, familyOf, hasHostBits, isAddress, isCidr } from "../../cluster/cidr";
 
 /** What is wrong with a value, and how to mend it. */
 export class Invalid extends Error {

@@ -19,6 +19,8 @@ export interface Etcd extends EtcdAccess {
   readonly prefix: string | undefined;
   /** Of the certificates, if they are Weft's. */
   readonly generation?: number;
+  /** The paths of etcd's CA and its key, if a host has them. */
+  readonly authority?: { readonly cert: string; readonly key: string };
 }
 
 /** What every node's certificate should say. */
@@ -58,7 +60,8 @@ function editionOf({ caCert, renewDays, reissue }: Authority, { facts }: Survey)
 export function etcdOf({ endpoints, prefix, credentials }: EtcdSettings, survey: Survey): Etcd {
   if (!isIssuing(credentials)) return { endpoints, prefix, files: credentials?.files };
   const { generation } = editionOf(credentials, survey);
-  return { endpoints, prefix, generation, files: issuedFiles(generation) };
+  const authority = credentials.source === "host" && { cert: credentials.caCert, key: credentials.caKey };
+  return { endpoints, prefix, generation, files: issuedFiles(generation), ...(authority && { authority }) };
 }
 
 /** For a step that works on etcd from a node that stays. */
@@ -68,20 +71,25 @@ export function etcdWork({ endpoints, files }: EtcdAccess, survey: Survey): Etcd
   return { ...workTerms(survey), access: { endpoints, files }, from: from.slice(0, nodesTried) };
 }
 
-function chooseSigner(hosts: readonly Host[], { facts, findings }: Survey): Host | undefined {
+/** etcd's own hosts and then the control planes, with those that are known to be down last. */
+export function hostsNearEtcd(hosts: readonly Host[], { facts }: Survey): Host[] {
   const isDown = ({ nodeName }: Host): boolean =>
     facts.nodes.some(({ name, health }) => name === nodeName && health === "down");
-  const able = (["etcd", "control-plane"] as const).flatMap((role) =>
-    hosts.filter(({ roles, state }) => roles.includes(role) && state === "present"),
-  );
-  if (able.length === 0) {
-    findings.refuse({
+  return (["etcd", "control-plane"] as const)
+    .flatMap((role) => hosts.filter(({ roles, state }) => roles.includes(role) && state === "present"))
+    .sort((a, b) => Number(isDown(a)) - Number(isDown(b)));
+}
+
+function chooseSigner(hosts: readonly Host[], survey: Survey): Host | undefined {
+  const [signer] = hostsNearEtcd(hosts, survey);
+  if (!signer) {
+    survey.findings.refuse({
       path: settingPath("hosts"),
       reason: "Nodes need certificates for etcd, and no host is listed that could sign them.",
       remedy: "List the one that has etcd's CA with `roles: [etcd]`. Or give weft:etcd.caCert and caKey as text.",
     });
   }
-  return able.find((host) => !isDown(host)) ?? able[0];
+  return signer;
 }
 
 export function planCertificates(

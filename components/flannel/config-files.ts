@@ -1,4 +1,4 @@
-import { type Family, familyOf } from "../config/cidr";
+import { type Family, familyOf } from "../../cluster/cidr";
 import type { Etcd } from "../etcd/plan";
 import type { FlannelSettings } from "./settings";
 

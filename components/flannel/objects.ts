@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { V1Container } from "@kubernetes/client-node";
+import type { V1Container, V1PolicyRule } from "@kubernetes/client-node";
+import { gte } from "semver";
 import { inlineScript, literal } from "../../cluster/scripts";
-import { familyOf, ipv4Pattern } from "../config/cidr";
+import { familyOf, ipv4Pattern } from "../../cluster/cidr";
+import { etcdFolders } from "../etcd/mounts";
 import {
   clusterRole,
   clusterRoleBinding,
@@ -18,14 +20,14 @@ import {
 } from "../kube/objects";
 import type { HostTraces } from "../rollout/agent";
 import { cniConf, type FlannelNetwork, netConf, rangeOf, tunnelOf } from "./config-files";
-import { etcdFlags, etcdFolders } from "./etcd";
+import { etcdFlags } from "./etcd";
 
 const namespace = "kube-flannel";
 const account = { namespace, name: "flannel" };
 const cniPluginImage = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1";
 const configDir = "/etc/kube-flannel";
 const cniConfDir = "/etc/cni/net.d";
-const runDir = "/run/flannel";
+export const runDir = "/run/flannel";
 const subnetFile = `${runDir}/subnet.env`;
 const conflistFile = `${cniConfDir}/10-flannel.conflist`;
 
@@ -52,9 +54,34 @@ export function tracesOf(network: FlannelNetwork): HostTraces {
   };
 }
 
-function image({ version }: FlannelNetwork): string {
-  return `ghcr.io/flannel-io/flannel:${version}`;
+/** Where Flannel's images are, by the first release that is there. */
+const repositories = [
+  ["v0.26.4", "ghcr.io/flannel-io"],
+  ["v0.21.0", "docker.io/flannel"],
+  ["v0.16.0", "docker.io/flannelcni"],
+] as const;
+
+export function flannelImage({ version }: FlannelNetwork): string {
+  const [, repository = "quay.io/coreos"] = repositories.find(([first]) => gte(version, first, { loose: true })) ?? [];
+  return `${repository}/flannel:${version}`;
 }
+
+export const cniPluginInstaller: V1Container = {
+  name: "install-cni-plugin",
+  image: cniPluginImage,
+  // Renamed into place, because the runtime may be running the old one.
+  command: ["sh", "-c", "cp /flannel /host/flannel.new && mv /host/flannel.new /host/flannel"],
+  volumeMounts: [{ name: "cni-plugin", mountPath: "/host" }],
+};
+
+export const flanneldRules: V1PolicyRule[] = [
+  // To learn its own node's name.
+  { apiGroups: [""], resources: ["pods"], verbs: ["get"] },
+  // To route to every other node's block.
+  { apiGroups: [""], resources: ["nodes"], verbs: ["get", "list", "watch"] },
+  // To publish its own end of the tunnel.
+  { apiGroups: [""], resources: ["nodes/status"], verbs: ["patch"] },
+];
 
 export function interfaceFlags({ interface: choice, podCidrs: [primary = "", secondary] }: FlannelNetwork): string[] {
   if (typeof choice === "string") return [`--iface=${literal(choice)}`];
@@ -70,16 +97,10 @@ function initContainers(network: FlannelNetwork): V1Container[] {
   const script = readFileSync(join(__dirname, "prepare-node.sh"), "utf8");
   const conflist = [`${configDir}/cni-conf.json`, conflistFile];
   return [
-    {
-      name: "install-cni-plugin",
-      image: cniPluginImage,
-      // Renamed into place, because the runtime may be running the old one.
-      command: ["sh", "-c", "cp /flannel /host/flannel.new && mv /host/flannel.new /host/flannel"],
-      volumeMounts: [{ name: "cni-plugin", mountPath: "/host" }],
-    },
+    cniPluginInstaller,
     {
       name: "install-cni",
-      image: image(network),
+      image: flannelImage(network),
       command: inlineScript("prepare-node.sh", script, [
         "/dev/termination-log",
         bridgeSysctl(network),
@@ -96,10 +117,11 @@ function initContainers(network: FlannelNetwork): V1Container[] {
   ];
 }
 
-function flanneld(network: FlannelNetwork): V1Container {
+/** It mounts the volumes `run` and `flannel-cfg`, the xtables lock and the folders for etcd. */
+export function flanneld(network: FlannelNetwork): V1Container {
   return {
     name: "kube-flannel",
-    image: image(network),
+    image: flannelImage(network),
     command: ["/opt/bin/flanneld"],
     args: [
       ...(network.etcd ? etcdFlags(network.etcd) : ["--kube-subnet-mgr"]),
@@ -126,7 +148,7 @@ function flanneld(network: FlannelNetwork): V1Container {
       { name: "run", mountPath: runDir },
       { name: "flannel-cfg", mountPath: configDir },
       xtablesLock.mount,
-      ...etcdFolders(network.etcd).map(({ mount }) => mount),
+      ...etcdFolders(network.etcd?.files).mounts,
     ],
   };
 }
@@ -155,7 +177,7 @@ export function flannelDaemonSet(network: FlannelNetwork): ObjectOf<"DaemonSet">
         hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
         { name: "flannel-cfg", configMap: { name: flannelConfig(network).metadata?.name } },
         xtablesLock.volume,
-        ...etcdFolders(network.etcd).map(({ volume }) => volume),
+        ...etcdFolders(network.etcd?.files).volumes,
       ],
     },
   );
@@ -171,14 +193,7 @@ export function flannelObjects(network: FlannelNetwork): Record<string, KubeObje
   if (network.etcd) return common;
   return {
     ...common,
-    role: clusterRole("flannel", [
-      // To learn its own node's name.
-      { apiGroups: [""], resources: ["pods"], verbs: ["get"] },
-      // To route to every other node's block.
-      { apiGroups: [""], resources: ["nodes"], verbs: ["get", "list", "watch"] },
-      // To publish its own end of the tunnel.
-      { apiGroups: [""], resources: ["nodes/status"], verbs: ["patch"] },
-    ]),
+    role: clusterRole("flannel", flanneldRules),
     binding: clusterRoleBinding("flannel", "flannel", account),
   };
 }

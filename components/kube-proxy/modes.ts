@@ -66,3 +66,7 @@ export function effectsOf(change: ModeChange, from: Settings): string[] {
       : []),
   ];
 }
+
+export function modeOf({ removed, settings }: Agent): string | undefined {
+  return removed ? "none" : settings.mode;
+}

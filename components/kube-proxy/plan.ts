@@ -30,6 +30,15 @@ function runningProxy({ daemonSets }: Facts): V1DaemonSet | undefined {
   );
 }
 
+/** The mode of the kube-proxy that runs, whoever manages it, if that can be told. */
+export function runningMode(facts: Facts): string | undefined {
+  const running = runningProxy(facts);
+  return (
+    liveAgent(facts, kubeProxyIdentity.name)?.settings.mode ??
+    (running && readAdopted(takeSnapshot(running, facts)).mode)
+  );
+}
+
 function staticProxies({ staticPods }: Facts): V1Pod[] {
   return staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-proxy-"));
 }

@@ -1,10 +1,14 @@
 // Deep imports: the package's root loads every API group.
 import { DaemonSet } from "@pulumi/kubernetes/apps/v1/daemonSet";
+import { Deployment } from "@pulumi/kubernetes/apps/v1/deployment";
 import { ConfigMap } from "@pulumi/kubernetes/core/v1/configMap";
 import { Namespace } from "@pulumi/kubernetes/core/v1/namespace";
+import { Service } from "@pulumi/kubernetes/core/v1/service";
 import { ServiceAccount } from "@pulumi/kubernetes/core/v1/serviceAccount";
+import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1/podDisruptionBudget";
 import { ClusterRole } from "@pulumi/kubernetes/rbac/v1/clusterRole";
 import { ClusterRoleBinding } from "@pulumi/kubernetes/rbac/v1/clusterRoleBinding";
+import { RoleBinding } from "@pulumi/kubernetes/rbac/v1/roleBinding";
 import type * as pulumi from "@pulumi/pulumi";
 import { fieldManager } from "../../cluster/marks";
 import type { Target } from "../target/open";
@@ -17,6 +21,10 @@ const classes: Record<KubeObject["kind"], ResourceClass> = {
   ServiceAccount,
   ClusterRole,
   ClusterRoleBinding,
+  RoleBinding,
+  Service,
+  PodDisruptionBudget,
+  Deployment,
   ConfigMap,
   DaemonSet,
 };

@@ -4,19 +4,28 @@ import type {
   V1ClusterRoleBinding,
   V1ConfigMap,
   V1DaemonSet,
+  V1Deployment,
   V1EnvVar,
   V1Namespace,
+  V1PodDisruptionBudget,
   V1PodSpec,
   V1PolicyRule,
+  V1RoleBinding,
+  V1Service,
   V1ServiceAccount,
   V1Volume,
 } from "@kubernetes/client-node";
+import { literal } from "../../cluster/scripts";
 
 export type KubeObject =
   | (V1Namespace & { kind: "Namespace" })
   | (V1ServiceAccount & { kind: "ServiceAccount" })
   | (V1ClusterRole & { kind: "ClusterRole" })
   | (V1ClusterRoleBinding & { kind: "ClusterRoleBinding" })
+  | (V1RoleBinding & { kind: "RoleBinding" })
+  | (V1Service & { kind: "Service" })
+  | (V1PodDisruptionBudget & { kind: "PodDisruptionBudget" })
+  | (V1Deployment & { kind: "Deployment" })
   | (V1ConfigMap & { kind: "ConfigMap" })
   | (V1DaemonSet & { kind: "DaemonSet" });
 
@@ -69,6 +78,17 @@ export function clusterRoleBinding(name: string, role: string, account: Place): 
   };
 }
 
+/** Grants a ClusterRole in one namespace only. */
+export function roleBinding(place: Place, role: string, accounts: readonly Place[]): ObjectOf<"RoleBinding"> {
+  return {
+    apiVersion: `${rbac}/v1`,
+    kind: "RoleBinding",
+    metadata: { ...place },
+    roleRef: { apiGroup: rbac, kind: "ClusterRole", name: role },
+    subjects: accounts.map((account) => ({ kind: "ServiceAccount", ...account })),
+  };
+}
+
 export function configMap(place: Place, data: Record<string, string>): ObjectOf<"ConfigMap"> {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { ...place }, data };
 }
@@ -102,6 +122,13 @@ export function nodeDaemonSet(place: Place, podLabels: Record<string, string>, p
 
 export function fieldEnv(name: string, fieldPath: string): V1EnvVar {
   return { name, valueFrom: { fieldRef: { fieldPath } } };
+}
+
+/** Variables whose values stay as they are written. Those without a value are left out. */
+export function plainEnv(variables: Readonly<Record<string, string | number | boolean | undefined>>): V1EnvVar[] {
+  return Object.entries(variables).flatMap(([name, value]) =>
+    value === undefined ? [] : { name, value: literal(String(value)) },
+  );
 }
 
 export function hostVolume(name: string, path: string, type: "DirectoryOrCreate" | "FileOrCreate"): V1Volume {

@@ -4,7 +4,7 @@ import { listOf } from "../../cluster/wording";
 import { checkCapacity } from "../checks/capacity";
 import { checkClearOf } from "../checks/ranges";
 import type { Survey } from "../checks/survey";
-import { canonicalCidr, contains, familyOf, isAddress } from "../config/cidr";
+import { canonicalCidr, contains, familyOf, isAddress } from "../../cluster/cidr";
 import { type Findings, settingPath } from "../config/findings";
 import { type Host, isWorker } from "../config/hosts";
 import { addressesOf, leavingHosts, nodeNamesOf, type Roster, wasJoinedByWeft } from "./roster";

@@ -56,6 +56,8 @@ function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certD
     link: traces.flatMap(({ links = [] }) => links),
     routes: traces.flatMap(({ routes = [] }) => routes),
     chain: traces.flatMap(({ chains = [] }) => chains),
+    comment: traces.flatMap(({ comments = [] }) => comments),
+    ipset: traces.flatMap(({ ipsets = [] }) => ipsets),
     table: traces.flatMap(({ tables = [] }) => tables),
   };
 }

@@ -4,11 +4,7 @@
 # timeout, and one `ca` for each certificate of the cluster's CA: the SHA-256 of its base64 text.
 # shellcheck disable=SC2034
 set -euo pipefail
-words=("$@")
-values() {
-  local word
-  for word in "${words[@]}"; do [[ $word != "$1="* ]] || printf '%s\n' "${word#*=}"; done
-}
+source ../remote/arguments.sh
 
 node=$(values node) etc=$(values etc) bin_dir=$(values bin-dir)
 export PATH="${bin_dir:+$bin_dir:}$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"

@@ -43,14 +43,22 @@ export interface HostsPlan {
 
 export interface HostSurvey extends Survey {
   readonly roster: Roster;
+  readonly machines: NonNullable<Survey["machines"]>;
 }
 
 const usualCertDir = "/etc/kubernetes/pki";
 
 /** Adds what the agents must know of the hosts before they are planned. */
-export function surveyHosts({ hosts, etcd }: NodeJoinSettings, survey: Survey): HostSurvey {
+export function surveyHosts({ hosts, ssh, etcd }: NodeJoinSettings, survey: Survey): HostSurvey {
   const roster = takeRoster(hosts, survey.facts);
-  return { ...survey, roster, leaving: nodeNamesOf(leavingHosts(roster)), etcd: etcd && etcdOf(etcd, survey) };
+  return {
+    ...survey,
+    roster,
+    leaving: nodeNamesOf(leavingHosts(roster)),
+    joining: nodeNamesOf([...roster.first, ...roster.late]),
+    etcd: etcd && etcdOf(etcd, survey),
+    machines: { hosts, logins: new Logins(ssh, survey.findings) },
+  };
 }
 
 function announceJoins(
@@ -88,14 +96,14 @@ function announceJoins(
 
 /** Everything that happens to hosts and their Nodes outside a rollout. */
 export function planHosts(settings: NodeJoinSettings, agents: readonly AgentPlan[], survey: HostSurvey): HostsPlan {
-  const { roster, facts, findings } = survey;
+  const { roster, facts } = survey;
   const { cluster, hosts } = settings;
   const kubeadm = clusterConfigurationIn(findConfigMap(facts.configMaps, systemNamespace, "kubeadm-config"));
   const planning: HostPlanning = {
     survey,
     roster,
     ledger: new Ledger(roster.records),
-    logins: new Logins(settings.ssh, findings),
+    logins: survey.machines.logins,
     terms: {
       caPem: facts.discovery?.caPem ?? "",
       certDir: kubeadm.certificatesDir ?? usualCertDir,
@@ -112,12 +120,12 @@ export function planHosts(settings: NodeJoinSettings, agents: readonly AgentPlan
   const usesBalancer = cluster.apiEndpoint === "local";
   const server = usesBalancer ? undefined : cluster.apiEndpoint;
   const extras = { server, usesBalancer, balancer: endpoint.balancer, etcd: survey.etcd };
-  const etcdUse = agents.map(({ agent }) => agent.etcd).find(Boolean);
+  const leases = agents.map(({ agent }) => agent.etcd?.leases).find(Boolean);
   const gone = leavingHosts(roster).filter(({ nodeName }) => roster.nodes.has(nodeName));
   return {
     arrivals,
     first: planRound("first", direct ?? facts.server, extras, planning),
-    removal: planRemoval(etcdUse, planning),
+    removal: planRemoval(leases, planning),
     late: planRound("late", direct ?? facts.server, extras, planning),
     endpoint,
     certificates:

@@ -16,7 +16,7 @@ export interface RemovalPlan {
   readonly departure: Departure | undefined;
 }
 
-function leasesOf(use: EtcdUse | undefined, { roster, survey }: HostPlanning): Departure["leases"] {
+function leasesOf(use: EtcdUse["leases"], { roster, survey }: HostPlanning): Departure["leases"] {
   if (!use || !survey.etcd) return undefined;
   const { facts, leaving } = survey;
   const staying = new Set(
@@ -25,8 +25,8 @@ function leasesOf(use: EtcdUse | undefined, { roster, survey }: HostPlanning): D
   const addresses = leavingHosts(roster).flatMap(
     ({ nodeName, nodeIp }) => roster.nodes.get(nodeName)?.addresses ?? nodeIp,
   );
-  const holding = addresses.filter((address) => !staying.has(address)).map(use.leaseText);
-  return holding.length > 0 ? { ...etcdWork(survey.etcd, survey), prefix: use.leasePrefix, holding } : undefined;
+  const holding = addresses.filter((address) => !staying.has(address)).map(use.text);
+  return holding.length > 0 ? { ...etcdWork(survey.etcd, survey), prefix: use.prefix, holding } : undefined;
 }
 
 function announce({ roster: { removed, rejoined, dead }, survey: { findings } }: HostPlanning): void {
@@ -39,7 +39,7 @@ function announce({ roster: { removed, rejoined, dead }, survey: { findings } }:
   say("remove", dead, "dead, so deleted from the cluster with all pods, and not connected to");
 }
 
-export function planRemoval(etcd: EtcdUse | undefined, planning: HostPlanning): RemovalPlan {
+export function planRemoval(leases: EtcdUse["leases"], planning: HostPlanning): RemovalPlan {
   const { roster, ledger, logins, terms, settingsOf, survey } = planning;
   const resetting = [...roster.removed, ...roster.rejoined];
   const leaving = new Map(leavingHosts(roster).map((host) => [host.nodeName, host]));
@@ -69,6 +69,6 @@ export function planRemoval(etcd: EtcdUse | undefined, planning: HostPlanning): 
   return {
     drain: nodes.length > 0 ? { nodes } : undefined,
     resets: roster.hosts.filter((host) => resetting.includes(host) || isSettled(host)).map(commandFor),
-    departure: leaving.size > 0 ? { ...workTerms(survey), records, leases: leasesOf(etcd, planning) } : undefined,
+    departure: leaving.size > 0 ? { ...workTerms(survey), records, leases: leasesOf(leases, planning) } : undefined,
   };
 }

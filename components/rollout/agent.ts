@@ -1,6 +1,10 @@
-import type { Move } from "../../cluster/rollout/change";
+import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
+import type { Cutover, Move } from "../../cluster/rollout/change";
+import type { Share } from "../../cluster/shared/entry";
 import type { EtcdSeed } from "../../cluster/steps/etcd-data";
+import type { PodRange } from "../checks/ranges";
 import type { KubeObject, ObjectOf } from "../kube/objects";
+import type { HostWork } from "../remote/command";
 import type { HandoverSettings } from "./handover-settings";
 
 /** As words. Three keys mean the same for every agent: `mode`, `handoverLabel` and `apiEndpoint`. */
@@ -20,20 +24,38 @@ export interface HostTraces {
   /** Files and folders. */
   readonly paths?: readonly string[];
   readonly links?: readonly string[];
-  /** Ranges that hold its routes. */
+  /** Ranges that hold its routes and addresses. */
   readonly routes?: readonly string[];
   /** How the names of its iptables chains begin. */
   readonly chains?: readonly string[];
+  /** How the comments of its rules in other chains begin. */
+  readonly comments?: readonly string[];
+  /** How the names of its ipsets begin. */
+  readonly ipsets?: readonly string[];
   /** Its nftables tables, each as `family name`. */
   readonly tables?: readonly string[];
 }
 
 /** What an agent keeps in etcd. */
 export interface EtcdUse {
-  readonly seed: EtcdSeed;
-  readonly leasePrefix: string;
-  /** A text that only the lease of the node with this address holds. */
-  readonly leaseText: (address: string) => string;
+  /** What must be there before it first starts: a key that a node writes, or work for a host. */
+  readonly seed?: EtcdSeed | (() => HostWork | undefined);
+  /** Unset if it releases a deleted Node's addresses by itself. */
+  readonly leases?: {
+    readonly prefix: string;
+    /** A text that only the lease of the node with this address holds. */
+    readonly text: (address: string) => string;
+  };
+}
+
+/** Objects of an agent that change on the whole cluster at once. */
+export interface AgentShare extends Share {
+  /** The setting behind them. */
+  readonly path: string;
+  /** Before the rollout, after its last wave, or only once it has passed no node by. */
+  readonly stage: "before" | "after" | "afterAll";
+  /** What people will notice of a change. */
+  readonly effect?: string | undefined;
 }
 
 /** Something that runs on every node, described as data. Nothing outside an agent's folder knows more of it than this. */
@@ -57,6 +79,12 @@ export interface Agent {
   /** The stack wants it off every node. */
   readonly removed?: true;
   readonly handover?: HandoverSettings | undefined;
+  readonly cutover?: Cutover | undefined;
+  readonly shares?: readonly AgentShare[];
+  /** Its CRDs. One that the stack has not supplied never takes the place of someone else's. */
+  readonly definitions?: readonly { readonly definition: V1CustomResourceDefinition; readonly supplied: boolean }[];
+  /** Where it gives nodes their addresses from, if not from their Nodes' blocks. */
+  readonly ranges?: readonly PodRange[] | undefined;
   readonly modeChange?: Pick<Move, "check" | "clear">;
   /** The files that it installs on a node, which a rollback restores. */
   readonly hostFiles?: readonly string[];

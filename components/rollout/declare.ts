@@ -1,14 +1,25 @@
 import type * as pulumi from "@pulumi/pulumi";
+import type { StepName } from "../../cluster/steps/catalogue";
 import { declareObject } from "../kube/declare";
 import type { KubeObject } from "../kube/objects";
+import { declareHostCommand } from "../remote/command";
 import type { Planned } from "../target/open";
-import { declareStep } from "../target/step";
+import { declareStep, type Step } from "../target/step";
 import type { AgentPlan } from "./plan";
 import { versionedConfigMaps } from "./standing";
 
+/** The agent's objects. A Deployment whose change is put off is declared as it stands. */
+function objectsOf({ agent, shares }: AgentPlan): [string, KubeObject][] {
+  return Object.entries(agent.objects).flatMap(([key, object]): [string, KubeObject][] => {
+    const waiting = shares.postponed.find(({ wanted }) => wanted.name === object.metadata?.name);
+    if (object.kind !== "Deployment" || !waiting) return [[key, object]];
+    return waiting.applied ? [[key, { ...object, ...waiting.applied }]] : [];
+  });
+}
+
 /**
- * Declares an agent: its namespace and other objects, then its steps, and last its config and DaemonSet. The steps have
- * written those two by then, so state never holds a template that failed. Returns what comes last.
+ * Declares an agent: its namespace and other objects, then its steps, and last its config, DaemonSet and Deployments. The
+ * steps have written those by then, so state never holds a template that failed. Returns what comes last.
  */
 export function declareAgent(
   name: string,
@@ -18,34 +29,42 @@ export function declareAgent(
   const { agent } = plan;
   const versioned: KubeObject[] = versionedConfigMaps(agent);
   const declareAll = (chooses: (object: KubeObject) => boolean, after: readonly pulumi.Resource[]): pulumi.Resource[] =>
-    Object.entries(agent.objects)
+    objectsOf(plan)
       .filter(([, object]) => chooses(object))
       .map(([key, object]) => declareObject(`${name}-${key}`, object, target, { parent, after }));
-  const namespaces = declareAll(({ kind }) => kind === "Namespace", []);
-  const others = declareAll((object) => object.kind !== "Namespace" && !versioned.includes(object), namespaces);
+  const step = <Name extends StepName>(
+    key: string,
+    own: Step<Name>,
+    dependsOn: pulumi.Resource[],
+  ): pulumi.Resource[] => [declareStep(`${name}-${key}`, target, own, { parent, dependsOn })];
 
-  const after = (...dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions => ({ parent, dependsOn });
-  const seed = agent.etcd
-    ? [declareStep(`${name}-etcd`, target, { step: "seedEtcd", input: plan.seed }, after(target.claim))]
-    : [];
-  const install = declareStep(
-    `${name}-install`,
-    target,
-    { step: "install", input: plan.install },
-    after(target.claim, ...seed, ...namespaces, ...others),
-  );
-  if (agent.kubeadmAddon) {
-    const input = agent.kubeadmAddon === "enabled" ? {} : undefined;
-    declareStep(`${name}-kubeadm`, target, { step: "disableKubeadmProxy", input }, after(install));
+  let start = [target.claim];
+  if (agent.cutover) start = step("check", { step: "checkCutover", input: plan.cutoverCheck }, start);
+  const namespaces = declareAll(({ kind }) => kind === "Namespace", start);
+  const isPlain = (object: KubeObject): boolean =>
+    !["Namespace", "Deployment"].includes(object.kind) && !versioned.includes(object);
+  let ready = [...start, ...namespaces, ...declareAll(isPlain, [...start, ...namespaces])];
+  if (agent.definitions) ready.push(...step("crds", { step: "define", input: plan.definitions }, start));
+  if (typeof agent.etcd?.seed === "function") {
+    ready.push(declareHostCommand(`${name}-etcd`, plan.hostSeed, { parent, dependsOn: start }));
+  } else if (agent.etcd?.seed) {
+    ready.push(...step("etcd", { step: "seedEtcd", input: plan.seed }, start));
   }
-  const undo = declareStep(`${name}-undo`, target, { step: "undo", input: plan.undo }, after(install));
-  const lastWave = plan.waves.reduce(
-    (previous, input, index) =>
-      declareStep(`${name}-wave-${index + 1}`, target, { step: "wave", input }, after(previous)),
-    undo,
-  );
-  if (agent.removed) return [lastWave];
+  if (agent.shares) ready = step("before", { step: "changeShared", input: plan.shares.before }, ready);
 
-  const config = declareAll((object) => versioned.includes(object), [lastWave]);
-  return [declareObject(name, agent.daemonSet, target, { parent, after: [lastWave, ...config] })];
+  const install = step("install", { step: "install", input: plan.install }, ready);
+  if (agent.kubeadmAddon) {
+    step("kubeadm", { step: "disableKubeadmProxy", input: agent.kubeadmAddon === "enabled" ? {} : undefined }, install);
+  }
+  const lastWave = plan.waves.reduce(
+    (previous, input, index) => step(`wave-${index + 1}`, { step: "wave", input }, previous),
+    step("undo", { step: "undo", input: plan.undo }, install),
+  );
+  if (agent.removed) return lastWave;
+
+  const config = declareAll((object) => versioned.includes(object), lastWave);
+  const daemonSet = declareObject(name, agent.daemonSet, target, { parent, after: [...lastWave, ...config] });
+  if (!agent.shares) return [daemonSet];
+  const after = step("after", { step: "changeShared", input: plan.shares.after }, [daemonSet]);
+  return [...after, ...declareAll(({ kind }) => kind === "Deployment", after)];
 }

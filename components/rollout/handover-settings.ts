@@ -15,7 +15,11 @@ function manifestPath(value: unknown): string {
   return `/etc/kubernetes/manifests/${name.includes(".") ? name : `${name}.yaml`}`;
 }
 
-export type HandoverSettings = OldService & { readonly label?: string | undefined };
+export type HandoverSettings = OldService & {
+  readonly label?: string | undefined;
+  /** The agent's own default for the label. */
+  readonly usualLabel?: string;
+};
 
 export const handoverSchema = section({
   /** The systemd service that does the job today. */

@@ -1,36 +1,48 @@
-import { agentOf, hasWorkedOn, type LiveAgent, liveAgent, probedRevision } from "../../cluster/agents";
+import { agentOf, type LiveAgent, liveAgent, probedRevision } from "../../cluster/agents";
+import { nameOf } from "../../cluster/jobs/host-jobs";
 import { labels } from "../../cluster/marks";
+import { namesOf } from "../../cluster/nodes";
 import type { Change, Edition } from "../../cluster/rollout/change";
 import { journalAmong } from "../../cluster/rollout/journal";
+import { type Policy, reasonToSkip } from "../../cluster/rollout/policy";
+import type { CutoverCheck } from "../../cluster/steps/cutover";
+import type { Definitions } from "../../cluster/steps/definitions";
 import type { EtcdSeed, EtcdWork } from "../../cluster/steps/etcd-data";
 import type { Installation } from "../../cluster/steps/install";
 import type { Undo, Wave } from "../../cluster/steps/roll";
 import { count } from "../../cluster/wording";
-import type { Survey } from "../checks/survey";
+import { stayingNodes, type Survey } from "../checks/survey";
 import { etcdWork } from "../etcd/plan";
 import { asDeclared } from "../kube/declare";
+import type { HostWork } from "../remote/command";
 import type { Agent } from "./agent";
+import { planDefinitions } from "./definitions-plan";
 import { marked } from "./marking";
-import { policyFor } from "./policy";
+import { policyFor, workTerms } from "./policy";
 import { refuseDroppedHandover, refuseEvictions, refuseSplits } from "./refusals";
 import { describeChange, describeSettings } from "./sentences";
-import { driftOf, revisionOf, settledSettings, versionedConfigMaps } from "./standing";
+import { planShares, type SharesPlan } from "./shares-plan";
+import { driftOf, hasWorked, isHandingOver, revisionOf, settledSettings, versionedConfigMaps } from "./standing";
 import { isReverted, planUndo } from "./undo-plan";
-import { planWaves } from "./waves-plan";
+import { planWaves, type Waves } from "./waves-plan";
 
 /** The steps that bring an agent to what the stack asks for. Each is `undefined` unless it is due. */
 export interface AgentPlan {
   /** With Weft's marks on all its objects. */
   readonly agent: Agent;
-  readonly seed: (EtcdWork & EtcdSeed) | undefined;
+  readonly cutoverCheck: CutoverCheck | undefined;
+  readonly definitions: Definitions | undefined;
+  readonly seed?: (EtcdWork & EtcdSeed) | undefined;
+  readonly hostSeed?: HostWork | undefined;
+  readonly shares: SharesPlan;
   readonly install: Installation | undefined;
   readonly undo: Undo | undefined;
   readonly waves: readonly (Wave | undefined)[];
   readonly exclude: readonly string[];
 }
 
-export function isDue({ install, undo, waves }: AgentPlan): boolean {
-  return [install, undo, ...waves].some(Boolean);
+export function isDue({ shares, install, undo, waves }: AgentPlan): boolean {
+  return [shares.before, install, undo, ...waves, shares.after].some(Boolean);
 }
 
 function editionOf(agent: Agent): Edition {
@@ -38,10 +50,10 @@ function editionOf(agent: Agent): Edition {
 }
 
 function changeTo(agent: Agent): Change {
-  const { name, settings, handover, removed = false, hostFiles = [], modeChange = { clear: {} } } = agent;
+  const { name, settings, handover, cutover, removed = false, hostFiles = [], modeChange = { clear: {} } } = agent;
   const move = {
     removes: removed,
-    handover: handover && { ...handover, label: settings.handoverLabel ?? "" },
+    handover: handover && { ...handover, label: settings.handoverLabel ?? "", cutover },
     files: hostFiles,
     mode: settings.mode ?? "",
     ...modeChange,
@@ -52,7 +64,10 @@ function changeTo(agent: Agent): Change {
 /** The label stays in the template after the handover, or deleting a line that has done its work would restart every pod. */
 function withHandoverLabel(agent: Agent, { facts }: Survey): Agent {
   const settled = settledSettings(facts, agent.name)?.handoverLabel;
-  const handoverLabel = agent.handover ? (agent.handover.label ?? settled ?? labels.handover(agent.name)) : settled;
+  const { handover, name } = agent;
+  const handoverLabel = handover
+    ? (handover.label ?? settled ?? handover.usualLabel ?? labels.handover(name))
+    : settled;
   return handoverLabel ? { ...agent, settings: { ...agent.settings, handoverLabel } } : agent;
 }
 
@@ -77,27 +92,23 @@ function planCorrection(agent: Agent, live: LiveAgent, { facts, findings }: Surv
   return { ...editionOf(agent), action: "replace" };
 }
 
-/** @param adoption The agent exactly as someone else runs it, if Weft has yet to take it over. */
-export function planAgent(described: Agent, survey: Survey, adoption?: Agent): AgentPlan {
+/** What happens on the nodes. */
+type NodesPlan = Pick<AgentPlan, "install" | "undo"> & Waves;
+
+function planNodes(agent: Agent, policy: Policy, survey: Survey, adoption: Agent | undefined): NodesPlan {
   const { facts, findings } = survey;
-  const agent = marked(withHandoverLabel(described, survey));
-  const policy = policyFor(survey, agent.transport);
   const live = liveAgent(facts, agent.name);
   const journal = journalAmong(facts.configMaps, agent.name);
-  const hasWorked = live !== undefined && facts.nodes.some((node) => hasWorkedOn(live, node));
   const idle = {
-    agent,
-    seed:
-      agent.etcd && survey.etcd && !hasWorked && !journal.rollout
-        ? { ...etcdWork(survey.etcd, survey), ...agent.etcd.seed }
-        : undefined,
     install: undefined,
     undo: undefined,
     waves: policy.waves.map(() => undefined),
-    exclude: policy.exclude,
+    stopped: false,
+    skipped: [],
   };
   if (live && journal.rollout && isReverted(journal.rollout, revisionOf(agent))) {
-    return { ...idle, undo: planUndo(agent.name, survey) };
+    const undo = planUndo(agent.name, survey);
+    return { ...idle, undo, stopped: !undo };
   }
   if (!agent.removed) refuseDroppedHandover(agent, journal, survey);
 
@@ -106,7 +117,7 @@ export function planAgent(described: Agent, survey: Survey, adoption?: Agent): A
   if (agent.removed && !from && !journal.rollout) return idle;
   const mayServe = agent.inherited ?? agent.handover ?? agent.removed ?? journal.rollout;
   if (!from && !agent.handover && !agent.removed) return { ...idle, install: planCreation(agent, survey) };
-  if (live && !mayServe && !hasWorked) {
+  if (live && !mayServe && !hasWorked(facts, agent.name)) {
     return { ...idle, install: planCorrection(agent, live, survey) };
   }
 
@@ -118,17 +129,48 @@ export function planAgent(described: Agent, survey: Survey, adoption?: Agent): A
     refuseSplits(agent, from, survey);
     refuseEvictions(agent, from, survey);
   }
-  const situation = {
-    agent,
-    change: changeTo(agent),
-    from,
-    journal,
-    drift: live && driftOf(agent, live, facts),
-    policy,
-  };
+  const drift = live && driftOf(agent, live, facts);
   return {
-    ...idle,
+    ...planWaves({ agent, change: changeTo(agent), from, journal, drift, policy }, survey),
     install: adopted && { ...editionOf(adopted), action: "takeOver" },
-    waves: planWaves(situation, survey),
+    undo: undefined,
+  };
+}
+
+function planSeed({ etcd }: Agent, survey: Survey): Pick<AgentPlan, "seed" | "hostSeed"> {
+  if (!etcd?.seed || !survey.etcd) return {};
+  return typeof etcd.seed === "function"
+    ? { hostSeed: etcd.seed() }
+    : { seed: { ...etcdWork(survey.etcd, survey), ...etcd.seed } };
+}
+
+function planCutoverCheck(agent: Agent, policy: Policy, survey: Survey): CutoverCheck | undefined {
+  const { handover } = changeTo(agent).move;
+  const nodes = namesOf(stayingNodes(survey).filter((node) => node.health === "ready" && !reasonToSkip(node, policy)));
+  if (!handover?.cutover || liveAgent(survey.facts, agent.name) || nodes.length === 0) return undefined;
+  survey.findings.skip(`${nameOf(handover)} on the nodes`, "that takes a pod; the run checks it before all else");
+  const { initContainers = [], containers = [] } = agent.daemonSet.spec?.template.spec ?? {};
+  const images = [...new Set([...initContainers, ...containers].map(({ image }) => image))].map((image) => ({ image }));
+  return { ...workTerms(survey), handover, nodes, images };
+}
+
+/** @param adoption The agent exactly as someone else runs it, if Weft has yet to take it over. */
+export function planAgent(described: Agent, survey: Survey, adoption?: Agent): AgentPlan {
+  const { facts } = survey;
+  const agent = marked(withHandoverLabel(described, survey));
+  const pace = agent.cutover && isHandingOver(facts, agent.name) ? { maxUnavailable: 1 } : {};
+  const policy = { ...policyFor(survey, agent.transport), ...pace };
+  const isNew = !hasWorked(facts, agent.name) && !journalAmong(facts.configMaps, agent.name).rollout;
+  const cutoverCheck = planCutoverCheck(agent, policy, survey);
+  const { stopped, skipped, ...nodes } = planNodes(agent, policy, survey, adoption);
+  const serving = !isNew || cutoverCheck !== undefined;
+  return {
+    agent,
+    cutoverCheck,
+    definitions: planDefinitions(agent, survey),
+    ...(isNew && planSeed(agent, survey)),
+    ...nodes,
+    shares: planShares(agent, { serving, stopped, skipped }, policy, survey),
+    exclude: policy.exclude,
   };
 }

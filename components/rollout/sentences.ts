@@ -36,3 +36,9 @@ export function describeCourse(verb: string, { nodes, done, lastWave }: Course, 
   if (moving > 1) words += `, ${first < moving && first <= size ? "then " : ""}${Math.min(size, moving)} at a time`;
   return waiting > 0 ? `${words}; stops after wave ${lastWave}, with ${count(waiting, "node")} to go` : words;
 }
+
+export function mtuEffects(from: Settings, mtu: number | undefined): string[] {
+  return from.mtu === mtu?.toString()
+    ? []
+    : ["existing pods keep the old MTU until they are made again, and a tunnel device until its node reboots"];
+}

@@ -1,4 +1,4 @@
-import { agentOf, type LiveAgent, liveAgent } from "../../cluster/agents";
+import { agentOf, hasWorkedOn, type LiveAgent, liveAgent } from "../../cluster/agents";
 import { isVersioned } from "../../cluster/config-maps";
 import { wasEdited } from "../../cluster/daemon-set";
 import { type Facts, findConfigMap } from "../../cluster/facts";
@@ -15,6 +15,18 @@ import type { Agent, Settings } from "./agent";
 export function settledSettings(facts: Facts, name: string): Settings | undefined {
   const { rollout } = journalAmong(facts.configMaps, name);
   return (rollout ? agentOf(rollout.origin) : liveAgent(facts, name))?.settings;
+}
+
+/** Whether any node has passed a gate with the agent's DaemonSet. */
+export function hasWorked(facts: Facts, name: string): boolean {
+  const live = liveAgent(facts, name);
+  return live !== undefined && facts.nodes.some((node) => hasWorkedOn(live, node));
+}
+
+/** For an agent with a handover: whether the old service still runs anywhere. */
+export function isHandingOver(facts: Facts, name: string): boolean {
+  const label = liveAgent(facts, name)?.settings.handoverLabel;
+  return label === undefined || facts.nodes.some((node) => node.labels[label] === "false");
 }
 
 export function revisionOf({ daemonSet }: Agent): string | undefined {

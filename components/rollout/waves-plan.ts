@@ -12,6 +12,7 @@ import type { Survey } from "../checks/survey";
 import type { Agent } from "./agent";
 import { checkChoices, checkProbeTolerates } from "./policy";
 import { type Course, describeChange, describeCourse, describeSettings } from "./sentences";
+import type { Outlook } from "./shares-plan";
 import { revisionOf } from "./standing";
 
 export interface Situation {
@@ -84,8 +85,12 @@ function warnOfSkipped(
   }
 }
 
-/** One entry for each wave of the policy: its input if it is due. */
-export function planWaves(situation: Situation, survey: Survey): (Wave | undefined)[] {
+export interface Waves extends Pick<Outlook, "stopped" | "skipped"> {
+  /** One entry for each wave of the policy: its input if it is due. */
+  readonly waves: (Wave | undefined)[];
+}
+
+export function planWaves(situation: Situation, survey: Survey): Waves {
   const { agent, change, journal, drift, policy } = situation;
   const { nodes } = survey.facts;
   const { rollout } = journal;
@@ -99,6 +104,8 @@ export function planWaves(situation: Situation, survey: Survey): (Wave | undefin
   const goals = waveGoals(policy, course.nodes);
   const end = goals[lastWave - 1] ?? 0;
   warnOfSkipped(situation, behind, survey);
+  const skipped = namesOf(behind.filter((node) => reasonToSkip(node, policy) && !survey.leaving.includes(node.name)));
+  const rest = { stopped: pending.length > 0 && end < course.nodes.length, skipped };
 
   const unsettled =
     rollout && (rollout.soaking.length > 0 || pending.some(({ name }) => rollout.inFlight.includes(name)));
@@ -110,7 +117,7 @@ export function planWaves(situation: Situation, survey: Survey): (Wave | undefin
         `${agent.name}: stopped after wave ${lastWave}; still to go: ${listOf(namesOf(pending))}.`,
       );
     }
-    return policy.waves.map(() => undefined);
+    return { ...rest, waves: policy.waves.map(() => undefined) };
   }
 
   announce(situation, behind, course, survey);
@@ -121,8 +128,9 @@ export function planWaves(situation: Situation, survey: Survey): (Wave | undefin
     goal > Math.max(done.length, goals[index - 1] ?? 0) && goal < end ? [index + 1] : [],
   );
   const due = [...earlier, lastWave];
-  return policy.waves.map((_, index) => {
+  const waves = policy.waves.map((_, index) => {
     const number = due.find((candidate) => Math.max(candidate, 1) === index + 1);
     return number === undefined ? undefined : { change, policy, number, opens: number === due[0] };
   });
+  return { ...rest, waves };
 }

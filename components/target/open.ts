@@ -7,7 +7,6 @@ import { Failure } from "../../cluster/failure";
 import type { Part } from "../../cluster/owners";
 import { isClaimed, secondStack, wrongCluster } from "../checks/ownership";
 import { type CommonSettings, type Survey, surveyCluster } from "../checks/survey";
-import type { ClusterSettings } from "../config/cluster";
 import { describeProblems, type Problem, settingPath } from "../config/findings";
 import { parseSettings } from "../config/section";
 import { readPin } from "./pin";
@@ -32,11 +31,15 @@ export class Planned<Plan> {
   ) {}
 }
 
+/** Reads what one part needs to know beyond the facts that every run reads. */
+export type Inspector<Settings> = (settings: Settings, api: Api) => Promise<Partial<Facts>>;
+
 interface Opening<Settings, Plan> {
   readonly schema: z.ZodType<Settings>;
   readonly args: unknown;
   /** What the component manages, which no other stack may. */
   readonly parts: readonly Part[];
+  readonly inspect?: Inspector<Settings>;
   readonly plan: (settings: Settings, survey: Survey) => Plan;
 }
 
@@ -52,10 +55,18 @@ function remedyFor(error: Failure): string {
   return "Check that `kubectl get nodes` works from here, or set weft:cluster.kubeconfig and weft:cluster.context.";
 }
 
-async function readCluster(settings: ClusterSettings): Promise<Facts> {
+async function readCluster<Settings extends CommonSettings>(
+  settings: Settings,
+  inspect: Inspector<Settings> | undefined,
+): Promise<Facts> {
   try {
-    const facts = await readFacts(await Api.connect(settings, apiPatienceMs));
-    return settings.apiEndpoint ? { ...facts, servingCertificates: await readServingCertificates(facts) } : facts;
+    const api = await Api.connect(settings.cluster, apiPatienceMs);
+    const facts = await readFacts(api);
+    const [more, servingCertificates] = await Promise.all([
+      inspect?.(settings, api),
+      settings.cluster.apiEndpoint ? readServingCertificates(facts) : undefined,
+    ]);
+    return { ...facts, ...more, ...(servingCertificates && { servingCertificates }) };
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     throw refusal([{ path: settingPath("cluster"), reason: error.message, remedy: remedyFor(error) }]);
@@ -66,14 +77,14 @@ async function readCluster(settings: ClusterSettings): Promise<Facts> {
 export async function openCluster<Settings extends CommonSettings, Plan>(
   name: string,
   parent: pulumi.Resource,
-  { schema, args, parts, plan }: Opening<Settings, Plan>,
+  { schema, args, parts, inspect, plan }: Opening<Settings, Plan>,
 ): Promise<Planned<Plan>> {
   // A refusal that came before the program has finished starting would make Node print warnings around it.
   await new Promise((resolve) => parent.urn.apply(resolve));
   const parsed = parseSettings(schema, args);
   if (parsed.problems) throw refusal(parsed.problems);
   const { cluster } = parsed.settings;
-  const facts = await readCluster(cluster);
+  const facts = await readCluster(parsed.settings, inspect);
   const survey = surveyCluster(parsed.settings, facts);
   const planned = plan(parsed.settings, survey);
   const { problems, notices } = survey.findings;

@@ -10,7 +10,7 @@ import {
   isCidr,
   overlaps,
   podAddressesPerBlock,
-} from "../../components/config/cidr";
+} from "../../cluster/cidr";
 
 // Few distinct parts, so that ranges often meet.
 const octet = fc.constantFrom(0, 1, 10, 100, 127, 128, 255);

@@ -84,6 +84,7 @@ export class SimulatedCluster {
       report: () => undefined,
       save: () => act(() => void (this.stored = JSON.stringify(journal))),
       mover: {
+        conclude: () => Promise.resolve(),
         describe: (laggard) => ({ ...laggard, hash: this.runs.get(laggard.node) }),
         isReady: () => true,
         forward: ({ node }) => act(() => give(node, "new")),

@@ -1,0 +1,52 @@
+// JSON documents field by field, in the terms of a merge patch: maps are merged, lists are whole, and null removes.
+
+export type Json = Readonly<Record<string, unknown>>;
+
+export interface Field {
+  readonly path: readonly string[];
+  readonly value: unknown;
+}
+
+export function isJson(value: unknown): value is Json {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function fieldsOf(json: Json, above: readonly string[] = []): Field[] {
+  return Object.entries(json).flatMap(([key, value]) => {
+    if (value === undefined) return [];
+    return isJson(value) ? fieldsOf(value, [...above, key]) : [{ path: [...above, key], value }];
+  });
+}
+
+export function valueAt(json: unknown, path: readonly string[]): unknown {
+  return path.reduce((value, key) => (isJson(value) ? value[key] : undefined), json);
+}
+
+/** The patch that sets these fields. Of two with one path the later counts. */
+export function patchOf(fields: readonly Field[]): Json {
+  const patch: Record<string, unknown> = {};
+  for (const { path, value } of fields) {
+    const parent = path.slice(0, -1).reduce((map, key) => (map[key] ??= {}) as Record<string, unknown>, patch);
+    parent[path.at(-1) ?? ""] = value;
+  }
+  return patch;
+}
+
+export function patched(json: unknown, patch: Json): Json {
+  const result = new Map(Object.entries(isJson(json) ? json : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) result.delete(key);
+    else if (value !== undefined) result.set(key, isJson(value) ? patched(result.get(key), value) : value);
+  }
+  return Object.fromEntries(result);
+}
+
+/** Whether a value is as wanted, apart from what a server has filled in. */
+export function satisfies(found: unknown, wanted: unknown): boolean {
+  if (wanted === undefined) return true;
+  if (Array.isArray(wanted)) {
+    return Array.isArray(found) && found.length === wanted.length && wanted.every((it, at) => satisfies(found[at], it));
+  }
+  if (!isJson(wanted)) return (found ?? null) === wanted;
+  return isJson(found) && Object.entries(wanted).every(([key, value]) => satisfies(found[key], value));
+}

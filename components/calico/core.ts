@@ -1,0 +1,79 @@
+// What Calico and Canal have in common, once the stack's settings and the cluster's facts are put together.
+import { liveAgent } from "../../cluster/agents";
+import { systemNamespace } from "../../cluster/marks";
+import { checkNoOtherNetwork } from "../checks/other-networks";
+import { stayingNodes, type Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import { chosenEtcd } from "../etcd/datastore";
+import type { Etcd } from "../etcd/plan";
+import type { Place } from "../kube/objects";
+import { settledSettings } from "../rollout/standing";
+import { besideKubeProxy, type Felix, warnOfUnknownNames } from "./felix";
+import type { CoreSettings } from "./settings";
+import { checkPairing, checkStep, newestFor } from "./versions";
+
+export interface Core extends Pick<CoreSettings, "cniBinDir" | "mtu"> {
+  /** The agent's. */
+  readonly name: string;
+  /** Of the DaemonSet and its service account. */
+  readonly place: Place;
+  readonly version: string;
+  readonly etcd: Etcd | undefined;
+  /** The stack's, over those that follow from kube-proxy's mode. */
+  readonly felix: Felix;
+  readonly typhaReplicas: number;
+}
+
+const nodesWithoutTypha = 50;
+/** Its makers advise one for every 200 nodes, and at least three. */
+const usualTyphaReplicas = 3;
+
+export function inSystem(name: string): Place {
+  return { namespace: systemNamespace, name };
+}
+
+export function imageOf(part: "node" | "cni" | "kube-controllers" | "typha", { version }: Core): string {
+  return `quay.io/calico/${part}:${version}`;
+}
+
+/** The default counts nodes only for a new install, since adding a node must not restart the others. */
+function typhaReplicas(name: string, { typha, datastore }: CoreSettings, survey: Survey): number {
+  const { facts, findings, joining } = survey;
+  const nodes = stayingNodes(survey).length + joining.length;
+  const isLarge = datastore === "kubernetes" && nodes > nodesWithoutTypha;
+  const settled = settledSettings(facts, name);
+  const replicas = typha?.replicas ?? (settled ? Number(settled.typha ?? 0) : isLarge ? usualTyphaReplicas : 0);
+  const subject = { path: settingPath("network", "typha", "replicas"), value: replicas };
+  if (replicas > 0 && datastore === "etcd") {
+    findings.refuse({ ...subject, reason: "With etcd, Typha has nobody to spare.", remedy: "Leave it out." });
+  }
+  if (replicas > nodes) {
+    findings.refuse({ ...subject, reason: "Each needs a node of its own.", remedy: `Give at most ${nodes}.` });
+  }
+  if (isLarge && replicas === 0 && !typha) {
+    findings.warn(
+      `Each of the ${nodes} nodes watches the API server by itself. ${subject.path}: 3 would spare it that.`,
+    );
+  }
+  return replicas;
+}
+
+export function coreOf(name: string, daemonSet: string, settings: CoreSettings, survey: Survey): Core {
+  const { facts, findings } = survey;
+  const running = settledSettings(facts, name)?.version;
+  const version = settings.version ?? running ?? newestFor(survey.version);
+  checkNoOtherNetwork(name, facts, findings, settings.handover !== undefined);
+  checkPairing(version, survey);
+  if (liveAgent(facts, name)?.settings.version !== version) checkStep(running, version, survey);
+  warnOfUnknownNames(settings.felix ?? {}, survey);
+  return {
+    name,
+    place: inSystem(daemonSet),
+    version,
+    cniBinDir: settings.cniBinDir,
+    mtu: settings.mtu,
+    etcd: chosenEtcd(settings.datastore, survey),
+    felix: { ...besideKubeProxy(version, survey), ...settings.felix },
+    typhaReplicas: typhaReplicas(name, settings, survey),
+  };
+}

@@ -1,0 +1,181 @@
+// The parts of the pod that runs on every node.
+import type { V1Container, V1EnvFromSource, V1EnvVar, V1Probe, V1Volume } from "@kubernetes/client-node";
+import type { EtcdAccess } from "../../cluster/etcd";
+import { etcdFolders, pathInPod } from "../etcd/mounts";
+import { fieldEnv, hostVolume, nodeDaemonSet, type ObjectOf, plainEnv, xtablesLock } from "../kube/objects";
+import { cniConfDir } from "./cni";
+import { type Core, imageOf } from "./core";
+import { type Felix, isOn } from "./felix";
+import { cniAccount, typhaName } from "./rbac";
+
+/** What differs between Calico's node and Canal's. */
+export interface NodeRole {
+  readonly backend: "bird" | "vxlan" | "none";
+  readonly variables: Readonly<Record<string, string>>;
+  readonly felix: Felix;
+  /** BIRD's daemons that must be up, as `calico-node` names them. */
+  readonly birds: readonly string[];
+}
+
+/** Where there is no kube-proxy, people give the API's address in this ConfigMap. */
+export const apiAddress: V1EnvFromSource[] = [
+  { configMapRef: { name: "kubernetes-services-endpoint", optional: true } },
+];
+
+const nodeName = "spec.nodeName";
+const privileged = { privileged: true };
+const runDir = "/var/run/calico";
+
+export function datastoreVariables(etcd: EtcdAccess | undefined): V1EnvVar[] {
+  if (!etcd) return plainEnv({ DATASTORE_TYPE: "kubernetes" });
+  const files = etcd.files && { CA_CERT: etcd.files.ca, CERT: etcd.files.cert, KEY: etcd.files.key };
+  return [
+    fieldEnv("NODE_NAME", nodeName),
+    ...plainEnv({ DATASTORE_TYPE: "etcdv3", ETCD_ENDPOINTS: etcd.endpoints.join(",") }),
+    ...Object.entries(files ?? {}).map(([name, path]) => ({ name: `ETCD_${name}_FILE`, value: pathInPod(path) })),
+  ];
+}
+
+/** It renames each program into place, and writes the configuration after them. */
+export function cniInstaller(core: Core, confName: string, skipped: readonly string[]): V1Container {
+  return {
+    name: "install-cni",
+    image: imageOf("cni", core),
+    command: ["/opt/cni/bin/install"],
+    envFrom: apiAddress,
+    env: [
+      fieldEnv("KUBERNETES_NODE_NAME", nodeName),
+      ...plainEnv({
+        CNI_CONF_NAME: confName,
+        CNI_NETWORK_CONFIG_FILE: "/config/cni-conf.json",
+        CALICO_CNI_SERVICE_ACCOUNT: cniAccount,
+        SKIP_CNI_BINARIES: skipped.join(","),
+        SLEEP: false,
+      }),
+    ],
+    securityContext: privileged,
+    volumeMounts: [
+      { name: "cni-plugin", mountPath: "/host/opt/cni/bin" },
+      { name: "cni", mountPath: `/host${cniConfDir}` },
+      { name: "config", mountPath: "/config" },
+    ],
+  };
+}
+
+/** Felix's report passes with any status from 200 up to 399. Only the program itself can ask BIRD. */
+function probes({ felix }: Core, { birds }: NodeRole): Partial<V1Container> {
+  const host = ["0.0.0.0", "::", "none", undefined].includes(felix.HEALTHHOST) ? "localhost" : felix.HEALTHHOST;
+  const report = (path: string): V1Probe => ({ httpGet: { host, port: Number(felix.HEALTHPORT ?? 9099), path } });
+  const withBird = (check: string, path: string): V1Probe =>
+    birds.length === 0
+      ? report(path)
+      : { exec: { command: ["/bin/calico-node", ...["felix", ...birds].map((name) => `-${name}-${check}`)] } };
+  return {
+    startupProbe: { ...report("/readiness"), periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 900 },
+    readinessProbe: { ...withBird("ready", "/readiness"), periodSeconds: 5, timeoutSeconds: 10 },
+    livenessProbe: { ...withBird("live", "/liveness"), periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6 },
+  };
+}
+
+/**
+ * It has no `preStop` hook. That would mark the node's network unavailable at every restart, and for good if an old
+ * service, which cannot write to the Node, takes over again.
+ */
+export function calicoNode(core: Core, role: NodeRole): V1Container {
+  const { etcd, typhaReplicas } = core;
+  const felix = {
+    HEALTHENABLED: "true",
+    DEFAULTENDPOINTTOHOSTACTION: "ACCEPT",
+    ...(typhaReplicas > 0 && { TYPHAK8SSERVICENAME: typhaName }),
+    ...role.felix,
+    ...core.felix,
+  };
+  return {
+    name: "calico-node",
+    image: imageOf("node", core),
+    envFrom: apiAddress,
+    env: [
+      ...datastoreVariables(etcd),
+      // In etcd a node keeps the name that is stored on it, which an earlier Calico may have chosen.
+      fieldEnv(etcd ? "CALICO_K8S_NODE_REF" : "NODENAME", nodeName),
+      ...plainEnv({
+        WAIT_FOR_DATASTORE: true,
+        NO_DEFAULT_POOLS: true,
+        CALICO_NETWORKING_BACKEND: role.backend,
+        CALICO_CNI_SERVICE_ACCOUNT: cniAccount,
+        CALICO_DISABLE_FILE_LOGGING: true,
+        ...role.variables,
+        ...Object.fromEntries(Object.entries(felix).map(([name, value]) => [`FELIX_${name}`, value])),
+      }),
+    ],
+    ...probes(core, role),
+    resources: { requests: { cpu: "250m" } },
+    securityContext: privileged,
+    volumeMounts: [
+      // It renews the CNI plugin's token there.
+      { name: "cni", mountPath: `/host${cniConfDir}` },
+      { name: "modules", mountPath: "/lib/modules", readOnly: true },
+      { name: "calico-run", mountPath: runDir },
+      { name: "calico-state", mountPath: "/var/lib/calico" },
+      { name: "policy-sync", mountPath: "/var/run/nodeagent" },
+      ...(isOn(core.felix.BPFENABLED) ? [{ name: "sys-fs", mountPath: "/sys/fs/bpf", subPath: "bpf" }] : []),
+      xtablesLock.mount,
+      ...etcdFolders(etcd?.files).mounts,
+    ],
+  };
+}
+
+/** The eBPF data plane keeps its maps on file systems that must outlive the pod. */
+function bpfParts(core: Core): { initContainers: V1Container[]; volumes: V1Volume[] } {
+  if (!isOn(core.felix.BPFENABLED)) return { initContainers: [], volumes: [] };
+  const container = {
+    name: "mount-bpffs",
+    image: imageOf("node", core),
+    command: ["calico-node", "-init"],
+    securityContext: privileged,
+    volumeMounts: [
+      { name: "sys-fs", mountPath: "/sys/fs", mountPropagation: "Bidirectional" },
+      { name: "calico-run", mountPath: runDir, mountPropagation: "Bidirectional" },
+      { name: "proc", mountPath: "/nodeproc", readOnly: true },
+    ],
+  };
+  const volumes = Object.entries({ "sys-fs": "/sys/fs", proc: "/proc" }).map(([name, path]) => ({
+    name,
+    hostPath: { path },
+  }));
+  return { initContainers: [container], volumes };
+}
+
+export function calicoDaemonSet(
+  core: Core,
+  config: ObjectOf<"ConfigMap">,
+  {
+    initContainers,
+    containers,
+    volumes,
+  }: { initContainers: V1Container[]; containers: V1Container[]; volumes: V1Volume[] },
+): ObjectOf<"DaemonSet"> {
+  const bpf = bpfParts(core);
+  return nodeDaemonSet(
+    core.place,
+    { "k8s-app": core.place.name },
+    {
+      serviceAccountName: core.place.name,
+      terminationGracePeriodSeconds: 5,
+      initContainers: [...initContainers, ...bpf.initContainers],
+      containers,
+      volumes: [
+        { name: "config", configMap: { name: config.metadata?.name } },
+        hostVolume("cni-plugin", core.cniBinDir, "DirectoryOrCreate"),
+        hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
+        { name: "modules", hostPath: { path: "/lib/modules" } },
+        hostVolume("calico-run", runDir, "DirectoryOrCreate"),
+        hostVolume("calico-state", "/var/lib/calico", "DirectoryOrCreate"),
+        hostVolume("policy-sync", "/var/run/nodeagent", "DirectoryOrCreate"),
+        xtablesLock.volume,
+        ...bpf.volumes,
+        ...volumes,
+      ],
+    },
+  );
+}

@@ -1,0 +1,153 @@
+import { contains, familyOf, overlaps, prefixOf } from "../../cluster/cidr";
+import { type Json, valueAt } from "../../cluster/json";
+import type { Entry } from "../../cluster/shared/entry";
+import type { PodRange } from "../checks/ranges";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import type { Core } from "./core";
+import { record, selectorFor, shelfOf } from "./records";
+import type { CalicoSettings, Encapsulation, PoolSettings } from "./settings";
+
+/** A pool with only the settings that the stack gives it, itself or through the defaults for all. */
+export interface Pool extends PoolSettings {
+  /** It stands for a pod range of the cluster, and the stack does not list it. */
+  readonly implied: boolean;
+}
+
+const blockSizes = { 4: { usual: 26, least: 20, most: 32 }, 6: { usual: 122, least: 116, most: 128 } } as const;
+
+const modes = {
+  vxlan: { vxlanMode: "Always", ipipMode: "Never" },
+  "vxlan-cross-subnet": { vxlanMode: "CrossSubnet", ipipMode: "Never" },
+  ipip: { vxlanMode: "Never", ipipMode: "Always" },
+  "ipip-cross-subnet": { vxlanMode: "Never", ipipMode: "CrossSubnet" },
+  none: { vxlanMode: "Never", ipipMode: "Never" },
+} as const;
+
+export function needsBgp(encapsulation: Encapsulation): boolean {
+  return modes[encapsulation].vxlanMode === "Never";
+}
+
+export function isEncapsulation(word: string | undefined): word is Encapsulation {
+  return word !== undefined && Object.hasOwn(modes, word);
+}
+
+/** IP-in-IP carries only IPv4, so beside it IPv6 is routed as it is. */
+function forRange(encapsulation: Encapsulation, cidr: string): Encapsulation {
+  return familyOf(cidr) === 6 && encapsulation.startsWith("ipip") ? "none" : encapsulation;
+}
+
+export function poolsOf({ pools, encapsulation, natOutgoing, blockSize }: CalicoSettings, { ranges }: Survey): Pool[] {
+  const implied = ranges.pods.map(({ cidr }) => ({ name: `default-ipv${familyOf(cidr)}-ippool`, cidr }));
+  return (pools ?? implied).map((pool) => ({
+    implied: !pools,
+    encapsulation: encapsulation && forRange(encapsulation, pool.cidr),
+    natOutgoing,
+    blockSize: familyOf(pool.cidr) === 4 ? blockSize : undefined,
+    ...pool,
+  }));
+}
+
+/** The pools that the cluster has, unless they are in etcd. */
+export function livePools({ facts }: Survey): { cidr: string; encapsulation: Encapsulation; blockSize?: number }[] {
+  const stored = (facts.shared ?? []).filter(({ collection }) => collection === shelfOf("IPPool", false).collection);
+  return stored.flatMap(({ object }) => {
+    const spec = (key: string): unknown => valueAt(object, ["spec", key]);
+    const isSo = (mode: Json): boolean =>
+      Object.entries(mode).every(([key, value]) => (spec(key) ?? "Never") === value);
+    const encapsulation =
+      Object.keys(modes)
+        .filter(isEncapsulation)
+        .find((name) => isSo(modes[name])) ?? "none";
+    const [cidr, blockSize, uses] = [spec("cidr"), spec("blockSize"), spec("allowedUses")];
+    const isForPods = !Array.isArray(uses) || uses.includes("Workload");
+    return typeof cidr === "string" && isForPods
+      ? { cidr, encapsulation, ...(typeof blockSize === "number" && { blockSize }) }
+      : [];
+  });
+}
+
+export function blocksOf(pools: readonly Pool[], survey: Survey): PodRange[] {
+  return pools.map(({ cidr, blockSize }) => ({
+    cidr,
+    nodePrefix: blockSize ?? livePools(survey).find((live) => live.cidr === cidr)?.blockSize ?? usualBlockSize(cidr),
+  }));
+}
+
+function usualBlockSize(cidr: string): number {
+  return Math.max(blockSizes[familyOf(cidr)].usual, prefixOf(cidr));
+}
+
+function pathOf({ implied, name }: Pool, key: string): string {
+  return implied ? settingPath("network", key) : settingPath("network", "pools", name, key);
+}
+
+function checkPool(pool: Pool, earlier: readonly Pool[], { ranges, facts, findings }: Survey): void {
+  const { cidr, blockSize, encapsulation } = pool;
+  const refuse = (key: keyof Pool, reason: string, remedy: string): void =>
+    findings.refuse({ path: pathOf(pool, key), value: pool[key], reason, remedy });
+  const { least, most } = blockSizes[familyOf(cidr)];
+  if (blockSize !== undefined && (blockSize < Math.max(least, prefixOf(cidr)) || blockSize > most)) {
+    refuse("blockSize", `${cidr} has no such blocks.`, `Give from ${Math.max(least, prefixOf(cidr))} to ${most}.`);
+  }
+  if (encapsulation && forRange(encapsulation, cidr) !== encapsulation) {
+    refuse("encapsulation", "IP-in-IP carries only IPv4.", "Use vxlan or none.");
+  }
+  if (pool.implied) return;
+  const taken = [
+    ...earlier.map((other) => [other.cidr, `pool ${other.name}`] as const),
+    ...ranges.services.map((range) => [range, "the Service range"] as const),
+    ...facts.nodes.flatMap(({ name, addresses }) => addresses.map((each) => [each, `the address of ${name}`] as const)),
+  ].find(([range]) => overlaps(range, cidr));
+  if (taken) refuse("cidr", `It overlaps ${taken[1]}, ${taken[0]}.`, "Give it a range that nothing else uses.");
+  if (ranges.pods.length > 0 && !ranges.pods.some((range) => contains(range.cidr, cidr))) {
+    findings.warn(
+      `Pool ${pool.name} is outside the cluster's pod range, so kube-proxy hides its pods' addresses from Services.`,
+    );
+  }
+}
+
+export function checkPools(pools: readonly Pool[], survey: Survey): void {
+  pools.forEach((pool, index) => checkPool(pool, pools.slice(0, index), survey));
+  if (pools.some(({ disabled }) => !disabled)) return;
+  survey.findings.refuse({
+    path: settingPath("network", "pools"),
+    reason: "No pool would give pods their addresses.",
+    remedy:
+      "List one that is not disabled. Or leave the setting out, and if the cluster does not show its pod range, set weft:cluster.podCidr.",
+  });
+}
+
+const never = "A pool's blocks cannot change. Set it back; or add a pool with the new size, and disable this one.";
+const cutoverRemedy = "Give the stack the settings of the Calico that runs, and change them after the cutover.";
+const noData =
+  "The Calico that runs must have it. Check weft:network.datastore and its pools. If that is a Calico 2.x, its data needs a migration with calico-upgrade first.";
+
+/** @param inCutover The pools are those of a Calico that still runs, and must be left as they are. */
+export function poolEntry(
+  pool: Pool,
+  core: Core,
+  { usual, inCutover }: { usual: Encapsulation; inCutover: boolean },
+  survey: Survey,
+): Entry {
+  const { name, cidr, blockSize, encapsulation, natOutgoing, disabled } = pool;
+  const nodeSelector = selectorFor(pool.nodes, pathOf(pool, "nodes"), survey);
+  const set = { ...(encapsulation && modes[encapsulation]), natOutgoing, disabled, nodeSelector };
+  const isPrivate = familyOf(cidr) === 4 || contains("fc00::/7", cidr);
+  const changeable = { ...modes[forRange(usual, cidr)], natOutgoing: isPrivate, nodeSelector: "all()" };
+  const initial = { cidr, blockSize: blockSize ?? usualBlockSize(cidr), ...changeable };
+  const assumed = { ...modes.none, natOutgoing: false, disabled: false, nodeSelector: "all()" };
+  return {
+    ...record(core, "IPPool", name, { set, initial }),
+    range: cidr,
+    yields: pool.implied && [blockSize, ...Object.values(set)].every((value) => value === undefined),
+    assumed: { spec: { ...assumed, blockSize: blockSizes[familyOf(cidr)].usual } },
+    fixed: [
+      { fields: { spec: { blockSize } }, remedy: never },
+      ...(inCutover ? [{ fields: { spec: set }, remedy: cutoverRemedy }] : []),
+    ],
+    required: inCutover ? noData : undefined,
+    onDrop: "stay",
+    parking: { off: { spec: { disabled: true } }, on: { spec: { ...changeable, disabled: false } } },
+  };
+}

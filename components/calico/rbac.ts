@@ -1,0 +1,141 @@
+// What each part of Calico may do. A node's rights are the same in every version, since a rollout mixes versions.
+import type { V1PolicyRule } from "@kubernetes/client-node";
+import { clusterRole, clusterRoleBinding, type KubeObject, roleBinding, serviceAccount } from "../kube/objects";
+import { type Core, inSystem } from "./core";
+import { calicoGroup, policyGroup } from "./definitions";
+import { isAtLeast } from "./versions";
+
+export const cniAccount = "calico-cni-plugin";
+export const controllersName = "calico-kube-controllers";
+export const typhaName = "calico-typha";
+
+const follow = "get list watch";
+const manage = "get list create update delete";
+const addressKinds = "blockaffinities ipamblocks ipamhandles";
+const policyKinds = "globalnetworkpolicies networkpolicies stagedglobalnetworkpolicies stagednetworkpolicies";
+
+function rule(group: string, resources: string, verbs: string, ...resourceNames: string[]): V1PolicyRule {
+  const named = resourceNames.length > 0 && { resourceNames };
+  return { apiGroups: [group], resources: resources.split(" "), verbs: verbs.split(" "), ...named };
+}
+
+/** All that Felix and BIRD's configuration are computed from. */
+const syncing = [
+  rule("", "pods namespaces nodes services", follow),
+  rule("", "serviceaccounts", "list watch"),
+  rule("networking.k8s.io", "networkpolicies", "list watch"),
+  rule(policyGroup, "adminnetworkpolicies baselineadminnetworkpolicies clusternetworkpolicies", "list watch"),
+  rule("kubevirt.io", "virtualmachineinstancemigrations", "list watch"),
+  rule(calicoGroup, "bgpconfigurations bgpfilters bgppeers blockaffinities ipamblocks ippools ipreservations", follow),
+  rule(calicoGroup, "caliconodestatuses clusterinformations felixconfigurations hostendpoints tiers", follow),
+  rule(calicoGroup, `${policyKinds} stagedkubernetesnetworkpolicies globalnetworksets networksets`, follow),
+  // Only to make sure that no Calico 2.x has been here.
+  rule(calicoGroup, "globalfelixconfigs", "get"),
+];
+
+/** Whoever starts first creates these. */
+const initialising = [
+  rule(calicoGroup, "clusterinformations", "get create update"),
+  rule(calicoGroup, "tiers", "get create"),
+];
+
+/** To find Typha, and the Services that BGP advertises. */
+const findingEndpoints = [rule("", "endpoints", follow), rule("discovery.k8s.io", "endpointslices", "list watch")];
+
+const assigningAddresses = [
+  rule(calicoGroup, addressKinds, manage),
+  rule(calicoGroup, "ipamconfigs", "get create"),
+  rule(calicoGroup, "ippools ipreservations", "get list"),
+];
+
+function nodeRules({ etcd }: Core, ownsAddresses: boolean): V1PolicyRule[] {
+  const common = [
+    rule("", "serviceaccounts/token", "create", cniAccount),
+    // To tell which installer made the cluster.
+    rule("", "configmaps", "get", "kubeadm-config", "full-cluster-state"),
+    rule("", "nodes/status", etcd ? "patch" : "patch update"),
+    ...findingEndpoints,
+  ];
+  if (etcd) return [...common, rule("", "nodes", "get"), rule("", "services", "list watch")];
+  return [
+    ...common,
+    ...syncing,
+    ...initialising,
+    rule(calicoGroup, "felixconfigurations", "create update"),
+    rule(calicoGroup, "caliconodestatuses", "update"),
+    // A tunnel's address comes from a pool.
+    ...(ownsAddresses ? assigningAddresses : []),
+  ];
+}
+
+function cniRules({ etcd }: Core, ownsAddresses: boolean): V1PolicyRule[] {
+  const common = [rule("", "pods nodes namespaces", "get")];
+  if (etcd) return common;
+  return [
+    ...common,
+    rule("", "pods/status", "patch"),
+    rule(calicoGroup, "clusterinformations", "get"),
+    ...(ownsAddresses
+      ? [...assigningAddresses, rule("kubevirt.io", "virtualmachines virtualmachineinstances", "get")]
+      : []),
+  ];
+}
+
+function controllerRules({ etcd, version }: Core): V1PolicyRule[] {
+  const renamesPolicies = isAtLeast(version, 32);
+  const common = [
+    rule("", "pods nodes namespaces", follow),
+    // It gives addresses to Services of type LoadBalancer, if a pool is meant for that.
+    ...(isAtLeast(version, 30) ? [rule("", "services services/status", `${follow} update`)] : []),
+    ...(renamesPolicies ? [rule("apps", "daemonsets", "get", "calico-node")] : []),
+  ];
+  if (etcd)
+    return [...common, rule("", "serviceaccounts", follow), rule("networking.k8s.io", "networkpolicies", "list watch")];
+  return [
+    ...common,
+    ...initialising,
+    rule(calicoGroup, `${addressKinds} hostendpoints`, `${manage} watch`),
+    rule(calicoGroup, "ipamconfigs", `${follow} create`),
+    rule(calicoGroup, "clusterinformations ippools", "list watch"),
+    rule(calicoGroup, "ipreservations", "list"),
+    rule(calicoGroup, "kubecontrollersconfigurations", `${follow} create update`),
+    ...(renamesPolicies
+      ? [
+          rule(calicoGroup, "kubecontrollersconfigurations/status", "update"),
+          rule(calicoGroup, policyKinds, `${manage} watch`),
+          rule("kubevirt.io", "virtualmachines virtualmachineinstances", follow),
+        ]
+      : []),
+  ];
+}
+
+function grant(key: string, role: string, account: string, rules: V1PolicyRule[]): Record<string, KubeObject> {
+  return {
+    [`${key}-account`]: serviceAccount(inSystem(account)),
+    [`${key}-role`]: clusterRole(role, rules),
+    [`${key}-binding`]: clusterRoleBinding(role === account ? role : "canal-calico", role, inSystem(account)),
+  };
+}
+
+/** @param ownsAddresses Calico, and not Flannel, gives pods their addresses. */
+export function rights(core: Core, ownsAddresses: boolean): Record<string, KubeObject> {
+  return {
+    ...grant("node", "calico-node", core.place.name, nodeRules(core, ownsAddresses)),
+    ...grant("cni", cniAccount, cniAccount, cniRules(core, ownsAddresses)),
+    ...grant("controllers", controllersName, controllersName, controllerRules(core)),
+  };
+}
+
+export function typhaRights(): Record<string, KubeObject> {
+  return grant("typha", typhaName, typhaName, [...syncing, ...initialising, ...findingEndpoints]);
+}
+
+/** OpenShift admits a pod to the host's network only if its account may use this constraint. */
+export function securityConstraintGrant({ place, typhaReplicas }: Core): Record<string, KubeObject> {
+  const name = "calico-scc-privileged";
+  const accounts = [place.name, controllersName, ...(typhaReplicas > 0 ? [typhaName] : [])];
+  return {
+    "scc-role": clusterRole(name, [rule("security.openshift.io", "securitycontextconstraints", "use", "privileged")]),
+    "scc-binding": roleBinding(inSystem(name), name, accounts.map(inSystem)),
+  };
+}

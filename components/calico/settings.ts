@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { interfaceSchema } from "../config/interface";
+import { complain, delegate, isBlank, isMap, section } from "../config/section";
+import { type NodeChoice, nodeChoice } from "../config/selector";
+import {
+  absolutePath,
+  address,
+  choice,
+  cidr,
+  hostName,
+  integer,
+  Invalid,
+  setting,
+  text,
+  yesOrNo,
+} from "../config/values";
+import { handoverSchema } from "../rollout/handover-settings";
+import { felix, type Felix, type FelixArgs } from "./felix";
+import { supportedVersion } from "./versions";
+
+export const defaultCniBinDir = "/opt/cni/bin";
+
+const encapsulation = choice("vxlan", "vxlan-cross-subnet", "ipip", "ipip-cross-subnet", "none");
+export type Encapsulation = ReturnType<typeof encapsulation>;
+
+const nodes = setting<NodeChoice, string | readonly string[] | { selector: string }>(nodeChoice);
+const asNumber = setting(integer(1, 2 ** 32 - 1));
+
+/** A map from objects' names to their settings. */
+function named<Output, Input>(
+  schema: z.ZodType<Output, Input>,
+  example: string,
+): z.ZodType<(Output & { name: string })[], Readonly<Record<string, Input>>> {
+  return z.custom<Readonly<Record<string, Input>>>().transform((value: unknown, context) => {
+    if (!isMap(value)) {
+      complain(context, [], "This must be a map from each one's name to its settings.", `Write it like ${example}.`);
+      return z.NEVER;
+    }
+    return Object.entries(value).flatMap(([key, item]) => {
+      const name = delegate(setting(hostName), key, context, [key]);
+      const given = delegate(schema, isBlank(item) ? {} : item, context, [key]);
+      return name === undefined || given === undefined ? [] : { ...given, name };
+    });
+  });
+}
+
+function source(value: unknown): string {
+  const place = text(value);
+  if (!/^[a-z]+:\/\//i.test(place) || /^(https:\/\/|http:\/\/(localhost|127\.0\.0\.1|\[::1\])[:/])/i.test(place))
+    return place;
+  throw new Invalid("Anyone on the way could change what this URL serves.", "Use https, or the path of a file.");
+}
+
+function ipv4(value: unknown): string {
+  if (!address(value).includes(":")) return address(value);
+  throw new Invalid("It has the form of an IPv4 address.", "Write it like 244.0.0.1.");
+}
+
+const poolShape = {
+  /** How packets get between nodes. All but `vxlan` and `vxlan-cross-subnet` use BGP. Default for a new pool: `vxlan`. */
+  encapsulation: setting(encapsulation).optional(),
+  /** Whether traffic that leaves the pools takes its node's address. Default for a new pool: yes, except for public IPv6. */
+  natOutgoing: setting(yesOrNo).optional(),
+};
+
+const poolSchema = section({
+  cidr: setting(cidr),
+  ...poolShape,
+  /** The prefix length of the blocks that nodes take. It cannot change. Default: 26, and 122 for IPv6. */
+  blockSize: setting(integer(20, 128)).optional(),
+  /** The nodes whose pods draw on it, as a label selector. Default: all. */
+  nodes: nodes.optional(),
+  /** It gives no more addresses. Pods keep those that they have. */
+  disabled: setting(yesOrNo).optional(),
+});
+
+const peerSchema = section({
+  address: setting(address),
+  port: setting(integer(1, 65535)).optional(),
+  asNumber,
+  /** The nodes that peer with it, as a label selector. Default: all. */
+  nodes: nodes.optional(),
+});
+
+const bgpSchema = section({
+  /** The nodes' own. Calico's default is 64512. */
+  asNumber: asNumber.optional(),
+  /** Whether every node peers with every other. Default: no with route reflectors, and otherwise as it is. */
+  mesh: setting(yesOrNo).optional(),
+  /** Routers outside the cluster, by name. */
+  peers: named(peerSchema, "{rack1: {address: 10.0.0.1, asNumber: 64513}}").optional(),
+  /** The nodes that pass routes on to all others, by name or by a selector. */
+  routeReflectors: nodes.optional(),
+  /** Their cluster ID. Default: `244.0.0.1`. */
+  clusterId: setting(ipv4).default("244.0.0.1"),
+});
+
+/** What Canal has too. */
+export const coreShape = {
+  /** Calico's. Default: the version that runs, and for a new install the newest that is tested with the cluster. */
+  version: setting(supportedVersion).optional(),
+  /** Where it keeps its data. `etcd` needs `weft:etcd`. Default: `kubernetes`. */
+  datastore: setting(choice("kubernetes", "etcd")).default("kubernetes"),
+  /** The MTU of a pod's interface. Default: that of the node's interface, less the tunnel's headers. */
+  mtu: setting(integer(576, 65000)).optional(),
+  /** The interface for traffic between nodes. Default: the one that carries the Node's address. */
+  interface: interfaceSchema.optional(),
+  /** Where the container runtime looks for CNI plugins. Default: `/opt/cni/bin`. */
+  cniBinDir: setting(absolutePath).default(defaultCniBinDir),
+  /** Any setting of Felix, named as in a FelixConfiguration or as its variable. */
+  felix: setting<Felix, FelixArgs>(felix).optional(),
+  /** Typha spares the API server a watch from every node. Default: as it runs; for a new install, from 51 nodes. */
+  typha: section({ replicas: setting(integer(0, 100)) }).optional(),
+  /** A file or an https URL with upstream's CRDs. Default: CRDs without a schema, for the kinds that the cluster lacks. */
+  crds: setting(source).optional(),
+  /** Takes over, one node at a time, from the systemd unit that runs it today. */
+  handover: handoverSchema.optional(),
+};
+
+export type CoreSettings = z.output<z.ZodObject<typeof coreShape>>;
+
+export const calicoShape = {
+  ...coreShape,
+  ...poolShape,
+  /** The prefix length of the IPv4 blocks that nodes take. It cannot change. Default: 26. */
+  blockSize: setting(integer(20, 32)).optional(),
+  /** By name. The three settings above are their defaults. Default: one pool for each of the cluster's pod ranges. */
+  pools: named(poolSchema, "{blue: {cidr: 10.244.0.0/17}}").optional(),
+  bgp: bgpSchema.optional(),
+};
+
+export const calicoSchema = section(calicoShape);
+
+export type CalicoSettings = z.output<typeof calicoSchema>;
+export type PoolSettings = z.output<typeof poolSchema> & { name: string };
+export type BgpSettings = z.output<typeof bgpSchema>;

@@ -1,0 +1,59 @@
+import { minor } from "semver";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import { Invalid, version } from "../config/values";
+
+/** Each line's newest release, with the first and last minor version of Kubernetes that its makers test it on. */
+const lines = [
+  ["v3.24.6", 22, 25],
+  ["v3.25.2", 23, 28],
+  ["v3.26.5", 24, 28],
+  ["v3.27.5", 27, 29],
+  ["v3.28.5", 27, 30],
+  ["v3.29.7", 29, 32],
+  ["v3.30.7", 31, 35],
+  ["v3.31.7", 32, 35],
+  ["v3.32.1", 34, 36],
+] as const;
+
+export const lineOf = (release: string): number => minor(release, { loose: true });
+
+export function isAtLeast(release: string, line: number): boolean {
+  return lineOf(release) >= line;
+}
+
+export function supportedVersion(value: unknown): string {
+  const given = version(value);
+  if (/^v[0-2]\./.test(given)) {
+    throw new Invalid(
+      "Calico 2.x cannot run on a supported Kubernetes, and its data needs a migration before Calico 3 can read it.",
+      "Migrate the data with calico-upgrade, bring Calico to 3.24 or later, and give that version here.",
+    );
+  }
+  if (given.startsWith("v3.") && lines.some(([newest]) => lineOf(newest) === lineOf(given))) return given;
+  throw new Invalid(
+    "Weft installs Calico 3.24 to 3.32.",
+    "Leave it out to get the newest that is tested with this cluster.",
+  );
+}
+
+export function newestFor(kubernetes: string): string {
+  return (lines.findLast(([, first]) => first <= minor(kubernetes)) ?? lines[0])[0];
+}
+
+export function checkPairing(release: string, { version: kubernetes, findings }: Survey): void {
+  const [, first = 0, last = 0] = lines.find(([newest]) => lineOf(newest) === lineOf(release)) ?? [];
+  if (minor(kubernetes) >= first && minor(kubernetes) <= last) return;
+  findings.warn(
+    `Calico ${release} is tested on Kubernetes 1.${first} to 1.${last}, and this cluster runs ${kubernetes}. ${settingPath("network", "version")} chooses another.`,
+  );
+}
+
+export function checkStep(from: string | undefined, to: string, { findings }: Survey): void {
+  const step = from === undefined ? 0 : lineOf(to) - lineOf(from);
+  if (step < 0) findings.warn(`Calico ${to} may not understand all that ${from ?? ""} has stored.`);
+  if (step > 2)
+    findings.warn(
+      `From ${from ?? ""} to ${to} is a long step: old and new nodes must work together meanwhile. Go two minor versions at a time.`,
+    );
+}

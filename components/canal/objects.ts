@@ -1,0 +1,97 @@
+import { familyOf } from "../../cluster/cidr";
+import type { Json } from "../../cluster/json";
+import { calicoPlugin, conflist } from "../calico/cni";
+import { type Core, inSystem } from "../calico/core";
+import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "../calico/node";
+import { rights } from "../calico/rbac";
+import { type FlannelNetwork, netConf, rangeOf } from "../flannel/config-files";
+import { cniPluginInstaller, flanneld, flanneldRules, flannelImage, runDir } from "../flannel/objects";
+import {
+  clusterRole,
+  clusterRoleBinding,
+  hostVolume,
+  type KubeObject,
+  type ObjectOf,
+  versionedConfigMap,
+} from "../kube/objects";
+import { certificateInstaller, filesIn } from "./certificates";
+
+export interface Canal {
+  readonly core: Core;
+  readonly network: FlannelNetwork;
+  readonly certDir: string;
+}
+
+export const confName = "10-canal.conflist";
+
+/** Upstream's names. A node keeps the addresses that it has given out in a folder of this name. */
+export function networkNameOf({ etcd }: Core): string {
+  return etcd ? "canal" : "k8s-pod-network";
+}
+
+/** As its programs see it: with their own copy of the node's credentials. */
+function onNode({ core, network, certDir }: Canal): Omit<Canal, "certDir"> {
+  const etcd = network.etcd?.files ? { ...network.etcd, files: filesIn(certDir) } : network.etcd;
+  return { core: { ...core, etcd }, network: { ...network, etcd } };
+}
+
+/** With etcd only Flannel's plugin knows the node's subnet. Otherwise Calico's reads it from the Node. */
+function pluginOf(canal: Canal): Json {
+  const { core, network } = onNode(canal);
+  if (core.etcd) return { type: "flannel", delegate: { ...calicoPlugin(core), include_default_routes: true } };
+  const ranges = network.podCidrs.map((cidr) => [{ subnet: familyOf(cidr) === 4 ? "usePodCidr" : "usePodCidrIPv6" }]);
+  return { ...calicoPlugin(core), ipam: { type: "host-local", ranges } };
+}
+
+function configOf(canal: Canal): ObjectOf<"ConfigMap"> {
+  return versionedConfigMap(inSystem("canal-config"), {
+    ...(!canal.core.etcd && { "net-conf.json": JSON.stringify(netConf(canal.network), null, 2) }),
+    "cni-conf.json": conflist(networkNameOf(canal.core), pluginOf(canal)),
+  });
+}
+
+function roleOf({ core, network }: Canal): NodeRole {
+  return {
+    backend: "none",
+    variables: { CLUSTER_TYPE: "k8s,canal", ...(!core.etcd && { USE_POD_CIDR: "true" }) },
+    felix: {
+      IPV6SUPPORT: String(rangeOf(network, 6) !== undefined),
+      // Felix knows nothing of Flannel's headers, so it takes the pods' MTU from Flannel's own device.
+      ...(network.backend !== "host-gw" && { MTUIFACEPATTERN: "^flannel[.-]" }),
+    },
+    birds: [],
+  };
+}
+
+export function canalDaemonSet(canal: Canal): ObjectOf<"DaemonSet"> {
+  const { core, network } = onNode(canal);
+  const source = canal.core.etcd?.files;
+  const certificates = source && certificateInstaller(flannelImage(network), source, canal.certDir);
+  const config = configOf(canal);
+  return calicoDaemonSet(core, config, {
+    // The CNI configuration comes last, after all that it needs.
+    initContainers: [
+      ...(certificates ? [certificates.container] : []),
+      ...(core.etcd ? [cniPluginInstaller] : []),
+      cniInstaller(core, confName, ["flannel"]),
+    ],
+    containers: [flanneld(network), calicoNode(core, roleOf(canal))],
+    volumes: [
+      hostVolume("run", runDir, "DirectoryOrCreate"),
+      { name: "flannel-cfg", configMap: { name: config.metadata?.name } },
+      ...(certificates?.volumes ?? []),
+    ],
+  });
+}
+
+export function canalObjects(canal: Canal): Record<string, KubeObject> {
+  const { core } = canal;
+  return {
+    ...rights(core, false),
+    ...(!core.etcd && {
+      "flannel-role": clusterRole("flannel", flanneldRules),
+      "flannel-binding": clusterRoleBinding("canal-flannel", "flannel", core.place),
+    }),
+    config: configOf(canal),
+  };
+}

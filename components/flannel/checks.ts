@@ -1,0 +1,85 @@
+import { isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
+import { listOf } from "../../cluster/wording";
+import type { Survey } from "../checks/survey";
+import { settingPath } from "../config/findings";
+import { type FlannelNetwork, rangeOf } from "./config-files";
+
+const leastIpv6Mtu = 1280;
+
+/** Without etcd, flanneld takes each node's block from its Node, where kube-controller-manager puts it. */
+function checkBlocks({ etcd }: FlannelNetwork, { facts, ranges, findings }: Survey): void {
+  const nodes = etcd ? [] : facts.nodes.filter(isLinux);
+  const lacking = nodes.filter(({ podCidrs }) => podCidrs.length < Math.max(ranges.pods.length, 1));
+  if (lacking.length === 0 && ranges.pods.length > 0) return;
+  const path = settingPath("cluster", "podCidr");
+  if (lacking.length === 0) {
+    findings.refuse({
+      path,
+      reason: "The cluster does not show its pod range.",
+      remedy: "Set it to kube-controller-manager's --cluster-cidr.",
+    });
+    return;
+  }
+  findings.refuse({
+    path,
+    reason: `Flannel needs a block of each pod range on every Node, and these lack one: ${listOf(namesOf(lacking))}.`,
+    remedy:
+      "kube-controller-manager needs --allocate-node-cidrs and --cluster-cidr, which kubeadm's --pod-network-cidr sets.",
+  });
+}
+
+function checkFamilies(network: FlannelNetwork, { findings }: Survey): void {
+  const { mtu, interface: choice } = network;
+  const ipv6 = rangeOf(network, 6) !== undefined;
+  if (ipv6 && mtu !== undefined && mtu < leastIpv6Mtu) {
+    findings.refuse({
+      path: settingPath("network", "mtu"),
+      value: mtu,
+      reason: "IPv6 cannot run with it.",
+      remedy: `Give at least ${leastIpv6Mtu}.`,
+    });
+  }
+  if (typeof choice === "object" && choice.cidr && (ipv6 || choice.cidr.includes(":"))) {
+    findings.refuse({
+      path: settingPath("network", "interface", "cidr"),
+      value: choice.cidr,
+      reason: "Flannel can choose an interface by range only where all is IPv4.",
+      remedy: "Use the interface's name, regex or canReach.",
+    });
+  }
+}
+
+function checkTunnel({ backend, vni, port }: FlannelNetwork, { findings }: Survey): void {
+  const unused = { vni: backend === "vxlan" ? undefined : vni, port: backend === "host-gw" ? port : undefined };
+  for (const [key, value] of Object.entries(unused)) {
+    if (value === undefined) continue;
+    findings.refuse({
+      path: settingPath("network", key),
+      value,
+      reason: `The back end ${backend} has none.`,
+      remedy: "Leave it out.",
+    });
+  }
+}
+
+/** A flanneld that keeps its leases in the Nodes says there how it is set up. One that uses etcd has other blocks. */
+function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, findings }: Survey): void {
+  const agrees = ({ annotations }: NodeFacts): boolean =>
+    annotations["flannel.alpha.coreos.com/backend-type"] === backend &&
+    Number(/"VNI":(\d+)/.exec(annotations["flannel.alpha.coreos.com/backend-data"] ?? "")?.[1] ?? vni) === vni;
+  const others = facts.nodes.filter((node) => isLinux(node) && node.health === "ready" && !agrees(node));
+  if (others.length === 0) return;
+  findings.refuse({
+    path: settingPath("network", "handover"),
+    reason: `What networks ${listOf(namesOf(others))} is no Flannel with this back end and VNI on the Kubernetes datastore. A handover would split the network.`,
+    remedy: "Give the stack the running Flannel's settings. One that keeps its data in etcd needs `datastore: etcd`.",
+  });
+}
+
+/** @param takesOver Another flanneld networks the nodes now. */
+export function checkFlannel(network: FlannelNetwork, takesOver: boolean, survey: Survey): void {
+  if (takesOver && !network.etcd) checkOldFlannel(network, survey);
+  checkTunnel(network, survey);
+  checkBlocks(network, survey);
+  checkFamilies(network, survey);
+}

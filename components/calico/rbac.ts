@@ -62,6 +62,8 @@ function nodeRules({ etcd }: Core, ownsAddresses: boolean): V1PolicyRule[] {
     ...syncing,
     ...initialising,
     rule(calicoGroup, "felixconfigurations", "create update"),
+    // From 3.32 a node that finds no default one, and cannot create it, does not start.
+    rule(calicoGroup, "bgpconfigurations", "create"),
     rule(calicoGroup, "caliconodestatuses", "update"),
     // A tunnel's address comes from a pool.
     ...(ownsAddresses ? assigningAddresses : []),
@@ -88,6 +90,8 @@ function controllerRules({ etcd, version }: Core): V1PolicyRule[] {
     // It gives addresses to Services of type LoadBalancer, if a pool is meant for that.
     ...(isAtLeast(version, 30) ? [rule("", "services services/status", `${follow} update`)] : []),
     ...(renamesPolicies ? [rule("apps", "daemonsets", "get", "calico-node")] : []),
+    // It looks out for a CRD that Weft never makes, and would log every refusal.
+    ...(isAtLeast(version, 32) ? [rule("apiextensions.k8s.io", "customresourcedefinitions", "list watch")] : []),
   ];
   if (etcd)
     return [...common, rule("", "serviceaccounts", follow), rule("networking.k8s.io", "networkpolicies", "list watch")];

@@ -85,12 +85,15 @@ export class AgentPods {
     return (await waitFor(gone, { timeoutMs, signal: this.context.signal })) ?? false;
   }
 
-  /** The end of the log of the pod's main container, if that runs. */
-  async logOn(node: string): Promise<string | undefined> {
+  /** Adds the end of a running container's log: of one that is not ready, or else of the main one. */
+  async withLog(node: string, reason: string): Promise<string> {
     const pod = this.on(node);
-    const container = pod?.spec?.containers[0]?.name;
-    const runs = pod?.status?.containerStatuses?.some(({ name, state }) => name === container && state?.running);
-    return pod && container && runs ? lastLines(this.context.api, pod, container) : undefined;
+    const running = pod?.status?.containerStatuses?.filter(({ state }) => state?.running) ?? [];
+    const container =
+      running.find(({ ready }) => !ready) ?? running.find(({ name }) => name === pod?.spec?.containers[0]?.name);
+    if (!pod || !container) return reason;
+    const log = await lastLines(this.context.api, pod, container.name);
+    return `${reason}\nThe last lines of ${container.name} there:\n${log}`;
   }
 
   private on(node: string): V1Pod | undefined {

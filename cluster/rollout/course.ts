@@ -31,8 +31,7 @@ async function setbackOf({ signal }: LiveSite, work: () => Promise<Setback | und
 async function withLogs({ parts: { pods } }: LiveSite, failures: Failures): Promise<Failures> {
   const detailed = new Map(failures);
   for (const [node, reason] of [...failures].slice(0, failuresDetailed)) {
-    const log = await pods.logOn(node);
-    if (log !== undefined) detailed.set(node, `${reason}\nThe last lines of ${pods.agent.name} there:\n${log}`);
+    detailed.set(node, await pods.withLog(node, reason));
   }
   return detailed;
 }

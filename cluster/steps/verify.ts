@@ -53,7 +53,11 @@ async function awaitNodeReady(
   const own = agentPods.filter(({ agent }) => runsOn(agent, node));
   await Promise.all(own.map((pods) => pods.retryIfStuck(name)));
   // An agent that cannot start often keeps another waiting, so the first trouble is the answer.
-  const trouble = await firstFound(own.map((pods) => pods.awaitReady(name, readyMs)));
+  const troubleOf = async (pods: AgentPods): Promise<string | undefined> => {
+    const found = await pods.awaitReady(name, readyMs);
+    return found === undefined || pods.isInTroubleOn(name) ? found : pods.withLog(name, found);
+  };
+  const trouble = await firstFound(own.map(troubleOf));
   if (trouble !== undefined) return trouble;
 
   const ready = await waitFor(() => current()?.health === "ready", { timeoutMs: readyMs, signal });

@@ -90,7 +90,7 @@ settle() {
   [[ -z $found || $(differences) ]] || { echo "$name is already as the stack says" && return; }
   held=$(read_leases) || return 1
   if [[ $found && $held ]]; then
-    fail "$name was left as it is. This change would strand $(grep -c . <<<"$held") leases: $(differences | paste -sd, -).
+    fail "$name was left as it is. This change would strand its leases ($(grep -c . <<<"$held")): $(differences | paste -sd, -).
 Give the stack those settings, or another weft:etcd.prefix. If no node uses the leases, delete $leases."
   fi
   write_config || return 1

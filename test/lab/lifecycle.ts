@@ -49,7 +49,7 @@ export async function build(version: string) {
   ]);
 }
 
-function archivesIn(folder: string | undefined): string[] {
+export function archivesIn(folder: string | undefined): string[] {
   try {
     const names = folder ? readdirSync(folder).filter((name) => name.endsWith(".tar")) : [];
     return names.map((name) => join(folder ?? "", name));

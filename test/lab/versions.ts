@@ -15,6 +15,10 @@ export const versions = {
   flannel: "v0.28.4",
   /** The last release of the reference plugins that held Flannel's CNI plugin. */
   flannelCni: "v0.9.1",
+  /** Not in the lab unless its image folder has them. */
+  calico: "v3.32.1",
+  olderCalico: "v3.31.7",
+  calicoStandIn: "v3.32.1-stand-in",
   commandProvider: "1.2.1",
   tlsProvider: "5.5.1",
   kubernetesProvider: "4.25.0",

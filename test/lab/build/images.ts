@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync 
 import { basename, dirname, join } from "node:path";
 import { attempt, run } from "../process";
 import { versions } from "../versions";
-import { artifact, perVersion, recipeFile } from "./artifact";
+import { artifact, contentsOf, perVersion, recipeFile } from "./artifact";
+import { calicoStandIns, standInScripts } from "./calico-stand-ins";
 import { kubernetes, olderKubeProxy, pauseImage, tools } from "./conda";
 import { flannelCni, flanneld } from "./go";
 import { writeImageArchive } from "./image-archive";
@@ -66,7 +67,11 @@ export const imageStore = perVersion((version) =>
   artifact({
     name: "image-store",
     title: "Packing the container images",
-    inputs: [imageNames, ...["images.ts", "image-archive.ts", "unpack-images.sh"].map(recipeFile)],
+    inputs: [
+      [imageNames, versions.calicoStandIn],
+      contentsOf(standInScripts),
+      ...["images.ts", "calico-stand-ins.ts", "image-archive.ts", "unpack-images.sh"].map(recipeFile),
+    ],
     needs: [debian, tools, kubernetes(version), olderKubeProxy, flanneld, flannelCni],
     async build(directory) {
       const layers = join(directory, "layers");
@@ -116,6 +121,7 @@ export const imageStore = perVersion((version) =>
       }
       await writeImageArchive(archive, [
         ...releaseImages,
+        ...(await calicoStandIns(join(layers, "calico"), shell)),
         { tags: [await pauseImage(version)], layers: [shell], entrypoint: ["sleep", "2147483647"] },
         { tags: [imageNames.busybox], layers: [shell] },
         { tags: [imageNames.haproxy], layers: [shell, haproxy] },

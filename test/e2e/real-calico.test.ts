@@ -1,0 +1,54 @@
+import { describe, expect, test } from "vitest";
+import { versions } from "../lab/versions";
+import { changes } from "./calico/changes";
+import { deniedRequests, endpoints, expectPolicyEnforced } from "./calico/cluster";
+import { cutover } from "./calico/cutover";
+import { hasCalico } from "./calico/images";
+import { onEtcd } from "./calico/on-etcd";
+import { expectNoChanges, leftovers, succeeded, up, useLab } from "./harness";
+
+function installs(stack: Record<string, unknown>) {
+  test("passes the probe and enforces a NetworkPolicy, with the rights that it has", async () => {
+    expect(succeeded(await up(stack))).toContain("traffic flows on cp1, w1, w2");
+    await expectPolicyEnforced();
+    expect([await deniedRequests(), await leftovers()]).toEqual([[], []]);
+    await expectNoChanges(stack);
+  });
+}
+
+describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico }, () => {
+  const [version, etcd] = [versions.calico, { endpoints }];
+
+  describe("Calico on the Kubernetes datastore", () => {
+    useLab();
+    installs({ network: { plugin: "calico", version: versions.olderCalico } });
+    changes();
+  });
+
+  describe("Calico on etcd", () => {
+    const stack = { network: { plugin: "calico", version, datastore: "etcd" }, etcd };
+    useLab();
+    installs(stack);
+    onEtcd(stack);
+  });
+
+  describe("Calico with dual-stack, beside kube-proxy's nftables mode", () => {
+    useLab("--dual-stack");
+    installs({ network: { plugin: "calico", version, mtu: 1400 }, kubeProxy: { mode: "nftables" } });
+  });
+
+  describe("Canal on the Kubernetes datastore", () => {
+    useLab();
+    installs({ network: { plugin: "canal", version } });
+  });
+
+  describe("Canal on etcd", () => {
+    useLab();
+    installs({ network: { plugin: "canal", version, datastore: "etcd" }, etcd: { ...etcd, prefix: "/lab/network" } });
+  });
+
+  describe("a cluster on a systemd Calico", () => {
+    useLab();
+    cutover();
+  });
+});

@@ -1,5 +1,6 @@
 // Calico's CRDs. It checks its objects by itself, so a CRD needs no more than its names.
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
+import { minor } from "semver";
 import { Failure } from "../../cluster/failure";
 import { annotations } from "../../cluster/marks";
 import { count } from "../../cluster/wording";
@@ -100,6 +101,11 @@ function warnOfOlderSchemas({ name, version }: Core, { facts, findings }: Survey
   );
 }
 
+/** Upstream's have such a rule from 3.32. Earlier ones name the function only in a description. */
+function checksRanges({ spec }: V1CustomResourceDefinition): boolean {
+  return /"rule":"(?:[^"\\]|\\.)*\bisCIDR\(/.test(JSON.stringify(spec));
+}
+
 export function definitionsFor(core: Core, source: string | undefined, survey: Survey): Agent["definitions"] {
   const read = survey.facts.definitions?.supplied ?? [];
   const subject = { path: settingPath("network", "crds"), value: source };
@@ -111,6 +117,14 @@ export function definitionsFor(core: Core, source: string | undefined, survey: S
     const remedy = "Give the path or URL of manifests/crds.yaml of this version of Calico.";
     survey.findings.refuse({ ...subject, reason: read.message, remedy });
     return [];
+  }
+  const tooNew = minor(survey.version) < 31 ? read.find(checksRanges) : undefined;
+  if (tooNew) {
+    survey.findings.refuse({
+      ...subject,
+      reason: `The CRD of ${tooNew.spec.names.kind} has a rule with isCIDR, which Kubernetes lacks before 1.31.`,
+      remedy: "Leave it out to get CRDs without a schema, or use a Calico that is tested with this cluster.",
+    });
   }
   if (!source) warnOfOlderSchemas(core, survey);
   const lacking = definitionsFromTable(core.version).filter(

@@ -53,12 +53,15 @@ function nodeRules({ etcd }: Core, ownsAddresses: boolean): V1PolicyRule[] {
     rule("", "serviceaccounts/token", "create", cniAccount),
     // To tell which installer made the cluster.
     rule("", "configmaps", "get", "kubeadm-config", "full-cluster-state"),
-    rule("", "nodes/status", etcd ? "patch" : "patch update"),
-    ...findingEndpoints,
   ];
-  if (etcd) return [...common, rule("", "nodes", "get"), rule("", "services", "list watch")];
+  if (etcd) {
+    const routing = [rule("", "nodes/status", "patch"), rule("", "services", "list watch"), ...findingEndpoints];
+    return [...common, rule("", "nodes", "get"), ...(ownsAddresses ? routing : [])];
+  }
   return [
     ...common,
+    rule("", "nodes/status", "patch update"),
+    ...findingEndpoints,
     ...syncing,
     ...initialising,
     rule(calicoGroup, "felixconfigurations", "create update"),

@@ -16,6 +16,8 @@ const lines = [
   ["v3.32.1", 34, 36],
 ] as const;
 
+export const newestReleases = lines.map(([newest]) => newest);
+
 export const lineOf = (release: string): number => minor(release, { loose: true });
 
 export function isAtLeast(release: string, line: number): boolean {

@@ -48,12 +48,16 @@ const onlyUpstream: Difference[] = [
       "core endpoints,services,serviceaccounts,nodes/status *",
       "core pods,nodes,namespaces list,watch",
       "*.k8s.io * *",
-      "kubevirt.io virtualmachineinstancemigrations *",
       "crd.* bgp*,caliconodestatuses,felixconfigurations,global*,hostendpoints,network*,staged*,tiers *",
       "crd.* clusterinformations watch",
     ],
     "upstream's shares the node's account",
   ]),
+  [
+    "cni canal *",
+    ["core serviceaccounts/token:calico-cni-plugin create", "kubevirt.io virtualmachineinstancemigrations *"],
+    "upstream's shares the node's account",
+  ],
   [
     "cni * *",
     [

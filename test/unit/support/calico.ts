@@ -1,0 +1,125 @@
+import { expect } from "vitest";
+import { paths } from "../../../cluster/api/paths";
+import type { Facts } from "../../../cluster/facts";
+import type { NodeFacts } from "../../../cluster/nodes";
+import type { Stored } from "../../../cluster/shared/entry";
+import { reconcile } from "../../../cluster/shared/reconcile";
+import { recordAmong } from "../../../cluster/shared/record";
+import { shelfOf } from "../../../components/calico/records";
+import type { NetworkPlan } from "../../../components/network-plan";
+import { afterInstall, facts, nodesUpTo, plan } from "./facts";
+import { overTheWire, written } from "./shared";
+
+/** The facts, and what a preview cannot read. */
+export type Cluster = Facts & { readonly inEtcd?: readonly Stored[] };
+
+export const calico = (settings: object = {}, more: object = {}) => ({
+  network: { plugin: "calico", ...settings },
+  ...more,
+});
+
+/** An etcd that needs no certificates, and so no SSH. */
+export const calicoOnEtcd = (settings: object = {}) =>
+  calico({ datastore: "etcd", ...settings }, { etcd: { endpoints: "http://192.0.2.1:2379" } });
+
+export const bare = (more: Partial<Cluster> = {}): Cluster => facts({ nodes: nodesUpTo(3), ...more });
+
+export function dualStack(): Cluster {
+  const { nodes, ranges } = bare();
+  return bare({
+    ranges: { ...ranges, pods: ["10.244.0.0/16", "fd00:244::/56"] },
+    nodes: nodes.map((each, index) => ({
+      ...each,
+      addresses: [...each.addresses, `2001:db8::${index + 1}`],
+      podCidrs: [...each.podCidrs, `fd00:244:0:${index + 1}::/64`],
+    })),
+  });
+}
+
+export function altered(cluster: Cluster, name: string, traits: Partial<NodeFacts>): Cluster {
+  return { ...cluster, nodes: cluster.nodes.map((each) => (each.name === name ? { ...each, ...traits } : each)) };
+}
+
+export const stored = (kind: string, name: string, spec: object, inEtcd = false): Stored => ({
+  ...shelfOf(kind, inEtcd),
+  name,
+  object: { metadata: { name }, spec },
+});
+
+/** The specs of a kind's objects, by name. */
+export function specs({ shared = [], inEtcd = [] }: Cluster, plural: string): Record<string, any> {
+  const found = [...shared, ...inEtcd].filter(({ collection }) => collection.endsWith(`/${plural}`));
+  return Object.fromEntries(found.map(({ name, object }) => [name, object.spec]));
+}
+
+/** The cluster once a run has written its CRDs, its agent and its cluster-wide changes. */
+export function afterRun(args: object, before: Cluster = bare()): Cluster {
+  const planned = plan(args, before);
+  const { agent, definitions, shares } = overTheWire(planned.plugin);
+  const held = { ...recordAmong(before.configMaps, agent.name).held };
+  const nodes = before.nodes.map(({ name, labels, annotations }) => ({
+    collection: paths.nodes(),
+    name,
+    object: { metadata: { labels, annotations } },
+  }));
+  let all: Stored[] = [...(before.shared ?? []), ...(before.inEtcd ?? []), ...nodes];
+  for (const { name, entries } of [shares.before, shares.after].flatMap((change) => change?.shares ?? [])) {
+    const outcome = reconcile(entries, held[name] ?? [], all);
+    expect([outcome.objections, outcome.awaited]).toEqual([[], []]);
+    held[name] = outcome.held;
+    all = written(
+      all,
+      outcome.edits.map(({ write }) => write),
+    );
+  }
+
+  const cluster = afterInstall(planned, before);
+  const metadata = { namespace: "kube-system", name: `weft-shared-${agent.name}` };
+  const crds = [...(before.definitions?.live ?? []), ...(definitions?.definitions ?? [])].map(
+    (each) => [each.metadata!.name, { ...each, metadata: { ...each.metadata, resourceVersion: "1" } }] as const,
+  );
+  return {
+    ...cluster,
+    nodes: cluster.nodes.map((each) => {
+      const own: any = all.find(({ collection, name }) => collection === paths.nodes() && name === each.name)!.object;
+      return { ...each, ...own.metadata, annotations: { ...own.metadata.annotations, ...each.annotations } };
+    }),
+    configMaps: [
+      ...cluster.configMaps.filter((each) => each.metadata?.name !== metadata.name),
+      { metadata, data: { "shared.json": JSON.stringify({ held }) } },
+    ],
+    shared: all.filter(({ collection, inEtcd }) => !inEtcd && collection !== paths.nodes()),
+    inEtcd: all.filter(({ inEtcd }) => inEtcd),
+    definitions: { supplied: before.definitions?.supplied, live: [...new Map(crds).values()] },
+  };
+}
+
+/** What a run does for the plugin, in order. A cluster-wide change goes by its share's name. */
+export function stepsOf({ plugin }: NetworkPlan): string[] {
+  const { cutoverCheck, definitions, hostSeed, shares, install, undo, waves } = plugin;
+  const due = (steps: object) => Object.entries(steps).flatMap(([name, input]) => (input ? name : []));
+  const names = (change: typeof shares.before) => change?.shares.map(({ name }) => name) ?? [];
+  return [
+    ...due({ check: cutoverCheck, crds: definitions, seed: hostSeed }),
+    ...names(shares.before),
+    ...due({ install, undo, waves: waves.some(Boolean) }),
+    ...names(shares.after),
+  ];
+}
+
+export const podOf = ({ plugin }: NetworkPlan) => plugin.agent.daemonSet.spec!.template.spec!;
+
+export const calicoNodeOf = (planned: NetworkPlan) =>
+  podOf(planned).containers.find(({ name }) => name === "calico-node")!;
+
+/** calico-node's variables, as the kubelet gives them. */
+export const variablesOf = (planned: NetworkPlan) =>
+  Object.fromEntries(
+    calicoNodeOf(planned).env!.map(({ name, value, valueFrom }) => [
+      name,
+      value?.replaceAll("$$", "$") ?? valueFrom?.fieldRef?.fieldPath,
+    ]),
+  );
+
+export const cniConfigOf = ({ plugin }: NetworkPlan) =>
+  JSON.parse((plugin.agent.objects.config as any).data["cni-conf.json"]);

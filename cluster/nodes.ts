@@ -16,6 +16,7 @@ export interface NodeFacts {
   /** The kubelet's own words on its health. */
   readonly healthMessage: string;
   readonly kubeletVersion: string;
+  readonly kernelVersion?: string | undefined;
   readonly machineId: string;
   readonly cordoned: boolean;
 }
@@ -32,6 +33,7 @@ export function describeNode(node: V1Node): NodeFacts {
     health: ready?.status === "True" ? "ready" : ready?.status === "False" ? "notReady" : "down",
     healthMessage: ready?.message ?? "",
     kubeletVersion: node.status?.nodeInfo?.kubeletVersion ?? "",
+    kernelVersion: node.status?.nodeInfo?.kernelVersion,
     machineId: node.status?.nodeInfo?.machineID ?? "",
     cordoned: node.spec?.unschedulable ?? false,
   };

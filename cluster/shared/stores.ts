@@ -23,16 +23,19 @@ export class Stores {
     return lists.flat();
   }
 
-  /** Returns once the Deployments among them are available. */
+  /** Returns once the Deployments among them are available. One that never is keeps nothing else from being written. */
   async write(writes: readonly Write[]): Promise<void> {
     const { context, interrupted } = this.bench;
     const inEtcd = writes.filter((write) => write.inEtcd);
     if (inEtcd.length > 0) await this.etcd().write(inEtcd);
+    const starting: { write: Write; availableBefore: number }[] = [];
     for (const write of writes.filter((each) => !each.inEtcd)) {
       const before = startsPods(write) ? await context.api.find(`${write.collection}/${write.name}`) : undefined;
       await writeThroughApi(context.api, write);
       if (!startsPods(write) || (!before && "patch" in write)) continue;
-      const availableBefore = Number(valueAt(before, ["status", "availableReplicas"]) ?? 0);
+      starting.push({ write, availableBefore: Number(valueAt(before, ["status", "availableReplicas"]) ?? 0) });
+    }
+    for (const { write, availableBefore } of starting) {
       await awaitDeployment({ ...context, signal: interrupted }, write, { ...this.terms, availableBefore });
     }
   }

@@ -43,7 +43,7 @@ function ownFiles({ cniBinDir }: Core, confName: string): string[] {
 
 /** All that the installer writes or removes. */
 export function touchedFiles(core: Core, confName: string): string[] {
-  const reference = ["host-local", "portmap", "loopback", "tuning", "bandwidth"].map(
+  const reference = ["host-local", "portmap", "loopback", "tuning", "bandwidth", "install"].map(
     (name) => `${core.cniBinDir}/${name}`,
   );
   const removed = ["10-calico.conflist", ...["ca", "cert", "key"].map((name) => `calico-tls/etcd-${name}`)];

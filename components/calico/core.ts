@@ -10,7 +10,7 @@ import type { Place } from "../kube/objects";
 import { settledSettings } from "../rollout/standing";
 import { besideKubeProxy, type Felix, warnOfUnknownNames } from "./felix";
 import type { CoreSettings } from "./settings";
-import { checkPairing, checkStep, newestFor } from "./versions";
+import { checkKernels, checkPairing, checkStep, newestFor } from "./versions";
 
 export interface Core extends Pick<CoreSettings, "cniBinDir" | "mtu"> {
   /** The agent's. */
@@ -64,6 +64,7 @@ export function coreOf(name: string, daemonSet: string, settings: CoreSettings, 
   const version = settings.version ?? running ?? newestFor(survey.version);
   checkNoOtherNetwork(name, facts, findings, settings.handover !== undefined);
   checkPairing(version, survey);
+  checkKernels(version, survey);
   if (liveAgent(facts, name)?.settings.version !== version) checkStep(running, version, survey);
   warnOfUnknownNames(settings.felix ?? {}, survey);
   return {

@@ -42,6 +42,10 @@ const fixed = {
   vxlanVni: { path: settingPath("network", "felix"), because: "a node drops packets that carry another VNI" },
 };
 
+function familiesOf(pools: readonly Pool[]): Family[] {
+  return ([4, 6] as const).filter((family) => pools.some(({ cidr }) => familyOf(cidr) === family));
+}
+
 /** What is left out stays as it runs, so that a dropped line never stops BGP under a pool that needs it. */
 function routingOf(settings: CalicoSettings, survey: Survey): Routing {
   const settled = settledSettings(survey.facts, name);
@@ -53,11 +57,11 @@ function routingOf(settings: CalicoSettings, survey: Survey): Routing {
     ...pools.map((pool) => pool.encapsulation ?? live.find(({ cidr }) => cidr === pool.cidr)?.encapsulation ?? usual),
     ...unlisted.map(({ encapsulation }) => encapsulation),
   ];
-  const mayNeedBgp =
-    settings.datastore === "etcd" && settled?.mode === "bgp" && pools.some((pool) => !pool.encapsulation);
+  // A preview cannot see the pools in etcd that the stack does not list.
+  const mayNeedBgp = settings.datastore === "etcd" && settled?.mode === "bgp";
   return {
     pools,
-    families: ([4, 6] as const).filter((family) => pools.some(({ cidr }) => familyOf(cidr) === family)),
+    families: familiesOf(pools),
     usual,
     encapsulations,
     usesBgp: settings.bgp !== undefined || mayNeedBgp || encapsulations.some(needsBgp),
@@ -162,10 +166,10 @@ export function planCalico(settings: CalicoSettings, survey: Survey): AgentPlan 
   const routing = routingOf(settings, survey);
   check(routing, settings, survey);
 
-  const assigns = routing.families.includes(6) && {
-    assign_ipv4: String(routing.families.includes(4)),
-    assign_ipv6: "true",
-  };
+  const enabled = routing.pools.filter(({ disabled }) => !disabled);
+  // A pod that asks for an address of a family with no pool does not start.
+  const given = familiesOf(enabled);
+  const assigns = given.includes(6) && { assign_ipv4: String(given.includes(4)), assign_ipv6: "true" };
   const plugin = { ...calicoPlugin(core), ipam: { type: "calico-ipam", ...assigns } };
   const config = versionedConfigMap(inSystem("calico-config"), {
     "cni-conf.json": conflist("k8s-pod-network", plugin),
@@ -184,10 +188,7 @@ export function planCalico(settings: CalicoSettings, survey: Survey): AgentPlan 
     shares: [...routingShares(routing, core, settings, survey), ...common.shares],
     hostFiles: [...touchedFiles(core, confName), ...common.hostFiles],
     hostTraces: { ...calicoTraces(core, confName), routes: routing.pools.map(({ cidr }) => cidr) },
-    ranges: blocksOf(
-      routing.pools.filter(({ disabled }) => !disabled),
-      survey,
-    ),
+    ranges: blocksOf(enabled, survey),
     etcd: core.etcd && {},
     transport: transportOf(routing, core),
   };

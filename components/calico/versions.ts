@@ -1,5 +1,7 @@
-import { minor } from "semver";
-import type { Survey } from "../checks/survey";
+import { coerce, gte, lt, minor } from "semver";
+import { isLinux, namesOf } from "../../cluster/nodes";
+import { listOf } from "../../cluster/wording";
+import { stayingNodes, type Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import { Invalid, version } from "../config/values";
 
@@ -45,10 +47,27 @@ export function newestFor(kubernetes: string): string {
 
 export function checkPairing(release: string, { version: kubernetes, findings }: Survey): void {
   const [, first = 0, last = 0] = lines.find(([newest]) => lineOf(newest) === lineOf(release)) ?? [];
-  if (minor(kubernetes) >= first && minor(kubernetes) <= last) return;
-  findings.warn(
-    `Calico ${release} is tested on Kubernetes 1.${first} to 1.${last}, and this cluster runs ${kubernetes}. ${settingPath("network", "version")} chooses another.`,
-  );
+  const path = settingPath("network", "version");
+  if (gte(release, "v3.28.4", { loose: true }) && minor(kubernetes) < 25) {
+    findings.refuse({
+      path,
+      value: release,
+      reason: `From v3.28.4 Calico is incompatible with Kubernetes before 1.25, say its release notes, and this cluster runs ${kubernetes}.`,
+      remedy: `Use ${newestFor(kubernetes)}, or upgrade Kubernetes first.`,
+    });
+  } else if (minor(kubernetes) < first || minor(kubernetes) > last) {
+    findings.warn(
+      `Calico ${release} is tested on Kubernetes 1.${first} to 1.${last}, and this cluster runs ${kubernetes}. ${path} chooses another.`,
+    );
+  }
+}
+
+/** Only a warning, since vendors add newer features to kernels that keep an old number. */
+export function checkKernels(release: string, survey: Survey): void {
+  const isOld = (kernel: string | undefined): boolean => lt(coerce(kernel) ?? "5.10.0", "5.10.0");
+  const old = stayingNodes(survey).filter((node) => isLinux(node) && isOld(node.kernelVersion));
+  if (old.length === 0 || !isAtLeast(release, 32)) return;
+  survey.findings.warn(`Calico ${release} asks for Linux 5.10 or later, which is not on ${listOf(namesOf(old))}.`);
 }
 
 export function checkStep(from: string | undefined, to: string, { findings }: Survey): void {

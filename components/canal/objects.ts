@@ -1,11 +1,15 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { V1Container } from "@kubernetes/client-node";
 import { familyOf } from "../../cluster/cidr";
 import type { Json } from "../../cluster/json";
+import { inlineScript } from "../../cluster/scripts";
 import { calicoPlugin, conflist } from "../calico/cni";
 import { type Core, inSystem } from "../calico/core";
 import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "../calico/node";
 import { rights } from "../calico/rbac";
 import { type FlannelNetwork, netConf, rangeOf } from "../flannel/config-files";
-import { cniPluginInstaller, flanneld, flanneldRules, flannelImage, runDir } from "../flannel/objects";
+import { cniPluginInstaller, flanneld, flanneldRules, flannelImage, runDir, subnetFile } from "../flannel/objects";
 import {
   clusterRole,
   clusterRoleBinding,
@@ -63,6 +67,16 @@ function roleOf({ core, network }: Canal): NodeRole {
   };
 }
 
+/** A Felix that finds no device of Flannel's guesses too large an MTU, and pods keep the one that they start with. */
+function afterFlannel(container: V1Container): V1Container {
+  const script = readFileSync(join(__dirname, "after-flannel.sh"), "utf8");
+  return {
+    ...container,
+    command: inlineScript("after-flannel.sh", script, [subnetFile, "20", "start_runit"]),
+    volumeMounts: [...(container.volumeMounts ?? []), { name: "run", mountPath: runDir, readOnly: true }],
+  };
+}
+
 export function canalDaemonSet(canal: Canal): ObjectOf<"DaemonSet"> {
   const { core, network } = onNode(canal);
   const source = canal.core.etcd?.files;
@@ -75,7 +89,7 @@ export function canalDaemonSet(canal: Canal): ObjectOf<"DaemonSet"> {
       ...(core.etcd ? [cniPluginInstaller] : []),
       cniInstaller(core, confName, ["flannel"]),
     ],
-    containers: [flanneld(network), calicoNode(core, roleOf(canal))],
+    containers: [flanneld(network), afterFlannel(calicoNode(core, roleOf(canal)))],
     volumes: [
       hostVolume("run", runDir, "DirectoryOrCreate"),
       { name: "flannel-cfg", configMap: { name: config.metadata?.name } },

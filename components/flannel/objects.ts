@@ -28,7 +28,7 @@ const cniPluginImage = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1";
 const configDir = "/etc/kube-flannel";
 const cniConfDir = "/etc/cni/net.d";
 export const runDir = "/run/flannel";
-const subnetFile = `${runDir}/subnet.env`;
+export const subnetFile = `${runDir}/subnet.env`;
 const conflistFile = `${cniConfDir}/10-flannel.conflist`;
 
 /** The reference plugins that Flannel hands its work to, and does not ship. */

@@ -144,10 +144,10 @@ describe("pools", () => {
     expect(refusal).toContain(words);
   });
 
-  test.fails("that are all disabled in one family do not leave pods asking for an address of it", () => {
+  test("that are all disabled in one family do not leave pods asking for an address of it", () => {
     const listed = { blue, six: { cidr: "fd00:244::/56", disabled: true } };
-    const { problems, plan: planned } = check(calico({ pools: listed }), dualStack());
-    expect(problems.length > 0 || cniConfigOf(planned).plugins[0].ipam.assign_ipv6 !== "true").toBe(true);
+    const { plan: planned } = check(calico({ pools: listed }), dualStack());
+    expect(cniConfigOf(planned).plugins[0].ipam).toEqual({ type: "calico-ipam" });
   });
 
   test("outside the pod range draw a warning", () => {
@@ -200,7 +200,7 @@ describe("pools", () => {
       expect(steps(ipip, afterRun(vxlan))).toEqual(["waves", "pools"]);
       expect(steps(ipip, down(afterRun(vxlan)))).toEqual(["waves"]);
       expect(check(ipip, down(afterRun(vxlan))).notices).toContain("put off until w2 is done: IPPool");
-      expect(steps(vxlan, afterRun(ipip))).toEqual(["pools", "waves"]);
+      expect(steps(vxlan, afterRun(ipip))).toEqual(on === calico ? ["pools", "waves"] : ["pools"]);
     });
 
     test("keep BGP when the line that asked for it is dropped", () => {
@@ -218,7 +218,7 @@ describe("pools", () => {
     expect(backendWithoutIpipPool(calico)).toBe("bird");
   });
 
-  test.fails("in etcd keep BGP when they are no longer listed", () => {
+  test("in etcd keep BGP when they are no longer listed", () => {
     expect(backendWithoutIpipPool(calicoOnEtcd)).toBe("bird");
   });
 

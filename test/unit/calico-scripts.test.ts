@@ -16,6 +16,18 @@ test("retire-files.sh renames files and dangling links, and can be repeated", ()
   ]);
 });
 
+test.each([
+  ["is there", "echo x >subnet.env", "", 0],
+  ["comes", "", "echo x >subnet.env", 1],
+  ["never comes", "", "", 3],
+])("after-flannel.sh starts the program when the file %s", (_, before, meanwhile, naps) => {
+  const box = new Sandbox();
+  box.run(["sh", "-c", before]);
+  box.program("sleep", `echo nap; ${meanwhile}`);
+  const { stdout } = box.run(["sh", source("components/canal/after-flannel.sh"), "subnet.env", "3", "echo", "a b"]);
+  expect(stdout).toBe(`${"nap\n".repeat(naps)}a b\n`);
+});
+
 describe("install-certificates.sh", () => {
   const copies = ["ca_cert.crt", "cert.crt", "key.pem"];
 

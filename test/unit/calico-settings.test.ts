@@ -5,6 +5,7 @@ import { stackSchema } from "../../components/config/schema";
 import { parseSettings } from "../../components/config/section";
 import {
   afterRun,
+  altered,
   bare,
   calico,
   calicoNodeOf,
@@ -88,6 +89,25 @@ describe("the version", () => {
       problems: [],
       notices: expect.stringContaining("Calico v3.29.0 is tested on Kubernetes 1.29 to 1.32"),
     });
+  });
+
+  test.each([
+    ["3.28.3", "v1.24.9", []],
+    ["3.28.4", "v1.24.9", [expect.stringContaining("incompatible with Kubernetes before 1.25")]],
+    ["3.32.1", "v1.22.4", [expect.stringContaining("incompatible with Kubernetes before 1.25")]],
+    ["3.28.4", "v1.25.0", []],
+  ])("%s on Kubernetes %s is refused only if its makers rule that out", (version, kubernetes, reasons) => {
+    const { problems } = check(calico({ version }), bare({ version: kubernetes }));
+    expect(problems.map(({ reason }) => reason)).toEqual(reasons);
+  });
+
+  test.each([
+    ["3.32.1", "5.4.0-216-generic", true],
+    ["3.32.1", "5.10.0-34-amd64", false],
+    ["3.31.7", "4.18.0-553.el8_10.x86_64", false],
+  ])("%s on Linux %s draws a warning: %s", (version, kernelVersion, warns) => {
+    const { notices } = check(calico({ version }), altered(bare(), "w1", { kernelVersion }));
+    expect(notices.includes("Linux 5.10 or later, which is not on w1.")).toBe(warns);
   });
 
   test("stays as it runs when it is left out", () => {

@@ -160,7 +160,7 @@ describe("a Deployment", () => {
     },
   );
 
-  test.fails("that does not recover keeps nothing else from being taken back", async () => {
+  test("that does not recover keeps nothing else from being taken back", async () => {
     const { change, spec } = await cluster(live({ availableReplicas: 0 }));
     await expect(change([pool("bad"), typha])).rejects.toThrow("Deployment typha: not available");
     expect(spec()).toEqual(found);

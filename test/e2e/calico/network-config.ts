@@ -65,7 +65,9 @@ export function networkConfig() {
     expect(await stored()).toEqual(network(25));
 
     await put("/one/subnets/10.244.1.0-25", "{}");
-    expect(failed(await write("/one", 26, flannelVersion, members))).toMatch(/strand its leases \(1\): SubnetLen 25 → 26/);
+    expect(failed(await write("/one", 26, flannelVersion, members))).toMatch(
+      /strand its leases \(1\): SubnetLen 25 → 26/,
+    );
     expect(await stored()).toEqual(network(25));
   });
 

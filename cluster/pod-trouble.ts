@@ -75,12 +75,16 @@ export class TroubleWatch {
   }
 }
 
+/** The agents are Go programs, whose crashes say their cause first and then list call frames. */
+const goFrames = /^(?:goroutine \d+ .*:|.*\n\t\S+\.(?:go|s):\d+.*|)\n/gm;
+
 /** The end of a container's log, set off for a message. */
 export async function lastLines(api: Api, { metadata }: V1Pod, container: string): Promise<string> {
   const log = await api
-    .getText(`${paths.pods(metadata?.namespace, metadata?.name)}/log`, { container, tailLines: String(logLines) })
+    .getText(`${paths.pods(metadata?.namespace, metadata?.name)}/log`, { container, tailLines: "200" })
     .catch((error: unknown) => `(they cannot be read: ${messageOf(error)})`);
-  return indent(log.trimEnd() || "(none)", "  | ");
+  const lines = log.replace(goFrames, "").trimEnd().split("\n").slice(-logLines);
+  return indent(lines.join("\n") || "(none)", "  | ");
 }
 
 /** Adds what the cluster knows: a crashed container's last lines, or else the pod's last warning. */

@@ -90,7 +90,3 @@ export function besideKubeProxy(version: string, survey: Survey): Felix {
     ...(hasNftables && mode && mode !== "unknown" && { NFTABLESMODE: mode === "nftables" ? "Enabled" : "Disabled" }),
   };
 }
-
-export function isOn(value: string | undefined): boolean {
-  return /^(true|1|yes|y|t)$/i.test(value ?? "");
-}

@@ -5,7 +5,7 @@ import { etcdFolders, pathInPod } from "../etcd/mounts";
 import { fieldEnv, hostVolume, nodeDaemonSet, type ObjectOf, plainEnv, xtablesLock } from "../kube/objects";
 import { cniConfDir } from "./cni";
 import { type Core, imageOf } from "./core";
-import { type Felix, isOn } from "./felix";
+import type { Felix } from "./felix";
 import { cniAccount, typhaName } from "./rbac";
 
 /** What differs between Calico's node and Canal's. */
@@ -60,6 +60,11 @@ export function cniInstaller(core: Core, confName: string, skipped: readonly str
       { name: "config", mountPath: "/config" },
     ],
   };
+}
+
+/** Also with the eBPF data plane turned off, since only there can Felix find what it has left in the kernel. */
+function needsBpfState({ felix }: Core): boolean {
+  return felix.BPFENABLED !== undefined;
 }
 
 /** Felix's report passes with any status from 200 up to 399. Only the program itself can ask BIRD. */
@@ -118,7 +123,7 @@ export function calicoNode(core: Core, role: NodeRole): V1Container {
       { name: "calico-run", mountPath: runDir },
       { name: "calico-state", mountPath: "/var/lib/calico" },
       { name: "policy-sync", mountPath: "/var/run/nodeagent" },
-      ...(isOn(core.felix.BPFENABLED) ? [{ name: "sys-fs", mountPath: "/sys/fs/bpf", subPath: "bpf" }] : []),
+      ...(needsBpfState(core) ? [{ name: "sys-fs", mountPath: "/sys/fs/bpf", subPath: "bpf" }] : []),
       xtablesLock.mount,
       ...etcdFolders(etcd?.files).mounts,
     ],
@@ -127,7 +132,7 @@ export function calicoNode(core: Core, role: NodeRole): V1Container {
 
 /** The eBPF data plane keeps its maps on file systems that must outlive the pod. */
 function bpfParts(core: Core): { initContainers: V1Container[]; volumes: V1Volume[] } {
-  if (!isOn(core.felix.BPFENABLED)) return { initContainers: [], volumes: [] };
+  if (!needsBpfState(core)) return { initContainers: [], volumes: [] };
   const container = {
     name: "mount-bpffs",
     image: imageOf("node", core),

@@ -172,10 +172,10 @@ describe("Felix", () => {
     expect(readinessProbe!.httpGet).toEqual({ host: "localhost", port: 9199, path: "/readiness" });
   });
 
-  test("gets the eBPF file system only with that data plane", () => {
-    const mounts = (bpfEnabled: boolean) =>
+  test("gets the eBPF file system only to start or to leave that data plane", () => {
+    const mounts = (bpfEnabled?: boolean) =>
       podOf(planned({ felix: { bpfEnabled } })).initContainers!.some(({ name }) => name === "mount-bpffs");
-    expect([mounts(true), mounts(false)]).toEqual([true, false]);
+    expect([mounts(true), mounts(false), mounts()]).toEqual([true, true, false]);
   });
 
   test.each([

@@ -59,7 +59,7 @@ export function changes() {
     const others = async () => (await podIdentities()).filter((pod) => pod.startsWith("calico-node"));
     const before = await others();
     const output = failed(await up({ ...changed({ felix: { vxlanEnabled: false } }), rollout: impatient }));
-    expect(output).toMatch(/w1:\s+a new pod cannot reach[^]*Restored the earlier calico on w1: traffic flows/);
+    expect(output).toMatch(/w1:\s+a new pod cannot reach[^]*Restored the earlier calico.* on w1: traffic flows/);
     expect((await others()).filter((pod) => before.includes(pod))).toHaveLength(2);
     expect(await leftovers()).toEqual([]);
   });
@@ -82,7 +82,7 @@ export function changes() {
     expect(await on(w1, "ip route show proto bird")).toMatch(/via 10\.99\.0\.22/);
     expect((await sessionsOfW1())?.sort()).toEqual(["10.99.0.11", "10.99.0.22"]);
     expect(await names(`deployments,services ${inSystem} --selector k8s-app=calico-typha`)).toEqual([]);
-    await expectNoChanges({ network });
+    await expectNoChanges({ network, rollout });
   });
 
   test("a cluster-wide change that stops traffic is taken back", async () => {
@@ -90,13 +90,13 @@ export function changes() {
     expect(output).toMatch(
       /cluster-wide change to calico failed[^]*It was taken back, and traffic flows as it did before/,
     );
-    await expectNoChanges({ network });
+    await expectNoChanges({ network, rollout });
   });
 
   test("a route reflector takes the mesh's place", async () => {
     await keep({ bgp: { asNumber: 65000, routeReflectors: ["cp1"] } });
     expect([await sessionsOfW1(), await deniedRequests()]).toEqual([["10.99.0.11"], []]);
-    await expectNoChanges({ network });
+    await expectNoChanges({ network, rollout });
   });
 
   test("destroy leaves the CRDs, the pool and the pods", async () => {

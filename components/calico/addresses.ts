@@ -30,21 +30,40 @@ export function addressVariables(
   return { ...detect(4, "IP"), ...detect(6, "IP6"), ...(!families.includes(4) && { CALICO_ROUTER_ID: "hash" }) };
 }
 
+function lacks(addresses: readonly string[], family: Family): boolean {
+  return !addresses.some((each) => familyOf(each) === family);
+}
+
 export function checkAddresses(families: readonly Family[], choice: InterfaceChoice | undefined, survey: Survey): void {
   const path = settingPath("network", "interface");
   if (typeof choice === "object" && choice.regex?.includes(",")) {
     const reason = "Calico takes a comma to part two expressions.";
     survey.findings.refuse({ path: `${path}.regex`, value: choice.regex, reason, remedy: "Write it without one." });
   }
-  for (const family of families.filter((each) => methodFor(each, choice) === nodesOwn)) {
-    const lacking = stayingNodes(survey).filter(
-      ({ addresses }) => !addresses.some((each) => familyOf(each) === family),
-    );
+  const needed = families.filter((each) => methodFor(each, choice) === nodesOwn);
+  for (const family of needed) {
+    const lacking = stayingNodes(survey).filter(({ addresses }) => lacks(addresses, family));
     if (lacking.length === 0) continue;
     survey.findings.refuse({
       path,
       reason: `Calico needs an IPv${family} address of each node, and these Nodes show none: ${listOf(namesOf(lacking))}.`,
       remedy: "Give their kubelets one with --node-ip, or name the interface here.",
+    });
+  }
+  checkJoiners(needed, families.length > 1, survey);
+}
+
+/** Left to itself a kubelet registers one address, and prefers IPv4. */
+function checkJoiners(needed: readonly Family[], isDualStack: boolean, { machines, joining, findings }: Survey): void {
+  for (const { key, nodeName, nodeIp } of machines?.hosts ?? []) {
+    const isLacking = (family: Family): boolean =>
+      nodeIp.length > 0 ? lacks(nodeIp, family) : isDualStack && family === 6;
+    const family = needed.find(isLacking);
+    if (!family || !joining.includes(nodeName)) continue;
+    findings.refuse({
+      path: settingPath("hosts", key, "nodeIp"),
+      reason: `Calico needs an IPv${family} address of each node, and this one would register none.`,
+      remedy: `List one of each IP version that pods use, or set ${settingPath("network", "interface")}.`,
     });
   }
 }

@@ -44,8 +44,13 @@ function storedNodes({ nodes }: Facts): Stored[] {
   }));
 }
 
-/** What the share's step will do, in words, if it is due. */
-function changesOf(share: AgentShare, held: readonly Held[], { facts, findings }: Survey): string[] | undefined {
+interface Changes {
+  readonly words: readonly string[];
+  readonly writes: boolean;
+}
+
+/** What the share's step will do, if it is due. */
+function changesOf(share: AgentShare, held: readonly Held[], { facts, findings }: Survey): Changes | undefined {
   const entries = share.entries.map((entry) =>
     entry.inEtcd && entry.required ? { ...entry, required: undefined, blank: undefined } : entry,
   );
@@ -56,7 +61,9 @@ function changesOf(share: AgentShare, held: readonly Held[], { facts, findings }
     ...outcome.awaited.map((title) => `${title} is looked for`),
   ];
   const claims = (all: readonly Held[]): string => stableJson(all.map(({ entry, name }) => [name, entry.fields]));
-  return words.length > 0 || claims(outcome.held) !== claims(held) ? words : undefined;
+  // What is required is only compared; anything else that is awaited is written once it is there.
+  const writes = outcome.edits.length > 0 || share.entries.some(({ required }) => !required);
+  return words.length > 0 || claims(outcome.held) !== claims(held) ? { words, writes } : undefined;
 }
 
 function reasonToWait({ stage }: AgentShare, { stopped, skipped }: Outlook): string | undefined {
@@ -81,9 +88,9 @@ export function planShares(agent: Agent, outlook: Outlook, policy: Policy, surve
 
   for (const share of agent.shares ?? []) {
     const earlier = held[share.name] ?? [];
-    const changes = changesOf(share, earlier, survey) ?? (undo && []);
+    const changes = changesOf(share, earlier, survey) ?? (undo && { words: [], writes: false });
     if (!changes) continue;
-    const [words, obstacle] = [listOf(changes, "; "), reasonToWait(share, outlook)];
+    const [words, obstacle] = [listOf(changes.words, "; "), reasonToWait(share, outlook)];
     if (obstacle) {
       if (words) findings.announce(`${agent.name}: put off until ${obstacle} is done: ${words}.`);
       const applied = ({ name }: Entry): Json | undefined => earlier.find((each) => each.name === name)?.entry.fields;
@@ -91,7 +98,8 @@ export function planShares(agent: Agent, outlook: Outlook, policy: Policy, surve
       continue;
     }
     due.push(share);
-    if (words && outlook.serving && share.carriesTraffic) announce(agent, share, words, policy, survey);
+    if (words && changes.writes && outlook.serving && share.carriesTraffic)
+      announce(agent, share, words, policy, survey);
     else findings.announce(`${agent.name}: ${words || `notes which fields of its ${share.name} the stack sets`}.`);
     if (words && share.entries.some(({ inEtcd }) => inEtcd)) {
       findings.skip(`what etcd holds for ${agent.name} now`, "that takes a pod; the step compares before it writes");

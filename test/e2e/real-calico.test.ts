@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { versions } from "../lab/versions";
 import { changes } from "./calico/changes";
-import { deniedRequests, endpoints, expectPolicyEnforced } from "./calico/cluster";
+import { deniedRequests, endpoints, expectPolicyEnforced, w1, w2 } from "./calico/cluster";
 import { cutover } from "./calico/cutover";
 import { hasCalico } from "./calico/images";
 import { onEtcd } from "./calico/on-etcd";
@@ -34,7 +34,10 @@ describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico }, () => {
 
   describe("Calico with dual-stack, beside kube-proxy's nftables mode", () => {
     useLab("--dual-stack");
-    installs({ network: { plugin: "calico", version, mtu: 1400 }, kubeProxy: { mode: "nftables" } });
+    const hosts = Object.fromEntries(
+      [w1, w2].map(({ name, address, address6 }) => [name, { address, nodeIp: [address, address6] }]),
+    );
+    installs({ network: { plugin: "calico", version, mtu: 1400 }, kubeProxy: { mode: "nftables" }, hosts });
   });
 
   describe("Canal on the Kubernetes datastore", () => {

@@ -16,6 +16,7 @@ import {
   stored,
   variablesOf,
 } from "./support/calico";
+import { stack } from "./support/hosts";
 import { check, foreignKubeProxy, node, nodesUpTo, plan } from "./support/facts";
 
 const planned = (settings: object, cluster = bare()) => plan(calico(settings), cluster);
@@ -228,6 +229,16 @@ describe("a node's address", () => {
     const cluster = { ...dualStack(), nodes: dualStack().nodes.map((each) => ({ ...each, addresses: ["192.0.2.1"] })) };
     expect(check(calico(), cluster).refusal).toContain("an IPv6 address of each node, and these Nodes show none: cp1");
     expect(check(calico({ interface: "eth1" }), cluster).problems).toEqual([]);
+  });
+
+  test.each([
+    [undefined, {}, ["weft:hosts.new.nodeIp"]],
+    ["192.0.2.9", {}, ["weft:hosts.new.nodeIp"]],
+    [["192.0.2.9", "2001:db8::9"], {}, []],
+    [undefined, { interface: "eth1" }, []],
+  ])("must be given in each family for a host that joins: nodeIp %j, with %j", (nodeIp, settings, paths) => {
+    const { problems } = check(calico(settings, stack({ new: { address: "192.0.2.9", nodeIp } })), dualStack());
+    expect(problems.map(({ path }) => path)).toEqual(paths);
   });
 });
 

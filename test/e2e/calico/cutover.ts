@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from "vitest";
 import { on } from "../../lab/machine";
 import type { LabNode } from "../../lab/topology";
 import { versions } from "../../lab/versions";
-import { expectNoChanges, failed, impatient, kubectl, succeeded, up } from "../harness";
+import { failed, impatient, kubectl, podIdentities, succeeded, up } from "../harness";
 import { lossesDuring, startClients, stopClients } from "../rollout/clients";
 import { cp1, deniedRequests, endpoints, etcdctl, expectPolicyEnforced, inSystem, onEach, w1, w2 } from "./cluster";
 import {
@@ -108,11 +108,11 @@ export function cutover() {
     const output = failed(
       await up({
         ...stack,
-        network: { ...network, felix: { interfacePrefix: "none" } },
+        network: { ...network, felix: { interfacePrefix: "veth" } },
         rollout: { ...impatient, nodeTimeout: "40s" },
       }),
     );
-    expect(output).toMatch(/w1: handing over from calico.service[^]*Restored calico.service on w1: traffic flows/);
+    expect(output).toMatch(/w1: handing over from calico.service[^]*Restored calico.service.* on w1: traffic flows/);
     await expectOldService(nodes, "calico");
   });
 
@@ -130,6 +130,8 @@ export function cutover() {
     expect([lost, await deniedRequests()]).toEqual([0, []]);
     await stopClients();
     await expectPolicyEnforced();
-    await expectNoChanges({ ...stack, network: { ...network, handover: undefined } });
+    const pods = await podIdentities();
+    succeeded(await up({ ...stack, network: { ...network, handover: undefined } }));
+    expect(await podIdentities()).toEqual(pods);
   });
 }

@@ -130,7 +130,7 @@ export function standInCanal() {
     test("gives every node its unit and its CNI config back if the last one fails", async () => {
       await on(cp1, "install -D /dev/null /var/lib/calico/fail");
       expect(failed(await up(cutover))).toMatch(
-        /w1: traffic flows[^]*told to fail[^]*Restored calico.service on cp1, w1: traffic flows/,
+        /w1: traffic flows[^]*told to fail[^]*Restored calico.service.* on cp1, w1: traffic flows/,
       );
       await expectOldService(nodes, "canal");
     });
@@ -144,7 +144,7 @@ export function standInCanal() {
         "yes",
         "no",
       ]);
-      await expectNoChanges({ ...cutover, network });
+      await expectNoChanges(cutover);
     });
   });
 }

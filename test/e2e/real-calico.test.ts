@@ -16,7 +16,7 @@ function installs(stack: Record<string, unknown>) {
   });
 }
 
-describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico }, () => {
+describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico(versions.olderCalico, versions.calico) }, () => {
   const [version, etcd] = [versions.calico, { endpoints }];
 
   describe("Calico on the Kubernetes datastore", () => {
@@ -53,5 +53,16 @@ describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico }, () => {
   describe("a cluster on a systemd Calico", () => {
     useLab();
     cutover();
+  });
+});
+
+describe("with the oldest Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico(versions.oldestCalico) }, () => {
+  describe.each([
+    { plugin: "calico", typha: { replicas: 1 } },
+    { plugin: "calico", datastore: "etcd", encapsulation: "none" },
+    { plugin: "canal" },
+  ])("on the oldest Kubernetes, %j", (network) => {
+    useLab("--kubernetes", versions.olderKubernetes);
+    installs({ network: { ...network, version: versions.oldestCalico }, etcd: network.datastore && { endpoints } });
   });
 });

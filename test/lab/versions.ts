@@ -18,6 +18,7 @@ export const versions = {
   /** Not in the lab unless its image folder has them. */
   calico: "v3.32.1",
   olderCalico: "v3.31.7",
+  oldestCalico: "v3.24.6",
   calicoStandIn: "v3.32.1-stand-in",
   commandProvider: "1.2.1",
   tlsProvider: "5.5.1",

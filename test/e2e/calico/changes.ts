@@ -1,7 +1,9 @@
 // Changes to a real Calico on the Kubernetes datastore, under traffic.
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { on } from "../../lab/machine";
 import { versions } from "../../lab/versions";
+import { manifestsFolder } from "../../unit/support/upstream";
 import {
   expectNoChanges,
   failed,
@@ -14,11 +16,12 @@ import {
   podIdentities,
   preview,
   pulumiCommand,
+  startWebPod,
   succeeded,
   up,
 } from "../harness";
 import { lossesDuring, startClients, stopClients } from "../rollout/clients";
-import { deniedRequests, expectPolicyEnforced, imagesOf, inSystem, w1 } from "./cluster";
+import { cp1, deniedRequests, expectPolicyEnforced, imagesOf, inSystem, w1, w2 } from "./cluster";
 
 let network: object = { plugin: "calico", version: versions.olderCalico };
 const rollout = { ...impatient, waves: "100%", maxUnavailable: 3 };
@@ -97,6 +100,30 @@ export function changes() {
     await keep({ bgp: { asNumber: 65000, routeReflectors: ["cp1"] } });
     expect([await sessionsOfW1(), await deniedRequests()]).toEqual([["10.99.0.11"], []]);
     await expectNoChanges({ network, rollout });
+  });
+
+  test("listed peers take the reflector's place", async () => {
+    const peers = Object.fromEntries([cp1, w1, w2].map(({ name, address }) => [name, { address, asNumber: 65000 }]));
+    await keep({ bgp: { asNumber: 65000, mesh: false, peers } });
+    expect((await sessionsOfW1())?.sort()).toEqual([cp1.address, w2.address]);
+    expect(await names("bgppeers.crd.projectcalico.org")).toEqual(["cp1", "w1", "w2"]);
+  });
+
+  test("new pods move to another pool, with its own block size", async () => {
+    const pools = { old: { cidr: "10.244.0.0/16", disabled: true }, next: { cidr: "10.245.0.0/16", blockSize: 28 } };
+    await keep({ pools });
+    expect(await startWebPod("w1")).toEqual([expect.stringMatching(/^10\.245\./)]);
+    expect(await on(w2, "ip route show root 10.245.0.0/16")).toContain(`/28 via ${w1.address}`);
+    expect(await names("ippools.crd.projectcalico.org")).toEqual(["default-ipv4-ippool", "next"]);
+  });
+
+  test.skipIf(!manifestsFolder)("upstream's CRDs bring their schemas, which stay without the line", async () => {
+    const poolSchema = async () => (await get("crd ippools.crd.projectcalico.org")).spec.versions[0].schema;
+    succeeded(await up(changed({ crds: join(manifestsFolder!, versions.calico, "crds.yaml") })));
+    const schema = await poolSchema();
+    expect(schema.openAPIV3Schema.properties.spec.required).toContain("cidr");
+    await keep({ natOutgoing: true });
+    expect([await poolSchema(), await deniedRequests()]).toEqual([schema, []]);
   });
 
   test("destroy leaves the CRDs, the pool and the pods", async () => {

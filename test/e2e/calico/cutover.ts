@@ -108,7 +108,7 @@ export function cutover() {
     const output = failed(
       await up({
         ...stack,
-        network: { ...network, felix: { interfacePrefix: "veth" } },
+        network: { ...network, felix: { interfacePrefix: "none" } },
         rollout: { ...impatient, nodeTimeout: "40s" },
       }),
     );

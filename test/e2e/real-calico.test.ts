@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { versions } from "../lab/versions";
 import { changes } from "./calico/changes";
 import { deniedRequests, endpoints, expectPolicyEnforced, w1, w2 } from "./calico/cluster";
-import { cutover } from "./calico/cutover";
+import { cutoverOnEtcd, cutoverOnKubernetes } from "./calico/cutover";
 import { hasCalico } from "./calico/images";
 import { onEtcd } from "./calico/on-etcd";
 import { expectNoChanges, leftovers, succeeded, up, useLab } from "./harness";
@@ -50,9 +50,14 @@ describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico(versions.old
     installs({ network: { plugin: "canal", version, datastore: "etcd" }, etcd: { ...etcd, prefix: "/lab/network" } });
   });
 
-  describe("a cluster on a systemd Calico", () => {
+  describe("a systemd Calico with etcd", () => {
     useLab();
-    cutover();
+    cutoverOnEtcd();
+  });
+
+  describe("a systemd Calico with the Kubernetes datastore", () => {
+    useLab();
+    cutoverOnKubernetes();
   });
 });
 

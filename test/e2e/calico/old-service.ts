@@ -55,11 +55,11 @@ export async function expectOldService(nodes: LabNode[], plugin: string) {
   expect([await names(`daemonsets ${inSystem}`), await leftovers()]).toEqual([["kube-proxy"], []]);
 }
 
-export async function expectCutOver(nodes: LabNode[], plugin: string) {
+export async function expectCutOver(nodes: LabNode[], plugin: string, nameOf = oldNameOf) {
   expect(await stateOf(nodes)).toEqual(
     nodes.map(() => ["true", "inactive", "calico-legacy.service.bak", `10-${plugin}.conflist`]),
   );
-  expect(await onEach(nodes, "cat /var/lib/calico/nodename")).toEqual(nodes.map(oldNameOf));
+  expect(await onEach(nodes, "cat /var/lib/calico/nodename")).toEqual(nodes.map(nameOf));
   expect([await names(`deployments ${inSystem}`), await leftovers()]).toEqual([
     ["calico-kube-controllers", "coredns"],
     [],

@@ -117,6 +117,7 @@ function routingShares(routing: Routing, core: Core, settings: CalicoSettings, s
   const reflectors = reflectorsOf(settings.bgp, survey);
   // Nodes that have yet to join or to start Calico cannot be marked.
   const awaitsNodes = reflectors.some((node) => survey.joining.includes(node) || !hasWorked(facts, name));
+  const mayAddPool = routing.pools.some(({ cidr }) => !livePools(survey).some((live) => live.cidr === cidr));
   return [
     {
       name: "pools",
@@ -124,7 +125,7 @@ function routingShares(routing: Routing, core: Core, settings: CalicoSettings, s
       stage: awaitsBgp ? "afterAll" : "before",
       carriesTraffic: true,
       entries: routing.pools.map((pool) => poolEntry(pool, core, terms, survey)),
-      effect: "a new pool is never deleted, and with another tunnel connections stall for a few seconds",
+      effect: `${mayAddPool ? "a new pool is never deleted, and " : ""}with another tunnel connections stall for a few seconds`,
     },
     {
       name: "BGP settings",

@@ -1,11 +1,13 @@
 import { describe, expect, test } from "vitest";
+import { on, reboot } from "../lab/machine";
+import { waitUntil } from "../lab/process";
 import { versions } from "../lab/versions";
 import { changes } from "./calico/changes";
 import { deniedRequests, endpoints, expectPolicyEnforced, w1, w2 } from "./calico/cluster";
 import { cutoverOnEtcd, cutoverOnKubernetes } from "./calico/cutover";
 import { hasCalico } from "./calico/images";
 import { onEtcd } from "./calico/on-etcd";
-import { expectNoChanges, leftovers, succeeded, up, useLab } from "./harness";
+import { expectNoChanges, kubectl, leftovers, startWebPod, succeeded, up, useLab } from "./harness";
 
 function installs(stack: Record<string, unknown>) {
   test("passes the probe and enforces a NetworkPolicy, with the rights that it has", async () => {
@@ -13,6 +15,17 @@ function installs(stack: Record<string, unknown>) {
     await expectPolicyEnforced();
     expect([await deniedRequests(), await leftovers()]).toEqual([[], []]);
     await expectNoChanges(stack);
+  });
+}
+
+function reboots(mtu: number) {
+  test("a node that reboots comes back by itself, and gives pods the tunnel's MTU", async () => {
+    await reboot(w2);
+    const report = () => on(w2, "curl --silent --include localhost:9099/readiness || true");
+    await waitUntil("Felix", async () => (await report()).includes("200 OK"));
+    await expectPolicyEnforced();
+    await startWebPod("w2");
+    expect(await kubectl("exec web-w2 -- cat /sys/class/net/eth0/mtu")).toBe(`${mtu}\n`);
   });
 }
 
@@ -48,6 +61,7 @@ describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico(versions.old
   describe("Canal on etcd", () => {
     useLab();
     installs({ network: { plugin: "canal", version, datastore: "etcd" }, etcd: { ...etcd, prefix: "/lab/network" } });
+    reboots(1450);
   });
 
   describe("a systemd Calico with etcd", () => {

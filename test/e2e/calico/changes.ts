@@ -20,6 +20,7 @@ import {
   succeeded,
   up,
 } from "../harness";
+import { interrupt } from "../interrupt";
 import { lossesDuring, startClients, stopClients } from "../rollout/clients";
 import { cp1, deniedRequests, expectPolicyEnforced, imagesOf, inSystem, w1, w2 } from "./cluster";
 
@@ -94,6 +95,15 @@ export function changes() {
       /cluster-wide change to calico failed[^]*It was taken back, and traffic flows as it did before/,
     );
     await expectNoChanges({ network, rollout });
+  });
+
+  test("so is one whose run is killed, by the next run", async () => {
+    const hasMesh = async () =>
+      (await get("bgpconfigurations.crd.projectcalico.org default")).spec.nodeToNodeMeshEnabled ?? true;
+    await interrupt(changed({ bgp: { asNumber: 65000, mesh: false } }), "SIGKILL", async () => !(await hasMesh()));
+    expect(await hasMesh()).toBe(false);
+    expect(await keep({})).toContain("taking back the change that an earlier run left unfinished");
+    expect([await hasMesh(), await leftovers()]).toEqual([true, []]);
   });
 
   test("a route reflector takes the mesh's place", async () => {

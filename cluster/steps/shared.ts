@@ -58,8 +58,9 @@ async function troubleWith({ interrupted }: Bench, work: () => Promise<void>): P
 
 async function requireTraffic(check: ClusterCheck | undefined, soakMs?: number): Promise<void> {
   const failures = await check?.judge(soakMs);
-  if (failures?.size)
+  if (failures?.size) {
     throw new Failure(`Traffic fails on ${count(failures.size, "node")}.\n${describeByNode(failures)}`);
+  }
 }
 
 async function takeBack({ agent, bench, stores }: Work, { held, undo = [] }: SharedRecord): Promise<void> {

@@ -10,8 +10,9 @@ import type { InterfaceChoice } from "../config/interface";
 const nodesOwn = "kubernetes-internal-ip";
 
 function methodFor(family: Family, choice: InterfaceChoice | undefined): string {
-  if (typeof choice === "string")
+  if (typeof choice === "string") {
     return `interface=^${choice.replace(/\W/g, (sign) => (sign === "," ? "\\x2c" : `\\${sign}`))}$`;
+  }
   if (choice?.regex) return `interface=${choice.regex}`;
   if (choice?.cidr && familyOf(choice.cidr) === family) return `cidr=${choice.cidr}`;
   if (choice?.canReach && familyOf(choice.canReach) === family) return `can-reach=${choice.canReach}`;

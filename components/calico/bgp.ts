@@ -29,8 +29,9 @@ export function reflectorsOf(bgp: BgpSettings | undefined, survey: Survey): stri
     });
   }
   if (chosen.length === 0) findings.warn(`${path} selects no node, so there are no route reflectors yet.`);
-  if (chosen.length === 1)
+  if (chosen.length === 1) {
     findings.warn(`With one route reflector, all nodes lose their routes while ${chosen.join()} is down.`);
+  }
   return chosen;
 }
 

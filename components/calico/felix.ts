@@ -51,8 +51,9 @@ function readSetting([given, value]: [string, unknown]): [string, string] {
 }
 
 export function felix(value: unknown): Felix {
-  if (!isMap(value))
+  if (!isMap(value)) {
     throw new Invalid("This must be a map of settings.", "Write it like {logSeverityScreen: Warning}.");
+  }
   const entries = Object.entries(value)
     .filter(([, item]) => !isBlank(item))
     .map(readSetting);

@@ -96,8 +96,9 @@ function controllerRules({ etcd, version }: Core): V1PolicyRule[] {
     // It looks out for a CRD that Weft never makes, and would log every refusal.
     ...(isAtLeast(version, 32) ? [rule("apiextensions.k8s.io", "customresourcedefinitions", "list watch")] : []),
   ];
-  if (etcd)
+  if (etcd) {
     return [...common, rule("", "serviceaccounts", follow), rule("networking.k8s.io", "networkpolicies", "list watch")];
+  }
   return [
     ...common,
     ...initialising,

@@ -46,8 +46,9 @@ function named<Output, Input>(
 
 function source(value: unknown): string {
   const place = text(value);
-  if (!/^[a-z]+:\/\//i.test(place) || /^(https:\/\/|http:\/\/(localhost|127\.0\.0\.1|\[::1\])[:/])/i.test(place))
+  if (!/^[a-z]+:\/\//i.test(place) || /^(https:\/\/|http:\/\/(localhost|127\.0\.0\.1|\[::1\])[:/])/i.test(place)) {
     return place;
+  }
   throw new Invalid("Anyone on the way could change what this URL serves.", "Use https, or the path of a file.");
 }
 

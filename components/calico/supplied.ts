@@ -33,7 +33,8 @@ export async function suppliedDefinitions(source: string): Promise<V1CustomResou
     const documents = parseAllDocuments(await read(source), { version: "1.1" }).flatMap((document): unknown => {
       const [error] = document.errors;
       if (error) throw new Error(error.message.split("\n")[0]?.replace(/:$/, ""));
-      return valueAt(document.toJS(), ["items"]) ?? document.toJS();
+      const value: unknown = document.toJS();
+      return valueAt(value, ["items"]) ?? value;
     });
     const byName = new Map(documents.filter(isOwn).map((definition) => [definition.metadata?.name, definition]));
     return byName.size > 0

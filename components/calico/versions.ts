@@ -73,8 +73,9 @@ export function checkKernels(release: string, survey: Survey): void {
 export function checkStep(from: string | undefined, to: string, { findings }: Survey): void {
   const step = from === undefined ? 0 : lineOf(to) - lineOf(from);
   if (step < 0) findings.warn(`Calico ${to} may not understand all that ${from ?? ""} has stored.`);
-  if (step > 2)
+  if (step > 2) {
     findings.warn(
       `From ${from ?? ""} to ${to} is a long step: old and new nodes must work together meanwhile. Go two minor versions at a time.`,
     );
+  }
 }

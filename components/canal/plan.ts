@@ -46,8 +46,9 @@ function withSubnets(network: FlannelNetwork, settings: CanalSettings, survey: S
   const refuse = (key: "subnetLength" | "certDir", reason: string, remedy: string): void =>
     survey.findings.refuse({ path: settingPath("network", key), value: settings[key], reason, remedy });
   if (settings.datastore !== "etcd") {
-    if (settings.subnetLength)
+    if (settings.subnetLength) {
       refuse("subnetLength", "Without etcd a node's subnet is its Node's block.", "Leave it out.");
+    }
     if (settings.certDir) refuse("certDir", "Without etcd Canal has no certificates.", "Leave it out.");
   }
   if (!etcd) return network;

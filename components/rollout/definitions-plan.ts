@@ -32,7 +32,7 @@ export function lossOf({ spec: live }: Definition, { spec: wanted }: Definition)
     const heir = wanted.versions.find((version) => version.name === name);
     if (!heir || (served && !heir.served)) return `version ${name}`;
     if (subresources?.status && !heir.subresources?.status) return "its status";
-    const [had, has] = [schema, heir.schema].map((each) => each?.openAPIV3Schema as Schema | undefined);
+    const [had, has] = [schema, heir.schema].map((each) => each?.openAPIV3Schema);
     return lostField(had, has, name);
   });
   return losses.find(Boolean);

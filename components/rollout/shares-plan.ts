@@ -98,9 +98,9 @@ export function planShares(agent: Agent, outlook: Outlook, policy: Policy, surve
       continue;
     }
     due.push(share);
-    if (words && changes.writes && outlook.serving && share.carriesTraffic)
+    if (words && changes.writes && outlook.serving && share.carriesTraffic) {
       announce(agent, share, words, policy, survey);
-    else findings.announce(`${agent.name}: ${words || `notes which fields of its ${share.name} the stack sets`}.`);
+    } else findings.announce(`${agent.name}: ${words || `notes which fields of its ${share.name} the stack sets`}.`);
     if (words && share.entries.some(({ inEtcd }) => inEtcd)) {
       findings.skip(`what etcd holds for ${agent.name} now`, "that takes a pod; the step compares before it writes");
     }

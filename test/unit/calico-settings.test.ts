@@ -55,7 +55,11 @@ test.each<[object, string, string]>([
 test.each<[object, string, string]>([
   [calico({ datastore: "etcd" }), "network.datastore", "Nothing says where etcd is"],
   [calico({}, { etcd: calicoOnEtcd().etcd }), "etcd", "calico does not use etcd"],
-  [{ ...calicoOnEtcd(), etcd: { ...calicoOnEtcd().etcd, prefix: "/mine" } }, "etcd.prefix", "always under /calico"],
+  [
+    { ...calicoOnEtcd(), etcd: { endpoints: "http://192.0.2.1:2379", prefix: "/mine" } },
+    "etcd.prefix",
+    "always under /calico",
+  ],
   [calicoOnEtcd({ crds: "crds.yaml" }), "network.crds", "has no CRDs"],
   [calicoOnEtcd({ typha: { replicas: 1 } }), "network.typha.replicas", "nobody to spare"],
   [calico({ typha: { replicas: 4 } }), "network.typha.replicas", "Give at most 3"],

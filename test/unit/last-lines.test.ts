@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { lastLines } from "../../cluster/pod-trouble";
 
-const shown = (log: string) => lastLines({ getText: async () => log } as any, {}, "agent");
+const shown = (log: string) => lastLines({ getText: () => Promise.resolve(log) } as any, {}, "agent");
 
 test("a long log is cut to its end", async () => {
   const lines = Array.from({ length: 20 }, (_, index) => `line ${index}`);

@@ -41,6 +41,7 @@ function write(prefix: string, length: number, flannelVersion: string, members: 
   const config = { key: `${prefix}/config`, value: network(length), defaults, leasePrefix: `${prefix}/subnets/` };
   const { command, stdin } = invocation(configScript({ ...config, flannelVersion }, members, credentials), {
     user: "root",
+    sudoPassword: undefined,
   });
   return attempt(sshCommand(cp1, [command]), { input: stdin });
 }

@@ -53,11 +53,15 @@ export function permissionsOf(objects: any[], account: string | undefined): Set<
   const permissions = new Set<string>();
   for (const { apiGroups, resources, verbs, resourceNames } of rules) {
     const suffixes = resourceNames?.map((name: string) => `:${name}`) ?? [""];
-    for (const group of apiGroups)
-      for (const resource of resources)
-        for (const suffix of suffixes)
-          for (const verb of verbs)
+    for (const group of apiGroups) {
+      for (const resource of resources) {
+        for (const suffix of suffixes) {
+          for (const verb of verbs) {
             permissions.add(`${group || "core"} ${resource.replace("*", "ALL")}${suffix} ${verb}`);
+          }
+        }
+      }
+    }
   }
   return permissions;
 }

@@ -59,7 +59,11 @@ read_leases() {
   if [[ $api == 3 ]]; then ctl get --prefix --keys-only "$leases"; else unless_absent ctl ls --quorum "$leases"; fi
 }
 
-quoted() { sed -e 's/[\\"]/\\&/g' <<<"$1" | awk '{ printf "%s%s", (NR > 1 ? "\\n" : "\""), $0 } END { print "\"" }'; }
+quoted() {
+  local text=${1//\\/\\\\}
+  text=${text//\"/\\\"}
+  printf '"%s"' "${text//$'\n'/\\n}"
+}
 
 # Only over what was read. Whether it was written shows in the next reading.
 write_config() {

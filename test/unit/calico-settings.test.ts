@@ -54,7 +54,7 @@ test.each<[object, string, string]>([
 
 test.each<[object, string, string]>([
   [calico({ datastore: "etcd" }), "network.datastore", "Nothing says where etcd is"],
-  [calico({}, { etcd: calicoOnEtcd().etcd }), "etcd", "calico does not use etcd"],
+  [calico({}, { etcd: { endpoints: "http://192.0.2.1:2379" } }), "etcd", "calico does not use etcd"],
   [
     { ...calicoOnEtcd(), etcd: { endpoints: "http://192.0.2.1:2379", prefix: "/mine" } },
     "etcd.prefix",

@@ -5,6 +5,8 @@ import { messageOf } from "./failure";
 import { indent } from "./wording";
 
 const logLines = 8;
+/** Enough to reach past a crash's call frames. */
+const linesRead = 200;
 /** One crash at start-up is common: an agent may come up before the Service that it needs. */
 const crashesTolerated = 1;
 const hopelessReasons = ["ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
@@ -81,7 +83,7 @@ const goFrames = /^(?:goroutine \d+ .*:|.*\n\t\S+\.(?:go|s):\d+.*|)\n/gm;
 /** The end of a container's log, set off for a message. */
 export async function lastLines(api: Api, { metadata }: V1Pod, container: string): Promise<string> {
   const log = await api
-    .getText(`${paths.pods(metadata?.namespace, metadata?.name)}/log`, { container, tailLines: "200" })
+    .getText(`${paths.pods(metadata?.namespace, metadata?.name)}/log`, { container, tailLines: String(linesRead) })
     .catch((error: unknown) => `(they cannot be read: ${messageOf(error)})`);
   const lines = log.replace(goFrames, "").trimEnd().split("\n").slice(-logLines);
   return indent(lines.join("\n") || "(none)", "  | ");

@@ -1,6 +1,13 @@
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
+
 /** A container command that runs a script. The kubelet expands `$(NAME)` and `$$` in commands, so every `$` is escaped. */
 export function inlineScript(name: string, source: string, args: readonly string[]): string[] {
   return ["sh", "-c", withoutComments(source), name, ...args].map(literal);
+}
+
+export function scriptCommand(file: string, args: readonly string[]): string[] {
+  return inlineScript(basename(file), readFileSync(file, "utf8"), args);
 }
 
 /** Keeps a container's argument as it is written. */

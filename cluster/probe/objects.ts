@@ -1,9 +1,8 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { V1Container, V1ObjectMeta, V1Pod, V1Service } from "@kubernetes/client-node";
 import { lifetimeSeconds, type Litter, litterMetadata } from "../leftovers";
 import { labels } from "../marks";
-import { inlineScript } from "../scripts";
+import { scriptCommand } from "../scripts";
 import type { Check } from "./checks";
 import type { Patience, ProbeSettings } from "./settings";
 
@@ -14,7 +13,7 @@ const nobody = 65534;
 export type ProbeRun = Litter & ProbeSettings & Patience;
 
 function script(name: string, ...args: (string | number)[]): string[] {
-  return inlineScript(name, readFileSync(join(__dirname, name), "utf8"), args.map(String));
+  return scriptCommand(join(__dirname, name), args.map(String));
 }
 
 /** Meets the `restricted` Pod Security level, and bypasses the scheduler so that no taint or cordon is in the way. */

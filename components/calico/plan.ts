@@ -117,7 +117,8 @@ function routingShares(routing: Routing, core: Core, settings: CalicoSettings, s
   const reflectors = reflectorsOf(settings.bgp, survey);
   // Nodes that have yet to join or to start Calico cannot be marked.
   const awaitsNodes = reflectors.some((node) => survey.joining.includes(node) || !hasWorked(facts, name));
-  const mayAddPool = routing.pools.some(({ cidr }) => !livePools(survey).some((live) => live.cidr === cidr));
+  const liveRanges = livePools(survey).map(({ cidr }) => cidr);
+  const mayAddPool = routing.pools.some(({ cidr }) => !liveRanges.includes(cidr));
   return [
     {
       name: "pools",

@@ -1,5 +1,5 @@
 import { coerce, gte, lt, minor } from "semver";
-import { isLinux, namesOf } from "../../cluster/nodes";
+import { namesOf } from "../../cluster/nodes";
 import { listOf } from "../../cluster/wording";
 import { stayingNodes, type Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
@@ -65,7 +65,7 @@ export function checkPairing(release: string, { version: kubernetes, findings }:
 /** Only a warning, since vendors add newer features to kernels that keep an old number. */
 export function checkKernels(release: string, survey: Survey): void {
   const isOld = (kernel: string | undefined): boolean => lt(coerce(kernel) ?? "5.10.0", "5.10.0");
-  const old = stayingNodes(survey).filter((node) => isLinux(node) && isOld(node.kernelVersion));
+  const old = stayingNodes(survey).filter((node) => isOld(node.kernelVersion));
   if (old.length === 0 || !isAtLeast(release, 32)) return;
   survey.findings.warn(`Calico ${release} asks for Linux 5.10 or later, which is not on ${listOf(namesOf(old))}.`);
 }

@@ -1,10 +1,9 @@
 // Canal's own copy of a node's credentials for etcd. Its paths outlast a renewal, as they must: Flannel's CNI plugin
 // remembers them for each pod until that is deleted.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { V1Container, V1Volume } from "@kubernetes/client-node";
 import type { EtcdFiles } from "../../cluster/etcd";
-import { inlineScript } from "../../cluster/scripts";
+import { scriptCommand } from "../../cluster/scripts";
 import { etcdFolders, pathInPod } from "../etcd/mounts";
 import { fieldEnv, hostVolume } from "../kube/objects";
 
@@ -19,12 +18,11 @@ export function certificateInstaller(
   certDir: string,
 ): { container: V1Container; volumes: V1Volume[] } {
   const sources = etcdFolders(source, "etcd-source");
-  const script = readFileSync(join(__dirname, "install-certificates.sh"), "utf8");
   const container = {
     name: "install-certificates",
     image,
     command: [
-      ...inlineScript("install-certificates.sh", script, ["/dev/termination-log", "/copy"]),
+      ...scriptCommand(join(__dirname, "install-certificates.sh"), ["/dev/termination-log", "/copy"]),
       ...[source.ca, source.cert, source.key].map(pathInPod),
     ],
     env: [fieldEnv("NODE_NAME", "spec.nodeName")],

@@ -1,9 +1,8 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { familyOf } from "../../cluster/cidr";
 import type { Json } from "../../cluster/json";
-import { inlineScript } from "../../cluster/scripts";
+import { scriptCommand } from "../../cluster/scripts";
 import { calicoPlugin, conflist } from "../calico/cni";
 import { type Core, inSystem } from "../calico/core";
 import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "../calico/node";
@@ -69,10 +68,9 @@ function roleOf({ core, network }: Canal): NodeRole {
 
 /** A Felix that finds no device of Flannel's guesses too large an MTU, and pods keep the one that they start with. */
 function afterFlannel(container: V1Container): V1Container {
-  const script = readFileSync(join(__dirname, "after-flannel.sh"), "utf8");
   return {
     ...container,
-    command: inlineScript("after-flannel.sh", script, [subnetFile, "20", "start_runit"]),
+    command: scriptCommand(join(__dirname, "after-flannel.sh"), [subnetFile, "20", "start_runit"]),
     volumeMounts: [...(container.volumeMounts ?? []), { name: "run", mountPath: runDir, readOnly: true }],
   };
 }

@@ -1,8 +1,7 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { V1Container, V1PolicyRule } from "@kubernetes/client-node";
 import { gte } from "semver";
-import { inlineScript, literal } from "../../cluster/scripts";
+import { literal, scriptCommand } from "../../cluster/scripts";
 import { familyOf, ipv4Pattern } from "../../cluster/cidr";
 import { etcdFolders } from "../etcd/mounts";
 import {
@@ -94,14 +93,13 @@ export function interfaceFlags({ interface: choice, podCidrs: [primary = "", sec
 
 function initContainers(network: FlannelNetwork): V1Container[] {
   const { cniBinDir } = network;
-  const script = readFileSync(join(__dirname, "prepare-node.sh"), "utf8");
   const conflist = [`${configDir}/cni-conf.json`, conflistFile];
   return [
     cniPluginInstaller,
     {
       name: "install-cni",
       image: flannelImage(network),
-      command: inlineScript("prepare-node.sh", script, [
+      command: scriptCommand(join(__dirname, "prepare-node.sh"), [
         "/dev/termination-log",
         bridgeSysctl(network),
         cniBinDir,

@@ -1,12 +1,12 @@
 // Every variant's objects, put to a real API server.
 import { expect, test } from "vitest";
 import { patched } from "../../../cluster/json";
+import { newestReleases } from "../../../components/calico/versions";
 import { identityFile, knownHostsFile } from "../../lab/ssh";
 import { facts, node, plan } from "../../unit/support/facts";
 import { inLab, kubectl, scratchFile, succeeded } from "../harness";
 import { cp1, endpoints } from "./cluster";
 
-const releases = ["24.6", "25.2", "26.5", "27.5", "28.5", "29.7", "30.7", "31.7", "32.1"].map((each) => `v3.${each}`);
 const encapsulations = ["vxlan", "vxlan-cross-subnet", "ipip", "ipip-cross-subnet", "none"];
 
 const everything = {
@@ -25,7 +25,7 @@ const calicoModes = [
 ];
 const canalModes = [...["vxlan", "host-gw", "wireguard"].map((backend) => ({ backend })), everything];
 
-const networks = releases.flatMap((version) =>
+const networks = newestReleases.flatMap((version) =>
   [{ datastore: "kubernetes" }, { datastore: "kubernetes", typha: { replicas: 1 } }, { datastore: "etcd" }].flatMap(
     (store) => [
       ...calicoModes.map((mode) => ({ plugin: "calico", version, ...store, ...mode })),

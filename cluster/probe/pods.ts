@@ -56,7 +56,7 @@ export class ProbePods {
     const exitOf = (pod: V1Pod): { message?: string } | undefined =>
       pod.status?.containerStatuses?.[0]?.state?.terminated;
     const wanted = clientPod({ ...this.run, timeoutSeconds }, this.serial++, node, checks);
-    const pod = await this.runPod(wanted, (live) => exitOf(live) !== undefined, signal);
+    const pod = await this.runPod(wanted, (live) => exitOf(live) !== undefined, signal, timeoutSeconds);
     await this.context.api.delete(paths.pods(this.run.namespace, wanted.metadata?.name));
     await this.awaitReleased(() => !this.pods.get(wanted.metadata?.name ?? ""));
     return typeof pod === "string" ? pod : readResults(checks, exitOf(pod)?.message ?? "");
@@ -76,8 +76,13 @@ export class ProbePods {
   }
 
   /** Creates a pod and returns it once `reached` holds, or else what kept it from that. */
-  private async runPod(wanted: V1Pod, reached: (pod: V1Pod) => boolean, signal: AbortSignal): Promise<V1Pod | string> {
-    const { startSeconds, timeoutSeconds, dnsSeconds } = this.run;
+  private async runPod(
+    wanted: V1Pod,
+    reached: (pod: V1Pod) => boolean,
+    signal: AbortSignal,
+    timeoutSeconds = this.run.timeoutSeconds,
+  ): Promise<V1Pod | string> {
+    const { startSeconds, dnsSeconds } = this.run;
     const startMs = startSeconds * 1000;
     const name = wanted.metadata?.name ?? "";
     const created = await this.create(paths.pods(this.run.namespace, name), wanted);

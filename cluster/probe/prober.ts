@@ -3,8 +3,10 @@ import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import type { StepContext } from "../steps/context";
 import { allFinished } from "../waiting";
+import { listOf } from "../wording";
 import type { Check, CheckResult } from "./checks";
 import { ProbePods } from "./pods";
+import { reconnecting } from "./reconnection";
 import type { Patience, ProbeSettings } from "./settings";
 import { clusterChecks, podChecks, serviceChecks } from "./targets";
 
@@ -16,11 +18,27 @@ export const probeBatchSize = 50;
 
 export class NoWitness extends Failure {}
 
+export interface ProbeTerms {
+  readonly signal?: AbortSignal;
+  /** Takes the place of the settings' timeout. */
+  readonly seconds?: number | undefined;
+  /** The nodes' proxies may still be starting, so no check begins before the new Service works. */
+  readonly testsProxy?: boolean | undefined;
+}
+
+function afterwards(checks: readonly Check[]): Check[] {
+  return checks.map((check, index) => (index === 0 ? { ...check, waits: true } : check));
+}
+
+function lacksOnlyServices(outcome: ProbeOutcome | undefined): boolean {
+  const failed = typeof outcome === "object" ? outcome.filter((check) => check.outcome !== "ok") : [];
+  return failed.some(({ kind }) => kind === "service") && failed.every(({ kind }) => kind !== "pod");
+}
+
 /** Sends traffic from new pods to witness pods, which live until it is closed. */
 export class Prober {
   private podChecks: Check[] = [];
   private standingChecks: Check[] = [];
-  private nextService: V1Service | undefined;
   private readonly witnesses: V1Pod[] = [];
 
   private constructor(
@@ -53,32 +71,42 @@ export class Prober {
     return !this.witnesses.every((witness) => this.pods.isServing(witness));
   }
 
-  /** Makes the next probe's new Service now. Every proxy that the probe is not meant to test must have stopped. */
-  async prepareService(): Promise<void> {
-    this.nextService = undefined;
-    this.nextService = await this.pods.createService("new");
+  /** Probes the nodes side by side. */
+  async probe(nodes: readonly string[], terms: ProbeTerms = {}): Promise<Map<string, ProbeOutcome>> {
+    const { api, report } = this.context;
+    // Rules for an older Service stay in the kernel whatever becomes of the proxy. Only a new one shows that it works.
+    const fresh = await this.pods.createService("new");
+    const outcomes = new Map(await this.sendFrom(nodes, fresh, terms));
+
+    const doubtful = nodes.filter((node) => lacksOnlyServices(outcomes.get(node)));
+    const late = doubtful.length > 0 ? await reconnecting(api, doubtful) : new Map<string, number>();
+    if (late.size > 0) {
+      const [waiting, seconds] = [[...late.keys()], Math.max(...late.values())];
+      report(`the API may have been away; giving the proxy on ${listOf(waiting)} ${seconds} s to reconnect`);
+      const again = await this.sendFrom(waiting, fresh, { ...terms, seconds });
+      for (const [node, outcome] of again) outcomes.set(node, outcome);
+    }
+    await api.delete(paths.services(this.pods.run.namespace, fresh.metadata?.name));
+    return outcomes;
   }
 
-  /** Probes the nodes side by side. `seconds` takes the place of the settings' timeout. */
-  async probe(
+  private sendFrom(
     nodes: readonly string[],
-    signal = this.context.signal,
-    seconds?: number,
-  ): Promise<Map<string, ProbeOutcome>> {
-    // Rules for an older Service stay in the kernel whatever becomes of the proxy. Only a new one shows that it works.
-    const fresh = this.nextService ?? (await this.pods.createService("new"));
-    this.nextService = undefined;
-    const outcomes = await allFinished(
-      nodes.map(async (node) => {
-        const elsewhere = this.podChecks.filter(({ peer }) => peer !== node);
-        const toPods = elsewhere.length > 0 ? elsewhere : this.podChecks;
-        const checks = [...toPods, ...serviceChecks(fresh, "a new Service"), ...this.standingChecks];
-        const outcome = await this.pods.sendFrom(node, checks, signal, seconds);
-        return [node, typeof outcome === "string" ? `a new pod does not run: ${outcome}` : outcome] as const;
-      }),
-    );
-    await this.context.api.delete(paths.services(this.pods.run.namespace, fresh.metadata?.name));
-    return new Map(outcomes);
+    fresh: V1Service,
+    { signal = this.context.signal, seconds, testsProxy }: ProbeTerms,
+  ): Promise<[string, ProbeOutcome][]> {
+    const toFresh = serviceChecks(fresh, "a new Service");
+    const send = async (node: string): Promise<[string, ProbeOutcome]> => {
+      const elsewhere = this.podChecks.filter(({ peer }) => peer !== node);
+      const toPods = elsewhere.length > 0 ? elsewhere : this.podChecks;
+      // Until the new Service works, a restarted proxy has not written its rules, and the rest would test its predecessor's.
+      const checks = testsProxy
+        ? [...toFresh, ...afterwards([...toPods, ...this.standingChecks])]
+        : [...toPods, ...toFresh, ...afterwards(this.standingChecks)];
+      const outcome = await this.pods.sendFrom(node, checks, signal, seconds);
+      return [node, typeof outcome === "string" ? `a new pod does not run: ${outcome}` : outcome];
+    };
+    return allFinished(nodes.map(send));
   }
 
   private async setUp([first, ...others]: readonly [string, ...string[]]): Promise<void> {
@@ -95,10 +123,7 @@ export class Prober {
     if (trouble !== undefined) throw new NoWitness(`The probe's pods do not start on ${first}: ${trouble}`);
     // A node where another witness does not start is left to its own probe, which will fail in the same way.
     this.podChecks = [endpoint, ...witnesses].flatMap((witness) => (typeof witness === "object" ? witness : []));
-    // Until the new Service works, a restarted proxy has not written its rules, and these would test its predecessor's.
-    this.standingChecks = [...serviceChecks(standing, "an older Service"), api, ...(hasDns ? [dns] : [])].map(
-      (check, index) => (index === 0 ? { ...check, waits: true } : check),
-    );
+    this.standingChecks = [...serviceChecks(standing, "an older Service"), api, ...(hasDns ? [dns] : [])];
   }
 
   /** Returns the checks that reach the witness, or why it did not start. */

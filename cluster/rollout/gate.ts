@@ -10,6 +10,8 @@ import type { Traffic } from "./traffic";
 /** A pod with no readiness probe is Ready the moment it starts. One that cannot work has crashed by this time. */
 const settleMs = 5000;
 const crashLookMs = 200;
+/** A proxy that is Ready by then has started about when the probe's pod has. */
+const promptMs = 4000;
 
 function byReadiness(nodes: readonly string[]): Verdict {
   const pass = { passed: "readiness", words: "done; traffic was not checked" } as const;
@@ -31,15 +33,16 @@ export class LiveGate implements Gate {
   }
 
   async judge(nodes: readonly string[], watched: readonly string[]): Promise<Verdict> {
-    // A proxy that finds the Service when it starts has it in its first rules.
-    if (this.policy.gate === "traffic" && this.oldProxiesHaveStopped()) await this.traffic.prepareService();
-    const unready = await this.awaitReady(nodes);
+    const [unready, early] =
+      this.policy.gate === "traffic" && this.oldProxiesHaveStopped()
+        ? await this.probeWhileStarting(nodes, watched)
+        : [await this.awaitReady(nodes)];
     const ready = nodes.filter((node) => !unready.has(node));
     if (ready.length === 0) return { passes: new Map(), failures: unready };
 
     // The kernel goes on forwarding for an agent that has not begun its work yet, or has crashed since.
     const [verdict, unsteady] = await allFinished([
-      this.policy.gate === "traffic" ? this.byTraffic(ready, watched) : byReadiness(ready),
+      early ?? (this.policy.gate === "traffic" ? this.byTraffic(ready, watched) : byReadiness(ready)),
       this.troubles(
         ready.filter((node) => this.mustSettle(node)),
         (node) => this.pods.awaitSteady(node, settleMs, this.policy.nodeTimeoutMs, this.signal),
@@ -59,6 +62,20 @@ export class LiveGate implements Gate {
     const look = (): string[] | false => this.crashing(nodes).length > 0 && this.crashing(nodes);
     const crashing = await waitFor(look, { timeoutMs: durationMs, signal: this.signal, everyMs: crashLookMs });
     return this.awaitReady(crashing ?? []);
+  }
+
+  /** The probe's pods take as long to start as the proxies. There is no verdict if those were too slow for it to be fair. */
+  private async probeWhileStarting(
+    nodes: readonly string[],
+    watched: readonly string[],
+  ): Promise<[unready: Failures, verdict: Verdict | undefined]> {
+    const start = Date.now();
+    const [{ unready, isPrompt }, verdict] = await allFinished([
+      this.awaitReady(nodes).then((found) => ({ unready: found, isPrompt: Date.now() - start < promptMs })),
+      this.byTraffic(nodes, watched),
+    ]);
+    const allFlow = nodes.every((node) => verdict.passes.get(node)?.passed === "traffic");
+    return [unready, isPrompt || allFlow ? verdict : undefined];
   }
 
   private crashing(nodes: readonly string[]): string[] {
@@ -98,9 +115,10 @@ export class LiveGate implements Gate {
     const isHasty = this.policy.failsFirstBatchEarly && move.provenByTraffic && watched.length === nodes.length;
     const seconds = isHasty ? await this.traffic.firstSyncSeconds() : undefined;
     const crash = new AbortController();
+    const signal = AbortSignal.any([this.signal, crash.signal]);
     const watcher = setInterval(() => this.crashing(watched).length > 0 && crash.abort(), crashLookMs);
     try {
-      const outcomes = await this.traffic.probe(nodes, AbortSignal.any([this.signal, crash.signal]), seconds);
+      const outcomes = await this.traffic.probe(nodes, { signal, seconds, testsProxy: move.provenByTraffic });
       return judgeOutcomes(
         outcomes,
         move.removes ? baselines.map(withoutTrafficExcuses) : baselines,

@@ -2,7 +2,7 @@ import { paths } from "../api/paths";
 import type { LiveNodes } from "../live-nodes";
 import { namesOf, type NodeFacts } from "../nodes";
 import { policyInTheWay } from "../probe/blocked";
-import { NoWitness, probeBatchSize, type ProbeOutcome, Prober } from "../probe/prober";
+import { NoWitness, probeBatchSize, type ProbeOutcome, Prober, type ProbeTerms } from "../probe/prober";
 import { chooseWitnesses } from "../probe/witnesses";
 import type { StepContext } from "../steps/context";
 import { inBatches } from "../waiting";
@@ -38,15 +38,10 @@ export class Traffic {
     return (this.stand ??= await this.openStand(baselines));
   }
 
-  async prepareService(): Promise<void> {
-    const { prober } = await this.prepare();
-    if (typeof prober === "object") await prober.prepareService();
-  }
-
-  async probe(nodes: readonly string[], signal: AbortSignal, seconds?: number): Promise<Map<string, ProbeOutcome>> {
-    const outcomes = await this.probeOnce(nodes, signal, seconds);
+  async probe(nodes: readonly string[], terms: ProbeTerms = {}): Promise<Map<string, ProbeOutcome>> {
+    const outcomes = await this.probeOnce(nodes, terms);
     // Or a node would be blamed for another's reboot, and a baseline would excuse what works.
-    return this.hasLostWitness() ? this.probeOnce(nodes, signal, seconds) : outcomes;
+    return this.hasLostWitness() ? this.probeOnce(nodes, terms) : outcomes;
   }
 
   /** How long a proxy that has just started may take to write its rules, which grows with the cluster's Services. */
@@ -90,15 +85,9 @@ export class Traffic {
     return witnesses.some((node) => this.nodes.isDown(node)) || (typeof prober === "object" && prober.hasLostWitness);
   }
 
-  private async probeOnce(
-    nodes: readonly string[],
-    signal: AbortSignal,
-    seconds: number | undefined,
-  ): Promise<Map<string, ProbeOutcome>> {
+  private async probeOnce(nodes: readonly string[], terms: ProbeTerms): Promise<Map<string, ProbeOutcome>> {
     const { prober } = await this.prepare();
-    return typeof prober === "string"
-      ? new Map(nodes.map((node) => [node, prober]))
-      : prober.probe(nodes, signal, seconds);
+    return typeof prober === "string" ? new Map(nodes.map((node) => [node, prober])) : prober.probe(nodes, terms);
   }
 
   private async probeAll(nodes: readonly string[]): Promise<Baseline[]> {
@@ -106,7 +95,7 @@ export class Traffic {
     const outcomes = new Map<string, ProbeOutcome>(nodes.map((node) => [node, "the node is not Ready"]));
     const ready = [...new Set([...witnesses, ...nodes])].filter((node) => this.nodes.get(node)?.health === "ready");
     for (const batch of inBatches(ready, probeBatchSize)) {
-      for (const [node, outcome] of await this.probe(batch, this.context.signal)) outcomes.set(node, outcome);
+      for (const [node, outcome] of await this.probe(batch)) outcomes.set(node, outcome);
     }
     return baselinesFrom(outcomes);
   }

@@ -41,7 +41,7 @@ export class ClusterCheck {
     const { baselines } = this.state;
     const known = this.nodes.filter((name) => baselines.some(({ node }) => node === name));
     for (const batch of inBatches(known, probeBatchSize)) {
-      const outcomes = await this.traffic.probe(batch, interrupted);
+      const outcomes = await this.traffic.probe(batch);
       const { passes, failures } = judgeOutcomes(outcomes, baselines, this.policy.transport);
       if (failures.size > 0) return failures;
       for (const [node, { passed }] of passes) {

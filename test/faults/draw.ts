@@ -37,6 +37,11 @@ export function drawCase(seed: number, number: number) {
   };
 }
 
+/** After a long outage, kube-proxy and DNS wait up to a minute before each new attempt to reach the API. */
+export function trafficSecondsAfter({ fault, outageSeconds }: Case) {
+  return ["stop the API server", "cut off"].includes(fault) && outageSeconds === longOutageSeconds ? 150 : 40;
+}
+
 export function titleOf({ number, operation, fault, recovery, moment, node, outageSeconds }: Case) {
   const details = {
     "kill Pulumi": "",

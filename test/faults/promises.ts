@@ -63,12 +63,12 @@ async function expectNothingLeft(layout: Layout) {
   expect(found.flat(), "left behind").toEqual([]);
 }
 
-export async function expectPromisesKept(layout: Layout) {
+export async function expectPromisesKept(layout: Layout, trafficSeconds: number) {
   const members = membersOf(layout).map(({ name }) => name);
   const checks = [
     expectNoChanges(stackOf(layout)),
     expectNothingLeft(layout),
-    brokenPaths(members).then((broken) => expect(broken, "paths without traffic").toEqual([])),
+    brokenPaths(members, trafficSeconds).then((broken) => expect(broken, "paths without traffic").toEqual([])),
     get("nodes").then(({ items }) => expect(items.map(({ metadata }: any) => metadata.name)).toEqual(members)),
   ];
   await Promise.allSettled(checks);

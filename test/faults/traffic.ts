@@ -16,13 +16,10 @@ function webPod(node: string) {
   return { apiVersion: "v1", kind: "Pod", metadata: { name: `web-${node}`, labels }, spec };
 }
 
-/**
- * Takes HOST=NODE, and prints those where that node's pod did not answer in time. After a long outage of the API,
- * kube-proxy and DNS wait up to a minute before each new attempt to reach it.
- */
-const client = `
+/** Takes HOST=NODE, and prints those where that node's pod did not answer in time. */
+const client = (seconds: number) => `
   exec 2>/dev/null # The shell reports each attempt that times out.
-  deadline=$(($(date +%s) + 150))
+  deadline=$(($(date +%s) + ${seconds}))
   for path; do
     until [ "$(timeout 2 wget -q -O - "http://\${path%=*}/")" = "\${path#*=}" ]; do
       [ "$(date +%s)" -lt $deadline ] || { echo "$path"; break; }
@@ -31,7 +28,7 @@ const client = `
   done`;
 
 /** From each node to each: by the pod's address, and through the Service by its name in DNS. */
-export async function brokenPaths(nodes: string[]): Promise<string[]> {
+export async function brokenPaths(nodes: string[], seconds: number): Promise<string[]> {
   const name = `web-${Date.now()}`;
   const spec = { selector: labels, ports: [{ port: 80 }] };
   const service = { apiVersion: "v1", kind: "Service", metadata: { name, labels }, spec };
@@ -48,7 +45,7 @@ export async function brokenPaths(nodes: string[]): Promise<string[]> {
       "--",
       "sh",
       "-c",
-      client,
+      client(seconds),
       "sh",
       ...paths,
     ]);

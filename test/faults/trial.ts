@@ -6,7 +6,7 @@ import { type Run, startUp } from "../e2e/interrupt";
 import { nodes } from "../e2e/rollout/agents";
 import { waitUntil } from "../lab/process";
 import { breaches, mostUnavailable, type Outage, type Sample } from "./availability";
-import type { Case } from "./draw";
+import { type Case, trafficSecondsAfter } from "./draw";
 import { type Blow, faults } from "./faults";
 import { type Layout, maxUnavailable, membersOf, stackOf } from "./layout";
 import { momentOf, operations } from "./operations";
@@ -73,7 +73,7 @@ export async function runTrial(drawn: Case, from: Layout) {
     const reverts = drawn.recovery === "revert" && (await canRevert(drawn));
     const end = reverts ? from : to;
     succeeded(await up(stackOf(end)));
-    await expectPromisesKept(end);
+    await expectPromisesKept(end, trafficSecondsAfter(drawn));
     const fate = run.pulumi.signalCode ? "was killed" : run.pulumi.exitCode === 0 ? "succeeded" : "failed";
     const figures = expectAvailability(drawn, from, agents.samples, outage);
     return { hit, end, words: `the run ${fate}, and was ${reverts ? "reverted" : "run again"}; ${figures}` };

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { AgentPods } from "../../cluster/agent-pods";
 import { LiveList } from "../../cluster/api/live-list";
@@ -45,7 +46,7 @@ async function verdictOn(states: object[], { gate = "traffic", provenByTraffic, 
   const { signal } = new AbortController();
   const api = { getText: () => Promise.resolve("no such interface") };
   const pods = await AgentPods.follow({ api, signal } as any, { name: "agent", daemonSet: owner } as any);
-  const traffic = { prepareService: () => undefined, probe: () => Promise.resolve(new Map([["w1", []]])) };
+  const traffic = { probe: () => Promise.resolve(new Map([["w1", []]])) };
   const rollout = { baselines: [], templates: {}, move: { provenByTraffic } };
   const live = new LiveGate(signal, { gate, nodeTimeoutMs: 60_000 } as any, rollout as any, pods, traffic as any);
   const { passes, failures } = await live.judge(["w1"], ["w1"]);
@@ -72,42 +73,59 @@ test.each([{ provenByTraffic: true }, { readinessProbe: {} }])("with %j the gate
 });
 
 describe("for a proxy", () => {
-  /** What the gate asks for, in order. */
-  async function calls({ grace = 30, watched = ["w1"], failsFirstBatchEarly = true, provenByTraffic = true }) {
+  /** What the gate asks for, in order, and its verdict. The probe gives one of `outcomes` each time. */
+  async function judged({
+    grace = 30,
+    watched = ["w1"],
+    failsFirstBatchEarly = true,
+    provenByTraffic = true,
+    startMs = 1000,
+    outcomes = ["ok"],
+  }) {
+    let now = 0;
+    vi.mocked(Date.now).mockImplementation(() => now);
     const asked: string[] = [];
     const pods = {
       agent: { daemonSet: {} },
       hashOn: () => "new",
       isInTroubleOn: () => false,
       reportsReadinessOn: () => true,
-      awaitReady: () => void asked.push("ready"),
+      async awaitReady() {
+        await setImmediate();
+        now += startMs;
+        asked.push("ready");
+      },
     };
     const traffic = {
-      prepareService: () => void asked.push("service"),
       firstSyncSeconds: () => 12,
-      probe: (_nodes: unknown, _signal: unknown, seconds?: number) => {
+      probe: (_nodes: unknown, { seconds }: any) => {
         asked.push(`probe ${seconds ?? "in full"}`);
-        return new Map();
+        return new Map([["w1", [{ kind: "service", target: "", outcome: outcomes.shift() }]]]);
       },
     };
     const templates = { old: { spec: { terminationGracePeriodSeconds: grace } } };
     const rollout: any = { baselines: [], templates, move: { provenByTraffic } };
     const policy: any = { gate: "traffic", failsFirstBatchEarly };
-    await new LiveGate(new AbortController().signal, policy, rollout, pods as any, traffic as any).judge(
-      ["w1"],
-      watched,
-    );
-    return asked.slice(0, -1).join(", ");
+    const gate = new LiveGate(new AbortController().signal, policy, rollout, pods as any, traffic as any);
+    const { passes } = await gate.judge(["w1"], watched);
+    return `${asked.slice(0, -1).join(", ")}: ${passes.has("w1") ? "passes" : "fails"}`;
   }
 
   test.each([
-    ["the first node gets its Service early, and less time", {}, "service, ready, probe 12"],
-    ["a later one gets all the time", { watched: ["w2", "w1"] }, "service, ready, probe in full"],
-    ["so does one that goes back", { watched: [] }, "service, ready, probe in full"],
-    ["and any, if the stack sets the timeout", { failsFirstBatchEarly: false }, "service, ready, probe in full"],
-    ["an old pod with no grace period could still serve an early Service", { grace: 0 }, "ready, probe 12"],
-    ["a plugin gets neither", { provenByTraffic: false }, "ready, probe in full"],
-  ])("%s", async (_, traits, expected) => expect(await calls(traits)).toBe(expected));
+    ["the first node is probed while it starts, and for less time", {}, "probe 12, ready: passes"],
+    ["a later one gets all the time", { watched: ["w2", "w1"] }, "probe in full, ready: passes"],
+    ["so does one that goes back", { watched: [] }, "probe in full, ready: passes"],
+    ["and any, if the stack sets the timeout", { failsFirstBatchEarly: false }, "probe in full, ready: passes"],
+    ["one that was Ready in time has had its chance", { outcomes: ["unreachable"] }, "probe 12, ready: fails"],
+    [
+      "one that was slow to start gets another",
+      { startMs: 20_000, outcomes: ["unreachable", "ok"] },
+      "probe 12, ready, probe 12: passes",
+    ],
+    ["which it does not need if it passed", { startMs: 20_000 }, "probe 12, ready: passes"],
+    ["an old pod with no grace period could still serve an early probe", { grace: 0 }, "ready, probe 12: passes"],
+    ["a plugin is probed once it is Ready, in full", { provenByTraffic: false }, "ready, probe in full: passes"],
+  ])("%s", async (_, traits, expected) => expect(await judged(traits)).toBe(expected));
 
   test.each([
     [2, 10],

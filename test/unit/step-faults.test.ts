@@ -80,7 +80,7 @@ test("a witness that dies with its node's reboot fails no other node", async () 
     },
   });
   const traffic = await trafficOn(cluster);
-  const outcome = (await traffic.probe(["n1"], cluster.context.signal)).get("n1");
+  const outcome = (await traffic.probe(["n1"])).get("n1");
   expect(lost).toContain("weft-witness");
   expect(outcome).toContainEqual(expect.objectContaining({ peer: "n2", outcome: "ok" }));
 });

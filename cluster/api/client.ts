@@ -103,19 +103,24 @@ export class Api {
   /** Yields events until the server ends the watch, which it does every minute. An error event is thrown. */
   async *watch<T>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
     const watching = { ...query, watch: "true", allowWatchBookmarks: "true", timeoutSeconds: String(watchSeconds) };
-    const silenceMs = watchSeconds * 1000 + answerMs;
-    const input = await this.transport.open({ method: "GET", path, query: watching, signal, silenceMs });
-    try {
-      for await (const line of createInterface({ input })) {
-        const event = JSON.parse(line) as WatchEvent<T> | { type: "ERROR"; object: V1Status };
-        if (event.type === "ERROR") {
-          const { code = 500, message = "the watch failed", details } = event.object;
-          throw new ApiError(code, message, details?.retryAfterSeconds && details.retryAfterSeconds * 1000);
-        }
-        yield event;
+    for await (const line of this.follow(path, watching, signal)) {
+      const event = this.eventIn<T>(line);
+      if (event.type === "ERROR") {
+        const { code = 500, message = "the watch failed", details } = event.object;
+        throw new ApiError(code, message, details?.retryAfterSeconds && details.retryAfterSeconds * 1000);
       }
+      yield event;
+    }
+  }
+
+  /** Asks once, and yields the answer's lines as they come. */
+  async *follow(path: string, query: Query, signal: AbortSignal): AsyncGenerator<string> {
+    const silenceMs = watchSeconds * 1000 + answerMs;
+    const input = await this.transport.open({ method: "GET", path, query, signal, silenceMs });
+    try {
+      yield* createInterface({ input });
     } catch (error) {
-      throw error instanceof ApiError ? error : this.transport.unanswered(error);
+      throw this.transport.unanswered(error);
     } finally {
       input.destroy();
     }
@@ -153,6 +158,15 @@ export class Api {
       await this.transport.send({ method: "DELETE", path, query, body: preconditions && { preconditions } });
     } catch (error) {
       if (!hasStatus(error, 404)) throw error;
+    }
+  }
+
+  private eventIn<T>(line: string): WatchEvent<T> | { type: "ERROR"; object: V1Status } {
+    try {
+      return JSON.parse(line) as WatchEvent<T>;
+    } catch (error) {
+      // The stream was cut in the middle of a line.
+      throw this.transport.unanswered(error);
     }
   }
 

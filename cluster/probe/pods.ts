@@ -4,7 +4,7 @@ import { paths } from "../api/paths";
 import { litterQuery, newLitter, removeLeftovers } from "../leftovers";
 import { explain, isReady, TroubleWatch } from "../pod-trouble";
 import type { StepContext } from "../steps/context";
-import { waitFor } from "../waiting";
+import { scoped, waitFor } from "../waiting";
 import { asBlocked } from "./blocked";
 import { type Check, type CheckResult, readResults } from "./checks";
 import { clientPod, type ProbeRun, service, type ServiceAge, witnessPod } from "./objects";
@@ -56,16 +56,33 @@ export class ProbePods {
     const exitOf = (pod: V1Pod): { message?: string } | undefined =>
       pod.status?.containerStatuses?.[0]?.state?.terminated;
     const wanted = clientPod({ ...this.run, timeoutSeconds }, this.serial++, node, checks);
-    const pod = await this.runPod(wanted, (live) => exitOf(live) !== undefined, signal, timeoutSeconds);
-    await this.context.api.delete(paths.pods(this.run.namespace, wanted.metadata?.name));
-    await this.awaitReleased(() => !this.pods.get(wanted.metadata?.name ?? ""));
-    return typeof pod === "string" ? pod : readResults(checks, exitOf(pod)?.message ?? "");
+    const name = wanted.metadata?.name ?? "";
+    const log: string[] = [];
+    const isLogged = (): boolean => readResults(checks, log.join("\n")).every(({ outcome }) => outcome !== "no-result");
+    const pod = await scoped([signal], (listening) => {
+      void this.overhear(name, log, listening);
+      return this.runPod(wanted, (live) => exitOf(live) !== undefined || isLogged(), signal, timeoutSeconds);
+    });
+    await this.context.api.delete(paths.pods(this.run.namespace, name));
+    await this.awaitReleased(() => !this.pods.get(name));
+    return typeof pod === "string" ? pod : readResults(checks, exitOf(pod)?.message ?? log.join("\n"));
   }
 
   createService(age: ServiceAge, type?: "NodePort"): Promise<V1Service> {
     const wanted = service(this.run, this.serial++, age);
     const path = paths.services(this.run.namespace, wanted.metadata?.name);
     return this.create(path, { ...wanted, spec: { ...wanted.spec, type } });
+  }
+
+  /** A kubelet takes up to a second to notice that a pod has ended. Its log tells at once. */
+  private async overhear(name: string, log: string[], signal: AbortSignal): Promise<void> {
+    const path = `${paths.pods(this.run.namespace, name)}/log`;
+    try {
+      await waitFor(() => this.pods.get(name)?.status?.phase === "Running", { timeoutMs: Infinity, signal });
+      for await (const line of this.context.api.follow(path, { follow: "true" }, signal)) log.push(line);
+    } catch {
+      // Not every API server can reach its kubelets, and the pod's status will say the same.
+    }
   }
 
   /** What comes next may restart the agent, which would then never hear that these pods have gone. */

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Sends real traffic from a new pod, and writes one line per check to RESULTS: its position, then "ok" or how it failed.
+# Sends real traffic from a new pod, and prints one line per check, to RESULTS too: its position, then "ok" or how it failed.
 # Usage: probe.sh RESULTS RESOLV_CONF SECONDS DNS_SECONDS KIND=TARGET...
 # The checks run side by side, except that the word `then` between two waits for all before it.
 #
@@ -50,21 +50,32 @@ check_dns() {
   timeout "$limit" nslookup "kubernetes.default.$domain" 2>/dev/null | awk '{ print $NF }' | grep -qxF "$1"
 }
 
+# A connection that was opened before a Service's rules hangs, and BusyBox's timeout counts whole seconds.
+knock() {
+  for _ in $(seq 10); do
+    wget -q -Y off -O - "http://$1/name" >/dev/null &
+    request=$!
+    (sleep 0.2 && kill "$request") >/dev/null &
+    wait "$request" && return
+  done 2>/dev/null
+}
+
 # Rules reach a node a moment after their pod is Ready, so a check repeats until it passes or time is up.
-# A connection that was opened before them hangs, so the first attempts get less time.
+# The first attempts get less time.
 repeat() {
   deadline=$(($(date +%s) + $2))
+  case $3 in service=* | pinned=*) knock "${3#*=}" ;; esac
   attempts=1 limit=1
   until "check_${3%%=*}" "${3#*=}"; do
     if [ "$limit" -gt 1 ] && [ "$(date +%s)" -ge "$deadline" ]; then
-      echo "$1 $outcome" >>"$results"
+      echo "$1 $outcome" | tee -a "$results"
       return
     fi
     attempts=$((attempts + 1))
     [ "$attempts" -le 3 ] || limit=3
     sleep 0.2
   done
-  echo "$1 ok" >>"$results"
+  echo "$1 ok" | tee -a "$results"
 }
 
 position=0

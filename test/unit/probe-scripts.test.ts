@@ -51,6 +51,7 @@ describe("probe.sh", () => {
     case $url in
       *dead*) exit 1 ;;
       *late*) [ -e tried ] || { touch tried; exit 1; }; touch synced ;;
+      *hung*) [ -e tried ] || { touch tried; exec sleep 600; } ;;
       *dropped*) [ ! -e synced ] || exit 1 ;;
     esac
     case $url in
@@ -80,7 +81,8 @@ describe("probe.sh", () => {
       "resolv.conf",
       "search kube-system.svc.corp.test svc.corp.test corp.test\nnameserver 10.96.0.10\n",
     );
-    expect(box.run(command.toSpliced(4, 4, box.write("results"), resolvConf, "2", "0")).status).toBe(0);
+    const { status, stdout } = box.run(command.toSpliced(4, 4, box.write("results"), resolvConf, "2", "0"));
+    expect([status, readResults(checks, stdout)]).toEqual([0, readResults(checks, box.read("results"))]);
     return { box, outcomes: readResults(checks, box.read("results")).map(({ outcome }) => outcome) };
   }
 
@@ -93,6 +95,10 @@ describe("probe.sh", () => {
     );
     expect(outcomes).toEqual(["ok", "ok", "ok", "ok"]);
     expect(box.read("sent")).toHaveLength(65536);
+  });
+
+  test("gives up on a connection that was opened before the rules", () => {
+    expect(probe(["service", "hung-balanced"]).outcomes).toEqual(["ok"]);
   });
 
   test("tells each kind of failure", () => {

@@ -122,7 +122,9 @@ export async function probedCluster(world: World = {}) {
     }
     return query.limit ? listOf([]) : 404;
   });
-  return { ...served, objects, sent, remove };
+  const setStatus = (path: string, status: object) =>
+    announce("MODIFIED", Object.assign(objects.get(path), { status }));
+  return { ...served, objects, sent, remove, setStatus };
 }
 
 export const flannel = daemonSet("kube-flannel", "kube-flannel-ds");

@@ -26,6 +26,7 @@ import { cniPluginImage, flannelImage } from "./images";
 const namespace = "kube-flannel";
 const account = { namespace, name: "flannel" };
 const configDir = "/etc/kube-flannel";
+const apiAttempts = 15;
 
 export const cniPluginInstaller: V1Container = {
   name: "install-cni-plugin",
@@ -63,11 +64,13 @@ function initContainers(network: FlannelNetwork): V1Container[] {
       image: flannelImage(network),
       command: scriptCommand(join(__dirname, "prepare-node.sh"), [
         "/dev/termination-log",
+        String(network.etcd ? 0 : apiAttempts),
         bridgeSysctl(network),
         cniBinDir,
         ...conflist,
         ...delegatePlugins,
       ]),
+      ...(!network.etcd && { envFrom: apiAddress }),
       volumeMounts: [
         { name: "cni-plugin", mountPath: cniBinDir, readOnly: true },
         { name: "cni", mountPath: cniConfDir },

@@ -1,9 +1,9 @@
 #!/bin/sh
 # Checks that the node has what Flannel needs, and only then installs its CNI configuration, which makes the node Ready.
-# Usage: prepare-node.sh REPORT BRIDGE_SYSCTL BIN_DIR CONF_SOURCE CONF_TARGET PLUGIN...
+# Usage: prepare-node.sh REPORT API_ATTEMPTS BRIDGE_SYSCTL BIN_DIR CONF_SOURCE CONF_TARGET PLUGIN...
 set -eu
-report=$1 bridge_sysctl=$2 bin_dir=$3 conf_source=$4 conf_target=$5
-shift 5
+report=$1 api_attempts=$2 bridge_sysctl=$3 bin_dir=$4 conf_source=$5 conf_target=$6
+shift 6
 conf_dir=$(dirname "$conf_target")
 faults=0
 
@@ -34,5 +34,14 @@ case $first in
 esac
 
 [ "$faults" = 0 ] || exit 1
+
+# A flanneld that dials the API's Service before kube-proxy has written its rules hangs for 30 s, and exits.
+# If the API stays away, flanneld is the one to say so.
+while [ "$api_attempts" -gt 0 ]; do
+  timeout 1 nc "${KUBERNETES_SERVICE_HOST-}" "${KUBERNETES_SERVICE_PORT-}" </dev/null >/dev/null 2>&1 && break
+  api_attempts=$((api_attempts - 1))
+  sleep 0.2
+done
+
 cp "$conf_source" "$conf_target.new"
 mv "$conf_target.new" "$conf_target"

@@ -154,8 +154,12 @@ describe("prepare-node.sh", () => {
     box.write("etc/kube-flannel/cni-conf.json", "the config");
     box.write("etc/cni/net.d/99-loopback.conf");
     box.write("dev/termination-log");
+    box.program("nc", "");
+    box.program("sleep", "");
     const command = asKubeletRunsIt(flannelDaemonSet(base).spec!.template.spec!.initContainers![1]!.command);
-    const prepare = () => box.run(command.map((word) => (word.startsWith("/") ? box.path(word) : word))).status;
+    const api = ["env", "KUBERNETES_SERVICE_HOST=api", "KUBERNETES_SERVICE_PORT=443"];
+    const prepare = () =>
+      box.run([...api, ...command.map((word) => (word.startsWith("/") ? box.path(word) : word))]).status;
     return { box, prepare, report: () => box.read("dev/termination-log") };
   }
 
@@ -163,6 +167,19 @@ describe("prepare-node.sh", () => {
     const { box, prepare, report } = machine(["bridge", "host-local", "portmap"]);
     symlinkSync("/outside/the/container", box.path("opt/cni/bin/loopback"));
     expect([prepare(), prepare(), box.read(conflist), report()]).toEqual([0, 0, "the config", ""]);
+  });
+
+  test.each([
+    ["until the API answers", 3, 3],
+    ["for a while if it does not", 99, 15],
+  ])("holds flanneld back %s", (_, answered, attempts) => {
+    const { box, prepare } = machine();
+    box.program("nc", `echo "$*" >>dialled; [ "$(wc -l <dialled)" = ${answered} ]`);
+    expect([prepare(), box.read("dialled"), box.read(conflist)]).toEqual([
+      0,
+      "api 443\n".repeat(attempts),
+      "the config",
+    ]);
   });
 
   test("names everything that is missing, and installs nothing", () => {

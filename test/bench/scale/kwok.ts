@@ -18,7 +18,9 @@ export async function withKwok<T>(work: () => Promise<T>): Promise<T> {
     "--node-lease-duration-seconds=0",
     "--v=ERROR",
   ];
-  const child = spawn(join(kwok.directory, "kwok"), flags, { stdio: ["ignore", "ignore", "inherit"] });
+  // With this etcd the API server cannot stream a list either, and client-go would keep asking.
+  const env = { ...process.env, KUBE_FEATURE_WatchListClient: "false" };
+  const child = spawn(join(kwok.directory, "kwok"), flags, { env, stdio: ["ignore", "ignore", "inherit"] });
   const failure = once(child, "exit").then(() => Promise.reject(new LabError("kwok has stopped.")));
   try {
     return await Promise.race([work(), failure]);

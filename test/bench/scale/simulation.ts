@@ -4,7 +4,7 @@ import type { Api } from "../../../cluster/api/client";
 import { paths } from "../../../cluster/api/paths";
 import { inBatches } from "../../../cluster/waiting";
 import { waitUntil } from "../../lab/process";
-import { step } from "../../lab/progress";
+import { say, step } from "../../lab/progress";
 import { worker } from "../../lab/topology";
 import { copyOfNode, copyOfPod, simulatedName } from "./copies";
 
@@ -44,6 +44,7 @@ export class Simulation {
     const added = Array.from({ length: total - this.nodes }, (_, index) => this.numbers.length + index + 1);
     await step(`Simulating ${added.length} more nodes`, async () => {
       for (const batch of inBatches(added, sideBySide)) await Promise.all(batch.map(add));
+      say("They are written; waiting for the DaemonSets' controller.");
       this.numbers.push(...added);
       await this.settle();
     });

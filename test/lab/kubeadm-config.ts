@@ -63,8 +63,12 @@ export function initConfig(shape: Shape, etcd: object): string {
         podSubnet: both(shape, shape.large ? "10.128.0.0/11" : "10.244.0.0/16", "fd00:244::/56"),
         serviceSubnet: both(shape, "10.96.0.0/16", "fd00:96::/112"),
       },
-      // For a balancer on the node itself.
-      apiServer: { certSANs: ["localhost", "127.0.0.1"] },
+      apiServer: {
+        // For a balancer on the node itself.
+        certSANs: ["localhost", "127.0.0.1"],
+        // It would answer kwok's watches as streamed lists, for which the lab's etcd is too old.
+        extraArgs: shape.large && extraArgs(shape, { "feature-gates": "WatchList=false" }),
+      },
       controllerManager: {
         extraArgs: extraArgs(shape, { ...leaderElection(shape), ...(shape.large && largeCluster) }),
       },

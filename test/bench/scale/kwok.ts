@@ -18,10 +18,11 @@ export async function withKwok<T>(work: () => Promise<T>): Promise<T> {
     "--node-lease-duration-seconds=0",
     "--v=ERROR",
   ];
-  // With this etcd the API server cannot stream a list either, and client-go would keep asking.
-  const env = { ...process.env, KUBE_FEATURE_WatchListClient: "false" };
-  const child = spawn(join(kwok.directory, "kwok"), flags, { env, stdio: ["ignore", "ignore", "inherit"] });
-  const failure = once(child, "exit").then(() => Promise.reject(new LabError("kwok has stopped.")));
+  const child = spawn(join(kwok.directory, "kwok"), flags, { stdio: ["ignore", "ignore", "pipe"] });
+  // It logs an error for every pod that Weft has deleted before it could.
+  let lastWords = "";
+  child.stderr.on("data", (chunk: Buffer) => (lastWords = chunk.toString()));
+  const failure = once(child, "close").then(() => Promise.reject(new LabError(`kwok has stopped.\n${lastWords}`)));
   try {
     return await Promise.race([work(), failure]);
   } finally {

@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
+import { startControlPlane, stopControlPlane } from "../lab/control-plane";
 import { on } from "../lab/machine";
 import { controlPlane } from "../lab/topology";
 import { expectNoChanges, leftovers, names, preview, succeeded, thorough, up, useLab } from "./harness";
+import { printed, startUp } from "./interrupt";
 
 useLab("--workers", "1");
 
@@ -32,4 +34,19 @@ test("a kube-proxy that comes back after mode none shows in preview, and is remo
 test("a mode brings back the kube-proxy that was taken over", thorough, async () => {
   expect(succeeded(await up(alone))).toContain("traffic flows on cp1");
   await expectNoChanges(alone);
+});
+
+test("a proxy that is slow to reconnect after the API server's restart takes no change back", thorough, async () => {
+  const proxy = (signal: string) => on(controlPlane, `pkill -${signal} --exact kube-proxy`);
+  await stopControlPlane(controlPlane);
+  await startControlPlane(controlPlane);
+  const run = startUp({ ...alone, network: { plugin: "flannel", mtu: 1400 }, rollout: { probe: { timeout: "10s" } } });
+  await run.reach(printed("cp1: restarting flannel"));
+  // How long a real one pauses is a matter of chance.
+  await proxy("STOP");
+  await run.reach(printed("s to reconnect"));
+  await proxy("CONT");
+  await run.ended;
+  expect(run.output).toMatch(/giving the proxy on cp1 \d+ s to reconnect[^]*cp1: traffic flows \(1 of 1\)/);
+  expect(run.pulumi.exitCode, run.output).toBe(0);
 });

@@ -54,7 +54,11 @@ describe("the example pipelines", thorough, () => {
     const { steps, changeSummary, diagnostics } = JSON.parse(json.replace(random, ""));
     const changes = steps
       .filter(({ op }: any) => !["same", "refresh"].includes(op))
-      .map(({ op, urn, diffReasons, newState }: any) => [urn, { op, diffReasons, inputs: newState?.inputs }]);
+      .map(({ op, urn, diffReasons, newState }: any) => [
+        urn,
+        // The official provider gives its reasons in any order.
+        { op, diffReasons: diffReasons?.toSorted(), inputs: newState?.inputs },
+      ]);
     const said = diagnostics.filter(({ severity }: any) => severity === "info").map(({ message }: any) => message);
     return { changeSummary, changes: Object.fromEntries(changes), said: said.sort() };
   }

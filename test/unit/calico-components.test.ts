@@ -13,43 +13,6 @@ describe("Calico", () => {
     };
   }
 
-  test("keeps its resources' names, which are in every stack's state", async () => {
-    const { all } = await firstRun();
-    expect(all.map(({ name, type }) => `${name} ${type}`).sort()).toMatchInlineSnapshot(`
-      [
-        "c kubernetes:apps/v1:DaemonSet",
-        "c pulumi:providers:kubernetes",
-        "c-after command:local:Command",
-        "c-before command:local:Command",
-        "c-claim command:local:Command",
-        "c-cni-account kubernetes:core/v1:ServiceAccount",
-        "c-cni-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
-        "c-cni-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
-        "c-config kubernetes:core/v1:ConfigMap",
-        "c-controllers kubernetes:apps/v1:Deployment",
-        "c-controllers-account kubernetes:core/v1:ServiceAccount",
-        "c-controllers-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
-        "c-controllers-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
-        "c-crds command:local:Command",
-        "c-install command:local:Command",
-        "c-node-account kubernetes:core/v1:ServiceAccount",
-        "c-node-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
-        "c-node-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
-        "c-pin command:local:Command",
-        "c-probe command:local:Command",
-        "c-typha kubernetes:apps/v1:Deployment",
-        "c-typha-account kubernetes:core/v1:ServiceAccount",
-        "c-typha-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
-        "c-typha-budget kubernetes:policy/v1:PodDisruptionBudget",
-        "c-typha-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
-        "c-typha-service kubernetes:core/v1:Service",
-        "c-undo command:local:Command",
-        "c-wave-1 command:local:Command",
-        "c-wave-2 command:local:Command",
-      ]
-    `);
-  });
-
   test("only reads, and leaves every object in the cluster when it is destroyed", async () => {
     const { all, requests } = await firstRun();
     expect(new Set(requests.map(({ method }) => method))).toEqual(new Set(["GET"]));

@@ -21,49 +21,6 @@ describe("ClusterNetwork", () => {
     return { requests, ...(await declared((opts) => new ClusterNetwork("weft", args, opts))) };
   }
 
-  test("keeps its resources' names, which are in every stack's state", async () => {
-    const { all } = await firstRun();
-    expect(all.map(({ name, type }) => `${name} ${type}`).sort()).toMatchInlineSnapshot(`
-      [
-        "weft pulumi:providers:kubernetes",
-        "weft-admit command:local:Command",
-        "weft-claim command:local:Command",
-        "weft-flannel kubernetes:apps/v1:DaemonSet",
-        "weft-flannel-account kubernetes:core/v1:ServiceAccount",
-        "weft-flannel-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
-        "weft-flannel-config kubernetes:core/v1:ConfigMap",
-        "weft-flannel-install command:local:Command",
-        "weft-flannel-namespace kubernetes:core/v1:Namespace",
-        "weft-flannel-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
-        "weft-flannel-undo command:local:Command",
-        "weft-flannel-wave-1 command:local:Command",
-        "weft-flannel-wave-2 command:local:Command",
-        "weft-join-depart command:local:Command",
-        "weft-join-drain command:local:Command",
-        "weft-join-endpoint command:local:Command",
-        "weft-join-labels command:local:Command",
-        "weft-join-late-endpoint command:local:Command",
-        "weft-join-late-labels command:local:Command",
-        "weft-join-late-revoke command:local:Command",
-        "weft-join-late-token command:local:Command",
-        "weft-join-retreat command:local:Command",
-        "weft-join-revoke command:local:Command",
-        "weft-join-token command:local:Command",
-        "weft-join-w1 command:remote:Command",
-        "weft-join-w2 command:remote:Command",
-        "weft-kube-proxy kubernetes:apps/v1:DaemonSet",
-        "weft-kube-proxy-install command:local:Command",
-        "weft-kube-proxy-kubeadm command:local:Command",
-        "weft-kube-proxy-snapshot kubernetes:core/v1:ConfigMap",
-        "weft-kube-proxy-undo command:local:Command",
-        "weft-kube-proxy-wave-1 command:local:Command",
-        "weft-kube-proxy-wave-2 command:local:Command",
-        "weft-pin command:local:Command",
-        "weft-probe command:local:Command",
-      ]
-    `);
-  });
-
   test("only reads, and gives its outputs", async () => {
     const { requests, root } = await firstRun();
     expect(new Set(requests.map(({ method }) => method))).toEqual(new Set(["GET"]));

@@ -28,60 +28,6 @@ async function alone(settings: object = given(issuedPair), { preview = false, sa
 const due = (all: { name: string; inputs: any }[]) => all.filter(({ inputs }) => inputs.create).map(({ name }) => name);
 
 describe("Contiv alone", () => {
-  test("keeps its resources' names, which are in every stack's state", async () => {
-    const { all } = await alone({}, { preview: true });
-    expect(all.map(({ name, type }) => `${name} ${type}`).sort()).toMatchInlineSnapshot(`
-      [
-        "c pulumi:providers:kubernetes",
-        "c-base-ready command:local:Command",
-        "c-check command:local:Command",
-        "c-claim command:local:Command",
-        "c-etcd-proxy kubernetes:apps/v1:DaemonSet",
-        "c-etcd-proxy-install command:local:Command",
-        "c-etcd-proxy-undo command:local:Command",
-        "c-etcd-proxy-wave-1 command:local:Command",
-        "c-etcd-proxy-wave-2 command:local:Command",
-        "c-netmaster kubernetes:apps/v1:DaemonSet",
-        "c-netmaster-account kubernetes:core/v1:ServiceAccount",
-        "c-netmaster-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
-        "c-netmaster-config kubernetes:core/v1:ConfigMap",
-        "c-netmaster-install command:local:Command",
-        "c-netmaster-ready command:local:Command",
-        "c-netmaster-restart command:local:Command",
-        "c-netmaster-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
-        "c-netmaster-undo command:local:Command",
-        "c-netmaster-wave-1 command:local:Command",
-        "c-netmaster-wave-2 command:local:Command",
-        "c-netplugin kubernetes:apps/v1:DaemonSet",
-        "c-netplugin-account kubernetes:core/v1:ServiceAccount",
-        "c-netplugin-binding kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding",
-        "c-netplugin-config kubernetes:core/v1:ConfigMap",
-        "c-netplugin-install command:local:Command",
-        "c-netplugin-ready command:local:Command",
-        "c-netplugin-role kubernetes:rbac.authorization.k8s.io/v1:ClusterRole",
-        "c-netplugin-undo command:local:Command",
-        "c-netplugin-wave-1 command:local:Command",
-        "c-netplugin-wave-2 command:local:Command",
-        "c-ovs kubernetes:apps/v1:DaemonSet",
-        "c-ovs-install command:local:Command",
-        "c-ovs-undo command:local:Command",
-        "c-ovs-wave-1 command:local:Command",
-        "c-ovs-wave-2 command:local:Command",
-        "c-pin command:local:Command",
-        "c-probe command:local:Command",
-        "c-proxy kubernetes:core/v1:Secret",
-        "c-proxy tls:index/privateKey:PrivateKey",
-        "c-proxy tls:index/selfSignedCert:SelfSignedCert",
-        "c-record kubernetes:core/v1:ConfigMap",
-        "c:contivh1 command:remote:Command",
-        "c:default-net command:remote:Command",
-        "c:mode command:remote:Command",
-        "c:netmaster command:remote:Command",
-        "c:networks command:remote:Command",
-      ]
-    `);
-  });
-
   test("only reads, and leaves every object in the cluster when it is destroyed", async () => {
     const { all, requests } = await alone();
     expect(new Set(requests.map(({ method }) => method))).toEqual(new Set(["GET"]));

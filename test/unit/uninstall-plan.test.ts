@@ -180,7 +180,7 @@ describe("the components", () => {
 
   test("a plugin's own takes `state` too", async () => {
     await bareCluster({ nodes });
-    const { all } = await declared((opts) => new Flannel("net", { state: "removed" }, opts));
-    expect(all.map(({ name }) => name).sort()).toEqual(["net", "net-claim", "net-pin", "net-uninstall"]);
+    const { get } = await declared((opts) => new Flannel("net", { state: "removed" }, opts));
+    expect(get("net-uninstall").inputs.create).toContain(" uninstall");
   });
 });

@@ -82,5 +82,11 @@ export async function declared(
     inputs: inputs[`${entry.type} ${entry.name}`],
     before: before(entry),
   }));
-  return { root, all: described, inputs, get: (name: string) => described.find((entry) => entry.name === name)! };
+  // The mocks' own URNs name only the nearest parent, where the engine's name them all.
+  const typeChain = ({ type, opts }: { type: string; opts: any }): string => {
+    const parent = resources.find(({ resource }) => resource === opts.parent);
+    return parent ? `${typeChain(parent)}$${type}` : type;
+  };
+  const urns = resources.map((entry) => `urn:pulumi:prod::weft::${typeChain(entry)}::${entry.name}`);
+  return { root, all: described, inputs, urns, get: (name: string) => described.find((entry) => entry.name === name)! };
 }

@@ -211,21 +211,39 @@ export async function readOnlyCredentials() {
   return { KUBECONFIG: scratchFile(stringify(config)) };
 }
 
+const programFiles = [
+  "Pulumi.yaml",
+  "package.json",
+  "tsconfig.json",
+  "index.ts",
+  "bin",
+  "cli",
+  "cluster",
+  "components",
+];
+
 /** The program at another path, as a colleague or a pipeline has it. */
 export function anotherCheckout() {
   const folder = scratch();
-  for (const name of [
-    "Pulumi.yaml",
-    "package.json",
-    "tsconfig.json",
-    "index.ts",
-    "bin",
-    "cli",
-    "cluster",
-    "components",
-  ]) {
-    cpSync(join(checkout, name), join(folder, name), { recursive: true });
-  }
+  for (const name of programFiles) cpSync(join(checkout, name), join(folder, name), { recursive: true });
+  symlinkSync(join(checkout, "node_modules"), join(folder, "node_modules"));
+  return folder;
+}
+
+export async function requireCommit(commit: string) {
+  const { status, output } = await attempt(["git", "cat-file", "-e", `${commit}^{commit}`], { cwd: checkout });
+  if (status === 0) return;
+  throw new Error(
+    `This scenario deploys with commit ${commit}, which git cannot find in this clone.\n` +
+      `If the clone is shallow, run \`git fetch --unshallow\`.\n${output}`,
+  );
+}
+
+/** The program as a commit has it, on this checkout's dependencies. */
+export async function checkoutAt(commit: string) {
+  const [folder, archive] = [scratch(), join(scratch(), "program.tar")];
+  await run(["git", "archive", "--output", archive, commit, ...programFiles], { cwd: checkout });
+  await run(["tar", "--extract", "--file", archive, "--directory", folder]);
   symlinkSync(join(checkout, "node_modules"), join(folder, "node_modules"));
   return folder;
 }

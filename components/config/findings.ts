@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { withoutLogin, withoutUrlLogins } from "../../cluster/redaction";
 import { count, indent } from "../../cluster/wording";
 
 /** A reason to refuse a run. */
@@ -53,9 +54,15 @@ export function settingPath(...[section, ...rest]: readonly PropertyKey[]): stri
 
 const valueLength = 80;
 
+/** Any setting may have been given a URL with a login in it. */
+function showValue(value: unknown): string {
+  return JSON.stringify(value, (_key, item: unknown) => (typeof item === "string" ? withoutLogin(item) : item));
+}
+
 function describeProblem({ path, value, reason, remedy }: Problem): string {
-  const json = value === undefined ? "" : ` = ${JSON.stringify(value)}`;
-  return `${path}${json.length > valueLength ? `${json.slice(0, valueLength)}…` : json}\n${indent(`${reason}\n${remedy}`)}`;
+  const json = value === undefined ? "" : ` = ${showValue(value)}`;
+  const shown = json.length > valueLength ? `${json.slice(0, valueLength)}…` : json;
+  return `${withoutUrlLogins(path)}${shown}\n${indent(withoutUrlLogins(`${reason}\n${remedy}`))}`;
 }
 
 export function describeProblems(problems: readonly Problem[]): string {

@@ -14,6 +14,7 @@ const irrelevant = [
   ["hosts"],
   ["ssh"],
   ["join"],
+  ["rollout", "checks"],
   ...plugins.flatMap(({ suppliedKeys }) => suppliedKeys.map((key) => ["network", key])),
   ...["caCert", "caKey", "clientCert", "clientKey"].map((key) => ["etcd", key]),
 ];

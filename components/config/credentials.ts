@@ -38,6 +38,18 @@ const kinds: Readonly<Record<string, CredentialKind>> = {
   "proxy.privateKey": proxyPair,
 };
 
+const ownCheck = { check: "that your own checks are well-formed" };
+
+function credentialOfCheck([key, ...below]: readonly PropertyKey[]): CredentialKind | undefined {
+  if (below.length > 0) return below.length === 1 && (key === "headers" || key === "env") ? ownCheck : undefined;
+  if (key === "caCert") return { ...ownCheck, isPem: true };
+  return ["url", "server", "command", "user", "password", "token"].includes(String(key)) ? ownCheck : undefined;
+}
+
 export function credentialAt(path: readonly PropertyKey[]): CredentialKind | undefined {
+  // A single check may stand in place of the list.
+  if (path[0] === "rollout" && path[1] === "checks") {
+    return credentialOfCheck(path.slice(typeof path[2] === "number" ? 3 : 2));
+  }
   return path.length < 2 ? undefined : kinds[path.slice(-2).join(".")];
 }

@@ -36,6 +36,7 @@ const secretKeys: readonly PropertyKey[] = [
   "token",
   "caKey",
   "kubeconfig",
+  "checks",
 ];
 
 function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
@@ -53,8 +54,9 @@ function unknownKey(path: readonly PropertyKey[], key: string, known: string, va
   if (!guess && path.length === 2 && path[0] === "hosts" && isMap(value)) {
     remedy += ` If this is part of a host's name, write 'weft:hosts["w1.example.com"].address' after --path.`;
   }
-  // The value is left out: it may be a password under a misspelt key.
-  return { path: settingPath(...path, key), reason: "There is no such setting.", remedy };
+  // The value is left out: it may be a password under a misspelt key. YAML reads all of `token:abc` as the key.
+  const name = key.replace(/(?<=[:=]).+/s, "…");
+  return { path: settingPath(...path, name), reason: "There is no such setting.", remedy };
 }
 
 function problemsOf(issue: z.core.$ZodIssue, root: unknown): Problem[] {

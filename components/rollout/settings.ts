@@ -5,6 +5,7 @@ import { taintEffect } from "../config/node-marks";
 import { complain, delegate, isBlank, section } from "../config/section";
 import { labelName, type NodeChoice, nodeChoice, type NodeChoiceArgs } from "../config/selector";
 import { choice, image, integer, Invalid, list, matching, seconds, setting, text } from "../config/values";
+import { checksSchema } from "./checks-settings";
 
 const probeImage = "docker.io/library/busybox:1.37.0";
 
@@ -116,6 +117,8 @@ export const rolloutSchema = section({
   gate: setting(choice("traffic", "readiness")).default("traffic"),
   /** The short-lived pods that send the traffic. */
   probe: probeSchema.prefault({}),
+  /** Your own, which must pass before the first restart and after each wave. See docs/checks.md. */
+  checks: checksSchema.default([]),
 }).transform((settings, context) => {
   const override = process.env[stopVariable];
   if (isBlank(override)) return settings;

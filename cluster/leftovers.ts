@@ -1,7 +1,7 @@
-// The short-lived pods, Services and Secrets of a step.
-import { randomBytes } from "node:crypto";
-import type { V1ObjectMeta, V1Pod, V1Service } from "@kubernetes/client-node";
-import type { Api, Query } from "./api/client";
+// The short-lived pods, Services, NetworkPolicies and Secrets of a step.
+import { randomBytes, randomInt } from "node:crypto";
+import type { KubernetesObject, V1ObjectMeta } from "@kubernetes/client-node";
+import { type Api, hasStatus, type Query } from "./api/client";
 import { paths } from "./api/paths";
 import { labels, managedByWeft, systemNamespace } from "./marks";
 
@@ -22,26 +22,43 @@ export function litterQuery({ id }: Litter): Query {
   return { labelSelector: `${labels.probeRun}=${id}` };
 }
 
-export function litterMetadata({ id, namespace }: Litter, role: string, serial: number): V1ObjectMeta {
+export function litterMetadata({ id, namespace }: Litter, role: string): V1ObjectMeta {
   return {
-    name: `weft-${role}-${id}-${serial}`,
+    name: `weft-${role}-${id}-${randomInt(1e9)}`,
     namespace,
     labels: { ...managedByWeft, [labels.probe]: role, [labels.probeRun]: id },
   };
 }
 
-/** Removes one litter, or else whatever any step has left anywhere. */
-export async function removeLeftovers(api: Api, litter?: Litter): Promise<void> {
-  const query = litter ? litterQuery(litter) : { labelSelector: labels.probeRun };
-  const [pods, services] = await Promise.all([
-    api.list<V1Pod>(paths.pods(litter?.namespace), query),
-    api.list<V1Service>(paths.services(litter?.namespace), query),
-    litter ? undefined : api.delete(paths.secrets(systemNamespace), { labelSelector: labels.etcdKey }),
+async function removeSelected(api: Api, namespace: string | undefined, query: Query): Promise<void> {
+  const select = async (collection: string): Promise<V1ObjectMeta[]> =>
+    (await api.list<KubernetesObject>(collection, query)).items.map(({ metadata = {} }) => metadata);
+  const [pods, services, policies] = await Promise.all([
+    select(paths.pods(namespace)),
+    select(paths.services(namespace)),
+    // Credentials that may not list policies have made none.
+    select(paths.networkPolicies(namespace)).catch((error: unknown) => {
+      if (hasStatus(error, 403)) return [];
+      throw error;
+    }),
   ]);
-  const namespaces = new Set(pods.items.map(({ metadata }) => metadata?.namespace));
   await Promise.all([
-    ...[...namespaces].map((namespace) => api.delete(paths.pods(namespace), query)),
+    ...[...new Set(pods.map((pod) => pod.namespace))].map((each) => api.delete(paths.pods(each), query)),
     // Kubernetes 1.22 cannot delete a collection of Services.
-    ...services.items.map(({ metadata }) => api.delete(paths.services(metadata?.namespace, metadata?.name))),
+    ...services.map((service) => api.delete(paths.services(service.namespace, service.name))),
+    ...policies.map((policy) => api.delete(paths.networkPolicies(policy.namespace, policy.name))),
+  ]);
+}
+
+export function removeLitter(api: Api, litter: Litter): Promise<void> {
+  return removeSelected(api, litter.namespace, litterQuery(litter));
+}
+
+/** Removes whatever any step has left anywhere, except for the litter with the id `spared`. */
+export async function removeLeftovers(api: Api, spared?: string): Promise<void> {
+  const labelSelector = spared ? `${labels.probeRun},${labels.probeRun}!=${spared}` : labels.probeRun;
+  await Promise.all([
+    removeSelected(api, undefined, { labelSelector }),
+    api.delete(paths.secrets(systemNamespace), { labelSelector: labels.etcdKey }),
   ]);
 }

@@ -35,7 +35,9 @@ function hasExpired(api: Api, lease: Lease | undefined): boolean {
 
 export async function readLock(api: Api): Promise<LockState | undefined> {
   const lease = await api.find<Lease>(path);
-  const { holderIdentity: holder = "", renewTime: renewed = "" } = lease?.spec ?? {};
+  const { holderIdentity, renewTime: renewed = "" } = lease?.spec ?? {};
+  const holder =
+    holderIdentity === undefined || holderIdentity === "" ? "a machine that is between two waves" : holderIdentity;
   return lease && { holder, renewed, stale: hasExpired(api, lease) };
 }
 
@@ -69,9 +71,11 @@ async function acquire({ api, signal, report }: StepContext, holder: string): Pr
   let rival: string | undefined;
   const tryOnce = async (): Promise<boolean> => {
     const lease = await api.find<Lease>(path);
-    if (lease?.spec.holderIdentity === holder || hasExpired(api, lease)) return write(api, holder, lease);
-    if (rival !== lease?.spec.holderIdentity) report(`waiting for another run, on ${lease?.spec.holderIdentity ?? ""}`);
-    rival = lease?.spec.holderIdentity;
+    if (lease?.spec.holderIdentity === holder || hasExpired(api, lease) || !lease?.spec.holderIdentity) {
+      return write(api, holder, lease);
+    }
+    if (rival !== lease.spec.holderIdentity) report(`waiting for another run, on ${lease.spec.holderIdentity}`);
+    rival = lease.spec.holderIdentity;
     return false;
   };
   if (!(await waitFor(tryOnce, { timeoutMs: queueMs, signal, everyMs: 500 }))) {
@@ -93,8 +97,13 @@ async function keepRenewing(api: Api, holder: string, signal: AbortSignal): Prom
 /**
  * Runs `work` while no other step of any run does. The lock of a run that died expires in seconds. Its Lease stays for
  * as long as anything else of the step may, which is how the next run knows to sweep up.
+ * @param passesOn The work leaves pods for the next step, so the Lease stays, with no holder.
  */
-export async function withLock<T>(context: StepContext, work: (context: StepContext) => Promise<T>): Promise<T> {
+export async function withLock<T>(
+  context: StepContext,
+  work: (context: StepContext, lost: AbortSignal) => Promise<T>,
+  passesOn = false,
+): Promise<T> {
   const { api } = context;
   const holder = `${hostname()} (process ${process.pid}, ${randomBytes(3).toString("hex")})`;
   await acquire(context, holder);
@@ -103,20 +112,21 @@ export async function withLock<T>(context: StepContext, work: (context: StepCont
   const renewing = keepRenewing(api, holder, held.signal).catch((error: unknown) => held.abort(error));
   let isTidy = false;
   try {
-    const result = await work({ ...context, signal: AbortSignal.any([context.signal, held.signal]) });
+    const result = await work({ ...context, signal: AbortSignal.any([context.signal, held.signal]) }, held.signal);
     isTidy = true;
     return result;
   } finally {
     held.abort();
     await renewing;
     // If this fails the lock expires, and the outcome of the work matters more.
-    await release(api, holder, isTidy).catch(() => undefined);
+    await release(api, holder, isTidy && !context.signal.aborted, passesOn).catch(() => undefined);
   }
 }
 
-async function release(api: Api, holder: string, isTidy: boolean): Promise<void> {
+async function release(api: Api, holder: string, isTidy: boolean, passesOn: boolean): Promise<void> {
   const lease = await api.find<Lease>(path);
   if (lease?.spec.holderIdentity !== holder) return;
   if (!isTidy) await removeLeftovers(api);
-  await api.delete(path, {}, { resourceVersion: lease.metadata.resourceVersion });
+  if (isTidy && passesOn) await write(api, "", lease);
+  else await api.delete(path, {}, { resourceVersion: lease.metadata.resourceVersion });
 }

@@ -27,6 +27,10 @@ export const labels = {
   /** On the short-lived pods and Services of a step: the part that each plays. */
   probe: "weft/probe",
   probeRun: "weft/probe-run",
+  /** On the probe pods that are on the pod network. */
+  probeServes: "weft/probe-serves",
+  /** On the two probe pods that stand behind the probe's Services. */
+  probeEndpoint: "weft/probe-endpoint",
 } as const;
 
 export const managedByWeft = { [labels.managedBy]: "weft" } as const;

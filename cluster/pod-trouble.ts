@@ -26,6 +26,11 @@ export function isReady(pod: V1Pod): boolean {
   return pod.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }
 
+/** Whether the kubelet has refused or evicted the pod, which says nothing of the network. */
+export function wasRejected({ status }: V1Pod): boolean {
+  return status?.phase === "Failed" && Boolean(status.message);
+}
+
 function containersOf(pod: V1Pod): V1ContainerStatus[] {
   return [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
 }
@@ -49,7 +54,7 @@ export class TroubleWatch {
   private readonly pullFailingSince = new Map<string, number>();
 
   troubleOf(pod: V1Pod): Trouble | undefined {
-    if (pod.status?.phase === "Failed" && pod.status.message) return { description: pod.status.message };
+    if (wasRejected(pod)) return { description: pod.status?.message ?? "" };
     return containersOf(pod)
       .map((container) => this.containerTrouble(pod, container))
       .find(Boolean);

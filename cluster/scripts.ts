@@ -15,6 +15,11 @@ export function literal(text: string): string {
   return text.replaceAll("$", () => "$$");
 }
 
+/** The inverse of `literal`, for a command that no kubelet expands. */
+export function expanded(text: string): string {
+  return text.replaceAll("$$", () => "$");
+}
+
 /** A pod template that holds a script must not change, and so restart its pods, when a comment is reworded. */
 export function withoutComments(source: string): string {
   return source.replace(/^[ \t]*#(?: .*)?\n/gm, "");

@@ -13,7 +13,7 @@ import type { ChosenPlugin } from "./plugin-definition";
 import { outlineOf, type PluginPlan } from "./plugin-plan";
 import type { Settings } from "./rollout/agent";
 import type { AgentPlan } from "./rollout/plan";
-import { planProbe, type ProbePlan } from "./rollout/probe-plan";
+import { planProbe, planWithoutProbe, type ProbePlan } from "./rollout/probe-plan";
 import { planUndo } from "./rollout/undo-plan";
 import { planUninstall, unheard, type UninstallPlan } from "./uninstall/plan";
 import { checkWithoutNetwork, refuseUnfinishedRemoval } from "./uninstall/refusals";
@@ -97,7 +97,7 @@ export function planNetwork(settings: StackSettings, found: Survey): NetworkPlan
     kubeProxyUndo,
     hosts,
     probe: isRemoved
-      ? { first: undefined, late: undefined }
+      ? { first: planWithoutProbe(agents, survey), late: undefined }
       : planProbe(agents, hosts.arrivals, survey, outline.probing),
     summary,
   };

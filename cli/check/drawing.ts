@@ -1,11 +1,11 @@
-import { type Layer, layers } from "../../cluster/diagnosis/attempts";
 import type { Cause } from "../../cluster/diagnosis/causes";
 import { count, indent } from "../../cluster/wording";
 import { nameNodes, rowsByNode } from "../node-groups";
 import { type Paint, table, verdictLine } from "../terminal";
-import type { CheckReport, FailedPath, Mark } from "./report";
+import { type CheckReport, type FailedPath, type Layer, layers, type Mark } from "./report";
 
-const layerNames: Readonly<Record<Layer, string>> = {
+/** These always have a column. The others go by their own names, and get one only where they fail. */
+const layerNames: Readonly<Partial<Record<Layer, string>>> = {
   pod: "pod",
   fullSize: "full-size",
   service: "Service",
@@ -22,9 +22,23 @@ function firstFew(lines: readonly string[], all: boolean): string[] {
   return [...lines.slice(0, linesShown), `and ${lines.length - linesShown} more, which --all shows`];
 }
 
-function grid({ nodes }: CheckReport, paint: Paint, all: boolean): string[] {
-  const cells = nodes.map(({ name, layers: marks }) => [name, layers.map((each) => markWords[marks[each]])] as const);
-  const rows = [[...layers.map((layer) => layerNames[layer]), "nodes"], ...rowsByNode(cells, all)];
+function has({ nodes }: CheckReport, layer: Layer, mark: Mark): boolean {
+  return nodes.some((node) => node.layers[layer] === mark);
+}
+
+function alsoPassed(report: CheckReport): string[] {
+  const passed = layers.filter(
+    (layer) => !layerNames[layer] && has(report, layer, "ok") && !has(report, layer, "failed"),
+  );
+  return passed.length > 0 ? [`Also passed: ${passed.join(", ")}.`] : [];
+}
+
+function grid(report: CheckReport, paint: Paint, all: boolean): string[] {
+  const shown = layers.filter((layer) => layerNames[layer] ?? has(report, layer, "failed"));
+  const cells = report.nodes.map(
+    ({ name, layers: marks }) => [name, shown.map((each) => markWords[marks[each]])] as const,
+  );
+  const rows = [[...shown.map((layer) => layerNames[layer] ?? layer), "nodes"], ...rowsByNode(cells, all)];
   return table(rows, (cell, row) => {
     if (row === 0) return paint("bold", cell);
     return cell === markWords.failed ? paint("red", cell) : cell === markWords.ok ? paint("green", cell) : cell;
@@ -48,7 +62,7 @@ function bundles(failures: readonly FailedPath[]): string[] {
 function paths({ failures }: CheckReport, paint: Paint, all: boolean): string[] {
   const rows = layers.flatMap((layer) => {
     const lines = firstFew(bundles(failures.filter((failure) => failure.layer === layer)), all);
-    return lines.map((line, index) => [index === 0 ? layerNames[layer] : "", line]);
+    return lines.map((line, index) => [index === 0 ? (layerNames[layer] ?? layer) : "", line]);
   });
   const lines = table(rows, (cell) => cell.replace(arrow, paint("red", arrow)));
   return rows.length === 0 ? [] : [paint("bold", "Paths that fail"), ...lines.map((line) => indent(line))];
@@ -82,6 +96,7 @@ export function draw(report: CheckReport, paint: Paint, all: boolean): string[][
   return [
     [`${context}: ${[count(nodes.length, "node"), ...networks].join(", ")}`],
     grid(report, paint, all),
+    alsoPassed(report),
     paths(report, paint, all),
     ...causes.map((cause) => describeCause(paint("bold", causeHeading(cause)), cause, all)),
     ...hazards.map((hazard) => describeCause(paint("yellow", hazardHeading(hazard)), hazard, all)),

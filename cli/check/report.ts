@@ -1,20 +1,21 @@
 // What `weft check` has to say. `--json` prints this as it is.
-import {
-  type Attempt,
-  blameAt,
-  crosses,
-  failedAt,
-  type Layer,
-  layers,
-  suspectsOf,
-} from "../../cluster/diagnosis/attempts";
+import { type Attempt, blameAt, crosses, failedAt, suspectsOf } from "../../cluster/probe/attempts";
+import { type Path, pathNames } from "../../cluster/probe/checks";
 import type { Diagnosis } from "../../cluster/diagnosis/diagnose";
 import { byName } from "../node-groups";
+
+export type Layer = Exclude<Path, "sourceAddress" | "connection">;
+
+/** The gate's paths, without the two that only compare before and after a change. */
+export const layers = pathNames.filter((path): path is Layer => path !== "sourceAddress" && path !== "connection");
+/** What is checked at these layers is the receiver's. */
+const inward: readonly Layer[] = ["nodePort", "localNodePort", "hostPort", "policy"];
 
 /** A node whose every attempt failed through another's fault is `unknown`, as is one that was not tried. */
 export type Mark = "ok" | "failed" | "unknown";
 
-export interface FailedPath extends Omit<Attempt, "passed"> {
+export interface FailedPath extends Pick<Attempt, "from" | "to" | "address"> {
+  readonly layer: Layer;
   /** The end that fails with its other partners too. */
   readonly fault: "sender" | "receiver" | "both" | "between";
 }
@@ -36,10 +37,9 @@ function judgeLayer(
   const marks = new Map<string, Mark>();
   // Traffic within a node counts only where there is no other node.
   const isAlone = !attempts.some(crosses);
-  const passes = attempts.filter(({ passed, from, to }) => passed && (isAlone || from !== to));
+  const passes = attempts.filter(({ passed, from, to }) => passed && (isAlone || from !== to || layer === "podToNode"));
   for (const { from, to = from } of passes.filter((attempt) => attempt.layer === layer)) {
-    // A NodePort is the receiver's.
-    marks.set(layer === "nodePort" ? to : from, "ok").set(to, "ok");
+    marks.set(inward.includes(layer) ? to : from, "ok").set(to, "ok");
   }
   const failed = failedAt(attempts, layer);
   for (const node of failed.flatMap((failure) => suspectsOf(failure, blame))) marks.set(node, "failed");

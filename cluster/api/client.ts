@@ -3,6 +3,7 @@ import type { KubernetesObject, V1Status } from "@kubernetes/client-node";
 import { Failure } from "../failure";
 import { fieldManager } from "../marks";
 import { credentialsFor } from "./credentials";
+import { type Process, startProcess } from "./exec";
 import { type Access, loadKubeconfig } from "./kubeconfig";
 import { answerMs, ApiError, hasStatus, type Query, type Request, Transport } from "./transport";
 
@@ -124,6 +125,11 @@ export class Api {
     } finally {
       input.destroy();
     }
+  }
+
+  /** Starts a command in a container, as `kubectl exec` does. */
+  exec(podPath: string, container: string, command: readonly string[]): Promise<Process> {
+    return startProcess(this.transport, podPath, container, command);
   }
 
   create<T extends object>(collection: string, object: T): Promise<T> {

@@ -32,6 +32,10 @@ export const paths = {
   roleBindings: collection(rbac, "rolebindings"),
   clusterRoles: (name?: string): string => collection(rbac, "clusterroles")(undefined, name),
   clusterRoleBindings: (name?: string): string => collection(rbac, "clusterrolebindings")(undefined, name),
+  endpointSlices: collection("/apis/discovery.k8s.io/v1", "endpointslices"),
+  webhooks: ["validating", "mutating"].map(
+    (kind) => `/apis/admissionregistration.k8s.io/v1/${kind}webhookconfigurations`,
+  ),
   apiServices: "/apis/apiregistration.k8s.io/v1/apiservices",
   leases: collection("/apis/coordination.k8s.io/v1", "leases"),
 } as const;

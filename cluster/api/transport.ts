@@ -5,6 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import type { V1Status } from "@kubernetes/client-node";
+import type { ClientOptions, WebSocket } from "ws";
 import { Failure, messageOf } from "../failure";
 import type { Credentials } from "./credentials";
 import type { Chosen } from "./kubeconfig";
@@ -94,7 +95,6 @@ export class Transport {
 
   /** Tries once, and returns as soon as the answer begins. */
   async open({ method, path, query, body, signal, silenceMs = answerMs, ...own }: Request): Promise<IncomingMessage> {
-    const { cluster, context } = this.chosen;
     const payload = body === undefined ? "" : JSON.stringify(body);
     const headers = {
       "content-type": "application/json",
@@ -103,16 +103,9 @@ export class Transport {
       ...own.headers,
     };
     const options: https.RequestOptions = { method, headers, timeout: silenceMs, ...(signal && { signal }) };
-    let url: URL;
-    try {
-      url = new URL(`${cluster.server.replace(/\/$/, "")}${path}?${new URLSearchParams(query).toString()}`);
-      // Asked on every request, so that a credential plugin can renew a token during a long step.
-      await this.credentials(options);
-    } catch (error) {
-      throw new Failure(`Context "${context}" cannot be used: ${messageOf(error)}`);
-    }
+    const url = await this.authorize(path, new URLSearchParams(query), options);
     const secure = url.protocol === "https:";
-    if (secure && !cluster.proxyUrl) options.agent = this.pool;
+    if (secure && !this.chosen.cluster.proxyUrl) options.agent = this.pool;
 
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const request = (secure ? https : http).request(url, options, resolve);
@@ -125,7 +118,42 @@ export class Transport {
     return response;
   }
 
+  /** Tries once to open a WebSocket. `listen` is called first, because a message may come with the handshake. */
+  async upgrade(
+    path: string,
+    query: URLSearchParams,
+    protocol: string,
+    listen: (socket: WebSocket) => void,
+  ): Promise<WebSocket> {
+    const options: https.RequestOptions = { headers: { "user-agent": "weft" } };
+    const url = await this.authorize(path, query, options);
+    const { WebSocket } = await import("ws");
+    const socket = new WebSocket(url, protocol, { ...(options as ClientOptions), handshakeTimeout: answerMs });
+    listen(socket);
+    return new Promise((resolve, reject) => {
+      socket.on("open", () => resolve(socket));
+      socket.on("error", (error) => reject(this.unanswered(error)));
+      socket.on("unexpected-response", (_request, response) => {
+        void errorFrom(response)
+          .then(reject)
+          .finally(() => socket.terminate());
+      });
+    });
+  }
+
   unanswered(error: unknown): ApiError {
     return new ApiError(0, `${this.chosen.cluster.server} cannot be reached: ${messageOf(error)}`);
+  }
+
+  /** Adds the credentials to `options`, and returns the request's URL. */
+  private async authorize(path: string, query: URLSearchParams, options: https.RequestOptions): Promise<URL> {
+    const { cluster, context } = this.chosen;
+    try {
+      // Asked on every request, so that a credential plugin can renew a token during a long step.
+      await this.credentials(options);
+      return new URL(`${cluster.server.replace(/\/$/, "")}${path}?${query.toString()}`);
+    } catch (error) {
+      throw new Failure(`Context "${context}" cannot be used: ${messageOf(error)}`);
+    }
   }
 }

@@ -1,5 +1,6 @@
 // From failed paths to their causes, lowest layer first. What is seen on a host goes before what a failure suggests.
-import { type Attempt, blameAt, failedAt, type Layer, suspectsOf } from "./attempts";
+import { type Attempt, blameAt, failedAt, suspectsOf } from "../probe/attempts";
+import { type Path, throughEndpoints } from "../probe/checks";
 import { droppedByOtherBackend, droppedTunnel, rulesInBothBackends, strayCniFile, wrongInterface } from "./clues";
 import type { Evidence } from "./evidence";
 import { infer } from "./inferences";
@@ -26,7 +27,7 @@ const stray = ["stray-cni-config", strayCniFile] as const;
 const pluginDown = ["agent-down", ({ idleAgents }: Evidence, node: string) => idleAgents.pods.get(node)] as const;
 
 /** What can make each layer fail, in the order in which the layers rest on each other. */
-const cluesByLayer: readonly (readonly [Layer, readonly Clue[]])[] = [
+const cluesByLayer: readonly (readonly [Path, readonly Clue[]])[] = [
   [
     "pod",
     [
@@ -51,7 +52,10 @@ const cluesByLayer: readonly (readonly [Layer, readonly Clue[]])[] = [
     ],
   ],
   // Where a new Service works, nothing that is seen on the host accounts for these.
-  ["nodePort", []],
+  ...(["serviceChange", "udp", "hairpin", "nodePort", "localNodePort", "hostPort"] as const).map(
+    (path) => [path, []] as const,
+  ),
+  ...(["hostToPod", "hostToService", "podToNode", "egress", "policy"] as const).map((path) => [path, []] as const),
   ["api", []],
   ["dns", []],
 ];
@@ -69,16 +73,16 @@ function gather(findings: readonly Finding[]): Cause[] {
 }
 
 /** Whether a fault that has been found at a lower layer lies on this path. */
-function isConsequence({ serviceHome, dnsPods = [] }: Evidence, failure: Attempt, faulty: Set<string>): boolean {
+function isConsequence({ endpointNodes, dnsPods = [] }: Evidence, failure: Attempt, faulty: Set<string>): boolean {
   const { layer, from, to } = failure;
   const dnsHomes = dnsPods.filter(({ ready }) => ready).map(({ node }) => node ?? "");
   if (layer === "dns" && dnsPods.length > 0 && dnsHomes.length === 0) return false;
   if (layer === "dns" && dnsHomes.length > 0 && dnsHomes.every((node) => faulty.has(node))) return true;
-  const behind = layer === "service" || layer === "nodePort" ? serviceHome : undefined;
-  return [from, to, behind].some((node) => node !== undefined && faulty.has(node));
+  const behind = throughEndpoints.includes(layer) ? endpointNodes : [];
+  return [from, to, ...behind].some((node) => node !== undefined && faulty.has(node));
 }
 
-function explainLayer(evidence: Evidence, layer: Layer, clues: readonly Clue[], faulty: Set<string>): Finding[] {
+function explainLayer(evidence: Evidence, layer: Path, clues: readonly Clue[], faulty: Set<string>): Finding[] {
   const blame = blameAt(evidence.attempts, layer);
   const seenOn = new Map<string, Finding[]>();
   const lookAt = (node: string, failure: Attempt): Finding[] => {
@@ -115,8 +119,8 @@ function explainUnnetworked(evidence: Evidence): Finding[] {
 export function findCauses(evidence: Evidence): Cause[] {
   const findings = explainUnnetworked(evidence);
   for (const [layer, clues] of cluesByLayer) {
-    // A closed NodePort or a small MTU keeps nobody from the API or DNS.
-    const blocking = findings.filter(({ kind }) => kind !== "node-port" && kind !== "mtu");
+    // One closed path, such as NodePorts, or a small MTU keeps nobody from the others.
+    const blocking = findings.filter(({ kind }) => !["node-port", "mtu", "closed-path"].includes(kind));
     findings.push(...explainLayer(evidence, layer, clues, new Set(blocking.map(({ node }) => node))));
   }
   return gather(findings);

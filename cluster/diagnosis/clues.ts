@@ -1,6 +1,6 @@
 // What can be seen to be wrong with one node. Each returns what was seen, or nothing.
 import { listOf } from "../wording";
-import { type Attempt, crosses } from "./attempts";
+import { type Attempt, crosses } from "../probe/attempts";
 import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress, tunnelTo } from "./evidence";
 import type { Backend, Host, Tunnel } from "./host";
 

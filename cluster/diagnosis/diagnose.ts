@@ -3,21 +3,21 @@ import { hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { messageOf } from "../failure";
 import { NodeJobs } from "../jobs/node-jobs";
-import { litterQuery } from "../leftovers";
+import { litterQuery, newLitter } from "../leftovers";
 import { LiveNodes } from "../live-nodes";
 import { labels } from "../marks";
 import { isLinux, namesOf, type NodeFacts, readNodes } from "../nodes";
 import { asBlocked, policyInTheWay, ProbeBlocked } from "../probe/blocked";
-import { ProbePods } from "../probe/pods";
+import { Prober } from "../probe/prober";
 import type { ProbeSettings } from "../probe/settings";
 import type { StepContext } from "../steps/context";
 import { scoped } from "../waiting";
-import { type Attempt, failedAt } from "./attempts";
+import { type Attempt, failedAt } from "../probe/attempts";
 import { type Cause, findCauses, findHazards } from "./causes";
 import type { Evidence, NetworkTraits } from "./evidence";
 import { type Gap, Gaps } from "./gaps";
 import { lookAtHosts, pingPeers } from "./inspection";
-import { type Traffic, TrafficRounds } from "./traffic";
+import { sendFromAll, type Traffic } from "./traffic";
 import { readDnsPods, readIdleAgents } from "./workloads";
 
 export interface Terms {
@@ -40,7 +40,7 @@ export interface Diagnosis {
   readonly gaps: readonly Gap[];
 }
 
-const noTraffic: Traffic = { attempts: [], podAddresses: new Map(), unnetworked: new Map(), serviceHome: undefined };
+const noTraffic: Traffic = { attempts: [], podAddresses: new Map(), unnetworked: new Map(), endpointNodes: [] };
 /** The longest that ping.sh searches. */
 const pingSeconds = 40;
 
@@ -50,12 +50,12 @@ function obstacleOn(node: NodeFacts): string | undefined {
   return node.health === "ready" ? undefined : `the node is not Ready: ${node.healthMessage}`;
 }
 
-async function cleanUp({ report }: StepContext, pods: ProbePods, gaps: Gaps): Promise<void> {
+async function cleanUp({ report }: StepContext, prober: Prober, gaps: Gaps): Promise<void> {
   try {
-    await pods.close();
+    await prober.close();
   } catch (error) {
-    const { namespace, id } = pods.run;
-    const remedy = `kubectl delete pods,services --namespace ${namespace} --selector ${labels.probeRun}=${id}`;
+    const { namespace, id } = prober.pods.run;
+    const remedy = `kubectl delete pods,services,networkpolicies --namespace ${namespace} --selector ${labels.probeRun}=${id}`;
     gaps.add("the clean-up", `${messageOf(error)}. Run \`${remedy}\``);
     report(`the check's pods may be left: run \`${remedy}\``);
   }
@@ -64,13 +64,17 @@ async function cleanUp({ report }: StepContext, pods: ProbePods, gaps: Gaps): Pr
 async function sendTraffic(context: StepContext, terms: Terms, nodes: NodeFacts[], gaps: Gaps): Promise<Traffic> {
   const { probe, startSeconds } = terms;
   const { namespace } = probe;
-  const pods = await ProbePods.open(context, { ...probe, startSeconds, dnsSeconds: probe.timeoutSeconds });
+  const run = { ...probe, ...newLitter(namespace) };
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const prober = await Prober.open(context, run, terms.looksAtHosts ? { namespace } : undefined, (name) =>
+    byName.get(name),
+  );
   try {
     // Deletes nothing. Whoever could not clean up is refused here, before anything is made.
-    await context.api.delete(paths.pods(namespace), litterQuery(pods.run)).catch((error: unknown) => {
+    await context.api.delete(paths.pods(namespace), litterQuery(run)).catch((error: unknown) => {
       throw asBlocked(namespace, error);
     });
-    return await new TrafficRounds(context, pods, gaps).send(nodes).finally(() => cleanUp(context, pods, gaps));
+    return await sendFromAll(context, prober, nodes, startSeconds, gaps).finally(() => cleanUp(context, prober, gaps));
   } catch (error) {
     if (!(error instanceof ProbeBlocked)) throw error;
     gaps.add("traffic", `the check's pods are refused in namespace ${namespace}: ${error.reason}`);

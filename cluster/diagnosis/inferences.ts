@@ -1,7 +1,7 @@
 // What a failed path suggests when nothing is seen to be wrong with either end.
 import { familyOf } from "../cidr";
 import { listOf } from "../wording";
-import { type Attempt, crosses, failedAt } from "./attempts";
+import { type Attempt, crosses, failedAt } from "../probe/attempts";
 import { carrierOf } from "./clues";
 import { type Evidence, interfaceWith, podTrafficAddress, tunnelTo } from "./evidence";
 import type { CauseKind } from "./kinds";
@@ -64,7 +64,7 @@ function largePacketsLost(evidence: Evidence, failure: Attempt): Inference {
   const link = interfaceWith(evidence, from, podTrafficAddress(evidence, from, address));
   const [tunnel, ping] = [tunnelTo(evidence, from, address), pingBeneath(evidence, failure)];
   const seen = [
-    "small packets pass, and 64 kB do not",
+    failure.seen?.includes("64 kB") === false ? failure.seen : "small packets pass, and 64 kB do not",
     ...(link ? [`${link.device} has MTU ${link.mtu}${tunnel ? `, and ${tunnel.device} ${tunnel.mtu}` : ""}`] : []),
     ...(ping ? [`the largest ping between the hosts is ${ping} bytes`] : []),
   ];
@@ -87,11 +87,17 @@ export function infer(evidence: Evidence, failure: Attempt): Inference {
       return largePacketsLost(evidence, failure);
     case "service":
       return { kind: "service-rules", seen: "pods are reached, but not both endpoints of a new Service" };
+    case "serviceChange":
+      return { kind: "service-rules", seen: "a new Service works, but a change to it does not arrive" };
     case "nodePort":
+    case "localNodePort":
       return { kind: "node-port", seen: "a Service is reached at its own address, but not at the Node's" };
     case "dns":
       return noDns(evidence);
     case "api":
       return { kind: "api", seen: `pods are reached, but not the API's Service at ${failure.address}` };
+    default:
+      // Without the address, nodes that fail alike share a line.
+      return { kind: "closed-path", seen: (failure.seen ?? "").replace(/ \([^)]*\)/g, "") };
   }
 }

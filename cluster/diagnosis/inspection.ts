@@ -6,7 +6,7 @@ import { hostScript, type Job } from "../jobs/job";
 import type { NodeJobs } from "../jobs/node-jobs";
 import { scriptCommand } from "../scripts";
 import type { StepContext } from "../steps/context";
-import { type Attempt, crosses, failedAt } from "./attempts";
+import { type Attempt, crosses, failedAt } from "../probe/attempts";
 import { inTurns } from "./batches";
 import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
 import type { Gaps } from "./gaps";

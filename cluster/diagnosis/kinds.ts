@@ -31,6 +31,10 @@ export const causeKinds = {
     title: "NodePorts are closed",
     remedy: "Check the firewalls for the NodePort range, and kube-proxy's nodePortAddresses.",
   },
+  "closed-path": {
+    title: "one path is closed while pods and Services work",
+    remedy: "Compare that node's firewall, and the settings of kube-proxy and the plugin, with what is seen here.",
+  },
   dns: { title: "the cluster's DNS does not answer", remedy: "See the DNS pods' logs, and the kubelet's clusterDNS." },
   api: {
     title: "pods do not reach the API servers",

@@ -1,18 +1,14 @@
-// Two rounds of traffic from every node. Pods go first, so that the Service's endpoints can be put where they are reached.
-import type { V1Pod, V1Service } from "@kubernetes/client-node";
-import { familyOf } from "../cidr";
-import { endpointAt } from "../endpoint";
+// The gate's checks from every node. With no baseline to go by, a path that no node has may be missing by design.
 import { namesOf, type NodeFacts } from "../nodes";
-import { ProbeBlocked } from "../probe/blocked";
-import type { Check, CheckResult } from "../probe/checks";
-import type { ProbePods } from "../probe/pods";
-import { addressesOf, clusterChecks, podChecks, serviceChecks } from "../probe/targets";
+import { type Attempt, attemptOf } from "../probe/attempts";
+import { type CheckResult, hasPassed, noProbePod, type Path, throughEndpoints } from "../probe/checks";
+import type { Obstacle } from "../probe/pods";
+import { NoEndpoints } from "../probe/probed-nodes";
+import type { Prober } from "../probe/prober";
+import { addressesOf } from "../probe/senders";
 import type { StepContext } from "../steps/context";
-import { allFinished } from "../waiting";
-import { type Attempt, crosses, type Layer } from "./attempts";
 import { inTurns } from "./batches";
 import type { Gaps } from "./gaps";
-import { choosePeers } from "./peers";
 
 export interface Traffic {
   readonly attempts: readonly Attempt[];
@@ -20,145 +16,90 @@ export interface Traffic {
   readonly podAddresses: ReadonlyMap<string, readonly string[]>;
   /** The nodes that cannot give a new pod a network, with the runtime's words. */
   readonly unnetworked: ReadonlyMap<string, string>;
-  /** Where the Service's endpoints were. */
-  readonly serviceHome: string | undefined;
+  /** Where the Services' endpoints were. */
+  readonly endpointNodes: readonly string[];
 }
 
-/** As containerd, CRI-O, dockershim and the kubelet put it. A pod that fails for another reason says nothing of the network. */
-const networkSetUp = /failed to setup network|failed to create pod network|network for pod|network is not ready/i;
 const vanished = "the check's pod was stopped meanwhile, as a run of Weft or a drain does";
+const closedPorts = "no node has it; a firewall may close the check's TCP ports, 61000 to 65499";
+/** Why a path may fail on every node of a sound cluster. */
+const absences: Partial<Record<Path, string>> = {
+  hostPort: `${closedPorts}, or the plugin may have no host ports`,
+  podToNode: closedPorts,
+  egress: closedPorts,
+};
 
-function attemptsOf(from: string, { kind, target, peer: to, outcome }: CheckResult): Attempt[] {
-  const address = kind === "dns" ? target : target.replace(/^\[|\]?:\d+$/g, "");
-  const at = (layer: Layer, passed: boolean): Attempt => ({ layer, from, to, address, passed });
-  if (kind !== "pod") return [at(to === undefined ? kind : "nodePort", outcome === "ok")];
-  return outcome === "unreachable" ? [at("pod", false)] : [at("pod", true), at("fullSize", outcome === "ok")];
+function withoutAbsent(results: readonly CheckResult[], hasDns: boolean, gaps: Gaps): CheckResult[] {
+  const isAbsent = (holds: (result: CheckResult) => boolean): boolean =>
+    results.some(holds) && !results.some((result) => holds(result) && hasPassed(result));
+  const absent = new Set<Path>();
+  for (const [path, reason] of Object.entries(absences) as [Path, string][]) {
+    if (!isAbsent((result) => result.path === path)) continue;
+    absent.add(path);
+    gaps.add(path, reason);
+  }
+  // A plugin that enforces no policy is no fault.
+  if (isAbsent(({ key }) => key.endsWith("/denies"))) absent.add("policy");
+  if (!hasDns && isAbsent(({ path }) => path === "dns")) {
+    absent.add("dns");
+    gaps.add("DNS", "nothing answers, and kube-system has no Service labelled k8s-app=kube-dns");
+  }
+  return results.filter(({ path }) => !absent.has(path));
 }
 
-function nodePortChecks({ spec }: V1Service, { name, addresses }: NodeFacts): Check[] {
-  const port = spec?.ports?.[0]?.nodePort;
-  return (spec?.clusterIPs ?? []).flatMap((clusterIp) => {
-    const address = addresses.find((each) => familyOf(each) === familyOf(clusterIp));
-    if (!port || !address) return [];
-    return { kind: "service", target: endpointAt(address, port), subject: `a NodePort on ${name}`, peer: name };
+export async function sendFromAll(
+  context: StepContext,
+  prober: Prober,
+  nodes: readonly NodeFacts[],
+  startSeconds: number,
+  gaps: Gaps,
+): Promise<Traffic> {
+  const { signal, report } = context;
+  const starting = { timeoutMs: startSeconds * 1000, signal };
+  const unnetworked = new Map<string, string>();
+  const noteNoPod = (node: string, { kind, reason }: Obstacle): void => {
+    if (kind === "network") unnetworked.set(node, reason);
+    else gaps.add("traffic", `a new pod does not run: ${reason}`, node);
+  };
+  await inTurns(context, "starting pods on each node", namesOf(nodes), async (node) => {
+    const { pod, host } = await prober.nodes.enlist(node, starting);
+    // The second pod stands where a rollout has its new one, and shows traffic within a node.
+    const obstacle = pod ?? (await prober.nodes.startPod(node, "new", starting));
+    if (obstacle) noteNoPod(node, obstacle);
+    else if (host) gaps.add("the host's paths", host.reason.replace(/(violates PodSecurity "[^"]+").*/, "$1"), node);
   });
-}
 
-export class TrafficRounds {
-  private attempts: Attempt[] = [];
-  private readonly witnesses = new Map<string, V1Pod>();
-  private readonly unnetworked = new Map<string, string>();
+  const probed = prober.nodes.names;
+  const podAddresses = new Map(
+    probed.map((node) => [node, addressesOf(prober.pods.on(node, "new") ?? prober.pods.on(node, "pod") ?? {})]),
+  );
+  if (probed.length === 0) return { attempts: [], podAddresses, unnetworked, endpointNodes: [] };
+  report("sending traffic");
+  const results = await prober.probe(probed, { signal, patientWithAll: true }).catch((error: unknown) => {
+    if (!(error instanceof NoEndpoints)) throw error;
+    gaps.add("traffic", error.message);
+    return [];
+  });
 
-  constructor(
-    private readonly context: StepContext,
-    private readonly pods: ProbePods,
-    private readonly gaps: Gaps,
-  ) {}
-
-  async send(nodes: readonly NodeFacts[]): Promise<Traffic> {
-    await inTurns(this.context, "starting a pod on each node", namesOf(nodes), async (node) => {
-      const witness = await this.pods.startWitness(node, "witness");
-      if (typeof witness === "string") this.noteNoPod(node, witness);
-      else this.witnesses.set(node, witness);
-    });
-    await this.toPods();
-    const serviceHome = this.bestReached();
-    const serving = nodes.filter(({ name }) => this.witnesses.has(name));
-    if (serviceHome !== undefined) await this.toServices(serving, serviceHome);
-    const podAddresses = new Map([...this.witnesses].map(([node, pod]) => [node, addressesOf(pod)]));
-    return { attempts: this.attempts, podAddresses, unnetworked: this.unnetworked, serviceHome };
+  const present = new Set(prober.nodes.names);
+  for (const node of probed.filter((each) => !present.has(each))) gaps.add("traffic", vanished, node);
+  const isIntact = prober.nodes.endpointNodes.every((node) => present.has(node));
+  if (!isIntact) gaps.add("Services and NodePorts", vanished);
+  const isValid = ({ from, to, path }: CheckResult): boolean =>
+    present.has(from) && present.has(to ?? from) && (isIntact || !throughEndpoints.includes(path));
+  const valid = results.filter(isValid);
+  const unmade = valid.filter(({ outcome, detail }) => outcome === "no-result" && detail !== noProbePod);
+  for (const { node, detail = "" } of unmade) gaps.add("traffic", detail, node);
+  for (const [what, reason] of prober.services.refusals) gaps.add(what, reason);
+  for (const { name, addresses } of nodes) {
+    if (addresses.length === 0) gaps.add("NodePorts", "the Node has no InternalIP", name);
   }
 
-  private async toPods(): Promise<void> {
-    const peers = choosePeers([...this.witnesses.keys()]);
-    const witnessOn = (node: string): V1Pod => this.witnesses.get(node) ?? {};
-    await inTurns(this.context, "sending traffic between pods", [...peers.keys()], (node) =>
-      this.sendFrom(
-        node,
-        [node, ...(peers.get(node) ?? [])].flatMap((peer) => podChecks(witnessOn(peer), peer)),
-      ),
-    );
-    // Nodes that hand out addresses each by itself can give the same one, and then the wrong pod has answered.
-    const isMistaken = (attempt: Attempt): boolean =>
-      crosses(attempt) && addressesOf(witnessOn(attempt.from)).includes(attempt.address);
-    this.attempts = this.attempts.flatMap((attempt) => {
-      if (!isMistaken(attempt)) return attempt;
-      return attempt.layer === "pod" ? { ...attempt, passed: false } : [];
-    });
-
-    for (const [node, witness] of this.witnesses) {
-      if (this.pods.isServing(witness)) continue;
-      this.gaps.add("traffic", vanished, node);
-      this.witnesses.delete(node);
-    }
-    this.attempts = this.attempts.filter(({ from, to = from }) => this.witnesses.has(from) && this.witnesses.has(to));
-  }
-
-  private bestReached(): string | undefined {
-    const scores = new Map([...this.witnesses.keys()].sort().map((node) => [node, 0]));
-    for (const { from, to = from, passed } of this.attempts) {
-      for (const node of [from, to]) scores.set(node, (scores.get(node) ?? 0) + (passed ? 1 : -1));
-    }
-    return [...scores].sort(([, a], [, b]) => b - a)[0]?.[0];
-  }
-
-  private async toServices(nodes: readonly NodeFacts[], home: string): Promise<void> {
-    const [service, { api, dns, hasDns }, ...endpoints] = await allFinished([
-      this.createService(),
-      clusterChecks(this.context.api),
-      this.pods.startWitness(home, "endpoint"),
-      this.pods.startWitness(home, "endpoint"),
-    ]);
-    const trouble = endpoints.find((endpoint) => typeof endpoint === "string");
-    const served = trouble === undefined ? service : {};
-    const nodePorts = new Map(nodes.map((node) => [node.name, nodePortChecks(served, node)]));
-    const peers = choosePeers(namesOf(nodes));
-    await inTurns(this.context, "sending traffic to Services", [...peers.keys()], (node) => {
-      const others = peers.get(node) ?? [];
-      const toNodes = (others.length > 0 ? others : [node]).flatMap((peer) => nodePorts.get(peer) ?? []);
-      return this.sendFrom(node, [...serviceChecks(served, "a new Service"), ...toNodes, api, dns]);
-    });
-
-    if (!endpoints.every((endpoint) => typeof endpoint === "object" && this.pods.isServing(endpoint))) {
-      const reason = trouble === undefined ? vanished : `the endpoints do not start on ${home}: ${trouble}`;
-      this.giveUp(["service", "nodePort"], "Services and NodePorts", reason);
-    } else if (served.spec?.type === "NodePort") {
-      const unaddressed = [...nodePorts].filter(([, checks]) => checks.length === 0);
-      for (const [node] of unaddressed) this.gaps.add("NodePorts", "the Node has no InternalIP", node);
-    }
-    if (!hasDns && !this.attempts.some(({ layer, passed }) => layer === "dns" && passed)) {
-      this.giveUp(["dns"], "DNS", "nothing answers, and kube-system has no Service labelled k8s-app=kube-dns");
-    }
-  }
-
-  /** A quota or a policy may forbid NodePorts, or all Services. */
-  private async createService(): Promise<V1Service> {
-    for (const type of ["NodePort", undefined] as const) {
-      try {
-        return await this.pods.createService("new", type);
-      } catch (error) {
-        if (!(error instanceof ProbeBlocked)) throw error;
-        this.gaps.add(type ? "NodePorts" : "Services", error.reason);
-      }
-    }
-    return {};
-  }
-
-  private async sendFrom(node: string, checks: readonly Check[]): Promise<void> {
-    const results = await this.pods.sendFrom(node, checks, this.context.signal);
-    if (typeof results === "string") this.noteNoPod(node, results);
-    else if (results.some(({ outcome }) => outcome === "no-result")) {
-      this.gaps.add("traffic", "the check's pod ended without its results", node);
-    } else this.attempts.push(...results.flatMap((result) => attemptsOf(node, result)));
-  }
-
-  private noteNoPod(node: string, trouble: string): void {
-    if (networkSetUp.test(trouble)) this.unnetworked.set(node, trouble);
-    else this.gaps.add("traffic", `a new pod does not run: ${trouble}`, node);
-  }
-
-  private giveUp(lost: readonly Layer[], subject: string, reason: string): void {
-    this.attempts = this.attempts.filter(({ layer }) => !lost.includes(layer));
-    this.gaps.add(subject, reason);
-  }
+  const { hasDns } = await prober.services.setUp();
+  const made = withoutAbsent(
+    valid.filter(({ outcome }) => outcome !== "no-result"),
+    hasDns,
+    gaps,
+  );
+  return { attempts: made.map(attemptOf), podAddresses, unnetworked, endpointNodes: prober.nodes.endpointNodes };
 }

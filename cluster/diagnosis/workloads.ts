@@ -7,7 +7,7 @@ import { isOwnedBy, ownSelector } from "../daemon-set";
 import { systemNamespace } from "../marks";
 import type { NodeFacts } from "../nodes";
 import { isReady } from "../pod-trouble";
-import { dnsQuery } from "../probe/targets";
+import { dnsQuery } from "../probe/services";
 import type { Evidence } from "./evidence";
 
 async function podsIfAllowed(api: Api, namespace: string | undefined, query: Query): Promise<V1Pod[] | undefined> {

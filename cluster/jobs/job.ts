@@ -13,6 +13,8 @@ export interface Job {
   readonly answersInLog?: boolean;
 }
 
+export const scriptContainer = "script";
+
 /** A container that runs a script with the host's own shell, programs and files. `image` is a busybox. */
 export function hostScript(
   image: string,
@@ -24,5 +26,5 @@ export function hostScript(
   const enterHost = ["sh", "-c", `nsenter -t 1 -m -- "$@" ${output}`, "enter-host"].map(literal);
   const command = [...enterHost, ...inlineScript("weft", readFileSync(file, "utf8"), args)];
   const env = variables && Object.entries(variables).map(([name, value]) => ({ name, value: literal(value) }));
-  return { name: "script", image, command, ...(env && { env }) };
+  return { name: scriptContainer, image, command, ...(env && { env }) };
 }

@@ -5,11 +5,12 @@ import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { lifetimeSeconds, type Litter, litterMetadata, litterQuery, newLitter } from "../leftovers";
 import type { LiveNodes } from "../live-nodes";
-import { explain, type Trouble, TroubleWatch } from "../pod-trouble";
+import { explain, type Trouble, TroubleWatch, wasRejected } from "../pod-trouble";
 import { adviceOnPull, type Pulling, withPullSecrets } from "../pull-secrets";
 import type { StepContext } from "../steps/context";
 import { waitFor } from "../waiting";
 import type { Job } from "./job";
+import { runInWorker } from "./worker";
 
 /** Where jobs run, and with whose right to pull images. An agent's own namespace already allows privileged pods. */
 export interface JobHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets">, Pulling {
@@ -21,15 +22,29 @@ type Finished = (container: V1ContainerStatus) => boolean;
 
 type Answer = (podPath: string, statuses: readonly V1ContainerStatus[]) => Promise<string> | string;
 
-const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
+export const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
 
 /** Runtimes differ in whether a missing program fails the container's creation or its start. Both follow the pull. */
-const hasImage: Finished = ({ state }) =>
+export const hasImage: Finished = ({ state }) =>
   state?.terminated !== undefined || /^(Create|Run)ContainerError$/.test(state?.waiting?.reason ?? "");
+
+export function privileged(container: V1Container): V1Container {
+  const securityContext = { privileged: true, runAsUser: 0 };
+  return { ...container, securityContext, terminationMessagePolicy: "FallbackToLogsOnError" };
+}
+
+/** No program is in every image, so these containers name one that is in none: they are pulled, and never start. */
+export function pullers(images: readonly Pick<V1Container, "image" | "imagePullPolicy">[]): V1Container[] {
+  return images.map((image, index) => ({ ...image, name: `image-${index}`, command: ["/weft-only-pulls"] }));
+}
+
+/** The kubelet has refused a job's pod, as it does when the node is full or short of disk space. */
+export class NodeUnavailable extends Failure {}
 
 /** Runs pods to their end on single nodes. */
 export class NodeJobs {
-  private serial = 0;
+  /** Finds a pod on the node that can run scripts, which saves starting one for each. */
+  workerOn: ((node: string) => V1Pod | undefined) | undefined;
   private readonly troubles = new TroubleWatch();
 
   private constructor(
@@ -53,12 +68,11 @@ export class NodeJobs {
   /** Returns what the job's containers said. */
   async run(node: string, job: Job, signal = this.context.signal): Promise<string> {
     const { purpose, containers, volumes = [], answersInLog } = job;
-    const privileged = containers.map((container) => ({
-      ...container,
-      securityContext: { privileged: true, runAsUser: 0 },
-      terminationMessagePolicy: "FallbackToLogsOnError",
-    }));
-    const spec = { hostPID: true, containers: privileged, volumes: [...volumes] };
+    const worker = this.workerOn?.(node);
+    const said = worker && (await runInWorker(this.context.api, worker, job, { ...this.home, signal }));
+    if (said !== undefined) return said;
+
+    const spec = { hostPID: true, containers: containers.map(privileged), volumes: [...volumes] };
     const answer: Answer = (path, statuses) =>
       answersInLog
         ? this.context.api.getText(`${path}/log`, { container: containers[0]?.name ?? "" })
@@ -66,17 +80,12 @@ export class NodeJobs {
     return (await this.runPod(node, purpose, spec, { finished: hasSucceeded, answer }, signal)).trim();
   }
 
-  /** No program is in every image, so the containers name one that is in none: they are pulled, and never start. */
   async pull(
     node: string,
     images: readonly Pick<V1Container, "image" | "imagePullPolicy">[],
     signal: AbortSignal,
   ): Promise<void> {
-    const containers = images.map((image, index) => ({
-      ...image,
-      name: `image-${index}`,
-      command: ["/weft-only-pulls"],
-    }));
+    const containers = pullers(images);
     await this.runPod(node, "fetch the images", { containers }, { finished: hasImage, answer: () => "" }, signal);
   }
 
@@ -118,6 +127,7 @@ export class NodeJobs {
       };
       if (Array.isArray(outcome)) return await answer(paths.pods(namespace, name), outcome);
       const trouble = await explain(api, current(), outcome);
+      if (wasRejected(current())) throw new NodeUnavailable(trouble);
       const pullSecrets = wanted.spec?.imagePullSecrets?.flatMap((secret) => secret.name ?? []);
       const advice = await adviceOnPull(api, trouble, [namespace], { pullSecrets });
       throw new Failure(`could not ${purpose}: ${trouble}${advice ? `\n${advice}` : ""}`);
@@ -131,7 +141,7 @@ export class NodeJobs {
     return {
       apiVersion: "v1",
       kind: "Pod",
-      metadata: litterMetadata(this.home, "job", this.serial++),
+      metadata: litterMetadata(this.home, "job"),
       spec: {
         nodeName,
         hostNetwork: true,

@@ -4,8 +4,11 @@ import { type Api, hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { litterMetadata, newLitter } from "../leftovers";
+import { labels } from "../marks";
 import { selects } from "../placement";
 import { listOf } from "../wording";
+import { type CheckResult, hasPassed } from "./checks";
+import { ports } from "./objects";
 
 export class ProbeBlocked extends Failure {
   constructor(
@@ -26,18 +29,41 @@ export function asBlocked(namespace: string, error: unknown): unknown {
 }
 
 function selectsProbe({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector, namespace: string): boolean {
-  const { labels = {} } = litterMetadata(newLitter(namespace), "client", 0);
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && selects(matchExpressions, labels)
-  );
+  const own = litterMetadata(newLitter(namespace), "pod").labels ?? {};
+  return Object.entries(matchLabels).every(([key, value]) => own[key] === value) && selects(matchExpressions, own);
 }
 
 /** For a probe that has failed. A policy alone is no obstacle: it may allow the traffic, or nothing may enforce it. */
 export async function policyInTheWay(api: Api, namespace: string): Promise<ProbeBlocked | undefined> {
   const { items } = await api.list<V1NetworkPolicy>(paths.networkPolicies(namespace));
   const names = items
+    .filter(({ metadata }) => !metadata?.labels?.[labels.probeRun])
     .filter(({ spec }) => selectsProbe(spec?.podSelector ?? {}, namespace))
     .map(({ metadata }) => metadata?.name ?? "");
   if (names.length === 0) return undefined;
   return new ProbeBlocked(namespace, `its traffic fails, and NetworkPolicy ${listOf(names)} applies to its pods.`);
+}
+
+/** If the probe's traffic is kept out, every check fails before and after, and no result would mean anything. */
+export async function refuseIfBlocked(
+  api: Api,
+  namespace: string,
+  results: readonly CheckResult[],
+  repairsPods: boolean,
+): Promise<void> {
+  const pods = results.filter(({ path }) => path === "pod");
+  if (pods.length === 0 || pods.some(hasPassed)) return;
+  const policy = await policyInTheWay(api, namespace);
+  if (policy) throw policy;
+  const closed = `no pod of it reaches another on TCP port ${ports.direct}`;
+  const filter = `A firewall or a cluster-wide policy must let TCP ports ${ports.direct} to ${ports.denied} through between its pods`;
+  const isOther = ({ path, from, to }: CheckResult): boolean => ["fullSize", "policy"].includes(path) && from !== to;
+  if (results.filter(isOther).some(hasPassed)) {
+    throw new ProbeBlocked(namespace, `${closed}, though other traffic crosses between them. ${filter}.`);
+  }
+  if (repairsPods) return;
+  throw new ProbeBlocked(
+    namespace,
+    `${closed}, which this change cannot repair. ${filter}, or the plugin must be repaired first.`,
+  );
 }

@@ -1,26 +1,116 @@
-export interface Check {
-  readonly kind: "pod" | "service" | "api" | "dns";
-  /** What probe.sh connects to, or for DNS, the answer that it expects. */
+// The paths that the probe checks, for a rollout, a join and `weft check` alike.
+import type { Family } from "../cidr";
+
+/** Stack files and `weft check --json` hold these names. The lowest layer comes first. */
+export const pathNames = [
+  "pod",
+  "fullSize",
+  "service",
+  "serviceChange",
+  "udp",
+  "hairpin",
+  "nodePort",
+  "localNodePort",
+  "hostPort",
+  "hostToPod",
+  "hostToService",
+  "podToNode",
+  "egress",
+  "sourceAddress",
+  "policy",
+  "connection",
+  "dns",
+  "api",
+] as const;
+
+export type Path = (typeof pathNames)[number];
+
+/** The paths that lead to the two endpoints of the probe's Services. */
+export const throughEndpoints: readonly Path[] = [
+  "service",
+  "serviceChange",
+  "udp",
+  "nodePort",
+  "hostToService",
+  "connection",
+];
+
+export const noProbePod = "a pod of the probe is missing";
+
+/** Whose address the far end sees: the sender's own, that of the sender's node, or another. */
+export type Source = "own" | "node" | "other";
+
+export interface Observation {
+  /** `no-result` means that the check could not be made. */
+  readonly outcome: "ok" | "failed" | "other-source" | "no-result";
+  /** What went wrong, as it reads after the sender, if that is more than "cannot reach" the target. */
+  readonly detail?: string | undefined;
+  readonly source?: Source | undefined;
+}
+
+export interface CheckResult extends Observation {
+  readonly path: Path;
+  readonly family: Family;
+  /** Names the check in a baseline. Journals hold these. */
+  readonly key: string;
+  /** The check counts even if it failed in the baseline. */
+  readonly always: boolean;
+  /** The node that the check is about. It is one of the two ends. */
+  readonly node: string;
+  readonly from: string;
+  /** A Service, DNS and the API are on no node. */
+  readonly to?: string | undefined;
+  readonly address: string;
+  /** The two ends in words, as seen from `node`. */
+  readonly sender: string;
   readonly target: string;
-  /** The target in words. */
-  readonly subject: string;
-  /** The node that a pod check goes to. */
-  readonly peer?: string;
-  /** It starts only once the checks before it have ended, and so do those after it. */
-  readonly waits?: boolean;
 }
 
-const outcomes = ["ok", "unreachable", "large-packets-lost", "one-endpoint"] as const;
-
-export interface CheckResult extends Check {
-  readonly outcome: (typeof outcomes)[number] | "no-result";
+export interface Check extends Omit<CheckResult, keyof Observation> {
+  readonly attempt: () => Promise<Observation>;
+  /** An attempt starts only once the one before has ended. */
+  readonly isSerial?: boolean | undefined;
+  /** A first failure is final, unless the check is expected to pass. */
+  readonly failsAtOnce?: boolean;
+  /** Checks that make sense only once this one has passed. */
+  readonly dependents?: readonly Check[];
 }
 
-/** Reads what probe.sh wrote. A check that it does not mention has not passed. */
-export function readResults(checks: readonly Check[], report: string): CheckResult[] {
-  const lines = report.split("\n");
-  return checks.map((check, position) => ({
-    ...check,
-    outcome: outcomes.find((outcome) => lines.includes(`${position} ${outcome}`)) ?? "no-result",
-  }));
+/** The checks that pass on a node, by key, each with the source address that it shows. Journals hold this format. */
+export type Working = Readonly<Record<string, Source | true>>;
+
+export function hasPassed({ outcome }: Observation): boolean {
+  return outcome === "ok";
+}
+
+export function describeFailure({ sender, target, outcome, detail }: CheckResult): string {
+  if (outcome === "no-result") return `${sender} could not try ${target || "its connection"}: ${detail ?? ""}`;
+  return `${sender} ${detail ?? `cannot reach ${target}`}`;
+}
+
+/** A key counts only if all its checks have passed. */
+export function workingIn(results: readonly CheckResult[]): Working {
+  const working = new Map<string, Source | true>();
+  for (const { key, source = true } of results) {
+    working.set(key, (working.get(key) ?? source) === source ? source : true);
+  }
+  for (const result of results) if (!hasPassed(result)) working.delete(result.key);
+  return Object.fromEntries([...working].sort(([a], [b]) => a.localeCompare(b)));
+}
+
+/** The name by which a stack accepts this failure. */
+export function lostPath({ path, outcome }: CheckResult): Path {
+  return outcome === "other-source" ? "sourceAddress" : path;
+}
+
+/** What must still work once these losses are accepted. Closing NodePorts closes those with a local policy too. */
+export function withoutAccepted(working: Working, accepted: readonly Path[]): Working {
+  const lost: readonly string[] = accepted.includes("nodePort") ? [...accepted, "localNodePort"] : accepted;
+  const kept = Object.entries(working).filter(([key]) => !lost.includes(key.split("/")[0] ?? ""));
+  return Object.fromEntries(kept.map(([key, source]) => [key, lost.includes("sourceAddress") || source]));
+}
+
+/** The failed checks that count: those that always do, and those that are known to have worked. */
+export function faultsAmong(results: readonly CheckResult[], working: Working): CheckResult[] {
+  return results.filter((result) => !hasPassed(result) && (result.always || result.key in working));
 }

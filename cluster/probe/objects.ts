@@ -1,79 +1,156 @@
+// The probe's pods, Services and NetworkPolicy.
 import { join } from "node:path";
-import type { V1Container, V1ObjectMeta, V1Pod, V1PodSpec, V1Service } from "@kubernetes/client-node";
+import type {
+  V1Container,
+  V1NetworkPolicy,
+  V1ObjectMeta,
+  V1Pod,
+  V1PodSpec,
+  V1Service,
+  V1ServiceSpec,
+} from "@kubernetes/client-node";
 import { lifetimeSeconds, type Litter, litterMetadata } from "../leftovers";
 import { labels } from "../marks";
 import { withPullSecrets } from "../pull-secrets";
 import { scriptCommand } from "../scripts";
-import type { Check } from "./checks";
-import type { Patience, ProbeSettings } from "./settings";
+import type { ProbeSettings } from "./settings";
 
-export const witnessPort = 8080;
-/** A network that translates without tracking connections tells by the port alone which Service a reply belongs to. */
-const endpointPorts = { older: 8081, new: 8082 };
-export type ServiceAge = keyof typeof endpointPorts;
+/** Each Service has its own: a network that translates without tracking connections tells them apart by the port. */
+export const ports = {
+  direct: 8080,
+  older: 8081,
+  new: 8082,
+  changed: 8083,
+  local: 8084,
+  allowed: 8085,
+  denied: 8086,
+} as const;
+/** Nothing listens on this UDP port. The receiver's kernel counts the datagrams. */
+export const udpPort = 8087;
+export const serverContainer = "probe";
 const nobody = 65534;
 
-/** What the objects of one run of the probe share. */
-export type ProbeRun = Litter & ProbeSettings & Patience;
+/** Above the usual ranges for NodePorts and for clients' own ports. */
+const firstHostPort = 61_000;
+export const hostPortsPerRun = 10;
+const runsApart = 450;
 
-function script(name: string, ...args: (string | number)[]): string[] {
-  return scriptCommand(join(__dirname, name), args.map(String));
+/** Where the pods run that need more than the `restricted` level, and with whose right to pull images. */
+export interface HostHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets"> {
+  readonly namespace: string;
 }
 
-/** Meets the `restricted` Pod Security level, and bypasses the scheduler so that no taint or cordon is in the way. */
-function pod(run: ProbeRun, meta: V1ObjectMeta, nodeName: string, container: Partial<V1Container>): V1Pod {
+/** What the objects of one run of the probe share. */
+export type ProbeRun = Litter & ProbeSettings;
+
+/**
+ * A node has one `pod` and one `host` pod. It gets a `new` pod after a change of its plugin, a `twin` if no other node
+ * can hold the Services' second endpoint, and a `port` pod if the probe's namespace forbids host ports.
+ */
+export type Role = "pod" | "host" | "new" | "twin" | "port";
+
+/** Runs differ in their ports, because the pods of one may still be stopping when the next starts. */
+export function hostPortOf({ id }: Litter, index: number): number {
+  return firstHostPort + (parseInt(id, 16) % runsApart) * hostPortsPerRun + index;
+}
+
+function server({ image }: ProbeRun, { name = "" }: V1ObjectMeta, listening: readonly number[]): V1Container {
+  return {
+    name: serverContainer,
+    image,
+    command: scriptCommand(join(__dirname, "server.sh"), ["/tmp/www", name, ...listening.map(String)]),
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: nobody,
+      seccompProfile: { type: "RuntimeDefault" },
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ["ALL"] },
+    },
+  };
+}
+
+/** The pod bypasses the scheduler, so that no taint or cordon is in the way. It has no priority, so it evicts nothing. */
+function pod(run: ProbeRun, metadata: V1ObjectMeta, own: V1PodSpec): V1Pod {
   const spec: V1PodSpec = {
-    nodeName,
     tolerations: [...run.tolerations],
     restartPolicy: "Never",
     activeDeadlineSeconds: lifetimeSeconds,
-    terminationGracePeriodSeconds: run.needsGrace ? 1 : 0,
+    terminationGracePeriodSeconds: run.needsGrace && !own.hostNetwork ? 1 : 0,
     automountServiceAccountToken: false,
     enableServiceLinks: false,
-    securityContext: { runAsNonRoot: true, runAsUser: nobody, seccompProfile: { type: "RuntimeDefault" } },
-    containers: [
-      {
-        name: "probe",
-        image: run.image,
-        securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
-        ...container,
-      },
-    ],
+    ...own,
   };
-  return { apiVersion: "v1", kind: "Pod", metadata: meta, spec: withPullSecrets(spec, run) };
+  return { apiVersion: "v1", kind: "Pod", metadata, spec: withPullSecrets(spec, run) };
 }
 
-/** An `endpoint` is a witness that also stands behind the probe's Services. */
-export function witnessPod(run: ProbeRun, serial: number, node: string, role: "endpoint" | "witness"): V1Pod {
-  const ports = [witnessPort, ...(role === "endpoint" ? Object.values(endpointPorts) : [])];
-  return pod(run, litterMetadata(run, role, serial), node, { command: script("witness.sh", "/tmp/www", ...ports) });
+/** Without a host port it meets the `restricted` Pod Security level. */
+export function networkPod(run: ProbeRun, role: Role, nodeName: string, hostPort?: number, home?: HostHome): V1Pod {
+  const { namespace = run.namespace, ...credentials } = home ?? {};
+  const metadata = litterMetadata({ ...run, namespace }, role);
+  if (role !== "port") metadata.labels = { ...metadata.labels, [labels.probeServes]: "true" };
+  const container = {
+    ...server(run, metadata, Object.values(ports)),
+    ...(hostPort && { ports: [{ containerPort: ports.direct, hostPort }] }),
+  };
+  return pod(run, metadata, { ...credentials, nodeName, containers: [container] });
 }
 
-export function clientPod(run: ProbeRun, serial: number, node: string, checks: readonly Check[]): V1Pod {
-  const targets = checks.flatMap(({ kind, target, waits }) => [
-    ...(waits ? ["then"] : []),
-    `${kind === "service" && run.pinsClients ? "pinned" : kind}=${target}`,
-  ]);
-  const command = script(
-    "probe.sh",
-    "/dev/termination-log",
-    "/etc/resolv.conf",
-    run.timeoutSeconds,
-    run.dnsSeconds,
-    ...targets,
-  );
-  return pod(run, litterMetadata(run, "client", serial), node, { command });
+/** What a rollout adds to a node's host pod, so that it needs no other pod there. */
+export type HostExtras = Pick<V1PodSpec, "containers" | "volumes" | "hostPID">;
+
+export function hostPod(
+  run: ProbeRun,
+  { namespace, ...credentials }: HostHome,
+  node: string,
+  more?: HostExtras,
+): V1Pod {
+  const metadata = litterMetadata({ ...run, namespace }, "host");
+  return pod(run, metadata, {
+    ...credentials,
+    ...more,
+    nodeName: node,
+    hostNetwork: true,
+    containers: [server(run, metadata, [hostPortOf(run, 0)]), ...(more?.containers ?? [])],
+  });
 }
 
-export function service(run: ProbeRun, serial: number, age: ServiceAge): V1Service {
-  return {
-    apiVersion: "v1",
-    kind: "Service",
-    metadata: litterMetadata(run, "service", serial),
-    spec: {
-      selector: { [labels.probe]: "endpoint", [labels.probeRun]: run.id },
-      ipFamilyPolicy: "PreferDualStack",
-      ports: [{ port: witnessPort, targetPort: endpointPorts[age] }],
+/** `older` is there before a change, `new` is made after it, and `local` keeps each client on its own node. */
+export type ServiceRole = "older" | "new" | "local";
+
+export function servicePorts(targetPort: number): V1ServiceSpec["ports"] {
+  return [{ name: "tcp", port: ports.direct, targetPort }];
+}
+
+export function service(run: ProbeRun, role: ServiceRole, hasNodePort: boolean): V1Service {
+  const metadata = litterMetadata(run, role);
+  const endpoints = { [labels.probeRun]: run.id, [labels.probeEndpoint]: "true" };
+  const tcp = servicePorts(ports[role]) ?? [];
+  const specs: Record<ServiceRole, V1ServiceSpec> = {
+    older: { selector: endpoints, ports: [...tcp, { name: "udp", port: udpPort, protocol: "UDP" }] },
+    new: { selector: endpoints, ports: tcp },
+    local: {
+      selector: { [labels.probeRun]: run.id, [labels.probeServes]: "true" },
+      ports: tcp,
+      internalTrafficPolicy: "Local",
+      ...(hasNodePort && { externalTrafficPolicy: "Local" }),
     },
+  };
+  const spec = { ...specs[role], ipFamilyPolicy: "PreferDualStack", ...(hasNodePort && { type: "NodePort" }) };
+  return { apiVersion: "v1", kind: "Service", metadata, spec };
+}
+
+/** It opens one port to the probe's own pods alone, one to nobody, and the others to all. */
+export function networkPolicy(run: ProbeRun): V1NetworkPolicy {
+  const podSelector = { matchLabels: { [labels.probeRun]: run.id } };
+  const { allowed, denied: _denied, ...open } = ports;
+  const ingress = [
+    { ports: [...Object.values(open).map((port) => ({ port })), { port: udpPort, protocol: "UDP" }] },
+    { ports: [{ port: allowed }], from: [{ podSelector }] },
+  ];
+  return {
+    apiVersion: "networking.k8s.io/v1",
+    kind: "NetworkPolicy",
+    metadata: litterMetadata(run, "policy"),
+    spec: { podSelector, policyTypes: ["Ingress"], ingress },
   };
 }

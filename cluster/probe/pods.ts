@@ -1,88 +1,163 @@
-import type { V1Pod, V1Service } from "@kubernetes/client-node";
+// The pods of one run of the probe. They are found by their labels, so a later step can go on with them.
+import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
+import { hasStatus } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
-import { litterQuery, newLitter, removeLeftovers } from "../leftovers";
-import { explain, isReady, TroubleWatch } from "../pod-trouble";
+import { litterQuery, removeLitter } from "../leftovers";
+import { labels } from "../marks";
+import { explain, TroubleWatch, wasRejected } from "../pod-trouble";
 import type { StepContext } from "../steps/context";
-import { scoped, waitFor } from "../waiting";
+import { waitFor } from "../waiting";
 import { asBlocked } from "./blocked";
-import { type Check, type CheckResult, readResults } from "./checks";
-import { clientPod, type ProbeRun, service, type ServiceAge, witnessPod } from "./objects";
-import type { Patience, ProbeSettings } from "./settings";
+import {
+  type HostExtras,
+  type HostHome,
+  hostPod,
+  hostPortOf,
+  hostPortsPerRun,
+  networkPod,
+  type ProbeRun,
+  type Role,
+  serverContainer,
+} from "./objects";
 
 /** A pod on a node that has gone down never ends. */
 const graceMs = 10_000;
+/** As containerd, CRI-O, dockershim and the kubelet put it. */
+const networkSetUp = /failed to setup network|failed to create pod network|network for pod|network is not ready/i;
+const hostPortSetUp = /portmap|host ?port|free ports/i;
 
-/** The pods and Services of one run of the probe, which live until it is closed. */
+/** Why a pod is not there. */
+export interface Obstacle {
+  /** A node that is `unavailable` is full, short of disk space or slow. That says nothing of its network. */
+  readonly kind: "network" | "unavailable" | "container" | "refused";
+  readonly reason: string;
+  /** The container that has failed. */
+  readonly container?: string;
+}
+
+export interface Starting {
+  readonly timeoutMs: number;
+  readonly signal: AbortSignal;
+  /** The time counts from when this settles, which is once the node has the image. */
+  readonly after?: Promise<unknown>;
+}
+
+/** Containers for a node's host pod, and how to tell that one has done its part. */
+export interface HostWork {
+  readonly extras: HostExtras;
+  readonly isDone: (container: V1ContainerStatus) => boolean;
+}
+
+export function hostPortIn({ spec }: V1Pod): number | undefined {
+  return spec?.containers[0]?.ports?.[0]?.hostPort;
+}
+
+function isServing({ metadata, status }: V1Pod): boolean {
+  const server = status?.containerStatuses?.find(({ name }) => name === serverContainer);
+  return !metadata?.deletionTimestamp && status?.phase !== "Failed" && Boolean(server?.state?.running && status?.podIP);
+}
+
+function placeOf({ metadata, spec }: V1Pod): string {
+  return `${spec?.nodeName ?? ""}/${metadata?.labels?.[labels.probe] ?? ""}`;
+}
+
 export class ProbePods {
-  private serial = 0;
   private readonly troubles = new TroubleWatch();
+  /** Deleted by this step, which the watch may not show yet. */
+  private readonly deleted = new Set<string | undefined>();
+  private index: { of: (readonly V1Pod[])[]; pods: Map<string, V1Pod> } | undefined;
+  private refusesHostPorts = false;
 
   private constructor(
     private readonly context: StepContext,
     readonly run: ProbeRun,
-    private readonly pods: LiveList<V1Pod>,
+    readonly home: HostHome | undefined,
+    private readonly lists: ReadonlyMap<string, LiveList<V1Pod>>,
   ) {}
 
-  static async open(context: StepContext, settings: ProbeSettings & Patience): Promise<ProbePods> {
-    const run = { ...settings, ...newLitter(settings.namespace) };
-    const pods = await LiveList.follow<V1Pod>(context.api, paths.pods(run.namespace), litterQuery(run), context.signal);
-    return new ProbePods(context, run, pods);
+  static async open(context: StepContext, run: ProbeRun, home: HostHome | undefined): Promise<ProbePods> {
+    const follow = async (namespace: string): Promise<[string, LiveList<V1Pod>]> => [
+      namespace,
+      await LiveList.follow<V1Pod>(context.api, paths.pods(namespace), litterQuery(run), context.signal),
+    ];
+    const namespaces = new Set([run.namespace, home?.namespace ?? run.namespace]);
+    return new ProbePods(context, run, home, new Map(await Promise.all([...namespaces].map(follow))));
   }
 
-  async close(): Promise<void> {
-    await removeLeftovers(this.context.api, this.run);
-    await this.awaitReleased(() => this.pods.items.length === 0);
+  /** Those that are running. */
+  get all(): V1Pod[] {
+    return [...this.byPlace().values()];
   }
 
-  /** Returns the pod once it is Ready, or why it did not start. */
-  startWitness(node: string, role: "endpoint" | "witness"): Promise<V1Pod | string> {
-    return this.runPod(witnessPod(this.run, this.serial++, node, role), isReady, this.context.signal);
+  on(node: string, role: Role): V1Pod | undefined {
+    return this.byPlace().get(`${node}/${role}`);
   }
 
-  /** Whether a witness is still as it started. */
-  isServing({ metadata }: V1Pod): boolean {
-    const live = this.pods.get(metadata?.name ?? "");
-    return live !== undefined && !live.metadata?.deletionTimestamp && isReady(live);
-  }
+  /** Starts a pod on the pod network, in place of one that has the role. */
+  async start(node: string, role: "pod" | "new" | "twin", starting: Starting): Promise<Obstacle | undefined> {
+    const hostPort = this.freeHostPort(node);
+    await Promise.all([this.remove(this.on(node, role)), role !== "twin" && this.remove(this.on(node, "port"))]);
+    const plain = (): Promise<Obstacle | undefined> => this.launch(networkPod(this.run, role, node), starting);
+    if (role === "twin" || !this.home) return plain();
 
-  /** Makes the checks from a new pod on the node. Returns their results, or why the pod gave none. */
-  async sendFrom(
-    node: string,
-    checks: readonly Check[],
-    signal: AbortSignal,
-    timeoutSeconds = this.run.timeoutSeconds,
-  ): Promise<CheckResult[] | string> {
-    const exitOf = (pod: V1Pod): { message?: string } | undefined =>
-      pod.status?.containerStatuses?.[0]?.state?.terminated;
-    const wanted = clientPod({ ...this.run, timeoutSeconds }, this.serial++, node, checks);
-    const name = wanted.metadata?.name ?? "";
-    const log: string[] = [];
-    const isLogged = (): boolean => readResults(checks, log.join("\n")).every(({ outcome }) => outcome !== "no-result");
-    const pod = await scoped([signal], (listening) => {
-      void this.overhear(name, log, listening);
-      return this.runPod(wanted, (live) => exitOf(live) !== undefined || isLogged(), signal, timeoutSeconds);
-    });
-    await this.context.api.delete(paths.pods(this.run.namespace, name));
-    await this.awaitReleased(() => !this.pods.get(name));
-    return typeof pod === "string" ? pod : readResults(checks, exitOf(pod)?.message ?? log.join("\n"));
-  }
-
-  createService(age: ServiceAge, type?: "NodePort"): Promise<V1Service> {
-    const wanted = service(this.run, this.serial++, age);
-    const path = paths.services(this.run.namespace, wanted.metadata?.name);
-    return this.create(path, { ...wanted, spec: { ...wanted.spec, type } });
-  }
-
-  /** A kubelet takes up to a second to notice that a pod has ended. Its log tells at once. */
-  private async overhear(name: string, log: string[], signal: AbortSignal): Promise<void> {
-    const path = `${paths.pods(this.run.namespace, name)}/log`;
-    try {
-      await waitFor(() => this.pods.get(name)?.status?.phase === "Running", { timeoutMs: Infinity, signal });
-      for await (const line of this.context.api.follow(path, { follow: "true" }, signal)) log.push(line);
-    } catch {
-      // Not every API server can reach its kubelets, and the pod's status will say the same.
+    if (!this.refusesHostPorts) {
+      const obstacle = await this.launch(networkPod(this.run, role, node, hostPort), starting);
+      // Without a host port the other paths can still be checked, and that one fails.
+      if (obstacle?.kind !== "refused") return obstacle && hostPortSetUp.test(obstacle.reason) ? plain() : obstacle;
+      this.refusesHostPorts = true;
     }
+    const apart = networkPod(this.run, "port", node, hostPort, this.home);
+    return (await Promise.all([plain(), this.launch(apart, starting)]))[0];
+  }
+
+  startHost(node: string, home: HostHome, starting: Starting, work?: HostWork): Promise<Obstacle | undefined> {
+    return this.launch(hostPod(this.run, home, node, work?.extras), starting, work?.isDone);
+  }
+
+  /** Puts a pod behind the probe's Services, or takes it away from them. */
+  async setEndpoint({ metadata }: V1Pod, isEndpoint: boolean): Promise<void> {
+    const patch = { metadata: { labels: { [labels.probeEndpoint]: isEndpoint ? "true" : null } } };
+    await this.context.api.merge(paths.pods(metadata?.namespace, metadata?.name), patch).catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+  }
+
+  /** Removes the run's pods, and its other objects too. */
+  async close(): Promise<void> {
+    await Promise.all(
+      [...this.lists.keys()].map((namespace) => removeLitter(this.context.api, { ...this.run, namespace })),
+    );
+    await this.awaitReleased(() => [...this.lists.values()].every(({ items }) => items.length === 0));
+  }
+
+  private byPlace(): Map<string, V1Pod> {
+    const lists = [...this.lists.values()].map(({ items }) => items);
+    if (!this.index?.of.every((items, position) => items === lists[position])) {
+      const pods = lists.flat().filter((pod) => isServing(pod) && !this.deleted.has(pod.metadata?.name));
+      this.index = { of: lists, pods: new Map(pods.map((pod) => [placeOf(pod), pod])) };
+    }
+    return this.index.pods;
+  }
+
+  /** The one after those in use, since a pod that has just been deleted may still hold its port. */
+  private freeHostPort(node: string): number {
+    const [first, last] = [hostPortOf(this.run, 1), hostPortOf(this.run, hostPortsPerRun - 1)];
+    const used = (["pod", "new", "port"] as const).map((role) => hostPortIn(this.on(node, role) ?? {}) ?? 0);
+    const next = Math.max(first, Math.max(...used) + 1);
+    return next > last ? first + 1 : next;
+  }
+
+  private live({ metadata }: V1Pod): V1Pod | undefined {
+    return this.lists.get(metadata?.namespace ?? "")?.get(metadata?.name ?? "");
+  }
+
+  private async remove(pod: V1Pod | undefined): Promise<void> {
+    if (!pod) return;
+    this.deleted.add(pod.metadata?.name);
+    this.index = undefined;
+    await this.context.api.delete(paths.pods(pod.metadata?.namespace, pod.metadata?.name));
+    await this.awaitReleased(() => !this.live(pod));
   }
 
   /** What comes next may restart the agent, which would then never hear that these pods have gone. */
@@ -92,36 +167,38 @@ export class ProbePods {
     await waitFor(() => this.context.signal.aborted || areGone(), wait);
   }
 
-  /** Creates a pod and returns it once `reached` holds, or else what kept it from that. */
-  private async runPod(
+  private async launch(
     wanted: V1Pod,
-    reached: (pod: V1Pod) => boolean,
-    signal: AbortSignal,
-    timeoutSeconds = this.run.timeoutSeconds,
-  ): Promise<V1Pod | string> {
-    const { startSeconds, dnsSeconds } = this.run;
-    const startMs = startSeconds * 1000;
-    const name = wanted.metadata?.name ?? "";
-    const created = await this.create(paths.pods(this.run.namespace, name), wanted);
-    const current = (): V1Pod => this.pods.get(name) ?? created;
-    const settled = (): boolean => reached(current()) || this.troubles.troubleOf(current()) !== undefined;
-
-    const started = await waitFor(() => settled() || current().status?.phase !== "Pending", {
-      timeoutMs: startMs,
-      signal,
-    });
-    if (started) await waitFor(settled, { timeoutMs: startMs + (2 * timeoutSeconds + dnsSeconds) * 1000, signal });
-    const pod = current();
-    if (reached(pod)) return pod;
-    const description = started ? "it did not finish in time" : `it has not started after ${startSeconds} s`;
-    return explain(this.context.api, pod, this.troubles.troubleOf(pod) ?? { description });
-  }
-
-  private async create<T extends object>(path: string, object: T): Promise<T> {
+    { timeoutMs, signal, after }: Starting,
+    isDone: HostWork["isDone"] = () => true,
+  ): Promise<Obstacle | undefined> {
+    const { api } = this.context;
+    const { namespace = "", name } = wanted.metadata ?? {};
+    let created: V1Pod;
     try {
-      return await this.context.api.apply(path, object);
+      created = await api.apply(paths.pods(namespace, name), wanted);
     } catch (error) {
-      throw asBlocked(this.run.namespace, error);
+      if (asBlocked(namespace, error) === error) throw error;
+      return { kind: "refused", reason: (error as Error).message };
     }
+
+    const current = (): V1Pod => this.live(wanted) ?? created;
+    const unfinished = (): V1ContainerStatus[] =>
+      (current().status?.containerStatuses ?? []).filter((each) => each.name === serverContainer || !isDone(each));
+    const hasStarted = (): boolean => isServing(current()) && unfinished().length === 1;
+    const troubleOf = (container: V1ContainerStatus): ReturnType<TroubleWatch["troubleOf"]> =>
+      this.troubles.troubleOf({ ...current(), status: { containerStatuses: [container] } });
+    const hasSettled = (): boolean => hasStarted() || wasRejected(current()) || unfinished().some(troubleOf);
+    await after?.catch(() => undefined);
+    await waitFor(hasSettled, { timeoutMs, signal });
+    if (hasStarted()) return undefined;
+
+    const pod = current();
+    const failed = wasRejected(pod) ? undefined : unfinished().find(troubleOf);
+    const late = { description: pod.status?.message ?? `it has not started after ${timeoutMs / 1000} s` };
+    const reason = await explain(api, pod, (failed && troubleOf(failed)) ?? late);
+    await this.remove(pod);
+    if (failed) return { kind: "container", reason, container: failed.name };
+    return { kind: networkSetUp.test(reason) ? "network" : "unavailable", reason };
   }
 }

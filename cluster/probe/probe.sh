@@ -1,96 +1,93 @@
 #!/bin/sh
-# Sends real traffic from a new pod, and prints one line per check, to RESULTS too: its position, then "ok" or how it failed.
-# Usage: probe.sh RESULTS RESOLV_CONF SECONDS DNS_SECONDS KIND=TARGET...
-# The checks run side by side, except that the word `then` between two waits for all before it.
+# Sends traffic from a probe pod. Each line of input is a request, `ID VERB ARGUMENT...`, and they run side by side.
+# Each gets one line in reply: `ID ok ANSWER` or `ID failed`. The script needs only what every build of BusyBox has.
+# Usage: probe.sh FOLDER
 #
-# shellcheck disable=SC2317,SC2329 # The checks are called by name.
+# shellcheck disable=SC2317,SC2329 # The verbs are called by name.
 set -u
-results=$1 resolv_conf=$2 seconds=$3 dns_seconds=$4
-shift 4
+cd "$1" || exit 1
+limit=3
+payload=$(head -c 49152 /dev/urandom | base64 | tr -d '\n')
 
-fetch() { timeout "$limit" wget -q -Y off -O - "$@" 2>/dev/null; }
+fetch() { timeout "$limit" wget -q -Y off -O - "$@"; }
 
-# A small request first, which tells a closed path from one that loses only full-size packets.
-check_pod() {
-  outcome=unreachable
-  fetch "http://$1/name" >/dev/null || return 1
-  outcome=large-packets-lost
-  payload=$(head -c 49152 /dev/urandom | base64 | tr -d '\n')
-  [ "$(fetch --post-data "$payload" "http://$1/cgi-bin/echo")" = "$payload" ]
-}
-
-# Both endpoints must answer: a proxy that cannot balance still serves a single one.
-check_service() {
-  outcome=unreachable
-  first=$(fetch "http://$1/name") || return 1
-  for _ in $(seq 20); do
-    next=$(fetch "http://$1/name") || return 1
-    [ "$next" = "$first" ] || return 0
+# Waits up to a second for a command to succeed.
+soon() {
+  tries=100
+  until "$@"; do
+    [ $((tries -= 1)) -gt 0 ] || return 1
+    sleep 0.01
   done
-  outcome=one-endpoint
-  return 1
 }
 
-# For a Service on a network that keeps each client with one endpoint.
-check_pinned() {
-  outcome=unreachable
-  fetch "http://$1/name" >/dev/null
+# ENDPOINT: prints the server's name, its port, and the source address that it saw.
+do_who() { fetch "http://$1/cgi-bin/who"; }
+
+# ENDPOINT: like `who`, for a port that is expected to be silent.
+do_knock() { limit=1 && do_who "$1"; }
+
+# ENDPOINT: exchanges 64 kB each way.
+do_echo() { [ "$(fetch --post-data "$payload" "http://$1/cgi-bin/echo")" = "$payload" ]; }
+
+# ADDRESS PORT
+do_connect() { timeout "$limit" nc "$1" "$2" </dev/null >/dev/null; }
+
+# ADDRESS RESOLV_CONF: the API's name must resolve to that address.
+do_resolve() {
+  domain=$(sed -n 's/^search.* \(svc\.[^ ]*\).*/\1/p' "$2")
+  timeout "$limit" nslookup "kubernetes.default.$domain" | awk '{ print $NF }' | grep -qxF "$1"
 }
 
-check_api() {
-  outcome=unreachable
-  host=${1%:*}
-  timeout "$limit" nc "$(echo "$host" | tr -d '[]')" "${1##*:}" </dev/null >/dev/null 2>&1
+# ADDRESS: prints the device that leads there, and its MTU.
+do_route() {
+  device=$(ip route get "$1" | sed -n 's/.* dev \([^ ]*\).*/\1/p')
+  read -r mtu <"/sys/class/net/$device/mtu" && echo "$device $mtu"
 }
 
-# The target is the address that the API's name must resolve to.
-check_dns() {
-  outcome=unreachable
-  domain=$(sed -n 's/^search.* \(svc\.[^ ]*\).*/\1/p' "$resolv_conf")
-  timeout "$limit" nslookup "kubernetes.default.$domain" 2>/dev/null | awk '{ print $NF }' | grep -qxF "$1"
+# Prints the kernel's counts of datagrams to closed ports, of fragments received, and of datagrams sent.
+do_count() {
+  cat /proc/net/snmp /proc/net/snmp6 | awk '
+    NF == 2 { sub(/6/, ":", $1); sum[$1] += $2; next }
+    $2 ~ /^[A-Z]/ { split($0, names); next }
+    { for (i = 2; i <= NF; i++) sum[$1 names[i]] += $i }
+    END { print sum["Udp:NoPorts"] + 0, sum["Ip:ReasmReqds"] + 0, sum["Udp:OutDatagrams"] + 0 }'
 }
 
-# A connection that was opened before a Service's rules hangs, and BusyBox's timeout counts whole seconds.
-knock() {
-  for _ in $(seq 10); do
-    wget -q -Y off -O - "http://$1/name" >/dev/null &
-    request=$!
-    (sleep 0.2 && kill "$request") >/dev/null &
-    wait "$request" && return
-  done 2>/dev/null
+has_sent() {
+  now=$(do_count)
+  [ "${now##* }" != "${1##* }" ]
 }
 
-# Rules reach a node a moment after their pod is Ready, so a check repeats until it passes or time is up.
-# The first attempts get less time.
-repeat() {
-  deadline=$(($(date +%s) + $2))
-  case $3 in service=* | pinned=*) knock "${3#*=}" ;; esac
-  attempts=1 limit=1
-  until "check_${3%%=*}" "${3#*=}"; do
-    if [ "$limit" -gt 1 ] && [ "$(date +%s)" -ge "$deadline" ]; then
-      echo "$1 $outcome" | tee -a "$results"
-      return
-    fi
-    attempts=$((attempts + 1))
-    [ "$attempts" -le 3 ] || limit=3
-    sleep 0.2
-  done
-  echo "$1 ok" | tee -a "$results"
+# ADDRESS PORT BYTES: sends a datagram with that much data. The kernel forbids fragmenting one that fits its route.
+# Not every BusyBox has `nc -u`, so the datagram is a TFTP request: a file's name and 31 bytes more.
+do_send() {
+  before=$(do_count)
+  tftp -g -b 65000 -l - -r "$(printf "%0$(($3 - 31))d" 0)" "$1" "$2" >/dev/null &
+  soon has_sent "$before"
+  kill $!
 }
 
-position=0
-for check; do
-  case $check in
-    then)
-      wait
-      # Once something has failed, the rest has had its time too.
-      if grep -qv ' ok$' "$results"; then seconds=3 dns_seconds=3; fi
-      continue
-      ;;
-    # On a new network the DNS pods are still starting.
-    dns=*) repeat "$position" "$dns_seconds" "$check" & ;;
-    *) repeat "$position" "$seconds" "$check" & ;;
-  esac
-  position=$((position + 1))
+# ADDRESS PORT: opens a connection that outlives this script, in place of an earlier one.
+do_hold() {
+  [ ! -s holder ] || kill "$(cat holder)"
+  rm -f sent echoed
+  mkfifo sent
+  exec 3<>sent
+  nc "$1" "$2" <&3 >echoed &
+  echo $! >holder
+  printf 'POST /cgi-bin/echo HTTP/1.0\r\nContent-Length: 1000000000\r\n\r\n' >&3
+  do_held
+}
+
+# The held connection must echo a line.
+do_held() {
+  line="line $$ $id."
+  echo "$line" 1<>sent
+  soon grep -qF "$line" echoed
+}
+
+while read -r id verb first second third; do
+  {
+    if answer=$("do_$verb" "$first" "$second" "$third"); then echo "$id ok $answer"; else echo "$id failed"; fi
+  } </dev/null 2>/dev/null &
 done
-wait

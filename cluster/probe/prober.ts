@@ -1,136 +1,241 @@
-import type { V1Pod, V1Service } from "@kubernetes/client-node";
-import { paths } from "../api/paths";
-import { Failure } from "../failure";
+// Sends traffic between the probe's pods, which stay on their nodes until it is closed.
+import type { V1Pod } from "@kubernetes/client-node";
+import type { NodeFacts } from "../nodes";
 import type { StepContext } from "../steps/context";
-import { allFinished } from "../waiting";
+import { allFinished, inBatches } from "../waiting";
 import { listOf } from "../wording";
-import type { Check, CheckResult } from "./checks";
+import { suspectsAmong } from "./attempts";
+import { type Check, type CheckResult, hasPassed, type Path, type Working } from "./checks";
+import { type HostHome, hostPortOf, ports, type ProbeRun } from "./objects";
+import { peersOf } from "./peers";
 import { ProbePods } from "./pods";
+import { type ProbedNode, ProbedNodes } from "./probed-nodes";
 import { reconnecting } from "./reconnection";
-import type { Patience, ProbeSettings } from "./settings";
-import { clusterChecks, podChecks, serviceChecks } from "./targets";
-
-/** A node's check results, or why its pod gave none. */
-export type ProbeOutcome = readonly CheckResult[] | string;
+import { attemptOnce, retry } from "./retry";
+import { failed, passed, Senders } from "./senders";
+import { ProbeServices } from "./services";
+import { Shells } from "./shells";
+import { NodeChecks } from "./targets";
 
 /** How many nodes are probed side by side, at most. */
 export const probeBatchSize = 50;
+/** For a check that need not pass, or that follows one which has failed. */
+const briefSeconds = 2;
+const holdMs = 10_000;
+/** Outlasts the restart of an API server. */
+const outageMs = 60_000;
 
-export class NoWitness extends Failure {}
-
-export interface ProbeTerms {
-  readonly signal?: AbortSignal;
-  /** Takes the place of the settings' timeout. */
+export interface ProbeOptions {
+  readonly signal: AbortSignal;
+  /** How long a check that must pass is repeated. Default: the settings' timeout. */
   readonly seconds?: number | undefined;
-  /** The nodes' proxies may still be starting, so no check begins before the new Service works. */
+  /** Paths that must pass beside those that always must, with the seconds that each gets. */
+  readonly required?: Partial<Record<Path, number>>;
+  /** Every check gets the whole time, and not only those that must pass. */
+  readonly patientWithAll?: boolean;
+  /** What has worked on a node. If it is given, no other check is made but those that always count. */
+  readonly expected?: (node: string) => Working;
+  /** The nodes' proxies may still be starting, so no other check begins before the new Service works. */
   readonly testsProxy?: boolean | undefined;
+  /** Leaves out the change to the new Service, which takes a second sync of the proxy. */
+  readonly skipsChange?: boolean;
+  readonly changesMtu?: boolean | undefined;
 }
 
-function afterwards(checks: readonly Check[]): Check[] {
-  return checks.map((check, index) => (index === 0 ? { ...check, waits: true } : check));
-}
-
-function lacksOnlyServices(outcome: ProbeOutcome | undefined): boolean {
-  const failed = typeof outcome === "object" ? outcome.filter((check) => check.outcome !== "ok") : [];
-  return failed.some(({ kind }) => kind === "service") && failed.every(({ kind }) => kind !== "pod");
-}
-
-/** Sends traffic from new pods to witness pods, which live until it is closed. */
 export class Prober {
-  private podChecks: Check[] = [];
-  private standingChecks: Check[] = [];
-  private readonly witnesses: V1Pod[] = [];
+  readonly nodes: ProbedNodes;
+  readonly services: ProbeServices;
+  private readonly shells: Shells;
+  private readonly senders: Senders;
+  /** By node: the pods that hold a connection open. */
+  private readonly holders = new Map<string, V1Pod[]>();
 
   private constructor(
     private readonly context: StepContext,
-    private readonly pods: ProbePods,
-  ) {}
+    readonly pods: ProbePods,
+    findNode: (name: string) => NodeFacts | undefined,
+  ) {
+    this.services = new ProbeServices(context.api, pods.run);
+    this.shells = new Shells(context.api);
+    this.senders = new Senders(this.shells.ask);
+    this.nodes = new ProbedNodes(pods, this.services, this.shells.ask, findNode);
+  }
 
-  /** Starts witnesses on the given nodes. The first node also holds the Services' two endpoints. */
+  /** Without a `home` no pod runs on a host's network or has a host port. */
   static async open(
     context: StepContext,
-    settings: ProbeSettings & Patience,
-    witnessNodes: readonly [string, ...string[]],
+    run: ProbeRun,
+    home: HostHome | undefined,
+    findNode: (name: string) => NodeFacts | undefined,
   ): Promise<Prober> {
-    const prober = new Prober(context, await ProbePods.open(context, settings));
-    try {
-      await prober.setUp(witnessNodes);
-      return prober;
-    } catch (error) {
-      await prober.close();
-      throw error;
-    }
+    return new Prober(context, await ProbePods.open(context, run, home), findNode);
+  }
+
+  /** Ends this process's connections to the pods, and leaves the pods for the next step. */
+  disconnect(): void {
+    this.shells.close();
   }
 
   close(): Promise<void> {
+    this.disconnect();
     return this.pods.close();
   }
 
-  /** A witness does not come back after its node's reboot, and checks that fail for want of it say nothing. */
-  get hasLostWitness(): boolean {
-    return !this.witnesses.every((witness) => this.pods.isServing(witness));
-  }
-
-  /** Probes the nodes side by side. */
-  async probe(nodes: readonly string[], terms: ProbeTerms = {}): Promise<Map<string, ProbeOutcome>> {
-    const { api, report } = this.context;
-    // Rules for an older Service stay in the kernel whatever becomes of the proxy. Only a new one shows that it works.
-    const fresh = await this.pods.createService("new");
-    const outcomes = new Map(await this.sendFrom(nodes, fresh, terms));
-
-    const doubtful = nodes.filter((node) => lacksOnlyServices(outcomes.get(node)));
-    const late = doubtful.length > 0 ? await reconnecting(api, doubtful) : new Map<string, number>();
-    if (late.size > 0) {
-      const [waiting, seconds] = [[...late.keys()], Math.max(...late.values())];
-      report(`the API may have been away; giving the proxy on ${listOf(waiting)} ${seconds} s to reconnect`);
-      const again = await this.sendFrom(waiting, fresh, { ...terms, seconds });
-      for (const [node, outcome] of again) outcomes.set(node, outcome);
-    }
-    await api.delete(paths.services(this.pods.run.namespace, fresh.metadata?.name));
-    return outcomes;
-  }
-
-  private sendFrom(
-    nodes: readonly string[],
-    fresh: V1Service,
-    { signal = this.context.signal, seconds, testsProxy }: ProbeTerms,
-  ): Promise<[string, ProbeOutcome][]> {
-    const toFresh = serviceChecks(fresh, "a new Service");
-    const send = async (node: string): Promise<[string, ProbeOutcome]> => {
-      const elsewhere = this.podChecks.filter(({ peer }) => peer !== node);
-      const toPods = elsewhere.length > 0 ? elsewhere : this.podChecks;
-      // Until the new Service works, a restarted proxy has not written its rules, and the rest would test its predecessor's.
-      const checks = testsProxy
-        ? [...toFresh, ...afterwards([...toPods, ...this.standingChecks])]
-        : [...toPods, ...toFresh, ...afterwards(this.standingChecks)];
-      const outcome = await this.pods.sendFrom(node, checks, signal, seconds);
-      return [node, typeof outcome === "string" ? `a new pod does not run: ${outcome}` : outcome];
+  /** Opens connections through a Service, which every probe checks until they are released. Returns whether it could. */
+  async hold(node: string, fromHostToo: boolean, signal: AbortSignal): Promise<boolean> {
+    const { pod, older = pod, host } = this.nodes.get(node) ?? {};
+    const address = (await this.services.setUp()).older.spec?.clusterIPs?.[0] ?? "";
+    const holders = [older, fromHostToo ? host : undefined].flatMap((holder) => holder ?? []);
+    const open = async (holder: V1Pod): Promise<boolean> => {
+      const attempt: Check["attempt"] = async () =>
+        (await this.senders.ask(holder, "hold", address, ports.direct)) ? passed : failed();
+      return hasPassed(await retry({ attempt, isSerial: true }, { timeoutMs: holdMs, outageMs, signal }));
     };
-    return allFinished(nodes.map(send));
+    const isOpen =
+      this.nodes.hasEndpoints() && holders.length > 0 && (await allFinished(holders.map(open))).every(Boolean);
+    if (isOpen) this.holders.set(node, holders);
+    return isOpen;
   }
 
-  private async setUp([first, ...others]: readonly [string, ...string[]]): Promise<void> {
-    const [standing, { api, dns, hasDns }, [endpoint, twin, ...witnesses]] = await allFinished([
-      this.pods.createService("older"),
-      clusterChecks(this.context.api),
-      allFinished([
-        this.startWitness(first, "endpoint"),
-        this.startWitness(first, "endpoint"),
-        ...others.map((node) => this.startWitness(node, "witness")),
-      ]),
+  release(names: readonly string[]): void {
+    for (const node of names) this.holders.delete(node);
+  }
+
+  /** Makes every check on each of these nodes that has a pod. */
+  async probe(names: readonly string[], options: ProbeOptions): Promise<CheckResult[]> {
+    const { testsProxy, skipsChange } = options;
+    const standing = await this.services.setUp();
+    const results: CheckResult[] = [];
+    const round = async (checksOf: (checks: NodeChecks, node: string) => Check[]): Promise<void> => {
+      results.push(...(await this.runOn(names, checksOf, options, results)));
+    };
+
+    await this.nodes.twinIfAlone(names, options.signal);
+    const isPlacing = !this.nodes.hasEndpoints();
+    if (isPlacing) {
+      // A few others send too, or a node that reaches nobody could not be told from peers that nobody reaches.
+      const senders = [
+        ...names,
+        ...this.nodes
+          .trusted()
+          .filter((node) => !names.includes(node))
+          .slice(0, 3),
+      ];
+      const sent = await this.runOn(senders, (checks) => checks.toPods(), options);
+      await this.nodes.placeEndpoints(sent, options.signal);
+      this.holders.clear();
+      if (!testsProxy) results.push(...sent.filter(({ node }) => names.includes(node)));
+    }
+    const fresh = await this.services.renew();
+    await round((checks) => [...checks.toNewService(fresh), ...(isPlacing || testsProxy ? [] : checks.toPods())]);
+    await this.awaitReconnection(results, (checks) => checks.toNewService(fresh), options);
+
+    const changes = !skipsChange && !this.pods.run.pinsClients;
+    if (changes) await this.services.change(fresh);
+    await round((checks, node) => [
+      ...(testsProxy ? checks.toPods() : []),
+      ...(changes ? checks.toChangedService(fresh) : []),
+      ...checks.heldConnections(this.holders.get(node) ?? [], standing.older.spec?.clusterIPs?.[0] ?? ""),
+      ...checks.others(standing, fresh, this.nodes.endpoints),
     ]);
-    const trouble = [endpoint, twin].find((witness) => typeof witness === "string");
-    if (trouble !== undefined) throw new NoWitness(`The probe's pods do not start on ${first}: ${trouble}`);
-    // A node where another witness does not start is left to its own probe, which will fail in the same way.
-    this.podChecks = [endpoint, ...witnesses].flatMap((witness) => (typeof witness === "object" ? witness : []));
-    this.standingChecks = [...serviceChecks(standing, "an older Service"), api, ...(hasDns ? [dns] : [])];
+    this.nodes.trustReached(results);
+    return results;
   }
 
-  /** Returns the checks that reach the witness, or why it did not start. */
-  private async startWitness(node: string, role: "endpoint" | "witness"): Promise<Check[] | string> {
-    const pod = await this.pods.startWitness(node, role);
-    if (typeof pod === "string") return pod;
-    this.witnesses.push(pod);
-    return podChecks(pod, node);
+  /** Checks what the pods on these nodes need from moment to moment, and makes nothing new for it. */
+  async probeStanding(names: readonly string[], options: ProbeOptions): Promise<CheckResult[]> {
+    const standing = await this.services.setUp();
+    const checksOf = (checks: NodeChecks): Check[] => [...checks.toPods(), ...checks.toOlderService(standing)];
+    return this.runOn(names, checksOf, options);
+  }
+
+  /** Those of `suspects` whose pod does not answer, or reaches none of its peers other than the `ignored`. */
+  async findCutOff(suspects: readonly string[], ignored: readonly string[], signal: AbortSignal): Promise<string[]> {
+    const isCutOff = async (node: string): Promise<boolean> => {
+      const own = this.nodes.get(node);
+      if (!own || (await this.nodes.silenceOf(own.pod, signal))) return true;
+      const others = this.nodes.trusted().filter((name) => !ignored.includes(name));
+      const checks = this.checksOn(own, peersOf(node, others), { signal }).toPods();
+      const patience = { timeoutMs: briefSeconds * 1000, outageMs: 0, signal };
+      const observations = await allFinished(checks.map((check) => retry(check, patience)));
+      return observations.length > 0 && !observations.some(hasPassed);
+    };
+    const found = await allFinished(suspects.map(isCutOff));
+    return suspects.filter((_, position) => found[position]);
+  }
+
+  private checksOn(node: ProbedNode, peerNames: readonly string[], options: ProbeOptions): NodeChecks {
+    const twin = this.pods.on(node.name, "twin");
+    const peers = peerNames.flatMap((peer) => this.nodes.get(peer) ?? []);
+    return new NodeChecks(node, peers.length === 0 && twin ? [{ ...node, pod: twin }] : peers, {
+      senders: this.senders,
+      hostServerPort: hostPortOf(this.pods.run, 0),
+      pinsClients: this.pods.run.pinsClients ?? false,
+      changesMtu: options.changesMtu ?? false,
+      expected: options.expected?.(node.name),
+    });
+  }
+
+  /** @param earlier A node that has failed one of these has had its time. */
+  private async runOn(
+    names: readonly string[],
+    checksOf: (checks: NodeChecks, node: string) => Check[],
+    options: ProbeOptions,
+    earlier: readonly CheckResult[] = [],
+  ): Promise<CheckResult[]> {
+    const [all, trusted] = [this.nodes.names, this.nodes.trusted()];
+    const failing = suspectsAmong(earlier);
+    const onNode = (name: string): Promise<CheckResult[]> | [] => {
+      const node = this.nodes.get(name);
+      if (!node) return [];
+      const checks = this.checksOn(node, peersOf(name, trusted.some((peer) => peer !== name) ? trusted : all), options);
+      return this.runAll(checksOf(checks, name), options, failing.has(name));
+    };
+    const results: CheckResult[] = [];
+    for (const batch of inBatches(names, probeBatchSize)) {
+      results.push(...(await allFinished(batch.map(onNode))).flat());
+    }
+    return results;
+  }
+
+  private async runAll(checks: readonly Check[], options: ProbeOptions, isBrief: boolean): Promise<CheckResult[]> {
+    const { signal, expected, required = {}, seconds = this.pods.run.timeoutSeconds } = options;
+    const runOne = async (check: Check): Promise<CheckResult[]> => {
+      const { attempt: _attempt, isSerial: _isSerial, failsAtOnce, dependents = [], ...about } = check;
+      const always = check.always || check.path in required;
+      const counts = always || check.key in (expected?.(check.node) ?? {});
+      if (expected && !counts) return [];
+      // A proxy may be set to sync seldom, so a change gets all the time that the settings give.
+      const full = required[check.path] ?? (check.path === "serviceChange" ? this.pods.run.timeoutSeconds : seconds);
+      const isPatient = (counts || options.patientWithAll === true) && !isBrief;
+      const patience = {
+        timeoutMs: (isPatient ? full : briefSeconds) * 1000,
+        outageMs: isPatient && !options.patientWithAll ? outageMs : 0,
+        signal,
+      };
+      const seen = await (failsAtOnce && !counts ? attemptOnce(check) : retry(check, patience));
+      const later = hasPassed(seen) ? await this.runAll(dependents, options, isBrief) : [];
+      return [{ ...about, always, ...seen }, ...later];
+    };
+    return (await allFinished(checks.map(runOne))).flat();
+  }
+
+  /** Replaces the failures of a new Service on nodes whose proxy has yet to reconnect to the API. */
+  private async awaitReconnection(
+    results: CheckResult[],
+    checksOf: (checks: NodeChecks) => Check[],
+    options: ProbeOptions,
+  ): Promise<void> {
+    const failing = (path: Path): string[] =>
+      results.filter((result) => result.path === path && !hasPassed(result)).map(({ node }) => node);
+    const cutOff = new Set(failing("pod"));
+    const doubtful = [...new Set(failing("service"))].filter((node) => !cutOff.has(node));
+    const late = doubtful.length > 0 ? await reconnecting(this.context.api, doubtful) : new Map<string, number>();
+    if (late.size === 0) return;
+    const [waiting, seconds] = [[...late.keys()], Math.max(...late.values())];
+    this.context.report(`the API may have been away; giving the proxy on ${listOf(waiting)} ${seconds} s to reconnect`);
+    const again = await this.runOn(waiting, checksOf, { ...options, seconds });
+    const kept = results.filter(({ path, node }) => path !== "service" || !late.has(node));
+    results.splice(0, results.length, ...kept, ...again);
   }
 }

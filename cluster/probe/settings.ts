@@ -17,9 +17,3 @@ export interface ProbeSettings extends Peculiarities, Pulling {
   /** How long a check is retried. */
   readonly timeoutSeconds: number;
 }
-
-/** How long to wait for what is slower on a network that is new than on one that works. */
-export interface Patience {
-  readonly startSeconds: number;
-  readonly dnsSeconds: number;
-}

@@ -1,52 +1,235 @@
-// The checks that reach a pod, a Service, and what every cluster has.
+// Every check of one node: who sends what to where.
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
-import type { Api } from "../api/client";
-import { paths } from "../api/paths";
+import { familyOf } from "../cidr";
 import { endpointAt } from "../endpoint";
-import { systemNamespace } from "../marks";
-import type { Check } from "./checks";
-import { witnessPort } from "./objects";
+import { CheckBuilder, type CheckOptions, type End, inFamily, nameOf, type Target } from "./check-builder";
+import type { Check, Path } from "./checks";
+import { ports } from "./objects";
+import { hostPortIn } from "./pods";
+import type { ProbedNode } from "./probed-nodes";
+import { addressesOf, type Answer, failed, passed, type Senders } from "./senders";
+import type { StandingServices } from "./services";
 
-/** Selects the cluster's DNS in kube-system: its Service, and its pods. */
-export const dnsQuery = { labelSelector: "k8s-app=kube-dns" };
+export class NodeChecks {
+  private readonly senders: Senders;
+  private readonly build: CheckBuilder;
+  private readonly pod: End;
+  private readonly host: End;
+  /** The peer from which the node is reached. A node that has no peers has only itself. */
+  private readonly far: ProbedNode;
 
-export function addressesOf({ status }: V1Pod): string[] {
-  return (status?.podIPs ?? []).map(({ ip }) => ip);
-}
+  constructor(
+    private readonly node: ProbedNode,
+    private readonly peers: readonly ProbedNode[],
+    private readonly options: CheckOptions,
+  ) {
+    this.senders = options.senders;
+    this.build = new CheckBuilder(node.name, options);
+    this.pod = { node, pod: node.pod, words: node.older ? "a new pod" : "a pod" };
+    this.host = { node, pod: node.host, words: "the host" };
+    this.far = peers[0] ?? node;
+  }
 
-export function podChecks(witness: V1Pod, node: string): Check[] {
-  return addressesOf(witness).map((ip) => ({
-    kind: "pod",
-    target: endpointAt(ip, witnessPort),
-    subject: `a pod on ${node} (${ip})`,
-    peer: node,
-  }));
-}
+  /** They need no Service, and so can show where the Services' endpoints should be. */
+  toPods(): Check[] {
+    return this.peers.flatMap((peer) =>
+      addressesOf(peer.pod).map((address) => {
+        const target = { to: peer, address, words: `a pod on ${peer.name} (${address})`, always: true };
+        const large = this.build.check(this.pod, { ...target, path: "fullSize" }, async (from) =>
+          (await this.senders.ask(from, "echo", endpointAt(address, ports.direct)))
+            ? passed
+            : failed(`reaches ${target.words} with small packets, but not with 64 kB`),
+        );
+        return this.build.toPod(
+          this.pod,
+          peer.pod,
+          { ...target, path: "pod", dependents: [large] },
+          ports.direct,
+          true,
+        );
+      }),
+    );
+  }
 
-export function serviceChecks({ spec }: V1Service, subject: string): Check[] {
-  return (spec?.clusterIPs ?? []).map((ip) => ({
-    kind: "service",
-    target: endpointAt(ip, witnessPort),
-    subject: `${subject} (${ip})`,
-  }));
-}
+  toNewService(fresh: V1Service): Check[] {
+    return this.build.toService(this.pod, fresh, "a new Service", { path: "service", always: true });
+  }
 
-export interface ClusterChecks {
-  readonly api: Check;
-  /** It goes last. */
-  readonly dns: Check;
-  readonly hasDns: boolean;
-}
+  toOlderService({ older }: StandingServices): Check[] {
+    return this.build.toService(this.pod, older, "an older Service", { path: "service", always: true });
+  }
 
-export async function clusterChecks(api: Api): Promise<ClusterChecks> {
-  const [{ spec }, dns] = await Promise.all([
-    api.get<V1Service>(paths.services("default", "kubernetes")),
-    api.list<V1Service>(paths.services(systemNamespace), dnsQuery),
-  ]);
-  const ip = spec?.clusterIP ?? "";
-  return {
-    api: { kind: "api", target: endpointAt(ip, spec?.ports?.[0]?.port ?? 443), subject: `the API's Service (${ip})` },
-    dns: { kind: "dns", target: ip, subject: "the cluster's DNS", waits: true },
-    hasDns: dns.items.length > 0,
-  };
+  toChangedService(fresh: V1Service): Check[] {
+    return (fresh.spec?.clusterIPs ?? []).map((address) => {
+      const words = `a Service whose endpoints have changed (${address})`;
+      return this.build.check(this.pod, { path: "serviceChange", address, words, always: true }, async (from) => {
+        const answer = await this.senders.who(from, endpointAt(address, ports.direct));
+        if (answer?.port === ports.changed) return passed;
+        return failed(answer && `still gets the earlier endpoints of a Service that has changed (${address})`);
+      });
+    });
+  }
+
+  /** The connections that these pods have held since before the change. */
+  heldConnections(holders: readonly V1Pod[], address: string): Check[] {
+    return holders.map((holder) => {
+      const from = holder.spec?.hostNetwork ? this.host : { ...this.pod, pod: holder, words: "a pod" };
+      return this.build.check(from, { path: "connection", address, words: "", always: true }, async (pod) =>
+        (await this.senders.ask(pod, "held"))
+          ? passed
+          : failed("has lost a connection that was open before the change"),
+      );
+    });
+  }
+
+  /** All that is left, once a new Service has shown that a restarted proxy has written its own rules. */
+  others(services: StandingServices, fresh: V1Service, endpoints: readonly V1Pod[]): Check[] {
+    return [
+      ...this.toOlderService(services),
+      ...this.fromOlderPod(services),
+      ...addressesOf(this.node.pod).flatMap((address) => [...this.crossing(address), ...this.withHosts(address)]),
+      ...this.throughServices(services, endpoints),
+      ...this.fromOutside(services, fresh),
+      ...this.toCluster(services),
+    ];
+  }
+
+  private farPod(): End {
+    return { node: this.far, pod: this.far.pod, words: `a pod on ${this.far.name}` };
+  }
+
+  private fromOlderPod({ older: service }: StandingServices): Check[] {
+    const { node, far } = this;
+    if (!node.older) return [];
+    const older: End = { node, pod: node.older, words: "an older pod" };
+    const direct = (from: End, to: ProbedNode, server: V1Pod, words: string): Check[] =>
+      addressesOf(server).map((address) => {
+        const target = { path: "pod", to, address, words: `${words} (${address})`, always: true } as const;
+        return this.build.toPod(from, server, target, ports.direct);
+      });
+    return [
+      ...direct(this.pod, node, node.older, "an older pod on its own node"),
+      ...direct(older, far, far.pod, `a pod on ${far.name}`),
+      ...direct(this.farPod(), node, node.older, "an older pod"),
+      ...this.build.toService(older, service, "an older Service", { path: "service", always: true }),
+    ];
+  }
+
+  /** Between the node's pod, which has this address, and a pod on the peer. */
+  private crossing(address: string): Check[] {
+    const { node, far, pod } = this;
+    const remote = inFamily(addressesOf(far.pod), familyOf(address));
+    if (!remote || far.pod === node.pod) return [];
+    const here = { to: node, address, words: `${pod.words} on ${node.name} (${address})` };
+    const there = { to: far, address: remote, words: `a pod on ${far.name} (${remote})` };
+    const datagrams = [this.build.fullSizeDatagram(pod, there), this.build.fullSizeDatagram(this.farPod(), here)];
+    const allowed = {
+      ...here,
+      path: "policy",
+      variant: "allows",
+      words: `a port that a NetworkPolicy allows`,
+    } as const;
+    return [
+      this.build.toPod(this.farPod(), node.pod, { ...here, path: "pod", always: true }, ports.direct, true),
+      ...datagrams,
+      this.build.toPod(this.farPod(), node.pod, allowed, ports.allowed),
+      this.build.denied(this.farPod(), here),
+    ];
+  }
+
+  /** Between pods and hosts, in the IP version of this address of the node's pod. */
+  private withHosts(address: string): Check[] {
+    const { node, far, pod, host } = this;
+    const family = familyOf(address);
+    const toHost = (path: Path, to: ProbedNode, words: string): Check[] => {
+      const own = inFamily(to.addresses, family);
+      const target = own && { path, to, address: own, words: `${words} (${own})` };
+      return target ? [this.build.toPod(pod, to.host, target, this.options.hostServerPort, path === "egress")] : [];
+    };
+    const fromHost = (to: ProbedNode, variant: string, words: string): Check[] => {
+      const own = inFamily(addressesOf(to.pod), family);
+      const target = own && ({ path: "hostToPod", variant, to, address: own, words: `${words} (${own})` } as const);
+      return target ? [this.build.toPod(host, to.pod, target, ports.direct)] : [];
+    };
+    const local = [...fromHost(node, "local", "a pod of its own"), ...toHost("podToNode", node, "its own node")];
+    if (far.name === node.name) return local;
+    return [
+      ...local,
+      ...fromHost(far, "remote", `a pod on ${far.name}`),
+      ...toHost("egress", far, `${far.name}, outside the pod range`),
+    ];
+  }
+
+  private throughServices({ older, local }: StandingServices, endpoints: readonly V1Pod[]): Check[] {
+    const udp = (older.spec?.clusterIPs ?? []).map((address) => {
+      const target = { path: "udp", address, words: `a Service over UDP (${address})`, isSerial: true } as const;
+      return this.build.check(this.pod, target, async (from) =>
+        (await this.senders.datagram(from, address, endpoints)) ? passed : failed(),
+      );
+    });
+    const hairpin = (local.spec?.clusterIPs ?? []).map((address) =>
+      this.build.check(
+        this.pod,
+        { path: "hairpin", address, words: `itself through a Service (${address})` },
+        async (from) => {
+          const isOwn = (answers: Answer[]): boolean => answers.at(-1)?.name === nameOf(from);
+          const answers = await this.senders.whoUntil(from, endpointAt(address, ports.direct), isOwn);
+          return answers && isOwn(answers) ? passed : failed();
+        },
+      ),
+    );
+    return [...udp, ...hairpin, ...this.build.toService(this.host, older, "a Service", { path: "hostToService" })];
+  }
+
+  private fromOutside({ local }: StandingServices, fresh: V1Service): Check[] {
+    const { node, far } = this;
+    const from: End = far.host ? { node: far, pod: far.host, words: `the host ${far.name}` } : this.farPod();
+    const [anywhere, localOnly] = [fresh, local].map(({ spec }) => spec?.ports?.[0]?.nodePort);
+    const ownPods = [node.pod, node.older].map((pod) => nameOf(pod ?? {}));
+    return (fresh.spec?.clusterIPs ?? []).flatMap((clusterIp) => {
+      const address = inFamily(node.addresses, familyOf(clusterIp));
+      if (!address) return [];
+      const at = (path: Path, words: string, port = 0): Target => {
+        return {
+          path,
+          to: node,
+          address,
+          words: `${words} on ${node.name}${port ? ` (${endpointAt(address, port)})` : ""}`,
+        };
+      };
+      const hostPort = hostPortIn(node.port);
+      const checks = [
+        this.build.toPod(
+          from,
+          hostPort ? node.port : undefined,
+          at("hostPort", "a host port", hostPort),
+          hostPort ?? 0,
+        ),
+      ];
+      if (!anywhere || !localOnly) return checks;
+
+      const target = at("localNodePort", "a NodePort with externalTrafficPolicy Local", localOnly);
+      const staysLocal = this.build.check(from, target, async (pod, key) => {
+        const isOwn = (answers: Answer[]): boolean => ownPods.includes(answers.at(-1)?.name);
+        const answer = (await this.senders.whoUntil(pod, endpointAt(address, localOnly), isOwn))?.at(-1);
+        return answer && isOwn([answer]) ? this.build.bySource(from, answer, target, key) : failed();
+      });
+      return [this.build.toEndpoints(from, at("nodePort", "a NodePort", anywhere), anywhere), staysLocal, ...checks];
+    });
+  }
+
+  private toCluster({ api: { spec } }: StandingServices): Check[] {
+    const address = spec?.clusterIP ?? "";
+    const port = spec?.ports?.[0]?.port ?? 443;
+    return [
+      this.build.check(this.pod, { path: "api", address, words: `the API's Service (${address})` }, async (from) =>
+        (await this.senders.ask(from, "connect", address, port)) ? passed : failed(),
+      ),
+      this.build.check(this.pod, { path: "dns", address, words: "the cluster's DNS" }, async (from) =>
+        (await this.senders.ask(from, "resolve", address, "/etc/resolv.conf"))
+          ? passed
+          : failed("gets no answer from the cluster's DNS"),
+      ),
+    ];
+  }
 }

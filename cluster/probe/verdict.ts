@@ -1,5 +1,5 @@
 import { indent } from "../wording";
-import type { CheckResult } from "./checks";
+import { type CheckResult, describeFailure, lostPath, type Path, pathNames } from "./checks";
 
 /** What is wrong, by node. */
 export type Failures = Map<string, string>;
@@ -23,60 +23,49 @@ export function describeByNode(failures: Failures): string {
   return [...lines, ...(others.length > 0 ? [`Also failed: ${others.join(", ")}.`] : [])].join("\n");
 }
 
-/** Each probed node's results. */
-export type Results = ReadonlyMap<string, readonly CheckResult[]>;
-
-function reachesNoOtherNode(results: readonly CheckResult[] | undefined, node: string): boolean {
-  const crossings = results?.filter(({ peer }) => peer !== undefined && peer !== node) ?? [];
-  return crossings.length > 0 && crossings.every(({ outcome }) => outcome !== "ok");
-}
-
-/**
- * The failed checks that count against a node. Failing to reach a witness that itself reaches nobody is that
- * witness's fault, provided that this node does reach another: one bad node must not keep the good ones out.
- */
-export function faultsOf(node: string, results: Results): CheckResult[] {
-  const own = results.get(node) ?? [];
-  const failed = own.filter(({ outcome }) => outcome !== "ok");
-  if (reachesNoOtherNode(own, node)) return failed;
-  return failed.filter(({ peer }) => peer === undefined || !reachesNoOtherNode(results.get(peer), peer));
-}
-
-function describeFault({ kind, subject, outcome }: CheckResult): string {
-  switch (outcome) {
-    case "large-packets-lost":
-      return `reaches ${subject} with small packets, but not with 64 kB`;
-    case "one-endpoint":
-      return `reaches only one of the two endpoints of ${subject}`;
-    case "unreachable":
-      return kind === "dns" ? `gets no answer from ${subject}` : `cannot reach ${subject}`;
-    default:
-      return `gave no result for ${subject}`;
-  }
-}
-
 /** What the network plugin needs from the network between the nodes, in words. */
 export type Transport = string | undefined;
 
-/** Goes by the lowest layer that failed, since the layers above it then fail too. */
-function likelyCause(faults: readonly CheckResult[], transport: Transport): string {
-  const pods = faults.filter(({ kind }) => kind === "pod");
-  if (pods.some(({ outcome }) => outcome === "large-packets-lost")) {
-    return "the pod MTU is larger than the path between the nodes allows";
-  }
-  if (pods.length > 0) {
-    return `a firewall or a wrong interface stops traffic between the nodes${transport ? `; ${transport}` : ""}`;
-  }
-  if (faults.some(({ kind }) => kind === "service")) {
-    return "kube-proxy is not writing its rules on this node";
-  }
-  if (faults.some(({ kind }) => kind === "api")) return "pods on this node cannot reach the API servers' own addresses";
-  return "the cluster's DNS pods are not running; they must tolerate the control plane's taint while every worker is new";
+const failuresShown = 6;
+
+/** Only for the paths whose failure points at one cause. */
+function likelyCause(path: Path, transport: Transport): string | undefined {
+  const causes: Partial<Record<Path, string>> = {
+    pod: `a firewall or a wrong interface stops traffic between the nodes${transport ? `; ${transport}` : ""}`,
+    fullSize: "the pod MTU is larger than the path between the nodes allows",
+    service: "kube-proxy is not writing its rules on this node",
+    serviceChange:
+      "kube-proxy has written its rules once and does not follow changes, or its minSyncPeriod is too long",
+    nodePort: "a firewall closes the NodePort range, or kube-proxy's nodePortAddresses leaves out this node's address",
+    api: "pods on this node cannot reach the API servers' own addresses",
+    dns: "the cluster's DNS pods are not running; they must tolerate the control plane's taint while every worker is new",
+  };
+  return causes[path];
 }
 
+/** The cause goes by the lowest layer that failed, since the layers above it then fail too. */
 export function explainFaults(faults: readonly CheckResult[], transport: Transport): string {
+  const sorted = faults.toSorted((a, b) => pathNames.indexOf(lostPath(a)) - pathNames.indexOf(lostPath(b)));
+  const lines = [...new Set(sorted.map(describeFailure))];
+  const more = lines.length - failuresShown;
+  const lowest = sorted.find(({ outcome }) => outcome !== "no-result");
+  const cause = lowest && likelyCause(lostPath(lowest), transport);
   return [
-    ...faults.map((fault) => `a new pod ${describeFault(fault)}`),
-    `Likely cause: ${likelyCause(faults, transport)}.`,
+    ...(more > 1 ? [...lines.slice(0, failuresShown), `and ${more} more checks fail`] : lines),
+    ...(cause ? [`Likely cause: ${cause}.`] : []),
   ].join("\n");
+}
+
+/** How to accept these failures, unless one of them can never be accepted. `change` is a key of `acceptLoss`. */
+export function adviceOnLoss(faults: readonly CheckResult[], change: string): string | undefined {
+  const isOptional = (fault: CheckResult): boolean =>
+    fault.outcome !== "no-result" && (!fault.always || ["sourceAddress", "connection"].includes(lostPath(fault)));
+  if (faults.length === 0 || !faults.every(isOptional)) return undefined;
+  const lost = new Set(faults.map(lostPath));
+  if (lost.has("nodePort")) lost.delete("localNodePort");
+  return `If this loss is meant, accept it for this one change: ${acceptCommand(change, [...lost])}`;
+}
+
+export function acceptCommand(change: string, lost: readonly Path[]): string {
+  return `pulumi config set --path 'weft:rollout.acceptLoss["${change}"]' ${lost.join(",")}`;
 }

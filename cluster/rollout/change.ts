@@ -30,6 +30,8 @@ export interface Move {
   readonly files: readonly string[];
   /** The probe cannot pass on what an earlier pod has left in the kernel. */
   readonly provenByTraffic?: boolean | undefined;
+  /** Pods that start after the change get another MTU than those that run. */
+  readonly changesMtu?: boolean | undefined;
   /** How the agent will program the kernel, if it has several ways. */
   readonly mode: string;
   /** Fails on a node that cannot change to this mode, or lose the agent. */

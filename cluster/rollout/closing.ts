@@ -1,28 +1,32 @@
 // The ways in which a rollout ends. Each can be repeated, and gives up the way back last.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { LiveAgent } from "../agents";
 import { pruneConfigMaps } from "../config-maps";
 import { asWritten, pathOf, vouchFor, wasEdited, writeDaemonSet } from "../daemon-set";
 import { labels } from "../marks";
-import { type Journal, type Rollout, saveJournal } from "./journal";
+import { type Journal, readJournal, type Rollout, saveJournal } from "./journal";
 import type { MoverParts } from "./mover";
 import type { Opening } from "./opening";
 
 /** The controller hears of a deleted DaemonSet and of a changed Node on separate watches. */
 const controllerLagMs = 1000;
 
-async function deleteDaemonSet({ context }: MoverParts, daemonSet: V1DaemonSet): Promise<void> {
+async function deleteDaemonSet({ context }: Pick<MoverParts, "context">, daemonSet: V1DaemonSet): Promise<void> {
   await context.api.delete(pathOf(daemonSet));
   await sleep(controllerLagMs);
   await pruneConfigMaps(context.api, daemonSet, []);
 }
 
 /** Ends a rollout that has reached every node that it can. */
-export async function complete(parts: MoverParts, journal: Journal): Promise<void> {
-  const { context, rollout, nodes, pods } = parts;
-  const { name, daemonSet } = pods.agent;
+export async function complete(
+  parts: Pick<MoverParts, "context" | "nodes">,
+  { name, daemonSet }: LiveAgent,
+  journal: Journal,
+): Promise<void> {
+  const { context, nodes } = parts;
   const behind = journal.behind.filter(({ node }) => nodes.get(node));
-  if (rollout.move.removes && behind.length === 0) {
+  if (journal.rollout?.move.removes && behind.length === 0) {
     await deleteDaemonSet(parts, daemonSet);
     const label = labels.removed(name);
     for (const node of nodes.all) if (label in node.labels) await nodes.mark(node.name, { labels: { [label]: null } });
@@ -30,6 +34,17 @@ export async function complete(parts: MoverParts, journal: Journal): Promise<voi
     await pruneConfigMaps(context.api, daemonSet, [daemonSet.spec?.template ?? {}]);
   }
   await saveJournal(context.api, name, { behind });
+}
+
+/** Ends those of these agents' rollouts that were kept open for the run's last probe. */
+export async function completeDone(
+  parts: Pick<MoverParts, "context" | "nodes">,
+  agents: readonly LiveAgent[],
+): Promise<void> {
+  for (const agent of agents) {
+    const journal = await readJournal(parts.context.api, agent.name);
+    if (journal.rollout?.isDone) await complete(parts, agent, journal);
+  }
 }
 
 async function restore({ context: { api } }: MoverParts, daemonSet: V1DaemonSet, edited: boolean): Promise<void> {

@@ -1,30 +1,33 @@
 // What a step does with a rollout, and what it does when that fails.
+import { AgentPods } from "../agent-pods";
 import { agentOf } from "../agents";
 import { Failure } from "../failure";
 import { describeByNode, type Failures, failuresDetailed } from "../probe/verdict";
 import { count } from "../wording";
 import type { Change } from "./change";
 import { abandon, complete, withdraw } from "./closing";
-import { nodesOf } from "./journal";
-import type { LiveSite } from "./live-site";
+import { nodesOf, saveJournal } from "./journal";
+import { type LiveSite, openSite, type Tools } from "./live-site";
 import { describePause, describeRetreat } from "./messages";
-import { type Opening, reckonBehind } from "./opening";
+import { isHeldBack, type Opening, reckonBehind, writeChange } from "./opening";
 import { preflight } from "./preflight";
-import { progressOf, walk } from "./walk";
+import { Halted, progressOf, recheck, skipUnchecked, walk } from "./walk";
 import { type Retreat, walkBack } from "./walk-back";
 
 interface Setback {
   readonly cause: string;
   readonly nodes: readonly string[];
+  /** Nothing speaks against the nodes that have been changed. */
+  readonly isHalt?: boolean;
 }
 
-/** An error that is no node's fault is a setback too. An interruption is not: the next run decides which way to go. */
-async function setbackOf({ signal }: LiveSite, work: () => Promise<Setback | undefined>): Promise<Setback | undefined> {
+/** An error that is no node's fault is a setback too. An interruption is not. */
+async function setbackOf(signal: AbortSignal, work: () => Promise<Setback | undefined>): Promise<Setback | undefined> {
   try {
     return await work();
   } catch (error) {
     if (signal.aborted || !(error instanceof Failure)) throw error;
-    return { cause: error.message, nodes: [] };
+    return { cause: error.message, nodes: [], isHalt: error instanceof Halted };
   }
 }
 
@@ -46,8 +49,8 @@ export async function takeBack(site: LiveSite, failed: readonly string[]): Promi
   rollout.moved = [...rollout.moved, ...strays.map((node) => site.mover.describe({ node, mode }))];
 
   const retreat = await walkBack(site, failed);
-  const setback = await setbackOf(site, async () => {
-    await site.traffic.close();
+  const setback = await setbackOf(site.signal, async () => {
+    await site.parts.traffic.pods.close();
     await abandon(site.parts);
     return undefined;
   });
@@ -63,37 +66,112 @@ async function fail(site: LiveSite, { cause, nodes }: Setback): Promise<never> {
   throw new Failure(`${cause}\n${outcome}`);
 }
 
-/** Finds out which nodes are due, and whether they are fit for the change. */
-export async function prepare(site: LiveSite, change: Change, opening: Opening): Promise<void> {
-  const { journal, parts } = site;
-  journal.behind = reckonBehind(journal, opening, parts.pods, site.hash);
-  const setback = await setbackOf(site, async () => {
-    const unfit = await preflight(parts, change, journal, site.traffic);
-    return unfit.size > 0
-      ? { cause: `${change.agent} cannot be changed.\n${describeByNode(unfit)}`, nodes: [] }
-      : undefined;
-  });
-  if (!setback) return site.save();
-
-  const { moved, inFlight } = journal.rollout;
-  if (moved.length === 0 || inFlight.length > 0) return fail(site, setback);
-  // Nothing speaks against the nodes that an earlier run has changed.
-  await withdraw(parts, opening);
-  throw new Failure(`${setback.cause}\nNo pod was stopped, and the rollout stands where it stood.`);
+function hasPassedAnywhere({ journal: { behind, rollout } }: LiveSite): boolean {
+  const waiting = new Set([...nodesOf(behind), ...rollout.soaking]);
+  return rollout.moved.some(({ node }) => !waiting.has(node));
 }
 
-export async function runWave(site: LiveSite, number: number): Promise<void> {
-  const { rollout, pods } = site.parts;
-  const setback = await setbackOf(site, async () => {
-    const failures = await walk(site, number);
-    if (failures.size === 0) return undefined;
-    const heading = `The change to ${pods.agent.name} failed on ${count(failures.size, "node")}.`;
-    return { cause: `${heading}\n${describeByNode(await withLogs(site, failures))}`, nodes: [...failures.keys()] };
-  });
-  if (setback) return fail(site, setback);
+/** An interrupted step rolls back a change that no node has passed. Any other is left for the next run to decide on. */
+async function unlessInterrupted<T>(site: LiveSite, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const { parts } = site;
+    const { rollout, pods, lockLost } = parts;
+    if (!site.signal.aborted || lockLost.aborted || hasPassedAnywhere(site)) throw error;
+    site.report("interrupted before any node has passed; taking the change back");
+    const retreat = await takeBack(await openSite({ ...parts, interrupted: lockLost }, pods.agent.daemonSet), []);
+    throw new Failure(`The step was interrupted.\n${describeRetreat(pods.agent.name, retreat, rollout)}`);
+  }
+}
 
-  await site.traffic.close();
+/**
+ * Finds out which nodes are due and whether they are fit, and only then writes a new template, since any pod that is
+ * replaced from then on starts from it. Returns nothing if the template is held back.
+ */
+export async function prepare(
+  tools: Tools,
+  change: Change,
+  opening: Opening,
+  lastWave: number,
+): Promise<LiveSite | undefined> {
+  const { context, journal, rollout, interrupted } = tools;
+  const live = agentOf(opening.daemonSet);
+  const write = async (): Promise<LiveSite> => {
+    const written = await openSite(tools, await writeChange(tools, change, opening));
+    journal.behind = reckonBehind(journal, opening, written.parts.pods, written.hash);
+    return written;
+  };
+  // Writing the template that the DaemonSet has anyway only undoes an edit, and shows which pods are due.
+  const early = live?.revision === rollout.target ? await write() : undefined;
+  const check = (): Promise<Setback | undefined> =>
+    setbackOf(interrupted, async () => {
+      const pods = early?.parts.pods ?? (live && (await AgentPods.follow(context, live)));
+      const unchecked = await preflight(tools, change, pods);
+      if (!early && unchecked.size > 0 && rollout.baselines.length === 0) {
+        return { cause: `${change.agent} cannot be checked on any node.\n${describeByNode(unchecked)}`, nodes: [] };
+      }
+      skipUnchecked({ journal: { ...journal, rollout }, report: context.report }, unchecked);
+      return undefined;
+    });
+  const setback = await (early ? unlessInterrupted(early, check) : check());
+
+  if (!setback) {
+    interrupted.throwIfAborted();
+    const site = early ?? (isHeldBack(change, lastWave, true) ? undefined : await write());
+    await saveJournal(context.api, change.agent, journal);
+    return site;
+  }
+  if (live && rollout.inFlight.length > 0) return fail(early ?? (await openSite(tools, live.daemonSet)), setback);
+  if (early && rollout.moved.length === 0) return fail(early, setback);
+  // Nothing speaks against the nodes that an earlier run has changed.
+  if (early) await withdraw(early.parts, opening);
+  const state = rollout.moved.length > 0 ? "the rollout stands where it stood" : "the change was not written";
+  throw new Failure(`${setback.cause}\nNo pod was stopped, and ${state}.`);
+}
+
+async function walkToEnd(site: LiveSite, number: number, isLast: boolean): Promise<Setback | undefined> {
+  const { rollout, pods } = site.parts;
+  let failures = await walk(site, number);
+  if (failures.size === 0 && number > 0 && (isLast || progressOf(site).pending.length === 0)) {
+    const { done } = progressOf(site);
+    if (
+      rollout.moved.length === 0 &&
+      site.journal.behind.length > 0 &&
+      agentOf(rollout.origin)?.revision !== rollout.target
+    ) {
+      return { cause: `No node could take the change to ${pods.agent.name}, so nothing has tested it.`, nodes: [] };
+    }
+    if (done.length > 0 && site.policy.gate === "traffic") site.report(`checking ${count(done.length, "node")} again`);
+    failures = await recheck(site);
+  }
+  if (failures.size === 0) return undefined;
+  const heading = `The change to ${pods.agent.name} failed on ${count(failures.size, "node")}.`;
+  return { cause: `${heading}\n${describeByNode(await withLogs(site, failures))}`, nodes: [...failures.keys()] };
+}
+
+/** @param isLast No other wave follows in this run. */
+export async function runWave(site: LiveSite, number: number, isLast: boolean): Promise<void> {
+  const { rollout, pods, traffic } = site.parts;
+  await unlessInterrupted(site, async () => {
+    const setback = await setbackOf(site.signal, () => walkToEnd(site, number, isLast));
+    if (setback?.isHalt && rollout.moved.length > 0) {
+      throw new Failure(
+        `${setback.cause}\nThe rollout stands where it is, and the next \`pulumi up\` goes on with it.`,
+      );
+    }
+    if (setback) await fail(site, setback);
+  });
+
   const { pending } = progressOf(site);
-  if (pending.length + rollout.soaking.length === 0) await complete(site.parts, site.journal);
-  else site.report(`${count(pending.length, "node")} to go after wave ${number}`);
+  const isDone = pending.length + rollout.soaking.length === 0;
+  if (isLast || isDone) await traffic.pods.close();
+  if (!isDone) {
+    site.report(`${count(pending.length, "node")} to go after wave ${number}`);
+  } else if (rollout.move.removes || rollout.moved.length === 0) {
+    await complete(site.parts, pods.agent, site.journal);
+  } else {
+    rollout.isDone = true;
+    await site.save();
+  }
 }

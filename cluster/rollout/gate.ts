@@ -1,25 +1,32 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentPods } from "../agent-pods";
-import type { Failures } from "../probe/verdict";
-import { allFinished, waitFor } from "../waiting";
-import { judgeOutcomes, withoutTrafficExcuses } from "./excuses";
+import { explainFaults, type Failures } from "../probe/verdict";
+import { allFinished, scoped, waitFor } from "../waiting";
+import { judgeNode, lackedTraffic } from "./baseline";
 import type { Rollout } from "./journal";
+import { requireUserChecks } from "./own-checks";
 import type { Policy } from "./policy";
-import type { Gate, Verdict } from "./site";
+import type { Gate, Occasion, Verdict } from "./site";
 import type { Traffic } from "./traffic";
 
 /** A pod with no readiness probe is Ready the moment it starts. One that cannot work has crashed by this time. */
 const settleMs = 5000;
-const crashLookMs = 200;
-/** A proxy that is Ready by then has started about when the probe's pod has. */
+/** If a proxy takes longer than this to be Ready, a probe that began with its start has not given it enough time. */
 const promptMs = 4000;
+/** How often the pods of a node are checked while its agent is not Ready. */
+const standingEveryMs = 3000;
+/** How often the canary is checked again beside later nodes, so that a late fault stops a long rollout early. */
+const canaryEveryMs = 30_000;
 
 function byReadiness(nodes: readonly string[]): Verdict {
   const pass = { passed: "readiness", words: "done; traffic was not checked" } as const;
   return { passes: new Map(nodes.map((node) => [node, pass])), failures: new Map() };
 }
 
-/** Passes a node whose agent stays up, and unless told otherwise, through which traffic flows. */
+/** Passes a node whose agent stays up, and unless told otherwise, on which every path that worked still works. */
 export class LiveGate implements Gate {
+  private canaryCheckedAt = Date.now();
+
   constructor(
     private readonly signal: AbortSignal,
     private readonly policy: Policy,
@@ -28,26 +35,30 @@ export class LiveGate implements Gate {
     private readonly traffic: Traffic,
   ) {}
 
-  async prepare(): Promise<void> {
-    if (this.policy.gate === "traffic") await this.traffic.prepare();
+  async prepare(nodes: readonly string[]): Promise<Failures> {
+    return this.policy.gate === "traffic" ? this.traffic.prepare(nodes, this.signal, !this.isProxy()) : new Map();
   }
 
-  async judge(nodes: readonly string[], watched: readonly string[]): Promise<Verdict> {
+  async judge(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict> {
+    // What the change has ended, going back cannot open again.
+    if (occasion === "rollback") this.traffic.release(nodes);
+    const byTraffic = (some: readonly string[]): Promise<Verdict> => this.byTraffic(some, watched, occasion);
     const [unready, early] =
       this.policy.gate === "traffic" && this.oldProxiesHaveStopped()
-        ? await this.probeWhileStarting(nodes, watched)
-        : [await this.awaitReady(nodes)];
+        ? await this.probeWhileStarting(nodes, occasion, byTraffic)
+        : [await this.awaitStart(nodes, occasion)];
     const ready = nodes.filter((node) => !unready.has(node));
     if (ready.length === 0) return { passes: new Map(), failures: unready };
 
     // The kernel goes on forwarding for an agent that has not begun its work yet, or has crashed since.
     const [verdict, unsteady] = await allFinished([
-      early ?? (this.policy.gate === "traffic" ? this.byTraffic(ready, watched) : byReadiness(ready)),
+      early ?? (this.policy.gate === "traffic" ? byTraffic(ready) : byReadiness(ready)),
       this.troubles(
-        ready.filter((node) => this.mustSettle(node)),
+        ready.filter((node) => occasion !== "recheck" && this.mustSettle(node)),
         (node) => this.pods.awaitSteady(node, settleMs, this.policy.nodeTimeoutMs, this.signal),
       ),
     ]);
+    this.traffic.release(nodes);
     const crashed = await this.awaitReady(
       [...new Set([...ready, ...this.crashing(watched)])].filter((node) => !unsteady.has(node)),
     );
@@ -59,44 +70,89 @@ export class LiveGate implements Gate {
   }
 
   async watch(nodes: readonly string[], durationMs: number): Promise<Failures> {
-    const look = (): string[] | false => this.crashing(nodes).length > 0 && this.crashing(nodes);
-    const crashing = await waitFor(look, { timeoutMs: durationMs, signal: this.signal, everyMs: crashLookMs });
-    return this.awaitReady(crashing ?? []);
+    return this.awaitReady((await this.awaitCrash(nodes, durationMs, this.signal)) ?? []);
   }
 
-  /** The probe's pods take as long to start as the proxies. There is no verdict if those were too slow for it to be fair. */
+  requireUserChecks(): Promise<void> {
+    return requireUserChecks(this.policy, this.rollout, this.signal);
+  }
+
+  /** A new Service that is made while the proxy starts is in its first sync, which saves waiting for a second. */
   private async probeWhileStarting(
     nodes: readonly string[],
-    watched: readonly string[],
+    occasion: Occasion,
+    byTraffic: (nodes: readonly string[]) => Promise<Verdict>,
   ): Promise<[unready: Failures, verdict: Verdict | undefined]> {
     const start = Date.now();
     const [{ unready, isPrompt }, verdict] = await allFinished([
-      this.awaitReady(nodes).then((found) => ({ unready: found, isPrompt: Date.now() - start < promptMs })),
-      this.byTraffic(nodes, watched),
+      this.awaitStart(nodes, occasion).then((found) => ({ unready: found, isPrompt: Date.now() - start < promptMs })),
+      byTraffic(nodes),
     ]);
     const allFlow = nodes.every((node) => verdict.passes.get(node)?.passed === "traffic");
     return [unready, isPrompt || allFlow ? verdict : undefined];
+  }
+
+  /** A new agent gets its time to be Ready only while the pods on its node have their network. */
+  private async awaitStart(nodes: readonly string[], occasion: Occasion): Promise<Failures> {
+    // On the way back there is nothing better to turn to.
+    if (this.policy.gate !== "traffic" || occasion === "rollback") return this.awaitReady(nodes);
+    return scoped([this.signal], (signal) =>
+      Promise.race([this.awaitReady(nodes, signal), this.awaitOutage(nodes, signal)]),
+    );
+  }
+
+  private async awaitOutage(nodes: readonly string[], signal: AbortSignal): Promise<Failures> {
+    for (;;) {
+      await sleep(standingEveryMs, undefined, { signal });
+      const isStarting = (node: string): boolean => this.pods.hashOn(node) !== undefined && !this.pods.isReadyOn(node);
+      const faults = await this.traffic.probeStanding(nodes.filter(isStarting), {
+        signal,
+        seconds: await this.hastySeconds(),
+      });
+      const failing = nodes.filter((node) => isStarting(node) && faults.some((fault) => fault.node === node));
+      if (failing.length === 0) continue;
+      const heading = `${this.pods.agent.name} is not Ready, and meanwhile the node's pods have lost their network:`;
+      const reasonOn = (node: string): string => {
+        const own = faults.filter((fault) => fault.node === node);
+        return own.length > 0 && isStarting(node) ? `${heading}\n${explainFaults(own, this.policy.transport)}` : "";
+      };
+      // The others of the batch have not been waited for, and so have not passed.
+      return new Map(
+        nodes.map((node) => [node, reasonOn(node) || "it was not checked, since another node has failed"]),
+      );
+    }
+  }
+
+  private hastySeconds(): Promise<number> | undefined {
+    return this.policy.failsFirstBatchEarly ? this.traffic.firstSyncSeconds() : undefined;
+  }
+
+  private awaitCrash(nodes: readonly string[], timeoutMs: number, signal: AbortSignal): Promise<string[] | undefined> {
+    return waitFor(() => this.crashing(nodes).length > 0 && this.crashing(nodes), { timeoutMs, signal });
   }
 
   private crashing(nodes: readonly string[]): string[] {
     return nodes.filter((node) => this.pods.isInTroubleOn(node));
   }
 
+  private isProxy(): boolean {
+    return this.rollout.move.provenByTraffic === true;
+  }
+
   /** A DaemonSet's new pod comes once the old one has stopped, unless that one had no grace period. */
   private oldProxiesHaveStopped(): boolean {
     const templates = [...Object.values(this.rollout.templates), this.pods.agent.daemonSet.spec?.template];
-    const allWait = templates.every((template) => template?.spec?.terminationGracePeriodSeconds !== 0);
-    return allWait && this.rollout.move.provenByTraffic === true;
+    return this.isProxy() && templates.every((template) => template?.spec?.terminationGracePeriodSeconds !== 0);
   }
 
   /** Only time can show that the node's agent works. */
   private mustSettle(node: string): boolean {
     if (this.policy.gate !== "traffic") return true;
-    return !this.rollout.move.provenByTraffic && !this.pods.reportsReadinessOn(node);
+    return !this.isProxy() && !this.pods.reportsReadinessOn(node);
   }
 
-  private awaitReady(nodes: readonly string[]): Promise<Failures> {
-    return this.troubles(nodes, (node) => this.pods.awaitReady(node, this.policy.nodeTimeoutMs, this.signal));
+  private awaitReady(nodes: readonly string[], signal = this.signal): Promise<Failures> {
+    return this.troubles(nodes, (node) => this.pods.awaitReady(node, this.policy.nodeTimeoutMs, signal));
   }
 
   /** A node that has no pod is meant to have none: the move has waited for those that come. */
@@ -109,26 +165,45 @@ export class LiveGate implements Gate {
     return new Map(found.flatMap(([node, trouble]) => (trouble === undefined ? [] : [[node, trouble]])));
   }
 
-  private async byTraffic(nodes: readonly string[], watched: readonly string[]): Promise<Verdict> {
-    const { baselines, move } = this.rollout;
+  private canaryIfDue(watched: readonly string[], occasion: Occasion): string[] {
+    if (occasion !== "later" || Date.now() - this.canaryCheckedAt < canaryEveryMs) return [];
+    this.canaryCheckedAt = Date.now();
+    const first = this.rollout.moved.find(({ node }) => watched.includes(node) && this.traffic.pods.hostPodOn(node));
+    return first && !this.rollout.inFlight.includes(first.node) ? [first.node] : [];
+  }
+
+  private async byTraffic(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict> {
+    const { policy, rollout } = this;
+    const { move } = rollout;
+    const isMoving = occasion !== "recheck";
+    const renewed = isMoving && !this.isProxy() ? nodes : [];
     // While no node has passed, a proxy that does not work is more likely broken than slow, and little has to go back.
-    const isHasty = this.policy.failsFirstBatchEarly && move.provenByTraffic && watched.length === nodes.length;
-    const seconds = isHasty ? await this.traffic.firstSyncSeconds() : undefined;
-    const crash = new AbortController();
-    const signal = AbortSignal.any([this.signal, crash.signal]);
-    const watcher = setInterval(() => this.crashing(watched).length > 0 && crash.abort(), crashLookMs);
-    try {
-      const outcomes = await this.traffic.probe(nodes, { signal, seconds, testsProxy: move.provenByTraffic });
-      return judgeOutcomes(
-        outcomes,
-        move.removes ? baselines.map(withoutTrafficExcuses) : baselines,
-        this.policy.transport,
-      );
-    } catch (error) {
-      if (error !== crash.signal.reason) throw error;
-      return { passes: new Map(), failures: await this.awaitReady(this.crashing(watched)) };
-    } finally {
-      clearInterval(watcher);
+    const seconds = occasion === "canary" && this.isProxy() ? await this.hastySeconds() : undefined;
+    const options = {
+      seconds,
+      testsProxy: isMoving && this.isProxy(),
+      // The canary has shown that the agent follows a change, and the last check shows it for every node.
+      skipsChange: occasion === "later" && !rollout.baselines.some(lackedTraffic),
+      changesMtu: move.changesMtu,
+    };
+    const probed = [...nodes, ...this.canaryIfDue(watched, occasion)];
+    const ending = await scoped([this.signal], (signal) =>
+      Promise.race([
+        this.traffic.probe(probed, renewed, { ...options, signal }),
+        this.awaitCrash(watched, Infinity, signal),
+      ]),
+    );
+    if (!(ending instanceof Map)) return { passes: new Map(), failures: await this.awaitReady(ending ?? []) };
+
+    // Removing an agent can repair nothing, and no later probe would be due.
+    const demand = move.removes && occasion !== "rollback" ? "whole" : occasion === "canary" ? "better" : "noWorse";
+    const verdict: Verdict = { passes: new Map(), failures: new Map() };
+    for (const [node, outcome] of ending) {
+      if (!(isMoving && nodes.includes(node)) && this.traffic.pods.isUnavailable(node)) continue;
+      const judged = judgeNode(node, outcome, rollout, policy, demand);
+      if (typeof judged === "string") verdict.failures.set(node, judged);
+      else if (nodes.includes(node)) verdict.passes.set(node, judged);
     }
+    return verdict;
   }
 }

@@ -1,23 +1,8 @@
 // The images that a node must have before its agent stops.
-import type { V1Container, V1Node } from "@kubernetes/client-node";
-import { paths } from "../api/paths";
+import type { V1Container } from "@kubernetes/client-node";
 import type { Change } from "./change";
-import type { MoverParts } from "./mover";
 
 export type Image = Pick<V1Container, "image" | "imagePullPolicy">;
-
-export function imagesFor({ daemonSet, move }: Change, mode: string, { policy }: MoverParts): Image[] {
-  const { initContainers = [], containers = [] } = (!move.removes && daemonSet.spec?.template.spec) || {};
-  const all = [
-    ...initContainers,
-    ...containers,
-    ...(move.clear[mode]?.containers ?? []),
-    ...(policy.gate === "traffic" ? [{ image: policy.probe.image, imagePullPolicy: undefined }] : []),
-  ];
-  return all
-    .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
-    .map(({ image, imagePullPolicy }) => ({ image, imagePullPolicy }));
-}
 
 function isAlwaysPulled({ image = "", imagePullPolicy }: Image): boolean {
   const isPinned = /[:@][^/]+$/.test(image) && !image.endsWith(":latest");
@@ -25,15 +10,19 @@ function isAlwaysPulled({ image = "", imagePullPolicy }: Image): boolean {
 }
 
 /**
- * Whether a pull would do nothing. A Node's own list may be minutes old, so it counts only for the probe's image.
- * The agent's must be in use there, which keeps them from being collected.
+ * Those for which a pull could do something. A Node's own list may be minutes old, so only an image that is in use
+ * there counts as present.
+ * @param mode The mode that the node comes from.
  */
-export async function hasImages(node: string, images: readonly Image[], parts: MoverParts): Promise<boolean> {
-  const { context, policy, pods } = parts;
-  const inUse = pods.imagesInUseOn(node);
-  const others = images.filter(({ image }) => !inUse.includes(image));
-  if (images.some(isAlwaysPulled) || others.some(({ image }) => image !== policy.probe.image)) return false;
-  if (others.length === 0) return true;
-  const listed = (await context.api.find<V1Node>(paths.nodes(node)))?.status?.images ?? [];
-  return listed.some(({ names }) => names?.includes(policy.probe.image));
+export function imagesToPull(
+  { daemonSet, move }: Pick<Change, "daemonSet" | "move">,
+  mode: string,
+  inUse: readonly (string | undefined)[],
+): Image[] {
+  const { initContainers = [], containers = [] } = (!move.removes && daemonSet.spec?.template.spec) || {};
+  const all = [...initContainers, ...containers, ...(move.clear[mode]?.containers ?? [])];
+  return all
+    .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
+    .filter((each) => isAlwaysPulled(each) || !inUse.includes(each.image))
+    .map(({ image, imagePullPolicy }) => ({ image, imagePullPolicy }));
 }

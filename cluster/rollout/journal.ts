@@ -4,6 +4,7 @@ import type { V1ConfigMap, V1DaemonSet, V1PodTemplateSpec } from "@kubernetes/cl
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
 import { labels, managedByWeft, systemNamespace } from "../marks";
+import type { Working } from "../probe/checks";
 import type { Move } from "./change";
 
 /** A node that does not run the DaemonSet's template yet. */
@@ -23,8 +24,12 @@ export interface Before extends Laggard {
 
 export interface Baseline {
   readonly node: string;
-  /** The checks that failed there before the rollout. */
+  /** Of the checks that always count, those that failed there before the rollout. */
   readonly failed: readonly string[];
+  /** Which of the rollout's `working` describes the node. Without it, only the checks that always count are made. */
+  readonly works?: number;
+  /** The node runs a webhook without which no pod can start, so it comes late. */
+  readonly hasWebhook?: boolean;
 }
 
 /** A rollout that is under way, and all that it takes to undo it. */
@@ -41,14 +46,20 @@ export interface Rollout {
   move: Move;
   /** The nodes that are fit to be changed. */
   baselines: readonly Baseline[];
+  /** What worked before the rollout, once for all nodes that are alike. */
+  working?: readonly Working[];
+  /** The stack's own checks that have failed since before the rollout. */
+  failedChecks?: readonly string[];
   /** The nodes that were labelled to keep the DaemonSet off them. */
   labelled: readonly string[];
   /** Every node that has been touched, in order. */
   moved: readonly Before[];
   /** Those of them that are between two states, or have failed. */
   inFlight: readonly string[];
-  /** Those that have passed the gate, and not yet the soak. */
+  /** Those that have passed the gate, and not yet the soak and the stack's own checks. */
   soaking: readonly string[];
+  /** Every node that it can reach has passed. The run's last probe ends the rollout, and gives up the way back. */
+  isDone?: boolean | undefined;
 }
 
 /** It outlasts a rollout only while nodes that were skipped are behind. */

@@ -1,10 +1,11 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { AgentPods } from "../agent-pods";
 import { agentOf } from "../agents";
-import { currentHash } from "../daemon-set";
+import { currentHash, placeOf } from "../daemon-set";
 import { Failure } from "../failure";
 import { NodeJobs } from "../jobs/node-jobs";
-import type { StepContext } from "../steps/context";
+import { workerName } from "../jobs/worker";
+import type { HostHome } from "../probe/objects";
 import type { Hold } from "../steps/hold";
 import { LiveGate } from "./gate";
 import { type Journal, type Rollout, saveJournal } from "./journal";
@@ -19,42 +20,45 @@ export interface Footing extends Hold {
   readonly journal: Journal;
 }
 
-export interface LiveSite extends Site {
-  readonly parts: MoverParts;
+/** What works on the nodes, whichever template the DaemonSet has. */
+export interface Tools extends Footing {
+  readonly rollout: Rollout;
+  readonly home: HostHome;
+  readonly jobs: NodeJobs;
   readonly traffic: Traffic;
+}
+
+export interface LiveSite extends Site {
+  readonly parts: MoverParts & Tools;
   /** Of the template that the DaemonSet had when the site was opened. */
   readonly hash: string;
 }
 
-export async function openSite(footing: Footing, rollout: Rollout, daemonSet: V1DaemonSet): Promise<LiveSite> {
-  const { context, interrupted, policy, nodes } = footing;
-  const agent = agentOf(daemonSet);
-  const { namespace = "", name = "" } = daemonSet.metadata ?? {};
-  if (!agent) throw new Failure(`Someone has replaced DaemonSet ${namespace}/${name}. Run \`pulumi up\` again.`);
+/** The pods on the hosts' network run in the agent's namespace, which admits such pods. */
+export async function openTools(footing: Footing, rollout: Rollout, { metadata, spec }: V1DaemonSet): Promise<Tools> {
+  const { context, policy, nodes } = footing;
+  const { serviceAccountName, imagePullSecrets } = spec?.template.spec ?? {};
+  const home = { namespace: metadata?.namespace ?? "", serviceAccountName, imagePullSecrets };
+  const { pullSecrets } = policy.probe;
+  const jobs = await NodeJobs.open(context, { ...home, pullSecrets, timeoutMs: policy.nodeTimeoutMs }, nodes);
+  const traffic = new Traffic(context, policy, nodes, rollout, home);
+  jobs.workerOn = (node) => {
+    const pod = traffic.pods.hostPodOn(node);
+    return pod?.spec?.containers.some(({ name }) => name === workerName) ? pod : undefined;
+  };
+  return { ...footing, rollout, home, jobs, traffic };
+}
 
-  const { serviceAccountName, imagePullSecrets } = daemonSet.spec?.template.spec ?? {};
-  const [hash, pods, jobs] = await Promise.all([
-    currentHash(context, daemonSet),
-    AgentPods.follow(context, agent),
-    NodeJobs.open(
-      context,
-      {
-        namespace,
-        serviceAccountName,
-        imagePullSecrets,
-        pullSecrets: policy.probe.pullSecrets,
-        timeoutMs: policy.nodeTimeoutMs,
-      },
-      nodes,
-    ),
-  ]);
-  const parts = { context, interrupted, policy, rollout, nodes, pods, jobs };
-  const interruptible: StepContext = { ...context, signal: interrupted };
-  const traffic = new Traffic(interruptible, policy, nodes, rollout);
-  const journal = Object.assign(footing.journal, { rollout });
+export async function openSite(tools: Tools, daemonSet: V1DaemonSet): Promise<LiveSite> {
+  const { context, interrupted, policy, nodes, rollout, traffic } = tools;
+  const agent = agentOf(daemonSet);
+  if (!agent) throw new Failure(`Someone has replaced DaemonSet ${placeOf(daemonSet)}. Run \`pulumi up\` again.`);
+
+  const [hash, pods] = await Promise.all([currentHash(context, daemonSet), AgentPods.follow(context, agent)]);
+  const parts = { ...tools, pods };
+  const journal = Object.assign(tools.journal, { rollout });
   return {
     parts,
-    traffic,
     hash,
     policy,
     journal,

@@ -1,7 +1,10 @@
+import { type Api, hasStatus } from "../api/client";
+import { Failure } from "../failure";
 import { nameOf } from "../jobs/host-jobs";
+import { labels } from "../marks";
 import { describeByNode, groupedByWords } from "../probe/verdict";
-import { count, indent } from "../wording";
-import type { Rollout } from "./journal";
+import { count, indent, listOf } from "../wording";
+import { journalAmong, listJournals, nodesOf, type Rollout } from "./journal";
 import type { Retreat } from "./walk-back";
 
 export function isWhole({ failing, stuck, left, obstacle }: Retreat): boolean {
@@ -16,7 +19,7 @@ export function describeRetreat(agent: string, retreat: Retreat, { origin, move 
   if (isWhole(retreat)) {
     return restored.size === 0
       ? "No pod was stopped, and the change has been withdrawn."
-      : [...lines, "No other node was touched."].join("\n");
+      : [...lines, `${agent} was not changed on any other node.`].join("\n");
   }
 
   const section = (heading: string, failures: Retreat["failing"]): string[] =>
@@ -27,7 +30,8 @@ export function describeRetreat(agent: string, retreat: Retreat, { origin, move 
     ...section(`Restored ${what}, but it fails:`, failing),
     ...section("Not restored:", stuck),
     ...(left.length > 0 ? [`Still on the change, ${count(left.length, "node")}: ${left.toSorted().join(", ")}.`] : []),
-    "No other node was touched. Mend the cause, then run `pulumi up` with the earlier settings to finish going back.",
+    `${agent} was not changed on any other node.`,
+    "Mend the cause, then run `pulumi up` with the earlier settings to finish going back.",
   ].join("\n");
 }
 
@@ -36,4 +40,23 @@ export function describePause(moved: readonly string[]): string {
     `The rollout is paused, as weft:rollout.onFailure asks. On the change: ${moved.toSorted().join(", ")}.\n` +
     "`pulumi up` tries to go on; with the earlier settings, it takes these nodes back."
   );
+}
+
+/** Adds to a failure what the rollouts of other agents have changed, since one run may have several. */
+export async function withOtherChanges(api: Api, own: string | undefined, work: () => Promise<void>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    if (!(error instanceof Failure) || hasStatus(error, 0)) throw error;
+    const journals = await listJournals(api).catch(() => []);
+    const others = journals.flatMap(({ metadata }) => {
+      const agent = metadata?.labels?.[labels.journal] ?? "";
+      const changed = agent === own ? [] : nodesOf(journalAmong(journals, agent).rollout?.moved ?? []);
+      const remedy = "`pulumi up` with its earlier settings rolls it back.";
+      return changed.length > 0
+        ? [`${agent} has been changed on ${listOf(changed.sort())}, and stays so. ${remedy}`]
+        : [];
+    });
+    throw others.length > 0 ? new Failure([error.message, ...others].join("\n")) : error;
+  }
 }

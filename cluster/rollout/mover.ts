@@ -40,6 +40,10 @@ export class LiveMover implements Mover {
     return this.parts.pods.isReadyOn(node);
   }
 
+  isAgentDown(node: string): boolean {
+    return this.parts.pods.hashOn(node) !== undefined && !this.isReady(node);
+  }
+
   async forward(before: Before, { node, mode }: Laggard): Promise<void> {
     const { context, policy, rollout, nodes, pods, jobs } = this.parts;
     const clear = rollout.move.clear[mode];
@@ -57,12 +61,12 @@ export class LiveMover implements Mover {
       await nodes.mark(node, { labels: { [handover.label]: "true" } });
     }
     await this.startPod(node, clear);
-    // The gate waits for it, and uses the time.
-    if (rollout.move.provenByTraffic && !handover) return;
+    // The gate waits for the pod, and watches the node's traffic meanwhile.
+    if (!handover?.cutover) return;
     const trouble = await pods.awaitReady(node, policy.nodeTimeoutMs, this.parts.interrupted);
     if (trouble !== undefined) throw new Failure(trouble);
     // Not sooner: a node without any CNI configuration is not Ready, and its pods would leave their Services.
-    if (handover?.cutover) await jobs.run(node, retireFilesJob(policy.probe.image, handover.cutover.files));
+    await jobs.run(node, retireFilesJob(policy.probe.image, handover.cutover.files));
   }
 
   async conclude(before: Before): Promise<void> {

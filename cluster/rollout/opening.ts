@@ -11,11 +11,16 @@ import { namesOf, type NodeFacts } from "../nodes";
 import type { StepContext } from "../steps/context";
 import type { Change } from "./change";
 import { type Journal, type Laggard, nodesOf, type Rollout, saveJournal } from "./journal";
+import type { Footing } from "./live-site";
 
 /** What a run found before it wrote its change. */
 export interface Opening {
   readonly daemonSet: V1DaemonSet | undefined;
   readonly journal: Journal;
+  /** The rollout as this run goes on with it. */
+  readonly rollout: Rollout;
+  /** The nodes that must be labelled before the DaemonSet is written. */
+  readonly exposed: readonly string[];
   /** The mode of that DaemonSet. */
   readonly mode: string;
   /** The nodes that have been put down as behind without a look at their pods. */
@@ -61,18 +66,10 @@ function exposedNodes(change: Change, live: V1DaemonSet | undefined, nodes: Live
   return namesOf(nodes.all.filter((node) => isMeantFor(change, node) && isUndecided(node) && lacksPod(node)));
 }
 
-/**
- * Notes how to get back, and then writes the change. A rollout that is under way keeps its origin, even if it now
- * heads elsewhere.
- */
-export async function writeChange(
-  context: StepContext,
-  change: Change,
-  journal: Journal,
-  nodes: LiveNodes,
-): Promise<Opening> {
+/** Works out the journal, and writes nothing. A rollout that is under way keeps its origin, even if it now heads elsewhere. */
+export async function openRollout({ context, journal, nodes }: Footing, change: Change): Promise<Opening> {
   const { api } = context;
-  const { agent, move } = change;
+  const { move } = change;
   const live = await api.find<V1DaemonSet>(pathOf(change.daemonSet));
   const found = structuredClone(journal);
   const rollout = (journal.rollout ??= await newRollout(context, live, change, journal));
@@ -87,16 +84,36 @@ export async function writeChange(
   const exposed = exposedNodes(change, live, nodes);
   rollout.labelled = [...new Set([...rollout.labelled, ...exposed])];
   rollout.target = agentOf(change.daemonSet)?.revision ?? "";
-  rollout.move = { ...move, files: [...new Set([...rollout.move.files, ...move.files])] };
-  await saveJournal(api, agent, journal);
+  rollout.move = {
+    ...move,
+    files: [...new Set([...rollout.move.files, ...move.files])],
+    changesMtu: (rollout.moved.length > 0 && rollout.move.changesMtu) || move.changesMtu,
+  };
+  rollout.isDone = undefined;
+  return { daemonSet: live, journal: found, rollout, exposed, mode, presumed: new Set(presumed) };
+}
 
+/** Notes how to get back, and then writes the change. */
+export async function writeChange(
+  { context: { api }, journal, nodes }: Footing,
+  change: Change,
+  { exposed }: Opening,
+): Promise<V1DaemonSet> {
+  const { agent, move } = change;
+  await saveJournal(api, agent, journal);
   // `OnDelete` does not guard placement, so the labels must be there before the DaemonSet is.
   if (move.handover) for (const node of exposed) await nodes.mark(node, { labels: { [move.handover.label]: "false" } });
   await writeConfigMaps(api, change.configMaps);
-  await vouchFor(api, await writeDaemonSet(api, change.daemonSet));
+  const written = await writeDaemonSet(api, change.daemonSet);
+  await vouchFor(api, written);
   const abandoned = move.removes ? [] : nodes.all.filter((node) => labels.removed(agent) in node.labels);
   for (const { name } of abandoned) await nodes.mark(name, { labels: { [labels.removed(agent)]: null } });
-  return { daemonSet: live, journal: found, mode, presumed: new Set(presumed) };
+  return written;
+}
+
+/** Whether a run that restarts nothing leaves the DaemonSet as it is, so that no pod can start from the change. */
+export function isHeldBack({ move }: Pick<Change, "move">, lastWave: number, isChanged: boolean): boolean {
+  return lastWave === 0 && isChanged && !move.removes && !move.handover;
 }
 
 /** Who is behind, going by the pods. A node may also have joined while the change was being written. */

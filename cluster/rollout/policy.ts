@@ -1,7 +1,9 @@
 import type { GateKind } from "../agents";
 import { isControlPlane, type NodeFacts } from "../nodes";
+import type { Path } from "../probe/checks";
 import type { ProbeSettings } from "../probe/settings";
 import type { Transport } from "../probe/verdict";
+import type { UserCheck } from "./user-checks";
 
 /** So many nodes, or such a share of them. */
 export type Amount = number | `${number}%`;
@@ -21,6 +23,12 @@ export interface Policy {
   /** The stack leaves the probe's timeout to Weft. */
   readonly failsFirstBatchEarly?: boolean;
   readonly transport: Transport;
+  /** The name under which `weft:rollout.acceptLoss` accepts a loss for this change. */
+  readonly change?: string;
+  /** The paths that this change may close. */
+  readonly accepted?: readonly Path[];
+  /** The stack's own checks. They may hold credentials. */
+  readonly checks?: readonly UserCheck[];
 }
 
 /** A share rounds up, as it does for a DaemonSet's own `maxUnavailable`. */

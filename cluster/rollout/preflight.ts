@@ -1,33 +1,82 @@
 // What can be found out about the nodes while their agents still run.
+import type { V1ContainerStatus } from "@kubernetes/client-node";
+import type { AgentPods } from "../agent-pods";
+import { Failure } from "../failure";
 import { filesJob, nameOf, oldServiceJob } from "../jobs/host-jobs";
+import type { Job } from "../jobs/job";
+import { hasImage, hasSucceeded, NodeUnavailable, privileged, pullers } from "../jobs/node-jobs";
+import { workerContainer, workerName } from "../jobs/worker";
 import { probeBatchSize } from "../probe/prober";
-import type { Failures } from "../probe/verdict";
+import { describeByNode, type Failures } from "../probe/verdict";
+import { adviceOnPull } from "../pull-secrets";
 import { inBatches } from "../waiting";
 import { count, listOf } from "../wording";
+import { lackedTraffic } from "./baseline";
 import type { Change } from "./change";
 import { onEachNode } from "./each-node";
-import { hasImages, imagesFor } from "./images";
-import { type Baseline, type Journal, type Laggard, nodesOf } from "./journal";
-import type { MoverParts } from "./mover";
+import { type Image, imagesToPull } from "./images";
+import { type Baseline, type Laggard, nodesOf } from "./journal";
+import type { Tools } from "./live-site";
+import { noteUserChecks } from "./own-checks";
 import { reasonToSkip } from "./policy";
-import type { Traffic } from "./traffic";
+import { webhookNodes } from "./webhooks";
 
 const busyboxRemedy =
   "\nSet weft:rollout.probe.image to a busybox that the nodes can pull, or mirror what `weft images` lists.";
 
-/** The first node always gets the pod that pulls, which also shows that the agent's namespace admits such pods. */
-async function pullImages(parts: MoverParts, change: Change, { node, mode }: Laggard, isFirst: boolean): Promise<void> {
-  const images = imagesFor(change, mode, parts);
-  if (images.length === 0 || (!isFirst && (await hasImages(node, images, parts)))) return;
-  await parts.jobs.pull(node, images, parts.interrupted);
+/** The probe's host pod pulls the images and runs the check, and then stays for the scripts of the whole rollout. */
+async function startHostPod(
+  tools: Tools,
+  node: string,
+  images: readonly Image[],
+  check: Job | undefined,
+): Promise<void> {
+  const { context, policy, rollout, traffic, home, interrupted } = tools;
+  const { files, handover } = rollout.move;
+  const pulling = pullers(images);
+  const hasScripts = files.length > 0 || handover !== undefined;
+  const working = [...(check?.containers ?? []), ...(hasScripts ? [workerContainer(policy.probe.image)] : [])];
+  const isPuller = (name = ""): boolean => pulling.some((container) => container.name === name);
+  const isDone = (status: V1ContainerStatus): boolean => {
+    if (status.name === workerName) return status.state?.running !== undefined;
+    return isPuller(status.name) ? hasImage(status) : hasSucceeded(status);
+  };
+  const containers = [...pulling, ...working.map(privileged)];
+  const extras = { containers, volumes: [...(check?.volumes ?? [])], hostPID: working.length > 0 };
+  const { host } = await traffic.pods.enlist(node, interrupted, { extras, isDone });
+  if (!host) return;
+  if (host.kind === "refused") {
+    throw new Failure(
+      `${host.reason}\nNamespace ${home.namespace} must admit privileged pods, as the agent itself needs.`,
+    );
+  }
+  if (host.kind !== "container") throw new NodeUnavailable(host.reason);
+  const isCheck = check?.containers.some(({ name }) => name === host.container) && !host.reason.includes("be pulled");
+  const pullSecrets = [
+    ...(home.imagePullSecrets ?? []).flatMap(({ name }) => name ?? []),
+    ...(policy.probe.pullSecrets ?? []),
+  ];
+  const advice = await adviceOnPull(context.api, host.reason, [home.namespace], {
+    pullSecrets: [...new Set(pullSecrets)],
+  });
+  throw new Failure(
+    `could not ${isCheck ? (check?.purpose ?? "") : "fetch the images"}: ${host.reason}${advice ? `\n${advice}` : ""}`,
+  );
 }
 
 /** Returns whether the node has the old service of a handover. */
-async function prepareNode(parts: MoverParts, change: Change, { node, mode }: Laggard): Promise<boolean> {
-  const { jobs, nodes, policy, rollout, interrupted } = parts;
-  const { check, handover, files } = rollout.move;
+async function prepareNode(tools: Tools, change: Change, { node, mode }: Laggard, pods?: AgentPods): Promise<boolean> {
+  const { jobs, nodes, policy, rollout, interrupted } = tools;
+  const { handover, files } = rollout.move;
   const { image } = policy.probe;
-  if (check && (change.move.removes || mode !== change.move.mode)) await jobs.run(node, check, interrupted);
+  const images = imagesToPull(change, mode, pods?.imagesInUseOn(node) ?? []);
+  const check = change.move.removes || mode !== change.move.mode ? rollout.move.check : undefined;
+  if (policy.gate === "traffic") {
+    await startHostPod(tools, node, images, check);
+  } else {
+    if (images.length > 0) await jobs.pull(node, images, interrupted);
+    if (check) await jobs.run(node, check, interrupted);
+  }
   if (files.length > 0) {
     await jobs.run(node, filesJob("save", image, { agent: change.agent, rolloutId: rollout.id, files }), interrupted);
   }
@@ -37,64 +86,84 @@ async function prepareNode(parts: MoverParts, change: Change, { node, mode }: La
   return isPresent;
 }
 
-/** A baseline is never taken anew where a bad pod of this rollout could colour it, or that pod would excuse itself. */
-async function noteBaselines(
-  { context, policy, rollout }: MoverParts,
-  due: readonly string[],
-  traffic: Traffic,
-): Promise<void> {
+/**
+ * A baseline is never taken anew where a bad pod of this rollout could colour it, or that pod would excuse itself.
+ * Returns the nodes that could not be checked.
+ */
+async function noteBaselines(tools: Tools, due: readonly string[]): Promise<Failures> {
+  const { context, policy, rollout, traffic, interrupted } = tools;
   const touched = new Set(nodesOf(rollout.moved));
   const kept = new Map([...touched].map((node): [string, Baseline] => [node, { node, failed: [] }]));
   for (const baseline of rollout.baselines) {
-    if (touched.has(baseline.node) || rollout.inFlight.length > 0) kept.set(baseline.node, baseline);
+    if (touched.has(baseline.node) || (rollout.inFlight.length > 0 && due.includes(baseline.node))) {
+      kept.set(baseline.node, baseline);
+    }
   }
   const lacking = due.filter((node) => !kept.has(node));
   const isProbed = policy.gate === "traffic" && lacking.length > 0;
   if (isProbed) context.report("sending traffic, to learn what works before the change");
-  const taken = isProbed ? await traffic.takeBaselines(lacking) : lacking.map((node) => ({ node, failed: [] }));
-  const fresh = taken.filter(({ node }) => !kept.has(node));
-  rollout.baselines = [...kept.values(), ...fresh];
-  const broken = nodesOf(fresh.filter(({ failed }) => failed.length > 0));
-  if (broken.length > 0) context.report(`checks already fail on ${listOf(broken)}; those will cause no rollback`);
+  const [{ baselines, unchecked }, late] = await Promise.all([
+    isProbed
+      ? traffic.takeBaselines(lacking, interrupted, !rollout.move.provenByTraffic)
+      : { baselines: lacking.map((node): Baseline => ({ node, failed: [] })), unchecked: new Map<string, string>() },
+    webhookNodes(context.api),
+  ]);
+  const fresh = baselines.filter(({ node }) => lacking.includes(node));
+  rollout.baselines = [
+    ...kept.values(),
+    ...fresh.map((each) => (late.has(each.node) ? { ...each, hasWebhook: true } : each)),
+  ];
+  const broken = nodesOf(fresh.filter(lackedTraffic));
+  if (broken.length > 0) {
+    context.report(`checks already fail on ${listOf(broken)}; the first node must pass, or get better`);
+  }
+  return unchecked;
 }
 
-/** Pulls the images and checks the hosts, on all nodes that are due. If all are fit, it notes what fails there already. */
-export async function preflight(
-  parts: MoverParts,
-  change: Change,
-  journal: Journal,
-  traffic: Traffic,
-): Promise<Failures> {
-  const { context, nodes, policy, rollout, interrupted } = parts;
+/**
+ * Pulls the images and checks the hosts, on all nodes that are due, and notes what works there. It fails if a node is
+ * unfit for the change. A node that cannot be checked gets no baseline, and so keeps its pod.
+ * @param pods The agent's, if it has a DaemonSet yet.
+ */
+export async function preflight(tools: Tools, change: Change, pods: AgentPods | undefined): Promise<Failures> {
+  const { context, nodes, policy, rollout, journal, interrupted } = tools;
+  const unchecked: Failures = new Map();
   const reasonFor = (name: string): string | undefined => {
     const node = nodes.get(name);
     return node ? reasonToSkip(node, policy) : "deleted";
   };
-  const due = (): Laggard[] => journal.behind.filter(({ node }) => !reasonFor(node));
+  const due = (): Laggard[] => journal.behind.filter(({ node }) => !reasonFor(node) && !unchecked.has(node));
 
   if (due().length > 0) context.report(`fetching images and checking ${count(due().length, "node")}`);
   const withOldService: string[] = [];
-  const [first] = due();
   for (const batch of inBatches(due(), probeBatchSize)) {
     const failures = await onEachNode(batch, interrupted, async (laggard) => {
-      await pullImages(parts, change, laggard, laggard === first);
-      if (await prepareNode(parts, change, laggard)) withOldService.push(laggard.node);
+      try {
+        if (await prepareNode(tools, change, laggard, pods)) withOldService.push(laggard.node);
+      } catch (error) {
+        if (!(error instanceof NodeUnavailable)) throw error;
+        unchecked.set(laggard.node, error.message);
+      }
     });
     // A node that has only just gone down is skipped like any other.
     for (const [node, reason] of failures) {
       if (reasonFor(node)) failures.delete(node);
       else if (reason.includes(`${policy.probe.image} cannot be pulled`)) failures.set(node, reason + busyboxRemedy);
     }
-    if (failures.size > 0) return failures;
-  }
-  for (const { node } of journal.behind) {
-    if (reasonFor(node)) context.report(`${node}: skipped, ${reasonFor(node) ?? ""}`);
+    if (failures.size > 0) throw new Failure(`${change.agent} cannot be changed.\n${describeByNode(failures)}`);
   }
   const { handover } = rollout.move;
   if (handover && rollout.labelled.length > 0) {
     context.report(`${nameOf(handover)} is on ${listOf(withOldService.sort()) || "none of them"}`);
   }
 
-  await noteBaselines(parts, nodesOf(due()), traffic);
-  return new Map();
+  for (const [node, reason] of await noteBaselines(tools, nodesOf(due()))) unchecked.set(node, reason);
+  for (const { node } of journal.behind) {
+    if (reasonFor(node)) context.report(`${node}: skipped, ${reasonFor(node) ?? ""}`);
+  }
+  // In a rollout that goes on they have had their baseline, and a new one could excuse what it has done.
+  if (rollout.moved.length === 0 && due().length > 0) {
+    await noteUserChecks(policy, rollout, { signal: interrupted, report: context.report });
+  }
+  return new Map([...unchecked].filter(([node]) => !reasonFor(node)));
 }

@@ -16,11 +16,19 @@ export interface Verdict {
   readonly failures: Failures;
 }
 
+/** The `canary` is any batch that is changed before a node has passed. A `recheck` is of nodes that have passed. */
+export type Occasion = "canary" | "later" | "recheck" | "rollback";
+
 export interface Gate {
-  /** Starts what must be there before a node is changed. */
-  prepare(): Promise<void>;
-  /** Ends early if an agent crashes on any of `watched`, which may leave nodes with neither a pass nor a failure. */
-  judge(nodes: readonly string[], watched: readonly string[]): Promise<Verdict>;
+  /** Starts what must be there before these nodes are changed. Returns those that could not be checked afterwards. */
+  prepare(nodes: readonly string[]): Promise<Failures>;
+  /**
+   * A node gets neither a pass nor a failure if an agent crashes first on any of `watched`, or in a recheck, if it has
+   * no room for the probe.
+   */
+  judge(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict>;
+  /** Throws if one of the stack's own checks fails. */
+  requireUserChecks(): Promise<void>;
   /** Watches the nodes' agents for a while. */
   watch(nodes: readonly string[], durationMs: number): Promise<Failures>;
 }
@@ -29,6 +37,8 @@ export interface Gate {
 export interface Mover {
   describe(laggard: Laggard): Before;
   isReady(node: string): boolean;
+  /** The node has a pod of the agent, and that is not Ready. */
+  isAgentDown(node: string): boolean;
   forward(before: Before, from: Laggard): Promise<void>;
   /** What is left to do once the node has passed the gate. */
   conclude(before: Before): Promise<void>;

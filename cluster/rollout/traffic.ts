@@ -1,47 +1,66 @@
+// The probe as a change uses it: before the change, and after it.
 import { paths } from "../api/paths";
 import type { LiveNodes } from "../live-nodes";
-import { namesOf, type NodeFacts } from "../nodes";
-import { policyInTheWay } from "../probe/blocked";
-import { NoWitness, probeBatchSize, type ProbeOutcome, Prober, type ProbeTerms } from "../probe/prober";
-import { chooseWitnesses } from "../probe/witnesses";
+import { suspectsAmong } from "../probe/attempts";
+import { refuseIfBlocked } from "../probe/blocked";
+import { type CheckResult, hasPassed, type Path, pathNames } from "../probe/checks";
+import type { HostHome } from "../probe/objects";
+import type { ProbeOptions } from "../probe/prober";
+import type { Failures } from "../probe/verdict";
 import type { StepContext } from "../steps/context";
-import { inBatches } from "../waiting";
-import { baselinesFrom, lackedPodTraffic, lackedTraffic } from "./excuses";
-import { type Baseline, nodesOf, type Rollout } from "./journal";
+import { allFinished } from "../waiting";
+import { listOf } from "../wording";
+import {
+  baselineOf,
+  baselinesFrom,
+  expectedOn,
+  lackedPods,
+  lackedTraffic,
+  newFaultsOn,
+  type Outcome,
+} from "./baseline";
+import { type Baseline, nodesOf } from "./journal";
 import type { Policy } from "./policy";
+import { RolloutPods, type TrafficState } from "./probe-pods";
 
-/** The probe's image has been pulled by then, so a pod that takes longer has no network. */
-const leastStartSeconds = 30;
-const witnessAttempts = 3;
+const probesOfOneChange = 3;
 const leastSyncSeconds = 10;
 const servicesPerSecond = 25;
 
-interface Stand {
-  readonly witnesses: readonly string[];
-  /** Or why there can be none. */
-  readonly prober: Prober | string;
+export type AfterChange = Omit<ProbeOptions, "expected" | "required">;
+
+export interface BaselineResult {
+  readonly baselines: Baseline[];
+  /** The nodes that cannot be checked, each with the reason. */
+  readonly unchecked: Failures;
 }
 
-/** The probe, with its witnesses on the nodes that a rollout has most reason to trust. */
+function isUnanswered({ outcome }: CheckResult): boolean {
+  return outcome === "no-result";
+}
+
+/** The paths that work on no node. Silence about them would let an operator believe that they are guarded. */
+function absentPaths(results: readonly CheckResult[], refusesNodePorts: boolean): Path[] {
+  // A port that a policy allows is open without any policy too.
+  const optional = results.filter(({ always, key }) => !always && !key.endsWith("/allows"));
+  const isAbsent = (path: Path): boolean => {
+    const own = optional.filter((result) => result.path === path);
+    return own.length > 0 ? !own.some(hasPassed) : refusesNodePorts && path === "nodePort";
+  };
+  return pathNames.filter(isAbsent);
+}
+
 export class Traffic {
-  private stand: Stand | undefined;
+  readonly pods: RolloutPods;
 
   constructor(
     private readonly context: StepContext,
     private readonly policy: Policy,
-    private readonly nodes: LiveNodes,
-    private readonly rollout: Pick<Rollout, "baselines" | "inFlight">,
-  ) {}
-
-  async prepare(baselines = this.rollout.baselines): Promise<Stand> {
-    if (this.hasLostWitness()) await this.close();
-    return (this.stand ??= await this.openStand(baselines));
-  }
-
-  async probe(nodes: readonly string[], terms: ProbeTerms = {}): Promise<Map<string, ProbeOutcome>> {
-    const outcomes = await this.probeOnce(nodes, terms);
-    // Or a node would be blamed for another's reboot, and a baseline would excuse what works.
-    return this.hasLostWitness() ? this.probeOnce(nodes, terms) : outcomes;
+    nodes: LiveNodes,
+    private readonly state: TrafficState,
+    home: HostHome,
+  ) {
+    this.pods = new RolloutPods(context, policy, nodes, state, home);
   }
 
   /** How long a proxy that has just started may take to write its rules, which grows with the cluster's Services. */
@@ -50,82 +69,158 @@ export class Traffic {
     return Math.min(this.policy.probe.timeoutSeconds, leastSyncSeconds + Math.floor(services / servicesPerSecond));
   }
 
-  /** What fails on these nodes now, and on the witnesses, without which the blame could not be placed. */
-  async takeBaselines(nodes: readonly string[]): Promise<Baseline[]> {
-    const baselines = await this.confirm(await this.probeAll(nodes));
-    const probed = typeof this.stand?.prober === "object";
-    if (probed && baselines.every(({ failed }) => failed.length > 0)) {
-      const blocked = await policyInTheWay(this.context.api, this.policy.probe.namespace);
-      if (blocked) throw blocked;
+  /**
+   * What works on these nodes now, and on their peers.
+   * @param repairsPods The change could bring back traffic between pods.
+   */
+  async takeBaselines(due: readonly string[], signal: AbortSignal, repairsPods: boolean): Promise<BaselineResult> {
+    const prober = await this.pods.prober();
+    await this.pods.ensurePods(
+      due.filter((node) => !this.pods.obstacles.has(node)),
+      signal,
+    );
+    const probed = prober.nodes.names.filter((node) => !this.pods.obstacles.has(node));
+    const unnetworked = due.filter((node) => this.pods.obstacles.get(node)?.kind === "network");
+    if (probed.length + unnetworked.length === 0) throw this.pods.cannotRun("The probe cannot run on any node.");
+    const isAlone = probed.length === 1 && unnetworked.length === 0 && this.pods.obstacles.size > 0;
+    if (isAlone && repairsPods) {
+      throw this.pods.cannotRun(`The probe runs on ${listOf(probed)} alone, and needs two nodes.`);
     }
-    return baselines;
+
+    let results = probed.length > 0 ? await prober.probe(probed, { signal }) : [];
+    if (unnetworked.length === 0) {
+      await refuseIfBlocked(this.context.api, this.policy.probe.namespace, results, repairsPods);
+    }
+    // A baseline lasts for the whole rollout, so what fails gets a second try. The API may have been away for a moment.
+    const doubtful = new Set([...suspectsAmong(results), ...nodesOf(results.filter(isUnanswered))]);
+    if (doubtful.size > 0) {
+      const again = await prober.probe([...doubtful], { signal });
+      results = [...results.filter(({ node }) => !doubtful.has(node)), ...again];
+    }
+
+    const outcomes = new Map<string, Outcome>(unnetworked.map((node) => [node, "no pod"]));
+    const unchecked: Failures = new Map();
+    for (const [node, outcome] of this.outcomesOf([...new Set([...due, ...probed])], results)) {
+      const silent = typeof outcome === "string" ? outcome : outcome.find(isUnanswered)?.detail;
+      if (silent === undefined) outcomes.set(node, outcome);
+      else if (!outcomes.has(node) && due.includes(node)) unchecked.set(node, silent);
+    }
+    const absent = absentPaths(results, prober.services.refusals.has("NodePorts"));
+    if (absent.length > 0) {
+      this.context.report(`not checked, since no node has it before the change: ${absent.join(", ")}`);
+    }
+    return { baselines: baselinesFrom(outcomes, this.state), unchecked };
   }
 
-  async close(): Promise<void> {
-    const { prober } = this.stand ?? {};
-    this.stand = undefined;
-    if (typeof prober === "object") await prober.close();
+  /** Sees that the nodes can be checked after their change, and opens connections that must outlive it. */
+  async prepare(names: readonly string[], signal: AbortSignal, needsNewPod: boolean): Promise<Failures> {
+    const prober = await this.pods.prober();
+    const networked = names.filter((node) => !lackedPods(baselineOf(node, this.state)));
+    await this.pods.ensurePods(networked, signal);
+    const hold = (node: string): Promise<boolean> => {
+      const fromHost = Object.keys(expectedOn(node, this.state, {})).some((key) => key.startsWith("hostToService"));
+      return prober.hold(node, fromHost, signal);
+    };
+    const obstacleOn = async (node: string): Promise<string | undefined> => {
+      if (!prober.nodes.names.includes(node) || this.pods.obstacles.has(node)) return this.pods.whyNoPod(node);
+      const lack = needsNewPod ? await this.pods.lackOfRoom(node) : undefined;
+      if (lack ?? (lackedTraffic(baselineOf(node, this.state)) || this.policy.accepted?.includes("connection"))) {
+        return lack;
+      }
+      if (await hold(node)) return undefined;
+      // This moves the Services' endpoints, if their node is what has failed.
+      await this.probe([node], [], { signal, skipsChange: true });
+      return (await hold(node)) ? undefined : "its pod no longer reaches a Service, though nothing has changed there";
+    };
+    const found = await allFinished(networked.map(async (node) => [node, await obstacleOn(node)] as const));
+    return new Map(found.flatMap(([node, reason]) => (reason === undefined ? [] : [[node, reason]])));
   }
 
   /**
-   * An excuse lasts for the whole rollout, so what fails gets a second try, with new witnesses. The API may have been
-   * away for a moment, and Services fail everywhere while their endpoints are on a node that is cut off.
+   * Makes the checks that count on these nodes.
+   * @param renewed Those of them that first get a new pod, to show what their plugin now gives one.
    */
-  private async confirm(first: Baseline[]): Promise<Baseline[]> {
-    const failing = nodesOf(first.filter(lackedTraffic)).filter((node) => this.nodes.get(node)?.health === "ready");
-    if (failing.length === 0) return first;
-    await this.close();
-    await this.prepare(first);
-    const byNode = new Map([...first, ...(await this.probeAll(failing))].map((each) => [each.node, each]));
-    return [...byNode.values()];
+  async probe(
+    names: readonly string[],
+    renewed: readonly string[],
+    options: AfterChange,
+  ): Promise<Map<string, Outcome>> {
+    const prober = await this.pods.prober();
+    const { signal } = options;
+    await this.pods.startPods(renewed, signal);
+    await this.pods.ensurePods(
+      names.filter((node) => !(renewed.includes(node) && this.pods.obstacles.has(node))),
+      signal,
+    );
+    const probed = names.filter((node) => !this.pods.obstacles.has(node));
+    const results = await this.withSoundPeers(probed, signal, () => prober.probe(probed, this.expecting(options)));
+    return this.outcomesOf(names, results);
   }
 
-  private hasLostWitness(): boolean {
-    const { witnesses = [], prober } = this.stand ?? {};
-    return witnesses.some((node) => this.nodes.isDown(node)) || (typeof prober === "object" && prober.hasLostWitness);
+  /** The new faults of the pods that these nodes have had all along. */
+  async probeStanding(names: readonly string[], options: AfterChange): Promise<CheckResult[]> {
+    const prober = await this.pods.prober();
+    const probed = names.filter((node) => prober.nodes.names.includes(node));
+    const send = (): Promise<CheckResult[]> => prober.probeStanding(probed, this.expecting(options));
+    return this.newFaults(probed, await this.withSoundPeers(probed, options.signal, send));
   }
 
-  private async probeOnce(nodes: readonly string[], terms: ProbeTerms): Promise<Map<string, ProbeOutcome>> {
-    const { prober } = await this.prepare();
-    return typeof prober === "string" ? new Map(nodes.map((node) => [node, prober])) : prober.probe(nodes, terms);
+  /** The connections that these nodes hold are checked no more. */
+  release(names: readonly string[]): void {
+    this.pods.opened?.release(names);
   }
 
-  private async probeAll(nodes: readonly string[]): Promise<Baseline[]> {
-    const { witnesses } = await this.prepare();
-    const outcomes = new Map<string, ProbeOutcome>(nodes.map((node) => [node, "the node is not Ready"]));
-    const ready = [...new Set([...witnesses, ...nodes])].filter((node) => this.nodes.get(node)?.health === "ready");
-    for (const batch of inBatches(ready, probeBatchSize)) {
-      for (const [node, outcome] of await this.probe(batch)) outcomes.set(node, outcome);
+  private expecting(options: ProbeOptions): ProbeOptions {
+    return { ...options, expected: (node) => expectedOn(node, this.state, this.policy) };
+  }
+
+  private newFaults(names: readonly string[], results: readonly CheckResult[]): CheckResult[] {
+    return [...this.outcomesOf(names, results)].flatMap(([node, outcome]) =>
+      typeof outcome === "string" ? [] : newFaultsOn(node, outcome, this.state, this.policy),
+    );
+  }
+
+  private outcomesOf(names: readonly string[], results: readonly CheckResult[]): Map<string, Outcome> {
+    const byNode = new Map(names.map((node): [string, CheckResult[]] => [node, []]));
+    for (const result of results) byNode.get(result.node)?.push(result);
+    // A pod that is lost between two rounds of checks has not made the later ones.
+    const present = new Set(this.pods.opened?.nodes.names);
+    return new Map(
+      [...byNode].map(([node, own]) => [node, own.length > 0 && present.has(node) ? own : this.pods.whyNoPod(node)]),
+    );
+  }
+
+  /** A peer that is cut off, or has lost its pod, must not get a good change blamed. One that has the change is no excuse. */
+  private async withSoundPeers(
+    names: readonly string[],
+    signal: AbortSignal,
+    send: () => Promise<CheckResult[]>,
+  ): Promise<CheckResult[]> {
+    const prober = await this.pods.prober();
+    for (let probes = 1; names.length > 0; probes++) {
+      const results = await send();
+      const faults = this.newFaults(names, results);
+      if (faults.length === 0 || probes === probesOfOneChange) return results;
+
+      const pods = results.filter(({ path }) => path === "pod");
+      const reached = new Set(pods.filter(hasPassed).flatMap(({ to }) => to ?? []));
+      const silent = faults.filter(isUnanswered).flatMap(({ from, to = from }) => [from, to]);
+      const unreached = [...pods.flatMap(({ to }) => to ?? []), ...prober.nodes.endpointNodes].filter(
+        (node) => !reached.has(node),
+      );
+      const changed = new Set(nodesOf(this.state.moved));
+      const suspects = [...new Set([...silent, ...unreached])].filter(
+        (node) =>
+          !names.includes(node) &&
+          !prober.nodes.distrusted.has(node) &&
+          !(changed.has(node) && prober.nodes.names.includes(node)),
+      );
+      const cutOff = await prober.findCutOff(suspects, names, signal);
+      if (cutOff.length === 0 && prober.nodes.hasEndpoints()) return results;
+      if (cutOff.length > 0) this.context.report(`${listOf(cutOff)} cannot serve as a peer; checking against others`);
+      for (const node of cutOff) prober.nodes.distrusted.add(node);
+      await this.pods.ensurePods([], signal);
     }
-    return baselinesFrom(outcomes);
-  }
-
-  private async openStand(baselines: readonly Baseline[]): Promise<Stand> {
-    const { probe, exclude } = this.policy;
-    const patience = {
-      startSeconds: Math.max(probe.timeoutSeconds, leastStartSeconds),
-      dnsSeconds: probe.timeoutSeconds,
-    };
-    const doubtful = new Set([...nodesOf(baselines.filter(lackedPodTraffic)), ...this.rollout.inFlight]);
-    // An excluded node is spared where others will do, and still beats a probe that never leaves its node.
-    const isSecondChoice = ({ name }: NodeFacts): boolean => doubtful.has(name) || exclude.includes(name);
-    let candidates = this.nodes.all.filter(({ health }) => health === "ready");
-    let reason = "no node has a pod network";
-    for (let attempt = 0; attempt < witnessAttempts; attempt++) {
-      const trusted = candidates.filter((node) => !isSecondChoice(node));
-      const [first, ...rest] = namesOf(chooseWitnesses(trusted, candidates.filter(isSecondChoice)));
-      if (first === undefined) break;
-      try {
-        return {
-          witnesses: [first, ...rest],
-          prober: await Prober.open(this.context, { ...probe, ...patience }, [first, ...rest]),
-        };
-      } catch (error) {
-        if (!(error instanceof NoWitness)) throw error;
-        reason = error.message;
-        candidates = candidates.filter(({ name }) => name !== first);
-      }
-    }
-    return { witnesses: [], prober: reason };
+    return [];
   }
 }

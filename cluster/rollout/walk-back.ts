@@ -31,6 +31,7 @@ async function takeBatchBack(site: Site, batch: readonly [Before, ...Before[]], 
     ...batch.map(({ node, mode }) => ({ node, mode })),
   ];
   rollout.inFlight = [...new Set([...rollout.inFlight, ...names])];
+  rollout.isDone = undefined;
   await site.save();
 
   await mover.prepareBack(batch[0]);
@@ -39,7 +40,7 @@ async function takeBatchBack(site: Site, batch: readonly [Before, ...Before[]], 
   const returned = names.filter((node) => !stuck.has(node));
   for (const node of returned) retreat.failing.set(node, "it was not checked");
 
-  const { passes, failures } = await gate.judge(returned, []);
+  const { passes, failures } = await gate.judge(returned, [], "rollback");
   for (const [node, reason] of failures) retreat.failing.set(node, reason);
   for (const [node, { words }] of passes) {
     retreat.failing.delete(node);

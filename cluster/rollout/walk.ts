@@ -1,13 +1,17 @@
 // The walk forward: wave by wave, and within a wave, batch by batch.
-import { namesOf } from "../nodes";
-import { probeBatchSize } from "../probe/prober";
+import { Failure } from "../failure";
+import { isUnverified, namesOf } from "../nodes";
 import type { Failures } from "../probe/verdict";
-import { inBatches } from "../waiting";
-import { listOf } from "../wording";
+import { waitFor } from "../waiting";
+import { count, listOf } from "../wording";
+import { lackedTraffic } from "./baseline";
 import { onEachNode } from "./each-node";
 import { type Laggard, nodesOf } from "./journal";
 import { batchSize, inOrder, reasonToSkip, waveGoals } from "./policy";
 import type { Site } from "./site";
+
+/** The rollout cannot go on, and nothing speaks against the nodes that it has changed. */
+export class Halted extends Failure {}
 
 interface Progress {
   readonly done: string[];
@@ -18,7 +22,7 @@ interface Progress {
 export function progressOf({ journal, policy, mover, nodes }: Site): Progress {
   const { moved, baselines, inFlight } = journal.rollout;
   const behind = new Map(journal.behind.map((laggard) => [laggard.node, laggard]));
-  const [touched, fit] = [new Set(nodesOf(moved)), new Set(nodesOf(baselines))];
+  const [touched, fit] = [new Set(nodesOf(moved)), new Map(baselines.map((each) => [each.node, each]))];
   const reachable = nodes().filter((node) => !reasonToSkip(node, policy));
   // A node that is out of service already goes before one that would add to their number.
   const order = inOrder(
@@ -26,6 +30,9 @@ export function progressOf({ journal, policy, mover, nodes }: Site): Progress {
     (name) => inFlight.includes(name),
     (name) => policy.canary.includes(name),
     (name) => !mover.isReady(name),
+    // Only a node that works can show that a change keeps it working.
+    (name) => !lackedTraffic(fit.get(name) ?? { node: name, failed: [] }),
+    (name) => !fit.get(name)?.hasWebhook,
   );
   return {
     done: namesOf(reachable).filter((name) => touched.has(name) && !behind.has(name)),
@@ -33,13 +40,29 @@ export function progressOf({ journal, policy, mover, nodes }: Site): Progress {
   };
 }
 
+/** Without a baseline a node is not pending. It stays behind, and so is due in the next run. */
+export function skipUnchecked(
+  { journal: { rollout }, report }: Pick<Site, "journal" | "report">,
+  unchecked: Failures,
+): void {
+  rollout.baselines = rollout.baselines.filter(({ node }) => !unchecked.has(node) || rollout.inFlight.includes(node));
+  for (const [node, reason] of unchecked) {
+    report(`${node}: skipped, since it cannot be checked (${reason}); it keeps its pod, and is due in the next run`);
+  }
+}
+
 async function moveBatch(site: Site, batch: readonly Laggard[], { done, pending }: Progress): Promise<Failures> {
   const { journal, mover, gate, signal, report } = site;
   const { rollout } = journal;
   const names = nodesOf(batch);
-  await gate.prepare();
+  const unchecked = await gate.prepare(names.filter((node) => !rollout.inFlight.includes(node)));
   const crashes = await gate.watch(done, 0);
   if (crashes.size > 0) return crashes;
+  if (unchecked.size > 0) {
+    skipUnchecked(site, unchecked);
+    await site.save();
+    return new Map();
+  }
   signal.throwIfAborted();
 
   // Written first, so that whatever happens next, a later run knows how these nodes were.
@@ -51,7 +74,7 @@ async function moveBatch(site: Site, batch: readonly Laggard[], { done, pending 
 
   const troubles = await onEachNode(steps, signal, ({ before, from }) => mover.forward(before, from));
   if (troubles.size > 0) return troubles;
-  const { passes, failures } = await gate.judge(names, [...done, ...names]);
+  const { passes, failures } = await gate.judge(names, [...done, ...names], done.length > 0 ? "later" : "canary");
   if (failures.size > 0) return failures;
   const passing = steps.filter(({ node }) => passes.has(node));
   const unfinished = await onEachNode(passing, signal, ({ before }) => mover.conclude(before));
@@ -60,7 +83,7 @@ async function moveBatch(site: Site, batch: readonly Laggard[], { done, pending 
   await Promise.all([...passes].map(([node, { passed }]) => mover.record(node, passed)));
   journal.behind = journal.behind.filter(({ node }) => !passes.has(node));
   rollout.inFlight = rollout.inFlight.filter((node) => !passes.has(node));
-  if (site.policy.soakMs > 0) rollout.soaking = [...rollout.soaking, ...passes.keys()];
+  if (site.policy.soakMs > 0 || site.policy.checks?.length) rollout.soaking = [...rollout.soaking, ...passes.keys()];
   await site.save();
   let position = done.length;
   for (const [node, { words }] of passes) {
@@ -69,25 +92,77 @@ async function moveBatch(site: Site, batch: readonly Laggard[], { done, pending 
   return failures;
 }
 
-async function soak(site: Site): Promise<Failures> {
+/** Checks nodes again that have passed, since a fault may show late. */
+export async function recheck(site: Site, nodes = progressOf(site).done): Promise<Failures> {
+  if (nodes.length === 0) return new Map();
+  const { passes, failures } = await site.gate.judge(nodes, progressOf(site).done, "recheck");
+  const missed = nodes.filter((node) => !passes.has(node));
+  if (failures.size === 0 && missed.length > 0) {
+    site.report(`${listOf(missed)} could not be checked again, and is left to the run's last probe`);
+    await Promise.all(missed.map((node) => site.mover.record(node, "readiness")));
+  }
+  return failures;
+}
+
+async function endWave(site: Site): Promise<Failures> {
   const { journal, policy, gate, report } = site;
+  if (journal.rollout.soaking.length === 0) return new Map();
   const { done } = progressOf(site);
   const soaking = done.filter((node) => journal.rollout.soaking.includes(node));
-  if (soaking.length > 0) {
+  if (soaking.length > 0 && policy.soakMs > 0) {
     report(`watching ${listOf(soaking)} for ${policy.soakMs / 1000} s`);
-    await gate.prepare();
     const crashes = await gate.watch(done, policy.soakMs);
-    if (crashes.size > 0) return crashes;
-  }
-  for (const batch of inBatches(soaking, probeBatchSize)) {
-    const { failures } = await gate.judge(batch, done);
+    const failures = crashes.size > 0 ? crashes : await recheck(site, soaking);
     if (failures.size > 0) return failures;
   }
-  if (journal.rollout.soaking.length > 0) {
-    journal.rollout.soaking = [];
-    await site.save();
-  }
+  await gate.requireUserChecks();
+  journal.rollout.soaking = [];
+  await site.save();
   return new Map();
+}
+
+/** The nodes that take workloads, and whose agent is down while they are up. */
+function agentsDown({ policy, mover, nodes }: Site): string[] {
+  return namesOf(
+    nodes().filter((node) => !reasonToSkip(node, policy) && !isUnverified(node) && mover.isAgentDown(node.name)),
+  );
+}
+
+/**
+ * The next nodes, so that no more than `maxUnavailable` are out of service with those that are so already. Nodes that
+ * are down shrink a batch to one node at the least: they may never return, and must not hold up an urgent change.
+ */
+function nextBatch(site: Site, { done, pending }: Progress, most: number): Laggard[] {
+  const { policy, journal } = site;
+  const lost = site.nodes().filter((node) => reasonToSkip(node, policy) === "down").length;
+  const size = Math.max(1, batchSize(policy, done.length + pending.length) - lost);
+  const unavailable = new Set(agentsDown(site));
+  let room = size - unavailable.size;
+  const fits = ({ node }: Laggard): boolean => unavailable.has(node) || room-- > 0;
+  // What an earlier run left in flight is settled before anything else is touched, whichever wave it belonged to.
+  const unsettled = pending.filter(({ node }) => journal.rollout.inFlight.includes(node));
+  return unsettled.length > 0
+    ? unsettled.slice(0, size)
+    : pending.filter(fits).slice(0, Math.max(0, Math.min(size, most)));
+}
+
+/** Gives the agents that are down a moment. One that this rollout has changed then counts against the change. */
+async function awaitRoom(site: Site, most: number): Promise<Failures> {
+  const { policy, signal, report } = site;
+  const { done } = progressOf(site);
+  // Before the canary has passed, waiting would leave an untested template in the DaemonSet.
+  const timeoutMs = done.length > 0 ? policy.probe.timeoutSeconds * 1000 : 0;
+  if (timeoutMs > 0) {
+    report(`waiting for the agent on ${listOf(agentsDown(site))}, which counts against maxUnavailable`);
+  }
+  if (await waitFor(() => nextBatch(site, progressOf(site), most).length > 0, { timeoutMs, signal })) return new Map();
+  const down = agentsDown(site);
+  const changed = down.filter((node) => done.includes(node));
+  if (changed.length > 0) return new Map(changed.map((node) => [node, "its agent has passed, but is no longer Ready"]));
+  throw new Halted(
+    `The agent is not Ready on ${listOf(down)}, and ${count(down.length, "node")} out of service leaves no room within ` +
+      "weft:rollout.maxUnavailable.\nFix the agent there, name the node in weft:rollout.exclude, or raise maxUnavailable.",
+  );
 }
 
 /** The change may be what took them down. If they were skipped, every run would take down some more. */
@@ -99,16 +174,14 @@ function lostInFlight({ journal, policy, nodes }: Site): Failures {
 }
 
 async function walkWave(site: Site, index: number): Promise<Failures> {
-  const { journal, policy } = site;
+  const { policy } = site;
   for (;;) {
     const progress = progressOf(site);
     const all = [...progress.done, ...nodesOf(progress.pending)];
     const wanted = (waveGoals(policy, all)[index] ?? all.length) - progress.done.length;
-    // What an earlier run left in flight is settled before anything else is touched, whichever wave it belonged to.
-    const unsettled = progress.pending.filter(({ node }) => journal.rollout.inFlight.includes(node)).length;
-    const batch = progress.pending.slice(0, Math.max(0, Math.min(batchSize(policy, all.length), unsettled || wanted)));
-    if (batch.length === 0) return soak(site);
-    const failures = await moveBatch(site, batch, progress);
+    const batch = nextBatch(site, progress, wanted);
+    if (batch.length === 0 && (wanted <= 0 || progress.pending.length === 0)) return endWave(site);
+    const failures = await (batch.length > 0 ? moveBatch(site, batch, progress) : awaitRoom(site, wanted));
     if (failures.size > 0) return failures;
   }
 }

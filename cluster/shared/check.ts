@@ -1,58 +1,79 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { annotations } from "../marks";
+import { Failure } from "../failure";
+import { newLitter } from "../leftovers";
+import { annotations, systemNamespace } from "../marks";
 import type { Bench } from "../node-work";
-import { isLinux, namesOf } from "../nodes";
-import { probeBatchSize } from "../probe/prober";
+import { namesOf } from "../nodes";
 import type { Failures } from "../probe/verdict";
-import { judgeOutcomes } from "../rollout/excuses";
-import type { Baseline } from "../rollout/journal";
+import { judgeNode } from "../rollout/baseline";
+import { nodesOf, type Rollout } from "../rollout/journal";
+import { noteUserChecks, requireUserChecks } from "../rollout/own-checks";
 import { type Policy, reasonToSkip } from "../rollout/policy";
+import type { TrafficState } from "../rollout/probe-pods";
 import { Traffic } from "../rollout/traffic";
-import { inBatches } from "../waiting";
 
 /** For agents to act on a change. Until they have, traffic flows as before and proves nothing. */
 const settleMs = 8000;
 
-/** The probe from every node, before and after a change that reaches them all. */
+/** The probe from every node and the stack's own checks, before and after a change that reaches all nodes. */
 export class ClusterCheck {
   private readonly traffic: Traffic;
-  private readonly state = { baselines: [] as readonly Baseline[], inFlight: [] };
+  private readonly state: TrafficState & Pick<Rollout, "failedChecks">;
 
   constructor(
     private readonly bench: Bench,
     private readonly agent: string,
     private readonly policy: Policy,
   ) {
-    this.traffic = new Traffic({ ...bench.context, signal: bench.interrupted }, policy, bench.nodes, this.state);
+    this.state = { id: newLitter(systemNamespace).id, baselines: [], moved: [], inFlight: [] };
+    this.traffic = new Traffic(bench.context, policy, bench.nodes, this.state, { namespace: systemNamespace });
   }
 
+  /** The nodes that are probed. */
   get nodes(): string[] {
-    return namesOf(this.bench.nodes.all.filter((node) => isLinux(node) && !reasonToSkip(node, this.policy)));
+    const known = new Set(nodesOf(this.state.baselines));
+    return this.reachable().filter((node) => known.has(node));
   }
 
   async takeBaselines(): Promise<void> {
-    this.state.baselines = await this.traffic.takeBaselines(this.nodes);
+    const { bench, policy, state, traffic } = this;
+    const { interrupted: signal, context } = bench;
+    if (policy.gate === "traffic") {
+      const { baselines, unchecked } = await traffic.takeBaselines(this.reachable(), signal, true);
+      state.baselines = baselines;
+      for (const [node, reason] of await traffic.prepare(this.nodes, signal, true)) unchecked.set(node, reason);
+      for (const [node, reason] of unchecked) context.report(`${node}: cannot be checked (${reason})`);
+      state.baselines = baselines.filter(({ node }) => !unchecked.has(node));
+      if (this.nodes.length === 0) throw new Failure("No node can be checked, so the change was not made.");
+    }
+    await noteUserChecks(policy, state, { signal, report: context.report });
   }
 
   /** A node that fails as it did before is left to the run's last probe. */
   async judge(soakMs = 0): Promise<Failures> {
-    const { interrupted, nodes } = this.bench;
-    await sleep(settleMs + soakMs, undefined, { signal: interrupted });
-    const { baselines } = this.state;
-    const known = this.nodes.filter((name) => baselines.some(({ node }) => node === name));
-    for (const batch of inBatches(known, probeBatchSize)) {
-      const outcomes = await this.traffic.probe(batch);
-      const { passes, failures } = judgeOutcomes(outcomes, baselines, this.policy.transport);
-      if (failures.size > 0) return failures;
-      for (const [node, { passed }] of passes) {
-        if (passed !== "traffic") await nodes.mark(node, { annotations: { [annotations.probed(this.agent)]: null } });
+    const { bench, policy, state, traffic } = this;
+    const { interrupted: signal } = bench;
+    await sleep(settleMs + soakMs, undefined, { signal });
+    const probed = this.nodes;
+    const failures: Failures = new Map();
+    for (const [node, outcome] of probed.length > 0 ? await traffic.probe(probed, probed, { signal }) : []) {
+      const judged = judgeNode(node, outcome, state, policy, "noWorse");
+      if (typeof judged === "string") failures.set(node, judged);
+      else if (judged.passed !== "traffic") {
+        await bench.nodes.mark(node, { annotations: { [annotations.probed(this.agent)]: null } });
       }
     }
-    return new Map();
+    traffic.release(probed);
+    if (failures.size === 0) await requireUserChecks(policy, state, signal);
+    return failures;
   }
 
   /** If this fails the next step sweeps up. */
   async close(): Promise<void> {
-    await this.traffic.close().catch(() => undefined);
+    await this.traffic.pods.close().catch(() => undefined);
+  }
+
+  private reachable(): string[] {
+    return namesOf(this.bench.nodes.all.filter((node) => !reasonToSkip(node, this.policy)));
   }
 }

@@ -1,49 +1,74 @@
+import { createRequire } from "node:module";
 import type { Access } from "../api/kubeconfig";
-import { route } from "./api-endpoint";
-import { claim, release } from "./claim";
-import { checkCutover } from "./cutover";
-import { define } from "./definitions";
-import { deliverCertificates, requestCertificates } from "./etcd-certificates";
-import { seedEtcd } from "./etcd-data";
-import { checkFitness } from "./fitness";
-import { install } from "./install";
-import { closeJoins, openJoins } from "./joins";
-import { disableKubeadmProxy } from "./kubeadm";
-import { label } from "./labels";
-import { awaitAgents } from "./readiness";
-import { depart, drain } from "./removal";
-import { undo, wave } from "./roll";
-import { changeShared } from "./shared";
-import { uninstall } from "./uninstall";
-import { verify } from "./verify";
+import type * as apiEndpointSteps from "./api-endpoint";
+import type * as claimSteps from "./claim";
+import type * as cutoverSteps from "./cutover";
+import type * as definitionsSteps from "./definitions";
+import type * as etcdCertificatesSteps from "./etcd-certificates";
+import type * as etcdDataSteps from "./etcd-data";
+import type * as fitnessSteps from "./fitness";
+import type * as installSteps from "./install";
+import type * as joinsSteps from "./joins";
+import type * as kubeadmSteps from "./kubeadm";
+import type * as labelsSteps from "./labels";
+import type * as readinessSteps from "./readiness";
+import type * as removalSteps from "./removal";
+import type * as rollSteps from "./roll";
+import type * as sharedSteps from "./shared";
+import type * as uninstallSteps from "./uninstall";
+import type * as verifySteps from "./verify";
 
-export const steps = {
-  claim,
-  release,
-  checkCutover,
-  checkFitness,
-  define,
-  changeShared,
-  install,
-  disableKubeadmProxy,
-  wave,
-  undo,
-  awaitAgents,
-  openJoins,
-  closeJoins,
-  label,
-  route,
-  requestCertificates,
-  deliverCertificates,
-  seedEtcd,
-  drain,
-  depart,
-  verify,
-  uninstall,
-} as const;
+type Steps = typeof apiEndpointSteps &
+  typeof claimSteps &
+  typeof cutoverSteps &
+  typeof definitionsSteps &
+  typeof etcdCertificatesSteps &
+  typeof etcdDataSteps &
+  typeof fitnessSteps &
+  typeof installSteps &
+  typeof joinsSteps &
+  typeof kubeadmSteps &
+  typeof labelsSteps &
+  typeof readinessSteps &
+  typeof removalSteps &
+  typeof rollSteps &
+  typeof sharedSteps &
+  typeof uninstallSteps &
+  typeof verifySteps;
 
-export type StepName = keyof typeof steps;
-export type StepInput<Name extends StepName> = Parameters<(typeof steps)[Name]>[1];
+/** The file of each step. */
+const files = {
+  claim: "./claim",
+  release: "./claim",
+  checkCutover: "./cutover",
+  checkFitness: "./fitness",
+  define: "./definitions",
+  changeShared: "./shared",
+  install: "./install",
+  disableKubeadmProxy: "./kubeadm",
+  wave: "./roll",
+  undo: "./roll",
+  awaitAgents: "./readiness",
+  openJoins: "./joins",
+  closeJoins: "./joins",
+  label: "./labels",
+  route: "./api-endpoint",
+  requestCertificates: "./etcd-certificates",
+  deliverCertificates: "./etcd-certificates",
+  seedEtcd: "./etcd-data",
+  drain: "./removal",
+  depart: "./removal",
+  verify: "./verify",
+  uninstall: "./uninstall",
+} as const satisfies Partial<Record<keyof Steps, string>>;
+
+export type StepName = keyof typeof files;
+export type StepInput<Name extends StepName> = Parameters<Steps[Name]>[1];
+
+/** Each step runs in a process of its own, which should not wait for the code of all the others. */
+export function loadStep<Name extends StepName>(name: Name): Steps[Name] {
+  return (createRequire(__filename)(files[name]) as Steps)[name];
+}
 
 /** A step's standard input, as JSON. */
 export interface StepRequest {

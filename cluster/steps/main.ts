@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { Api } from "../api/client";
 import { readClusterUid } from "../facts";
 import { Failure } from "../failure";
-import { type StepName, type StepRequest, steps } from "./catalogue";
+import { loadStep, type StepName, type StepRequest } from "./catalogue";
 import type { StepContext } from "./context";
 
 /** Outlasts the restart of an API server. */
@@ -33,7 +33,7 @@ async function connect({ access, clusterUid }: StepRequest, patienceMs: number):
 async function main(name: StepName): Promise<void> {
   const signal = stopWithPulumi();
   const request = JSON.parse(await text(process.stdin)) as StepRequest;
-  const step = steps[name] as (context: StepContext, input: unknown) => Promise<void>;
+  const step = loadStep(name) as (context: StepContext, input: unknown) => Promise<void>;
   let api: Api;
   try {
     api = await connect(request, name === "release" ? 0 : apiPatienceMs);

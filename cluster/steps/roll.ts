@@ -8,21 +8,23 @@ import { labels } from "../marks";
 import type { Change } from "../rollout/change";
 import { forget } from "../rollout/closing";
 import { prepare, runWave, takeBack } from "../rollout/course";
-import { readJournal } from "../rollout/journal";
-import { type Footing, type LiveSite, openSite } from "../rollout/live-site";
-import { describeRetreat, isWhole } from "../rollout/messages";
-import { writeChange } from "../rollout/opening";
+import { readJournal, type Rollout } from "../rollout/journal";
+import { type Footing, openSite, openTools, type Tools } from "../rollout/live-site";
+import { describeRetreat, isWhole, withOtherChanges } from "../rollout/messages";
+import { openRollout } from "../rollout/opening";
 import type { Policy } from "../rollout/policy";
 import type { StepContext } from "./context";
-import { withHold } from "./hold";
+import { type Sharing, withHold } from "./hold";
 
 export interface Wave {
   readonly change: Change;
   readonly policy: Policy;
-  /** From 1. With 0 the change is written and checked, and no node is moved. */
+  /** From 1. With 0 the nodes are checked, and none is moved. */
   readonly number: number;
-  /** It is the first of its run, and so writes the change and prepares the nodes. */
+  /** It is the first of its run, and so prepares the nodes and writes the change. */
   readonly opens: boolean;
+  /** It is the last of its run, and so checks every changed node again and removes the probe's pods. */
+  readonly closes: boolean;
 }
 
 export interface Undo {
@@ -32,49 +34,70 @@ export interface Undo {
 
 function withFooting(
   outer: StepContext,
-  agent: string,
-  policy: Policy,
+  { agent, policy }: Undo,
+  sharing: Sharing,
   work: (footing: Footing) => Promise<void>,
 ): Promise<void> {
-  return withHold(outer, async (hold) => work({ ...hold, policy, journal: await readJournal(outer.api, agent) }));
+  return withHold(
+    outer,
+    async (hold) => work({ ...hold, policy, journal: await readJournal(outer.api, agent) }),
+    sharing,
+  );
 }
 
-async function onSite(site: LiveSite, work: () => Promise<void>): Promise<void> {
+async function withTools(
+  footing: Footing,
+  rollout: Rollout,
+  daemonSet: V1DaemonSet,
+  work: (tools: Tools) => Promise<void>,
+): Promise<void> {
+  const tools = await openTools(footing, rollout, daemonSet);
   try {
-    await work();
+    await work(tools);
   } finally {
-    // If this fails the next step sweeps up, and the outcome of the work matters more.
-    await site.traffic.close().catch(() => undefined);
+    // After a failure the pods go with the lock.
+    tools.traffic.pods.disconnect();
   }
 }
 
-/** One wave of a rollout. If it fails, the whole rollout is taken back. */
-export function wave(outer: StepContext, { change, policy, number, opens }: Wave): Promise<void> {
-  return withFooting(outer, change.agent, policy, async (footing) => {
-    const { context, journal, nodes } = footing;
-    const opening = opens ? await writeChange(context, change, journal, nodes) : undefined;
-    const live = await context.api.find<V1DaemonSet>(pathOf(change.daemonSet));
-    // An earlier wave may have had nothing left for this one.
-    if (!live && !journal.rollout && change.move.removes) return;
-    if (!live || wasEdited(live) || agentOf(live)?.revision !== agentOf(change.daemonSet)?.revision) {
-      throw new Failure(`Someone has changed ${change.agent} during this run. Run \`pulumi up\` again.`);
-    }
-    if (!journal.rollout) return;
-
-    const site = await openSite(footing, journal.rollout, live);
-    await onSite(site, async () => {
-      if (opening) await prepare(site, change, opening);
-      await runWave(site, number);
-    });
+async function firstWave(footing: Footing, { change, number, closes }: Wave): Promise<void> {
+  const opening = await openRollout(footing, change);
+  await withTools(footing, opening.rollout, change.daemonSet, async (tools) => {
+    const site = await prepare(tools, change, opening, number);
+    await (site ? runWave(site, number, closes) : tools.traffic.pods.close());
   });
 }
 
+async function laterWave(footing: Footing, { change, number, closes }: Wave): Promise<void> {
+  const { rollout } = footing.journal;
+  const live = await footing.context.api.find<V1DaemonSet>(pathOf(change.daemonSet));
+  // An earlier wave may have had nothing left for this one.
+  if (!live && !rollout && change.move.removes) return;
+  if (!live || wasEdited(live) || agentOf(live)?.revision !== agentOf(change.daemonSet)?.revision) {
+    throw new Failure(`Someone has changed ${change.agent} during this run. Run \`pulumi up\` again.`);
+  }
+  if (!rollout || rollout.isDone) return;
+  await withTools(footing, rollout, live, async (tools) => runWave(await openSite(tools, live), number, closes));
+}
+
+/** One wave of a rollout. If it fails, the whole rollout is taken back. The waves of a run share the probe's pods. */
+export async function wave(outer: StepContext, input: Wave): Promise<void> {
+  const { change, policy, opens, closes } = input;
+  const inherits = opens ? undefined : (await readJournal(outer.api, change.agent)).rollout?.id;
+  await withOtherChanges(outer.api, change.agent, () =>
+    withFooting(outer, { agent: change.agent, policy }, { inherits, passesOn: !closes }, (footing) =>
+      opens ? firstWave(footing, input) : laterWave(footing, input),
+    ),
+  );
+}
+
 /** Takes back a rollout that is under way, because the stack has returned to where it began. */
-export function undo(outer: StepContext, { agent, policy }: Undo): Promise<void> {
-  return withFooting(outer, agent, policy, async (footing) => {
+export function undo(outer: StepContext, input: Undo): Promise<void> {
+  const { agent } = input;
+  return withFooting(outer, input, {}, async (footing) => {
     const { api } = footing.context;
     const { rollout } = footing.journal;
-    // A step can outlive its Pulumi, and may have completed the very change that this one is to take back.
+    // A step can outlive its Pulumi, and may have ended the very rollout that this one is to take back.
     if (!rollout) throw new Failure(`Another run has just ended the rollout of ${agent}. Run \`pulumi up\` again.`);
     const { items } = await api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: `${labels.agent}=${agent}` });
     const live = items[0] ?? (rollout.origin && (await writeDaemonSet(api, rollout.origin)));
@@ -87,12 +110,11 @@ export function undo(outer: StepContext, { agent, policy }: Undo): Promise<void>
       await deleteConfigMaps(api, agent);
       return forget(footing, agent, rollout);
     }
-    const site = await openSite(footing, rollout, live);
-    await onSite(site, async () => {
-      const retreat = await takeBack(site, []);
+    await withTools(footing, rollout, live, async (tools) => {
+      const retreat = await takeBack(await openSite(tools, live), []);
       const outcome = describeRetreat(agent, retreat, rollout);
       if (!isWhole(retreat)) throw new Failure(outcome);
-      site.report(outcome);
+      footing.context.report(outcome);
     });
   });
 }

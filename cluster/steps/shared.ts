@@ -2,6 +2,7 @@
 import { Failure } from "../failure";
 import { type Bench, withBench } from "../node-work";
 import { describeByNode } from "../probe/verdict";
+import { withOtherChanges } from "../rollout/messages";
 import type { Policy } from "../rollout/policy";
 import { ClusterCheck } from "../shared/check";
 import { type Share, shelvesOf } from "../shared/entry";
@@ -73,7 +74,7 @@ async function carryOut(work: Work, record: SharedRecord, plans: readonly Plan[]
   const { api, report } = bench.context;
   const edits = plans.flatMap((plan) => plan.edits);
   const underWay = { held: record.held, undo: edits.map(({ undo }) => undo).reverse() };
-  if (check) report("sending traffic, to learn what works before the change");
+  if (check && policy.gate === "traffic") report("sending traffic, to learn what works before the change");
   await check?.takeBaselines();
   bench.interrupted.throwIfAborted();
   await saveRecord(api, agent, underWay);
@@ -84,7 +85,7 @@ async function carryOut(work: Work, record: SharedRecord, plans: readonly Plan[]
     await requireTraffic(check, policy.soakMs);
   });
   if (cause === undefined) {
-    if (check) report(`traffic is no worse on ${listOf(check.nodes)}`);
+    if (check?.nodes.length) report(`traffic is no worse on ${listOf(check.nodes)}`);
     return;
   }
   const heading = `The cluster-wide change to ${agent} failed.\n${cause}`;
@@ -97,13 +98,13 @@ async function carryOut(work: Work, record: SharedRecord, plans: readonly Plan[]
     await takeBack(work, underWay);
     await requireTraffic(check);
   });
-  const outcome = `It was taken back${check ? ", and traffic flows as it did before" : ""}.`;
+  const outcome = `It was taken back${check?.nodes.length ? ", and traffic flows as it did before" : ""}.`;
   throw new Failure(
     `${heading}\n${obstacle === undefined ? outcome : `Taking it back has not mended that.\n${obstacle}`}`,
   );
 }
 
-export function changeShared(outer: StepContext, change: SharedChange): Promise<void> {
+function makeChange(outer: StepContext, change: SharedChange): Promise<void> {
   const { agent, policy, serving, etcd } = change;
   const timeoutMs = policy.nodeTimeoutMs;
   const { image, pullSecrets } = policy.probe;
@@ -120,7 +121,10 @@ export function changeShared(outer: StepContext, change: SharedChange): Promise<
 
     const plans = await makePlans(work, record);
     const changing = plans.filter(({ edits }) => edits.length > 0);
-    const isProbed = serving && policy.gate === "traffic" && changing.some(({ share }) => share.carriesTraffic);
+    const isProbed =
+      serving &&
+      (policy.gate === "traffic" || Boolean(policy.checks?.length)) &&
+      changing.some(({ share }) => share.carriesTraffic);
     const check = isProbed ? new ClusterCheck(bench, agent, policy) : undefined;
     try {
       if (changing.length > 0) await carryOut(work, record, changing, check);
@@ -130,4 +134,8 @@ export function changeShared(outer: StepContext, change: SharedChange): Promise<
     const held = Object.fromEntries(plans.map((plan) => [plan.share.name, plan.held]));
     await saveRecord(api, agent, { held: { ...record.held, ...held } });
   });
+}
+
+export function changeShared(context: StepContext, change: SharedChange): Promise<void> {
+  return withOtherChanges(context.api, undefined, () => makeChange(context, change));
 }

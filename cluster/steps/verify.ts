@@ -8,32 +8,29 @@ import { withLock } from "../lock";
 import { annotations, unverifiedTaint } from "../marks";
 import { isUnverified, namesOf, type NodeFacts } from "../nodes";
 import { policyInTheWay } from "../probe/blocked";
-import type { CheckResult } from "../probe/checks";
-import { probeBatchSize, Prober } from "../probe/prober";
-import type { ProbeSettings } from "../probe/settings";
-import { describeByNode, explainFaults, type Failures, faultsOf, passedWords, type Transport } from "../probe/verdict";
-import { chooseWitnesses } from "../probe/witnesses";
+import { type FirstProbe, probeFirstTime } from "../probe/first-probe";
+import { probeBatchSize } from "../probe/prober";
+import { describeByNode, type Failures, passedWords } from "../probe/verdict";
 import { adviceOnPull } from "../pull-secrets";
+import { completeDone } from "../rollout/closing";
+import { withOtherChanges } from "../rollout/messages";
 import { firstFound, inBatches, waitFor } from "../waiting";
 import { count, listOf } from "../wording";
 import type { StepContext } from "./context";
 
-export interface Verification extends Pick<Subjects, "foreign"> {
+export interface Verification extends Pick<Subjects, "foreign">, FirstProbe {
   readonly gate: GateKind;
-  readonly probe: ProbeSettings;
   /** For an agent to be Ready, which includes pulling its images. */
   readonly nodeTimeoutMs: number;
-  readonly transport: Transport;
   /** Nodes that have just joined. They must register and pass, where another node that is down is skipped. */
   readonly expected: readonly string[];
   /** Nodes that are leaving, or that join later in the run. */
   readonly postponed: readonly string[];
   /** A later step verifies again and has the last word, so that one bad node does not hold up the work between. */
   readonly lenient: boolean;
+  /** The agents whose rollouts end if this step passes. It is then the last probe of its run. */
+  readonly completes: readonly string[];
 }
-
-/** The probe's image may have to be pulled, and on a new network the DNS pods are still starting. */
-const patience = { startSeconds: 120, dnsSeconds: 120 };
 
 async function awaitNodeReady(
   { signal }: StepContext,
@@ -65,41 +62,6 @@ async function awaitNodeReady(
   return ready ? undefined : `the node is not Ready: ${current()?.healthMessage ?? "it was deleted"}`;
 }
 
-async function probeAndAdmit(
-  context: StepContext,
-  input: Verification,
-  subjects: Subjects,
-  { proven, unproven }: { proven: readonly NodeFacts[]; unproven: readonly NodeFacts[] },
-): Promise<Failures> {
-  const failures: Failures = new Map();
-  const witnesses = chooseWitnesses(proven, unproven);
-  const [first, ...others] = namesOf(witnesses);
-  if (first === undefined || unproven.length === 0) return failures;
-  // Witnesses go first: whether to blame one for the others' failures depends on its own results.
-  const ordered = unproven.toSorted((a, b) => Number(witnesses.includes(b)) - Number(witnesses.includes(a)));
-
-  const prober = await Prober.open(context, { ...input.probe, ...patience }, [first, ...others]);
-  try {
-    const results = new Map<string, readonly CheckResult[]>();
-    for (const batch of inBatches(ordered, probeBatchSize)) {
-      context.report(`sending traffic from ${listOf(namesOf(batch))}`);
-      for (const [name, outcome] of await prober.probe(namesOf(batch))) {
-        if (typeof outcome === "string") failures.set(name, outcome);
-        else results.set(name, outcome);
-      }
-      const judge = async (node: NodeFacts): Promise<void> => {
-        const faults = faultsOf(node.name, results);
-        if (faults.length > 0) failures.set(node.name, explainFaults(faults, input.transport));
-        else await admit(context.api, node, subjects, "traffic");
-      };
-      await Promise.all(batch.filter(({ name }) => results.has(name)).map(judge));
-    }
-  } finally {
-    await prober.close();
-  }
-  return failures;
-}
-
 function describeFailures(failures: Failures, total: number, tainted: readonly string[]): string {
   const lines = [
     `Traffic does not flow on ${failures.size} of the ${count(total, "node")} checked.`,
@@ -109,9 +71,13 @@ function describeFailures(failures: Failures, total: number, tainted: readonly s
   return [...lines, "Mend the cause and run `pulumi up` again."].join("\n");
 }
 
-async function verifyLocked(context: StepContext, input: Verification): Promise<void> {
+async function verifyNodes(
+  context: StepContext,
+  input: Verification,
+  nodes: LiveNodes,
+  agents: Subjects["agents"],
+): Promise<void> {
   const { api, report } = context;
-  const [nodes, agents] = await Promise.all([LiveNodes.follow(context), readAgents(api), removeLeftovers(api)]);
   const subjects = { agents, foreign: input.foreign };
   const present = (): NodeFacts[] => nodes.all.filter((node) => !input.postponed.includes(node.name));
   const due = present().filter((node) => node.health !== "down" && needsProbe(node, subjects, input.gate));
@@ -134,16 +100,24 @@ async function verifyLocked(context: StepContext, input: Verification): Promise<
   const advice: string[] = [];
   if (input.gate === "readiness") {
     for (const node of unproven) await admit(api, node, subjects, "readiness");
-  } else {
-    const faults = await probeAndAdmit(context, input, subjects, { proven, unproven });
+  } else if (unproven.length > 0) {
+    const { faults, unchecked } = await probeFirstTime(context, input, nodes, { proven, unproven });
     for (const [name, fault] of faults) failures.set(name, fault);
+    for (const [name, reason] of unchecked) {
+      targets.delete(name);
+      report(`${name}: cannot be checked (${reason}), and is due in the next run`);
+    }
+    const passing = unproven.filter(({ name }) => !faults.has(name) && !unchecked.has(name));
+    for (const batch of inBatches(passing, probeBatchSize)) {
+      await Promise.all(batch.map((node) => admit(api, node, subjects, "traffic")));
+    }
     const blocked = faults.size > 0 && (await policyInTheWay(api, input.probe.namespace));
     if (blocked) advice.push(blocked.message);
   }
 
   const tainted = namesOf(present().filter((node) => failures.has(node.name) && isUnverified(node)));
   if (failures.size === 0) {
-    report(`${passedWords[input.gate]} on ${listOf([...targets])}`);
+    if (targets.size > 0) report(`${passedWords[input.gate]} on ${listOf([...targets])}`);
     return;
   }
   if (input.lenient) {
@@ -159,5 +133,12 @@ async function verifyLocked(context: StepContext, input: Verification): Promise<
 
 /** Probes every node that has not passed with the agents that it now runs, and admits each one that does. */
 export function verify(context: StepContext, input: Verification): Promise<void> {
-  return withLock(context, (locked) => verifyLocked(locked, input));
+  const { api } = context;
+  const work = async (locked: StepContext): Promise<void> => {
+    const [nodes, agents] = await Promise.all([LiveNodes.follow(locked), readAgents(api), removeLeftovers(api)]);
+    await verifyNodes(locked, input, nodes, agents);
+    const own = agents.filter(({ name }) => input.completes.includes(name));
+    await completeDone({ context: locked, nodes }, own);
+  };
+  return withOtherChanges(api, undefined, () => withLock(context, work));
 }

@@ -1,10 +1,13 @@
 // What it takes to change a node from one mode to another, or to none.
 import { join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
+import { contains, familyOf, isCidr } from "../../cluster/cidr";
 import { hostScript, type Job } from "../../cluster/jobs/job";
+import { namesOf, type NodeFacts } from "../../cluster/nodes";
+import { listOf } from "../../cluster/wording";
 import { isMap } from "../config/section";
 import { xtablesLock } from "../kube/objects";
-import type { Agent, Settings } from "../rollout/agent";
+import type { Agent, Loss, Settings } from "../rollout/agent";
 import type { ProxyConfig } from "./config-file";
 import { kernelModules } from "./objects";
 import { knowsNftables } from "./versions";
@@ -65,6 +68,33 @@ export function effectsOf(change: ModeChange, from: Settings): string[] {
       ? ["NodePorts then answer only on a node's primary address"]
       : []),
   ];
+}
+
+function closesNodePorts({ nodePortAddresses: given }: ProxyConfig, { addresses }: NodeFacts): boolean {
+  const ranges = Array.isArray(given) ? given.map(String) : [];
+  // kube-proxy opens every address of an IP version for which it is given no range.
+  const isClosed = (address: string): boolean => {
+    const own = ranges.filter((range) => isCidr(range) && familyOf(range) === familyOf(address));
+    return own.length > 0 && !own.some((range) => contains(range, address));
+  };
+  return addresses.some(isClosed);
+}
+
+export function lossesOf({ mode, config }: ModeChange, from: Settings, nodes: readonly NodeFacts[]): Loss[] {
+  const earlier = JSON.parse(from.config ?? "{}") as ProxyConfig;
+  const closed = namesOf(nodes.filter((node) => closesNodePorts(config, node) && !closesNodePorts(earlier, node)));
+  const losses: Loss[] = [];
+  if (closed.length > 0 && mode !== "none") {
+    const words = `closes NodePorts on ${listOf(closed)}, whose address is not in weft:kubeProxy.config.nodePortAddresses`;
+    losses.push({ path: "nodePort", words });
+  }
+  if (from.mode === "ipvs" && mode !== "ipvs") {
+    losses.push({
+      path: "connection",
+      words: "ends every connection through a Service, because IPVS holds their state",
+    });
+  }
+  return losses;
 }
 
 export function modeOf({ removed, settings }: Agent): string | undefined {

@@ -16,7 +16,7 @@ import { worksBesideConfigFile } from "./flags";
 import { asAdopted, inheritedTemplate, type Template } from "./inherited";
 import { warnOfUnknownFields } from "./known-fields";
 import { kubeadmAddon } from "./kubeadm";
-import { effectsOf, modeChange } from "./modes";
+import { effectsOf, lossesOf, modeChange } from "./modes";
 import { kubeProxyDaemonSet, kubeProxyObjects } from "./objects";
 import { checkRemoval } from "./removal";
 import { kubeProxyIdentity, runningProxy, staticProxies } from "./running";
@@ -128,6 +128,7 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
     provenByTraffic: true,
     modeChange: modeChange(change),
     effects: (from) => effectsOf(change, from),
+    losses: (from) => lossesOf(change, from, facts.nodes),
     kubeadmAddon: kubeadmAddon(survey),
     hostTraces: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
   };

@@ -1,4 +1,5 @@
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
+import type { Path } from "../../cluster/probe/checks";
 import type { Cutover, Move } from "../../cluster/rollout/change";
 import type { Share } from "../../cluster/shared/entry";
 import type { EtcdSeed } from "../../cluster/steps/etcd-data";
@@ -56,6 +57,13 @@ export interface AgentShare extends Share {
   readonly effect?: string | undefined;
 }
 
+/** A path that a change is known to close. */
+export interface Loss {
+  readonly path: Path;
+  /** As it reads after "This change". */
+  readonly words: string;
+}
+
 /** Something that runs on every node, described as data. Nothing outside an agent's folder knows more of it than this. */
 export interface Agent {
   readonly name: string;
@@ -67,6 +75,8 @@ export interface Agent {
   readonly fixed?: Readonly<Record<string, { readonly path: string; readonly because: string }>>;
   /** What people will notice of a change from these settings, beyond a restart. */
   readonly effects?: (from: Settings) => string[];
+  /** The paths that a change from these settings closes. */
+  readonly losses?: (from: Settings) => Loss[];
   readonly daemonSet: ObjectOf<"DaemonSet">;
   /** What the DaemonSet needs, by a name that never changes: it is part of the resource's name. */
   readonly objects: Readonly<Record<string, KubeObject>>;

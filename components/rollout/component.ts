@@ -16,7 +16,7 @@ import { refuseUnfinishedRemoval } from "../uninstall/refusals";
 import { type NetworkState, type StateArgs, withState } from "../uninstall/settings";
 import { type AgentPlan, isDue } from "./plan";
 import { declareProbe } from "./probe";
-import { planProbe } from "./probe-plan";
+import { planProbe, planWithoutProbe } from "./probe-plan";
 import { type RolloutArgs, rolloutSchema } from "./settings";
 import { type Rollouts, rolloutsAfter } from "./status";
 
@@ -74,7 +74,7 @@ function planAlone<Settings, Plan extends PluginPlan>(
   if (kind.part === "network") refuseUnfinishedRemoval(survey);
   else if (!survey.facts.nodes.some(({ health }) => health === "ready")) {
     survey.findings.skip("traffic", "the cluster has no pod network yet");
-    return { whole };
+    return { whole, probe: planWithoutProbe(outline.agents, survey) };
   }
   return { whole, probe: planProbe(outline.agents, { first: [], late: [] }, survey, outline.probing).first };
 }

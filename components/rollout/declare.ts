@@ -67,7 +67,10 @@ export function declareAgent(
   if (agent.removed) return lastWave;
 
   const config = declareAll((object) => versioned.includes(object), lastWave);
-  const daemonSet = declareObject(name, agent.daemonSet, target, { parent, after: [...lastWave, ...config] });
+  const daemonSet = declareObject(name, plan.heldBack ?? agent.daemonSet, target, {
+    parent,
+    after: [...lastWave, ...config],
+  });
   if (!agent.shares) return [daemonSet];
   const after = step("after", { step: "changeShared", input: plan.shares.after }, [daemonSet]);
   return [...after, ...declareAll(({ kind }) => kind === "Deployment", after)];

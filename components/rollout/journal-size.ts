@@ -1,6 +1,7 @@
 // A journal that outgrew its ConfigMap would stop a rollout half-way, so its worst case is worked out beforehand.
 import { familyOf } from "../../cluster/cidr";
 import { asWritten } from "../../cluster/daemon-set";
+import { pathNames } from "../../cluster/probe/checks";
 import type { Journal } from "../../cluster/rollout/journal";
 import { batchSize } from "../../cluster/rollout/policy";
 import { count } from "../../cluster/wording";
@@ -14,6 +15,8 @@ import type { Situation } from "./waves-plan";
 const hash = "0123456789";
 /** The present one, and two that skipped nodes may still run. */
 const templateCount = 3;
+/** Nodes differ in which paths work on them, but not in many ways. */
+const kindsOfNode = 20;
 
 /** The journal while the last batch moves, had every check failed on every node before the change. */
 function fullestJournal(
@@ -24,7 +27,10 @@ function fullestJournal(
 ): Journal {
   const mode = from?.settings.mode ?? "";
   const families = ranges.pods.length > 0 ? ranges.pods.map(({ cidr }) => familyOf(cidr)) : [4, 6];
-  const checks = ["api/4", "dns", ...families.flatMap((family) => [`pod/${family}`, `service/${family}`])];
+  const checks = families.flatMap((family) => ["pod", "service", "serviceChange"].map((path) => `${path}/${family}`));
+  const working = Object.fromEntries(
+    families.flatMap((family) => pathNames.map((path) => [`${path}/${family}/variant`, true] as const)),
+  );
   const inFlight = pending.slice(-batchSize(policy, pending.length));
   const template = from?.daemonSet.spec?.template ?? {};
   return {
@@ -39,11 +45,12 @@ function fullestJournal(
       ),
       behindBefore: journal.behind,
       move,
-      baselines: pending.map((node) => ({ node, failed: policy.gate === "traffic" ? checks : [] })),
+      baselines: pending.map((node) => ({ node, failed: policy.gate === "traffic" ? checks : [], works: 10 })),
+      working: Array.from({ length: Math.min(pending.length, kindsOfNode) }, () => working),
       labelled: move.handover ? [...pending, ...skipped] : [],
       moved: pending.map((node) => ({ node, mode, hash, label: move.handover && "false" })),
       inFlight,
-      soaking: policy.soakMs > 0 ? pending : [],
+      soaking: policy.soakMs > 0 || policy.checks ? pending : [],
     },
   };
 }

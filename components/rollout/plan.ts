@@ -15,12 +15,13 @@ import { checkNodeCount } from "../checks/size";
 import { stayingNodes, type Survey } from "../checks/survey";
 import { etcdWork } from "../etcd/plan";
 import { withImages } from "../images/agent";
+import { networksAmong } from "../known-networks";
 import { asDeclared } from "../kube/declare";
 import type { HostWork } from "../remote/command";
 import type { Agent } from "./agent";
 import { planDefinitions } from "./definitions-plan";
 import { marked } from "./marking";
-import { policyFor, workTerms } from "./policy";
+import { policyFor, policyForChange, workTerms } from "./policy";
 import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits } from "./refusals";
 import { describeChange, describeSettings } from "./sentences";
 import { planShares, type SharesPlan } from "./shares-plan";
@@ -40,6 +41,8 @@ export interface AgentPlan {
   readonly install: Installation | undefined;
   readonly undo: Undo | undefined;
   readonly waves: readonly (Wave | undefined)[];
+  /** The DaemonSet as it stands, if the run must not write the stack's template. */
+  readonly heldBack?: Agent["daemonSet"] | undefined;
   readonly exclude: readonly string[];
 }
 
@@ -51,13 +54,14 @@ function editionOf(agent: Agent): Edition {
   return { daemonSet: asDeclared(agent.daemonSet), configMaps: versionedConfigMaps(agent).map(asDeclared) };
 }
 
-function changeTo(agent: Agent): Change {
+function changeTo(agent: Agent, from?: LiveAgent): Change {
   const { name, settings, handover, cutover, removed = false, hostFiles = [], modeChange = { clear: {} } } = agent;
   const move = {
     removes: removed,
     handover: handover && { ...handover, label: settings.handoverLabel ?? "", cutover },
     files: hostFiles,
     provenByTraffic: agent.provenByTraffic,
+    ...(from?.settings.mtu !== settings.mtu && { changesMtu: true }),
     mode: settings.mode ?? "",
     ...modeChange,
   };
@@ -100,6 +104,12 @@ function planCorrection(agent: Agent, live: LiveAgent, { facts, findings }: Surv
   return { ...editionOf(agent), action: "replace" };
 }
 
+/** Before a cluster has any pod network there is no traffic to lose, and the run's last probe judges the whole. */
+function withGateFor(policy: Policy, { facts }: Survey): Policy {
+  const hasNetwork = networksAmong(facts.daemonSets).length > 0 || facts.nodes.some(({ health }) => health === "ready");
+  return hasNetwork ? policy : { ...policy, gate: "readiness", checks: [] };
+}
+
 /** What happens on the nodes. */
 type NodesPlan = Pick<AgentPlan, "install" | "undo"> & Waves;
 
@@ -138,8 +148,9 @@ function planNodes(agent: Agent, policy: Policy, survey: Survey, adoption: Agent
     refuseEvictions(agent, from, survey);
   }
   const drift = live && driftOf(agent, live, facts);
+  const own = policyForChange(withGateFor(policy, survey), `${agent.name}-${revisionOf(agent) ?? ""}`, survey);
   return {
-    ...planWaves({ agent, change: changeTo(agent), from, journal, drift, policy }, survey),
+    ...planWaves({ agent, change: changeTo(agent, from), from, journal, drift, policy: own }, survey),
     install: adopted && { ...editionOf(adopted), action: "takeOver" },
     undo: undefined,
   };

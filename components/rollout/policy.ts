@@ -3,7 +3,7 @@ import type { WorkTerms } from "../../cluster/node-work";
 import { isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
 import { selects, tolerates } from "../../cluster/placement";
 import type { ProbeSettings } from "../../cluster/probe/settings";
-import type { Transport } from "../../cluster/probe/verdict";
+import { acceptCommand, type Transport } from "../../cluster/probe/verdict";
 import type { Pulling } from "../../cluster/pull-secrets";
 import type { Policy } from "../../cluster/rollout/policy";
 import { listOf } from "../../cluster/wording";
@@ -12,6 +12,7 @@ import { settingPath } from "../config/findings";
 import type { NodeChoice } from "../config/selector";
 import { nearest } from "../config/values";
 import { peculiaritiesOf } from "../known-networks";
+import type { Loss } from "./agent";
 import { usualProbeSeconds } from "./settings";
 
 export function nodesChosenBy(choice: NodeChoice | undefined, nodes: readonly NodeFacts[]): string[] {
@@ -41,7 +42,7 @@ export function workTerms(survey: Survey): WorkTerms {
 }
 
 export function policyFor(survey: Survey, transport?: Transport): Policy {
-  const { waves, maxUnavailable, onFailure, canary, exclude, soak, nodeTimeout, gate } = survey.rollout;
+  const { waves, maxUnavailable, onFailure, canary, exclude, soak, nodeTimeout, gate, checks } = survey.rollout;
   return {
     waves,
     maxUnavailable,
@@ -54,7 +55,34 @@ export function policyFor(survey: Survey, transport?: Transport): Policy {
     gate,
     probe: probeSettings(survey),
     transport,
+    ...(checks.length > 0 && { checks }),
   };
+}
+
+/** The policy for the change of this name, with the losses that the stack accepts for it. */
+export function policyForChange(policy: Policy, change: string, { rollout }: Survey): Policy {
+  return { ...policy, change, accepted: rollout.acceptLoss[change] ?? [] };
+}
+
+/** Says which paths a change is accepted to close, and which it is known to close without that. */
+export function announceLosses(
+  { change = "", accepted = [], gate }: Policy,
+  known: readonly Loss[],
+  survey: Survey,
+): void {
+  const { findings, rollout } = survey;
+  for (const { path, words } of known.filter((loss) => !accepted.includes(loss.path))) {
+    const remedy = ` The gate will roll it back, unless you accept that loss: ${acceptCommand(change, [...accepted, path])}`;
+    findings.warn(`This change ${words}.${gate === "traffic" ? remedy : ""}`);
+  }
+  if (accepted.length > 0) {
+    findings.warn(`${change} may close ${accepted.join(", ")}, as weft:rollout.acceptLoss asks.`);
+  }
+  const agentPrefix = change.replace(/[\da-f]+$/, "");
+  const stale = Object.keys(rollout.acceptLoss).filter((name) => name !== change && name.startsWith(agentPrefix));
+  if (stale.length > 0) {
+    findings.announce(`weft:rollout.acceptLoss has ${listOf(stale)}, which is not this change (${change}).`);
+  }
 }
 
 /** A slip here would restart the very node that it was meant to spare. Only a run that restarts something minds. */

@@ -32,6 +32,30 @@ function checkTolerant(section: string, daemonSet: V1DaemonSet | undefined, find
   });
 }
 
+function verification(agents: readonly AgentPlan[], survey: Survey): Verification {
+  const { gate, nodeTimeout, acceptLoss } = survey.rollout;
+  return {
+    gate,
+    probe: probeSettings(
+      survey,
+      agents.map(({ agent }) => agent.daemonSet),
+    ),
+    nodeTimeoutMs: nodeTimeout * 1000,
+    transport: agents.map(({ agent }) => agent.transport).find(Boolean),
+    accepted: acceptLoss,
+    expected: [],
+    postponed: [],
+    lenient: false,
+    completes: agents.map(({ agent }) => agent.name),
+  };
+}
+
+/** For a cluster without a pod network: a step that probes no node, and only ends the run's rollouts. */
+export function planWithoutProbe(agents: readonly AgentPlan[], survey: Survey): Verification | undefined {
+  const rolls = agents.some(({ waves }) => waves.some(Boolean));
+  return rolls ? { ...verification(agents, survey), postponed: namesOf(survey.facts.nodes) } : undefined;
+}
+
 export function planProbe(
   agents: readonly AgentPlan[],
   { first, late }: Arrivals,
@@ -40,7 +64,7 @@ export function planProbe(
 ): ProbePlan {
   const { facts, findings, leaving } = survey;
   const joining = [...first, ...late];
-  const { gate, nodeTimeout } = survey.rollout;
+  const { gate } = survey.rollout;
   if (joining.length > 0) {
     for (const { agent } of agents) checkTolerant(agent.section, agent.daemonSet, findings);
     checkTolerant("network", foreign?.daemonSet, findings);
@@ -61,16 +85,7 @@ export function planProbe(
     findings.skip(`traffic on ${listOf(namesOf(down))}`, "the kubelet there is down; a run after it returns does so");
   }
 
-  const shared = {
-    gate,
-    ...(foreign && { foreign: foreign.name }),
-    probe: probeSettings(
-      survey,
-      agents.map(({ agent }) => agent.daemonSet),
-    ),
-    nodeTimeoutMs: nodeTimeout * 1000,
-    transport: agents.map(({ agent }) => agent.transport).find(Boolean),
-  };
+  const shared = { ...verification(agents, survey), ...(foreign && { foreign: foreign.name }) };
   // A rollout leaves the last word on a node that was broken before it to this probe.
   const hasWork = first.length > 0 || reachable.length > 0 || agents.some(isDue);
   // A step that was killed just after its work has left its pods and Services. The probe step sweeps first.
@@ -81,11 +96,9 @@ export function planProbe(
   checkOverrides(survey);
   if (isDueFirst || late.length > 0) remindOfPullSecrets(agents, survey);
   const lenient = late.length > 0 || leaving.length > 0;
+  const early = { expected: first, postponed: [...late, ...leaving], lenient, ...(lenient && { completes: [] }) };
   return {
-    first: isDueFirst ? { ...shared, expected: first, postponed: [...late, ...leaving], lenient } : undefined,
-    late:
-      late.length > 0 || (isDueFirst && lenient)
-        ? { ...shared, expected: joining, postponed: [], lenient: false }
-        : undefined,
+    first: isDueFirst ? { ...shared, ...early } : undefined,
+    late: late.length > 0 || (isDueFirst && lenient) ? { ...shared, expected: joining } : undefined,
   };
 }

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { systemNamespace } from "../../cluster/marks";
+import { type Path, pathNames } from "../../cluster/probe/checks";
 import type { Amount } from "../../cluster/rollout/policy";
 import { taintEffect } from "../config/node-marks";
-import { complain, delegate, isBlank, section } from "../config/section";
+import { complain, delegate, isBlank, isMap, section } from "../config/section";
 import { labelName, type NodeChoice, nodeChoice, type NodeChoiceArgs } from "../config/selector";
-import { choice, image, integer, Invalid, list, matching, seconds, setting, text } from "../config/values";
+import { choice, image, integer, Invalid, list, matching, nearest, seconds, setting, text } from "../config/values";
 import { checksSchema } from "./checks-settings";
 
 const probeImage = "docker.io/library/busybox:1.37.0";
@@ -40,6 +41,35 @@ function waves(value: unknown): Amount[] {
     throw new Invalid(`There can be ${mostWaves} waves.`, "For small steps, set maxUnavailable.");
   }
   return all;
+}
+
+export type AcceptedLosses = Readonly<Record<string, readonly Path[]>>;
+
+/** Without these no check means anything, and `gate: readiness` says so honestly. */
+const essentialPaths: readonly Path[] = ["pod", "service", "serviceChange"];
+
+function lossyPath(value: unknown): Path {
+  const candidates = pathNames.filter((path) => !essentialPaths.includes(path));
+  const found = candidates.find((path) => path.toLowerCase() === text(value).toLowerCase());
+  if (found) return found;
+  if (essentialPaths.some((path) => path === value)) {
+    throw new Invalid("Checks between pods and of Services always count.", `Name one of ${candidates.join(", ")}.`);
+  }
+  const guess = nearest(text(value), candidates);
+  throw new Invalid(
+    "There is no such path.",
+    guess ? `Did you mean ${guess}?` : `Name one of ${candidates.join(", ")}.`,
+  );
+}
+
+function acceptedLosses(value: unknown): AcceptedLosses {
+  if (!isMap(value)) {
+    throw new Invalid(
+      "A loss is accepted for one change, so this must be a map from that change's name to its paths.",
+      "Write it like {kube-proxy-1a2b3c4d5e: [nodePort]}, with the name that the preview or the failure gives.",
+    );
+  }
+  return Object.fromEntries(Object.entries(value).map(([change, paths]) => [change, list(lossyPath)(paths)]));
 }
 
 const operators = { exists: "Exists", equal: "Equal" } as const;
@@ -115,6 +145,11 @@ export const rolloutSchema = section({
    * does not work. Default: `traffic`.
    */
   gate: setting(choice("traffic", "readiness")).default("traffic"),
+  /**
+   * Paths that one change is meant to close, under the name that the preview or a failure gives that change: like
+   * `{kube-proxy-1a2b3c4d5e: [nodePort]}`. It holds for no other change.
+   */
+  acceptLoss: setting<AcceptedLosses, Readonly<Record<string, readonly Path[]>>>(acceptedLosses).default({}),
   /** The short-lived pods that send the traffic. */
   probe: probeSchema.prefault({}),
   /** Your own, which must pass before the first restart and after each wave. See docs/checks.md. */

@@ -10,8 +10,9 @@ import type { SharedChange } from "../../cluster/steps/shared";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
 import { etcdWork } from "../etcd/plan";
-import { stableJson } from "../kube/hashes";
+import { contentHash, stableJson } from "../kube/hashes";
 import type { Agent, AgentShare } from "./agent";
+import { announceLosses, policyForChange } from "./policy";
 
 export interface SharesPlan {
   readonly before: SharedChange | undefined;
@@ -118,10 +119,15 @@ export function planShares(agent: Agent, outlook: Outlook, policy: Policy, surve
     }
   }
 
+  const policyOf = (shares: AgentShare[]): Policy => {
+    const own = policyForChange(policy, `${agent.name}-${contentHash(shares.map(({ entries }) => entries))}`, survey);
+    if (own.accepted?.length) announceLosses(own, [], survey);
+    return own;
+  };
   const change = (shares: AgentShare[]): SharedChange => ({
     agent: agent.name,
     shares: shares.map(({ name, entries, carriesTraffic }) => ({ name, entries, carriesTraffic })),
-    policy,
+    policy: policyOf(shares),
     serving: outlook.serving,
     etcd: etcd && etcdWork(etcd, survey),
   });

@@ -1,10 +1,11 @@
 // Which waves a run needs. The facts give an estimate; a wave itself goes by the pods that it finds.
-import { type LiveAgent, runsOn } from "../../cluster/agents";
+import { agentOf, type LiveAgent, runsOn } from "../../cluster/agents";
+import { asWritten } from "../../cluster/daemon-set";
 import { nameOf } from "../../cluster/jobs/host-jobs";
 import { namesOf, type NodeFacts } from "../../cluster/nodes";
 import type { Change } from "../../cluster/rollout/change";
 import { type Journal, nodesOf } from "../../cluster/rollout/journal";
-import { isMeantFor } from "../../cluster/rollout/opening";
+import { isHeldBack, isMeantFor } from "../../cluster/rollout/opening";
 import { type Policy, reasonToSkip, waveGoals } from "../../cluster/rollout/policy";
 import type { Wave } from "../../cluster/steps/roll";
 import { listOf } from "../../cluster/wording";
@@ -12,7 +13,7 @@ import { checkNodeCount } from "../checks/size";
 import type { Survey } from "../checks/survey";
 import type { Agent } from "./agent";
 import { checkJournalFits } from "./journal-size";
-import { checkChoices, checkProbeTolerates } from "./policy";
+import { announceLosses, checkChoices, checkProbeTolerates } from "./policy";
 import { type Course, describeChange, describeCourse, describeSettings } from "./sentences";
 import type { Outlook } from "./shares-plan";
 import { revisionOf } from "./standing";
@@ -54,7 +55,8 @@ function verbFor({ agent, change, from }: Situation, behind: readonly NodeFacts[
   return handsOver ? `takes over from ${nameOf(handover)} on` : "restarts on";
 }
 
-function announce(situation: Situation, behind: readonly NodeFacts[], course: Course, { findings }: Survey): void {
+function announce(situation: Situation, behind: readonly NodeFacts[], course: Course, survey: Survey): void {
+  const { findings } = survey;
   const { agent, from, drift, policy, journal } = situation;
   const repairs = drift !== undefined && !isChanged(situation) && !journal.rollout;
   const parts = [
@@ -68,8 +70,12 @@ function announce(situation: Situation, behind: readonly NodeFacts[], course: Co
   if (drift !== undefined && isChanged(situation) && !journal.rollout) {
     findings.warn(`${drift}; the edit is undone too.`);
   }
+  const before = journal.rollout ? agentOf(journal.rollout.origin) : from;
+  announceLosses(policy, before ? (agent.losses?.(before.settings) ?? []) : [], survey);
   if (policy.gate === "readiness") {
-    findings.skip(`traffic after ${agent.name} changes`, "weft:rollout.gate is readiness");
+    const reason =
+      survey.rollout.gate === "readiness" ? "weft:rollout.gate is readiness" : "the cluster has no pod network yet";
+    findings.skip(`traffic after ${agent.name} changes`, reason);
   }
 }
 
@@ -99,10 +105,11 @@ function warnOfSkipped(
 export interface Waves extends Pick<Outlook, "stopped" | "skipped"> {
   /** One entry for each wave of the policy: its input if it is due. */
   readonly waves: (Wave | undefined)[];
+  readonly heldBack?: Agent["daemonSet"] | undefined;
 }
 
 export function planWaves(situation: Situation, survey: Survey): Waves {
-  const { agent, change, journal, drift, policy } = situation;
+  const { agent, change, from, journal, drift, policy } = situation;
   const { nodes } = survey.facts;
   const { rollout } = journal;
   const behind = nodesBehind(situation, nodes);
@@ -116,13 +123,15 @@ export function planWaves(situation: Situation, survey: Survey): Waves {
   const end = goals[lastWave - 1] ?? 0;
   warnOfSkipped(situation, behind, survey);
   const skipped = namesOf(behind.filter((node) => reasonToSkip(node, policy) && !survey.leaving.includes(node.name)));
-  const rest = { stopped: pending.length > 0 && end < course.nodes.length, skipped };
+  const heldBack = from && isHeldBack(change, lastWave, isChanged(situation)) ? asWritten(from.daemonSet) : undefined;
+  const rest = { stopped: pending.length > 0 && end < course.nodes.length, skipped, ...(heldBack && { heldBack }) };
 
   const unsettled =
     rollout && (rollout.soaking.length > 0 || pending.some(({ name }) => rollout.inFlight.includes(name)));
   const needsTidying = rollout ? pending.length === 0 && !unsettled : journal.behind.length > behind.length;
   const moves = end > done.length || (lastWave > 0 && unsettled);
-  if (!(isChanged(situation) || drift !== undefined || moves || needsTidying)) {
+  const isChecked = heldBack !== undefined && rollout?.target === revisionOf(agent);
+  if (isChecked || !(isChanged(situation) || drift !== undefined || moves || needsTidying)) {
     if (pending.length > 0) {
       survey.findings.announce(
         `${agent.name}: stopped after wave ${lastWave}; still to go: ${listOf(namesOf(pending))}.`,
@@ -145,7 +154,9 @@ export function planWaves(situation: Situation, survey: Survey): Waves {
   const due = [...earlier, lastWave];
   const waves = policy.waves.map((_, index) => {
     const number = due.find((candidate) => Math.max(candidate, 1) === index + 1);
-    return number === undefined ? undefined : { change, policy, number, opens: number === due[0] };
+    return number === undefined
+      ? undefined
+      : { change, policy, number, opens: number === due[0], closes: number === lastWave };
   });
   return { ...rest, waves };
 }

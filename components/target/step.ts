@@ -3,6 +3,7 @@ import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { Access } from "../../cluster/api/kubeconfig";
 import type { StepInput, StepName, StepRequest } from "../../cluster/steps/catalogue";
+import { isMap } from "../config/section";
 import { commandFor } from "./step-command";
 
 export interface Connection {
@@ -31,6 +32,11 @@ export interface Step<Name extends StepName> {
   readonly printsData?: boolean;
 }
 
+/** The stack's own checks hold credentials, and travel in the policy of every step that gates a change. */
+function hasUserChecks(input: unknown): boolean {
+  return isMap(input) && isMap(input.policy) && Array.isArray(input.policy.checks) && input.policy.checks.length > 0;
+}
+
 /** A step that is due gets an input that no earlier run had. One that is not runs nothing, and ignores all changes. */
 export function declareStep<Name extends StepName>(
   name: string,
@@ -48,7 +54,7 @@ export function declareStep<Name extends StepName>(
     } satisfies StepRequest);
   const request = pulumi.Output.isInstance<unknown>(input) ? input.apply(requestWith) : requestWith(input);
   const stdin = withSource<string>(connection, request);
-  const hidden = secret || connection.isSecret;
+  const hidden = secret || connection.isSecret || hasUserChecks(input);
   const args = {
     create: input && commandFor(step),
     delete: release && commandFor("release"),

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { hostRecordsAmong } from "../../../cluster/host-records";
 import { journalAmong } from "../../../cluster/rollout/journal";
 import { recordAmong } from "../../../cluster/shared/record";
-import { steps } from "../../../cluster/steps/catalogue";
+import { changeShared } from "../../../cluster/steps/shared";
 import { removalAmong } from "../../../cluster/uninstall/record";
 import { ClusterNetwork } from "../../../components";
 import { secondStack } from "../../../components/checks/ownership";
@@ -157,7 +157,7 @@ describe("the record of a cluster-wide change that is under way", () => {
     const { plugin } = await plan(network("calico"));
     expect(workOf(plugin)).toEqual([]);
 
-    await steps.changeShared(context, plugin.shares.before!);
+    await changeShared(context, plugin.shares.before!);
     expect(pool().natOutgoing).toBe(true);
     const { metadata, data } = objects.get(systemMap("weft-shared-calico"));
     // A real server adds the namespace.

@@ -1,19 +1,18 @@
 // What was tried, and which end of a path that fails is at fault.
 import { type Family, familyOf } from "../cidr";
+import { type CheckResult, describeFailure, hasPassed, type Path } from "./checks";
 
-export const layers = ["pod", "fullSize", "service", "nodePort", "dns", "api"] as const;
-
-export type Layer = (typeof layers)[number];
-
-/** One path, tried at one layer from a new pod. */
+/** One path, as it was tried. */
 export interface Attempt {
-  readonly layer: Layer;
+  readonly layer: Path;
   readonly from: string;
   /** The node at the far end. A Service, DNS and the API have none. */
   readonly to?: string | undefined;
   /** What was connected to, or for DNS, the answer that was expected. */
   readonly address: string;
   readonly passed: boolean;
+  /** How it failed, in words. */
+  readonly seen?: string | undefined;
 }
 
 export interface Blame {
@@ -29,7 +28,7 @@ export function crosses(attempt: Attempt): attempt is Attempt & { to: string } {
   return attempt.to !== undefined && attempt.to !== attempt.from;
 }
 
-export function failedAt(attempts: readonly Attempt[], ...wanted: Layer[]): Attempt[] {
+export function failedAt(attempts: readonly Attempt[], ...wanted: Path[]): Attempt[] {
   return attempts.filter(({ layer, passed }) => !passed && wanted.includes(layer));
 }
 
@@ -53,7 +52,7 @@ function blameAmong(attempts: readonly Attempt[]): Record<End, string[]> {
 }
 
 /** Each IP version is judged alone, since one can fail while the other works. */
-export function blameAt(attempts: readonly Attempt[], layer: Layer): Blame {
+export function blameAt(attempts: readonly Attempt[], layer: Path): Blame {
   const inFamily = (family: Family): Record<End, string[]> =>
     blameAmong(attempts.filter((attempt) => attempt.layer === layer && familyOf(attempt.address) === family));
   const [four, six] = [inFamily(4), inFamily(6)];
@@ -65,4 +64,43 @@ export function suspectsOf({ from, to }: Attempt, { senders, receivers }: Blame)
   const far = to === undefined || to === from ? [] : [to];
   const blamed = [...(senders.has(from) ? [from] : []), ...far.filter((node) => receivers.has(node))];
   return blamed.length > 0 ? blamed : [from, ...far];
+}
+
+export function attemptOf(result: CheckResult): Attempt {
+  const { path: layer, from, to, address } = result;
+  return {
+    layer,
+    from,
+    to,
+    address,
+    passed: hasPassed(result),
+    ...(!hasPassed(result) && { seen: describeFailure(result) }),
+  };
+}
+
+/** Failures between pods have two ends, and one bad node must not count against the good ones that cannot reach it. */
+export function isBetweenPods({ path, outcome }: CheckResult): boolean {
+  return (path === "pod" || path === "fullSize") && outcome !== "other-source";
+}
+
+/** The failed checks, under each node that may be at fault for them. */
+export function failuresByNode(results: readonly CheckResult[]): Map<string, CheckResult[]> {
+  const failures = new Map<string, CheckResult[]>();
+  const blames = new Map<string, Blame>();
+  const suspectsIn = (failure: CheckResult): string[] => {
+    if (!isBetweenPods(failure)) return [failure.node];
+    const { key, path } = failure;
+    const blame = blames.get(key) ?? blameAt(results.filter((each) => each.key === key).map(attemptOf), path);
+    blames.set(key, blame);
+    return suspectsOf(attemptOf(failure), blame);
+  };
+  for (const failure of results.filter((result) => !hasPassed(result))) {
+    for (const node of suspectsIn(failure)) failures.set(node, [...(failures.get(node) ?? []), failure]);
+  }
+  return failures;
+}
+
+/** The nodes that may be at fault for a failure among the checks that always count. */
+export function suspectsAmong(results: readonly CheckResult[]): Set<string> {
+  return new Set(failuresByNode(results.filter(({ always }) => always)).keys());
 }

@@ -1,0 +1,151 @@
+// The kinds of check, each with what counts as a pass. targets.ts says between which ends they are made.
+import type { V1Pod, V1Service } from "@kubernetes/client-node";
+import { canonicalAddress, type Family, familyOf } from "../cidr";
+import { endpointAt } from "../endpoint";
+import { type Check, noProbePod, type Observation, type Path, type Source, type Working } from "./checks";
+import { ports } from "./objects";
+import type { ProbedNode } from "./probed-nodes";
+import { addressesOf, type Answer, failed, passed, type Senders } from "./senders";
+
+export interface CheckOptions {
+  readonly senders: Senders;
+  /** Where the host pods listen. */
+  readonly hostServerPort: number;
+  readonly pinsClients: boolean;
+  /** The stack changes the MTU, so pods differ in theirs until all have been made again. */
+  readonly changesMtu: boolean;
+  /** What is known to work on the node. A source address must be the one that it names. */
+  readonly expected: Working | undefined;
+}
+
+/** One end of a check. It has no pod if that did not start. */
+export interface End {
+  readonly node: ProbedNode;
+  readonly pod: V1Pod | undefined;
+  readonly words: string;
+}
+
+export interface Target extends Partial<Pick<Check, "always" | "isSerial" | "failsAtOnce" | "dependents">> {
+  readonly path: Path;
+  /** Tells the checks of a path apart in a baseline. */
+  readonly variant?: string;
+  readonly to?: ProbedNode;
+  readonly address: string;
+  readonly words: string;
+}
+
+export function inFamily(addresses: readonly string[], family: Family): string | undefined {
+  return addresses.find((address) => familyOf(address) === family);
+}
+
+export function nameOf({ metadata }: V1Pod): string | undefined {
+  return metadata?.name;
+}
+
+export class CheckBuilder {
+  /** @param node The node that the checks are about. */
+  constructor(
+    private readonly node: string,
+    private readonly options: CheckOptions,
+  ) {}
+
+  check(from: End, target: Target, attempt: (from: V1Pod, key: string) => Promise<Observation>): Check {
+    const { variant, to, words, always = false, ...rest } = target;
+    const family = familyOf(target.address);
+    const key = target.path === "dns" ? "dns" : [target.path, family, ...(variant ? [variant] : [])].join("/");
+    const missing: Observation = { outcome: "no-result", detail: noProbePod };
+    return {
+      ...rest,
+      key,
+      failsAtOnce: rest.failsAtOnce ?? !from.pod,
+      family,
+      always,
+      node: this.node,
+      from: from.node.name,
+      to: to?.name,
+      sender: from.words,
+      target: words,
+      attempt: () => (from.pod ? attempt(from.pod, key) : Promise.resolve(missing)),
+    };
+  }
+
+  /** Only this pod may answer: nodes that hand out addresses each by itself can give the same one. */
+  toPod(from: End, server: V1Pod | undefined, target: Target, port: number, notesSource = false): Check {
+    return this.check(server ? from : { ...from, pod: undefined }, target, async (pod, key) => {
+      const answer = await this.options.senders.who(pod, endpointAt(target.address, port));
+      if (!answer || answer.name !== nameOf(server ?? {})) return failed();
+      return notesSource ? this.bySource(from, answer, target, key) : passed;
+    });
+  }
+
+  /** Both endpoints must answer: a proxy that cannot balance still serves a single one. */
+  toEndpoints(from: End, target: Target, port: number): Check {
+    const areBoth = (answers: Answer[]): boolean =>
+      this.options.pinsClients || new Set(answers.map(({ name }) => name)).size > 1;
+    return this.check(from, target, async (pod) => {
+      const answers = await this.options.senders.whoUntil(pod, endpointAt(target.address, port), areBoth);
+      if (answers && areBoth(answers)) return passed;
+      return failed(answers && `reaches only one of the two endpoints of ${target.words}`);
+    });
+  }
+
+  toService(from: End, { spec }: V1Service, name: string, kind: Pick<Target, "path" | "always">): Check[] {
+    return (spec?.clusterIPs ?? []).map((address) =>
+      this.toEndpoints(from, { ...kind, address, words: `${name} (${address})` }, ports.direct),
+    );
+  }
+
+  /** TCP agrees on the smaller MTU of its two ends, and so hides a mismatch. */
+  fullSizeDatagram(from: End, target: Pick<Target, "address" | "words"> & { to: ProbedNode }): Check {
+    const { senders, changesMtu } = this.options;
+    const { to, address, words } = target;
+    return this.check(from, { ...target, path: "fullSize", variant: "udp", isSerial: true }, async (pod) => {
+      const back = inFamily(addressesOf(pod), familyOf(address)) ?? "";
+      const [own, far] = await Promise.all([senders.mtuOf(pod, address), senders.mtuOf(to.pod, back)]);
+      const wayOut = async (): Promise<Awaited<ReturnType<Senders["route"]>>> => {
+        const route = from.node.host && (await senders.route(from.node.host, address));
+        return route && route.mtu < own ? route : undefined;
+      };
+      const arrives = await senders.datagram(pod, address, [to.pod], changesMtu ? Math.min(own, far) : own);
+      // A larger MTU cannot be tried against an older pod, but it must fit through the node's own tunnel.
+      const narrow = !arrives || own > far ? await wayOut() : undefined;
+      if (arrives && !narrow) return passed;
+      if (!arrives && !(await senders.datagram(pod, address, [to.pod]))) {
+        return failed(`cannot reach ${words} over UDP`);
+      }
+      const limit = narrow ? `, and ${narrow.device} on ${from.node.name} takes ${narrow.mtu} at most` : "";
+      return failed(`has MTU ${own}, but cannot send that much in one piece to ${words}, which has MTU ${far}${limit}`);
+    });
+  }
+
+  /** Silence counts as a denial only if it comes twice, each time while an open port answers. */
+  denied(from: End, here: Pick<Target, "to" | "address">): Check {
+    const words = "a port that a NetworkPolicy denies";
+    const target = { ...here, path: "policy", variant: "denies", words, isSerial: true, failsAtOnce: true } as const;
+    return this.check(from, target, async (pod) => {
+      const at = (port: number): Promise<Answer | undefined> =>
+        this.options.senders.who(pod, endpointAt(here.address, port));
+      const knock = async (): Promise<boolean> =>
+        (await this.options.senders.ask(pod, "knock", endpointAt(here.address, ports.denied))) !== undefined;
+      for (let round = 0; round < 2; round++) {
+        const [open, isReached] = await Promise.all([at(ports.direct), knock()]);
+        if (isReached) return failed(`reaches ${words}`);
+        if (!open) return failed(`cannot tell whether a NetworkPolicy is enforced`);
+      }
+      return passed;
+    });
+  }
+
+  /** A pod's own address is never worse than the node's, except where its traffic leaves the pod network. */
+  bySource(from: End, { source: seen }: Answer, { path, words }: Target, key: string): Observation {
+    const isAmong = (addresses: readonly string[]): boolean => addresses.map(canonicalAddress).includes(seen);
+    const isOwn = isAmong(addressesOf(from.pod ?? {}));
+    const source: Source = isOwn ? "own" : isAmong(from.node.addresses) ? "node" : "other";
+    const before = this.options.expected?.[key];
+    if (typeof before !== "string" || source === before || (path !== "egress" && before !== "own")) {
+      return { ...passed, source };
+    }
+    const was = { own: "its own address", node: "its node's address", other: "another address" }[before];
+    return { outcome: "other-source", source, detail: `reaches ${words} as ${seen}, and no longer with ${was}` };
+  }
+}

@@ -1,0 +1,136 @@
+// The probe for nodes that have no baseline: new ones, and those whose agents have been installed or taken over.
+import { newLitter } from "../leftovers";
+import type { LiveNodes } from "../live-nodes";
+import { systemNamespace } from "../marks";
+import { isUnverified, namesOf, type NodeFacts } from "../nodes";
+import type { StepContext } from "../steps/context";
+import { allFinished, inBatches } from "../waiting";
+import { listOf } from "../wording";
+import { failuresByNode, isBetweenPods } from "./attempts";
+import {
+  type CheckResult,
+  faultsAmong,
+  hasPassed,
+  type Path,
+  withoutAccepted,
+  type Working,
+  workingIn,
+} from "./checks";
+import { choosePeerNodes } from "./peers";
+import { probeBatchSize, Prober } from "./prober";
+import type { ProbeSettings } from "./settings";
+import { adviceOnLoss, explainFaults, type Failures, type Transport } from "./verdict";
+
+/** The probe's image may have to be pulled, and on a new network the DNS pods are still starting. */
+const startSeconds = 120;
+const dnsSeconds = 120;
+/** With three, a node that reaches nobody can be told from the nodes that cannot reach it. */
+const peersWanted = 3;
+
+export interface FirstProbe {
+  readonly probe: ProbeSettings;
+  readonly transport: Transport;
+  /** The paths that a new node may lack, under the name of its join. */
+  readonly accepted: Readonly<Record<string, readonly Path[]>>;
+}
+
+export interface FirstVerdict {
+  readonly faults: Failures;
+  /** Nodes that take workloads already, and have no room for the probe's pods. */
+  readonly unchecked: Failures;
+}
+
+/** What `weft:rollout.acceptLoss` calls a node's join. */
+export function joinName(node: string): string {
+  return `join-${node}`;
+}
+
+async function judgeNodes(
+  prober: Prober,
+  { probe, transport, accepted }: FirstProbe,
+  judged: readonly NodeFacts[],
+  peers: readonly NodeFacts[],
+  signal: AbortSignal,
+): Promise<Failures> {
+  const { hasDns } = await prober.services.setUp();
+  const required = { api: probe.timeoutSeconds, ...(hasDns && { dns: dnsSeconds }) };
+  const all = [...peers, ...judged];
+  const results = await prober.probe(namesOf(all), { signal, required });
+
+  // A new node must have every path that the admitted nodes have.
+  const admitted = namesOf(all.filter((node) => !isUnverified(node)));
+  const model = workingIn(
+    results.filter((each) => hasPassed(each) && (admitted.length === 0 || admitted.includes(each.node))),
+  );
+  const joining = new Set(namesOf(judged.filter(isUnverified)));
+  const expected = (node: string): Working =>
+    joining.has(node) ? withoutAccepted(model, accepted[joinName(node)] ?? []) : {};
+  const failures = failuresByNode(results);
+  const faults = new Map(namesOf(judged).map((node) => [node, faultsAmong(failures.get(node) ?? [], expected(node))]));
+
+  // Those paths had little time at first, and nobody knew which source address to expect.
+  const isDoubtful = (node: string): boolean => {
+    const own = faults.get(node) ?? [];
+    const differs = ({ key, source }: CheckResult): boolean =>
+      source !== undefined && ![undefined, true, source].includes(expected(node)[key]);
+    return (
+      !own.some(({ always }) => always) &&
+      (own.length > 0 || results.some((each) => each.node === node && differs(each)))
+    );
+  };
+  const doubtful = [...joining].filter(isDoubtful);
+  if (doubtful.length > 0) {
+    const again = await prober.probe(doubtful, { signal, required, expected });
+    const others = results.filter((each) => !doubtful.includes(each.node) && isBetweenPods(each));
+    const remaining = failuresByNode([...others, ...again]);
+    for (const node of doubtful) faults.set(node, faultsAmong(remaining.get(node) ?? [], expected(node)));
+  }
+
+  const explain = (node: string, own: readonly CheckResult[]): string =>
+    [explainFaults(own, transport), adviceOnLoss(own, joinName(node))].filter(Boolean).join("\n");
+  const verdict: Failures = new Map(
+    [...faults].flatMap(([node, own]) => (own.length > 0 ? [[node, explain(node, own)]] : [])),
+  );
+  const present = new Set(prober.nodes.names);
+  for (const node of namesOf(judged)) if (!present.has(node)) verdict.set(node, "the probe's pod has been stopped");
+  return verdict;
+}
+
+export async function probeFirstTime(
+  context: StepContext,
+  input: FirstProbe,
+  nodes: LiveNodes,
+  { proven, unproven }: { readonly proven: readonly NodeFacts[]; readonly unproven: readonly NodeFacts[] },
+): Promise<FirstVerdict> {
+  const { signal, report } = context;
+  const run = { ...input.probe, ...newLitter(input.probe.namespace) };
+  const prober = await Prober.open(context, run, { namespace: systemNamespace }, (name) => nodes.get(name));
+  const verdict: FirstVerdict = { faults: new Map(), unchecked: new Map() };
+  const enlist = async (node: NodeFacts): Promise<NodeFacts[]> => {
+    const { pod, host } = await prober.nodes.enlist(node.name, { timeoutMs: startSeconds * 1000, signal });
+    if (host?.kind === "refused") report(`not checked: the paths of the host ${node.name}, since ${host.reason}`);
+    if (!pod) return [node];
+    const isBusy = pod.kind === "unavailable" && !isUnverified(node);
+    if (unproven.includes(node)) {
+      verdict[isBusy ? "unchecked" : "faults"].set(node.name, `a new pod does not run: ${pod.reason}`);
+    }
+    return [];
+  };
+  try {
+    report(`sending traffic from ${listOf(namesOf(unproven))}`);
+    const enlisted: NodeFacts[] = [];
+    for (const batch of inBatches([...choosePeerNodes(proven).slice(0, peersWanted), ...unproven], probeBatchSize)) {
+      enlisted.push(...(await allFinished(batch.map(enlist))).flat());
+    }
+    const judged = enlisted.filter((node) => unproven.includes(node));
+    const peers = enlisted.filter((node) => !unproven.includes(node));
+    if (enlisted.length === 0) {
+      return { faults: new Map([...verdict.faults, ...verdict.unchecked]), unchecked: new Map() };
+    }
+    if (judged.length === 0) return verdict;
+    for (const [node, fault] of await judgeNodes(prober, input, judged, peers, signal)) verdict.faults.set(node, fault);
+    return verdict;
+  } finally {
+    await prober.close();
+  }
+}

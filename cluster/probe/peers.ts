@@ -1,0 +1,19 @@
+import { isControlPlane, type NodeFacts } from "../nodes";
+
+/** Puts a control plane and then the workers first, because firewalls often treat the two differently. */
+export function choosePeerNodes(nodes: readonly NodeFacts[]): NodeFacts[] {
+  const controlPlanes = nodes.filter(isControlPlane);
+  return [...controlPlanes.slice(0, 1), ...nodes.filter((node) => !isControlPlane(node)), ...controlPlanes.slice(1)];
+}
+
+/**
+ * Whom a node sends to. It stands in a ring with the others, sorted by name, and each sends the same few steps ahead,
+ * so each is also sent to by as many. Only one step is short, because neighbours by name often share a rack.
+ */
+export function peersOf(node: string, others: readonly string[]): string[] {
+  const ring = [...new Set([node, ...others])].sort();
+  const spare = Math.max(0, ring.length - 4);
+  const steps = [1, 2 + Math.floor(spare / 4), 3 + Math.floor(spare / 2)].filter((step) => step < ring.length);
+  const place = ring.indexOf(node);
+  return steps.flatMap((step) => ring[(place + step) % ring.length] ?? []);
+}

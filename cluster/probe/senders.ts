@@ -1,0 +1,97 @@
+// One attempt at each kind of traffic, made of the requests that probe.sh knows.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { V1Pod } from "@kubernetes/client-node";
+import { canonicalAddress, familyOf, isAddress } from "../cidr";
+import type { Observation } from "./checks";
+import { udpPort } from "./objects";
+import type { Ask } from "./shells";
+
+/** With two endpoints, one of them is missed once in a million attempts. */
+const requestsPerAttempt = 20;
+const headerBytes = { 4: 28, 6: 48 } as const;
+const smallDatagramBytes = 200;
+/** A TFTP request cannot be much larger. */
+const largestDatagramBytes = 60_000;
+const countsPerDatagram = 5;
+const countEveryMs = 40;
+
+export const passed: Observation = { outcome: "ok" };
+
+export function failed(detail?: string): Observation {
+  return { outcome: "failed", detail };
+}
+
+/** What server.sh says. */
+export interface Answer {
+  readonly name: string;
+  readonly port: number;
+  readonly source: string;
+}
+
+export function addressesOf({ status }: V1Pod): string[] {
+  return (status?.podIPs ?? []).map(({ ip }) => ip);
+}
+
+export class Senders {
+  private readonly mtus = new Map<string | undefined, number>();
+  /** By pod: the end of the queue of datagrams for it. */
+  private readonly queues = new Map<string | undefined, Promise<unknown>>();
+
+  constructor(readonly ask: Ask) {}
+
+  async who(from: V1Pod, endpoint: string): Promise<Answer | undefined> {
+    const [name, port, written = ""] = (await this.ask(from, "who", endpoint)) ?? [];
+    const source = written.replace(/^\[|\]$/g, "").replace(/^::ffff:(?=.*\.)/, "");
+    return name && isAddress(source) ? { name, port: Number(port), source: canonicalAddress(source) } : undefined;
+  }
+
+  /** Asks until the answers so far are `enough`. Returns `undefined` as soon as one request gets no answer. */
+  async whoUntil(from: V1Pod, endpoint: string, enough: (answers: Answer[]) => boolean): Promise<Answer[] | undefined> {
+    const answers: Answer[] = [];
+    do {
+      const answer = await this.who(from, endpoint);
+      if (!answer) return undefined;
+      answers.push(answer);
+    } while (!enough(answers) && answers.length < requestsPerAttempt);
+    return answers;
+  }
+
+  /** The device over which a pod or a host sends to an address. */
+  async route(from: V1Pod, address: string): Promise<{ device: string; mtu: number } | undefined> {
+    const [device, mtu] = (await this.ask(from, "route", address)) ?? [];
+    return device ? { device, mtu: Number(mtu) } : undefined;
+  }
+
+  async mtuOf(pod: V1Pod, towards: string): Promise<number> {
+    const mtu = this.mtus.get(pod.metadata?.name) ?? (await this.route(pod, towards))?.mtu;
+    if (mtu) this.mtus.set(pod.metadata?.name, mtu);
+    return mtu ?? 0;
+  }
+
+  /**
+   * Whether a datagram of this size reaches one of the receivers in one piece. Not every BusyBox can listen on UDP, so
+   * their kernels' counters tell, and each receiver is sent one datagram at a time.
+   */
+  datagram(from: V1Pod, address: string, receivers: readonly V1Pod[], bytes = smallDatagramBytes): Promise<boolean> {
+    const count = async (): Promise<{ datagrams: number; fragments: number }> => {
+      const counts = await Promise.all(receivers.map((receiver) => this.ask(receiver, "count")));
+      const sum = (column: number): number => counts.reduce((total, row) => total + Number(row?.[column]), 0);
+      return { datagrams: sum(0), fragments: sum(1) };
+    };
+    const send = async (): Promise<boolean> => {
+      const before = await count();
+      const data = Math.min(bytes, largestDatagramBytes) - headerBytes[familyOf(address)];
+      await this.ask(from, "send", address, udpPort, data);
+      for (let looks = 0; looks < countsPerDatagram; looks++) {
+        const after = await count();
+        if (after.datagrams > before.datagrams) return after.fragments === before.fragments;
+        await sleep(countEveryMs);
+      }
+      return false;
+    };
+    const names = receivers.map(({ metadata }) => metadata?.name);
+    const sent = Promise.allSettled(names.map((name) => this.queues.get(name) ?? Promise.resolve())).then(send);
+    for (const name of names) this.queues.set(name, sent);
+    return sent;
+  }
+}

@@ -1,0 +1,99 @@
+// The probe's Services and its NetworkPolicy, and the Services that every cluster has.
+import type { V1Service } from "@kubernetes/client-node";
+import type { Api } from "../api/client";
+import { paths } from "../api/paths";
+import { litterQuery } from "../leftovers";
+import { labels, systemNamespace } from "../marks";
+import { asBlocked, ProbeBlocked } from "./blocked";
+import { networkPolicy, ports, type ProbeRun, service, type ServiceRole } from "./objects";
+
+/** Selects the cluster's DNS in kube-system: its Service, and its pods. */
+export const dnsQuery = { labelSelector: "k8s-app=kube-dns" };
+
+export interface StandingServices {
+  readonly older: V1Service;
+  readonly local: V1Service;
+  readonly api: V1Service;
+  readonly hasDns: boolean;
+}
+
+export class ProbeServices {
+  /** What a quota, an admission rule or a missing right forbids, with the API's reason. */
+  readonly refusals = new Map<"NodePorts" | "NetworkPolicies", string>();
+  private standing: Promise<StandingServices> | undefined;
+  private latest: V1Service | undefined;
+
+  constructor(
+    private readonly api: Api,
+    private readonly run: ProbeRun,
+  ) {}
+
+  /** Makes those that are there before a change, unless an earlier step has. */
+  setUp(): Promise<StandingServices> {
+    return (this.standing ??= this.makeStanding().catch((error: unknown) => {
+      this.standing = undefined;
+      throw error;
+    }));
+  }
+
+  /** Rules for an older Service stay in the kernel whatever becomes of the proxy. Only a new one shows that it works. */
+  async renew(): Promise<V1Service> {
+    if (this.latest) await this.api.delete(this.pathOf(this.latest));
+    return (this.latest = await this.createService("new"));
+  }
+
+  /** Points the Service at another port of its endpoints. */
+  async change(fresh: V1Service): Promise<void> {
+    const changed = fresh.spec?.ports?.map((port) => ({ ...port, targetPort: ports.changed }));
+    await this.api.merge(this.pathOf(fresh), { spec: { ports: changed } });
+  }
+
+  private pathOf({ metadata }: V1Service): string {
+    return paths.services(this.run.namespace, metadata?.name);
+  }
+
+  private async makeStanding(): Promise<StandingServices> {
+    const [{ items }, api, dns] = await Promise.all([
+      this.api.list<V1Service>(paths.services(this.run.namespace), litterQuery(this.run)),
+      this.api.get<V1Service>(paths.services("default", "kubernetes")),
+      this.api.list<V1Service>(paths.services(systemNamespace), dnsQuery),
+    ]);
+    const made = (role: ServiceRole): V1Service | undefined =>
+      items.find(({ metadata }) => metadata?.labels?.[labels.probe] === role);
+    this.latest ??= made("new");
+    if (items.length === 0) {
+      const policy = networkPolicy(this.run);
+      const path = paths.networkPolicies(this.run.namespace, policy.metadata?.name);
+      await this.unlessRefused("NetworkPolicies", () => this.create(path, policy));
+    }
+    const older = made("older") ?? (await this.createService("older"));
+    return { older, local: made("local") ?? (await this.createService("local")), api, hasDns: dns.items.length > 0 };
+  }
+
+  private async createService(role: ServiceRole): Promise<V1Service> {
+    const create = (hasNodePort: boolean): Promise<V1Service> => {
+      const wanted = service(this.run, role, hasNodePort);
+      return this.create(this.pathOf(wanted), wanted);
+    };
+    return (role === "older" ? undefined : await this.unlessRefused("NodePorts", () => create(true))) ?? create(false);
+  }
+
+  private async unlessRefused<T>(
+    what: "NodePorts" | "NetworkPolicies",
+    make: () => Promise<T>,
+  ): Promise<T | undefined> {
+    try {
+      return await make();
+    } catch (error) {
+      if (!(error instanceof ProbeBlocked)) throw error;
+      this.refusals.set(what, error.reason);
+      return undefined;
+    }
+  }
+
+  private create<T extends object>(path: string, object: T): Promise<T> {
+    return this.api.apply(path, object).catch((error: unknown) => {
+      throw asBlocked(this.run.namespace, error);
+    });
+  }
+}

@@ -1,0 +1,37 @@
+// When the stack's own checks count for a change.
+import { Failure } from "../failure";
+import { describeByNode } from "../probe/verdict";
+import { listOf } from "../wording";
+import { lackedTraffic } from "./baseline";
+import type { Rollout } from "./journal";
+import type { Policy } from "./policy";
+import { runUserChecks } from "./user-checks";
+
+type CheckState = Pick<Rollout, "baselines" | "failedChecks">;
+
+/** Runs them before the change. One that fails could not tell harm, unless the change is to repair the network. */
+export async function noteUserChecks(
+  { checks = [] }: Policy,
+  state: CheckState,
+  { signal, report }: { readonly signal: AbortSignal; readonly report: (line: string) => void },
+): Promise<void> {
+  if (checks.length === 0) return;
+  const failures = await runUserChecks(checks, signal);
+  if (failures.size > 0 && !state.baselines.some(lackedTraffic)) {
+    throw new Failure(`weft:rollout.checks fails before the change.\n${describeByNode(failures)}`);
+  }
+  state.failedChecks = [...failures.keys()];
+  if (failures.size > 0) report(`${listOf(state.failedChecks)} fails already, and counts from when it first passes`);
+}
+
+export async function requireUserChecks(
+  { checks = [] }: Policy,
+  state: CheckState,
+  signal: AbortSignal,
+): Promise<void> {
+  if (checks.length === 0) return;
+  const failures = await runUserChecks(checks, signal);
+  const stillFailing = (state.failedChecks ?? []).filter((name) => failures.delete(name));
+  if (failures.size > 0) throw new Failure(`weft:rollout.checks fails after the change.\n${describeByNode(failures)}`);
+  state.failedChecks = stillFailing;
+}

@@ -1,7 +1,7 @@
 // The jobs that any agent's rollout may need.
 import { join } from "node:path";
 import { hostStore } from "../marks";
-import type { OldService } from "../rollout/change";
+import type { OldService, Tunnels } from "../rollout/change";
 import { hostScript, type Job } from "./job";
 
 export function filesJob(
@@ -11,6 +11,20 @@ export function filesJob(
 ): Job {
   const args = [verb, `${hostStore}/files/${agent}`, rolloutId, ...files];
   return { purpose: `${verb} the CNI files`, containers: [hostScript(image, join(__dirname, "keep-files.sh"), args)] };
+}
+
+/** The earlier MTUs lie beside the rollout's copy of the CNI files, and go with that. */
+export function tunnelMtuJob(
+  verb: "raise" | "restore",
+  image: string,
+  { agent, rolloutId }: { agent: string; rolloutId: string },
+  { devices, mtu = "auto" }: Tunnels,
+): Job {
+  const args = [verb, `${hostStore}/files/${agent}/${rolloutId}/mtu`, mtu, ...devices];
+  return {
+    purpose: `${verb} the tunnel's MTU`,
+    containers: [hostScript(image, join(__dirname, "tunnel-mtu.sh"), args)],
+  };
 }
 
 export const retiredSuffix = ".retired";

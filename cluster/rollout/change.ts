@@ -21,6 +21,12 @@ export interface Cutover {
 /** The DaemonSet keeps off a node while the label is `false` there. */
 export type Handover = OldService & { readonly label: string; readonly cutover?: Cutover | undefined };
 
+/** Tunnel devices whose agent gives them a new MTU only when it makes them. Without `mtu` it is the largest that fits. */
+export interface Tunnels {
+  readonly devices: readonly string[];
+  readonly mtu?: string | undefined;
+}
+
 /** What changing one node takes, beyond a new pod. Journals hold this format. */
 export interface Move {
   /** The agent leaves the node, and no new pod comes. */
@@ -32,6 +38,7 @@ export interface Move {
   readonly provenByTraffic?: boolean | undefined;
   /** Pods that start after the change get another MTU than those that run. */
   readonly changesMtu?: boolean | undefined;
+  readonly tunnels?: Tunnels | undefined;
   /** How the agent will program the kernel, if it has several ways. */
   readonly mode: string;
   /** Fails on a node that cannot change to this mode, or lose the agent. */

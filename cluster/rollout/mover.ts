@@ -3,7 +3,7 @@ import type { AgentPods } from "../agent-pods";
 import { agentOf, type GateKind, probeRecord } from "../agents";
 import { currentHash, writeDaemonSet } from "../daemon-set";
 import { Failure } from "../failure";
-import { filesJob, nameOf, oldServiceJob, retireFilesJob } from "../jobs/host-jobs";
+import { filesJob, nameOf, oldServiceJob, retireFilesJob, tunnelMtuJob } from "../jobs/host-jobs";
 import type { Job } from "../jobs/job";
 import type { NodeJobs } from "../jobs/node-jobs";
 import { annotations, labels } from "../marks";
@@ -60,6 +60,7 @@ export class LiveMover implements Mover {
       await stopOldService(context, jobs, policy, handover, node);
       await nodes.mark(node, { labels: { [handover.label]: "true" } });
     }
+    await this.setTunnelMtu("raise", node);
     await this.startPod(node, clear);
     // The gate waits for the pod, and watches the node's traffic meanwhile.
     if (!handover?.cutover) return;
@@ -95,6 +96,7 @@ export class LiveMover implements Mover {
       // Before the earlier agent starts, since it may write newer files than these. It must start even if this fails.
       const kept = { agent: pods.agent.name, rolloutId: rollout.id, files: rollout.move.files };
       if (kept.files.length > 0) await jobs.run(node, filesJob("restore", policy.probe.image, kept));
+      await this.setTunnelMtu("restore", node);
     } finally {
       await this.startEarlier(before);
     }
@@ -105,6 +107,13 @@ export class LiveMover implements Mover {
     const agent = pods.hashOn(node) === undefined ? undefined : agentOf(this.current.daemonSet);
     const record = agent ? probeRecord(agent, passed) : null;
     await nodes.mark(node, { annotations: { [annotations.probed(pods.agent.name)]: record } });
+  }
+
+  private async setTunnelMtu(verb: "raise" | "restore", node: string): Promise<void> {
+    const { policy, rollout, pods, jobs } = this.parts;
+    const { tunnels } = rollout.move;
+    const owner = { agent: pods.agent.name, rolloutId: rollout.id };
+    if (tunnels) await jobs.run(node, tunnelMtuJob(verb, policy.probe.image, owner, tunnels));
   }
 
   private async startEarlier(before: Before): Promise<void> {

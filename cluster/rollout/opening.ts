@@ -88,6 +88,7 @@ export async function openRollout({ context, journal, nodes }: Footing, change: 
     ...move,
     files: [...new Set([...rollout.move.files, ...move.files])],
     changesMtu: (rollout.moved.length > 0 && rollout.move.changesMtu) || move.changesMtu,
+    tunnels: move.tunnels ?? rollout.move.tunnels,
   };
   rollout.isDone = undefined;
   return { daemonSet: live, journal: found, rollout, exposed, mode, presumed: new Set(presumed) };

@@ -29,6 +29,8 @@ export interface Wave {
 
 export interface Undo {
   readonly agent: string;
+  /** The revision from before the rollout. A handover may have none. */
+  readonly origin?: string | undefined;
   readonly policy: Policy;
 }
 
@@ -97,9 +99,10 @@ export function undo(outer: StepContext, input: Undo): Promise<void> {
   return withFooting(outer, input, {}, async (footing) => {
     const { api } = footing.context;
     const { rollout } = footing.journal;
-    // A step can outlive its Pulumi, and may have ended the very rollout that this one is to take back.
-    if (!rollout) throw new Failure(`Another run has just ended the rollout of ${agent}. Run \`pulumi up\` again.`);
     const { items } = await api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: `${labels.agent}=${agent}` });
+    // A step can outlive its Pulumi, and may have ended the very rollout that this one is to take back.
+    if (!rollout && agentOf(items[0])?.revision === input.origin) return;
+    if (!rollout) throw new Failure(`Another run has just ended the rollout of ${agent}. Run \`pulumi up\` again.`);
     const live = items[0] ?? (rollout.origin && (await writeDaemonSet(api, rollout.origin)));
     if (!live) {
       if (rollout.moved.length > 0) {

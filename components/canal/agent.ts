@@ -2,7 +2,7 @@
 import { calicoTraces, touchedFiles } from "../calico/cni";
 import { settingPath } from "../config/findings";
 import { transportOf } from "../flannel/config-files";
-import { annotationPrefix, bridgeSysctl, tracesOf } from "../flannel/host";
+import { annotationPrefix, bridgeSysctl, tracesOf, tunnelDevices } from "../flannel/host";
 import type { Agent } from "../rollout/agent";
 import { type Canal, networkNameOf } from "./objects";
 
@@ -17,9 +17,10 @@ export function onHosts(
   { core, network }: Pick<Canal, "core" | "network">,
   confName: string,
   files: readonly string[],
-): Required<Pick<Agent, "hostFiles" | "hostNeeds" | "hostTraces" | "nodeAnnotations" | "transport">> {
+): Required<Pick<Agent, "hostFiles" | "hostNeeds" | "hostTraces" | "nodeAnnotations" | "transport" | "tunnelDevices">> {
   const [flannel, calico] = [tracesOf(network), calicoTraces(core, confName)];
   return {
+    tunnelDevices: tunnelDevices(network),
     hostFiles: [...touchedFiles(core, confName), `${core.cniBinDir}/flannel`, ...files],
     hostNeeds: { executables: [], modules: { br_netfilter: bridgeSysctl(network) } },
     hostTraces: {

@@ -6,7 +6,7 @@ import type { Agent, Settings } from "../rollout/agent";
 import { mtuEffects } from "../rollout/sentences";
 import { type FlannelNetwork, transportOf, tunnelOf } from "./config-files";
 import { defaultPrefix, etcdUse } from "./etcd";
-import { annotationPrefix, bridgeSysctl, delegatePlugins, installedFiles, tracesOf } from "./host";
+import { annotationPrefix, bridgeSysctl, delegatePlugins, installedFiles, tracesOf, tunnelDevices } from "./host";
 import { flannelDaemonSet, flannelObjects } from "./objects";
 import { defaults, type FlannelSettings } from "./settings";
 
@@ -54,6 +54,7 @@ export function flannelAgent(network: FlannelNetwork): Agent {
     fixed,
     effects: (from) => mtuEffects(from, mtu),
     handover,
+    tunnelDevices: tunnelDevices(network),
     hostFiles: installedFiles(network),
     daemonSet: flannelDaemonSet(network),
     objects: flannelObjects(network),

@@ -19,11 +19,15 @@ export function installedFiles({ cniBinDir }: FlannelNetwork): string[] {
   return [conflistFile, `${cniBinDir}/flannel`];
 }
 
-export function tracesOf(network: FlannelNetwork): HostTraces {
+export function tunnelDevices(network: FlannelNetwork): string[] {
   const { vni = 1 } = tunnelOf(network);
+  return [`flannel.${vni}`, `flannel-v6.${vni}`, "flannel-wg", "flannel-wg-v6"];
+}
+
+export function tracesOf(network: FlannelNetwork): HostTraces {
   return {
     paths: [...installedFiles(network), runDir, "/var/lib/cni/flannel", "/var/lib/cni/networks/cbr0"],
-    links: ["cni0", `flannel.${vni}`, `flannel-v6.${vni}`, "flannel-wg", "flannel-wg-v6"],
+    links: ["cni0", ...tunnelDevices(network)],
     // Any other back end's routes go with its link.
     routes: network.backend === "host-gw" ? network.podCidrs : [],
     chains: ["FLANNEL-"],

@@ -104,6 +104,8 @@ export interface Agent {
   readonly modeChange?: Pick<Move, "check" | "clear">;
   /** The files that it installs on a node, which a rollback restores. */
   readonly hostFiles?: readonly string[];
+  /** Its tunnel devices that would keep their MTU until a reboot. A rollout raises it for them. */
+  readonly tunnelDevices?: readonly string[];
   /** For an agent that kubeadm installs too: `enabled` until it has been told not to. */
   readonly kubeadmAddon?: "enabled" | "settled";
   readonly hostNeeds?: HostNeeds;

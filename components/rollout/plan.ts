@@ -61,7 +61,10 @@ function changeTo(agent: Agent, from?: LiveAgent): Change {
     handover: handover && { ...handover, label: settings.handoverLabel ?? "", cutover },
     files: hostFiles,
     provenByTraffic: agent.provenByTraffic,
-    ...(from?.settings.mtu !== settings.mtu && { changesMtu: true }),
+    ...(from?.settings.mtu !== settings.mtu && {
+      changesMtu: true,
+      tunnels: agent.tunnelDevices && { devices: agent.tunnelDevices, mtu: settings.mtu },
+    }),
     mode: settings.mode ?? "",
     ...modeChange,
   };

@@ -38,7 +38,5 @@ export function describeCourse(verb: string, { nodes, done, lastWave }: Course, 
 }
 
 export function mtuEffects(from: Settings, mtu: number | undefined): string[] {
-  return from.mtu === mtu?.toString()
-    ? []
-    : ["existing pods keep the old MTU until they are made again, and a tunnel device until its node reboots"];
+  return from.mtu === mtu?.toString() ? [] : ["existing pods keep the old MTU until they are made again"];
 }

@@ -32,5 +32,5 @@ export function planUndo(name: string, survey: Survey): Undo | undefined {
   const isBack = !rollout.origin || live?.revision === agentOf(rollout.origin)?.revision;
   if (isBack && moved.length > 0 && reachable.length === 0) return undefined;
   findings.announce(`${name}: the unfinished rollout is taken back; restarts on ${listOf(reachable) || "no node"}.`);
-  return { agent: name, policy: policyFor(survey) };
+  return { agent: name, origin: agentOf(rollout.origin)?.revision, policy: policyFor(survey) };
 }

@@ -108,7 +108,7 @@ async function unusedConfigMaps() {
 
 export async function leftovers() {
   return [
-    ...(await names("pods,services --all-namespaces --selector weft/probe")),
+    ...(await names("pods,services,networkpolicies --all-namespaces --selector weft/probe")),
     ...(await names("secrets --all-namespaces --selector weft/join-token")),
     ...(await names("leases --all-namespaces --field-selector metadata.name=weft")),
     ...(await names("configmaps --all-namespaces --selector weft/journal")),

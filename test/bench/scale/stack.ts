@@ -24,13 +24,16 @@ export function jsonFile(name: string, content: object): string {
 }
 
 /** The hosts go by their names alone, because Pulumi cannot pass on a stack of 5,000 with their addresses. */
-export function stackFile(numbers: readonly number[], sections: object = {}): string {
+export function stackFile(numbers: readonly number[], sections: Record<string, object> = {}): string {
   const dev = parse(readFileSync(join(checkout, "Pulumi.dev.yaml"), "utf8"));
   const hosts = {
     ...dev.config["weft:hosts"],
     ...Object.fromEntries(numbers.map((each) => [simulatedName(each), {}])),
   };
-  return jsonFile("scale.yaml", { ...dev, config: { ...dev.config, "weft:hosts": hosts, ...sections } });
+  // The probe runs commands in its pods, and a simulated node runs no container.
+  const rollout = { ...sections["weft:rollout"], ...(numbers.length > 0 && { gate: "readiness" }) };
+  const config = { ...dev.config, "weft:hosts": hosts, ...sections, "weft:rollout": rollout };
+  return jsonFile("scale.yaml", { ...dev, config });
 }
 
 const command = (verb: string, ...args: string[]) => [

@@ -8,7 +8,7 @@ spec:
     matchExpressions:
       - { key: .metadata.deletionTimestamp, operator: DoesNotExist }
       - { key: .status.phase, operator: In, values: [Pending] }
-      - { key: '.metadata.labels["weft/probe"]', operator: NotIn, values: [job, client] }
+      - { key: '.metadata.labels["weft/probe"]', operator: NotIn, values: [job] }
   next:
     statusTemplate: |
       phase: Running
@@ -30,7 +30,7 @@ spec:
         state: { running: { startedAt: {{ Now | Quote }} } }
       {{ end }}
 ---
-# A job succeeds, and a probe reports that each of its checks has passed. No packet is sent.
+# A job succeeds.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata: { name: job-ends }
@@ -40,7 +40,7 @@ spec:
     matchExpressions:
       - { key: .metadata.deletionTimestamp, operator: DoesNotExist }
       - { key: .status.phase, operator: In, values: [Pending] }
-      - { key: '.metadata.labels["weft/probe"]', operator: In, values: [job, client] }
+      - { key: '.metadata.labels["weft/probe"]', operator: In, values: [job] }
   next:
     statusTemplate: |
       phase: Succeeded
@@ -50,7 +50,7 @@ spec:
         image: {{ .image | Quote }}
         ready: false
         restartCount: 0
-        state: { terminated: { exitCode: 0, message: "{{ range until 8 }}{{ . }} ok\n{{ end }}" } }
+        state: { terminated: { exitCode: 0 } }
       {{ end }}
 ---
 apiVersion: kwok.x-k8s.io/v1alpha1

@@ -136,7 +136,7 @@ describe("under traffic", () => {
 
   test("an image without /etc/protocols does not, and is stopped by the older Service alone", thorough, async () => {
     const output = failed(await up(changed({ kubeProxy: { image: imageNames.forgetfulKubeProxy } })));
-    expect(output).toContain("a new pod cannot reach an older Service");
+    expect(output).toContain("a pod cannot reach an older Service");
     expect(output).not.toContain("cannot reach a new Service");
     expect(output).toContain("Restored the earlier kube-proxy on w1: traffic flows");
   });

@@ -25,7 +25,7 @@ describe("a kube-proxy that is Ready but cannot write its rules", () => {
   async function expectRollback() {
     const before = await uids("kube-proxy");
     const output = failed(await up(broken()));
-    expect(output).toMatch(/w1:\s+a new pod cannot reach a new Service[^]*The last lines of kube-proxy there:\s+\| /);
+    expect(output).toMatch(/w1:\s+a pod cannot reach a new Service[^]*The last lines of kube-proxy there:\s+\| /);
     expect(output).toContain("Restored the earlier kube-proxy on w1: traffic flows");
     expect(await uids("kube-proxy")).toMatchObject({ cp1: before.cp1, w2: before.w2 });
     expect(await images("kube-proxy")).toEqual(onAll(imageNames.kubeProxy));

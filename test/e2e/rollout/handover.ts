@@ -33,7 +33,7 @@ describe("mode none", () => {
   test("is taken back while nothing else serves Services", async () => {
     const output = failed(await up(changed({ kubeProxy: { mode: "none" } })));
     expect(output).toMatch(
-      /w1:\s+a new pod cannot reach a new Service[^]*Restored the earlier kube-proxy on w1: traffic flows/,
+      /w1:\s+a pod cannot reach a new Service[^]*Restored the earlier kube-proxy on w1: traffic flows/,
     );
     expect(await images("kube-proxy")).toEqual(onAll(imageNames.kubeProxy));
     expect([await labelled("weft/removed-kube-proxy"), await leftovers()]).toEqual([onAll(undefined), []]);

@@ -147,7 +147,7 @@ export const rolloutSchema = section({
   gate: setting(choice("traffic", "readiness")).default("traffic"),
   /**
    * Paths that one change is meant to close, under the name that the preview or a failure gives that change: like
-   * `{kube-proxy-1a2b3c4d5e: [nodePort]}`. It holds for no other change.
+   * `{kube-proxy-1a2b3c4d5e: [nodePort]}`. It holds for no other change. Default: `{}`.
    */
   acceptLoss: setting<AcceptedLosses, Readonly<Record<string, readonly Path[]>>>(acceptedLosses).default({}),
   /** The short-lived pods that send the traffic. */

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { ClusterNetwork, Flannel, KubeProxy, NodeJoin } from "../../components";
 import { readStackConfig } from "../../components/config/stack";
 import { openCluster } from "../../components/target/open";
+import { declareStep } from "../../components/target/step";
 import { stackSchema } from "../../components/config/schema";
 import { surveyCluster } from "../../components/checks/survey";
 import { planKubeProxyAlone } from "../../components/kube-proxy/plan";
@@ -13,6 +14,7 @@ import { bareCluster, declared, liveNode } from "./support/program";
 
 const network = { plugin: "flannel" } as const;
 const isSecret = (value: any) => pulumi.runtime.isRpcSecret(value);
+const requestOf = ({ inputs: { stdin } }: any) => JSON.parse(pulumi.runtime.unwrapRpcSecret(stdin)).inputs;
 
 describe("ClusterNetwork", () => {
   async function firstRun() {
@@ -195,6 +197,22 @@ describe("a component alone", () => {
     ]);
   });
 
+  test("KubeProxy still ends its rollout there, with a step that probes no node", async () => {
+    await bareCluster();
+    const { get } = await declared((opts) => new KubeProxy("p", { version: "v1.34.1" }, opts));
+    expect(requestOf(get("p-probe")).verify).toMatchObject({ postponed: ["cp1"], completes: ["kube-proxy"] });
+    expect(get("p-probe").before).toContain("p-wave-2");
+  });
+
+  test("KubeProxy keeps every input secret that holds a credential of the stack's own checks", async () => {
+    await bareCluster({ nodes: [{ ...liveNode("cp1"), status: { conditions: [{ type: "Ready", status: "True" }] } }] });
+    const rollout = { checks: [{ url: "https://shop.invalid", token: "hunter2" }] };
+    const args = { version: "v1.34.1", rollout };
+    const { all } = await declared((opts) => new KubeProxy("p", args, opts));
+    const holders = all.filter(({ inputs }) => JSON.stringify(inputs).includes("hunter2"));
+    expect(holders.map(({ name, inputs }) => [name, isSecret(inputs.stdin)])).toEqual([["p-wave-2", true]]);
+  });
+
   test("KubeProxy is not pointed at balancers that have not answered", () => {
     const survey = surveyCluster(stackSchema.parse({ network, cluster: { apiEndpoint: "local" } }), facts());
     planKubeProxyAlone({}, survey);
@@ -215,4 +233,19 @@ test("the stack's config is read whole, and other namespaces are left out", () =
     "kubernetes:context": "x",
   });
   expect(readStackConfig()).toEqual({ network, typo: "text" });
+});
+
+test.each([
+  [[{ token: "hunter2" }], true],
+  [[], false],
+  [undefined, false],
+])("a step whose policy has the checks %j is secret, in and out: %s", async (checks, secret) => {
+  await pulumi.runtime.setMocks({ newResource: ({ name, inputs }) => ({ id: name, state: inputs }), call: () => ({}) });
+  const connection: any = { access: {}, clusterUid: "cluster-1", isSecret: false };
+  const input: any = { agent: "flannel", policy: { checks } };
+  let seen: any;
+  const transformations = [(args: unknown) => void (seen = args)];
+  await (declareStep("undo", connection, { step: "undo", input }, { transformations }).urn as any).promise();
+  const outputs = seen.opts.additionalSecretOutputs;
+  expect([await pulumi.isSecret(pulumi.output(seen.props.stdin)), outputs]).toEqual([secret, secret ? ["stdin"] : []]);
 });

@@ -3,6 +3,7 @@ import { agentOf } from "../../cluster/agents";
 import type { Facts } from "../../cluster/facts";
 import type { NodeFacts } from "../../cluster/nodes";
 import { isPlacedOn } from "../../cluster/placement";
+import { journalAmong } from "../../cluster/rollout/journal";
 import { rolloutStatus } from "../../cluster/rollout/status";
 import { isDue } from "../../components/rollout/plan";
 import { afterInstall, check, facts, node, nodesUpTo, plan, withJournal } from "./support/facts";
@@ -79,6 +80,13 @@ describe("the waves that are due", () => {
     expect(dueWaves({ kubeProxy: older, rollout }, running(total))).toEqual(due);
   });
 
+  test("end with the one that closes the run", () => {
+    const closing = (rollout: object) =>
+      plan({ kubeProxy: older, rollout }, running(3)).kubeProxy!.waves.map((wave) => wave?.closes);
+    expect(closing({})).toEqual([false, true]);
+    expect(closing({ stopAfterWave: 1 })).toEqual([true, undefined]);
+  });
+
   test("are none where a rollout has stopped as asked, unless the environment says otherwise", () => {
     const args = { kubeProxy: older, rollout: { stopAfterWave: 1 } };
     expect(plan(args, midway()).probe.first).toBeUndefined();
@@ -112,6 +120,52 @@ describe("the waves that are due", () => {
     for (const name of ["w1", "gone"]) {
       expect(dueWaves({ kubeProxy: {} }, lagging(name))).toEqual([undefined, "2 opens"]);
     }
+  });
+});
+
+test("with stopAfterWave 0 the DaemonSet is declared as it stands, and a second run has nothing to do", () => {
+  const [cluster, args] = [running(3), { kubeProxy: older, rollout: { stopAfterWave: 0 } }];
+  const { heldBack, agent } = plan(args, cluster).kubeProxy!;
+  expect(heldBack?.spec).toEqual(cluster.daemonSets[1]!.spec);
+  const rollout = rolloutOf({ origin: cluster.daemonSets[1], target: agentOf(agent.daemonSet)!.revision });
+  const checked = withJournal(cluster, "kube-proxy", { behind: [{ node: "w1", mode: "iptables" }], rollout });
+  const again = plan(args, checked).kubeProxy!;
+  expect([isDue(again), again.heldBack]).toEqual([false, heldBack]);
+  expect(plan({ kubeProxy: older }, checked).kubeProxy).toMatchObject({ waves: [{ opens: true }, {}] });
+  expect(plan({ kubeProxy: older }, checked).kubeProxy!.heldBack).toBeUndefined();
+});
+
+test("a finished rollout is ended by a later run's last probe, or taken back by a reverted stack", () => {
+  const { rollout } = journalAmong(midway({ isDone: true }).configMaps, "kube-proxy");
+  const finished = withJournal(running(3, older), "kube-proxy", { behind: [], rollout });
+  expect(plan({ kubeProxy: older }, finished).probe.first?.completes).toContain("kube-proxy");
+  expect(plan({ kubeProxy: {} }, finished).kubeProxy!.undo).toBeDefined();
+});
+
+describe("a change to kube-proxy", () => {
+  const args = { kubeProxy: older, rollout: { checks: [{ command: "./smoke" }] } };
+  const cluster = (health: NodeFacts["health"], hasPlugin: boolean): Facts => {
+    const { daemonSets, nodes, ...rest } = running(3);
+    return {
+      ...rest,
+      daemonSets: daemonSets.slice(hasPlugin ? 0 : 1),
+      nodes: nodes.map((each) => ({ ...each, health })),
+    };
+  };
+
+  test("goes by readiness on a cluster with no pod network yet, and the last probe sends traffic", () => {
+    const { plan: planned, notices } = check(args, cluster("notReady", false));
+    expect(planned.kubeProxy!.waves[0]!.policy).toMatchObject({ gate: "readiness", checks: [] });
+    expect(planned.probe.first).toMatchObject({ gate: "traffic", completes: expect.arrayContaining(["kube-proxy"]) });
+    expect(notices).toMatch(/traffic after kube-proxy changes.*no pod network yet/);
+  });
+
+  test.each([
+    ["a network that is broken", "notReady", true],
+    ["a network that Weft does not know", "ready", false],
+  ] as const)("keeps its gate on %s", (_, health, hasPlugin) => {
+    const { policy } = check(args, cluster(health, hasPlugin)).plan.kubeProxy!.waves[0]!;
+    expect(policy).toMatchObject({ gate: "traffic", checks: [{ command: "./smoke" }] });
   });
 });
 

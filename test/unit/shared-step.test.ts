@@ -31,6 +31,7 @@ async function cluster(more: Record<string, object> = {}, intercept?: (request: 
     probes.push(`baseline ${spec().mode}`);
     return Promise.resolve();
   });
+  vi.spyOn(ClusterCheck.prototype, "nodes", "get").mockReturnValue(["w1"]);
   const judge = vi.spyOn(ClusterCheck.prototype, "judge").mockImplementation(() => {
     probes.push(`judge ${spec().mode}`);
     return Promise.resolve(new Map(spec().mode === "bad" ? [["w1", "no answer"]] : []));
@@ -85,6 +86,12 @@ test.each<[string, Partial<Policy>, Partial<SharedChange>]>([
   const { change, spec, probes } = await cluster();
   await change([pool("bad")], policy, own);
   expect([spec().mode, probes]).toEqual(["bad", []]);
+});
+
+test("with the gate readiness the stack's own checks still judge a change", async () => {
+  const { change, probes } = await cluster();
+  await change([pool("good")], { gate: "readiness", checks: [{ name: "shop" } as any] });
+  expect(probes).toEqual(["baseline old", "judge good"]);
 });
 
 describe("a change that does harm", () => {

@@ -1,12 +1,13 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { Failure } from "../../cluster/failure";
 import { describeRetreat, isWhole } from "../../cluster/rollout/messages";
+import { nodesOf } from "../../cluster/rollout/journal";
 import { type Amount, batchSize, type Policy } from "../../cluster/rollout/policy";
-import { walk } from "../../cluster/rollout/walk";
+import { Halted, recheck, walk } from "../../cluster/rollout/walk";
 import { walkBack } from "../../cluster/rollout/walk-back";
 import { SimulatedHandover } from "./support/simulated-handover";
-import { type Fault, Killed, rolloutOf, SimulatedCluster } from "./support/simulated-site";
+import { defaultPolicy, type Fault, Killed, rolloutOf, SimulatedCluster } from "./support/simulated-site";
 
 const amount = fc.oneof(
   fc.integer({ min: 1, max: 6 }),
@@ -25,6 +26,9 @@ const scenario = fc.record({
   }),
   deaths: fc.array(fc.nat(40), { maxLength: 4 }),
 });
+
+/** Does not wait for an agent that is down. */
+const impatient = { ...defaultPolicy.probe, timeoutSeconds: 0 };
 
 /** Runs until a run survives, each dying after so many actions. */
 async function despite<T>(deaths: number[], cluster: SimulatedCluster, run: () => Promise<T>): Promise<T> {
@@ -173,12 +177,135 @@ test.each<[Partial<Policy>, number, string[]]>([
 
 test("a crash during the soak stops the next wave, even if the run that began the soak was killed", async () => {
   const cluster = new SimulatedCluster(3);
-  cluster.crashesInSoak = "w1";
   const first = cluster.site({ soakMs: 1 });
-  first.gate.watch = () => Promise.reject(new Killed());
+  first.gate.watch = (_, durationMs) => (durationMs > 0 ? Promise.reject(new Killed()) : Promise.resolve(new Map()));
   await expect(walk(first, 2)).rejects.toThrow(Killed);
+  cluster.crashesInSoak = "w1";
   expect([...(await walk(cluster.site({ soakMs: 1 }), 2))]).toEqual([["w1", "crashed"]]);
   expect(cluster.on("new")).toEqual(["w1"]);
+});
+
+test("a fault that shows during the soak stops the next wave", async () => {
+  const cluster = new SimulatedCluster(3);
+  cluster.works = () => cluster.judged.length === 1;
+  expect([...(await walk(cluster.site({ soakMs: 1 }), 2))]).toEqual([["w1", "no traffic"]]);
+  expect(cluster.judged.join(" ")).toBe("canary,w1 recheck,w1");
+});
+
+test("a node that cannot be checked again loses its pass, and is left to the last probe", async () => {
+  const site = new SimulatedCluster(3).site();
+  await walk(site, 2);
+  const judge = site.gate.judge.bind(site.gate);
+  site.gate.judge = (nodes, ...rest) => judge(nodes.slice(1), ...rest);
+  const record = (site.mover.record = vi.fn());
+  expect([(await recheck(site)).size, record.mock.calls]).toEqual([0, [["cp1", "readiness"]]]);
+});
+
+describe("agents that are down", () => {
+  test("count against maxUnavailable, whether or not their nodes can be changed", async () => {
+    await fc.assert(
+      fc.asyncProperty(scenario, someWorkers, someWorkers, async ({ total, policy, deaths }, sick, full) => {
+        const cluster = new SimulatedCluster(total);
+        const nodes = reachable(cluster, policy.exclude);
+        for (const node of nodes) if (sick.includes(node)) cluster.agentsDown.add(node);
+        cluster.full = full;
+        const run = () => walk(cluster.site({ ...policy, probe: impatient }), policy.waves.length);
+        const halt = await despite(deaths, cluster, run).catch((error: unknown) => error);
+        expect(cluster.mostOutOfService).toBeLessThanOrEqual(batchSize(policy, nodes.length));
+        if (halt instanceof Halted) expect(full.filter((node) => cluster.agentsDown.has(node))).not.toEqual([]);
+        else expect([halt, cluster.on("new")]).toEqual([new Map(), nodes.filter((node) => !full.includes(node))]);
+      }),
+      { numRuns: 300 },
+    );
+  });
+
+  test("halt the rollout where they leave no room, and the message names them", async () => {
+    const cluster = new SimulatedCluster(4);
+    cluster.agentsDown.add("w2");
+    cluster.full = ["w2"];
+    await expect(walk(cluster.site(), 2)).rejects.toThrow(/not Ready on w2.*maxUnavailable/s);
+    expect(cluster.restarts).toEqual([]);
+    await walk(cluster.site({ exclude: ["w2"] }), 2);
+    expect(cluster.restarts).toEqual(["w1", "w3", "cp1"]);
+  });
+
+  test("count against the change if they have it", async () => {
+    const cluster = new SimulatedCluster(4);
+    await walk(cluster.site(), 1);
+    cluster.agentsDown.add("w1");
+    const failures = await walk(cluster.site({ probe: impatient }), 2);
+    expect([[...failures.keys()], cluster.restarts]).toEqual([["w1"], ["w1"]]);
+  });
+});
+
+test.each([
+  [[], [3, 3, 2]],
+  [["w1"], [2, 2, 2, 1]],
+  [
+    ["w1", "w2", "w3", "w4"],
+    [1, 1, 1, 1],
+  ],
+])("with %j down, a maxUnavailable of 3 gives batches of %j", async (down, sizes) => {
+  const cluster = new SimulatedCluster(8, down);
+  await walk(cluster.site({ waves: ["100%"], maxUnavailable: 3 }), 1);
+  expect(cluster.judged.map((batch) => batch.length - 1)).toEqual(sizes);
+});
+
+test("a node that cannot be checked keeps its pod, is named and stays due, and another is the canary", async () => {
+  const cluster = new SimulatedCluster(3);
+  cluster.full = ["w1"];
+  const report = vi.fn();
+  expect((await walk({ ...cluster.site(), report }, 2)).size).toBe(0);
+  expect([cluster.judged.join(" "), cluster.on("old")]).toEqual(["canary,w2 later,cp1", ["w1"]]);
+  expect(nodesOf(cluster.site().journal.behind)).toEqual(["w1"]);
+  expect(report).toHaveBeenCalledWith(expect.stringMatching(/^w1: skipped.*it is full/));
+});
+
+test.each<[string, Record<string, object>, Partial<Policy>, string]>([
+  ["works", { w1: { failed: ["service/4"] } }, {}, "w2 cp1 w1"],
+  ["may lack DNS", { w1: { failed: ["dns"] } }, {}, "w1 w2 cp1"],
+  ["runs no webhook that fails closed", { w1: { hasWebhook: true } }, {}, "w2 cp1 w1"],
+  ["runs one sooner than it is broken", { w1: { failed: ["start"] }, w2: { hasWebhook: true } }, {}, "cp1 w2 w1"],
+  ["is the stack's choice all the same", { w2: { hasWebhook: true } }, { canary: ["w2"] }, "w2 w1 cp1"],
+])("the canary %s", async (_, traits, policy, order) => {
+  const baselines = ["cp1", "w1", "w2"].map((node) => ({ node, failed: [], ...traits[node] }));
+  const cluster = new SimulatedCluster(3, [], { baselines });
+  await walk(cluster.site(policy), 2);
+  expect(cluster.restarts.join(" ")).toBe(order);
+});
+
+describe("the stack's own checks", () => {
+  const checks = [{ kind: "command", name: "shop", command: "true", timeoutSeconds: 1 }] as const;
+  const policy = { checks, waves: [1, 3, "100%"] } as const;
+
+  test("run after each wave", async () => {
+    const cluster = new SimulatedCluster(6);
+    await walk(cluster.site(policy), 3);
+    expect(cluster.checkedAt).toEqual([1, 3, 6]);
+  });
+
+  test("miss no wave, wherever a run is killed", async () => {
+    await fc.assert(
+      fc.asyncProperty(fc.array(fc.nat(50), { maxLength: 4 }), async (deaths) => {
+        const cluster = new SimulatedCluster(6);
+        await despite(deaths, cluster, () => walk(cluster.site(policy), 3));
+        expect(cluster.checkedAt).toEqual(expect.arrayContaining([1, 3, 6]));
+      }),
+    );
+  });
+
+  test.each([new Killed(), new Failure("the shop is down")])(
+    "come first in the run after one that ends in them: %#",
+    async (error) => {
+      const cluster = new SimulatedCluster(6);
+      const first = cluster.site(policy);
+      first.gate.requireUserChecks = () => Promise.reject(error);
+      await expect(walk(first, 3)).rejects.toBe(error);
+      expect(cluster.on("new")).toEqual(["w1"]);
+      await walk(cluster.site(policy), 3);
+      expect(cluster.checkedAt).toEqual([1, 3, 6]);
+    },
+  );
 });
 
 test("a rollback that fails stops before it takes more nodes down, and says where each node is", async () => {
@@ -197,7 +324,8 @@ test("a rollback that fails stops before it takes more nodes down, and says wher
       w5:
         it is down
     Still on the change, 2 nodes: w1, w2.
-    No other node was touched. Mend the cause, then run \`pulumi up\` with the earlier settings to finish going back."
+    agent was not changed on any other node.
+    Mend the cause, then run \`pulumi up\` with the earlier settings to finish going back."
   `);
   expect(cluster.on("new")).toEqual(["w1", "w2", "w5"]);
 });

@@ -2,7 +2,7 @@ import { Failure } from "../../../cluster/failure";
 import type { NodeFacts } from "../../../cluster/nodes";
 import type { Journal, Rollout } from "../../../cluster/rollout/journal";
 import type { Policy } from "../../../cluster/rollout/policy";
-import type { Mover, Site, Verdict } from "../../../cluster/rollout/site";
+import type { Mover, Occasion, Site, Verdict } from "../../../cluster/rollout/site";
 import { nodesUpTo } from "./facts";
 
 export const defaultPolicy: Policy = {
@@ -50,6 +50,16 @@ export class SimulatedCluster {
   /** The new template cuts a node off. */
   isFatal = false;
   crashesInSoak: string | undefined;
+  /** Their agents are not Ready until they are restarted. */
+  readonly agentsDown = new Set<string>();
+  /** The most nodes that were unproven or without their agent, just after one that was in service was restarted. */
+  mostOutOfService = 0;
+  /** The gate could not check these. */
+  full: readonly string[] = [];
+  /** The nodes that were judged together, each time after the occasion. */
+  readonly judged: string[][] = [];
+  /** How many nodes had the change, each time that the stack's own checks ran to their end. */
+  readonly checkedAt: number[] = [];
   /** How many more actions the run gets before it dies. */
   life = Infinity;
   private fault: Fault | undefined;
@@ -89,10 +99,14 @@ export class SimulatedCluster {
       save: () => this.act(() => void (this.stored = JSON.stringify(journal))),
       mover: this.mover(journal.rollout),
       gate: {
-        prepare: () => this.act(() => undefined),
-        judge: (nodes) => this.act(() => this.judge(nodes)),
-        watch: (nodes) =>
-          this.act(() => new Map(nodes.filter((node) => node === this.crashesInSoak).map((node) => [node, "crashed"]))),
+        prepare: (nodes) =>
+          this.act(() => new Map(nodes.filter((node) => this.full.includes(node)).map((node) => [node, "it is full"]))),
+        judge: (nodes, _watched, occasion) => this.act(() => this.judge(nodes, occasion)),
+        requireUserChecks: () => this.act(() => void this.checkedAt.push(this.on("new").length)),
+        watch: (nodes, durationMs) => {
+          const crashing = nodes.filter((node) => durationMs > 0 && node === this.crashesInSoak);
+          return this.act(() => new Map(crashing.map((node) => [node, "crashed"])));
+        },
       },
     };
   }
@@ -101,7 +115,8 @@ export class SimulatedCluster {
     return {
       conclude: () => Promise.resolve(),
       describe: (laggard) => ({ ...laggard, hash: this.runs.get(laggard.node) }),
-      isReady: () => true,
+      isReady: (node) => !this.agentsDown.has(node),
+      isAgentDown: (node) => this.agentsDown.has(node),
       forward: ({ node }) => this.act(() => this.give(node, "new"), node),
       prepareBack: () => this.act(() => undefined),
       back: ({ node, hash }) => this.act(() => this.give(node, hash!), node),
@@ -143,9 +158,12 @@ export class SimulatedCluster {
     if (this.isFatal && template === "new") this.setHealth(node, "down");
     const byTheWalk = [...this.unproven.add(node)].filter((each) => !this.struck.has(each));
     this.mostUnproven = Math.max(this.mostUnproven, byTheWalk.length);
+    if (this.agentsDown.delete(node)) return;
+    this.mostOutOfService = Math.max(this.mostOutOfService, new Set([...this.unproven, ...this.agentsDown]).size);
   }
 
-  private judge(nodes: readonly string[]) {
+  private judge(nodes: readonly string[], occasion: Occasion) {
+    this.judged.push([occasion, ...nodes]);
     const verdict: Verdict = { passes: new Map(), failures: new Map() };
     for (const node of nodes) {
       if (!this.isDown(node) && this.works(node, this.runs.get(node)!)) {

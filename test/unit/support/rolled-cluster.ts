@@ -1,0 +1,124 @@
+import { vi } from "vitest";
+import { agentOf } from "../../../cluster/agents";
+import { LiveList } from "../../../cluster/api/live-list";
+import { paths } from "../../../cluster/api/paths";
+import { NodeJobs } from "../../../cluster/jobs/node-jobs";
+import { annotations, labels } from "../../../cluster/marks";
+import { LiveGate } from "../../../cluster/rollout/gate";
+import { readJournal } from "../../../cluster/rollout/journal";
+import type { Policy } from "../../../cluster/rollout/policy";
+import type { Occasion } from "../../../cluster/rollout/site";
+import { undo, wave, type Wave } from "../../../cluster/steps/roll";
+import { type Verification, verify } from "../../../cluster/steps/verify";
+import { listOf } from "./api-server";
+import { daemonSet } from "./facts";
+import { keptCluster } from "./kept-cluster";
+import { defaultPolicy, rolloutOf } from "./simulated-site";
+
+const namespace = "kube-system";
+const names = ["w1", "w2", "w3"];
+const ready = { conditions: [{ type: "Ready", status: "True" }] };
+
+/** A revision is also its image's tag and its template's hash. */
+function agentAt(revision: string) {
+  const { metadata, spec } = daemonSet(namespace, "agent", { image: `agent:${revision}` });
+  const marks = { [annotations.revision]: revision, [annotations.settings]: "{}" };
+  return { metadata: { ...metadata, labels: { [labels.agent]: "agent" }, annotations: marks }, spec };
+}
+
+/**
+ * Three nodes that run an agent at the revision `old`, and a DaemonSet controller, for the real steps to work on. The
+ * pulls and the gate's verdict are the test's to decide.
+ */
+export async function rolledCluster() {
+  const path = paths.daemonSets(namespace, "agent");
+  const ownerReferences = [{ uid: "uid-agent" }];
+  const template = () => objects.get(path).spec.template;
+  const hash = (): string => template().spec.containers[0].image.split(":")[1];
+  const metadata = () => ({ namespace, ownerReferences, labels: { "controller-revision-hash": hash() } });
+  let started = 0;
+  const startPod = (nodeName: string) => {
+    const pod = { metadata: { ...metadata(), name: nodeName, uid: String(started++) }, status: ready };
+    return objects.set(paths.pods(namespace, nodeName), { ...pod, spec: { ...template().spec, nodeName } });
+  };
+  const node = (name: string) => ({ metadata: { name, labels: { "kubernetes.io/os": "linux" } }, status: ready });
+  const restarts: string[] = [];
+
+  const initial = Object.fromEntries(names.map((name) => [paths.nodes(name), node(name)]));
+  const kept = await keptCluster({ ...initial, [path]: agentAt("old") }, ({ method, path: asked, body }) => {
+    if (asked === paths.daemonSets()) return listOf([objects.get(path)]);
+    if (asked === paths.controllerRevisions(namespace)) {
+      return listOf([{ metadata: metadata(), revision: 1, data: { spec: { template: template() } } }]);
+    }
+    if (asked === path && body.spec) {
+      const live = { ...body, metadata: { ...body.metadata, uid: "uid-agent", generation: 1 } };
+      return objects.set(path, { ...live, status: { observedGeneration: 1 } }).get(path);
+    }
+    const name = method === "DELETE" && names.find((each) => asked === paths.pods(namespace, each));
+    if (!name) return undefined;
+    restarts.push(`${name} ${hash()}`);
+    startPod(name);
+    return {};
+  });
+  const objects: Map<string, any> = kept.objects;
+  names.forEach(startPod);
+  const pods = () => names.map((name) => objects.get(paths.pods(namespace, name)));
+  vi.spyOn(LiveList, "follow").mockResolvedValue({
+    get items() {
+      return pods();
+    },
+  } as any);
+
+  let stop = new AbortController();
+  const context = () => ({ ...kept.context, signal: AbortSignal.any([kept.context.signal, stop.signal]) });
+  const policy: Policy = { ...defaultPolicy, gate: "readiness", nodeTimeoutMs: 1000 };
+  const cluster = {
+    ...kept,
+    restarts,
+    pull: vi.spyOn(NodeJobs.prototype, "pull").mockResolvedValue(),
+    /** Whether the gate passes a node. */
+    passes: (_node: string, _occasion: Occasion): boolean => true,
+    /** The DaemonSet's revision, and that of each node's pod. */
+    state: () =>
+      `${agentOf(objects.get(path))!.revision}: ${pods()
+        .map((pod) => pod.metadata.labels["controller-revision-hash"])
+        .join(" ")}`,
+    journal: () => readJournal(kept.api, "agent"),
+    interrupt: (): never => {
+      const stopped = stop;
+      stop = new AbortController();
+      stopped.abort(new Error("interrupted"));
+      throw stopped.signal.reason;
+    },
+    /** By default, all waves in one step. */
+    wave: (more: Partial<Omit<Wave, "policy">> = {}, own: Partial<Policy> = {}, revision = "new") =>
+      wave(context(), {
+        change: { agent: "agent", daemonSet: agentAt(revision), configMaps: [], move: rolloutOf().move },
+        policy: { ...policy, ...own },
+        number: 2,
+        opens: true,
+        closes: true,
+        ...more,
+      }),
+    undo: () => undo(context(), { agent: "agent", policy }),
+    verify: (more: Partial<Verification> = {}) =>
+      verify(context(), {
+        ...policy,
+        accepted: {},
+        expected: [],
+        postponed: [],
+        lenient: false,
+        completes: ["agent"],
+        ...more,
+      }),
+  };
+  vi.spyOn(LiveGate.prototype, "judge").mockImplementation((nodes, _watched, occasion) => {
+    const failing = nodes.filter((name) => !cluster.passes(name, occasion));
+    const passing = nodes.filter((name) => !failing.includes(name));
+    return Promise.resolve({
+      passes: new Map(passing.map((name) => [name, { passed: "traffic", words: "traffic flows" }])),
+      failures: new Map(failing.map((name) => [name, "no traffic"])),
+    });
+  });
+  return cluster;
+}

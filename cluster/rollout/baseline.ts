@@ -26,6 +26,11 @@ export function lackedTraffic({ failed }: Baseline): boolean {
   return failed.some((key) => key !== "dns");
 }
 
+/** Where a Service fails, so does a change to it. A baseline leaves that out, to keep the journal small. */
+function implied(key: string): string {
+  return key.replace("serviceChange", "service");
+}
+
 /** Adds to `store.working` what these baselines refer to. Most nodes are alike, and share an entry. */
 export function baselinesFrom(outcomes: ReadonlyMap<string, Outcome>, store: Baselines): Baseline[] {
   const results = [...outcomes.values()].flatMap((outcome) => (typeof outcome === "string" ? [] : outcome));
@@ -39,7 +44,9 @@ export function baselinesFrom(outcomes: ReadonlyMap<string, Outcome>, store: Bas
       known.push(text);
       store.working = [...(store.working ?? []), working];
     }
-    return { node, failed: [...new Set(failures.get(node)?.map(({ key }) => key))], works: known.indexOf(text) };
+    const keys = new Set(failures.get(node)?.map(({ key }) => key));
+    const failed = [...keys].filter((key) => implied(key) === key || !keys.has(implied(key)));
+    return { node, failed, works: known.indexOf(text) };
   });
 }
 
@@ -60,7 +67,7 @@ export function newFaultsOn(
   policy: Pick<Policy, "accepted">,
 ): CheckResult[] {
   const failedBefore = (end: string | undefined, key: string): boolean =>
-    baselineOf(end ?? "", store).failed.some((known) => known === key || known === noPod);
+    baselineOf(end ?? "", store).failed.some((known) => [key, implied(key), noPod].includes(known));
   return faultsAmong(results, expectedOn(node, store, policy)).filter(
     ({ always, key, from, to }) => !always || ![node, from, to].some((end) => failedBefore(end, key)),
   );

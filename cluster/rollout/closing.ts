@@ -47,14 +47,19 @@ export async function completeDone(
   }
 }
 
-async function restore({ context: { api } }: MoverParts, daemonSet: V1DaemonSet, edited: boolean): Promise<void> {
+async function restore(
+  { context: { api } }: Pick<MoverParts, "context">,
+  daemonSet: V1DaemonSet,
+  edited: boolean,
+): Promise<void> {
   const written = await writeDaemonSet(api, daemonSet);
   if (!edited) await vouchFor(api, written);
 }
 
 /** Undoes what this run has written, and leaves the rollout as an earlier run left it. */
-export async function withdraw(parts: MoverParts, { daemonSet, journal }: Opening): Promise<void> {
-  const { context, rollout, pods } = parts;
+export async function withdraw(parts: Pick<MoverParts, "context">, agent: string, opening: Opening): Promise<void> {
+  const { context } = parts;
+  const { daemonSet, journal, rollout } = opening;
   if (daemonSet) {
     await restore(parts, asWritten(daemonSet), wasEdited(daemonSet));
     await pruneConfigMaps(context.api, daemonSet, [
@@ -62,7 +67,7 @@ export async function withdraw(parts: MoverParts, { daemonSet, journal }: Openin
       ...Object.values(rollout.templates),
     ]);
   }
-  await saveJournal(context.api, pods.agent.name, journal);
+  await saveJournal(context.api, agent, journal);
 }
 
 /** Removes the last traces of a rollout that has been taken back. */

@@ -57,11 +57,22 @@ export async function takeBack(site: LiveSite, failed: readonly string[]): Promi
   return { ...retreat, obstacle: retreat.obstacle ?? setback?.cause };
 }
 
+/** A node that has failed after it had passed is unsettled again, or the next run would go on from it. */
+async function pause(site: LiveSite, failed: readonly string[]): Promise<string> {
+  const { journal } = site;
+  const { rollout } = journal;
+  const again = rollout.moved.filter(({ node }) => failed.includes(node) && !rollout.inFlight.includes(node));
+  journal.behind = [...journal.behind, ...again.map(({ node }) => ({ node, mode: rollout.move.mode }))];
+  rollout.inFlight = [...rollout.inFlight, ...nodesOf(again)];
+  await site.save();
+  return describePause(nodesOf(rollout.moved));
+}
+
 async function fail(site: LiveSite, { cause, nodes }: Setback): Promise<never> {
   const { policy, rollout, pods } = site.parts;
   const outcome =
     policy.onFailure === "pause" && rollout.moved.length > 0
-      ? describePause(nodesOf(rollout.moved))
+      ? await pause(site, nodes)
       : describeRetreat(pods.agent.name, await takeBack(site, nodes), rollout);
   throw new Failure(`${cause}\n${outcome}`);
 }
@@ -97,10 +108,18 @@ export async function prepare(
 ): Promise<LiveSite | undefined> {
   const { context, journal, rollout, interrupted } = tools;
   const live = agentOf(opening.daemonSet);
+  const isDue = (name: string): boolean => journal.behind.some(({ node }) => node === name);
   const write = async (): Promise<LiveSite> => {
-    const written = await openSite(tools, await writeChange(tools, change, opening));
-    journal.behind = reckonBehind(journal, opening, written.parts.pods, written.hash);
-    return written;
+    try {
+      const written = await openSite(tools, await writeChange(tools, change, opening));
+      journal.behind = reckonBehind(journal, opening, written.parts.pods, written.hash);
+      await written.save();
+      return written;
+    } catch (error) {
+      // If this fails too, the journal has the way back.
+      if (live) await withdraw(tools, change.agent, opening).catch(() => undefined);
+      throw error;
+    }
   };
   // Writing the template that the DaemonSet has anyway only undoes an edit, and shows which pods are due.
   const early = live?.revision === rollout.target ? await write() : undefined;
@@ -108,7 +127,8 @@ export async function prepare(
     setbackOf(interrupted, async () => {
       const pods = early?.parts.pods ?? (live && (await AgentPods.follow(context, live)));
       const unchecked = await preflight(tools, change, pods);
-      if (!early && unchecked.size > 0 && rollout.baselines.length === 0) {
+      const canTest = rollout.baselines.some(({ node }) => !unchecked.has(node) && isDue(node));
+      if (!early && unchecked.size > 0 && !canTest) {
         return { cause: `${change.agent} cannot be checked on any node.\n${describeByNode(unchecked)}`, nodes: [] };
       }
       skipUnchecked({ journal: { ...journal, rollout }, report: context.report }, unchecked);
@@ -118,14 +138,14 @@ export async function prepare(
 
   if (!setback) {
     interrupted.throwIfAborted();
-    const site = early ?? (isHeldBack(change, lastWave, true) ? undefined : await write());
+    if (!early && !isHeldBack(change, lastWave, live !== undefined)) return write();
     await saveJournal(context.api, change.agent, journal);
-    return site;
+    return early;
   }
   if (live && rollout.inFlight.length > 0) return fail(early ?? (await openSite(tools, live.daemonSet)), setback);
   if (early && rollout.moved.length === 0) return fail(early, setback);
   // Nothing speaks against the nodes that an earlier run has changed.
-  if (early) await withdraw(early.parts, opening);
+  if (early) await withdraw(tools, change.agent, opening);
   const state = rollout.moved.length > 0 ? "the rollout stands where it stood" : "the change was not written";
   throw new Failure(`${setback.cause}\nNo pod was stopped, and ${state}.`);
 }
@@ -136,7 +156,7 @@ async function walkToEnd(site: LiveSite, number: number, isLast: boolean): Promi
   if (failures.size === 0 && number > 0 && (isLast || progressOf(site).pending.length === 0)) {
     const { done } = progressOf(site);
     if (
-      rollout.moved.length === 0 &&
+      !hasPassedAnywhere(site) &&
       site.journal.behind.length > 0 &&
       agentOf(rollout.origin)?.revision !== rollout.target
     ) {
@@ -155,7 +175,7 @@ export async function runWave(site: LiveSite, number: number, isLast: boolean): 
   const { rollout, pods, traffic } = site.parts;
   await unlessInterrupted(site, async () => {
     const setback = await setbackOf(site.signal, () => walkToEnd(site, number, isLast));
-    if (setback?.isHalt && rollout.moved.length > 0) {
+    if (setback?.isHalt && hasPassedAnywhere(site)) {
       throw new Failure(
         `${setback.cause}\nThe rollout stands where it is, and the next \`pulumi up\` goes on with it.`,
       );
@@ -164,7 +184,7 @@ export async function runWave(site: LiveSite, number: number, isLast: boolean): 
   });
 
   const { pending } = progressOf(site);
-  const isDone = pending.length + rollout.soaking.length === 0;
+  const isDone = pending.length + rollout.soaking.length === 0 && (number > 0 || rollout.moved.length === 0);
   if (isLast || isDone) await traffic.pods.close();
   if (!isDone) {
     site.report(`${count(pending.length, "node")} to go after wave ${number}`);

@@ -30,6 +30,8 @@ export interface Baseline {
   readonly works?: number;
   /** The node runs a webhook without which no pod can start, so it comes late. */
   readonly hasWebhook?: boolean;
+  /** This run could not check the node, and leaves it as it is. */
+  readonly isSkipped?: boolean | undefined;
 }
 
 /** A rollout that is under way, and all that it takes to undo it. */

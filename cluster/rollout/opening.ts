@@ -112,9 +112,12 @@ export async function writeChange(
   return written;
 }
 
-/** Whether a run that restarts nothing leaves the DaemonSet as it is, so that no pod can start from the change. */
-export function isHeldBack({ move }: Pick<Change, "move">, lastWave: number, isChanged: boolean): boolean {
-  return lastWave === 0 && isChanged && !move.removes && !move.handover;
+/**
+ * Whether a run that restarts nothing leaves the DaemonSet as it is, so that no pod can start from the change.
+ * @param replacesTemplate There is a DaemonSet, and the change gives it another template.
+ */
+export function isHeldBack({ move }: Pick<Change, "move">, lastWave: number, replacesTemplate: boolean): boolean {
+  return lastWave === 0 && replacesTemplate && !move.removes;
 }
 
 /** Who is behind, going by the pods. A node may also have joined while the change was being written. */

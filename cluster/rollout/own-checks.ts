@@ -17,7 +17,8 @@ export async function noteUserChecks(
 ): Promise<void> {
   if (checks.length === 0) return;
   const failures = await runUserChecks(checks, signal);
-  if (failures.size > 0 && !state.baselines.some(lackedTraffic)) {
+  const isBroken = state.baselines.length > 0 && state.baselines.every(lackedTraffic);
+  if (failures.size > 0 && !isBroken) {
     throw new Failure(`weft:rollout.checks fails before the change.\n${describeByNode(failures)}`);
   }
   state.failedChecks = [...failures.keys()];

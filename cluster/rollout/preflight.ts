@@ -9,7 +9,7 @@ import { workerContainer, workerName } from "../jobs/worker";
 import { probeBatchSize } from "../probe/prober";
 import { describeByNode, type Failures } from "../probe/verdict";
 import { adviceOnPull } from "../pull-secrets";
-import { inBatches } from "../waiting";
+import { allFinished, inBatches } from "../waiting";
 import { count, listOf } from "../wording";
 import { lackedTraffic } from "./baseline";
 import type { Change } from "./change";
@@ -94,15 +94,16 @@ async function noteBaselines(tools: Tools, due: readonly string[]): Promise<Fail
   const { context, policy, rollout, traffic, interrupted } = tools;
   const touched = new Set(nodesOf(rollout.moved));
   const kept = new Map([...touched].map((node): [string, Baseline] => [node, { node, failed: [] }]));
+  const isUnsettled = rollout.inFlight.length + rollout.soaking.length > 0;
   for (const baseline of rollout.baselines) {
-    if (touched.has(baseline.node) || (rollout.inFlight.length > 0 && due.includes(baseline.node))) {
-      kept.set(baseline.node, baseline);
+    if (touched.has(baseline.node) || (isUnsettled && due.includes(baseline.node))) {
+      kept.set(baseline.node, { ...baseline, isSkipped: undefined });
     }
   }
   const lacking = due.filter((node) => !kept.has(node));
   const isProbed = policy.gate === "traffic" && lacking.length > 0;
   if (isProbed) context.report("sending traffic, to learn what works before the change");
-  const [{ baselines, unchecked }, late] = await Promise.all([
+  const [{ baselines, unchecked }, late] = await allFinished([
     isProbed
       ? traffic.takeBaselines(lacking, interrupted, !rollout.move.provenByTraffic)
       : { baselines: lacking.map((node): Baseline => ({ node, failed: [] })), unchecked: new Map<string, string>() },

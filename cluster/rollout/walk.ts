@@ -22,33 +22,45 @@ interface Progress {
 export function progressOf({ journal, policy, mover, nodes }: Site): Progress {
   const { moved, baselines, inFlight } = journal.rollout;
   const behind = new Map(journal.behind.map((laggard) => [laggard.node, laggard]));
-  const [touched, fit] = [new Set(nodesOf(moved)), new Map(baselines.map((each) => [each.node, each]))];
+  const touched = new Set(nodesOf(moved));
+  const fit = new Map(baselines.filter(({ isSkipped }) => !isSkipped).map((each) => [each.node, each]));
   const reachable = nodes().filter((node) => !reasonToSkip(node, policy));
-  // A node that is out of service already goes before one that would add to their number.
+  const done = namesOf(reachable).filter((name) => touched.has(name) && !behind.has(name));
+  const works = (name: string): boolean => !lackedTraffic(fit.get(name) ?? { node: name, failed: [] });
   const order = inOrder(
     reachable.filter(({ name }) => fit.has(name)),
     (name) => inFlight.includes(name),
     (name) => policy.canary.includes(name),
-    (name) => !mover.isReady(name),
     // Only a node that works can show that a change keeps it working.
-    (name) => !lackedTraffic(fit.get(name) ?? { node: name, failed: [] }),
+    (name) => done.length > 0 || works(name),
+    // A node that is out of service already goes before one that would add to their number.
+    (name) => !mover.isReady(name),
+    works,
     (name) => !fit.get(name)?.hasWebhook,
   );
-  return {
-    done: namesOf(reachable).filter((name) => touched.has(name) && !behind.has(name)),
-    pending: order.flatMap((name) => behind.get(name) ?? []),
-  };
+  return { done, pending: order.flatMap((name) => behind.get(name) ?? []) };
 }
 
-/** Without a baseline a node is not pending. It stays behind, and so is due in the next run. */
+/** These nodes are no longer pending. They stay behind, and so are due in the next run. */
 export function skipUnchecked(
   { journal: { rollout }, report }: Pick<Site, "journal" | "report">,
   unchecked: Failures,
 ): void {
-  rollout.baselines = rollout.baselines.filter(({ node }) => !unchecked.has(node) || rollout.inFlight.includes(node));
+  const isSkipped = (node: string): boolean => unchecked.has(node) && !rollout.inFlight.includes(node);
+  rollout.baselines = rollout.baselines.map((each) => (isSkipped(each.node) ? { ...each, isSkipped: true } : each));
   for (const [node, reason] of unchecked) {
     report(`${node}: skipped, since it cannot be checked (${reason}); it keeps its pod, and is due in the next run`);
   }
+}
+
+/** The change may be what took them down. If they were skipped, every batch could take down some more. */
+function changedAndDown({ journal, policy, nodes }: Site): Failures {
+  const { moved, inFlight } = journal.rollout;
+  const changed = new Set([...nodesOf(moved), ...inFlight]);
+  const lost = nodes().filter((node) => changed.has(node.name) && reasonToSkip(node, policy) === "down");
+  const when = (name: string): string => (inFlight.includes(name) ? "in the middle of" : "since");
+  const remedy = "Bring it back, or name it in weft:rollout.exclude";
+  return new Map(lost.map(({ name }) => [name, `it has gone down ${when(name)} its change. ${remedy}`]));
 }
 
 async function moveBatch(site: Site, batch: readonly Laggard[], { done, pending }: Progress): Promise<Failures> {
@@ -101,7 +113,7 @@ export async function recheck(site: Site, nodes = progressOf(site).done): Promis
     site.report(`${listOf(missed)} could not be checked again, and is left to the run's last probe`);
     await Promise.all(missed.map((node) => site.mover.record(node, "readiness")));
   }
-  return failures;
+  return failures.size > 0 ? failures : changedAndDown(site);
 }
 
 async function endWave(site: Site): Promise<Failures> {
@@ -165,17 +177,11 @@ async function awaitRoom(site: Site, most: number): Promise<Failures> {
   );
 }
 
-/** The change may be what took them down. If they were skipped, every run would take down some more. */
-function lostInFlight({ journal, policy, nodes }: Site): Failures {
-  const inFlight = new Set(journal.rollout.inFlight);
-  const lost = nodes().filter((node) => inFlight.has(node.name) && reasonToSkip(node, policy) === "down");
-  const reason = "it has gone down in the middle of its change. Bring it back, or name it in weft:rollout.exclude";
-  return new Map(lost.map(({ name }) => [name, reason]));
-}
-
 async function walkWave(site: Site, index: number): Promise<Failures> {
   const { policy } = site;
   for (;;) {
+    const lost = changedAndDown(site);
+    if (lost.size > 0) return lost;
     const progress = progressOf(site);
     const all = [...progress.done, ...nodesOf(progress.pending)];
     const wanted = (waveGoals(policy, all)[index] ?? all.length) - progress.done.length;
@@ -188,8 +194,6 @@ async function walkWave(site: Site, index: number): Promise<Failures> {
 
 /** Walks to the end of a wave, counted from 1, through any earlier one that is unfinished. Stops at the first failure. */
 export async function walk(site: Site, lastWave: number): Promise<Failures> {
-  const lost = lostInFlight(site);
-  if (lastWave > 0 && lost.size > 0) return lost;
   for (let index = 0; index < lastWave; index++) {
     const failures = await walkWave(site, index);
     if (failures.size > 0) return failures;

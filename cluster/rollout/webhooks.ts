@@ -9,7 +9,8 @@ function guardsNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): bool
   return (
     failurePolicy !== "Ignore" &&
     rules.some(
-      (rule) => has(rule.apiGroups, "") && has(rule.resources, "pods", "*/*") && has(rule.operations, "CREATE"),
+      (rule) =>
+        has(rule.apiGroups, "") && has(rule.resources, "pods", "pods/*", "*/*") && has(rule.operations, "CREATE"),
     )
   );
 }

@@ -94,7 +94,11 @@ export async function wave(outer: StepContext, input: Wave): Promise<void> {
 }
 
 /** Takes back a rollout that is under way, because the stack has returned to where it began. */
-export function undo(outer: StepContext, input: Undo): Promise<void> {
+export function undo(context: StepContext, input: Undo): Promise<void> {
+  return withOtherChanges(context.api, input.agent, () => rollBack(context, input));
+}
+
+function rollBack(outer: StepContext, input: Undo): Promise<void> {
   const { agent } = input;
   return withFooting(outer, input, {}, async (footing) => {
     const { api } = footing.context;

@@ -27,7 +27,7 @@ function fullestJournal(
 ): Journal {
   const mode = from?.settings.mode ?? "";
   const families = ranges.pods.length > 0 ? ranges.pods.map(({ cidr }) => familyOf(cidr)) : [4, 6];
-  const checks = families.flatMap((family) => ["pod", "service", "serviceChange"].map((path) => `${path}/${family}`));
+  const checks = families.flatMap((family) => ["pod", "service"].map((path) => `${path}/${family}`));
   const working = Object.fromEntries(
     families.flatMap((family) => pathNames.map((path) => [`${path}/${family}/variant`, true] as const)),
   );

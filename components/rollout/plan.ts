@@ -15,13 +15,12 @@ import { checkNodeCount } from "../checks/size";
 import { stayingNodes, type Survey } from "../checks/survey";
 import { etcdWork } from "../etcd/plan";
 import { withImages } from "../images/agent";
-import { networksAmong } from "../known-networks";
 import { asDeclared } from "../kube/declare";
 import type { HostWork } from "../remote/command";
 import type { Agent } from "./agent";
 import { planDefinitions } from "./definitions-plan";
 import { marked } from "./marking";
-import { policyFor, policyForChange, workTerms } from "./policy";
+import { policyFor, policyForChange, withGateFor, workTerms } from "./policy";
 import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits } from "./refusals";
 import { describeChange, describeSettings } from "./sentences";
 import { planShares, type SharesPlan } from "./shares-plan";
@@ -43,11 +42,13 @@ export interface AgentPlan {
   readonly waves: readonly (Wave | undefined)[];
   /** The DaemonSet as it stands, if the run must not write the stack's template. */
   readonly heldBack?: Agent["daemonSet"] | undefined;
+  /** Its rollout has reached every node in an earlier run, which then failed. */
+  readonly awaitsLastProbe?: boolean;
   readonly exclude: readonly string[];
 }
 
-export function isDue({ shares, install, undo, waves }: AgentPlan): boolean {
-  return [shares.before, install, undo, ...waves, shares.after].some(Boolean);
+export function isDue({ shares, install, undo, waves, awaitsLastProbe }: AgentPlan): boolean {
+  return [shares.before, install, undo, ...waves, shares.after, awaitsLastProbe].some(Boolean);
 }
 
 function editionOf(agent: Agent): Edition {
@@ -105,12 +106,6 @@ function planCorrection(agent: Agent, live: LiveAgent, { facts, findings }: Surv
   const reason = agent.idleBecause ?? "none has passed the probe with it";
   findings.announce(`${agent.name}: ${what}; restarts on ${pods} at once, since ${reason}.`);
   return { ...editionOf(agent), action: "replace" };
-}
-
-/** Before a cluster has any pod network there is no traffic to lose, and the run's last probe judges the whole. */
-function withGateFor(policy: Policy, { facts }: Survey): Policy {
-  const hasNetwork = networksAmong(facts.daemonSets).length > 0 || facts.nodes.some(({ health }) => health === "ready");
-  return hasNetwork ? policy : { ...policy, gate: "readiness", checks: [] };
 }
 
 /** What happens on the nodes. */

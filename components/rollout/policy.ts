@@ -11,7 +11,7 @@ import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import type { NodeChoice } from "../config/selector";
 import { nearest } from "../config/values";
-import { peculiaritiesOf } from "../known-networks";
+import { networksAmong, peculiaritiesOf } from "../known-networks";
 import type { Loss } from "./agent";
 import { usualProbeSeconds } from "./settings";
 
@@ -59,6 +59,12 @@ export function policyFor(survey: Survey, transport?: Transport): Policy {
   };
 }
 
+/** Before a cluster has any pod network there is no traffic to lose, and the run's last probe judges the whole. */
+export function withGateFor(policy: Policy, { facts }: Survey): Policy {
+  const hasNetwork = networksAmong(facts.daemonSets).length > 0 || facts.nodes.some(({ health }) => health === "ready");
+  return hasNetwork ? policy : { ...policy, gate: "readiness", checks: [] };
+}
+
 /** The policy for the change of this name, with the losses that the stack accepts for it. */
 export function policyForChange(policy: Policy, change: string, { rollout }: Survey): Policy {
   return { ...policy, change, accepted: rollout.acceptLoss[change] ?? [] };
@@ -78,8 +84,8 @@ export function announceLosses(
   if (accepted.length > 0) {
     findings.warn(`${change} may close ${accepted.join(", ")}, as weft:rollout.acceptLoss asks.`);
   }
-  const agentPrefix = change.replace(/[\da-f]+$/, "");
-  const stale = Object.keys(rollout.acceptLoss).filter((name) => name !== change && name.startsWith(agentPrefix));
+  const isAlike = (name: string): boolean => name.replace(/[\da-f]+$/, "") === change.replace(/[\da-f]+$/, "");
+  const stale = Object.keys(rollout.acceptLoss).filter((name) => name !== change && isAlike(name));
   if (stale.length > 0) {
     findings.announce(`weft:rollout.acceptLoss has ${listOf(stale)}, which is not this change (${change}).`);
   }

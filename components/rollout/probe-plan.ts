@@ -52,7 +52,7 @@ function verification(agents: readonly AgentPlan[], survey: Survey): Verificatio
 
 /** For a cluster without a pod network: a step that probes no node, and only ends the run's rollouts. */
 export function planWithoutProbe(agents: readonly AgentPlan[], survey: Survey): Verification | undefined {
-  const rolls = agents.some(({ waves }) => waves.some(Boolean));
+  const rolls = agents.some(({ waves, awaitsLastProbe }) => awaitsLastProbe ?? waves.some(Boolean));
   return rolls ? { ...verification(agents, survey), postponed: namesOf(survey.facts.nodes) } : undefined;
 }
 

@@ -120,7 +120,11 @@ export function planShares(agent: Agent, outlook: Outlook, policy: Policy, surve
   }
 
   const policyOf = (shares: AgentShare[]): Policy => {
-    const own = policyForChange(policy, `${agent.name}-${contentHash(shares.map(({ entries }) => entries))}`, survey);
+    const own = policyForChange(
+      policy,
+      `${agent.name}-cluster-wide-${contentHash(shares.map(({ entries }) => entries))}`,
+      survey,
+    );
     if (own.accepted?.length) announceLosses(own, [], survey);
     return own;
   };

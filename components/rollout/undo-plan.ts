@@ -4,7 +4,7 @@ import { journalAmong, nodesOf, type Rollout } from "../../cluster/rollout/journ
 import type { Undo } from "../../cluster/steps/roll";
 import { listOf } from "../../cluster/wording";
 import type { Survey } from "../checks/survey";
-import { policyFor } from "./policy";
+import { policyFor, withGateFor } from "./policy";
 
 /** Whether the stack asks again for what a rollout set out from. */
 export function isReverted({ origin, originWasEdited, target }: Rollout, wanted: string | undefined): boolean {
@@ -32,5 +32,5 @@ export function planUndo(name: string, survey: Survey): Undo | undefined {
   const isBack = !rollout.origin || live?.revision === agentOf(rollout.origin)?.revision;
   if (isBack && moved.length > 0 && reachable.length === 0) return undefined;
   findings.announce(`${name}: the unfinished rollout is taken back; restarts on ${listOf(reachable) || "no node"}.`);
-  return { agent: name, origin: agentOf(rollout.origin)?.revision, policy: policyFor(survey) };
+  return { agent: name, origin: agentOf(rollout.origin)?.revision, policy: withGateFor(policyFor(survey), survey) };
 }

@@ -82,14 +82,15 @@ function announce(situation: Situation, behind: readonly NodeFacts[], course: Co
 function warnOfSkipped(
   { agent, policy, journal }: Situation,
   behind: readonly NodeFacts[],
-  { findings, leaving }: Survey,
+  { facts, findings, leaving }: Survey,
 ): void {
-  const isLost = (node: NodeFacts): boolean =>
-    reasonToSkip(node, policy) === "down" && journal.rollout?.inFlight.includes(node.name) === true;
-  const lost = namesOf(behind.filter(isLost));
+  const { moved = [], inFlight = [], isDone } = journal.rollout ?? {};
+  const changed = new Set(isDone ? [] : [...nodesOf(moved), ...inFlight]);
+  const isLost = (node: NodeFacts): boolean => reasonToSkip(node, policy) === "down" && changed.has(node.name);
+  const lost = namesOf(facts.nodes.filter(isLost));
   if (lost.length > 0) {
     findings.warn(
-      `${agent.name}: ${listOf(lost)} went down in the middle of the change, so the rollout cannot go on. ` +
+      `${agent.name}: ${listOf(lost)} went down in the middle of the change or since, so the rollout cannot go on. ` +
         "Bring that back first, or name it in weft:rollout.exclude.",
     );
   }
@@ -105,6 +106,7 @@ function warnOfSkipped(
 export interface Waves extends Pick<Outlook, "stopped" | "skipped"> {
   /** One entry for each wave of the policy: its input if it is due. */
   readonly waves: (Wave | undefined)[];
+  readonly awaitsLastProbe?: boolean;
   readonly heldBack?: Agent["daemonSet"] | undefined;
 }
 
@@ -126,6 +128,10 @@ export function planWaves(situation: Situation, survey: Survey): Waves {
   const heldBack = from && isHeldBack(change, lastWave, isChanged(situation)) ? asWritten(from.daemonSet) : undefined;
   const rest = { stopped: pending.length > 0 && end < course.nodes.length, skipped, ...(heldBack && { heldBack }) };
 
+  if (rollout?.isDone && !isChanged(situation) && drift === undefined && pending.length === 0) {
+    survey.findings.announce(`${agent.name}: the rollout has reached its nodes, and ends once this run has passed.`);
+    return { ...rest, waves: policy.waves.map(() => undefined), awaitsLastProbe: true };
+  }
   const unsettled =
     rollout && (rollout.soaking.length > 0 || pending.some(({ name }) => rollout.inFlight.includes(name)));
   const needsTidying = rollout ? pending.length === 0 && !unsettled : journal.behind.length > behind.length;

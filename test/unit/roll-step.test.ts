@@ -174,3 +174,19 @@ test("one of the stack's own checks rolls a change back, and no credential of it
   expect([message, cluster.state()]).toEqual([expect.stringMatching(/after the change.*shop.*Restored/s), untouched]);
   expect(JSON.stringify([cluster.requests, cluster.reports, message])).not.toContain("hunter2");
 });
+
+test("a node that fails after it had passed is unsettled again when the rollout pauses", async () => {
+  const cluster = await rolledCluster();
+  cluster.passes = (_, occasion) => occasion !== "recheck";
+  await expect(cluster.wave({ number: 1 }, { onFailure: "pause" })).rejects.toThrow("paused");
+  const { rollout, behind } = await cluster.journal();
+  expect([rollout?.inFlight, nodesOf(behind).sort()]).toEqual([["w1"], ["w1", "w2", "w3"]]);
+});
+
+test("nodes that passed with one template do not vouch for the next", async () => {
+  const { wave, pull, state } = await rolledCluster();
+  await wave({ number: 1 });
+  pull.mockRejectedValue(new NodeUnavailable("it is full"));
+  await expect(wave({}, {}, "third")).rejects.toThrow("cannot be checked on any node");
+  expect(state()).toBe("new: new old old");
+});

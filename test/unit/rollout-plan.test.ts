@@ -102,7 +102,7 @@ describe("the waves that are due", () => {
   test("do not pass by a node that went down in the middle of its change, and preview says so", () => {
     const lost = altered(midway({ inFlight: ["w2"] }), "w2", { health: "down" });
     const { notices } = check({ kubeProxy: older }, lost);
-    expect(notices).toContain("w2 went down in the middle of the change, so the rollout cannot go on");
+    expect(notices).toContain("w2 went down in the middle of the change or since, so the rollout cannot go on");
     expect(notices).not.toContain("skipped");
     expect(check({ kubeProxy: older, rollout: { exclude: "w2" } }, lost).notices).not.toContain("cannot go on");
   });

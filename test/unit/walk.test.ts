@@ -329,3 +329,11 @@ test("a rollback that fails stops before it takes more nodes down, and says wher
   `);
   expect(cluster.on("new")).toEqual(["w1", "w2", "w5"]);
 });
+
+test("a change that takes its nodes down after they have passed stops at the first", async () => {
+  const cluster = new SimulatedCluster(5);
+  await walk(cluster.site(), 1);
+  Object.assign(cluster.nodes[1]!, { health: "down" });
+  expect([...(await walk(cluster.site(), 2))]).toEqual([["w1", expect.stringContaining("gone down since its change")]]);
+  expect(cluster.on("new")).toEqual(["w1"]);
+});

@@ -3,7 +3,7 @@ import { paths } from "../api/paths";
 import type { LiveNodes } from "../live-nodes";
 import { suspectsAmong } from "../probe/attempts";
 import { refuseIfBlocked } from "../probe/blocked";
-import { type CheckResult, hasPassed, type Path, pathNames } from "../probe/checks";
+import { type CheckResult, hasPassed, noProbePod, type Path, pathNames } from "../probe/checks";
 import type { HostHome } from "../probe/objects";
 import type { ProbeOptions } from "../probe/prober";
 import type { Failures } from "../probe/verdict";
@@ -37,6 +37,11 @@ export interface BaselineResult {
 
 function isUnanswered({ outcome }: CheckResult): boolean {
   return outcome === "no-result";
+}
+
+/** A path for which the cluster allows no pod, such as a host port, is absent. The node can be checked without it. */
+function isSilent(result: CheckResult): boolean {
+  return isUnanswered(result) && result.detail !== noProbePod;
 }
 
 /** The paths that work on no node. Silence about them would let an operator believe that they are guarded. */
@@ -92,7 +97,7 @@ export class Traffic {
       await refuseIfBlocked(this.context.api, this.policy.probe.namespace, results, repairsPods);
     }
     // A baseline lasts for the whole rollout, so what fails gets a second try. The API may have been away for a moment.
-    const doubtful = new Set([...suspectsAmong(results), ...nodesOf(results.filter(isUnanswered))]);
+    const doubtful = new Set([...suspectsAmong(results), ...nodesOf(results.filter(isSilent))]);
     if (doubtful.size > 0) {
       const again = await prober.probe([...doubtful], { signal });
       results = [...results.filter(({ node }) => !doubtful.has(node)), ...again];
@@ -101,7 +106,7 @@ export class Traffic {
     const outcomes = new Map<string, Outcome>(unnetworked.map((node) => [node, "no pod"]));
     const unchecked: Failures = new Map();
     for (const [node, outcome] of this.outcomesOf([...new Set([...due, ...probed])], results)) {
-      const silent = typeof outcome === "string" ? outcome : outcome.find(isUnanswered)?.detail;
+      const silent = typeof outcome === "string" ? outcome : outcome.find(isSilent)?.detail;
       if (silent === undefined) outcomes.set(node, outcome);
       else if (!outcomes.has(node) && due.includes(node)) unchecked.set(node, silent);
     }

@@ -50,7 +50,8 @@ export async function lookAtHosts(
   const chains = ["KUBE-", ...network.chains].join("|");
   await inTurns(inspector.context, "looking at the hosts", nodes, async (node) => {
     const partners = crossings.flatMap(({ from, to }) => (from === node ? to : to === node ? from : []));
-    const pods = new Set(partners.flatMap((partner) => podAddresses.get(partner) ?? []));
+    const targets = crossings.filter(({ from }) => from === node).map(({ address }) => address);
+    const pods = new Set([...targets, ...partners.flatMap((partner) => podAddresses.get(partner) ?? [])]);
     const args = [cniConfDir, "/proc", chains, ...pods];
     const script = hostScript(inspector.image, join(__dirname, "look.sh"), args, { answersInLog: true });
     const job = { purpose: "look at the host", containers: [script], answersInLog: true };

@@ -1,5 +1,5 @@
 // What was tried, and which end of a path that fails is at fault.
-import { type Family, familyOf } from "../cidr";
+import { familyOf } from "../cidr";
 import { type CheckResult, describeFailure, hasPassed, type Path } from "./checks";
 
 /** One path, as it was tried. */
@@ -11,6 +11,10 @@ export interface Attempt {
   /** What was connected to, or for DNS, the answer that was expected. */
   readonly address: string;
   readonly passed: boolean;
+  /** Tells the kinds of check in a layer apart. */
+  readonly key?: string;
+  /** The end that a failure counts against, where the other end only serves to try it. */
+  readonly subject?: string;
   /** How it failed, in words. */
   readonly seen?: string | undefined;
 }
@@ -33,7 +37,7 @@ export function failedAt(attempts: readonly Attempt[], ...wanted: Path[]): Attem
 }
 
 function blameAmong(attempts: readonly Attempt[]): Record<End, string[]> {
-  const crossings = attempts.filter(crosses);
+  const crossings = attempts.filter(crosses).filter(({ subject }) => subject === undefined);
   const failures = crossings.filter(({ passed }) => !passed);
   const alwaysFailing = (end: End): Set<string> => {
     const working = new Set(crossings.filter(({ passed }) => passed).map((attempt) => attempt[end]));
@@ -48,15 +52,20 @@ function blameAmong(attempts: readonly Attempt[]): Record<End, string[]> {
     return failures.filter((each) => failing[end].has(each[end]) && !isExcused(each)).map((each) => each[end]);
   };
   const atHome = attempts.filter((attempt) => !attempt.passed && !crosses(attempt)).map(({ from }) => from);
-  return { from: [...unexcused("from", "to"), ...atHome], to: unexcused("to", "from") };
+  const subjects = (end: End): string[] =>
+    attempts.filter(crosses).flatMap((each) => (!each.passed && each.subject === each[end] ? each[end] : []));
+  return {
+    from: [...unexcused("from", "to"), ...atHome, ...subjects("from")],
+    to: [...unexcused("to", "from"), ...subjects("to")],
+  };
 }
 
-/** Each IP version is judged alone, since one can fail while the other works. */
+/** Each IP version and kind of check is judged alone, since one can fail while the other works. */
 export function blameAt(attempts: readonly Attempt[], layer: Path): Blame {
-  const inFamily = (family: Family): Record<End, string[]> =>
-    blameAmong(attempts.filter((attempt) => attempt.layer === layer && familyOf(attempt.address) === family));
-  const [four, six] = [inFamily(4), inFamily(6)];
-  return { senders: new Set([...four.from, ...six.from]), receivers: new Set([...four.to, ...six.to]) };
+  const kindOf = ({ key, address }: Attempt): string => key ?? String(familyOf(address));
+  const own = attempts.filter((attempt) => attempt.layer === layer);
+  const blames = [...new Set(own.map(kindOf))].map((kind) => blameAmong(own.filter((each) => kindOf(each) === kind)));
+  return { senders: new Set(blames.flatMap(({ from }) => from)), receivers: new Set(blames.flatMap(({ to }) => to)) };
 }
 
 /** The ends of a failed path that may be at fault: those that are blamed, or else both. */
@@ -67,12 +76,14 @@ export function suspectsOf({ from, to }: Attempt, { senders, receivers }: Blame)
 }
 
 export function attemptOf(result: CheckResult): Attempt {
-  const { path: layer, from, to, address } = result;
+  const { path: layer, from, to, address, key } = result;
   return {
     layer,
     from,
     to,
     address,
+    key,
+    ...(!isBetweenPods(result) && { subject: result.node }),
     passed: hasPassed(result),
     ...(!hasPassed(result) && { seen: describeFailure(result) }),
   };

@@ -90,14 +90,21 @@ export async function sendFromAll(
   const valid = results.filter(isValid);
   const unmade = valid.filter(({ outcome, detail }) => outcome === "no-result" && detail !== noProbePod);
   for (const { node, detail = "" } of unmade) gaps.add("traffic", detail, node);
+  for (const { node, path, detail } of prober.pods.home ? valid : []) {
+    if (path === "hostPort" && detail === noProbePod) gaps.add(path, "no pod with a host port runs there", node);
+  }
   for (const [what, reason] of prober.services.refusals) gaps.add(what, reason);
   for (const { name, addresses } of nodes) {
     if (addresses.length === 0) gaps.add("NodePorts", "the Node has no InternalIP", name);
   }
 
   const { hasDns } = await prober.services.setUp();
+  // Where small packets do not pass, the loss of large ones says nothing of their size.
+  const endsOf = ({ from, to, family }: CheckResult): string => [from, to, family].join();
+  const unreached = new Set(valid.filter((each) => each.path === "pod" && !hasPassed(each)).map(endsOf));
+  const isMoot = (each: CheckResult): boolean => each.path === "fullSize" && unreached.has(endsOf(each));
   const made = withoutAbsent(
-    valid.filter(({ outcome }) => outcome !== "no-result"),
+    valid.filter((each) => each.outcome !== "no-result" && !isMoot(each)),
     hasDns,
     gaps,
   );

@@ -60,7 +60,10 @@ function bundles(failures: readonly FailedPath[]): string[] {
 }
 
 function paths({ failures }: CheckReport, paint: Paint, all: boolean): string[] {
+  // When pods do not reach each other, most other paths fail with them, and the grid shows those.
+  const isBrief = !all && failures.some(({ layer }) => layer === "pod");
   const rows = layers.flatMap((layer) => {
+    if (isBrief && !layerNames[layer]) return [];
     const lines = firstFew(bundles(failures.filter((failure) => failure.layer === layer)), all);
     return lines.map((line, index) => [index === 0 ? (layerNames[layer] ?? layer) : "", line]);
   });

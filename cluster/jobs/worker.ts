@@ -36,6 +36,7 @@ export async function runInWorker(
   const stop = (): void => running.close();
   const timer = setTimeout(stop, timeoutMs);
   signal.addEventListener("abort", stop);
+  if (signal.aborted) stop();
   const [said, status] = await Promise.all([text(running.output), running.status]);
   clearTimeout(timer);
   signal.removeEventListener("abort", stop);

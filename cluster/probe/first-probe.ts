@@ -59,9 +59,10 @@ async function judgeNodes(
 
   // A new node must have every path that the admitted nodes have.
   const admitted = namesOf(all.filter((node) => !isUnverified(node)));
-  const model = workingIn(
-    results.filter((each) => hasPassed(each) && (admitted.length === 0 || admitted.includes(each.node))),
-  );
+  // Between pods the source address goes by the sender, so what a new node sends is no part of the model.
+  const isModel = ({ node, from, path }: CheckResult): boolean =>
+    admitted.length === 0 || (admitted.includes(node) && (path !== "pod" || admitted.includes(from)));
+  const model = workingIn(results.filter((each) => hasPassed(each) && isModel(each)));
   const joining = new Set(namesOf(judged.filter(isUnverified)));
   const expected = (node: string): Working =>
     joining.has(node) ? withoutAccepted(model, accepted[joinName(node)] ?? []) : {};

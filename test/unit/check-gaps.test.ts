@@ -1,15 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { listOf } from "./support/api-server";
-import { check, cutOff } from "./support/check";
-import type { World } from "./support/probed-cluster";
+import { check } from "./support/check";
+import { closing, cutOff } from "./support/network";
+import { refusing, type World } from "./support/probed-cluster";
 
 describe("is incomplete, and says why, with", () => {
-  const refusing =
-    (words: string): World["intercept"] =>
-    ({ method, body }, response) =>
-      method === "PATCH" &&
-      JSON.stringify(body).includes(words) &&
-      response.writeHead(403).end(JSON.stringify({ message: `"${body.metadata.name}" is forbidden` }));
   const onN1 = (change: (node: any) => unknown) => (node: any) => node.metadata.name === "n1" && change(node);
 
   test.each<[string, World, RegExp]>([
@@ -29,11 +24,15 @@ describe("is incomplete, and says why, with", () => {
       { podStatus: (node) => node === "n1" && { phase: "Failed", message: "OutOfpods" } },
       /traffic on n1: a new pod does not run: OutOfpods/,
     ],
+    ["no right to exec", { execStatus: () => 403 }, /on n0, n1, n2: .*takes no command: status 403/],
+    ["a kubelet that takes no exec", { execStatus: (node) => node === "n1" && 500 }, /on n1: .*takes no command/],
+    ["host ports refused", { intercept: refusing("hostPort") }, /Not checked: .*host ?port/i],
     [
-      "a pod that gives no results",
-      { podStatus: (_, role) => role === "client" && { containerStatuses: [{ state: { terminated: {} } }] } },
-      /ended without its results/,
+      "the host's network refused",
+      { intercept: refusing("hostNetwork") },
+      /the host's paths on n0, n1, n2: .*forbidden/,
     ],
+    ["policies refused", { intercept: refusing("NetworkPolicy") }, /Not checked: NetworkPolicies/],
     [
       "privileged pods refused",
       { intercept: refusing('"privileged"') },
@@ -49,7 +48,7 @@ describe("is incomplete, and says why, with", () => {
     [
       "no DNS",
       {
-        outcome: ({ kind }) => kind === "dns" && "unreachable",
+        closed: closing("dns"),
         intercept: ({ query }) => query.labelSelector === "k8s-app=kube-dns" && listOf([]),
       },
       /Not checked: DNS/,
@@ -57,9 +56,11 @@ describe("is incomplete, and says why, with", () => {
     [
       "a policy that stops all of its traffic",
       {
-        outcome: () => "unreachable",
-        intercept: ({ path }) =>
-          path.endsWith("/networkpolicies") && listOf([{ metadata: { name: "deny" }, spec: {} }]),
+        closed: ({ path }) => path !== "policy",
+        intercept: ({ path, query }) =>
+          path.endsWith("/networkpolicies") &&
+          !query.labelSelector &&
+          listOf([{ metadata: { name: "deny" }, spec: {} }]),
       },
       /NetworkPolicy deny applies/,
     ],
@@ -70,10 +71,8 @@ describe("is incomplete, and says why, with", () => {
   });
 
   test("pods that someone removes meanwhile", async () => {
-    const { verdict, text } = await check({ outcome: cutOff("n0") }, {}, (line, { objects, remove }) => {
-      if (line === "sending traffic between pods") {
-        remove([...objects].find(([, pod]) => pod.spec.nodeName === "n0")[0]);
-      }
+    const { verdict, text } = await check({ closed: cutOff("n0") }, {}, (line, { removePodsOn }) => {
+      if (line === "sending traffic") removePodsOn("n0");
     });
     expect([verdict, text]).toEqual(["incomplete", expect.stringMatching(/on n0: the check's pod was stopped/)]);
   });

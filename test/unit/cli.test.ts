@@ -15,8 +15,8 @@ function weft(kubeconfig: string, ...args: string[]) {
 }
 
 test("a faulty network ends with 1, and --json prints one document and nothing else", async () => {
-  const { kubeconfig } = await probedCluster({ outcome: ({ kind }) => kind === "api" && "unreachable" });
-  const { code, stdout } = await weft(kubeconfig, "check", "--json").ended;
+  const { kubeconfig } = await probedCluster({ closed: ({ path }) => path === "api" });
+  const { code, stdout } = await weft(kubeconfig, "check", "--json", "--timeout", "3s").ended;
   expect([code, JSON.parse(stdout)]).toMatchObject([1, { verdict: "faulty", networks: ["Flannel"] }]);
 });
 
@@ -31,13 +31,13 @@ test("a namespace that does not exist ends with 2", async () => {
 
 test("Ctrl-C, even twice, ends with 3 and leaves nothing", async () => {
   const { kubeconfig, objects } = await probedCluster({
-    podStatus: (_, role) => role === "endpoint" && { phase: "Pending" },
+    podStatus: (_, role) => role === "new" && { phase: "Pending" },
     intercept: ({ method, path }) => {
       if (method === "DELETE" && path.includes("service")) child.kill("SIGINT");
     },
   });
   const { child, ended } = weft(kubeconfig, "check");
-  await vi.waitUntil(() => objects.size === 6, 50_000);
+  await vi.waitUntil(() => objects.size === 12, 50_000);
   child.kill("SIGINT");
   expect([await ended, objects.size]).toMatchObject([{ code: 3, stderr: expect.stringMatching(/interrupted/) }, 0]);
 });

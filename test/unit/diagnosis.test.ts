@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type Attempt, blameAt, suspectsOf } from "../../cluster/diagnosis/attempts";
-import { choosePeers } from "../../cluster/diagnosis/peers";
+import { type Attempt, blameAt, suspectsOf } from "../../cluster/probe/attempts";
+import { peersOf } from "../../cluster/probe/peers";
 
 const nodesUpTo = (size: number) => Array.from({ length: size }, (_, number) => `n${number}`);
+const choosePeers = (nodes: string[]) => new Map(nodes.map((node) => [node, peersOf(node, nodes)]));
 
 function attemptsAmong(size: number, fails: (from: string, to: string) => boolean, address = "10.0.0.1"): Attempt[] {
   return [...choosePeers(nodesUpTo(size))].flatMap(([from, peers]) =>

@@ -1,140 +1,167 @@
-import { describe, expect, test } from "vitest";
-import { type Check, readResults } from "../../cluster/probe/checks";
-import { clientPod, service, witnessPod } from "../../cluster/probe/objects";
+// server.sh and probe.sh, run by a real BusyBox on loopback.
+import { spawn, spawnSync } from "node:child_process";
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import type { Api } from "../../cluster/api/client";
+import { networkPod } from "../../cluster/probe/objects";
+import { Senders } from "../../cluster/probe/senders";
+import { type Request, Shells } from "../../cluster/probe/shells";
 import { asKubeletRunsIt, Sandbox } from "./support/files";
+import { probeSettings } from "./support/traffic";
 
-const run = {
-  id: "test",
-  namespace: "kube-system",
-  image: "busybox",
-  tolerations: [],
-  timeoutSeconds: 30,
-  dnsSeconds: 120,
-  startSeconds: 1,
-};
+const loopback = "127.0.0.1";
+const pod = networkPod({ ...probeSettings, id: "00c0de" }, "pod", "n1");
+const patiently = { timeout: 20_000 };
 
-test("witness.sh serves its name, and echoes exactly what it is sent", () => {
-  const box = new Sandbox();
-  box.program("httpd", 'echo "$*"');
-  box.program("hostname", "echo witness-1");
-  const command = asKubeletRunsIt(witnessPod(run, 1, "w1", "witness").spec!.containers[0]!.command);
-  const folder = box.path("www");
-  expect(box.run(command.with(4, folder)).stdout).toBe(`-f -p 8080 -h ${folder}\n`);
-  expect(box.read("www/name")).toBe("witness-1\n");
-  expect(box.run(["env", "CONTENT_LENGTH=5", `${folder}/cgi-bin/echo`], "hello, and more").stdout).toBe(
-    "Content-Type: text/plain\r\n\r\nhello",
-  );
-});
-
-test("an endpoint answers each Service on a port of its own, and direct checks on a third", () => {
-  const box = new Sandbox();
-  box.program("httpd", 'echo "$*"');
-  const command = asKubeletRunsIt(witnessPod(run, 1, "w1", "endpoint").spec!.containers[0]!.command);
-  const opened = box
-    .run(command.with(4, box.path("www")))
-    .stdout.match(/(?<=-p )\d+/g)!
-    .map(Number);
-  const targets = (["older", "new"] as const).map((age) => service(run, 1, age).spec!.ports![0]!.targetPort);
-  expect([opened, new Set(opened).size]).toEqual([[...targets, 8080], 3]);
-});
-
-test("a pod outlasts its network's clean-up where that needs it", () => {
-  const grace = (needsGrace: boolean) =>
-    clientPod({ ...run, needsGrace }, 1, "w1", []).spec!.terminationGracePeriodSeconds;
-  expect([grace(false), grace(true)]).toEqual([0, 1]);
-});
-
-describe("probe.sh", () => {
-  /** Each target behaves as its name says. */
-  const wget = `
-    for url; do :; done
-    case $url in
-      *dead*) exit 1 ;;
-      *late*) [ -e tried ] || { touch tried; exit 1; }; touch synced ;;
-      *hung*) [ -e tried ] || { touch tried; exec sleep 600; } ;;
-      *dropped*) [ ! -e synced ] || exit 1 ;;
-    esac
-    case $url in
-      *narrow*/echo) exit 1 ;;
-      *lossy*/echo) printf %s "$7" | cut -c 2- ;;
-      */echo) printf %s "$7" | tee sent ;;
-      *balanced*) echo "endpoint-$$" ;;
-      *) echo endpoint ;;
-    esac`;
-
-  type Target = [kind: Check["kind"], target: string, waits?: boolean];
-  const probe = (...targets: Target[]) => probeWith({}, targets);
-
-  function probeWith(peculiarities: object, targets: Target[]) {
-    const box = new Sandbox();
-    box.program("wget", wget);
-    box.program("nc", '[ "$*" = "fd00::1 443" ]');
-    box.program(
-      "nslookup",
-      '[ "$1" = kubernetes.default.svc.corp.test ] && printf "Address:\\t10.96.0.10:53\\nAddress: 10.96.0.1\\n"',
-    );
-    const checks = targets.map(([kind, target, waits]) => ({ kind, target, subject: target, waits }));
-    const command = asKubeletRunsIt(
-      clientPod({ ...run, ...peculiarities }, 1, "w1", checks).spec!.containers[0]!.command,
-    );
-    const resolvConf = box.write(
-      "resolv.conf",
-      "search kube-system.svc.corp.test svc.corp.test corp.test\nnameserver 10.96.0.10\n",
-    );
-    const { status, stdout } = box.run(command.toSpliced(4, 4, box.write("results"), resolvConf, "2", "0"));
-    expect([status, readResults(checks, stdout)]).toEqual([0, readResults(checks, box.read("results"))]);
-    return { box, outcomes: readResults(checks, box.read("results")).map(({ outcome }) => outcome) };
+/** httpd leaves its parent and its process group, so what a test has started is known by its working folder. */
+function endProcessesIn({ root }: Sandbox) {
+  for (const id of readdirSync("/proc").map(Number).filter(Boolean)) {
+    try {
+      if (`${readlinkSync(`/proc/${id}/cwd`)}/`.startsWith(`${root}/`)) process.kill(id, "SIGKILL");
+    } catch {
+      // It has ended, or is another user's.
+    }
   }
+}
 
-  test("passes a working network, with 64 kB each way", () => {
-    const { box, outcomes } = probe(
-      ["pod", "good"],
-      ["service", "late-balanced"],
-      ["api", "[fd00::1]:443"],
-      ["dns", "10.96.0.1"],
-    );
-    expect(outcomes).toEqual(["ok", "ok", "ok", "ok"]);
-    expect(box.read("sent")).toHaveLength(65536);
+async function listening(serve: (socket: Socket) => void = () => undefined) {
+  const server = createServer((socket) => serve(socket.on("error", () => undefined)));
+  await once(server.listen(0, loopback), "listening");
+  onTestFinished(() => void server.close());
+  return { server, port: (server.address() as AddressInfo).port };
+}
+
+async function freePorts(count: number) {
+  const taken = await Promise.all(Array.from({ length: count }, () => listening()));
+  for (const { server } of taken) server.close();
+  return taken.map(({ port }) => port);
+}
+
+/** A probe pod in a folder. With `busybox` it has no other programs. */
+function podIn(box: Sandbox, programs: "busybox" | "stubs" = "busybox") {
+  if (programs === "busybox") {
+    mkdirSync(box.path("bin"));
+    expect(spawnSync("busybox", ["--install", "-s", box.path("bin")]).status).toBe(0);
+  }
+  const env = { PATH: box.path("bin") + (programs === "busybox" ? "" : `:${process.env.PATH}`) };
+  onTestFinished(() => endProcessesIn(box));
+  const start = ([program, ...args]: readonly string[]) => spawn(program!, args, { cwd: box.root, env });
+  const exec: Api["exec"] = (_path, _container, command) => {
+    const { stdin, stdout } = start(command.with(-1, box.root));
+    const status = Promise.resolve(undefined);
+    return Promise.resolve({ output: stdout, status, write: (input) => stdin.write(input), close: () => stdin.end() });
+  };
+  const shells = new Shells({ exec } as Api);
+  const ask = (...request: Request) => shells.ask(pod, ...request);
+  async function serve(count = 1) {
+    const ports = await freePorts(count);
+    const endpoints = ports.map((port) => `${loopback}:${port}`);
+    start([...asKubeletRunsIt(pod.spec!.containers[0]!.command).slice(0, 4), box.path("www"), "pod-1", ...endpoints]);
+    // The first port opens last.
+    await vi.waitUntil(() => ask("who", endpoints[0]!), patiently);
+    return { endpoints, port: ports[0]! };
+  }
+  return { shells, ask, serve };
+}
+
+describe.skipIf(spawnSync("busybox").error)("with BusyBox, which must be installed,", () => {
+  test("each port says which pod and port has answered whom", async () => {
+    const { ask, serve, shells } = podIn(new Sandbox());
+    const { endpoints } = await serve(3);
+    const answers = await Promise.all(endpoints.map((endpoint) => ask("who", endpoint)));
+    expect(answers).toEqual(endpoints.map((endpoint) => ["pod-1", endpoint, loopback]));
+    expect(await new Senders(shells.ask).who(pod, endpoints[1]!)).toMatchObject({ name: "pod-1", source: loopback });
   });
 
-  test("gives up on a connection that was opened before the rules", () => {
-    expect(probe(["service", "hung-balanced"]).outcomes).toEqual(["ok"]);
-  });
-
-  test("tells each kind of failure", () => {
-    const { outcomes } = probe(
-      ["pod", "dead"],
-      ["pod", "narrow"],
-      ["pod", "lossy"],
-      ["service", "dead"],
-      ["service", "single"],
-      ["api", "10.96.0.1:443"],
-    );
-    expect(outcomes).toEqual([
-      "unreachable",
-      "large-packets-lost",
-      "large-packets-lost",
-      "unreachable",
-      "one-endpoint",
-      "unreachable",
+  test("a closed port fails every verb, and an open one takes a connection", async () => {
+    const { ask } = podIn(new Sandbox());
+    const [open, [port = 0]] = [await listening((socket) => socket.end()), await freePorts(1)];
+    const replies = await Promise.all([
+      ...(["who", "knock", "echo"] as const).map((verb) => ask(verb, `${loopback}:${port}`)),
+      ...(["connect", "hold"] as const).map((verb) => ask(verb, loopback, port)),
     ]);
+    expect([new Set(replies), await ask("connect", loopback, open.port)]).toEqual([new Set([undefined]), []]);
   });
 
-  test("sees that a proxy which is slow to write its rules drops an older Service when it does", () => {
-    const { outcomes } = probe(["service", "late-balanced"], ["service", "dropped-balanced", true], ["pod", "good"]);
-    expect(outcomes).toEqual(["ok", "unreachable", "ok"]);
+  test("a request that hangs is given up, and holds up no other", async () => {
+    const { ask } = podIn(new Sandbox());
+    const hanging = ask("knock", `${loopback}:${(await listening((socket) => socket.resume())).port}`);
+    const mtu = readFileSync("/sys/class/net/lo/mtu", "utf8").trim();
+    expect(await Promise.race([hanging, ask("route", loopback)])).toEqual(["lo", mtu]);
+    expect(await hanging).toBeUndefined();
   });
 
-  test("is content with one endpoint where the network pins its clients, but not with none", () => {
-    expect(
-      probeWith({ pinsClients: true }, [
-        ["service", "single"],
-        ["service", "dead"],
-      ]).outcomes,
-    ).toEqual(["ok", "unreachable"]);
+  test.each([
+    ["passes if all comes back", (data: string) => data, []],
+    ["fails if a byte is changed", (data: string) => data.replace(/[a-z](?=[\w+/]{100})/, "."), undefined],
+  ])("an echo of 64 kB %s", async (_, change, reply) => {
+    const { ask, serve } = podIn(new Sandbox());
+    const { port } = await serve();
+    let sent = "";
+    const relay = await listening((client) => {
+      const server = connect(port, loopback).on("error", () => undefined);
+      client.on("data", (data) => (sent += data.toString())).pipe(server);
+      server.on("data", (data) => client.write(change(data.toString()))).on("end", () => client.end());
+    });
+    expect(await ask("echo", `${loopback}:${relay.port}`)).toEqual(reply);
+    expect(sent.split("\r\n\r\n")[1]).toHaveLength(65_536);
   });
 
-  test("does not take the DNS server's own address for an answer", () => {
-    expect(probe(["dns", "10.96.0.10"]).outcomes).toEqual(["unreachable"]);
+  test.each([
+    ["is reset", (socket: Socket) => socket.resetAndDestroy()],
+    ["falls silent", (socket: Socket) => socket.unpipe()],
+  ])("a held connection outlives its shell, and is lost once it %s", async (_, lose) => {
+    const { ask, serve, shells } = podIn(new Sandbox());
+    const { port } = await serve();
+    const clients: Socket[] = [];
+    const relay = await listening((client) => {
+      clients.push(client);
+      client.pipe(connect(port, loopback).on("error", () => undefined)).pipe(client);
+    });
+    expect(await ask("hold", loopback, relay.port)).toEqual([]);
+    shells.close();
+    expect([await ask("held"), await ask("held"), clients.length]).toEqual([[], [], 1]);
+    lose(clients[0]!);
+    expect(await ask("held")).toBeUndefined();
+    expect([await ask("hold", loopback, relay.port), clients.length]).toEqual([[], 2]);
   });
+
+  test.each([172, 1422, 8972])("a datagram has exactly the %i bytes that are asked for", async (bytes) => {
+    const { ask } = podIn(new Sandbox());
+    const sizes = new Set<number>();
+    const socket = createSocket("udp4").on("message", ({ length }) => sizes.add(length));
+    onTestFinished(() => void socket.close());
+    await once(socket.bind(0, loopback), "listening");
+    await vi.waitUntil(() => ask("send", loopback, socket.address().port, bytes).then(() => sizes.size), patiently);
+    expect([...sizes]).toEqual([bytes]);
+  });
+
+  test("the counts are the kernel's, of both IP versions", async () => {
+    const box = new Sandbox();
+    const snmp = [
+      "Ip: Forwarding ReasmReqds ReasmOKs\nIp: 1 20 7",
+      "Udp: InDatagrams NoPorts OutDatagrams\nUdp: 7 10 30",
+      "UdpLite: InDatagrams NoPorts OutDatagrams\nUdpLite: 7 7 7",
+      "Ip6ReasmReqds \t2\nUdp6NoPorts \t1\nUdp6OutDatagrams \t3\nUdpLite6NoPorts \t7\n",
+    ];
+    box.program("cat", `exec busybox cat ${box.write("snmp", snmp.join("\n"))}`);
+    box.program("awk", 'exec busybox awk "$@"');
+    expect(await podIn(box, "stubs").ask("count")).toEqual(["11", "22", "33"]);
+  });
+});
+
+test.each([
+  ["the API's address", "10.96.0.1", []],
+  ["not the DNS server's own", "10.96.0.10", undefined],
+])("the answer from DNS must be %s", async (_, address, reply) => {
+  const box = new Sandbox();
+  box.program(
+    "nslookup",
+    '[ "$1" = kubernetes.default.svc.corp.test ] && printf "Address:\\t10.96.0.10:53\\nAddress: 10.96.0.1\\n"',
+  );
+  const resolvConf = box.write("resolv.conf", "search kube-system.svc.corp.test svc.corp.test corp.test\n");
+  expect(await podIn(box, "stubs").ask("resolve", address, resolvConf)).toEqual(reply);
 });

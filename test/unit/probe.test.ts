@@ -2,39 +2,28 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { isPlacedOn } from "../../cluster/placement";
 import { isStuck, TroubleWatch } from "../../cluster/pod-trouble";
-import { type CheckResult, readResults } from "../../cluster/probe/checks";
-import { explainFaults, faultsOf } from "../../cluster/probe/verdict";
-import { chooseWitnesses } from "../../cluster/probe/witnesses";
+import { failuresByNode } from "../../cluster/probe/attempts";
+import type { CheckResult, Path } from "../../cluster/probe/checks";
+import { choosePeerNodes } from "../../cluster/probe/peers";
+import { explainFaults } from "../../cluster/probe/verdict";
 import { node } from "./support/facts";
 
-const result = (kind: CheckResult["kind"], outcome: CheckResult["outcome"], peer?: string): CheckResult => ({
-  kind,
-  outcome,
-  peer,
-  target: "",
-  subject: peer ?? kind,
-});
-
-test("a check that the report does not mention has not passed", () => {
-  const checks = Array.from({ length: 3 }, () => result("api", "ok"));
-  expect(readResults(checks, "10 ok\n1 ok\n2 o").map(({ outcome }) => outcome)).toEqual([
-    "no-result",
-    "ok",
-    "no-result",
-  ]);
+const result = (path: Path, outcome: CheckResult["outcome"], from = "a", to?: string): CheckResult => ({
+  ...{ path, outcome, from, to, node: from, key: `${path}/4`, family: 4, always: true },
+  ...{ address: "192.0.2.1", sender: "a pod", target: to ?? path },
 });
 
 describe("the verdict", () => {
-  const witnesses = ["a", "b", "c"];
-  const nodes = [...witnesses, "d", "e"];
+  const peers = ["a", "b", "c"];
+  const nodes = [...peers, "d", "e"];
 
-  function blamed(isOpen: (from: string, to: string) => boolean, probed = nodes) {
+  function blamed(isOpen: (from: string, to: string) => boolean) {
     const from = (name: string) =>
-      witnesses
+      peers
         .filter((peer) => peer !== name)
-        .map((peer) => result("pod", isOpen(name, peer) ? "ok" : "unreachable", peer));
-    const results = new Map(probed.map((name) => [name, from(name)]));
-    return probed.filter((name) => faultsOf(name, results).length > 0);
+        .map((peer) => result("pod", isOpen(name, peer) ? "ok" : "failed", name, peer));
+    const failures = failuresByNode(nodes.flatMap(from));
+    return nodes.filter((name) => failures.has(name));
   }
 
   test.each(nodes)("blames only %s when it is cut off", (bad) => {
@@ -45,16 +34,20 @@ describe("the verdict", () => {
     expect(blamed((from, to) => [from, to].sort().join() !== "b,c")).toEqual(["b", "c"]);
   });
 
-  test("never excuses a witness that was not itself probed", () => {
-    expect(blamed((_, to) => to !== "b", ["d"])).toEqual(["d"]);
+  test("does not excuse a node that misses a peer which the others reach", () => {
+    expect(blamed((from, to) => from !== "d" || to !== "b")).toContain("d");
   });
 
-  test("fails the run if any check failed, and passes no node that reached nobody", () => {
-    const path = fc.tuple(fc.constantFrom(...nodes), fc.constantFrom(...witnesses)).filter(([from, to]) => from !== to);
+  test("fails the run if any check failed, and passes no node that reached nobody unless nobody reaches its peers", () => {
+    const path = fc.tuple(fc.constantFrom(...nodes), fc.constantFrom(...peers)).filter(([from, to]) => from !== to);
     fc.assert(
       fc.property(fc.array(path, { maxLength: 25, size: "max" }), (closed) => {
         const isOpen = (from: string, to: string) => !closed.some(([a, b]) => a === from && b === to);
-        const alone = nodes.filter((from) => witnesses.every((to) => to === from || !isOpen(from, to)));
+        const isReached = (to: string) => nodes.some((from) => from !== to && isOpen(from, to));
+        const alone = nodes.filter((from) => {
+          const own = peers.filter((to) => to !== from);
+          return own.every((to) => !isOpen(from, to)) && own.some(isReached);
+        });
         expect(blamed(isOpen).length > 0).toBe(closed.length > 0);
         expect(blamed(isOpen)).toEqual(expect.arrayContaining(alone));
       }),
@@ -63,26 +56,22 @@ describe("the verdict", () => {
 
   test.each([
     [
-      [result("service", "unreachable"), result("pod", "unreachable", "a")],
+      [result("service", "failed"), result("pod", "failed")],
       "firewall or a wrong interface stops traffic between the nodes; open a port",
     ],
-    [[result("pod", "large-packets-lost", "a")], "MTU"],
-    [[result("dns", "unreachable"), result("service", "one-endpoint")], "kube-proxy"],
-    [[result("api", "unreachable")], "API servers"],
-    [[result("dns", "unreachable")], "DNS pods"],
+    [[result("fullSize", "failed")], "MTU"],
+    [[result("dns", "failed"), result("service", "failed")], "kube-proxy"],
+    [[result("api", "failed")], "API servers"],
+    [[result("dns", "failed")], "DNS pods"],
+    [[result("pod", "no-result"), result("nodePort", "failed")], "nodePortAddresses"],
   ])("names the lowest layer that failed: %#", (faults, cause) => {
     expect(explainFaults(faults, "open a port").split("\n").at(-1)).toContain(cause);
   });
 });
 
-test("witnesses are proven nodes first, with a control plane and a worker among them", () => {
-  const chosen = (proven: string[], unproven: string[]) =>
-    chooseWitnesses(
-      proven.map((name) => node(name, 1)),
-      unproven.map((name) => node(name, 1)),
-    ).map(({ name }) => name);
-  expect(chosen(["a", "cp1", "cp2", "cp3"], ["new"])).toEqual(["cp1", "a", "cp2"]);
-  expect(chosen(["cp1"], ["a", "b", "c"])).toEqual(["cp1", "a", "b"]);
+test("a control plane and a worker are among the first peers", () => {
+  const chosen = choosePeerNodes(["a", "cp1", "cp2", "b"].map((name) => node(name, 1)));
+  expect(chosen.map(({ name }) => name)).toEqual(["cp1", "a", "b", "cp2"]);
 });
 
 test.each<[object, object, boolean]>([

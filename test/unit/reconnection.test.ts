@@ -1,17 +1,17 @@
 // The probe's patience with a proxy that has lost its API server.
 import { expect, test } from "vitest";
-import { Prober } from "../../cluster/probe/prober";
 import { listOf } from "./support/api-server";
-import { probedCluster } from "./support/probed-cluster";
-import { defaultPolicy } from "./support/simulated-site";
+import type { World } from "./support/probed-cluster";
+import { trafficIn } from "./support/traffic";
 
 const day = 24 * 3600;
-const ago = (seconds: number) => new Date(Date.now() - seconds * 1000).toISOString();
+/** By the API server's clock, which skips no waits, when it answers. */
+const ago = (seconds: number) => ({ toJSON: () => new Date(new Date().getTime() - seconds * 1000).toISOString() });
 const startedAgo = (seconds: number) => ({
   status: { containerStatuses: [{ state: { running: { startedAt: ago(seconds) } } }] },
 });
 
-/** Probes a node where checks of these kinds fail from the first pod alone. Ages are in seconds. */
+/** Probes a node on which these paths fail for a while. Ages are in seconds. */
 async function probed({
   server = 10,
   cluster = day,
@@ -19,12 +19,10 @@ async function probed({
   ready = day,
   proxies = [startedAgo(day)] as object[],
   failing = ["service"],
+  lasts = 100,
 }) {
-  const timeouts: number[] = [];
-  const { context } = await probedCluster({
-    outcome: ({ kind }) => timeouts.length === 1 && failing.includes(kind) && "unreachable",
-    intercept: ({ path, query, body }) => {
-      if (body?.metadata?.name.startsWith("weft-client")) timeouts.push(Number(body.spec.containers[0].command[6]));
+  const world: World = {
+    intercept: ({ path, query }) => {
       if (query.labelSelector === "component=kube-apiserver") return listOf([startedAgo(day), startedAgo(server)]);
       if (query.fieldSelector === "spec.nodeName=n1") return listOf(proxies);
       if (path.endsWith("/nodes/n1")) {
@@ -33,11 +31,19 @@ async function probed({
       }
       return path.endsWith("/kube-system") && { metadata: { creationTimestamp: ago(cluster) } };
     },
-  });
-  const settings = { ...defaultPolicy.probe, namespace: "probe", startSeconds: 30, dnsSeconds: 30 };
-  const prober = await Prober.open(context, settings, ["n0"]);
-  const results: any = (await prober.probe(["n1"])).get("n1");
-  return { passes: results.every(({ outcome }: any) => outcome === "ok"), again: timeouts[1] };
+  };
+  const run = await trafficIn(world);
+  await run.baseline();
+  const end = Date.now() + lasts * 1000;
+  const verdict = await run.change(
+    "n1",
+    {
+      closed: ({ path, from }) => from === "n1" && failing.includes(path) && Date.now() < end,
+    },
+    { isPlugin: true },
+  );
+  const again = /giving the proxy on n1 (\d+) s to reconnect/.exec(run.reports.join())?.[1];
+  return { passes: verdict.startsWith("traffic"), again: again && Number(again) };
 }
 
 test.each([
@@ -49,6 +55,10 @@ test.each([
   expect(passes).toBe(true);
   expect(again).toBeGreaterThan(100);
   expect(again).toBeLessThan(125);
+});
+
+test("a proxy that does not reconnect in that time fails", async () => {
+  expect(await probed({ lasts: 150 })).toEqual({ passes: false, again: expect.any(Number) });
 });
 
 test.each([

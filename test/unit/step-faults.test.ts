@@ -1,15 +1,14 @@
 // What a fault between two calls of a step leaves for the next.
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { AgentPods } from "../../cluster/agent-pods";
-import { LiveNodes } from "../../cluster/live-nodes";
 import { isLockHeld, withLock } from "../../cluster/lock";
 import { lastLines } from "../../cluster/pod-trouble";
-import { Traffic } from "../../cluster/rollout/traffic";
 import { undo } from "../../cluster/steps/roll";
 import { facts, withJournal } from "./support/facts";
 import { keptCluster } from "./support/kept-cluster";
 import { agentPod, flannel, probedCluster } from "./support/probed-cluster";
 import { defaultPolicy, rolloutOf } from "./support/simulated-site";
+import { trafficIn } from "./support/traffic";
 
 describe("a step that fails", () => {
   const lease = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/weft";
@@ -53,40 +52,42 @@ test("a rollback does not wait for the log of a node that is gone", async () => 
   expect(await lines).toContain("the node does not send them");
 });
 
-async function trafficOn({ context }: Awaited<ReturnType<typeof probedCluster>>) {
-  const policy = { ...defaultPolicy, probe: { ...defaultPolicy.probe, namespace: "probe" } };
-  return new Traffic(context, policy, await LiveNodes.follow(context), rolloutOf());
-}
-
 test("a baseline excuses what keeps failing, and not what failed for a moment", async () => {
-  let isAway = true;
-  const cluster = await probedCluster({
-    outcome: ({ kind, from }) => kind === "api" && (isAway || from === "n2") && "unreachable",
-    // The first witnesses are being removed.
-    intercept: ({ method, query }) => void (isAway &&= !(method === "DELETE" && query.labelSelector)),
-  });
-  const baselines = await (await trafficOn(cluster)).takeBaselines(["n0", "n1", "n2"]);
-  expect(baselines.filter(({ failed }) => failed.length > 0)).toEqual([{ node: "n2", failed: ["api/4"] }]);
+  // Each probe makes a new Service.
+  let probes = 0;
+  const { baselines } = await (
+    await trafficIn({
+      closed: ({ path, from }) => path === "service" && (probes < 2 || from === "n2"),
+      intercept: ({ body }) => {
+        if (body.kind === "Service" && body.metadata.name.startsWith("weft-new")) probes++;
+      },
+    })
+  ).baseline();
+  expect(baselines.map(({ failed }) => failed[0])).toEqual([undefined, undefined, "service/4"]);
 });
 
-test("a witness that dies with its node's reboot fails no other node", async () => {
-  let lost: string | undefined;
-  const witness = () => [...cluster.objects].find(([, { spec }]) => spec.nodeName === "n2")?.[0];
-  const cluster = await probedCluster({
-    outcome: ({ to }) => {
-      if (to !== "n2" || lost) return "ok";
-      cluster.remove((lost = witness()!));
-      return "unreachable";
-    },
-  });
-  const traffic = await trafficOn(cluster);
-  const outcome = (await traffic.probe(["n1"])).get("n1");
-  expect(lost).toContain("weft-witness");
-  expect(outcome).toContainEqual(expect.objectContaining({ peer: "n2", outcome: "ok" }));
+test("a peer whose pods die with its reboot fails no other node, and serves again", async () => {
+  const run = await trafficIn();
+  await run.baseline();
+  let hasRebooted = false;
+  const closed = () => {
+    if (!hasRebooted) run.removePodsOn("n2");
+    return !(hasRebooted = true);
+  };
+  expect(await run.change("n1", { closed })).toBe("traffic: traffic flows");
+  const outcome = (await run.traffic.probe(["n1"], [], run)).get("n1");
+  expect(outcome).toContainEqual(expect.objectContaining({ path: "pod", to: "n2", outcome: "ok" }));
+});
+
+test("an API server that restarts during a probe fails no node", async () => {
+  const run = await trafficIn();
+  await run.baseline();
+  const back = Date.now() + 30_000;
+  expect(await run.change("n1", { execStatus: () => Date.now() < back && 503 })).toBe("traffic: traffic flows");
 });
 
 describe("taking back", () => {
-  const input = { agent: "agent", policy: defaultPolicy };
+  const input = { agent: "agent", origin: "earlier", policy: defaultPolicy };
 
   test("a handover that was killed before it had a DaemonSet deletes its ConfigMap", async () => {
     const [journal] = withJournal(facts(), "agent", { behind: [], rollout: rolloutOf() }).configMaps;

@@ -1,8 +1,9 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { type WebSocket, WebSocketServer } from "ws";
 import { Api } from "../../../cluster/api/client";
 
 export interface Seen {
@@ -21,8 +22,24 @@ export function kubeconfigFor(server: string, name = "test") {
   });
 }
 
-/** Serves on loopback for the current test. `answer` returns JSON, a status, or `response` once it has taken that over. */
-export async function serveApi(answer: (request: Seen, response: ServerResponse) => unknown) {
+export interface Exec {
+  pod: string;
+  container: string;
+  command: string[];
+  authorization: string | undefined;
+}
+
+/** A message of the exec protocol. Stream 0 is the input, 1 the output, 2 the errors, and 3 the status. */
+export const onStream = (stream: number, data: string) => Buffer.concat([Buffer.of(stream), Buffer.from(data)]);
+
+/**
+ * Serves on loopback for the current test. `answer` returns JSON, a status, or `response` once it has taken that over.
+ * `exec` returns a status, or what to do with the socket.
+ */
+export async function serveApi(
+  answer: (request: Seen, response: ServerResponse) => unknown,
+  exec: (request: Exec) => number | ((socket: WebSocket) => void) = () => 404,
+) {
   const requests: Seen[] = [];
   const server = createServer((request, response) => {
     void text(request).then((body) => {
@@ -39,10 +56,26 @@ export async function serveApi(answer: (request: Seen, response: ServerResponse)
       else if (reply !== response) response.end(JSON.stringify(reply));
     });
   });
+  const execs: Exec[] = [];
+  const sockets = new WebSocketServer({ noServer: true });
+  server.on("upgrade", (request, socket, head) => {
+    const { pathname, searchParams: query } = new URL(request.url!, "http://localhost");
+    const { authorization, "sec-websocket-protocol": protocol } = request.headers;
+    const pod = pathname.replace(/\/exec$/, "");
+    execs.push({ pod, container: query.get("container")!, command: query.getAll("command"), authorization });
+    const isValid = protocol === "v4.channel.k8s.io" && pod !== pathname && query.has("stdin") && query.has("stdout");
+    const reply = isValid ? exec(execs.at(-1)!) : 400;
+    socket.on("error", () => undefined);
+    if (typeof reply !== "number") sockets.handleUpgrade(request, socket, head, reply);
+    else socket.end(`HTTP/1.1 ${reply} No\r\nConnection: close\r\n\r\n{"message": "status ${reply}"}`);
+  });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const stop = new AbortController();
+  // One test may stand for several steps, each with its watches.
+  setMaxListeners(100, stop.signal);
   onTestFinished(() => {
     stop.abort();
+    for (const socket of sockets.clients) socket.terminate();
     server.close().closeAllConnections();
   });
   const kubeconfig = kubeconfigFor(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
@@ -51,6 +84,7 @@ export async function serveApi(answer: (request: Seen, response: ServerResponse)
   return {
     kubeconfig,
     requests,
+    execs,
     reports,
     api,
     context: { api, signal: stop.signal, report: (line: string) => void reports.push(line) },

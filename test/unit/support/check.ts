@@ -5,25 +5,18 @@ import { termsOf } from "../../../cli/check/options";
 import { reportOn } from "../../../cli/check/report";
 import { plain } from "../../../cli/terminal";
 import { diagnose } from "../../../cluster/diagnosis/diagnose";
+import { skipWaits } from "./clock";
 import { flannel, probedCluster, type World } from "./probed-cluster";
 
 export const defaults = { timeout: "15s", startTimeout: "60s", cniConfDir: "/etc/cni/net.d", hosts: true };
 
 export async function check(world: World = {}, options = {}, onProgress?: (line: string, cluster: any) => void) {
+  skipWaits();
   const cluster = await probedCluster(world);
   const terms = { ...termsOf({ ...defaults, ...options }), network: traitsOf(world.daemonSets ?? [flannel]) };
   const context = { ...cluster.context, report: (line: string) => onProgress?.(line, cluster) };
-  const report = reportOn(await diagnose(context, { ...terms, startSeconds: 0.3 }), { context: "test", networks: [] });
+  const report = reportOn(await diagnose(context, terms), { context: "test", networks: [] });
   expect([...cluster.objects.keys()], "left behind").toEqual([]);
   const causes = report.causes.map(({ kind, nodes }) => `${kind} ${nodes.join()}`);
   return { ...cluster, ...report, causes, text: draw(report, plain, false).flat().join("\n") };
 }
-
-/** Nothing that goes through the pod network passes between this node and others. */
-export const cutOff =
-  (node: string): World["outcome"] =>
-  ({ kind, from, to }) =>
-    from !== to &&
-    (kind === "service" && to ? to === node : [from, to].includes(node)) &&
-    kind !== "api" &&
-    "unreachable";

@@ -1,4 +1,5 @@
 // A privileged container that stays on a node for a whole rollout, and runs the scripts that work on the host.
+import { addAbortListener } from "node:events";
 import { text } from "node:stream/consumers";
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
 import { type Api, ApiError } from "../api/client";
@@ -33,14 +34,12 @@ export async function runInWorker(
     });
   if (!running) return undefined;
 
-  const stop = (): void => running.close();
-  const timer = setTimeout(stop, timeoutMs);
-  signal.addEventListener("abort", stop);
-  if (signal.aborted) stop();
+  const timedOut = AbortSignal.timeout(timeoutMs);
+  const stopping = addAbortListener(AbortSignal.any([signal, timedOut]), () => running.close());
   const [said, status] = await Promise.all([text(running.output), running.status]);
-  clearTimeout(timer);
-  signal.removeEventListener("abort", stop);
+  stopping[Symbol.dispose]();
   signal.throwIfAborted();
+  if (timedOut.aborted) throw new Failure(`could not ${purpose}: no end after ${timeoutMs / 1000} s`);
   if (status?.reason === "NonZeroExitCode") throw new Failure(`could not ${purpose}: ${said.trim()}`);
   return status?.status === "Success" ? said.trim() : undefined;
 }

@@ -2,7 +2,7 @@
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
 import { canonicalAddress, type Family, familyOf } from "../cidr";
 import { endpointAt } from "../endpoint";
-import { type Check, noProbePod, type Observation, type Path, type Source, type Working } from "./checks";
+import { type Check, noProbePod, type Observation, type Path, type Source, sourceKey, type Working } from "./checks";
 import { ports } from "./objects";
 import type { ProbedNode } from "./probed-nodes";
 import { addressesOf, type Answer, failed, passed, type Senders } from "./senders";
@@ -141,7 +141,7 @@ export class CheckBuilder {
     const isAmong = (addresses: readonly string[]): boolean => addresses.map(canonicalAddress).includes(seen);
     const isOwn = isAmong(addressesOf(from.pod ?? {}));
     const source: Source = isOwn ? "own" : isAmong(from.node.addresses) ? "node" : "other";
-    const before = this.options.expected?.[key];
+    const before = this.options.expected?.[sourceKey({ key, path, node: this.node, from: from.node.name })];
     if (typeof before !== "string" || source === before || (path !== "egress" && before !== "own")) {
       return { ...passed, source };
     }

@@ -88,10 +88,16 @@ export function describeFailure({ sender, target, outcome, detail }: CheckResult
   return `${sender} ${detail ?? `cannot reach ${target}`}`;
 }
 
+/** A peer's address is that peer's affair, so a baseline keeps it apart from the address of the node's own pod. */
+export function sourceKey({ key, path, node, from }: Pick<CheckResult, "key" | "path" | "node" | "from">): string {
+  return path === "pod" && from !== node ? `${key}/in` : key;
+}
+
 /** A key counts only if all its checks have passed. */
 export function workingIn(results: readonly CheckResult[]): Working {
   const working = new Map<string, Source | true>();
-  for (const { key, source = true } of results) {
+  for (const result of results) {
+    const [key, source = true] = [sourceKey(result), result.source];
     working.set(key, (working.get(key) ?? source) === source ? source : true);
   }
   for (const result of results) if (!hasPassed(result)) working.delete(result.key);

@@ -12,6 +12,7 @@ import {
   faultsAmong,
   hasPassed,
   type Path,
+  sourceKey,
   withoutAccepted,
   type Working,
   workingIn,
@@ -55,10 +56,11 @@ async function judgeNodes(
   const { hasDns } = await prober.services.setUp();
   const required = { api: probe.timeoutSeconds, ...(hasDns && { dns: dnsSeconds }) };
   const all = [...peers, ...judged];
-  const results = await prober.probe(namesOf(all), { signal, required });
+  const admitted = namesOf(all.filter((node) => !isUnverified(node)));
+  const options = { signal, required, references: admitted };
+  const results = await prober.probe(namesOf(all), options);
 
   // A new node must have every path that the admitted nodes have.
-  const admitted = namesOf(all.filter((node) => !isUnverified(node)));
   // Between pods the source address goes by the sender, so what a new node sends is no part of the model.
   const isModel = ({ node, from, path }: CheckResult): boolean =>
     admitted.length === 0 || (admitted.includes(node) && (path !== "pod" || admitted.includes(from)));
@@ -72,8 +74,8 @@ async function judgeNodes(
   // Those paths had little time at first, and nobody knew which source address to expect.
   const isDoubtful = (node: string): boolean => {
     const own = faults.get(node) ?? [];
-    const differs = ({ key, source }: CheckResult): boolean =>
-      source !== undefined && ![undefined, true, source].includes(expected(node)[key]);
+    const differs = (result: CheckResult): boolean =>
+      result.source !== undefined && ![undefined, true, result.source].includes(expected(node)[sourceKey(result)]);
     return (
       !own.some(({ always }) => always) &&
       (own.length > 0 || results.some((each) => each.node === node && differs(each)))
@@ -81,7 +83,7 @@ async function judgeNodes(
   };
   const doubtful = [...joining].filter(isDoubtful);
   if (doubtful.length > 0) {
-    const again = await prober.probe(doubtful, { signal, required, expected });
+    const again = await prober.probe(doubtful, { ...options, expected });
     const others = results.filter((each) => !doubtful.includes(each.node) && isBetweenPods(each));
     const remaining = failuresByNode([...others, ...again]);
     for (const node of doubtful) faults.set(node, faultsAmong(remaining.get(node) ?? [], expected(node)));

@@ -33,6 +33,8 @@ export interface ProbeOptions {
   readonly required?: Partial<Record<Path, number>>;
   /** Every check gets the whole time, and not only those that must pass. */
   readonly patientWithAll?: boolean;
+  /** Nodes that are known to be good. Where it can, a check with one peer takes one of them. */
+  readonly references?: readonly string[];
   /** What has worked on a node. If it is given, no other check is made but those that always count. */
   readonly expected?: (node: string) => Working;
   /** The nodes' proxies may still be starting, so no other check begins before the new Service works. */
@@ -167,13 +169,16 @@ export class Prober {
   private checksOn(node: ProbedNode, peerNames: readonly string[], options: ProbeOptions): NodeChecks {
     const twin = this.pods.on(node.name, "twin");
     const peers = peerNames.flatMap((peer) => this.nodes.get(peer) ?? []);
-    return new NodeChecks(node, peers.length === 0 && twin ? [{ ...node, pod: twin }] : peers, {
+    const references = (options.references ?? []).filter((name) => !this.nodes.distrusted.has(name));
+    const preferred = peersOf(node.name, references).flatMap((peer) => this.nodes.get(peer) ?? []);
+    const own = {
       senders: this.senders,
       hostServerPort: hostPortOf(this.pods.run, 0),
       pinsClients: this.pods.run.pinsClients ?? false,
       changesMtu: options.changesMtu ?? false,
       expected: options.expected?.(node.name),
-    });
+    };
+    return new NodeChecks(node, peers.length === 0 && twin ? [{ ...node, pod: twin }] : peers, own, preferred);
   }
 
   /** @param earlier A node that has failed one of these has had its time. */

@@ -34,7 +34,7 @@ export function addressesOf({ status }: V1Pod): string[] {
 
 export class Senders {
   private readonly mtus = new Map<string | undefined, number>();
-  /** By pod: the end of the queue of datagrams for it. */
+  /** By pod: the end of the queue of datagrams for it, or from it. */
   private readonly queues = new Map<string | undefined, Promise<unknown>>();
 
   constructor(readonly ask: Ask) {}
@@ -70,7 +70,7 @@ export class Senders {
 
   /**
    * Whether a datagram of this size reaches one of the receivers in one piece. Not every BusyBox can listen on UDP, so
-   * their kernels' counters tell, and each receiver is sent one datagram at a time.
+   * their kernels' counters tell, and each pod sends or is sent one datagram at a time.
    */
   datagram(from: V1Pod, address: string, receivers: readonly V1Pod[], bytes = smallDatagramBytes): Promise<boolean> {
     const count = async (): Promise<{ datagrams: number; fragments: number }> => {
@@ -89,7 +89,7 @@ export class Senders {
       }
       return false;
     };
-    const names = receivers.map(({ metadata }) => metadata?.name);
+    const names = [`from ${from.metadata?.name ?? ""}`, ...receivers.map(({ metadata }) => metadata?.name)];
     const sent = Promise.allSettled(names.map((name) => this.queues.get(name) ?? Promise.resolve())).then(send);
     for (const name of names) this.queues.set(name, sent);
     return sent;

@@ -22,12 +22,13 @@ export class NodeChecks {
     private readonly node: ProbedNode,
     private readonly peers: readonly ProbedNode[],
     private readonly options: CheckOptions,
+    preferred: readonly ProbedNode[] = [],
   ) {
     this.senders = options.senders;
     this.build = new CheckBuilder(node.name, options);
     this.pod = { node, pod: node.pod, words: node.older ? "a new pod" : "a pod" };
     this.host = { node, pod: node.host, words: "the host" };
-    this.far = peers[0] ?? node;
+    this.far = [...preferred, ...peers].find(({ host }) => host) ?? peers[0] ?? node;
   }
 
   /** They need no Service, and so can show where the Services' endpoints should be. */

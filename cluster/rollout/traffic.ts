@@ -97,7 +97,12 @@ export class Traffic {
       await refuseIfBlocked(this.context.api, this.policy.probe.namespace, results, repairsPods);
     }
     // A baseline lasts for the whole rollout, so what fails gets a second try. The API may have been away for a moment.
-    const doubtful = new Set([...suspectsAmong(results), ...nodesOf(results.filter(isSilent))]);
+    const isDoubtful = (result: CheckResult): boolean =>
+      !hasPassed(result) && !result.always && !result.key.endsWith("/denies");
+    const doubtful = new Set([
+      ...suspectsAmong(results),
+      ...nodesOf(results.filter((each) => isDoubtful(each) || isUnanswered(each))),
+    ]);
     if (doubtful.size > 0) {
       const again = await prober.probe([...doubtful], { signal });
       results = [...results.filter(({ node }) => !doubtful.has(node)), ...again];
@@ -221,7 +226,8 @@ export class Traffic {
           !(changed.has(node) && prober.nodes.names.includes(node)),
       );
       const cutOff = await prober.findCutOff(suspects, names, signal);
-      if (cutOff.length === 0 && prober.nodes.hasEndpoints()) return results;
+      // A peer that has lost only its host pod is passed over by the next probe.
+      if (cutOff.length === 0 && prober.nodes.hasEndpoints() && (silent.length === 0 || probes > 1)) return results;
       if (cutOff.length > 0) this.context.report(`${listOf(cutOff)} cannot serve as a peer; checking against others`);
       for (const node of cutOff) prober.nodes.distrusted.add(node);
       await this.pods.ensurePods([], signal);

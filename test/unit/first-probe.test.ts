@@ -87,3 +87,13 @@ test.each([
 test.each(["hostPort", "NodePort", "hostNetwork"])("a cluster that refuses every %s can be joined", async (words) => {
   expect((await join({ intercept: refusing(words) })).faults).toEqual({});
 });
+
+test.each<[string, World]>([
+  ["masquerades its pods", { closed: closing("sourceAddress", "n4") }],
+  [
+    "has no room for the host's pod",
+    { podStatus: (node, role) => node === "n4" && role === "host" && { phase: "Failed", message: "OutOfpods" } },
+  ],
+])("a new node that %s keeps no other out", async (_, world) => {
+  expect(Object.keys((await join(world)).faults)).toEqual(["n4"]);
+});

@@ -302,3 +302,23 @@ test.each([
   await run.traffic.pods.close();
   expect([...run.objects.keys()]).toEqual([]);
 });
+
+test("a path that is closed for a moment in the baseline still counts", async () => {
+  let end = Infinity;
+  const run = await trafficIn({ closed: ({ path }) => path === "api" && Date.now() < end });
+  end = Date.now() + 4000;
+  await run.baseline();
+  expect(await run.change("n1", { closed: closing("api") })).toMatch(symptoms.api);
+});
+
+test("a peer that loses its host's pod gets no good change blamed", async () => {
+  const run = await afterBaseline({ size: 5 });
+  await run.api.delete(`/api/v1/namespaces/agents/pods/${run.traffic.pods.hostPodOn("n2")!.metadata!.name}`);
+  expect(await run.change("n1")).toBe(flows);
+});
+
+test("a peer that masquerades its pods does not excuse a node that begins to", async () => {
+  const run = await afterBaseline({ size: 5, closed: closing("sourceAddress", "n2") });
+  const closed = ({ path, from }: Leg) => path === "sourceAddress" && ["n1", "n2"].includes(from);
+  expect(await run.change("n1", { closed })).toMatch(symptoms.sourceAddress);
+});

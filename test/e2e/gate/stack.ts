@@ -1,0 +1,39 @@
+import { on } from "../../lab/machine";
+import { versions } from "../../lab/versions";
+import { succeeded, up } from "../harness";
+import { allAtOnce, nodes } from "../rollout/agents";
+import { type Change, spareInterface } from "./catalogue";
+import { loadWrongImages, wrongImageOf } from "./images";
+import { startWorkload } from "./paths";
+import { chosen } from "./share";
+
+/** It names the versions, because a stack without them keeps whatever a finished rollout has left. */
+const earlier = {
+  kubeProxy: { mode: "iptables", version: versions.kubernetes },
+  network: { plugin: "flannel", version: versions.flannel },
+};
+
+/** No worker is listed: a rollout needs only the API. */
+const atRest = { ...earlier, hosts: undefined };
+
+export function stackWith(change: Change, rollout?: object) {
+  const section = change.agent === "flannel" ? "network" : "kubeProxy";
+  const settings = change.image ? wrongImageOf(change).settings : change.settings;
+  return { ...atRest, [section]: { ...earlier[section], ...settings }, rollout };
+}
+
+export async function setUpCluster() {
+  succeeded(await up(earlier));
+  const addCard = (number: number) =>
+    `ip link add ${spareInterface} up type bridge && ip address add 192.168.77.${number}/24 dev ${spareInterface}`;
+  await Promise.all([
+    loadWrongImages(chosen),
+    startWorkload(),
+    ...nodes.map((node, index) => on(node, addCard(index + 1))),
+  ]);
+}
+
+/** Goes back without the gate, so that a fault of the gate cannot spoil later tests. */
+export async function revert() {
+  succeeded(await up({ ...atRest, rollout: { ...allAtOnce, gate: "readiness" } }));
+}

@@ -17,7 +17,7 @@ export interface Change {
 export interface Fault {
   /** A shell command that edits the rules on their way to `iptables-restore`. */
   filter?: string;
-  /** Shell commands that run before the agent starts, beside it, and once it has ended. */
+  /** Shell commands that run before the agent starts, beside it, and when it ends. */
   before?: string;
   beside?: string;
   after?: string;
@@ -126,7 +126,7 @@ const wrongProxies: Harm[] = [
     agent: "kube-proxy",
     image: {
       filter: `awk '
-        BEGIN { while ((getline <"/tmp/first") > 0) first[$1] = $2 }
+        BEGIN { while ((getline <"/tmp/first") > 0) first[$1] = $2; close("/tmp/first") }
         /^-A KUBE-SEP-.* -j DNAT / { if ($6 in first) $NF = first[$6]; else print $6, $NF >>"/tmp/first" }
         { print }'`,
     },

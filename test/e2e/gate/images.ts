@@ -20,7 +20,11 @@ const agents = {
     program: "usr/local/bin/kube-proxy",
     built: () => join(tools.directory, "bin/kube-proxy"),
   },
-  flannel: { image: imageNames.flannel, program: "opt/bin/flanneld", built: () => join(flanneld.directory, "flanneld") },
+  flannel: {
+    image: imageNames.flannel,
+    program: "opt/bin/flanneld",
+    built: () => join(flanneld.directory, "flanneld"),
+  },
 };
 
 /** A wrong image's name, and the settings that choose it. Flannel's section takes only a version. */

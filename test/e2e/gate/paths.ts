@@ -75,8 +75,7 @@ type Kind = "tcp" | "udp" | "full-size" | "idle" | "busy";
 
 /** Asks from a pod, or from outside the cluster. A client that cannot run is an error, and never a broken path. */
 async function ask(from: string, kind: Kind, address: string, toPort = port, times = 1) {
-  const place =
-    from === "outside" ? ["chroot", debian.directory] : ["kubectl", "exec", from, "--", "chroot", "/node"];
+  const place = from === "outside" ? ["chroot", debian.directory] : ["kubectl", "exec", from, "--", "chroot", "/node"];
   const result = await inLab([...place, ...peer, "ask", kind, address, String(toPort), String(times)]);
   succeeded(result);
   return result.stdout.trim().split("\n");

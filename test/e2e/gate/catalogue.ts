@@ -228,7 +228,7 @@ export const harmful = [...mistyped, ...wrongProxies, ...wrongFlannels];
 
 export const harmless: Change[] = [
   { name: "a more verbose log", agent: "kube-proxy", settings: { extraArgs: { v: 2 } } },
-  { name: "another version", agent: "kube-proxy", settings: { version: versions.olderKubeProxy } },
+  { name: "another version", agent: "kube-proxy", settings: { image: undefined, version: versions.olderKubeProxy } },
   { name: "masqueradeAll", agent: "kube-proxy", settings: { config: { iptables: { masqueradeAll: true } } } },
   { name: "iptables to nftables", agent: "kube-proxy", settings: { mode: "nftables" } },
   { name: "a lower mtu", agent: "flannel", settings: { mtu: 1400 } },

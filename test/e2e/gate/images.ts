@@ -32,7 +32,7 @@ export function wrongImageOf(change: Change) {
   const number = 100 + harmful.findIndex(({ name }) => name === change.name);
   if (change.agent === "kube-proxy") {
     const image = `lab.invalid/kube-proxy-${number}:v${versions.kubernetes}`;
-    return { name: image, settings: { version: undefined, image } };
+    return { name: image, settings: { image } };
   }
   const version = versions.flannel.replace(/\d+$/, String(number));
   return { name: imageNames.flannel.replace(versions.flannel, version), settings: { version } };

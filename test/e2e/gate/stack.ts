@@ -1,3 +1,4 @@
+import { imageNames } from "../../lab/build/images";
 import { on } from "../../lab/machine";
 import { versions } from "../../lab/versions";
 import { succeeded, up } from "../harness";
@@ -7,9 +8,9 @@ import { loadWrongImages, wrongImageOf } from "./images";
 import { startWorkload } from "./paths";
 import { chosen } from "./share";
 
-/** It names the versions, because a stack without them keeps whatever a finished rollout has left. */
+/** It names the images, or a finished rollout would leave its own. For kube-proxy a version would set only the tag. */
 const earlier = {
-  kubeProxy: { mode: "iptables", version: versions.kubernetes },
+  kubeProxy: { mode: "iptables", image: imageNames.kubeProxy },
   network: { plugin: "flannel", version: versions.flannel },
 };
 

@@ -3,6 +3,7 @@ import type { LiveAgent } from "./agents";
 import { LiveList } from "./api/live-list";
 import { paths } from "./api/paths";
 import { hashOf, isOwnedBy, ownSelector } from "./daemon-set";
+import { Failure } from "./failure";
 import { explain, isStuck, isReady, lastLines, TroubleWatch } from "./pod-trouble";
 import type { StepContext } from "./steps/context";
 import { waitFor } from "./waiting";
@@ -133,6 +134,19 @@ export class AgentPods {
     if (!pod || !container) return reason;
     const log = await lastLines(this.context.api, pod, container.name);
     return `${reason}\nThe last lines of ${container.name} there:\n${log}`;
+  }
+
+  /** Waits until the node's pod logs a line that matches. It waits for ever if the log cannot be read. */
+  async awaitLogged(node: string, pattern: RegExp, signal: AbortSignal): Promise<void> {
+    const pod = await waitFor(() => this.isReadyOn(node) && this.on(node), { timeoutMs: Infinity, signal });
+    const path = `${paths.pods(pod?.metadata?.namespace, pod?.metadata?.name)}/log`;
+    const query = { container: pod?.spec?.containers[0]?.name ?? "", follow: "true" };
+    try {
+      for await (const line of this.context.api.follow(path, query, signal)) if (pattern.test(line)) return;
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+    }
+    await waitFor(() => false, { timeoutMs: Infinity, signal, everyMs: 1000 });
   }
 
   private on(node: string): V1Pod | undefined {

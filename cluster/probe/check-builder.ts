@@ -106,7 +106,7 @@ export class CheckBuilder {
         const route = from.node.host && (await senders.route(from.node.host, address));
         return route && route.mtu < own ? route : undefined;
       };
-      const arrives = await senders.datagram(pod, address, [to.pod], changesMtu ? Math.min(own, far) : own);
+      const arrives = await senders.datagram(pod, address, [to.pod], { bytes: changesMtu ? Math.min(own, far) : own });
       // A larger MTU cannot be tried against an older pod, but it must fit through the node's own tunnel.
       const narrow = !arrives || own > far ? await wayOut() : undefined;
       if (arrives && !narrow) return passed;

@@ -117,20 +117,17 @@ export function hostPod(
 /** `older` is there before a change, `new` is made after it, and `local` keeps each client on its own node. */
 export type ServiceRole = "older" | "new" | "local";
 
-export function servicePorts(targetPort: number): V1ServiceSpec["ports"] {
-  return [{ name: "tcp", port: ports.direct, targetPort }];
-}
-
 export function service(run: ProbeRun, role: ServiceRole, hasNodePort: boolean): V1Service {
   const metadata = litterMetadata(run, role);
   const endpoints = { [labels.probeRun]: run.id, [labels.probeEndpoint]: "true" };
-  const tcp = servicePorts(ports[role]) ?? [];
+  const tcp = { name: "tcp", port: ports.direct, targetPort: ports[role] };
+  const udp = { name: "udp", port: udpPort, protocol: "UDP" };
   const specs: Record<ServiceRole, V1ServiceSpec> = {
-    older: { selector: endpoints, ports: [...tcp, { name: "udp", port: udpPort, protocol: "UDP" }] },
-    new: { selector: endpoints, ports: tcp },
+    older: { selector: endpoints, ports: [tcp, udp] },
+    new: { selector: endpoints, ports: [tcp] },
     local: {
       selector: { [labels.probeRun]: run.id, [labels.probeServes]: "true" },
-      ports: tcp,
+      ports: [tcp, udp],
       internalTrafficPolicy: "Local",
       ...(hasNodePort && { externalTrafficPolicy: "Local" }),
     },

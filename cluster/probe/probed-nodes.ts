@@ -25,6 +25,7 @@ export interface ProbedNode {
   readonly pod: V1Pod;
   /** The pod that was there before the plugin changed. */
   readonly older?: V1Pod | undefined;
+  readonly twin?: V1Pod | undefined;
   readonly host?: V1Pod | undefined;
   /** The pod that has the host port. */
   readonly port: V1Pod;
@@ -71,7 +72,15 @@ export class ProbedNodes {
     const pod = fresh ?? first;
     if (!node || node.health === "down" || !pod) return undefined;
     const [host, port = pod] = [this.pods.on(name, "host"), this.pods.on(name, "port")];
-    return { name, addresses: node.addresses, pod, older: fresh && first, host, port };
+    return {
+      name,
+      addresses: node.addresses,
+      pod,
+      older: fresh && first,
+      twin: this.pods.on(name, "twin"),
+      host,
+      port,
+    };
   }
 
   trusted(): string[] {

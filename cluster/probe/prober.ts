@@ -1,5 +1,5 @@
 // Sends traffic between the probe's pods, which stay on their nodes until it is closed.
-import type { V1Pod } from "@kubernetes/client-node";
+import type { V1Pod, V1Service } from "@kubernetes/client-node";
 import type { NodeFacts } from "../nodes";
 import type { StepContext } from "../steps/context";
 import { allFinished, inBatches } from "../waiting";
@@ -21,6 +21,9 @@ import { NodeChecks } from "./targets";
 export const probeBatchSize = 50;
 /** For a check that need not pass, or that follows one which has failed. */
 const briefSeconds = 2;
+const idleMs = 2000;
+/** After its first sync, kube-proxy makes up to two more before it keeps to its `minSyncPeriod`. */
+const changesOfNewProxy = 3;
 const holdMs = 10_000;
 /** Outlasts the restart of an API server. */
 const outageMs = 60_000;
@@ -29,6 +32,8 @@ export interface ProbeOptions {
   readonly signal: AbortSignal;
   /** How long a check that must pass is repeated. Default: the settings' timeout. */
   readonly seconds?: number | undefined;
+  /** Says when more time would not help a check that fails. */
+  readonly isHopeless?: (() => boolean) | undefined;
   /** Paths that must pass beside those that always must, with the seconds that each gets. */
   readonly required?: Partial<Record<Path, number>>;
   /** Every check gets the whole time, and not only those that must pass. */
@@ -39,8 +44,8 @@ export interface ProbeOptions {
   readonly expected?: (node: string) => Working;
   /** The nodes' proxies may still be starting, so no other check begins before the new Service works. */
   readonly testsProxy?: boolean | undefined;
-  /** Leaves out the change to the new Service, which takes a second sync of the proxy. */
-  readonly skipsChange?: boolean;
+  /** Leaves out the two checks that must wait: the change to the new Service, and the idle connection. */
+  readonly isQuick?: boolean;
   readonly changesMtu?: boolean | undefined;
 }
 
@@ -105,7 +110,7 @@ export class Prober {
 
   /** Makes every check on each of these nodes that has a pod. */
   async probe(names: readonly string[], options: ProbeOptions): Promise<CheckResult[]> {
-    const { testsProxy, skipsChange } = options;
+    const { testsProxy, isQuick } = options;
     const standing = await this.services.setUp();
     const results: CheckResult[] = [];
     const round = async (checksOf: (checks: NodeChecks, node: string) => Check[]): Promise<void> => {
@@ -132,13 +137,20 @@ export class Prober {
     await round((checks) => [...checks.toNewService(fresh), ...(isPlacing || testsProxy ? [] : checks.toPods())]);
     await this.awaitReconnection(results, (checks) => checks.toNewService(fresh), options);
 
-    const changes = !skipsChange && !this.pods.run.pinsClients;
-    if (changes) await this.services.change(fresh);
-    await round((checks, node) => [
-      ...(testsProxy ? checks.toPods() : []),
-      ...(changes ? checks.toChangedService(fresh) : []),
-      ...checks.heldConnections(this.holders.get(node) ?? [], standing.older.spec?.clusterIPs?.[0] ?? ""),
-      ...checks.others(standing, fresh, this.nodes.endpoints),
+    // A proxy that has served new Services and does not now has failed, whatever else its predecessor's rules still do.
+    const isLost = (result: CheckResult): boolean =>
+      !hasPassed(result) && result.key in (options.expected?.(result.node) ?? {});
+    if (testsProxy && names.every((name) => results.some((result) => result.node === name && isLost(result))))
+      return results;
+
+    const address = standing.older.spec?.clusterIPs?.[0] ?? "";
+    await allFinished([
+      !isQuick && !this.pods.run.pinsClients && this.followChanges(names, fresh, options, results),
+      round((checks, node) => [
+        ...(testsProxy ? checks.toPods() : []),
+        ...checks.heldConnections(this.holders.get(node) ?? [], address, isQuick ? 0 : idleMs),
+        ...checks.others(standing, fresh, this.nodes.endpoints),
+      ]),
     ]);
     this.nodes.trustReached(results);
     return results;
@@ -167,7 +179,7 @@ export class Prober {
   }
 
   private checksOn(node: ProbedNode, peerNames: readonly string[], options: ProbeOptions): NodeChecks {
-    const twin = this.pods.on(node.name, "twin");
+    const { twin } = node;
     const peers = peerNames.flatMap((peer) => this.nodes.get(peer) ?? []);
     const references = (options.references ?? []).filter((name) => !this.nodes.distrusted.has(name));
     const preferred = peersOf(node.name, references).flatMap((peer) => this.nodes.get(peer) ?? []);
@@ -216,6 +228,7 @@ export class Prober {
       const patience = {
         timeoutMs: (isPatient ? full : briefSeconds) * 1000,
         outageMs: isPatient && !options.patientWithAll ? outageMs : 0,
+        isHopeless: options.isHopeless,
         signal,
       };
       const seen = await (failsAtOnce && !counts ? attemptOnce(check) : retry(check, patience));
@@ -223,6 +236,22 @@ export class Prober {
       return [{ ...about, always, ...seen }, ...later];
     };
     return (await allFinished(checks.map(runOne))).flat();
+  }
+
+  /** Moves the new Service from port to port, until a node fails to follow. Adds the results of the last move. */
+  private async followChanges(
+    names: readonly string[],
+    fresh: V1Service,
+    options: ProbeOptions,
+    results: CheckResult[],
+  ): Promise<void> {
+    let last: CheckResult[] = [];
+    for (let change = 0; change < (options.testsProxy ? changesOfNewProxy : 1) && last.every(hasPassed); change++) {
+      const port = change % 2 === 0 ? ports.changed : ports.new;
+      await this.services.change(fresh, port);
+      last = await this.runOn(names, (checks) => checks.toChangedService(fresh, port), options, results);
+    }
+    results.push(...last);
   }
 
   /** Replaces the failures of a new Service on nodes whose proxy has yet to reconnect to the API. */

@@ -12,6 +12,7 @@ export interface Patience {
   readonly timeoutMs: number;
   /** How much longer to go on while a pod cannot be asked, as during an outage of the API. */
   readonly outageMs: number;
+  readonly isHopeless?: (() => boolean) | undefined;
   readonly signal: AbortSignal;
 }
 
@@ -25,7 +26,7 @@ export function attemptOnce({ attempt }: Pick<Check, "attempt">): Promise<Observ
 /** A connection that was opened before a Service's rules hangs, so an attempt does not wait for the one before. */
 export async function retry(
   check: Pick<Check, "attempt" | "isSerial">,
-  { timeoutMs, outageMs, signal }: Patience,
+  { timeoutMs, outageMs, isHopeless, signal }: Patience,
 ): Promise<Observation> {
   let deadline = Date.now() + timeoutMs;
   const latest = deadline + outageMs;
@@ -46,6 +47,6 @@ export async function retry(
     const passed = await Promise.race([success, pause.then(() => undefined)]);
     if (passed) return passed;
     const last = seen.at(-1);
-    if (last && seen.length >= leastFailures && Date.now() >= deadline) return last;
+    if (last && seen.length >= leastFailures && (Date.now() >= deadline || isHopeless?.())) return last;
   }
 }

@@ -72,7 +72,12 @@ export class Senders {
    * Whether a datagram of this size reaches one of the receivers in one piece. Not every BusyBox can listen on UDP, so
    * their kernels' counters tell, and each pod sends or is sent one datagram at a time.
    */
-  datagram(from: V1Pod, address: string, receivers: readonly V1Pod[], bytes = smallDatagramBytes): Promise<boolean> {
+  datagram(
+    from: V1Pod,
+    address: string,
+    receivers: readonly V1Pod[],
+    { bytes = smallDatagramBytes, port = udpPort } = {},
+  ): Promise<boolean> {
     const count = async (): Promise<{ datagrams: number; fragments: number }> => {
       const counts = await Promise.all(receivers.map((receiver) => this.ask(receiver, "count")));
       const sum = (column: number): number => counts.reduce((total, row) => total + Number(row?.[column]), 0);
@@ -81,7 +86,7 @@ export class Senders {
     const send = async (): Promise<boolean> => {
       const before = await count();
       const data = Math.min(bytes, largestDatagramBytes) - headerBytes[familyOf(address)];
-      await this.ask(from, "send", address, udpPort, data);
+      await this.ask(from, "send", address, port, data);
       for (let looks = 0; looks < countsPerDatagram; looks++) {
         const after = await count();
         if (after.datagrams > before.datagrams) return after.fragments === before.fragments;

@@ -5,7 +5,7 @@ import { paths } from "../api/paths";
 import { litterQuery } from "../leftovers";
 import { labels, systemNamespace } from "../marks";
 import { asBlocked, ProbeBlocked } from "./blocked";
-import { networkPolicy, ports, type ProbeRun, service, type ServiceRole } from "./objects";
+import { networkPolicy, type ProbeRun, service, type ServiceRole } from "./objects";
 
 /** Selects the cluster's DNS in kube-system: its Service, and its pods. */
 export const dnsQuery = { labelSelector: "k8s-app=kube-dns" };
@@ -43,8 +43,8 @@ export class ProbeServices {
   }
 
   /** Points the Service at another port of its endpoints. */
-  async change(fresh: V1Service): Promise<void> {
-    const changed = fresh.spec?.ports?.map((port) => ({ ...port, targetPort: ports.changed }));
+  async change(fresh: V1Service, targetPort: number): Promise<void> {
+    const changed = fresh.spec?.ports?.map((port) => ({ ...port, targetPort }));
     await this.api.merge(this.pathOf(fresh), { spec: { ports: changed } });
   }
 

@@ -1,4 +1,5 @@
 // Every check of one node: who sends what to where.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
 import { familyOf } from "../cidr";
 import { endpointAt } from "../endpoint";
@@ -9,6 +10,9 @@ import { hostPortIn } from "./pods";
 import type { ProbedNode } from "./probed-nodes";
 import { addressesOf, type Answer, failed, passed, type Senders } from "./senders";
 import type { StandingServices } from "./services";
+
+/** With three nodes, a NodePort that ignores its policy gets past these once in 2,000 times. */
+const localRequests = 7;
 
 export class NodeChecks {
   private readonly senders: Senders;
@@ -60,26 +64,32 @@ export class NodeChecks {
     return this.build.toService(this.pod, older, "an older Service", { path: "service", always: true });
   }
 
-  toChangedService(fresh: V1Service): Check[] {
+  toChangedService(fresh: V1Service, port: number): Check[] {
     return (fresh.spec?.clusterIPs ?? []).map((address) => {
       const words = `a Service whose endpoints have changed (${address})`;
       return this.build.check(this.pod, { path: "serviceChange", address, words, always: true }, async (from) => {
         const answer = await this.senders.who(from, endpointAt(address, ports.direct));
-        if (answer?.port === ports.changed) return passed;
+        if (answer?.port === port) return passed;
         return failed(answer && `still gets the earlier endpoints of a Service that has changed (${address})`);
       });
     });
   }
 
-  /** The connections that these pods have held since before the change. */
-  heldConnections(holders: readonly V1Pod[], address: string): Check[] {
+  /**
+   * The connections that these pods have held since before the change.
+   * @param idleMs They must also outlast a pause of this length.
+   */
+  heldConnections(holders: readonly V1Pod[], address: string, idleMs = 0): Check[] {
     return holders.map((holder) => {
       const from = holder.spec?.hostNetwork ? this.host : { ...this.pod, pod: holder, words: "a pod" };
-      return this.build.check(from, { path: "connection", address, words: "", always: true }, async (pod) =>
-        (await this.senders.ask(pod, "held"))
-          ? passed
-          : failed("has lost a connection that was open before the change"),
-      );
+      const target = { path: "connection", address, words: "", always: true, isSerial: true } as const;
+      const echoes = async (): Promise<boolean> => (await this.senders.ask(holder, "held")) !== undefined;
+      return this.build.check(from, target, async () => {
+        if (!(await echoes())) return failed("has lost a connection that was open before the change");
+        if (idleMs === 0) return passed;
+        await sleep(idleMs);
+        return (await echoes()) ? passed : failed(`has lost a connection that was idle for ${idleMs / 1000} s`);
+      });
     });
   }
 
@@ -186,7 +196,8 @@ export class NodeChecks {
     const { node, far } = this;
     const from: End = far.host ? { node: far, pod: far.host, words: `the host ${far.name}` } : this.farPod();
     const [anywhere, localOnly] = [fresh, local].map(({ spec }) => spec?.ports?.[0]?.nodePort);
-    const ownPods = [node.pod, node.older].map((pod) => nameOf(pod ?? {}));
+    const servers = [node.pod, ...(node.older ? [node.older] : []), ...(node.twin ? [node.twin] : [])];
+    const ownPods = servers.map(nameOf);
     return (fresh.spec?.clusterIPs ?? []).flatMap((clusterIp) => {
       const address = inFamily(node.addresses, familyOf(clusterIp));
       if (!address) return [];
@@ -211,11 +222,27 @@ export class NodeChecks {
 
       const target = at("localNodePort", "a NodePort with externalTrafficPolicy Local", localOnly);
       const staysLocal = this.build.check(from, target, async (pod, key) => {
-        const isOwn = (answers: Answer[]): boolean => ownPods.includes(answers.at(-1)?.name);
-        const answer = (await this.senders.whoUntil(pod, endpointAt(address, localOnly), isOwn))?.at(-1);
-        return answer && isOwn([answer]) ? this.build.bySource(from, answer, target, key) : failed();
+        const isOwn = ({ name }: Answer): boolean => ownPods.includes(name);
+        // The policy is for clients outside the cluster. A pod's requests may go to any node, so one of them must do.
+        const isOutside = pod.spec?.hostNetwork === true && far.name !== node.name;
+        const enough = (answers: Answer[]): boolean =>
+          isOutside ? answers.length >= localRequests : answers.some(isOwn);
+        const answers = (await this.senders.whoUntil(pod, endpointAt(address, localOnly), enough)) ?? [];
+        const own = answers.find(isOwn);
+        if (isOutside && !answers.every(isOwn)) return failed(`is sent on to another node by ${target.words}`);
+        return own ? this.build.bySource(from, own, target, key) : failed();
       });
-      return [this.build.toEndpoints(from, at("nodePort", "a NodePort", anywhere), anywhere), staysLocal, ...checks];
+      const port = local.spec?.ports?.[1]?.nodePort;
+      const overUdp = { ...at("localNodePort", "a UDP NodePort", port), variant: "udp", isSerial: true };
+      const datagram = this.build.check(from, overUdp, async (pod) =>
+        (await this.senders.datagram(pod, address, servers, { port })) ? passed : failed(),
+      );
+      return [
+        this.build.toEndpoints(from, at("nodePort", "a NodePort", anywhere), anywhere),
+        staysLocal,
+        datagram,
+        ...checks,
+      ];
     });
   }
 

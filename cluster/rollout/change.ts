@@ -36,6 +36,8 @@ export interface Move {
   readonly files: readonly string[];
   /** The probe cannot pass on what an earlier pod has left in the kernel. */
   readonly provenByTraffic?: boolean | undefined;
+  /** A pattern for the line that the agent logs when it cannot write its rules. */
+  readonly failureInLog?: string | undefined;
   /** Pods that start after the change get another MTU than those that run. */
   readonly changesMtu?: boolean | undefined;
   readonly tunnels?: Tunnels | undefined;

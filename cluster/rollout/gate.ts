@@ -13,6 +13,7 @@ import type { Traffic } from "./traffic";
 const settleMs = 5000;
 /** If a proxy takes longer than this to be Ready, a probe that began with its start has not given it enough time. */
 const promptMs = 4000;
+const retryAfterFailureMs = 3000;
 /** How often the pods of a node are checked while its agent is not Ready. */
 const standingEveryMs = 3000;
 /** How often the canary is checked again beside later nodes, so that a late fault stops a long rollout early. */
@@ -127,6 +128,20 @@ export class LiveGate implements Gate {
     return this.policy.failsFirstBatchEarly ? this.traffic.firstSyncSeconds() : undefined;
   }
 
+  /** Whether the canaries' agents have logged that they cannot write their rules, and have had a moment to try again. */
+  private hopeless(nodes: readonly string[], signal: AbortSignal): () => boolean {
+    const { failureInLog } = this.rollout.move;
+    let since = Infinity;
+    if (failureInLog) {
+      Promise.any(nodes.map((node) => this.pods.awaitLogged(node, new RegExp(failureInLog, "i"), signal))).then(
+        () => (since = Date.now()),
+        // The probe has ended.
+        () => undefined,
+      );
+    }
+    return () => Date.now() - since > retryAfterFailureMs;
+  }
+
   private awaitCrash(nodes: readonly string[], timeoutMs: number, signal: AbortSignal): Promise<string[] | undefined> {
     return waitFor(() => this.crashing(nodes).length > 0 && this.crashing(nodes), { timeoutMs, signal });
   }
@@ -183,13 +198,17 @@ export class LiveGate implements Gate {
       seconds,
       testsProxy: isMoving && this.isProxy(),
       // The canary has shown that the agent follows a change, and the last check shows it for every node.
-      skipsChange: occasion === "later" && !rollout.baselines.some(lackedTraffic),
+      isQuick: occasion === "later" && !rollout.baselines.some(lackedTraffic),
       changesMtu: move.changesMtu,
     };
     const probed = [...nodes, ...this.canaryIfDue(watched, occasion)];
     const ending = await scoped([this.signal], (signal) =>
       Promise.race([
-        this.traffic.probe(probed, renewed, { ...options, signal }),
+        this.traffic.probe(probed, renewed, {
+          ...options,
+          signal,
+          isHopeless: seconds === undefined ? undefined : this.hopeless(nodes, signal),
+        }),
         this.awaitCrash(watched, Infinity, signal),
       ]),
     );

@@ -139,7 +139,7 @@ export class Traffic {
       }
       if (await hold(node)) return undefined;
       // This moves the Services' endpoints, if their node is what has failed.
-      await this.probe([node], [], { signal, skipsChange: true });
+      await this.probe([node], [], { signal, isQuick: true });
       return (await hold(node)) ? undefined : "its pod no longer reaches a Service, though nothing has changed there";
     };
     const found = await allFinished(networked.map(async (node) => [node, await obstacleOn(node)] as const));

@@ -126,6 +126,7 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
     },
     ...(removed ? { removed } : { handover: settings.handover }),
     provenByTraffic: true,
+    failureInLog: "sync failed",
     modeChange: modeChange(change),
     effects: (from) => effectsOf(change, from),
     losses: (from) => lossesOf(change, from, facts.nodes),

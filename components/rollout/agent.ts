@@ -101,6 +101,7 @@ export interface Agent {
   readonly ranges?: readonly PodRange[] | undefined;
   /** A new Service works only if its new pod does. What other agents write outlives them, and passes the probe. */
   readonly provenByTraffic?: true;
+  readonly failureInLog?: Move["failureInLog"];
   readonly modeChange?: Pick<Move, "check" | "clear">;
   /** The files that it installs on a node, which a rollback restores. */
   readonly hostFiles?: readonly string[];

@@ -62,6 +62,7 @@ function changeTo(agent: Agent, from?: LiveAgent): Change {
     handover: handover && { ...handover, label: settings.handoverLabel ?? "", cutover },
     files: hostFiles,
     provenByTraffic: agent.provenByTraffic,
+    failureInLog: agent.failureInLog,
     ...(from?.settings.mtu !== settings.mtu && {
       changesMtu: true,
       tunnels: agent.tunnelDevices && { devices: agent.tunnelDevices, mtu: settings.mtu },

@@ -233,6 +233,18 @@ describe("a deployed stack", () => {
     );
   });
 
+  test("fails while that worker's MTU is smaller, which TCP hides", thorough, async () => {
+    const setMtu = async (mtu: number) => {
+      await on(w4, `ip link set eth0 mtu ${mtu} && ip link delete flannel.1`);
+      await kubectl("delete pods --namespace kube-flannel --field-selector spec.nodeName=w4");
+    };
+    await on(w4, "iptables --flush weft-test");
+    await setMtu(1400);
+    const output = failed(await up({ hosts: five, rollout: impatient }).finally(() => setMtu(1500)));
+    expect(output).toMatch(/w4:\s+a pod on \w+ has MTU 1450, .* to a pod on w4 \S+ which has MTU 1350/);
+    expect(await taintsOf("w4")).toEqual(["weft/unverified"]);
+  });
+
   test("admits that worker once the port is open, and leaves other taints alone", async () => {
     await kubectl("taint node w4 team=blue:NoSchedule");
     await on(w4, "iptables --flush weft-test");

@@ -9,3 +9,4 @@ beforeAll(setUpCluster);
 
 describe("a harmful change", () => import("./gate/harmful").then(() => undefined));
 describe("a harmless change", () => import("./gate/harmless").then(() => undefined));
+describe("the gate's promises", () => import("./gate/promises").then(() => undefined));

@@ -233,3 +233,25 @@ export const harmless: Change[] = [
   { name: "iptables to nftables", agent: "kube-proxy", settings: { mode: "nftables" } },
   { name: "a lower mtu", agent: "flannel", settings: { mtu: 1400 } },
 ];
+
+export const neverReady: Harm = {
+  name: "flanneld that stops forwarding and never starts",
+  agent: "flannel",
+  image: {
+    before: `${withRule("filter hook forward priority -10", "drop").before}
+      trap 'nft delete table ip wrong; exit' TERM
+      sleep 1d & wait`,
+  },
+  breaks: "pod to a pod on another node",
+};
+
+/** Flannel enforces no NetworkPolicy, so this closes the port that the probe's policy denies. */
+export const policyTable = `nft 'add table ip policy; add chain ip policy rules { type filter hook forward priority -10; }; add rule ip policy rules tcp dport 8086 drop'`;
+
+export const policyLost: Change = {
+  name: "flanneld that stops enforcing policy",
+  agent: "flannel",
+  image: { before: "nft delete table ip policy", after: policyTable },
+};
+
+export const withWrongImage = [...harmful, neverReady, policyLost];

@@ -12,7 +12,7 @@ import { run } from "../../lab/process";
 import { versions } from "../../lab/versions";
 import { scratch } from "../harness";
 import { nodes, w1 } from "../rollout/agents";
-import { type Change, type Fault, harmful } from "./catalogue";
+import { type Change, type Fault, withWrongImage } from "./catalogue";
 
 const agents = {
   "kube-proxy": {
@@ -29,7 +29,7 @@ const agents = {
 
 /** A wrong image's name, and the settings that choose it. Flannel's section takes only a version. */
 export function wrongImageOf(change: Change) {
-  const number = 100 + harmful.findIndex(({ name }) => name === change.name);
+  const number = 100 + withWrongImage.findIndex(({ name }) => name === change.name);
   if (change.agent === "kube-proxy") {
     const image = `lab.invalid/kube-proxy-${number}:v${versions.kubernetes}`;
     return { name: image, settings: { image } };

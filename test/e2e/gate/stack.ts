@@ -1,9 +1,9 @@
 import { imageNames } from "../../lab/build/images";
 import { on } from "../../lab/machine";
 import { versions } from "../../lab/versions";
-import { succeeded, up } from "../harness";
+import { coreOnly, succeeded, up } from "../harness";
 import { allAtOnce, nodes } from "../rollout/agents";
-import { type Change, spareInterface } from "./catalogue";
+import { type Change, spareInterface, withWrongImage } from "./catalogue";
 import { loadWrongImages, wrongImageOf } from "./images";
 import { startWorkload } from "./paths";
 import { chosen } from "./share";
@@ -15,7 +15,7 @@ const earlier = {
 };
 
 /** No worker is listed: a rollout needs only the API. */
-const atRest = { ...earlier, hosts: undefined };
+export const atRest = { ...earlier, hosts: undefined };
 
 export function stackWith(change: Change, rollout?: object) {
   const section = change.agent === "flannel" ? "network" : "kubeProxy";
@@ -28,7 +28,7 @@ export async function setUpCluster() {
   const addCard = (number: number) =>
     `ip link add ${spareInterface} up type bridge && ip address add 192.168.77.${number}/24 dev ${spareInterface}`;
   await Promise.all([
-    loadWrongImages(chosen),
+    loadWrongImages(coreOnly ? chosen : withWrongImage),
     startWorkload(),
     ...nodes.map((node, index) => on(node, addCard(index + 1))),
   ]);

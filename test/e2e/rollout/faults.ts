@@ -135,15 +135,11 @@ describe("a broken network", thorough, () => {
     expect(await images("kube-proxy")).toEqual(onAll(imageNames.brokenKubeProxy));
   });
 
-  test("fails a rollout that does not mend it, with no rollback", async () => {
-    const output = failed(
-      await up({
-        ...changed({ kubeProxy: { image: imageNames.brokenKubeProxy, extraArgs: { v: 1 } }, rollout: allAtOnce }),
-      }),
-    );
-    expect(output).toContain("no pass yet: traffic fails as it did before");
-    expect(output).toContain("Traffic does not flow on 3 of the 3 nodes checked");
-    expect(output).not.toContain("Restored");
+  test("rolls back a canary that does not get better", async () => {
+    const before = await uids("kube-proxy");
+    const output = failed(await up(changed({ kubeProxy: { image: imageNames.brokenKubeProxy, extraArgs: { v: 1 } } })));
+    expect(output).toMatch(/cannot show that the change is good[^]*Restored the earlier kube-proxy on w1: no pass yet/);
+    expect(await uids("kube-proxy")).toMatchObject({ cp1: before.cp1, w2: before.w2 });
   });
 
   test("is repaired by a rollout", async () => {

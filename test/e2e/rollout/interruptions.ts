@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { imageNames } from "../../lab/build/images";
-import { expectNoChanges, failed, leftovers, succeeded, up } from "../harness";
+import { expectNoChanges, leftovers, succeeded, up } from "../harness";
 import { interrupt, printed } from "../interrupt";
 import { byNode, changed, images, keep, onAll, stack, uids } from "./agents";
 
@@ -30,7 +30,7 @@ describe("an interrupted rollout", () => {
     await expectNoChanges(stack);
   });
 
-  test("still ends in a rollback if it was killed just after a bad pod started", async () => {
+  test("rolls back by itself if Pulumi is killed just after a bad pod started", async () => {
     const broken = changed({ kubeProxy: { image: imageNames.brokenKubeProxy } });
     const running = () =>
       byNode("kube-proxy", ({ spec, status }) => status.phase === "Running" && spec.containers[0].image);
@@ -39,9 +39,6 @@ describe("an interrupted rollout", () => {
       "SIGKILL",
       async (output) => output.includes("w1: restarting") && (await running()).w1 === imageNames.brokenKubeProxy,
     );
-    expect((await images("kube-proxy")).w1).toBe(imageNames.brokenKubeProxy);
-
-    expect(failed(await up(broken))).toContain("Restored the earlier kube-proxy on w1: traffic flows");
     expect([await images("kube-proxy"), await leftovers()]).toEqual([onAll(imageNames.kubeProxy), []]);
   });
 });

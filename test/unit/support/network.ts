@@ -92,7 +92,7 @@ export class Network {
     const { spec } = service;
     const serial = this.next("services");
     spec.clusterIPs = [`10.96.7.${serial}`];
-    if (spec.type === "NodePort") spec.ports[0].nodePort = 30_000 + serial;
+    if (spec.type === "NodePort") for (const port of spec.ports) port.nodePort = 30_000 + this.next("nodePorts");
     this.services.set(service, spec.ports);
   }
 

@@ -1,4 +1,5 @@
 // The kinds of check, each with what counts as a pass. targets.ts says between which ends they are made.
+import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
 import { canonicalAddress, type Family, familyOf } from "../cidr";
 import { endpointAt } from "../endpoint";
@@ -25,7 +26,7 @@ export interface End {
   readonly words: string;
 }
 
-export interface Target extends Partial<Pick<Check, "always" | "isSerial" | "failsAtOnce" | "dependents">> {
+export interface Target extends Partial<Pick<Check, "always" | "overlaps" | "failsAtOnce" | "dependents">> {
   readonly path: Path;
   /** Tells the checks of a path apart in a baseline. */
   readonly variant?: string;
@@ -41,6 +42,10 @@ export function inFamily(addresses: readonly string[], family: Family): string |
 export function nameOf({ metadata }: V1Pod): string | undefined {
   return metadata?.name;
 }
+
+const leastSilenceMs = 500;
+/** probe.sh gives up after three seconds, so with a slower answer, silence would prove nothing. */
+const slowestAnswerMs = 1000;
 
 export class CheckBuilder {
   /** @param node The node that the checks are about. */
@@ -89,7 +94,7 @@ export class CheckBuilder {
     });
   }
 
-  toService(from: End, { spec }: V1Service, name: string, kind: Pick<Target, "path" | "always">): Check[] {
+  toService(from: End, { spec }: V1Service, name: string, kind: Pick<Target, "path" | "always" | "overlaps">): Check[] {
     return (spec?.clusterIPs ?? []).map((address) =>
       this.toEndpoints(from, { ...kind, address, words: `${name} (${address})` }, ports.direct),
     );
@@ -99,7 +104,7 @@ export class CheckBuilder {
   fullSizeDatagram(from: End, target: Pick<Target, "address" | "words"> & { to: ProbedNode }): Check {
     const { senders, changesMtu } = this.options;
     const { to, address, words } = target;
-    return this.check(from, { ...target, path: "fullSize", variant: "udp", isSerial: true }, async (pod) => {
+    return this.check(from, { ...target, path: "fullSize", variant: "udp" }, async (pod) => {
       const back = inFamily(addressesOf(pod), familyOf(address)) ?? "";
       const [own, far] = await Promise.all([senders.mtuOf(pod, address), senders.mtuOf(to.pod, back)]);
       const wayOut = async (): Promise<Awaited<ReturnType<Senders["route"]>>> => {
@@ -118,19 +123,22 @@ export class CheckBuilder {
     });
   }
 
-  /** Silence counts as a denial only if it comes twice, each time while an open port answers. */
+  /** Silence counts as a denial only if it lasts several times as long as an open port takes to answer, twice. */
   denied(from: End, here: Pick<Target, "to" | "address">): Check {
     const words = "a port that a NetworkPolicy denies";
-    const target = { ...here, path: "policy", variant: "denies", words, isSerial: true, failsAtOnce: true } as const;
+    const target = { ...here, path: "policy", variant: "denies", words, failsAtOnce: true } as const;
     return this.check(from, target, async (pod) => {
       const at = (port: number): Promise<Answer | undefined> =>
         this.options.senders.who(pod, endpointAt(here.address, port));
-      const knock = async (): Promise<boolean> =>
-        (await this.options.senders.ask(pod, "knock", endpointAt(here.address, ports.denied))) !== undefined;
       for (let round = 0; round < 2; round++) {
-        const [open, isReached] = await Promise.all([at(ports.direct), knock()]);
-        if (isReached) return failed(`reaches ${words}`);
-        if (!open) return failed(`cannot tell whether a NetworkPolicy is enforced`);
+        const start = Date.now();
+        const knock = at(ports.denied);
+        // Its failure is heard below, unless the open port's comes first.
+        knock.catch(() => undefined);
+        const isOpen = await at(ports.direct);
+        const tookMs = Date.now() - start;
+        if (await Promise.race([knock, sleep(leastSilenceMs + 2 * tookMs)])) return failed(`reaches ${words}`);
+        if (!isOpen || tookMs > slowestAnswerMs) return failed("cannot tell whether a NetworkPolicy is enforced");
       }
       return passed;
     });

@@ -68,8 +68,8 @@ export interface CheckResult extends Observation {
 
 export interface Check extends Omit<CheckResult, keyof Observation> {
   readonly attempt: () => Promise<Observation>;
-  /** An attempt starts only once the one before has ended. */
-  readonly isSerial?: boolean | undefined;
+  /** An attempt does not wait for the one before, because a connection hangs if it is opened before a Service's rules. */
+  readonly overlaps?: boolean | undefined;
   /** A first failure is final, unless the check is expected to pass. */
   readonly failsAtOnce?: boolean;
   /** Checks that make sense only once this one has passed. */

@@ -23,9 +23,6 @@ soon() {
 # ENDPOINT: prints the server's name, its port, and the source address that it saw.
 do_who() { fetch "http://$1/cgi-bin/who"; }
 
-# ENDPOINT: like `who`, for a port that is expected to be silent.
-do_knock() { limit=1 && do_who "$1"; }
-
 # ENDPOINT: exchanges 64 kB each way.
 do_echo() { [ "$(fetch --post-data "$payload" "http://$1/cgi-bin/echo")" = "$payload" ]; }
 

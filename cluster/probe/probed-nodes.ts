@@ -137,7 +137,7 @@ export class ProbedNodes {
     if (!pod) return undefined;
     const attempt: Check["attempt"] = async () => ((await this.ask(pod, "count")) ? passed : failed());
     const { outcome, detail = "it lacks a program that BusyBox has" } = await retry(
-      { attempt, isSerial: true },
+      { attempt },
       { timeoutMs: answerMs, outageMs: 0, signal },
     );
     return outcome === "ok" ? undefined : { kind: "unavailable", reason: `it takes no command: ${detail}` };

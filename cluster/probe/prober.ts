@@ -96,7 +96,7 @@ export class Prober {
     const open = async (holder: V1Pod): Promise<boolean> => {
       const attempt: Check["attempt"] = async () =>
         (await this.senders.ask(holder, "hold", address, ports.direct)) ? passed : failed();
-      return hasPassed(await retry({ attempt, isSerial: true }, { timeoutMs: holdMs, outageMs, signal }));
+      return hasPassed(await retry({ attempt }, { timeoutMs: holdMs, outageMs, signal }));
     };
     const isOpen =
       this.nodes.hasEndpoints() && holders.length > 0 && (await allFinished(holders.map(open))).every(Boolean);
@@ -218,7 +218,7 @@ export class Prober {
   private async runAll(checks: readonly Check[], options: ProbeOptions, isBrief: boolean): Promise<CheckResult[]> {
     const { signal, expected, required = {}, seconds = this.pods.run.timeoutSeconds } = options;
     const runOne = async (check: Check): Promise<CheckResult[]> => {
-      const { attempt: _attempt, isSerial: _isSerial, failsAtOnce, dependents = [], ...about } = check;
+      const { attempt: _attempt, overlaps: _overlaps, failsAtOnce, dependents = [], ...about } = check;
       const always = check.always || check.path in required;
       const counts = always || check.key in (expected?.(check.node) ?? {});
       if (expected && !counts) return [];

@@ -23,9 +23,8 @@ export function attemptOnce({ attempt }: Pick<Check, "attempt">): Promise<Observ
   });
 }
 
-/** A connection that was opened before a Service's rules hangs, so an attempt does not wait for the one before. */
 export async function retry(
-  check: Pick<Check, "attempt" | "isSerial">,
+  check: Pick<Check, "attempt" | "overlaps">,
   { timeoutMs, outageMs, isHopeless, signal }: Patience,
 ): Promise<Observation> {
   let deadline = Date.now() + timeoutMs;
@@ -43,7 +42,7 @@ export async function retry(
   for (let pauseMs = firstPauseMs; ; pauseMs = Math.min(pauseMs * 1.25, longestPauseMs)) {
     signal.throwIfAborted();
     const attempt = attemptOnce(check).then(take, (error: unknown) => fail(error));
-    const pause = Promise.all([sleep(pauseMs), check.isSerial && attempt]);
+    const pause = Promise.all([sleep(pauseMs), !check.overlaps && attempt]);
     const passed = await Promise.race([success, pause.then(() => undefined)]);
     if (passed) return passed;
     const last = seen.at(-1);

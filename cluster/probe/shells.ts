@@ -20,7 +20,7 @@ export class NoAnswer extends Failure {}
 
 export type Request =
   | readonly [verb: "count" | "held"]
-  | readonly [verb: "who" | "knock" | "echo" | "route", target: string]
+  | readonly [verb: "who" | "echo" | "route", target: string]
   | readonly [verb: "connect" | "hold", address: string, port: number]
   | readonly [verb: "resolve", address: string, resolvConf: string]
   | readonly [verb: "send", address: string, port: number, bytes: number];

@@ -57,7 +57,7 @@ export class NodeChecks {
   }
 
   toNewService(fresh: V1Service): Check[] {
-    return this.build.toService(this.pod, fresh, "a new Service", { path: "service", always: true });
+    return this.build.toService(this.pod, fresh, "a new Service", { path: "service", always: true, overlaps: true });
   }
 
   toOlderService({ older }: StandingServices): Check[] {
@@ -82,7 +82,7 @@ export class NodeChecks {
   heldConnections(holders: readonly V1Pod[], address: string, idleMs = 0): Check[] {
     return holders.map((holder) => {
       const from = holder.spec?.hostNetwork ? this.host : { ...this.pod, pod: holder, words: "a pod" };
-      const target = { path: "connection", address, words: "", always: true, isSerial: true } as const;
+      const target = { path: "connection", address, words: "", always: true } as const;
       const echoes = async (): Promise<boolean> => (await this.senders.ask(holder, "held")) !== undefined;
       return this.build.check(from, target, async () => {
         if (!(await echoes())) return failed("has lost a connection that was open before the change");
@@ -173,7 +173,7 @@ export class NodeChecks {
 
   private throughServices({ older, local }: StandingServices, endpoints: readonly V1Pod[]): Check[] {
     const udp = (older.spec?.clusterIPs ?? []).map((address) => {
-      const target = { path: "udp", address, words: `a Service over UDP (${address})`, isSerial: true } as const;
+      const target = { path: "udp", address, words: `a Service over UDP (${address})` } as const;
       return this.build.check(this.pod, target, async (from) =>
         (await this.senders.datagram(from, address, endpoints)) ? passed : failed(),
       );
@@ -233,7 +233,7 @@ export class NodeChecks {
         return own ? this.build.bySource(from, own, target, key) : failed();
       });
       const port = local.spec?.ports?.[1]?.nodePort;
-      const overUdp = { ...at("localNodePort", "a UDP NodePort", port), variant: "udp", isSerial: true };
+      const overUdp = { ...at("localNodePort", "a UDP NodePort", port), variant: "udp" };
       const datagram = this.build.check(from, overUdp, async (pod) =>
         (await this.senders.datagram(pod, address, servers, { port })) ? passed : failed(),
       );

@@ -80,7 +80,7 @@ describe.skipIf(spawnSync("busybox").error)("with BusyBox, which must be install
     const { ask } = podIn(new Sandbox());
     const [open, [port = 0]] = [await listening((socket) => socket.end()), await freePorts(1)];
     const replies = await Promise.all([
-      ...(["who", "knock", "echo"] as const).map((verb) => ask(verb, `${loopback}:${port}`)),
+      ...(["who", "echo"] as const).map((verb) => ask(verb, `${loopback}:${port}`)),
       ...(["connect", "hold"] as const).map((verb) => ask(verb, loopback, port)),
     ]);
     expect([new Set(replies), await ask("connect", loopback, open.port)]).toEqual([new Set([undefined]), []]);
@@ -88,7 +88,7 @@ describe.skipIf(spawnSync("busybox").error)("with BusyBox, which must be install
 
   test("a request that hangs is given up, and holds up no other", async () => {
     const { ask } = podIn(new Sandbox());
-    const hanging = ask("knock", `${loopback}:${(await listening((socket) => socket.resume())).port}`);
+    const hanging = ask("who", `${loopback}:${(await listening((socket) => socket.resume())).port}`);
     const mtu = readFileSync("/sys/class/net/lo/mtu", "utf8").trim();
     expect(await Promise.race([hanging, ask("route", loopback)])).toEqual(["lo", mtu]);
     expect(await hanging).toBeUndefined();

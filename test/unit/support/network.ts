@@ -121,8 +121,7 @@ export class Network {
       return arrival?.server.ports.includes(arrival.port) ? arrival : undefined;
     };
     switch (verb) {
-      case "who":
-      case "knock": {
+      case "who": {
         const arrival = connect();
         return arrival && `${arrival.server.pod.metadata.name} ${arrival.port} [::ffff:${arrival.source}]`;
       }

@@ -20,8 +20,13 @@ soon() {
   done
 }
 
-# ENDPOINT: prints the server's name, its port, and the source address that it saw.
-do_who() { fetch "http://$1/cgi-bin/who"; }
+# ENDPOINT COUNT: over that many connections, prints the server's name, its port, and the source address that it saw.
+do_who() {
+  url=http://$1/cgi-bin/who count=${2:-1}
+  set --
+  while [ $# -lt "$count" ]; do set -- "$@" "$url"; done
+  fetch "$@"
+}
 
 # ENDPOINT: exchanges 64 kB each way.
 do_echo() { [ "$(fetch --post-data "$payload" "http://$1/cgi-bin/echo")" = "$payload" ]; }

@@ -140,8 +140,11 @@ export class Prober {
     // A proxy that has served new Services and does not now has failed, whatever else its predecessor's rules still do.
     const isLost = (result: CheckResult): boolean =>
       !hasPassed(result) && result.key in (options.expected?.(result.node) ?? {});
-    if (testsProxy && names.every((name) => results.some((result) => result.node === name && isLost(result))))
+    if (testsProxy && names.every((name) => results.some((result) => result.node === name && isLost(result)))) {
+      // These tell a proxy that writes no rules from one that has cut the node off.
+      await round((checks) => checks.toPods());
       return results;
+    }
 
     const address = standing.older.spec?.clusterIPs?.[0] ?? "";
     await allFinished([

@@ -2,12 +2,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Pod } from "@kubernetes/client-node";
 import { canonicalAddress, familyOf, isAddress } from "../cidr";
+import { inBatches } from "../waiting";
 import type { Observation } from "./checks";
 import { udpPort } from "./objects";
 import type { Ask } from "./shells";
 
 /** With two endpoints, one of them is missed once in a million attempts. */
-const requestsPerAttempt = 20;
+const connectionsPerAttempt = 20;
+const connectionsPerRequest = 4;
 const headerBytes = { 4: 28, 6: 48 } as const;
 const smallDatagramBytes = 200;
 /** A TFTP request cannot be much larger. */
@@ -40,19 +42,17 @@ export class Senders {
   constructor(readonly ask: Ask) {}
 
   async who(from: V1Pod, endpoint: string): Promise<Answer | undefined> {
-    const [name, port, written = ""] = (await this.ask(from, "who", endpoint)) ?? [];
-    const source = written.replace(/^\[|\]$/g, "").replace(/^::ffff:(?=.*\.)/, "");
-    return name && isAddress(source) ? { name, port: Number(port), source: canonicalAddress(source) } : undefined;
+    return (await this.whoEach(from, endpoint, 1))?.[0];
   }
 
   /** Asks until the answers so far are `enough`. Returns `undefined` as soon as one request gets no answer. */
   async whoUntil(from: V1Pod, endpoint: string, enough: (answers: Answer[]) => boolean): Promise<Answer[] | undefined> {
     const answers: Answer[] = [];
     do {
-      const answer = await this.who(from, endpoint);
-      if (!answer) return undefined;
-      answers.push(answer);
-    } while (!enough(answers) && answers.length < requestsPerAttempt);
+      const more = await this.whoEach(from, endpoint, connectionsPerRequest);
+      if (!more) return undefined;
+      answers.push(...more);
+    } while (!enough(answers) && answers.length < connectionsPerAttempt);
     return answers;
   }
 
@@ -98,5 +98,14 @@ export class Senders {
     const sent = Promise.allSettled(names.map((name) => this.queues.get(name) ?? Promise.resolve())).then(send);
     for (const name of names) this.queues.set(name, sent);
     return sent;
+  }
+
+  private async whoEach(from: V1Pod, endpoint: string, count: number): Promise<Answer[] | undefined> {
+    const words = (await this.ask(from, "who", endpoint, count)) ?? [];
+    const answers = inBatches(words, 3).flatMap(([name = "", port, written = ""]) => {
+      const source = written.replace(/^\[|\]$/g, "").replace(/^::ffff:(?=.*\.)/, "");
+      return isAddress(source) ? { name, port: Number(port), source: canonicalAddress(source) } : [];
+    });
+    return answers.length === count ? answers : undefined;
   }
 }

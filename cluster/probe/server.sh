@@ -8,7 +8,7 @@ shift 3
 mkdir -p "$folder/cgi-bin"
 cat >"$folder/cgi-bin/who" <<'CGI'
 #!/bin/sh
-printf 'Content-Type: text/plain\r\n\r\n%s' "$NAME $PORT $REMOTE_ADDR"
+printf 'Content-Type: text/plain\r\n\r\n%s ' "$NAME $PORT $REMOTE_ADDR"
 CGI
 cat >"$folder/cgi-bin/echo" <<'CGI'
 #!/bin/sh

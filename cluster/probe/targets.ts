@@ -11,8 +11,8 @@ import type { ProbedNode } from "./probed-nodes";
 import { addressesOf, type Answer, failed, passed, type Senders } from "./senders";
 import type { StandingServices } from "./services";
 
-/** With three nodes, a NodePort that ignores its policy gets past these once in 2,000 times. */
-const localRequests = 7;
+/** With three nodes, a NodePort that ignores its policy gets past these once in 6,000 times. */
+const localRequests = 8;
 
 export class NodeChecks {
   private readonly senders: Senders;
@@ -183,7 +183,7 @@ export class NodeChecks {
         this.pod,
         { path: "hairpin", address, words: `itself through a Service (${address})` },
         async (from) => {
-          const isOwn = (answers: Answer[]): boolean => answers.at(-1)?.name === nameOf(from);
+          const isOwn = (answers: Answer[]): boolean => answers.some(({ name }) => name === nameOf(from));
           const answers = await this.senders.whoUntil(from, endpointAt(address, ports.direct), isOwn);
           return answers && isOwn(answers) ? passed : failed();
         },

@@ -74,6 +74,7 @@ describe.skipIf(spawnSync("busybox").error)("with BusyBox, which must be install
     const answers = await Promise.all(endpoints.map((endpoint) => ask("who", endpoint)));
     expect(answers).toEqual(endpoints.map((endpoint) => ["pod-1", endpoint, loopback]));
     expect(await new Senders(shells.ask).who(pod, endpoints[1]!)).toMatchObject({ name: "pod-1", source: loopback });
+    expect(await ask("who", endpoints[0]!, 2)).toEqual([...answers[0]!, ...answers[0]!]);
   });
 
   test("a closed port fails every verb, and an open one takes a connection", async () => {

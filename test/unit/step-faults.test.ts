@@ -66,7 +66,7 @@ test("a baseline excuses what keeps failing, and not what failed for a moment", 
   expect(baselines.map(({ failed }) => failed[0])).toEqual([undefined, undefined, "service/4"]);
 });
 
-test("a peer whose pods die with its reboot fails no other node, and serves again", async () => {
+test("a peer whose pods die with its reboot fails no other node, and serves again once it has passed", async () => {
   const run = await trafficIn();
   await run.baseline();
   let hasRebooted = false;
@@ -75,6 +75,7 @@ test("a peer whose pods die with its reboot fails no other node, and serves agai
     return !(hasRebooted = true);
   };
   expect(await run.change("n1", { closed })).toBe("traffic: traffic flows");
+  expect(await run.change("n2")).toBe("traffic: traffic flows");
   const outcome = (await run.traffic.probe(["n1"], [], run)).get("n1");
   expect(outcome).toContainEqual(expect.objectContaining({ path: "pod", to: "n2", outcome: "ok" }));
 });

@@ -122,8 +122,9 @@ export class Network {
     };
     switch (verb) {
       case "who": {
-        const arrival = connect();
-        return arrival && `${arrival.server.pod.metadata.name} ${arrival.port} [::ffff:${arrival.source}]`;
+        const arrivals = Array.from({ length: Number(second) }, connect);
+        const answers = arrivals.map((it) => it && `${it.server.pod.metadata.name} ${it.port} [::ffff:${it.source}]`);
+        return answers.every(Boolean) && answers.join(" ");
       }
       case "echo": {
         const to = connect()?.server.node;

@@ -1,24 +1,49 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
 interface Wait {
   readonly timeoutMs: number;
   readonly signal: AbortSignal;
-  /** The default suits a look at memory. A look that makes a request should ask less often. */
+  /** For a look that makes a request. Without it, a look follows each change that a watch reports. */
   readonly everyMs?: number;
+}
+
+/** A look may also depend on the time, as when a pull has been failing for long enough. */
+const unpromptedMs = 500;
+/** A large cluster's watches report hundreds of changes a second. */
+const leastGapMs = 10;
+
+const waiting = new Set<() => void>();
+
+/** Makes every wait of this process look again. */
+export function announceChange(): void {
+  for (const wake of waiting) wake();
 }
 
 /** Looks until there is something to see. Returns `undefined` when the time is up, and throws when `signal` aborts. */
 export async function waitFor<T>(
   look: () => T | false | undefined | Promise<T | false | undefined>,
-  { timeoutMs, signal, everyMs = 50 }: Wait,
+  { timeoutMs, signal, everyMs }: Wait,
 ): Promise<T | undefined> {
   const deadline = Date.now() + timeoutMs;
+  // Each node of a batch may wait on the same signal.
+  setMaxListeners(0, signal);
   for (;;) {
     signal.throwIfAborted();
-    const seen = await look();
-    if (seen !== undefined && seen !== false) return seen;
-    if (Date.now() >= deadline) return undefined;
-    await sleep(everyMs);
+    const woken = new AbortController();
+    const wake = (): void => woken.abort();
+    if (everyMs === undefined) waiting.add(wake);
+    signal.addEventListener("abort", wake);
+    try {
+      const seen = await look();
+      if (seen !== undefined && seen !== false) return seen;
+      if (Date.now() >= deadline) return undefined;
+      const pauseMs = everyMs ?? Math.min(unpromptedMs, deadline - Date.now());
+      await Promise.allSettled([sleep(leastGapMs), sleep(pauseMs, undefined, { signal: woken.signal })]);
+    } finally {
+      waiting.delete(wake);
+      signal.removeEventListener("abort", wake);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubernetesObject } from "@kubernetes/client-node";
+import { announceChange } from "../waiting";
 import type { Api } from "./client";
 import { hasStatus, pauseAfter, type Query } from "./transport";
 
@@ -61,6 +62,7 @@ export class LiveList<T> {
     const { items, resourceVersion } = await this.api.listAs(this.path, this.query, entryOf);
     this.objects = new Map(items);
     this.snapshot = undefined;
+    announceChange();
     return (this.resourceVersion = resourceVersion);
   }
 
@@ -70,6 +72,7 @@ export class LiveList<T> {
     this.snapshot = undefined;
     if (type === "DELETED") this.objects.delete(object.metadata?.name ?? "");
     else this.objects.set(object.metadata?.name ?? "", this.keep(object));
+    announceChange();
   }
 
   /** It never gives up. Whoever waits on this list has a deadline, which covers a server that stays away. */

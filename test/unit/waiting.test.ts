@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { allFinished, firstFound, inBatches, waitFor } from "../../cluster/waiting";
+import { allFinished, announceChange, firstFound, inBatches, waitFor } from "../../cluster/waiting";
+import { skipWaits } from "./support/clock";
 
 const never = new Promise<undefined>(() => undefined);
 
@@ -27,6 +28,19 @@ test("a wait ends with what it saw, with nothing when time is up, or with the re
   await expect(waitFor(() => true, { timeoutMs: 0, signal: AbortSignal.abort(new Error("stop")) })).rejects.toThrow(
     "stop",
   );
+});
+
+test("a wait looks when a watch reports a change, and a poll keeps its own pace", async () => {
+  skipWaits();
+  const { signal } = new AbortController();
+  const start = Date.now();
+  const looksOf = async (everyMs?: number) => {
+    const times: number[] = [];
+    await waitFor(() => times.push(Date.now() - start) > 1, { timeoutMs: 60_000, signal, ...(everyMs && { everyMs }) });
+    return times;
+  };
+  const [watching, polling] = await Promise.all([looksOf(), looksOf(300), sleep(123).then(announceChange)]);
+  expect({ watching, polling }).toEqual({ watching: [0, 123], polling: [0, 300] });
 });
 
 test("the first finding does not wait for the rest", async () => {

@@ -1,4 +1,5 @@
 // A clock that jumps to the end of the next pause whenever nothing is under way. A busy machine cannot make it run out.
+import { addAbortListener } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import timers from "node:timers/promises";
 import { onTestFinished } from "vitest";
@@ -51,8 +52,14 @@ export function skipWaits() {
   const sleep = (ms: number, value: unknown, { signal }: { signal?: AbortSignal } = {}) =>
     new Promise((resolve, reject) => {
       const end = now + Math.ceil(ms);
+      const abort = () => reject(signal?.reason as Error);
+      if (signal?.aborted) return abort();
       if (!sleepers.has(end)) sleepers.set(end, []);
-      sleepers.get(end)!.push(() => (signal?.aborted ? reject(signal.reason as Error) : resolve(value)));
+      const listening = signal && addAbortListener(signal, abort);
+      sleepers.get(end)!.push(() => {
+        listening?.[Symbol.dispose]();
+        resolve(value);
+      });
       resume();
     });
 

@@ -7,7 +7,8 @@ import { say } from "../lab/progress";
 import { ansible } from "./ansible";
 import { shape } from "./cluster";
 import { floor } from "./floor";
-import { type Contender, contenders, describeSamples, jobs, type Sample } from "./ratios";
+import { countCoreTime } from "./processor";
+import { type Contender, contenders, describeCoreTime, describeSamples, jobs, type Sample } from "./ratios";
 import { weft } from "./weft";
 
 /** Lets the kubelets finish what the last job began. */
@@ -39,10 +40,10 @@ runMain(async () => {
         await up(shape, "");
         await entrants[contender](async (job, work) => {
           await sleep(restMs);
-          const start = performance.now();
+          const [start, coreTime] = [performance.now(), countCoreTime()];
           const result = await work();
           const seconds = (performance.now() - start) / 1000;
-          samples.push({ contender, job, seconds });
+          samples.push({ contender, job, seconds, cores: coreTime() });
           say(`Round ${round}, ${contenders[contender]}: ${jobs[job]}: ${seconds.toFixed(1)} s`);
           return result;
         });
@@ -50,7 +51,7 @@ runMain(async () => {
     }
   } finally {
     await down();
-    console.log(describeSamples(samples));
+    console.log(`${describeSamples(samples)}\n\n${describeCoreTime(samples)}`);
   }
   return 0;
 });

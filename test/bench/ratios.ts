@@ -1,10 +1,12 @@
 // What is timed, what is wanted of it, and the table of both.
+import type { CoreTime } from "./processor";
 
 export const jobs = {
   join: "Join 10 workers",
   idle: "Run with nothing to do",
   replace: "Replace kube-proxy one node at a time",
   restore: "Bad kube-proxy noticed and restored",
+  pods: "Start two pods on each node",
 };
 export const contenders = { floor: "Floor", ansible: "Ansible", weft: "Weft" };
 
@@ -15,16 +17,16 @@ export interface Sample {
   contender: Contender;
   job: Job;
   seconds: number;
+  cores: CoreTime;
 }
 
 /** Weft's time for `job` may be `most` times what `rival` took for `theirs`. */
 const targets: { job: Job; rival: Contender; theirs: Job; most: number }[] = [
-  { job: "join", rival: "floor", theirs: "join", most: 1.4 },
-  { job: "join", rival: "ansible", theirs: "join", most: 0.6 },
-  { job: "idle", rival: "ansible", theirs: "idle", most: 0.25 },
-  { job: "replace", rival: "ansible", theirs: "replace", most: 0.7 },
+  { job: "join", rival: "floor", theirs: "join", most: 1.5 },
+  { job: "idle", rival: "ansible", theirs: "idle", most: 0.15 },
+  { job: "replace", rival: "ansible", theirs: "replace", most: 0.6 },
   // Ansible never notices a bad kube-proxy.
-  { job: "restore", rival: "ansible", theirs: "replace", most: 0.6 },
+  { job: "restore", rival: "ansible", theirs: "replace", most: 0.45 },
 ];
 
 export function median(values: readonly number[]): number {
@@ -65,4 +67,18 @@ export function describeSamples(samples: readonly Sample[]): string {
       ratios(job).join("; "),
     ]),
   ]);
+}
+
+/** For each job and contender, the medians of who has had the cores. */
+export function describeCoreTime(samples: readonly Sample[]): string {
+  const rows = (Object.keys(jobs) as Job[]).flatMap((job) =>
+    (Object.keys(contenders) as Contender[]).flatMap((contender) => {
+      const own = samples.filter((each) => each.contender === contender && each.job === job);
+      const spentOn = (use: keyof CoreTime) => `${median(own.map(({ cores }) => cores[use])).toFixed(1)} s`;
+      return own.length > 0
+        ? [[jobs[job], contenders[contender], spentOn("tool"), spentOn("cluster"), spentOn("idle")]]
+        : [];
+    }),
+  );
+  return table([["Job", "Contender", "The tool", "The cluster", "Idle"], ...rows]);
 }

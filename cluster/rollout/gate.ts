@@ -70,6 +70,15 @@ export class LiveGate implements Gate {
     return verdict;
   }
 
+  /** A new agent gets its time to be Ready only while the pods on its node have their network. */
+  async awaitStart(nodes: readonly string[], occasion?: Occasion): Promise<Failures> {
+    // On the way back there is nothing better to turn to.
+    if (this.policy.gate !== "traffic" || occasion === "rollback") return this.awaitReady(nodes);
+    return scoped([this.signal], (signal) =>
+      Promise.race([this.awaitReady(nodes, signal), this.awaitOutage(nodes, signal)]),
+    );
+  }
+
   async watch(nodes: readonly string[], durationMs: number): Promise<Failures> {
     return this.awaitReady((await this.awaitCrash(nodes, durationMs, this.signal)) ?? []);
   }
@@ -91,15 +100,6 @@ export class LiveGate implements Gate {
     ]);
     const allFlow = nodes.every((node) => verdict.passes.get(node)?.passed === "traffic");
     return [unready, isPrompt || allFlow ? verdict : undefined];
-  }
-
-  /** A new agent gets its time to be Ready only while the pods on its node have their network. */
-  private async awaitStart(nodes: readonly string[], occasion: Occasion): Promise<Failures> {
-    // On the way back there is nothing better to turn to.
-    if (this.policy.gate !== "traffic" || occasion === "rollback") return this.awaitReady(nodes);
-    return scoped([this.signal], (signal) =>
-      Promise.race([this.awaitReady(nodes, signal), this.awaitOutage(nodes, signal)]),
-    );
   }
 
   private async awaitOutage(nodes: readonly string[], signal: AbortSignal): Promise<Failures> {

@@ -57,13 +57,15 @@ export async function openSite(tools: Tools, daemonSet: V1DaemonSet): Promise<Li
   const [hash, pods] = await Promise.all([currentHash(context, daemonSet), AgentPods.follow(context, agent)]);
   const parts = { ...tools, pods };
   const journal = Object.assign(tools.journal, { rollout });
+  const gate = new LiveGate(interrupted, policy, rollout, pods, traffic);
+  const awaitStart = async (node: string): Promise<string | undefined> => (await gate.awaitStart([node])).get(node);
   return {
     parts,
     hash,
     policy,
     journal,
-    mover: new LiveMover(parts, { daemonSet, hash }),
-    gate: new LiveGate(interrupted, policy, rollout, pods, traffic),
+    mover: new LiveMover(parts, { daemonSet, hash }, awaitStart),
+    gate,
     signal: interrupted,
     nodes: () => nodes.all,
     save: () => saveJournal(context.api, agent.name, journal),

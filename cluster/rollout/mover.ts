@@ -28,6 +28,8 @@ export class LiveMover implements Mover {
     private readonly parts: MoverParts,
     /** The DaemonSet as it stands, and the hash of the pods that it makes. */
     private current: { readonly daemonSet: V1DaemonSet; readonly hash: string },
+    /** Waits for the node's new pod to be Ready. Returns what went wrong, if anything did. */
+    private readonly awaitStart: (node: string) => Promise<string | undefined>,
   ) {}
 
   describe({ node, mode }: Laggard): Before {
@@ -62,9 +64,8 @@ export class LiveMover implements Mover {
     }
     await this.setTunnelMtu("raise", node);
     await this.startPod(node, clear);
-    // The gate waits for the pod, and watches the node's traffic meanwhile.
     if (!handover?.cutover) return;
-    const trouble = await pods.awaitReady(node, policy.nodeTimeoutMs, this.parts.interrupted);
+    const trouble = await this.awaitStart(node);
     if (trouble !== undefined) throw new Failure(trouble);
     // Not sooner: a node without any CNI configuration is not Ready, and its pods would leave their Services.
     await jobs.run(node, retireFilesJob(policy.probe.image, handover.cutover.files));

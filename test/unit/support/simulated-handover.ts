@@ -47,7 +47,6 @@ export class SimulatedHandover extends SimulatedCluster {
       isReadyOn: (node: string) => host(node).pod,
       retryIfStuck: () => Promise.resolve(),
       deleteOn: () => Promise.resolve(),
-      awaitReady: (node: string) => this.act(() => (this.isDown(node) ? "the node is down" : undefined), node),
       awaitGone: (node: string) => this.act(() => !host(node).pod, node),
     };
     const runJob = (node: string, { purpose }: Job) => {
@@ -64,6 +63,7 @@ export class SimulatedHandover extends SimulatedCluster {
       nodes,
       pods,
     };
-    return new LiveMover(parts, { daemonSet: {}, hash: "new" });
+    const awaitStart = (node: string) => this.act(() => (this.isDown(node) ? "the node is down" : undefined), node);
+    return new LiveMover(parts, { daemonSet: {}, hash: "new" }, awaitStart);
   }
 }

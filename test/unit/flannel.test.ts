@@ -75,7 +75,7 @@ describe("plan", () => {
 
   test("says that an MTU change spares existing pods", () => {
     expect(check(flannel({ mtu: 1400 }), afterInstall(plan({}))).notices).toBe(
-      "flannel: mtu unset → 1400; restarts on 1 node; existing pods keep the old MTU until they are made again, and a tunnel device until its node reboots.",
+      "flannel: mtu unset → 1400; restarts on 1 node; existing pods keep the old MTU until they are made again.",
     );
   });
 

@@ -40,6 +40,36 @@ test("keep-files.sh restores the files as the first save of a rollout found them
   expect(readdirSync(box.path("store"))).toEqual(["two"]);
 });
 
+describe("tunnel-mtu.sh", () => {
+  function host(tunnelMtu: number) {
+    const box = new Sandbox();
+    box.write("mtu/eth0", "9000");
+    box.write("mtu/flannel.1", String(tunnelMtu));
+    box.program(
+      "ip",
+      `case $* in
+        "link set"*) printf %s "$6" >"mtu/$4" ;;
+        *) for device; do :; done; mtu=$(cat "mtu/$device") && echo "4: $device: <UP> mtu $mtu qdisc noqueue vxlan id 1 dev eth0 srcport 0 0" ;;
+      esac`,
+    );
+    return (verb: string, mtu: string) => {
+      const status = runner(box, "cluster/jobs/tunnel-mtu.sh")(verb, box.path("store"), mtu, "absent", "flannel.1");
+      return `${status} ${box.read("mtu/flannel.1")}`;
+    };
+  }
+
+  test("restores the MTU that its first raise found", () => {
+    const run = host(1400);
+    const steps = [run("raise", "1450"), run("raise", "auto"), run("restore", "auto")];
+    expect(steps).toEqual(["0 1450", "0 8950", "0 1400"]);
+  });
+
+  test("lowers none, and restores none that it has not seen", () => {
+    const run = host(1450);
+    expect([run("restore", "1400"), run("raise", "1400")]).toEqual(["0 1450", "0 1450"]);
+  });
+});
+
 describe("old-unit.sh", () => {
   function host(properties: Record<string, string>) {
     const box = new Sandbox();

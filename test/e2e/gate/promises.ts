@@ -71,7 +71,7 @@ test("a loss that the preview announces can be accepted, for that one change", a
 test("a probe that a firewall blocks stops the run before any restart", thorough, async () => {
   const rule = "FORWARD --table mangle --protocol tcp --dport 8080:8082 --jump DROP";
   await onEveryNode(`iptables --insert ${rule}`);
-  onTestFinished(async () => void (await onEveryNode(`iptables --delete ${rule}`)));
+  onTestFinished(() => onEveryNode(`iptables --delete ${rule}`).then(() => undefined));
   const before = [await uids("kube-proxy"), await template()];
   const output = failed(await up(proxyWith({ image: imageNames.brokenKubeProxy }, impatient)));
   expect(output).toMatch(/The probe is blocked.*TCP port 8080, though other traffic crosses/);
@@ -167,7 +167,7 @@ describe("a plugin", thorough, () => {
 
   test("that stops enforcing a policy is rolled back", async () => {
     await onEveryNode(policyTable);
-    onTestFinished(async () => void (await onEveryNode("nft delete table ip policy")));
+    onTestFinished(() => onEveryNode("nft delete table ip policy").then(() => undefined));
     expect(failed(await up(stackWith(policyLost)))).toMatch(
       /w1:\s+.* reaches a port that a NetworkPolicy denies[^]*Restored/,
     );

@@ -53,7 +53,10 @@ export function skipWaits() {
     new Promise((resolve, reject) => {
       const end = now + Math.ceil(ms);
       const abort = () => reject(signal?.reason as Error);
-      if (signal?.aborted) return abort();
+      if (signal?.aborted) {
+        abort();
+        return;
+      }
       if (!sleepers.has(end)) sleepers.set(end, []);
       const listening = signal && addAbortListener(signal, abort);
       sleepers.get(end)!.push(() => {

@@ -94,6 +94,12 @@ export function isBetweenPods({ path, outcome }: CheckResult): boolean {
   return (path === "pod" || path === "fullSize") && outcome !== "other-source";
 }
 
+/** A check's words leave out the node that it is about, which another node's list must name. */
+function seenFrom(node: string, result: CheckResult): CheckResult {
+  const isUnnamed = node !== result.node && result.from === result.node;
+  return isUnnamed ? { ...result, sender: `${result.sender} on ${result.from}` } : result;
+}
+
 /** The failed checks, under each node that may be at fault for them. */
 export function failuresByNode(results: readonly CheckResult[]): Map<string, CheckResult[]> {
   const failures = new Map<string, CheckResult[]>();
@@ -106,7 +112,8 @@ export function failuresByNode(results: readonly CheckResult[]): Map<string, Che
     return suspectsOf(attemptOf(failure), blame);
   };
   for (const failure of results.filter((result) => !hasPassed(result))) {
-    for (const node of suspectsIn(failure)) failures.set(node, [...(failures.get(node) ?? []), failure]);
+    for (const node of suspectsIn(failure))
+      failures.set(node, [...(failures.get(node) ?? []), seenFrom(node, failure)]);
   }
   return failures;
 }

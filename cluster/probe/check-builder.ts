@@ -11,7 +11,6 @@ import { addressesOf, type Answer, failed, passed, type Senders } from "./sender
 export interface CheckOptions {
   readonly senders: Senders;
   /** Where the host pods listen. */
-  readonly hostServerPort: number;
   readonly pinsClients: boolean;
   /** The stack changes the MTU, so pods differ in theirs until all have been made again. */
   readonly changesMtu: boolean;

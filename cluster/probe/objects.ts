@@ -1,4 +1,5 @@
 // The probe's pods, Services and NetworkPolicy.
+import { randomInt } from "node:crypto";
 import { join } from "node:path";
 import type {
   V1Container,
@@ -32,8 +33,7 @@ const nobody = 65534;
 
 /** Above the usual ranges for NodePorts and for clients' own ports. */
 const firstHostPort = 61_000;
-export const hostPortsPerRun = 10;
-const runsApart = 450;
+const hostPortCount = 4500;
 
 /** Where the pods run that need more than the `restricted` level, and with whose right to pull images. */
 export interface HostHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets"> {
@@ -49,9 +49,17 @@ export type ProbeRun = Litter & ProbeSettings;
  */
 export type Role = "pod" | "host" | "new" | "twin" | "port";
 
-/** Runs differ in their ports, because the pods of one may still be stopping when the next starts. */
-export function hostPortOf({ id }: Litter, index: number): number {
-  return firstHostPort + (parseInt(id, 16) % runsApart) * hostPortsPerRun + index;
+/**
+ * Each pod draws its own, because a deleted pod holds its port until it has stopped. Servers on the host's network
+ * get the even ports, and host ports the odd ones.
+ */
+export function drawPort(use: "server" | "hostPort"): number {
+  return firstHostPort + 2 * randomInt(hostPortCount / 2) + (use === "server" ? 0 : 1);
+}
+
+/** The port on which a host pod answers. */
+export function serverPortIn(host: V1Pod | undefined): number {
+  return Number(host?.spec?.containers[0]?.command?.at(-1) ?? 0);
 }
 
 function server({ image }: ProbeRun, { name = "" }: V1ObjectMeta, listening: readonly number[]): V1Container {
@@ -110,7 +118,7 @@ export function hostPod(
     ...more,
     nodeName: node,
     hostNetwork: true,
-    containers: [server(run, metadata, [hostPortOf(run, 0)]), ...(more?.containers ?? [])],
+    containers: [server(run, metadata, [drawPort("server")]), ...(more?.containers ?? [])],
   });
 }
 

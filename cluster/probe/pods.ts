@@ -10,11 +10,10 @@ import type { StepContext } from "../steps/context";
 import { waitFor } from "../waiting";
 import { asBlocked } from "./blocked";
 import {
+  drawPort,
   type HostExtras,
   type HostHome,
   hostPod,
-  hostPortOf,
-  hostPortsPerRun,
   networkPod,
   type ProbeRun,
   type Role,
@@ -34,6 +33,7 @@ export interface Obstacle {
   readonly reason: string;
   /** The container that has failed. */
   readonly container?: string;
+  readonly hasExited?: boolean;
 }
 
 export interface Starting {
@@ -111,8 +111,12 @@ export class ProbePods {
     return (await Promise.all([plain(), this.launch(apart, starting)]))[0];
   }
 
-  startHost(node: string, home: HostHome, starting: Starting, work?: HostWork): Promise<Obstacle | undefined> {
-    return this.launch(hostPod(this.run, home, node, work?.extras), starting, work?.isDone);
+  /** A server that exits gets a second try with another port, since something on the host may hold the first. */
+  async startHost(node: string, home: HostHome, starting: Starting, work?: HostWork): Promise<Obstacle | undefined> {
+    const launch = (): Promise<Obstacle | undefined> =>
+      this.launch(hostPod(this.run, home, node, work?.extras), starting, work?.isDone);
+    const obstacle = await launch();
+    return obstacle?.container === serverContainer && obstacle.hasExited ? launch() : obstacle;
   }
 
   /** Puts a pod behind the probe's Services, or takes it away from them. */
@@ -140,12 +144,10 @@ export class ProbePods {
     return this.index.pods;
   }
 
-  /** The one after those in use, since a pod that has just been deleted may still hold its port. */
   private freeHostPort(node: string): number {
-    const [first, last] = [hostPortOf(this.run, 1), hostPortOf(this.run, hostPortsPerRun - 1)];
-    const used = (["pod", "new", "port"] as const).map((role) => hostPortIn(this.on(node, role) ?? {}) ?? 0);
-    const next = Math.max(first, Math.max(...used) + 1);
-    return next > last ? first + 1 : next;
+    const used = (["pod", "new", "port"] as const).map((role) => hostPortIn(this.on(node, role) ?? {}));
+    const port = drawPort("hostPort");
+    return used.includes(port) ? this.freeHostPort(node) : port;
   }
 
   private live({ metadata }: V1Pod): V1Pod | undefined {
@@ -198,7 +200,9 @@ export class ProbePods {
     const late = { description: pod.status?.message ?? `it has not started after ${timeoutMs / 1000} s` };
     const reason = await explain(api, pod, (failed && troubleOf(failed)) ?? late);
     await this.remove(pod);
-    if (failed) return { kind: "container", reason, container: failed.name };
+    if (failed) {
+      return { kind: "container", reason, container: failed.name, hasExited: failed.state?.terminated !== undefined };
+    }
     return { kind: networkSetUp.test(reason) ? "network" : "unavailable", reason };
   }
 }

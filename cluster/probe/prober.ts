@@ -6,7 +6,7 @@ import { allFinished, inBatches } from "../waiting";
 import { listOf } from "../wording";
 import { suspectsAmong } from "./attempts";
 import { type Check, type CheckResult, hasPassed, type Path, type Working } from "./checks";
-import { type HostHome, hostPortOf, ports, type ProbeRun } from "./objects";
+import { type HostHome, ports, type ProbeRun } from "./objects";
 import { peersOf } from "./peers";
 import { ProbePods } from "./pods";
 import { type ProbedNode, ProbedNodes } from "./probed-nodes";
@@ -188,7 +188,6 @@ export class Prober {
     const preferred = peersOf(node.name, references).flatMap((peer) => this.nodes.get(peer) ?? []);
     const own = {
       senders: this.senders,
-      hostServerPort: hostPortOf(this.pods.run, 0),
       pinsClients: this.pods.run.pinsClients ?? false,
       changesMtu: options.changesMtu ?? false,
       expected: options.expected?.(node.name),

@@ -5,7 +5,7 @@ import { familyOf } from "../cidr";
 import { endpointAt } from "../endpoint";
 import { CheckBuilder, type CheckOptions, type End, inFamily, nameOf, type Target } from "./check-builder";
 import type { Check, Path } from "./checks";
-import { ports } from "./objects";
+import { ports, serverPortIn } from "./objects";
 import { hostPortIn } from "./pods";
 import type { ProbedNode } from "./probed-nodes";
 import { addressesOf, type Answer, failed, passed, type Senders } from "./senders";
@@ -25,7 +25,7 @@ export class NodeChecks {
   constructor(
     private readonly node: ProbedNode,
     private readonly peers: readonly ProbedNode[],
-    private readonly options: CheckOptions,
+    options: CheckOptions,
     preferred: readonly ProbedNode[] = [],
   ) {
     this.senders = options.senders;
@@ -155,7 +155,7 @@ export class NodeChecks {
     const toHost = (path: Path, to: ProbedNode, words: string): Check[] => {
       const own = inFamily(to.addresses, family);
       const target = own && { path, to, address: own, words: `${words} (${own})` };
-      return target ? [this.build.toPod(pod, to.host, target, this.options.hostServerPort, path === "egress")] : [];
+      return target ? [this.build.toPod(pod, to.host, target, serverPortIn(to.host), path === "egress")] : [];
     };
     const fromHost = (to: ProbedNode, variant: string, words: string): Check[] => {
       const own = inFamily(addressesOf(to.pod), family);

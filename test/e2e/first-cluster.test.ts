@@ -217,7 +217,8 @@ describe("a deployed stack", () => {
     await on(w4, "iptables --append weft-test --protocol udp --dport 8472 --jump DROP");
     const output = failed(await up({ hosts: five, rollout: impatient }));
     await rememberToken();
-    expect(output).toMatch(/w4:\s+a pod cannot reach a pod on cp1/);
+    expect(output).toMatch(/w4:[^]* a pod cannot reach a pod on cp1/);
+    expect(output).not.toContain("a pod cannot reach a pod on w4");
     expect(output).toContain("UDP port 8472");
     expect([await taintsOf("w4"), await taintsOf("w5")]).toEqual([["weft/unverified"], []]);
     expect(await leftovers()).toEqual([]);
@@ -229,7 +230,7 @@ describe("a deployed stack", () => {
       "iptables --replace weft-test 1 --protocol udp --dport 8472 --match length --length 1000: --jump DROP",
     );
     expect(failed(await up({ hosts: five, rollout: impatient }))).toMatch(
-      /w4:\s+a pod reaches a pod on cp1 \S+ with small packets, but not with 64 kB/,
+      /w4:[^]* a pod reaches a pod on cp1 \S+ with small packets, but not with 64 kB/,
     );
   });
 

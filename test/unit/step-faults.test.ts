@@ -80,6 +80,18 @@ test("a peer whose pods die with its reboot fails no other node, and serves agai
   expect(outcome).toContainEqual(expect.objectContaining({ path: "pod", to: "n2", outcome: "ok" }));
 });
 
+test("a host pod whose port is taken starts again with another, and the host's paths are checked", async () => {
+  const exit = { name: "probe", restartCount: 0, state: { terminated: { exitCode: 1 } } };
+  let starts = 0;
+  const run = await trafficIn({
+    podStatus: (node, role) => node === "n1" && role === "host" && starts++ === 0 && { containerStatuses: [exit] },
+  });
+  await run.baseline();
+  expect(await run.change("n1", { closed: ({ path }) => path === "hostToService" })).toMatch(
+    /^failed: the host cannot reach a Service/,
+  );
+});
+
 test("an API server that restarts during a probe fails no node", async () => {
   const run = await trafficIn();
   await run.baseline();

@@ -306,7 +306,7 @@ test.each([
 test("a path that is closed for a moment in the baseline still counts", async () => {
   let end = Infinity;
   const run = await trafficIn({ closed: ({ path }) => path === "api" && Date.now() < end });
-  end = Date.now() + 4000;
+  end = Date.now() + 3000;
   await run.baseline();
   expect(await run.change("n1", { closed: closing("api") })).toMatch(symptoms.api);
 });

@@ -75,7 +75,10 @@ export class Prober {
     home: HostHome | undefined,
     findNode: (name: string) => NodeFacts | undefined,
   ): Promise<Prober> {
-    return new Prober(context, await ProbePods.open(context, run, home), findNode);
+    const prober = new Prober(context, await ProbePods.open(context, run, home), findNode);
+    // These are the pods that an earlier wave has left.
+    void prober.shells.openAhead(prober.pods.all);
+    return prober;
   }
 
   /** Ends this process's connections to the pods, and leaves the pods for the next step. */

@@ -77,6 +77,7 @@ class Shell {
 export class Shells {
   /** By the pod's name, the least recently used first. */
   private readonly open = new Map<string, Shell>();
+  private ahead: V1Pod[] = [];
 
   constructor(private readonly api: Api) {}
 
@@ -90,7 +91,16 @@ export class Shells {
     return shell.ask(request);
   };
 
+  /** Opens these pods' shells one by one, so that no later request waits for that. A failure shows in that request. */
+  async openAhead(pods: readonly V1Pod[]): Promise<void> {
+    this.ahead = pods.length < shellsKept ? [...pods] : [];
+    for (let pod = this.ahead.shift(); pod; pod = this.ahead.shift()) {
+      await this.ask(pod, "count").catch(() => undefined);
+    }
+  }
+
   close(): void {
+    this.ahead = [];
     for (const shell of this.open.values()) shell.close();
     this.open.clear();
   }

@@ -49,6 +49,8 @@ async function probePodsStarted() {
 
 test("a rollout starts two pods on each node, and for a plugin a third", thorough, async () => {
   onTestFinished(revert);
+  // An earlier test's revert has left nodes that are due for a probe of their own.
+  succeeded(await up(atRest));
   await probePodsStarted();
   succeeded(await up(proxyWith(verbose)));
   expect(await probePodsStarted()).toEqual(onAll(["host", "pod"]));

@@ -246,12 +246,12 @@ export const neverReady: Harm = {
 };
 
 /** Flannel enforces no NetworkPolicy, so this closes the port that the probe's policy denies. */
-export const policyTable = `nft 'add table ip policy; add chain ip policy rules { type filter hook forward priority -10; }; add rule ip policy rules tcp dport 8086 drop'`;
+export const policyTable = `nft 'add table ip enforced; add chain ip enforced rules { type filter hook forward priority -10; }; add rule ip enforced rules tcp dport 8086 drop'`;
 
 export const policyLost: Change = {
   name: "flanneld that stops enforcing policy",
   agent: "flannel",
-  image: { before: "nft delete table ip policy", after: policyTable },
+  image: { before: "nft delete table ip enforced", after: policyTable },
 };
 
 export const withWrongImage = [...harmful, neverReady, policyLost];

@@ -169,7 +169,7 @@ describe("a plugin", thorough, () => {
 
   test("that stops enforcing a policy is rolled back", async () => {
     await onEveryNode(policyTable);
-    onTestFinished(() => onEveryNode("nft delete table ip policy").then(() => undefined));
+    onTestFinished(() => onEveryNode("nft delete table ip enforced").then(() => undefined));
     expect(failed(await up(stackWith(policyLost)))).toMatch(
       /w1:\s+.* reaches a port that a NetworkPolicy denies[^]*Restored/,
     );

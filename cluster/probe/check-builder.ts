@@ -110,9 +110,12 @@ export class CheckBuilder {
         const route = from.node.host && (await senders.route(from.node.host, address));
         return route && route.mtu < own ? route : undefined;
       };
-      const arrives = await senders.datagram(pod, address, [to.pod], { bytes: changesMtu ? Math.min(own, far) : own });
-      // A larger MTU cannot be tried against an older pod, but it must fit through the node's own tunnel.
-      const narrow = !arrives || own > far ? await wayOut() : undefined;
+      // A bridge takes the smallest MTU of its ports, so an older pod limits the new pods beside it too.
+      const beside = changesMtu && to.older ? await senders.mtuOf(to.older, back) : own;
+      const bytes = changesMtu ? Math.min(own, far, beside) : own;
+      const arrives = await senders.datagram(pod, address, [to.pod], { bytes });
+      // A larger MTU cannot be tried while older pods run, but it must fit through the node's own tunnel.
+      const narrow = !arrives || own > Math.min(far, bytes) ? await wayOut() : undefined;
       if (arrives && !narrow) return passed;
       if (!arrives && !(await senders.datagram(pod, address, [to.pod]))) {
         return failed(`cannot reach ${words} over UDP`);

@@ -89,6 +89,14 @@ test("a larger MTU that the stack asks for must fit through the node's tunnel", 
   expect(verdict).toMatch(/^failed: .*has MTU 1500.*flannel.1 on n1 takes 1450 at most/);
 });
 
+test("a larger MTU passes on every node while older pods keep the bridges at theirs", async () => {
+  const run = await afterBaseline();
+  const after: World = { mtu: () => 1500, bridgeMtu: () => 1450 };
+  for (const node of ["n0", "n1", "n2"]) {
+    expect(await run.change(node, after, { isPlugin: true, changesMtu: true })).toBe(flows);
+  }
+});
+
 test("a new pod that works does not cover for an older one that has lost its network", async () => {
   const run = await afterBaseline();
   const older = run.traffic.pods.opened!.pods.on("n1", "pod")!.status!.podIP;

@@ -24,6 +24,8 @@ export interface NetworkWorld {
   mtu?: (node: string) => number;
   /** The node fragments what is larger. Default: the pods' MTU. */
   tunnelMtu?: (node: string) => number;
+  /** The node drops what is larger on its way to a pod. */
+  bridgeMtu?: (node: string) => number;
   /** Services send each client to one endpoint only. */
   pinsClients?: boolean;
 }
@@ -179,7 +181,8 @@ export class Network {
   }
 
   private send({ node }: Server, receiver: Server | undefined, size: number) {
-    if (!receiver || size > receiver.mtu || (size > 1000 && !this.carriesLarge(node, receiver.node))) return;
+    if (!receiver || size > Math.min(receiver.mtu, this.world.bridgeMtu?.(receiver.node) ?? Infinity)) return;
+    if (size > 1000 && !this.carriesLarge(node, receiver.node)) return;
     receiver.datagrams++;
     if (receiver.node !== node && size > this.tunnelOn(node)) receiver.fragments += 2;
   }

@@ -1,25 +1,29 @@
 // Who has had the machine's cores, from the kernel's own counts.
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { cpus } from "node:os";
+import { nodes } from "./cluster";
 
 /** Seconds of one core. */
 export interface CoreTime {
-  /** The contender's own processes on this machine, such as Pulumi with its plugins and steps. */
+  /** Everything outside the nodes, which on a quiet machine is the contender: Pulumi with its plugins and steps, say. */
   tool: number;
-  /** Everything else, which on a quiet machine is the lab's nodes. */
   cluster: number;
   idle: number;
 }
 
-const ticksPerSecond = 100;
+const root = "/sys/fs/cgroup";
+
+/** What a control group has used, under cgroup v1 or v2. */
+function secondsOf(group: string): number {
+  if (existsSync(`${root}/cpuacct`))
+    return Number(readFileSync(`${root}/cpuacct/${group}/cpuacct.usage`, "utf8")) / 1e9;
+  return Number(/usage_usec (\d+)/.exec(readFileSync(`${root}/${group}/cpu.stat`, "utf8"))?.[1]) / 1e6;
+}
 
 function soFar(): CoreTime {
-  // After the name come the state and twelve more fields, and then the user and system time of children that have ended.
-  const [user, system] = readFileSync("/proc/self/stat", "utf8").split(") ")[1]!.split(" ").slice(13, 15).map(Number);
-  const tool = (user! + system!) / ticksPerSecond;
-  const sum = (...kinds: ("user" | "nice" | "sys" | "irq" | "idle")[]) =>
-    cpus().reduce((total, { times }) => kinds.reduce((ms, kind) => ms + times[kind], total), 0) / 1000;
-  return { tool, cluster: sum("user", "nice", "sys", "irq") - tool, idle: sum("idle") };
+  const cluster = nodes.reduce((total, { namespace }) => total + secondsOf(namespace), 0);
+  const idle = cpus().reduce((total, { times }) => total + times.idle, 0) / 1000;
+  return { tool: secondsOf("") - cluster, cluster, idle };
 }
 
 /** Returns a function that says how the cores have been spent since this call. */

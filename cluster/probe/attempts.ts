@@ -112,8 +112,9 @@ export function failuresByNode(results: readonly CheckResult[]): Map<string, Che
     return suspectsOf(attemptOf(failure), blame);
   };
   for (const failure of results.filter((result) => !hasPassed(result))) {
-    for (const node of suspectsIn(failure))
+    for (const node of suspectsIn(failure)) {
       failures.set(node, [...(failures.get(node) ?? []), seenFrom(node, failure)]);
+    }
   }
   return failures;
 }

@@ -15,8 +15,9 @@ const root = "/sys/fs/cgroup";
 
 /** What a control group has used, under cgroup v1 or v2. */
 function secondsOf(group: string): number {
-  if (existsSync(`${root}/cpuacct`))
+  if (existsSync(`${root}/cpuacct`)) {
     return Number(readFileSync(`${root}/cpuacct/${group}/cpuacct.usage`, "utf8")) / 1e9;
+  }
   return Number(/usage_usec (\d+)/.exec(readFileSync(`${root}/${group}/cpu.stat`, "utf8"))?.[1]) / 1e6;
 }
 

@@ -5,7 +5,7 @@ import { inspectKubeProxy } from "./kube-proxy/removal";
 import { planNetwork, type Summary } from "./network-plan";
 import { NodeJoin } from "./node-join";
 import { declareDepartures, declareRound } from "./node-join/declare";
-import { changesNodes, preparesNodes } from "./node-join/plan";
+import { changesNodes } from "./node-join/plan";
 import { isDue } from "./rollout/plan";
 import { declareProbe } from "./rollout/probe";
 import { type Rollouts, rolloutsAfter } from "./rollout/status";
@@ -70,10 +70,12 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
     const hosts = new Planned(target, plan.hosts);
     const join = `${name}-join`;
     const workers = new NodeJoin(join, hosts, opts);
-    const first = declareRound(join, hosts, "first", { parent: workers, after: [] });
+    const joinAfter = (...after: pulumi.Resource[]): pulumi.Resource =>
+      declareRound(join, hosts, "first", { parent: workers, after });
+    const early = plan.goesFirst === "agents" ? undefined : joinAfter();
 
     // The plugin reaches the API through its Service, so kube-proxy comes first. Workers join meanwhile, if they can.
-    const prepared = { ...opts, dependsOn: preparesNodes(plan.hosts) ? first : target.claim };
+    const prepared = { ...opts, dependsOn: plan.goesFirst === "joins" ? early : target.claim };
     const kubeProxy = plan.kubeProxy
       ? new KubeProxy(`${name}-kube-proxy`, new Planned(target, plan.kubeProxy), prepared)
       : declareStep(`${name}-kube-proxy-undo`, target, { step: "undo", input: plan.kubeProxyUndo }, prepared);
@@ -82,6 +84,7 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
       Component && !plan.uninstall
         ? [new Component(`${name}-${chosen}`, new Planned(target, plan.plugin), { ...opts, dependsOn: kubeProxy })]
         : [];
+    const first = early ?? joinAfter(kubeProxy, ...plugin);
     const probe = declareProbe(`${name}-probe`, target, plan.probe.first, {
       ...opts,
       after: [first, kubeProxy, ...plugin],

@@ -8,7 +8,7 @@ import { modeOf } from "./kube-proxy/modes";
 import { planKubeProxy } from "./kube-proxy/plan";
 import { checkRemoval } from "./kube-proxy/removal";
 import { kubeProxyIdentity, warnIfNoProxy } from "./kube-proxy/running";
-import { type HostsPlan, planHosts, surveyHosts } from "./node-join/plan";
+import { type HostsPlan, planHosts, preparesNodes, surveyHosts } from "./node-join/plan";
 import type { ChosenPlugin } from "./plugin-definition";
 import { outlineOf, type PluginPlan } from "./plugin-plan";
 import type { Settings } from "./rollout/agent";
@@ -42,8 +42,20 @@ export interface NetworkPlan {
   /** For a stack that has dropped `weft:kubeProxy` in the middle of its rollout. */
   readonly kubeProxyUndo: Undo | undefined;
   readonly hosts: HostsPlan;
+  /** What the other waits for. Unset if the first round of joins and the agents go side by side. */
+  readonly goesFirst: "joins" | "agents" | undefined;
   readonly probe: ProbePlan;
   readonly summary: Summary;
+}
+
+/** A node that joined during a rollout could start from the old template, and would have no baseline to be changed by. */
+function orderOf(hosts: HostsPlan, agents: readonly AgentPlan[]): NetworkPlan["goesFirst"] {
+  if (preparesNodes(hosts)) return "joins";
+  const joining = hosts.arrivals.first;
+  if (joining.length === 0 || !agents.some(({ undo, waves }) => [undo, ...waves].some(Boolean))) return undefined;
+  const entries = agents.flatMap(({ shares }) => shares.after?.shares ?? []).flatMap((share) => share.entries);
+  // A route reflector is marked by the agent's own step, which waits for its node.
+  return entries.some(({ name }) => joining.includes(name)) ? "joins" : "agents";
 }
 
 /** Decides everything that the run will do, and declares nothing. */
@@ -96,6 +108,7 @@ export function planNetwork(settings: StackSettings, found: Survey): NetworkPlan
     kubeProxy,
     kubeProxyUndo,
     hosts,
+    goesFirst: orderOf(hosts, agents),
     probe: isRemoved
       ? { first: planWithoutProbe(agents, survey), late: undefined }
       : planProbe(agents, hosts.arrivals, survey, outline.probing),

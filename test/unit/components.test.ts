@@ -29,6 +29,13 @@ describe("ClusterNetwork", () => {
     expect(await root.capacity.promise()).toEqual({ nodes: 3, nodesLeft: 253, podAddressesPerNode: 253 });
   });
 
+  test("lets a worker join after a rollout, so that it starts from the template that has passed", async () => {
+    const { ssh } = await bareCluster();
+    const args = { network, kubeProxy: { mode: "nftables" }, hosts: { w1: {} }, ssh } as const;
+    const { get } = await declared((opts) => new ClusterNetwork("weft", args, opts));
+    expect(get("weft-join-w1").before).toEqual(expect.arrayContaining(["weft-kube-proxy-wave-2", "weft-flannel"]));
+  });
+
   test("orders the work", async () => {
     const { all, get } = await firstRun();
     const free = all.filter(({ before }) => !before.includes("weft-claim")).map(({ name }) => name);

@@ -20,9 +20,9 @@ export interface Attempt {
 }
 
 export interface Blame {
-  /** They reach none of their peers, or not even what is on the node itself or on no node. */
+  /** The nodes that reach none of their peers, or not even what is on the node itself or on no node. */
   readonly senders: ReadonlySet<string>;
-  /** None of their peers reaches them. */
+  /** The nodes that none of their peers reaches. */
   readonly receivers: ReadonlySet<string>;
 }
 

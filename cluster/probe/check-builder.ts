@@ -10,7 +10,6 @@ import { addressesOf, type Answer, failed, passed, type Senders } from "./sender
 
 export interface CheckOptions {
   readonly senders: Senders;
-  /** Where the host pods listen. */
   readonly pinsClients: boolean;
   /** The stack changes the MTU, so pods differ in theirs until all have been made again. */
   readonly changesMtu: boolean;
@@ -107,12 +106,13 @@ export class CheckBuilder {
       const back = inFamily(addressesOf(pod), familyOf(address)) ?? "";
       const [own, far] = await Promise.all([senders.mtuOf(pod, address), senders.mtuOf(to.pod, back)]);
       const wayOut = async (): Promise<Awaited<ReturnType<Senders["route"]>>> => {
+        // Between pods of one node there is no tunnel, only a bridge that has the MTU of its smallest port.
+        if (from.node.name === to.name) return undefined;
         const route = from.node.host && (await senders.route(from.node.host, address));
         return route && route.mtu < own ? route : undefined;
       };
       // A bridge takes the smallest MTU of its ports, so an older pod limits the new pods beside it too.
-      const beside = changesMtu && to.older ? await senders.mtuOf(to.older, back) : own;
-      const bytes = changesMtu ? Math.min(own, far, beside) : own;
+      const bytes = changesMtu ? Math.min(own, far, await senders.mtuOf(to.older ?? to.pod, back)) : own;
       const arrives = await senders.datagram(pod, address, [to.pod], { bytes });
       // A larger MTU cannot be tried while older pods run, but it must fit through the node's own tunnel.
       const narrow = !arrives || own > Math.min(far, bytes) ? await wayOut() : undefined;

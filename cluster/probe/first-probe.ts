@@ -17,7 +17,7 @@ import {
   type Working,
   workingIn,
 } from "./checks";
-import { choosePeerNodes } from "./peers";
+import { choosePeerNodes, peersWanted } from "./peers";
 import { probeBatchSize, Prober } from "./prober";
 import type { ProbeSettings } from "./settings";
 import { adviceOnLoss, explainFaults, type Failures, type Transport } from "./verdict";
@@ -25,8 +25,6 @@ import { adviceOnLoss, explainFaults, type Failures, type Transport } from "./ve
 /** The probe's image may have to be pulled, and on a new network the DNS pods are still starting. */
 const startSeconds = 120;
 const dnsSeconds = 120;
-/** With three, a node that reaches nobody can be told from the nodes that cannot reach it. */
-const peersWanted = 3;
 
 export interface FirstProbe {
   readonly probe: ProbeSettings;

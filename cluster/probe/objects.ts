@@ -144,7 +144,7 @@ export function service(run: ProbeRun, role: ServiceRole, hasNodePort: boolean):
   return { apiVersion: "v1", kind: "Service", metadata, spec };
 }
 
-/** It opens one port to the probe's own pods alone, one to nobody, and the others to all. */
+/** The policy opens one port to the probe's own pods alone, one to nobody, and the others to all. */
 export function networkPolicy(run: ProbeRun): V1NetworkPolicy {
   const podSelector = { matchLabels: { [labels.probeRun]: run.id } };
   const { allowed, denied: _denied, ...open } = ports;

@@ -1,5 +1,8 @@
 import { isControlPlane, type NodeFacts } from "../nodes";
 
+/** With three peers, a node that reaches nobody can be told from the nodes that cannot reach it. */
+export const peersWanted = 3;
+
 /** Puts a control plane and then the workers first, because firewalls often treat the two differently. */
 export function choosePeerNodes(nodes: readonly NodeFacts[]): NodeFacts[] {
   const controlPlanes = nodes.filter(isControlPlane);

@@ -22,7 +22,7 @@ import {
 
 /** A pod on a node that has gone down never ends. */
 const graceMs = 10_000;
-/** As containerd, CRI-O, dockershim and the kubelet put it. */
+/** How containerd, CRI-O, dockershim and the kubelet say that a pod has got no network. */
 const networkSetUp = /failed to setup network|failed to create pod network|network for pod|network is not ready/i;
 const hostPortSetUp = /portmap|host ?port|free ports/i;
 
@@ -85,7 +85,7 @@ export class ProbePods {
     return new ProbePods(context, run, home, new Map(await Promise.all([...namespaces].map(follow))));
   }
 
-  /** Those that are running. */
+  /** The pods that are running. */
   get all(): V1Pod[] {
     return [...this.byPlace().values()];
   }

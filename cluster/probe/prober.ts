@@ -7,7 +7,7 @@ import { listOf } from "../wording";
 import { suspectsAmong } from "./attempts";
 import { type Check, type CheckResult, hasPassed, type Path, type Working } from "./checks";
 import { type HostHome, ports, type ProbeRun } from "./objects";
-import { peersOf } from "./peers";
+import { peersOf, peersWanted } from "./peers";
 import { ProbePods } from "./pods";
 import { type ProbedNode, ProbedNodes } from "./probed-nodes";
 import { reconnecting } from "./reconnection";
@@ -129,7 +129,7 @@ export class Prober {
         ...this.nodes
           .trusted()
           .filter((node) => !names.includes(node))
-          .slice(0, 3),
+          .slice(0, peersWanted),
       ];
       const sent = await this.runOn(senders, (checks) => checks.toPods(), options);
       await this.nodes.placeEndpoints(sent, options.signal);
@@ -169,7 +169,7 @@ export class Prober {
     return this.runOn(names, checksOf, options);
   }
 
-  /** Those of `suspects` whose pod does not answer, or reaches none of its peers other than the `ignored`. */
+  /** Returns the suspects whose pod does not answer or reaches no peer. The `ignored` nodes do not serve as peers. */
   async findCutOff(suspects: readonly string[], ignored: readonly string[], signal: AbortSignal): Promise<string[]> {
     const isCutOff = async (node: string): Promise<boolean> => {
       const own = this.nodes.get(node);

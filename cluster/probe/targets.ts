@@ -35,7 +35,7 @@ export class NodeChecks {
     this.far = [...preferred, ...peers].find(({ host }) => host) ?? peers[0] ?? node;
   }
 
-  /** They need no Service, and so can show where the Services' endpoints should be. */
+  /** These checks need no Service, and so can show where the Services' endpoints should be. */
   toPods(): Check[] {
     return this.peers.flatMap((peer) =>
       addressesOf(peer.pod).map((address) => {
@@ -253,7 +253,7 @@ export class NodeChecks {
       this.build.check(this.pod, { path: "api", address, words: `the API's Service (${address})` }, async (from) =>
         (await this.senders.ask(from, "connect", address, port)) ? passed : failed(),
       ),
-      this.build.check(this.pod, { path: "dns", address, words: "the cluster's DNS" }, async (from) =>
+      this.build.check(this.pod, { path: "dns", address, words: "the cluster's DNS", overlaps: true }, async (from) =>
         (await this.senders.ask(from, "resolve", address, "/etc/resolv.conf"))
           ? passed
           : failed("gets no answer from the cluster's DNS"),

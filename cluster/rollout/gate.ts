@@ -4,7 +4,7 @@ import { explainFaults, type Failures } from "../probe/verdict";
 import { allFinished, scoped, waitFor } from "../waiting";
 import { judgeNode, lackedTraffic } from "./baseline";
 import type { Rollout } from "./journal";
-import { requireUserChecks } from "./own-checks";
+import { requireUserChecks } from "./user-checks";
 import type { Policy } from "./policy";
 import type { Gate, Occasion, Verdict } from "./site";
 import type { Traffic } from "./traffic";

@@ -3,7 +3,7 @@ import { isControlPlane, type NodeFacts } from "../nodes";
 import type { Path } from "../probe/checks";
 import type { ProbeSettings } from "../probe/settings";
 import type { Transport } from "../probe/verdict";
-import type { UserCheck } from "./user-checks";
+import type { UserCheck } from "../user-checks/check";
 
 /** So many nodes, or such a share of them. */
 export type Amount = number | `${number}%`;

@@ -17,7 +17,7 @@ import { onEachNode } from "./each-node";
 import { type Image, imagesToPull } from "./images";
 import { type Baseline, type Laggard, nodesOf } from "./journal";
 import type { Tools } from "./live-site";
-import { noteUserChecks } from "./own-checks";
+import { noteUserChecks } from "./user-checks";
 import { reasonToSkip } from "./policy";
 import { webhookNodes } from "./webhooks";
 

@@ -5,7 +5,7 @@ import { Failure } from "../failure";
 import type { LiveNodes } from "../live-nodes";
 import { isUnverified, namesOf } from "../nodes";
 import type { HostHome } from "../probe/objects";
-import { choosePeerNodes } from "../probe/peers";
+import { choosePeerNodes, peersWanted } from "../probe/peers";
 import type { HostWork, Obstacle } from "../probe/pods";
 import type { Obstacles } from "../probe/probed-nodes";
 import { probeBatchSize, Prober } from "../probe/prober";
@@ -18,7 +18,6 @@ import type { Policy } from "./policy";
 
 /** The probe's image has been pulled by then, so a pod that takes longer has no network. */
 const leastStartSeconds = 30;
-const peersWanted = 3;
 const mostPeersTried = 12;
 
 export type TrafficState = Baselines & Pick<Rollout, "id" | "moved" | "inFlight">;

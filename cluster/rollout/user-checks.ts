@@ -1,56 +1,38 @@
-// Runs the user's own checks, on the machine that runs Pulumi.
-import { setTimeout as sleep } from "node:timers/promises";
-import { Failure, messageOf } from "../failure";
-import type { Attempt, UserCheck } from "../user-checks/check";
-import { tryCommand } from "../user-checks/command";
-import { tryUrl } from "../user-checks/http";
-import { tryPrometheus } from "../user-checks/prometheus";
-import { quoterFor } from "../user-checks/quoting";
-import { allFinished } from "../waiting";
+// When the user's checks count for a change.
+import { Failure } from "../failure";
+import { describeByNode } from "../probe/verdict";
+import { runUserChecks } from "../user-checks/run";
+import { listOf } from "../wording";
+import { lackedTraffic } from "./baseline";
+import type { Rollout } from "./journal";
+import type { Policy } from "./policy";
 
-export type { UserCheck };
+type CheckState = Pick<Rollout, "baselines" | "failedChecks">;
 
-const retryMs = 1000;
-
-/** Returns the reason if it fails. */
-async function tryOnce(check: UserCheck, attempt: Attempt): Promise<string | undefined> {
-  try {
-    if (check.kind === "command") return await tryCommand(check, attempt);
-    return await (check.kind === "url" ? tryUrl(check, attempt) : tryPrometheus(check, attempt));
-  } catch (error) {
-    if (error instanceof Failure) return error.message;
-    if (attempt.signal.aborted) return `gave no whole answer within ${check.timeoutSeconds} s`;
-    const what = check.kind === "command" ? "could not be started" : "the request failed";
-    return `${what}: ${attempt.quote(messageOf(error)).trim()}`;
+/** Runs them before the change. One that fails could not tell harm, unless the change is to repair the network. */
+export async function noteUserChecks(
+  { checks = [] }: Policy,
+  state: CheckState,
+  { signal, report }: { readonly signal: AbortSignal; readonly report: (line: string) => void },
+): Promise<void> {
+  if (checks.length === 0) return;
+  const failures = await runUserChecks(checks, signal);
+  const isBroken = state.baselines.length > 0 && state.baselines.every(lackedTraffic);
+  if (failures.size > 0 && !isBroken) {
+    throw new Failure(`weft:rollout.checks fails before the change.\n${describeByNode(failures)}`);
   }
+  state.failedChecks = [...failures.keys()];
+  if (failures.size > 0) report(`${listOf(state.failedChecks)} fails already, and counts from when it first passes`);
 }
 
-async function retried(check: UserCheck, { signal: run, quote }: Attempt): Promise<string | undefined> {
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), check.timeoutSeconds * 1000);
-  const signal = AbortSignal.any([run, deadline.signal]);
-  let reason: string | undefined;
-  try {
-    do {
-      const latest = await tryOnce(check, { signal, quote });
-      if (latest === undefined) return undefined;
-      // An attempt that the deadline cut short says less than the one before it.
-      reason = signal.aborted ? (reason ?? latest) : latest;
-    } while (await sleep(retryMs, true, { signal }).catch(() => false));
-    return reason;
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-/**
- * Runs the checks side by side, each until it passes or its time is up. Returns the reason of each that failed, by its
- * name. A reason holds no credential, and may have several lines. Throws `signal.reason` once all have stopped.
- */
-export async function runUserChecks(checks: readonly UserCheck[], signal: AbortSignal): Promise<Map<string, string>> {
-  signal.throwIfAborted();
-  const quote = quoterFor(checks);
-  const reasons = await allFinished(checks.map((check) => retried(check, { signal, quote })));
-  signal.throwIfAborted();
-  return new Map(checks.flatMap(({ name }, index) => (reasons[index] === undefined ? [] : [[name, reasons[index]]])));
+export async function requireUserChecks(
+  { checks = [] }: Policy,
+  state: CheckState,
+  signal: AbortSignal,
+): Promise<void> {
+  if (checks.length === 0) return;
+  const failures = await runUserChecks(checks, signal);
+  const stillFailing = (state.failedChecks ?? []).filter((name) => failures.delete(name));
+  if (failures.size > 0) throw new Failure(`weft:rollout.checks fails after the change.\n${describeByNode(failures)}`);
+  state.failedChecks = stillFailing;
 }

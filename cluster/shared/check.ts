@@ -7,7 +7,7 @@ import { namesOf } from "../nodes";
 import type { Failures } from "../probe/verdict";
 import { judgeNode } from "../rollout/baseline";
 import { nodesOf, type Rollout } from "../rollout/journal";
-import { noteUserChecks, requireUserChecks } from "../rollout/own-checks";
+import { noteUserChecks, requireUserChecks } from "../rollout/user-checks";
 import { type Policy, reasonToSkip } from "../rollout/policy";
 import type { TrafficState } from "../rollout/probe-pods";
 import { Traffic } from "../rollout/traffic";

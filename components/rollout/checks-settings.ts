@@ -1,7 +1,7 @@
 // `weft:rollout.checks`. No refusal here repeats what was given, since nearly any part may hold a credential.
 import { X509Certificate } from "node:crypto";
 import { z } from "zod";
-import type { UserCheck } from "../../cluster/rollout/user-checks";
+import type { UserCheck } from "../../cluster/user-checks/check";
 import { type Credential, unknownCredential } from "../config/credentials";
 import { readIfPossible } from "../config/files";
 import { complain, delegate, isMap, section } from "../config/section";

@@ -32,7 +32,7 @@ export interface Step<Name extends StepName> {
   readonly printsData?: boolean;
 }
 
-/** The stack's own checks hold credentials, and travel in the policy of every step that gates a change. */
+/** The user's checks hold credentials, and travel in the policy of every step that gates a change. */
 function hasUserChecks(input: unknown): boolean {
   return isMap(input) && isMap(input.policy) && Array.isArray(input.policy.checks) && input.policy.checks.length > 0;
 }

@@ -97,6 +97,11 @@ test("a larger MTU passes on every node while older pods keep the bridges at the
   }
 });
 
+test("a smaller MTU passes on a node that is alone, where the only peer is an older pod", async () => {
+  const run = await afterBaseline({ size: 1 });
+  expect(await run.change("n0", { mtu: () => 1400 }, { isPlugin: true, changesMtu: true })).toBe(flows);
+});
+
 test("a new pod that works does not cover for an older one that has lost its network", async () => {
   const run = await afterBaseline();
   const older = run.traffic.pods.opened!.pods.on("n1", "pod")!.status!.podIP;

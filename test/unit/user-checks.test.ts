@@ -5,7 +5,7 @@ import { createServer, type RequestListener } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { runUserChecks } from "../../cluster/rollout/user-checks";
+import { runUserChecks } from "../../cluster/user-checks/run";
 import { checksSchema } from "../../components/rollout/checks-settings";
 import { selfSigned } from "./support/certificates";
 import { Sandbox, source } from "./support/files";
@@ -235,7 +235,7 @@ describe("a command", () => {
   test("ends when its step is killed outright", async () => {
     const { check, started, ended } = withChild("wait");
     const script = `require("./bin/strip-types.cjs");
-      require("./cluster/rollout/user-checks.ts").runUserChecks(JSON.parse(process.argv[1]), new AbortController().signal)`;
+      require("./cluster/user-checks/run.ts").runUserChecks(JSON.parse(process.argv[1]), new AbortController().signal)`;
     const input = JSON.stringify(asInput([{ ...check, timeout: 30 }]));
     const step = spawn(process.execPath, ["--eval", script, input], { cwd: source("."), stdio: "ignore" });
     onTestFinished(() => void step.kill("SIGKILL"));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { noteUserChecks, requireUserChecks } from "../../cluster/rollout/own-checks";
+import { noteUserChecks, requireUserChecks } from "../../cluster/rollout/user-checks";
 import { serveApi } from "./support/api-server";
 import { defaultPolicy, rolloutOf } from "./support/simulated-site";
 

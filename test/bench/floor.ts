@@ -23,16 +23,24 @@ import type { Entrant } from "./contender";
 
 const flannel = ["daemonset/kube-flannel-ds", "--namespace", "kube-flannel"];
 
-/** Returns the command that runs a Pulumi program which declares nothing. */
-async function emptyProgram() {
-  const folder = join(state, "empty");
+/** The least that a program of Weft's form can declare. Like Weft, it loads no more of the Kubernetes SDK than it uses. */
+const leastProgram = `
+const { local } = require("@pulumi/command");
+const { ConfigMap } = require("@pulumi/kubernetes/core/v1/configMap");
+new local.Command("least", { create: "true" });
+new ConfigMap("least", {});
+`;
+
+/** Deploys that program, and returns what runs it again. */
+async function deployLeastProgram() {
+  const folder = join(state, "least");
   mkdirSync(folder);
   symlinkSync(join(checkout, "node_modules"), join(folder, "node_modules"));
-  writeFileSync(join(folder, "index.js"), "");
-  jsonFile("empty/Pulumi.yaml", { name: "empty", runtime: { name: "nodejs", options: { typescript: false } } });
+  writeFileSync(join(folder, "index.js"), leastProgram);
+  jsonFile("least/Pulumi.yaml", { name: "least", runtime: { name: "nodejs", options: { typescript: false } } });
   const pulumi = (...args: string[]) => inLab(["pulumi", "--cwd", folder, ...args]);
   const up = () => pulumi("up", "--yes", "--skip-preview");
-  await pulumi("stack", "init", "empty");
+  await pulumi("stack", "init", "least");
   await up();
   return up;
 }
@@ -66,7 +74,7 @@ export const floor: Entrant = async (time) => {
   await demandJoined();
 
   await settle();
-  await time("idle", await emptyProgram());
+  await time("idle", await deployLeastProgram());
 
   const before = await proxyPods();
   await time("replace", async () => {

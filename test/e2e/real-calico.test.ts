@@ -5,6 +5,7 @@ import { versions } from "../lab/versions";
 import { changes } from "./calico/changes";
 import { deniedRequests, endpoints, expectPolicyEnforced, w1, w2 } from "./calico/cluster";
 import { cutoverOnEtcd, cutoverOnKubernetes } from "./calico/cutover";
+import { gate } from "./calico/gate";
 import { hasCalico } from "./calico/images";
 import { onEtcd } from "./calico/on-etcd";
 import { expectNoChanges, kubectl, leftovers, startWebPod, succeeded, up, useLab } from "./harness";
@@ -73,6 +74,11 @@ describe("with real Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico(versions.old
     useLab();
     cutoverOnKubernetes();
   });
+});
+
+describe("the gate, with the newest Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico(versions.calico) }, () => {
+  useLab();
+  gate();
 });
 
 describe("with the oldest Calico in $WEFT_LAB_IMAGES", { skip: !hasCalico(versions.oldestCalico) }, () => {

@@ -20,11 +20,12 @@ export interface Layout {
 export const firstLayout: Layout = { joined: true, proxy: "DaemonSet", syncSeconds: 30, mtu: 1440 };
 
 export const maxUnavailable = 1;
+export const nodeSeconds = 60;
 export const handoverLabel = "weft/runs-kube-proxy";
 
 export const membersOf = ({ joined }: Layout) => (joined ? nodes : nodes.slice(0, 1));
 
-export function stackOf({ joined, proxy, syncSeconds, mtu }: Layout) {
+export function stackOf({ joined, proxy, syncSeconds, mtu }: Layout, nodeTimeout = nodeSeconds) {
   const { cp1, w1, w2 } = devSettings.hosts;
   const state = joined ? "present" : "removed";
   const kubeProxy = {
@@ -38,7 +39,7 @@ export function stackOf({ joined, proxy, syncSeconds, mtu }: Layout) {
     kubeProxy: proxy === "unit" ? undefined : kubeProxy,
     // Five minutes each by default, which a case would spend waiting.
     join: { timeout: "90s" },
-    rollout: { maxUnavailable, nodeTimeout: "60s" },
+    rollout: { maxUnavailable, nodeTimeout: `${nodeTimeout}s` },
   };
 }
 

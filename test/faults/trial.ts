@@ -8,7 +8,7 @@ import { waitUntil } from "../lab/process";
 import { breaches, mostUnavailable, type Outage, type Sample } from "./availability";
 import { type Case, trafficSecondsAfter } from "./draw";
 import { type Blow, faults } from "./faults";
-import { type Layout, maxUnavailable, membersOf, stackOf } from "./layout";
+import { type Layout, maxUnavailable, membersOf, nodeSeconds, stackOf } from "./layout";
 import { momentOf, operations } from "./operations";
 import { listProcesses, runningOn } from "./processes";
 import { expectPromisesKept } from "./promises";
@@ -72,7 +72,8 @@ export async function runTrial(drawn: Case, from: Layout) {
     const { hit, outage } = await strike(run, drawn).finally(() => transcript.push(run.output));
     const reverts = drawn.recovery === "revert" && (await canRevert(drawn));
     const end = reverts ? from : to;
-    succeeded(await up(stackOf(end)));
+    // After a long outage a kubelet is as slow to come back as a proxy, and Weft would skip its node.
+    succeeded(await up(stackOf(end, Math.max(nodeSeconds, trafficSecondsAfter(drawn)))));
     await expectPromisesKept(end, trafficSecondsAfter(drawn));
     const fate = run.pulumi.signalCode ? "was killed" : run.pulumi.exitCode === 0 ? "succeeded" : "failed";
     const figures = expectAvailability(drawn, from, agents.samples, outage);

@@ -245,8 +245,8 @@ export const neverReady: Harm = {
   breaks: "pod to a pod on another node",
 };
 
-/** Flannel enforces no NetworkPolicy, so this closes the port that the probe's policy denies. */
-export const policyTable = `nft 'add table ip enforced; add chain ip enforced rules { type filter hook forward priority -10; }; add rule ip enforced rules tcp dport 8086 drop'`;
+/** Flannel enforces no NetworkPolicy, so this closes the port that the probe's policy denies on a node's own pods. */
+export const policyTable = `nft 'add table ip enforced; add chain ip enforced rules { type filter hook forward priority -10; }; add rule ip enforced rules oifname "cni0" tcp dport 8086 drop'`;
 
 export const policyLost: Change = {
   name: "flanneld that stops enforcing policy",

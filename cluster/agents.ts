@@ -73,9 +73,9 @@ export function probedRevision(agentName: string, node: NodeFacts): string | und
   return recordOn(node, agentName)?.split("/")[0];
 }
 
-/** Whether the node has passed a gate with any revision of this DaemonSet. */
-export function hasWorkedOn({ name, daemonSet }: LiveAgent, node: NodeFacts): boolean {
-  return recordOn(node, name)?.split("/")[1] === (daemonSet.metadata?.uid ?? "");
+/** Whether any node has passed a gate with the agent, under whatever DaemonSet. */
+export function hasPassedAnywhere(agentName: string, nodes: readonly NodeFacts[]): boolean {
+  return nodes.some((node) => recordOn(node, agentName) !== undefined);
 }
 
 /** What a node is probed with. */

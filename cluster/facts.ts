@@ -12,6 +12,7 @@ import { type Api, hasStatus } from "./api/client";
 import { paths, selectorOf } from "./api/paths";
 import type { ServingCertificate } from "./api-servers";
 import { clusterInfoPath, type Discovery, readDiscovery } from "./discovery";
+import type { AgentDrift } from "./drift/findings";
 import type { Failure } from "./failure";
 import { isLockHeld } from "./lock";
 import { labels, managedByWeft, systemNamespace } from "./marks";
@@ -38,6 +39,12 @@ export interface Facts {
   readonly discovery: Discovery | undefined;
   /** A step of another run is at work, or has ended without cleaning up. */
   readonly isLocked?: boolean;
+  /** What has changed since the last run, for each agent that has a record. Read only by a run. */
+  readonly drift?: readonly AgentDrift[];
+  /** The agents whose DaemonSet has been deleted. `daemonSets` has it as it ran, since the run first makes it again. */
+  readonly lost?: readonly string[];
+  /** Pods outside kube-system run on the pod network. Read only if no node has passed a gate with some agent. */
+  readonly hasWorkloads?: boolean;
   /** Read only for a stack that names an API endpoint. */
   readonly servingCertificates?: readonly ServingCertificate[];
   /** Read only for a plugin that has shared objects. */
@@ -76,6 +83,15 @@ async function readServiceCidr(api: Api): Promise<string[] | undefined> {
     if (hasStatus(error, 403, 404)) return undefined;
     throw error;
   }
+}
+
+export async function readWorkloadUse(api: Api): Promise<boolean> {
+  const query = {
+    fieldSelector: `status.phase=Running,metadata.namespace!=${systemNamespace}`,
+    labelSelector: `!${labels.probe}`,
+  };
+  const { items } = await api.listAs(paths.pods(), query, (pod) => !(pod as V1Pod).spec?.hostNetwork);
+  return items.includes(true);
 }
 
 /** The part of the facts that tells how far Weft's work has come. */

@@ -1,4 +1,4 @@
-import type { V1DaemonSet, V1ManagedFieldsEntry } from "@kubernetes/client-node";
+import type { KubernetesObject, V1DaemonSet, V1ManagedFieldsEntry } from "@kubernetes/client-node";
 import { fieldManager } from "./marks";
 
 interface FieldSet {
@@ -14,7 +14,7 @@ function ownsSpec({ subresource, fieldsV1 = {} }: V1ManagedFieldsEntry): boolean
 }
 
 /** Whoever else has written part of the spec. */
-export function otherWriters({ metadata }: V1DaemonSet): string[] {
+export function otherWriters({ metadata }: KubernetesObject): string[] {
   const writers = (metadata?.managedFields ?? []).filter(ownsSpec).map(({ manager = "" }) => manager);
   return [...new Set(writers)].filter((manager) => manager !== fieldManager);
 }

@@ -14,6 +14,12 @@ export interface HostRecord {
   /** The `rejoin` values that have had their effect. */
   readonly rejoins?: readonly string[];
   readonly wasReset?: true;
+  /** The batch in which it last left, from 0, unless that was the first. That batch keeps its resources. */
+  readonly batch?: number | undefined;
+  /** The id of the token that Weft issued for its join, until that is revoked. */
+  readonly token?: string | undefined;
+  /** Its Node is gone and the stack does not list it, so nothing is due. */
+  readonly isUnlisted?: true | undefined;
 }
 
 /** By node name. */

@@ -9,7 +9,7 @@ import type { StepContext } from "./steps/context";
 
 const alphabet = "abcdefghijklmnopqrstuvwxyz0123456789";
 
-/** The public half of Weft's tokens starts with this, so a leftover is recognised without reading any Secret. */
+/** For people who list the tokens. Anyone may choose such an id, so Weft goes by its record of the hosts. */
 const idPrefix = "weft";
 
 function randomText(length: number): string {
@@ -20,10 +20,6 @@ function randomText(length: number): string {
 export function newToken(takenIds: readonly string[]): string {
   const id = idPrefix + randomText(6 - idPrefix.length);
   return takenIds.includes(id) ? newToken(takenIds) : `${id}.${randomText(16)}`;
-}
-
-export function isWeftTokenId(id: string): boolean {
-  return id.startsWith(idPrefix);
 }
 
 export function idOf(token: string): string {

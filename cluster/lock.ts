@@ -28,9 +28,13 @@ export interface LockState {
   readonly stale: boolean;
 }
 
+/** How long ago it says that it was renewed. */
+function ageOf(api: Api, lease: Lease | undefined): number {
+  return api.serverTime() - Date.parse(lease?.spec.renewTime ?? "");
+}
+
 function hasExpired(api: Api, lease: Lease | undefined): boolean {
-  const expiry = Date.parse(lease?.spec.renewTime ?? "") + durationSeconds * 1000;
-  return !(expiry > api.serverTime());
+  return !(ageOf(api, lease) < durationSeconds * 1000);
 }
 
 export async function readLock(api: Api): Promise<LockState | undefined> {
@@ -38,7 +42,8 @@ export async function readLock(api: Api): Promise<LockState | undefined> {
   const { holderIdentity, renewTime: renewed = "" } = lease?.spec ?? {};
   const holder =
     holderIdentity === undefined || holderIdentity === "" ? "a machine that is between two waves" : holderIdentity;
-  return lease && { holder, renewed, stale: hasExpired(api, lease) };
+  // A step goes by the API server's clock, and so never renews it in the future.
+  return lease && { holder, renewed, stale: hasExpired(api, lease) || ageOf(api, lease) < -durationSeconds * 1000 };
 }
 
 /** Whether a step is at work, or has ended without cleaning up. A role that may not look is no obstacle. */
@@ -69,9 +74,20 @@ async function write(api: Api, holder: string, current: Lease | undefined): Prom
 
 async function acquire({ api, signal, report }: StepContext, holder: string): Promise<void> {
   let rival: string | undefined;
+  let seen: { readonly renewed: string | undefined; readonly at: number } | undefined;
+  /** Whatever time it gives, a Lease that does not change has no living holder. */
+  const standsStill = ({ spec: { renewTime: renewed } }: Lease): boolean => {
+    if (!seen || seen.renewed !== renewed) seen = { renewed, at: Date.now() };
+    return Date.now() - seen.at > durationSeconds * 1000;
+  };
   const tryOnce = async (): Promise<boolean> => {
     const lease = await api.find<Lease>(path);
-    if (lease?.spec.holderIdentity === holder || hasExpired(api, lease) || !lease?.spec.holderIdentity) {
+    if (
+      !lease?.spec.holderIdentity ||
+      lease.spec.holderIdentity === holder ||
+      hasExpired(api, lease) ||
+      standsStill(lease)
+    ) {
       return write(api, holder, lease);
     }
     if (rival !== lease.spec.holderIdentity) report(`waiting for another run, on ${lease.spec.holderIdentity}`);
@@ -79,7 +95,10 @@ async function acquire({ api, signal, report }: StepContext, holder: string): Pr
     return false;
   };
   if (!(await waitFor(tryOnce, { timeoutMs: queueMs, signal, everyMs: 500 }))) {
-    throw new Failure(`Another run of Weft is still working on this cluster, on ${rival ?? "another machine"}.`);
+    throw new Failure(
+      `Another run of Weft is still working on this cluster, on ${rival ?? "another machine"}.\n` +
+        "Wait for it or end that process, and run `pulumi up` again. `weft status` shows how far it has come.",
+    );
   }
 }
 

@@ -56,6 +56,10 @@ export const annotations = {
   ownMarks: "weft/marks",
   /** On a Node that Weft has cordoned. */
   cordoned: "weft/cordoned",
+  /** On a Node that has been drained for a reset, while its kubelet was alive. */
+  drained: "weft/drained",
+  /** On a Node: the `rejoin` values that its host has had, as JSON. They outlast a lost record of the hosts. */
+  rejoins: "weft/rejoins",
   /** On a Node that has a balancer on its loopback. */
   apiRoute: "weft/api-route",
   /** On a Node: its client certificate for etcd. */

@@ -7,12 +7,16 @@ import type { NodeFacts } from "./nodes";
 export interface NodeMarks {
   readonly labels: Readonly<Record<string, string>>;
   readonly taints: readonly V1Taint[];
+  /** The `rejoin` values that its host has had. */
+  readonly rejoins?: readonly string[] | undefined;
 }
 
 /** What the stack has set, and so may take away. Nodes hold this format. */
 interface Owned {
   readonly labels: readonly string[];
   readonly taints: readonly string[];
+  /** By label or taint, for `weft status`, which has no stack. */
+  readonly values?: Readonly<Record<string, string>>;
 }
 
 export interface NodePatch {
@@ -26,31 +30,59 @@ function identity({ key, effect }: V1Taint): string {
   return `${key}:${effect}`;
 }
 
+function ownedOn({ annotations: found }: NodeFacts): Owned {
+  const stored = found[annotations.ownMarks];
+  return stored === undefined ? nothing : (JSON.parse(stored) as Owned);
+}
+
+function valuesOf({ labels, taints }: NodeMarks): Record<string, string> {
+  return { ...labels, ...Object.fromEntries(taints.map((taint) => [identity(taint), taint.value ?? ""])) };
+}
+
 export function hasMarks({ labels, taints }: NodeMarks): boolean {
   return Object.keys(labels).length > 0 || taints.length > 0;
 }
 
+export function rejoinsOn({ annotations: found }: NodeFacts): string[] | undefined {
+  const stored = found[annotations.rejoins];
+  return stored === undefined ? undefined : (JSON.parse(stored) as string[]);
+}
+
+/** Whether someone has removed or changed a label or a taint that the stack has set. */
+export function hasLostMarks(node: NodeFacts): boolean {
+  const { labels, taints, values } = ownedOn(node);
+  const found = valuesOf(node);
+  return [...labels, ...taints].some((key) => !(key in found) || (values && values[key] !== found[key]));
+}
+
+/** Whether a removal has begun on the node. */
+export function isBeingRemoved(node: NodeFacts): boolean {
+  return annotations.cordoned in node.annotations || annotations.drained in node.annotations;
+}
+
 /** The patch that gives a node these marks and ends a cordon of Weft's, unless it needs none. Others' marks stay. */
 export function patchFor(node: NodeFacts, wanted: NodeMarks): NodePatch | undefined {
-  const stored = node.annotations[annotations.ownMarks];
-  const before = stored === undefined ? nothing : (JSON.parse(stored) as Owned);
+  const before = ownedOn(node);
   const after = { labels: Object.keys(wanted.labels).sort(), taints: wanted.taints.map(identity).sort() };
   const isCordoned = annotations.cordoned in node.annotations;
+  const unnoted = wanted.rejoins?.some((value) => !rejoinsOn(node)?.includes(value)) ?? false;
   const has = (taint: V1Taint): boolean =>
     node.taints.some((live) => identity(live) === identity(taint) && (live.value ?? "") === (taint.value ?? ""));
   const agrees =
-    isDeepStrictEqual(before, after) &&
+    isDeepStrictEqual([before.labels, before.taints], [after.labels, after.taints]) &&
     Object.entries(wanted.labels).every(([key, value]) => node.labels[key] === value) &&
     wanted.taints.every(has);
-  if (agrees && !isCordoned) return undefined;
+  if (agrees && !unnoted && !isBeingRemoved(node)) return undefined;
 
   const own = [...before.taints, ...after.taints];
   return {
     metadata: {
       labels: { ...Object.fromEntries(before.labels.map((key) => [key, null])), ...wanted.labels },
       annotations: {
-        [annotations.ownMarks]: hasMarks(wanted) ? JSON.stringify(after) : null,
+        [annotations.ownMarks]: hasMarks(wanted) ? JSON.stringify({ ...after, values: valuesOf(wanted) }) : null,
         [annotations.cordoned]: null,
+        [annotations.drained]: null,
+        ...(unnoted && { [annotations.rejoins]: JSON.stringify(wanted.rejoins) }),
       },
     },
     spec: {

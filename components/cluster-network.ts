@@ -4,8 +4,9 @@ import { KubeProxy } from "./kube-proxy";
 import { inspectKubeProxy } from "./kube-proxy/removal";
 import { planNetwork, type Summary } from "./network-plan";
 import { NodeJoin } from "./node-join";
-import { declareDepartures, declareRound } from "./node-join/declare";
+import { declareBatches, declareFirstRound } from "./node-join/declare";
 import { changesNodes } from "./node-join/plan";
+import { afterRepair, declareRecord } from "./rollout/declare";
 import { isDue } from "./rollout/plan";
 import { declareProbe } from "./rollout/probe";
 import { type Rollouts, rolloutsAfter } from "./rollout/status";
@@ -56,7 +57,7 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
     name: string,
   ): Promise<Outcome> {
     const parts = ["network", "kubeProxy", "hosts"] as const;
-    const { target, plan } = await openCluster(name, this, {
+    const { target: claimed, plan } = await openCluster(name, this, {
       schema: stackSchema,
       args,
       parts,
@@ -67,15 +68,16 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
       plan: planNetwork,
     });
     const opts = { parent: this };
+    const target = afterRepair(name, claimed, plan.agents, this);
     const hosts = new Planned(target, plan.hosts);
     const join = `${name}-join`;
     const workers = new NodeJoin(join, hosts, opts);
     const joinAfter = (...after: pulumi.Resource[]): pulumi.Resource =>
-      declareRound(join, hosts, "first", { parent: workers, after });
+      declareFirstRound(join, hosts, { parent: workers, after });
     const early = plan.goesFirst === "agents" ? undefined : joinAfter();
 
     // The plugin reaches the API through its Service, so kube-proxy comes first. Workers join meanwhile, if they can.
-    const prepared = { ...opts, dependsOn: plan.goesFirst === "joins" ? early : target.claim };
+    const prepared = { ...opts, dependsOn: plan.goesFirst === "joins" ? early : target.start };
     const kubeProxy = plan.kubeProxy
       ? new KubeProxy(`${name}-kube-proxy`, new Planned(target, plan.kubeProxy), prepared)
       : declareStep(`${name}-kube-proxy-undo`, target, { step: "undo", input: plan.kubeProxyUndo }, prepared);
@@ -84,16 +86,16 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
       Component && !plan.uninstall
         ? [new Component(`${name}-${chosen}`, new Planned(target, plan.plugin), { ...opts, dependsOn: kubeProxy })]
         : [];
+    declareRecord(name, target, plan.record, { ...opts, after: [kubeProxy, ...plugin] });
     const first = early ?? joinAfter(kubeProxy, ...plugin);
     const probe = declareProbe(`${name}-probe`, target, plan.probe.first, {
       ...opts,
       after: [first, kubeProxy, ...plugin],
     });
 
-    // New nodes take workloads before old ones are drained. Joins that have failed before come last, and so stop nothing.
-    const departures = declareDepartures(join, hosts, { parent: workers, after: [probe] });
-    const late = declareRound(join, hosts, "late", { parent: workers, after: [departures] });
-    const admit = declareProbe(`${name}-admit`, target, plan.probe.late, { ...opts, after: [late] });
+    // New nodes take workloads before old ones are drained.
+    const admissions = { name: `${name}-admit`, parent: this, inputs: plan.probe.batches };
+    const admit = declareBatches(join, hosts, admissions, { parent: workers, after: [probe] });
 
     // The network goes last: pods that a drain evicts still need it.
     const { uninstall, agents: plans } = plan;

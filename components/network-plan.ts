@@ -1,4 +1,5 @@
 import { liveAgent } from "../cluster/agents";
+import type { Recording } from "../cluster/steps/repair";
 import type { Undo } from "../cluster/steps/roll";
 import { type Capacity, capacityOf } from "./checks/capacity";
 import type { Survey } from "./checks/survey";
@@ -9,11 +10,14 @@ import { planKubeProxy } from "./kube-proxy/plan";
 import { checkRemoval } from "./kube-proxy/removal";
 import { kubeProxyIdentity, warnIfNoProxy } from "./kube-proxy/running";
 import { type HostsPlan, planHosts, preparesNodes, surveyHosts } from "./node-join/plan";
+import { loginProblems, warnOfPutOff } from "./node-join/put-off";
 import type { ChosenPlugin } from "./plugin-definition";
 import { outlineOf, type PluginPlan } from "./plugin-plan";
 import type { Settings } from "./rollout/agent";
 import type { AgentPlan } from "./rollout/plan";
 import { planProbe, planWithoutProbe, type ProbePlan } from "./rollout/probe-plan";
+import { planRecord } from "./rollout/record-plan";
+import { withLostObjects } from "./rollout/repair-plan";
 import { planUndo } from "./rollout/undo-plan";
 import { planUninstall, unheard, type UninstallPlan } from "./uninstall/plan";
 import { checkWithoutNetwork, refuseUnfinishedRemoval } from "./uninstall/refusals";
@@ -45,6 +49,7 @@ export interface NetworkPlan {
   /** What the other waits for. Unset if the first round of joins and the agents go side by side. */
   readonly goesFirst: "joins" | "agents" | undefined;
   readonly probe: ProbePlan;
+  readonly record: Recording | undefined;
   readonly summary: Summary;
 }
 
@@ -58,14 +63,13 @@ function orderOf(hosts: HostsPlan, agents: readonly AgentPlan[]): NetworkPlan["g
   return entries.some(({ name }) => joining.includes(name)) ? "joins" : "agents";
 }
 
-/** Decides everything that the run will do, and declares nothing. */
-export function planNetwork(settings: StackSettings, found: Survey): NetworkPlan {
-  const survey = surveyHosts(settings, found);
+function planAll(settings: StackSettings, found: Survey, putsOffHosts: boolean): NetworkPlan {
+  const survey = surveyHosts(settings, found, putsOffHosts);
   const { facts, ranges, findings } = survey;
   const kubeProxy = settings.kubeProxy && planKubeProxy(settings.kubeProxy, survey);
   const isRemoved = settings.network.state === "removed";
   const plugin = settings.network.plan({
-    ...(isRemoved ? surveyHosts(settings, unheard(found)) : survey),
+    ...(isRemoved ? surveyHosts(settings, unheard(found), putsOffHosts) : survey),
     proxyMode: kubeProxy && modeOf(kubeProxy.agent),
   });
   const outline = outlineOf(plugin);
@@ -110,8 +114,29 @@ export function planNetwork(settings: StackSettings, found: Survey): NetworkPlan
     hosts,
     goesFirst: orderOf(hosts, agents),
     probe: isRemoved
-      ? { first: planWithoutProbe(agents, survey), late: undefined }
-      : planProbe(agents, hosts.arrivals, survey, outline.probing),
+      ? { first: planWithoutProbe(agents, survey), batches: [] }
+      : planProbe(agents, hosts, survey, outline.probing),
+    record: planRecord(agents, isRemoved ? ["kubeProxy"] : ["kubeProxy", "network"], facts),
     summary,
   };
+}
+
+/** Whether the run changes or repairs a network that is in use. */
+function maybeUrgent({ agents, kubeProxyUndo }: NetworkPlan): boolean {
+  const changes = ({ install, undo, waves, shares, repair }: AgentPlan): boolean =>
+    !install && [undo, ...waves, shares.before?.serving, shares.after?.serving, repair].some(Boolean);
+  return kubeProxyUndo !== undefined || agents.some(changes);
+}
+
+/** Decides everything that the run will do, and declares nothing. A host that cannot be logged in to holds up no rollout. */
+export function planNetwork(settings: StackSettings, surveyed: Survey): NetworkPlan {
+  const { kubeProxy, network } = settings;
+  const found = withLostObjects(surveyed, [
+    ...(kubeProxy && kubeProxy.mode !== "none" ? (["kubeProxy"] as const) : []),
+    ...(network.Component ? (["network"] as const) : []),
+  ]);
+  const problems = loginProblems(settings, found);
+  const putsOffHosts = problems.length > 0 && maybeUrgent(planAll(settings, unheard(found), true));
+  if (putsOffHosts) warnOfPutOff(problems, settings, found);
+  return planAll(settings, found, putsOffHosts);
 }

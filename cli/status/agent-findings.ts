@@ -56,11 +56,11 @@ function rolloutFindings(agent: AgentStatus): Finding[] {
   return about(skipped, "behind", "the last rollout skipped", remedy);
 }
 
-function editFindings(snapshot: Snapshot, { edited, rollout, daemonSet }: AgentStatus): Finding[] {
+function editFindings(snapshot: Snapshot, { edit, rollout }: AgentStatus): Finding[] {
   // A rollback writes templates that it does not vouch for.
-  if (!edited || isBusy(snapshot) || rollout?.state === "goingBack") return [];
-  const message = `someone has edited DaemonSet ${daemonSet}, and a pod that starts now gets the edit.`;
-  return [unfinished("edited", message, "`pulumi preview` says who. `pulumi up` undoes it.")];
+  if (!edit || isBusy(snapshot) || rollout?.state === "goingBack") return [];
+  const message = `${edit}, and a pod that starts now gets the edit.`;
+  return [unfinished("edited", message, "`pulumi up` undoes it.")];
 }
 
 function probeFindings(agent: AgentStatus): Finding[] {

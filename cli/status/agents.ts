@@ -1,7 +1,9 @@
 // Each agent, node by node.
 import type { V1Pod } from "@kubernetes/client-node";
 import { agentOf, agentsAmong, type LiveAgent, probeRecord, runsOn } from "../../cluster/agents";
-import { placeOf, wasEdited } from "../../cluster/daemon-set";
+import { placeOf } from "../../cluster/daemon-set";
+import { describeEdit } from "../../cluster/drift/findings";
+import { unrecordedLaggards } from "../../cluster/drift/lost";
 import { annotations } from "../../cluster/marks";
 import { isLinux, type NodeFacts } from "../../cluster/nodes";
 import { isReady } from "../../cluster/pod-trouble";
@@ -44,6 +46,8 @@ export interface AgentStatus {
   readonly settings: LiveAgent["settings"];
   /** Someone else has changed its DaemonSet. */
   readonly edited: boolean;
+  /** Who, and in which fields. */
+  readonly edit?: string | undefined;
   readonly rollout: RolloutState | null;
   readonly nodes: readonly AgentOnNode[];
 }
@@ -67,14 +71,14 @@ function podState(agent: LiveAgent, node: NodeFacts, pod: V1Pod | undefined): Pi
 function onNode(agent: LiveAgent, node: NodeFacts, pod: V1Pod | undefined, rollout: Rollout | undefined): AgentOnNode {
   const own = pod?.metadata?.annotations?.[annotations.revision];
   const behind = agent.behind.has(node.name);
-  // An adopted pod does not name its revision, which is the DaemonSet's until that is changed.
-  const isChanged = agent.daemonSet.spec?.template.metadata?.annotations?.[annotations.revision] !== undefined;
-  const revision = own ?? (isChanged ? agentOf(rollout?.origin)?.revision : agent.revision) ?? "";
+  // An adopted template names no revision, or that of an earlier stack. Its pods have the DaemonSet's all the same.
+  const inTemplate = agent.daemonSet.spec?.template.metadata?.annotations?.[annotations.revision];
+  const revision = (own === inTemplate ? agent.revision : own) ?? agentOf(rollout?.origin)?.revision ?? "";
   const record = node.annotations[annotations.probed(agent.name)];
   const gate = (["traffic", "readiness"] as const).find((each) => record === probeRecord({ ...agent, revision }, each));
   return {
     node: node.name,
-    revision: pod ? (own ?? adopted) : null,
+    revision: pod ? (own === undefined ? adopted : revision) : null,
     behind,
     ...podState(agent, node, pod),
     probed: (pod && gate) ?? "no",
@@ -104,6 +108,8 @@ function rolloutState(snapshot: Snapshot, agent: LiveAgent, rollout: Rollout): R
 function statusOf(snapshot: Snapshot, agent: LiveAgent): AgentStatus {
   const { name, daemonSet, revision, settings } = agent;
   const { rollout } = journalAmong(snapshot.configMaps, name);
+  const recorded = snapshot.drift.find(({ installed }) => installed.declared.agent === name)?.installed.declared;
+  const edit = describeEdit(daemonSet, [recorded?.edition?.daemonSet]);
   const isLeaving = (pod: V1Pod): number => Number(pod.metadata?.deletionTimestamp !== undefined);
   // Of two pods on a node, the one that stays is the one that counts.
   const pods = (snapshot.pods.get(name) ?? []).toSorted((a, b) => isLeaving(b) - isLeaving(a));
@@ -116,7 +122,8 @@ function statusOf(snapshot: Snapshot, agent: LiveAgent): AgentStatus {
     daemonSet: placeOf(daemonSet),
     revision,
     settings,
-    edited: wasEdited(daemonSet),
+    edited: edit !== undefined,
+    edit,
     rollout: rollout ? rolloutState(snapshot, agent, rollout) : null,
     nodes: concerned
       .map((node) => onNode(agent, node, byNode.get(node.name), rollout))
@@ -126,6 +133,11 @@ function statusOf(snapshot: Snapshot, agent: LiveAgent): AgentStatus {
 
 export function agentStatuses(snapshot: Snapshot): AgentStatus[] {
   return agentsAmong(snapshot.daemonSets, snapshot.configMaps)
-    .map((agent) => statusOf(snapshot, agent))
+    .map((agent) =>
+      statusOf(snapshot, {
+        ...agent,
+        behind: new Set([...agent.behind, ...nodesOf(unrecordedLaggards(snapshot, agent.name))]),
+      }),
+    )
     .sort((a, b) => byName(a.name, b.name));
 }

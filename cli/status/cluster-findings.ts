@@ -1,8 +1,10 @@
 // What is unfinished outside any one agent's pods.
 import { isVersioned } from "../../cluster/config-maps";
+import { installedAmong } from "../../cluster/drift/installed";
 import { findConfigMap } from "../../cluster/facts";
 import { hostRecordsAmong } from "../../cluster/host-records";
 import { annotations, labels, systemNamespace, unverifiedTaint } from "../../cluster/marks";
+import { isBeingRemoved } from "../../cluster/node-marks";
 import { isLinux, isUnverified, namesOf } from "../../cluster/nodes";
 import { ownerOf, ownersName } from "../../cluster/owners";
 import { agentsWithRecords, recordAmong } from "../../cluster/shared/record";
@@ -53,10 +55,15 @@ function lostAgents(snapshot: Snapshot): Finding[] {
     const marks = configMap.metadata?.labels ?? {};
     return marks[labels.journal] ?? (isVersioned(configMap) ? marks[labels.agent] : undefined) ?? [];
   });
-  return [...new Set(expected)]
+  const recorded = installedAmong(snapshot.configMaps).flatMap(({ declared }) =>
+    declared.edition ? declared.agent : [],
+  );
+  return [...new Set([...expected, ...recorded])]
     .filter((agent) => !snapshot.pods.has(agent))
     .map((agent) => ({
-      ...asFault(unfinished("agent-missing", `${agent}: its DaemonSet is gone.`, "`pulumi up` installs it again.")),
+      ...asFault(
+        unfinished("agent-missing", `${agent}: its DaemonSet is gone.`, "`pulumi up` makes it again as it ran."),
+      ),
       agent,
     }));
 }
@@ -64,9 +71,12 @@ function lostAgents(snapshot: Snapshot): Finding[] {
 function nodeFindings({ nodes, configMaps }: Snapshot): Finding[] {
   const registered = new Set(namesOf(nodes));
   // A host that was queued and has a Node has joined, though the run ended before it could say so.
-  const joining = [...hostRecordsAmong(configMaps)]
-    .filter(([name, { stage }]) => stage === "retried" || (stage === "queued" && !registered.has(name)))
-    .map(([name]) => name);
+  const absent = [...hostRecordsAmong(configMaps)].filter(
+    ([name, { stage, isUnlisted }]) => stage && !isUnlisted && !registered.has(name),
+  );
+  const [deleted = [], joining = []] = [true, false].map((hasJoined) =>
+    absent.filter(([, { stage }]) => (stage === "joined") === hasJoined).map(([name]) => name),
+  );
   const unwell = nodes.filter((node) => isLinux(node) && node.health !== "ready");
   return [
     ...about(
@@ -74,6 +84,18 @@ function nodeFindings({ nodes, configMaps }: Snapshot): Finding[] {
       "join",
       "The join has not finished for",
       "`pulumi up` tries again, and says what fails. To give a host up, set its `state`.",
+    ),
+    ...about(
+      deleted,
+      "drift",
+      "Someone has deleted the Node of",
+      "`pulumi up` joins a host again if the stack lists it.",
+    ),
+    ...about(
+      namesOf(nodes.filter(isBeingRemoved)),
+      "removal",
+      "The removal has not finished for",
+      "`pulumi up` goes on with it; with the earlier settings, it takes the node back.",
     ),
     ...about(
       namesOf(nodes.filter(isUnverified)),

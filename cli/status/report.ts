@@ -3,6 +3,7 @@ import type { LockState } from "../../cluster/lock";
 import { agentFindings } from "./agent-findings";
 import { type AgentStatus, agentStatuses } from "./agents";
 import { clusterFindings, stacksOf } from "./cluster-findings";
+import { driftFindings } from "./drift-findings";
 import type { Finding } from "./finding";
 import type { Snapshot } from "./snapshot";
 
@@ -20,9 +21,11 @@ export interface StatusReport {
 
 export function reportOn(snapshot: Snapshot): StatusReport {
   const agents = agentStatuses(snapshot);
-  const findings = [...agents.flatMap((agent) => agentFindings(snapshot, agent)), ...clusterFindings(snapshot)].sort(
-    (a, b) => Number(b.verdict === "faulty") - Number(a.verdict === "faulty"),
-  );
+  const findings = [
+    ...agents.flatMap((agent) => agentFindings(snapshot, agent)),
+    ...driftFindings(snapshot),
+    ...clusterFindings(snapshot),
+  ].sort((a, b) => Number(b.verdict === "faulty") - Number(a.verdict === "faulty"));
   return {
     verdict: findings[0]?.verdict ?? "healthy",
     context: snapshot.context,

@@ -1,16 +1,26 @@
 // Reads all that `weft status` needs, with a few list requests and one more for each agent.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import { agentOf } from "../../cluster/agents";
-import { type Api, hasStatus } from "../../cluster/api/client";
+import { type Api, unlessForbidden } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
 import { isOwnedBy, ownSelector } from "../../cluster/daemon-set";
+import { type AgentDrift, readDrift } from "../../cluster/drift/findings";
+import { installedAmong } from "../../cluster/drift/installed";
 import { type Progress, readProgress } from "../../cluster/facts";
 import { type LockState, readLock } from "../../cluster/lock";
+import { listShelf } from "../../cluster/shared/api-store";
+import { shelvesOf, type Stored } from "../../cluster/shared/entry";
+import { agentsWithRecords, recordAmong } from "../../cluster/shared/record";
 
 export interface Snapshot extends Progress {
   readonly context: string;
   /** By agent. */
   readonly pods: ReadonlyMap<string, readonly V1Pod[]>;
+  readonly drift: readonly AgentDrift[];
+  /** The shared objects that Weft has set fields of. */
+  readonly shared: readonly Stored[] | "forbidden";
+  /** The names of the agents' CRDs that the cluster lacks. */
+  readonly missingDefinitions: readonly string[] | "forbidden";
   readonly lock: LockState | "forbidden" | undefined;
 }
 
@@ -19,20 +29,29 @@ async function podsOf(api: Api, daemonSet: V1DaemonSet): Promise<[string, V1Pod[
   return [agentOf(daemonSet)?.name ?? "", items.filter((pod) => isOwnedBy(daemonSet, pod))];
 }
 
+async function readShared(api: Api, { configMaps }: Progress): Promise<Stored[]> {
+  const held = agentsWithRecords(configMaps).flatMap((agent) =>
+    Object.values(recordAmong(configMaps, agent).held).flat(),
+  );
+  const shelves = shelvesOf(held.map(({ entry }) => entry).filter(({ inEtcd }) => !inEtcd));
+  return (await Promise.all(shelves.map((shelf) => listShelf(api, shelf)))).flat();
+}
+
+async function readMissingDefinitions(api: Api, { configMaps }: Progress): Promise<string[]> {
+  const names = installedAmong(configMaps).flatMap(({ declared }) => declared.definitions);
+  const found = await Promise.all(names.map((name) => api.find(paths.definitions(name))));
+  return names.filter((_, index) => !found[index]);
+}
+
 export async function readSnapshot(api: Api): Promise<Snapshot> {
-  const [progress, lock] = await Promise.all([
-    readProgress(api),
-    readLock(api).catch((error: unknown) => {
-      if (hasStatus(error, 403)) return "forbidden" as const;
-      throw error;
-    }),
+  const [progress, lock] = await Promise.all([readProgress(api), unlessForbidden(readLock(api))]);
+  const [pods, drift, shared, missingDefinitions] = await Promise.all([
+    Promise.all(progress.daemonSets.map((daemonSet) => podsOf(api, daemonSet))),
+    readDrift(api, progress),
+    unlessForbidden(readShared(api, progress)),
+    unlessForbidden(readMissingDefinitions(api, progress)),
   ]);
-  return {
-    context: api.context,
-    ...progress,
-    pods: new Map(await Promise.all(progress.daemonSets.map((daemonSet) => podsOf(api, daemonSet)))),
-    lock,
-  };
+  return { context: api.context, ...progress, pods: new Map(pods), drift, shared, missingDefinitions, lock };
 }
 
 /** A step holds the lock and renews it. */

@@ -202,3 +202,13 @@ const conflictAttempts = 10;
 export function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
   return retryOn(409, conflictAttempts, attempt);
 }
+
+/** For a look that read-only credentials may not be allowed. */
+export async function unlessForbidden<T>(reading: Promise<T>): Promise<T | "forbidden"> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (hasStatus(error, 403)) return "forbidden";
+    throw error;
+  }
+}

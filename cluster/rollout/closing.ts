@@ -4,6 +4,7 @@ import type { V1DaemonSet } from "@kubernetes/client-node";
 import type { LiveAgent } from "../agents";
 import { pruneConfigMaps } from "../config-maps";
 import { asWritten, pathOf, vouchFor, wasEdited, writeDaemonSet } from "../daemon-set";
+import { forgetInstalled } from "../drift/installed";
 import { labels } from "../marks";
 import { type Journal, readJournal, type Rollout, saveJournal } from "./journal";
 import type { MoverParts } from "./mover";
@@ -27,6 +28,7 @@ export async function complete(
   const { context, nodes } = parts;
   const behind = journal.behind.filter(({ node }) => nodes.get(node));
   if (journal.rollout?.move.removes && behind.length === 0) {
+    await forgetInstalled(context.api, name);
     await deleteDaemonSet(parts, daemonSet);
     const label = labels.removed(name);
     for (const node of nodes.all) if (label in node.labels) await nodes.mark(node.name, { labels: { [label]: null } });

@@ -12,6 +12,8 @@ export interface Laggard {
   readonly node: string;
   /** The mode that it runs. */
   readonly mode: string;
+  /** Its pod must restart even if it has that template, because it has an edited ConfigMap or a deleted account's token. */
+  readonly isStale?: boolean | undefined;
 }
 
 /** A node as it was before the rollout touched it. */

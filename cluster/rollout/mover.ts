@@ -46,7 +46,7 @@ export class LiveMover implements Mover {
     return this.parts.pods.hashOn(node) !== undefined && !this.isReady(node);
   }
 
-  async forward(before: Before, { node, mode }: Laggard): Promise<void> {
+  async forward(before: Before, { node, mode, isStale }: Laggard): Promise<void> {
     const { context, policy, rollout, nodes, pods, jobs } = this.parts;
     const clear = rollout.move.clear[mode];
     if (rollout.move.removes) {
@@ -63,6 +63,7 @@ export class LiveMover implements Mover {
       await nodes.mark(node, { labels: { [handover.label]: "true" } });
     }
     await this.setTunnelMtu("raise", node);
+    if (isStale) await pods.deleteOn(node);
     await this.startPod(node, clear);
     if (!handover?.cutover) return;
     const trouble = await this.awaitStart(node);

@@ -1,7 +1,17 @@
 // A webhook that fails closed keeps every new pod out while its own pods have no network, those of a rollback too.
-import type { V1EndpointSlice, V1ValidatingWebhook, V1ValidatingWebhookConfiguration } from "@kubernetes/client-node";
+import type {
+  V1Endpoint,
+  V1EndpointSlice,
+  V1LabelSelector,
+  V1Namespace,
+  V1ValidatingWebhook,
+  V1ValidatingWebhookConfiguration,
+} from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
+import { managedByWeft } from "../marks";
+import type { NodeFacts } from "../nodes";
+import { selects } from "../placement";
 
 function guardsNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): boolean {
   const has = (values: readonly string[] | undefined, ...wanted: string[]): boolean =>
@@ -15,25 +25,54 @@ function guardsNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): bool
   );
 }
 
-/** The nodes that run such a webhook. A change comes to them once others have shown it to be good. */
-export async function webhookNodes(api: Api): Promise<Set<string>> {
+interface Guard {
+  readonly webhook: V1ValidatingWebhook;
+  readonly endpoints: readonly V1Endpoint[];
+}
+
+/** Those that run in the cluster. */
+async function readGuards(api: Api): Promise<Guard[]> {
   const configurations = await Promise.all(
     paths.webhooks.map((path) => api.list<V1ValidatingWebhookConfiguration>(path)),
   );
-  const services = configurations
-    .flatMap(({ items }) => items.flatMap(({ webhooks = [] }) => webhooks))
-    .filter(guardsNewPods)
-    .flatMap(({ clientConfig }) => clientConfig.service ?? []);
-  const slices = await Promise.all(
-    services.map(({ namespace, name }) =>
-      api.list<V1EndpointSlice>(paths.endpointSlices(namespace), {
-        labelSelector: `kubernetes.io/service-name=${name}`,
-      }),
-    ),
-  );
-  // The API gives a slice without endpoints as null.
-  const endpoints = slices.flatMap(({ items }) =>
-    items.flatMap((slice) => (slice.endpoints as typeof slice.endpoints | null) ?? []),
-  );
+  const guardOf = async (webhook: V1ValidatingWebhook): Promise<Guard[]> => {
+    const { service } = webhook.clientConfig;
+    if (!service) return [];
+    const labelSelector = `kubernetes.io/service-name=${service.name}`;
+    const { items } = await api.list<V1EndpointSlice>(paths.endpointSlices(service.namespace), { labelSelector });
+    // The API gives a slice without endpoints as null.
+    return [{ webhook, endpoints: items.flatMap((slice) => (slice.endpoints as V1Endpoint[] | null) ?? []) }];
+  };
+  const webhooks = configurations.flatMap(({ items }) => items.flatMap((each) => each.webhooks ?? []));
+  return (await Promise.all(webhooks.filter(guardsNewPods).map(guardOf))).flat();
+}
+
+/** The nodes that run such a webhook. A change comes to them once others have shown it to be good. */
+export async function webhookNodes(api: Api): Promise<Set<string>> {
+  const endpoints = (await readGuards(api)).flatMap((guard) => guard.endpoints);
   return new Set(endpoints.flatMap(({ nodeName }) => nodeName ?? []));
+}
+
+function matches(selector: V1LabelSelector | undefined, labels: Readonly<Record<string, string>>): boolean {
+  const exact = Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => ({
+    key,
+    operator: "In",
+    values: [value],
+  }));
+  return selects([...exact, ...(selector?.matchExpressions ?? [])], labels);
+}
+
+/** The names of those that run on the pod network and judge Weft's own pods in kube-system. */
+export async function webhooksOnPodNetwork(api: Api, nodes: readonly NodeFacts[]): Promise<string[]> {
+  const hosts = new Set(nodes.flatMap(({ addresses }) => addresses));
+  const guards = (await readGuards(api)).filter(({ endpoints }) =>
+    endpoints.some(({ addresses }) => addresses.some((address) => !hosts.has(address))),
+  );
+  if (guards.length === 0) return [];
+  const labels = (await api.get<V1Namespace>(paths.systemNamespace)).metadata?.labels ?? {};
+  return guards
+    .filter(
+      ({ webhook }) => matches(webhook.namespaceSelector, labels) && matches(webhook.objectSelector, managedByWeft),
+    )
+    .map(({ webhook }) => webhook.name);
 }

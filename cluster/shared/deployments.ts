@@ -4,10 +4,10 @@ import { Failure } from "../failure";
 import { explain, type Trouble, TroubleWatch } from "../pod-trouble";
 import type { StepContext } from "../steps/context";
 import { waitFor } from "../waiting";
-import type { Write } from "./entry";
+import { isDeployment, type Write } from "./entry";
 
 export function startsPods(write: Write): boolean {
-  return write.collection.endsWith("/deployments") && !("delete" in write);
+  return isDeployment(write) && !("delete" in write);
 }
 
 /** More pods than were available before may have to wait for nodes that are still joining. */

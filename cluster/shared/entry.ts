@@ -75,6 +75,10 @@ export function isOn(shelf: Shelf, other: Shelf): boolean {
   return shelf.collection === other.collection;
 }
 
+export function isDeployment({ collection }: Shelf): boolean {
+  return collection.endsWith("/deployments");
+}
+
 export function shelvesOf(addresses: readonly Shelf[]): Shelf[] {
   return [...new Map(addresses.map(({ collection, inEtcd }) => [collection, { collection, inEtcd }])).values()];
 }

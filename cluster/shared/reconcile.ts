@@ -1,8 +1,10 @@
 // From what is wanted and what is stored to the writes between them. Preview and the step both go by this.
+import { isDeepStrictEqual } from "node:util";
 import { canonicalCidr, isCidr, overlaps } from "../cidr";
+import { corrections, describeDifferences, differences } from "../drift/differences";
 import { type Field, fieldsOf, type Json, patched, patchOf, satisfies, valueAt } from "../json";
 import { annotations } from "../marks";
-import { type Address, type Entry, type Held, isOn, type Stored, type Write } from "./entry";
+import { type Address, type Entry, type Held, isDeployment, isOn, type Stored, type Write } from "./entry";
 
 export interface Edit {
   readonly words: string;
@@ -79,6 +81,26 @@ function patching(fields: readonly Field[], found: Stored, entry: Entry): Edit |
   };
 }
 
+/** A Deployment is Weft's as a whole, so what others have added to it goes too. */
+function restoring(edit: Edit | undefined, found: Stored, entry: Entry, earlier: Held | undefined): Edit | undefined {
+  // An interrupted run may have left it as the stack wants it now.
+  const isDrift = earlier && isDeployment(entry) && differences(entry.fields, found.object).length > 0;
+  const drift = isDrift ? differences(earlier.entry.fields, found.object) : [];
+  if (drift.length === 0) return edit;
+  const due = [
+    ...(edit && "patch" in edit.write ? fieldsOf(edit.write.patch) : []),
+    ...corrections(entry.fields, drift),
+  ];
+  // A record is JSON, and so has no field that is undefined.
+  const isNew = !isDeepStrictEqual(earlier?.entry.fields, JSON.parse(JSON.stringify(entry.fields)));
+  const words = `${entry.title} has been changed (${describeDifferences(drift)}), and is put back`;
+  return {
+    words: edit && isNew ? `${edit.words}; ${words}` : words,
+    write: { ...addressOf(found), patch: patchOf(due) },
+    undo: { ...addressOf(found), patch: patchOf(asIn(found.object, due)) },
+  };
+}
+
 function deleting(found: Stored, { title }: Entry): Edit {
   const metadata = { uid: null, resourceVersion: null, managedFields: null };
   return {
@@ -137,7 +159,7 @@ function update(entry: Entry, found: Stored, earlier: Held | undefined): Outcome
   const isParked = valueAt(found.object, parkedMark) !== undefined;
   const renewal = [...fieldsOf(entry.parking?.on ?? {}), { path: parkedMark, value: null }];
   const unparking = isParked ? renewal.filter((field) => !isWanted(field)) : [];
-  const edit = patching([...unparking, ...released, ...wanted], found, entry);
+  const edit = restoring(patching([...unparking, ...released, ...wanted], found, entry), found, entry, earlier);
   const prior = patchOf([...asIn(found.object, wanted), ...known.filter(isWanted)]);
   const object = edit && "patch" in edit.write ? patched(found.object, edit.write.patch) : found.object;
   return { edit, held: holdingOf(entry, found.name, object, { prior, created: earlier?.created ?? false }) };

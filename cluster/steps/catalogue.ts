@@ -13,6 +13,7 @@ import type * as kubeadmSteps from "./kubeadm";
 import type * as labelsSteps from "./labels";
 import type * as readinessSteps from "./readiness";
 import type * as removalSteps from "./removal";
+import type * as repairSteps from "./repair";
 import type * as rollSteps from "./roll";
 import type * as sharedSteps from "./shared";
 import type * as uninstallSteps from "./uninstall";
@@ -31,6 +32,7 @@ type Steps = typeof apiEndpointSteps &
   typeof labelsSteps &
   typeof readinessSteps &
   typeof removalSteps &
+  typeof repairSteps &
   typeof rollSteps &
   typeof sharedSteps &
   typeof uninstallSteps &
@@ -40,6 +42,8 @@ type Steps = typeof apiEndpointSteps &
 const files = {
   claim: "./claim",
   release: "./claim",
+  repair: "./repair",
+  record: "./repair",
   checkCutover: "./cutover",
   checkFitness: "./fitness",
   define: "./definitions",
@@ -78,4 +82,6 @@ export interface StepRequest {
   readonly inputs: { readonly [Name in StepName]?: StepInput<Name> };
   /** Differs in every run, which is what makes Pulumi run a step again. */
   readonly run?: string | undefined;
+  /** What an error ends with. */
+  readonly afterword?: string | undefined;
 }

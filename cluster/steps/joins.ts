@@ -25,6 +25,7 @@ export async function openJoins(context: StepContext, { token, records, joining 
 }
 
 export async function closeJoins(context: StepContext, { records, revoke }: JoinClosing): Promise<void> {
-  if (Object.keys(records).length > 0) await saveHostRecords(context.api, records);
   if (revoke.length > 0) await revokeTokens(context, revoke);
+  // Last, because the records name the token until it is revoked.
+  if (Object.keys(records).length > 0) await saveHostRecords(context.api, records);
 }

@@ -30,9 +30,7 @@ async function connect({ access, clusterUid }: StepRequest, patienceMs: number):
   return api;
 }
 
-async function main(name: StepName): Promise<void> {
-  const signal = stopWithPulumi();
-  const request = JSON.parse(await text(process.stdin)) as StepRequest;
+async function runStep(name: StepName, request: StepRequest, signal: AbortSignal): Promise<void> {
   const step = loadStep(name) as (context: StepContext, input: unknown) => Promise<void>;
   let api: Api;
   try {
@@ -44,6 +42,14 @@ async function main(name: StepName): Promise<void> {
     return;
   }
   await step({ api, signal, report: (line) => console.log(line) }, request.inputs[name]);
+}
+
+async function main(name: StepName): Promise<void> {
+  const signal = stopWithPulumi();
+  const request = JSON.parse(await text(process.stdin)) as StepRequest;
+  await runStep(name, request, signal).catch((error: unknown) => {
+    throw error instanceof Failure && request.afterword ? new Failure(`${error.message}\n${request.afterword}`) : error;
+  });
 }
 
 function exit(status: number, message = ""): void {

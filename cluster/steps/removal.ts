@@ -7,6 +7,7 @@ import { LiveNodes } from "../live-nodes";
 import { withLock } from "../lock";
 import { annotations, labels } from "../marks";
 import { withBench, type WorkTerms } from "../node-work";
+import { isUnverified } from "../nodes";
 import { describeByNode } from "../probe/verdict";
 import { journalAmong, listJournals, saveJournal } from "../rollout/journal";
 import { allFinished } from "../waiting";
@@ -16,6 +17,8 @@ import { deleteEtcdKeys, type EtcdWork } from "./etcd-data";
 
 export interface Drain {
   readonly nodes: readonly { readonly node: string; readonly timeoutMs: number }[];
+  /** The nodes that must have been admitted before any of this batch may leave. */
+  readonly awaited: readonly string[];
 }
 
 export interface Departure extends WorkTerms {
@@ -32,9 +35,24 @@ function describeLeft(pods: readonly string[]): string {
   return [...pods.slice(0, podsNamed), ...more].join("\n");
 }
 
-export function drain(outer: StepContext, { nodes: leaving }: Drain): Promise<void> {
+/** The probe passes by a node that is down, so its success does not say that all are admitted. */
+function requireAdmitted(nodes: LiveNodes, awaited: readonly string[]): void {
+  const lacking = awaited.filter((name) => {
+    const node = nodes.get(name);
+    return !node || isUnverified(node);
+  });
+  if (lacking.length === 0) return;
+  throw new Failure(
+    `No further node is removed or rejoined while these are not admitted: ${listOf(lacking)}.\n` +
+      "Fix that and run `pulumi up` again. Or give a host that must go all the same `leaveRegardless: true`.",
+  );
+}
+
+export function drain(outer: StepContext, { nodes: leaving, awaited }: Drain): Promise<void> {
   return withLock(outer, async (context) => {
     const nodes = await LiveNodes.follow(context);
+    requireAdmitted(nodes, awaited);
+    if (leaving.length === 0) return;
     // All first, or a pod could move to a node that is about to go.
     for (const { node } of leaving) {
       if (nodes.get(node)?.cordoned !== false) continue;
@@ -49,11 +67,16 @@ export function drain(outer: StepContext, { nodes: leaving }: Drain): Promise<vo
       }),
     );
     const blocked = new Map(outcomes.flat());
-    if (blocked.size === 0) return;
-    throw new Failure(
-      `The drain has not finished within weft:join.drainTimeout, and no host has been reset.\n${describeByNode(blocked)}\n` +
-        "Make room for those pods and run `pulumi up` again. Or revert the stack, and `pulumi up` ends the cordon.",
-    );
+    if (blocked.size > 0) {
+      throw new Failure(
+        `The drain has not finished within weft:join.drainTimeout, and these hosts have not been reset.\n${describeByNode(blocked)}\n` +
+          "Make room for those pods and run `pulumi up` again. Or revert the stack, and `pulumi up` ends the cordon.",
+      );
+    }
+    for (const { node } of leaving) {
+      if (nodes.get(node) && !nodes.isDown(node))
+        await nodes.mark(node, { annotations: { [annotations.drained]: "true" } });
+    }
   });
 }
 

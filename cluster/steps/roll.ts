@@ -3,12 +3,13 @@ import { agentOf } from "../agents";
 import { paths } from "../api/paths";
 import { deleteConfigMaps } from "../config-maps";
 import { pathOf, wasEdited, writeDaemonSet } from "../daemon-set";
+import { unrecordedLaggards } from "../drift/lost";
 import { Failure } from "../failure";
 import { labels } from "../marks";
 import type { Change } from "../rollout/change";
 import { forget } from "../rollout/closing";
 import { prepare, runWave, takeBack } from "../rollout/course";
-import { readJournal, type Rollout } from "../rollout/journal";
+import { listJournals, readJournal, type Rollout } from "../rollout/journal";
 import { type Footing, openSite, openTools, type Tools } from "../rollout/live-site";
 import { describeRetreat, isWhole, withOtherChanges } from "../rollout/messages";
 import { openRollout } from "../rollout/opening";
@@ -70,6 +71,11 @@ async function firstWave(footing: Footing, { change, number, closes }: Wave): Pr
   });
 }
 
+async function hasUnrecordedLaggards({ context, nodes }: Footing, agent: string, live: V1DaemonSet): Promise<boolean> {
+  const progress = { nodes: nodes.all, daemonSets: [live], configMaps: await listJournals(context.api) };
+  return unrecordedLaggards(progress, agent).length > 0;
+}
+
 async function laterWave(footing: Footing, { change, number, closes }: Wave): Promise<void> {
   const { rollout } = footing.journal;
   const live = await footing.context.api.find<V1DaemonSet>(pathOf(change.daemonSet));
@@ -77,6 +83,9 @@ async function laterWave(footing: Footing, { change, number, closes }: Wave): Pr
   if (!live && !rollout && change.move.removes) return;
   if (!live || wasEdited(live) || agentOf(live)?.revision !== agentOf(change.daemonSet)?.revision) {
     throw new Failure(`Someone has changed ${change.agent} during this run. Run \`pulumi up\` again.`);
+  }
+  if (!rollout && (await hasUnrecordedLaggards(footing, change.agent, live))) {
+    throw new Failure(`Someone has deleted the journal of ${change.agent} during this run. Run \`pulumi up\` again.`);
   }
   if (!rollout || rollout.isDone) return;
   await withTools(footing, rollout, live, async (tools) => runWave(await openSite(tools, live), number, closes));

@@ -1,8 +1,10 @@
+import { Failure } from "../failure";
 import type { Job } from "../jobs/job";
 import { type Bench, withBench, type WorkTerms } from "../node-work";
 import { namesOf } from "../nodes";
 import { requireOnEach } from "../rollout/each-node";
 import { saveJournal } from "../rollout/journal";
+import { webhooksOnPodNetwork } from "../rollout/webhooks";
 import { forgetRecord } from "../shared/record";
 import { findBelongings } from "../uninstall/belongings";
 import { cleanHosts, markUncleaned } from "../uninstall/hosts";
@@ -10,6 +12,7 @@ import { deleteNamespace } from "../uninstall/namespace";
 import { type Removal, saveRemoval } from "../uninstall/record";
 import { deleteRights } from "../uninstall/rights";
 import { accountsOfWorkloads, deleteWorkloads } from "../uninstall/workloads";
+import { listOf } from "../wording";
 import type { StepContext } from "./context";
 
 export interface Uninstallation extends WorkTerms {
@@ -21,6 +24,13 @@ export interface Uninstallation extends WorkTerms {
 
 /** This also fetches the jobs' image, from a registry that may itself be on the pod network. */
 async function checkHosts({ context, nodes, jobs, interrupted }: Bench, check: Job): Promise<void> {
+  const webhooks = await webhooksOnPodNetwork(context.api, nodes.all);
+  if (webhooks.length > 0) {
+    throw new Failure(
+      `Without the pod network these admission webhooks would keep out the pods that clean the nodes: ${listOf(webhooks)}.\n` +
+        "Nothing has been removed. Delete them, exempt kube-system from them, or give them `failurePolicy: Ignore`.",
+    );
+  }
   const ready = namesOf(nodes.all.filter(({ health }) => health === "ready"));
   context.report("checking that the nodes can be cleaned");
   const heading = "Not every node could be cleaned, so nothing has been removed.";

@@ -27,6 +27,8 @@ export interface Reader<Reading> {
   readonly describe: (template: Template, facts: Facts) => Description;
   /** The Deployments that belong with the DaemonSet. */
   readonly companions?: (facts: Facts) => V1Deployment[];
+  /** Throws `Unadoptable` for what only the rest of the cluster shows. */
+  readonly check?: (template: Template, facts: Facts) => void;
 }
 
 /** `kubectl apply` lets this pass, and server-side apply does not. */
@@ -42,6 +44,7 @@ export function snapshotOf(daemonSet: V1DaemonSet, reader: Reader<unknown>, fact
   if (manager) throw new Unadoptable(`${manager} manages it`);
   const snapshot = takeSnapshot(daemonSet, facts, reader.companions?.(facts));
   refuseRepeatedVariables(snapshot);
+  reader.check?.(new Template(snapshot), facts);
   return snapshot;
 }
 

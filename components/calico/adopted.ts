@@ -10,6 +10,7 @@ import { containersIn, type Document, type Template } from "../adoption/template
 import { nameOf, parseReference } from "../images/reference";
 import { cniConfDir, defaultCniBinDir } from "../kube/cni";
 import type { ObjectOf } from "../kube/objects";
+import { usesNativeCrds } from "./definitions";
 import type { Felix } from "./felix";
 import { controllersName, typhaName } from "./rbac";
 import { supportedVersion } from "./versions";
@@ -82,6 +83,11 @@ function etcdIn(template: Template): { etcd: FoundEtcd | undefined; provisions: 
     key: onNode("ETCD_KEY_FILE", "key"),
   };
   return { etcd: { endpoints: readEndpoints(template.variable(node, "ETCD_ENDPOINTS")), files }, provisions };
+}
+
+export function refuseNativeCrds(template: Template, facts: Facts): void {
+  if (etcdIn(template).etcd || !usesNativeCrds(facts)) return;
+  throw new Unadoptable("it keeps its data in the native v3 CRDs of projectcalico.org, which Weft does not read");
 }
 
 function felixIn(template: Template): Felix {

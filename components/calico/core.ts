@@ -25,19 +25,17 @@ export interface Core extends Pick<CoreSettings, "cniBinDir" | "mtu"> {
 }
 
 const nodesWithoutTypha = 50;
-/** Its makers advise one for every 200 nodes, and at least three. */
-const usualTyphaReplicas = 3;
 
 export function imageOf(part: "node" | "cni" | "kube-controllers" | "typha", { version }: Core): string {
   return `quay.io/calico/${part}:${version}`;
 }
 
-/** The default counts nodes only for a new install, since adding a node must not restart the others. */
+/** None by default, because Typha tells the cluster's policies to whoever reaches its port. */
 function typhaReplicas({ typha, datastore }: CoreSettings, settled: Settings | undefined, survey: Survey): number {
   const { findings, joining } = survey;
   const nodes = stayingNodes(survey).length + joining.length;
   const isLarge = datastore === "kubernetes" && nodes > nodesWithoutTypha;
-  const replicas = typha?.replicas ?? (settled ? Number(settled.typha ?? 0) : isLarge ? usualTyphaReplicas : 0);
+  const replicas = typha?.replicas ?? Number(settled?.typha ?? 0);
   const subject = { path: settingPath("network", "typha", "replicas"), value: replicas };
   if (replicas > 0 && datastore === "etcd") {
     findings.refuse({ ...subject, reason: "With etcd, Typha has nobody to spare.", remedy: "Leave it out." });
@@ -47,7 +45,7 @@ function typhaReplicas({ typha, datastore }: CoreSettings, settled: Settings | u
   }
   if (isLarge && replicas === 0 && !typha) {
     findings.warn(
-      `Each of the ${nodes} nodes watches the API server by itself. ${subject.path}: 3 would spare it that.`,
+      `Each of the ${nodes} nodes watches the API server by itself. ${subject.path}: 3 would spare it that, once port 5473 is closed to all but the nodes.`,
     );
   }
   return replicas;

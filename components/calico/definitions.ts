@@ -1,6 +1,7 @@
 // Calico's CRDs. It checks its objects by itself, so a CRD needs no more than its names.
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
 import { minor } from "semver";
+import type { Facts } from "../../cluster/facts";
 import { Failure } from "../../cluster/failure";
 import { annotations } from "../../cluster/marks";
 import { count } from "../../cluster/wording";
@@ -59,8 +60,17 @@ function nameOf(kind: string, { upstream }: Kind): string {
   return `${pluralOf(kind)}.${upstream ? policyGroup : calicoGroup}`;
 }
 
+/** Of the CRDs that Calico 3.32 can use in place of these. */
+export const nativePools = "ippools.projectcalico.org";
+
 /** Of all supported versions. */
 export const definitionNames = Object.entries(kinds).map(([kind, about]) => nameOf(kind, about));
+
+/** Calico reads its native v3 CRDs only while the usual ones are absent, so adding those would leave it an empty datastore. */
+export function usesNativeCrds({ definitions }: Facts): boolean {
+  const names = definitions?.live.map(({ metadata }) => metadata?.name) ?? [];
+  return names.includes(nativePools) && !names.includes(`ippools.${calicoGroup}`);
+}
 
 function definitionOf(kind: string, about: Kind, line: number): V1CustomResourceDefinition {
   const { namespaced, statusFrom = Infinity, upstream } = about;
@@ -125,6 +135,14 @@ export function definitionsFor(core: Core, source: string | undefined, survey: S
     });
   }
   if (!source) warnOfOlderSchemas(core, survey);
+  if (usesNativeCrds(survey.facts)) {
+    survey.findings.refuse({
+      path: settingPath("network", "plugin"),
+      reason:
+        "This cluster keeps Calico's data in the native v3 CRDs. Beside the usual ones Calico would no longer read those.",
+      remedy: "Use `plugin: external`, which leaves Calico to its owner.",
+    });
+  }
   const lacking = definitionsFromTable(core.version).filter(
     ({ metadata }) => !read.some((other) => other.metadata?.name === metadata?.name),
   );

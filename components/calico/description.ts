@@ -9,7 +9,7 @@ import { type Description, otherVariables, type Reader, Unadoptable } from "../a
 import type { Template } from "../adoption/template";
 import { type InterfaceChoice, interfaceSchema } from "../config/interface";
 import { defaultCniBinDir } from "../kube/cni";
-import { companionsAmong, type FoundNode, nodeIn, readNode } from "./adopted";
+import { companionsAmong, refuseNativeCrds, type FoundNode, nodeIn, readNode } from "./adopted";
 import { settingFor } from "./felix";
 import { livePools, needsBgp } from "./pools";
 import { shelfOf } from "./records";
@@ -118,6 +118,7 @@ function describeBgp({ backend }: FoundCalico, facts: Facts): { bgp: Json; unlis
 export const calicoReader: Reader<FoundCalico> = {
   read,
   companions: companionsAmong,
+  check: refuseNativeCrds,
   describe: (template, facts) => {
     const found = read(template);
     const node = describeNode(template, found, found.interface ? ["IP_AUTODETECTION_METHOD"] : []);

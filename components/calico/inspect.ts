@@ -4,7 +4,7 @@ import { paths } from "../../cluster/api/paths";
 import type { Facts } from "../../cluster/facts";
 import { systemNamespace } from "../../cluster/marks";
 import { listShelf } from "../../cluster/shared/api-store";
-import { definitionNames } from "./definitions";
+import { definitionNames, nativePools } from "./definitions";
 import { shelfOf } from "./records";
 import type { CoreSettings } from "./settings";
 import { suppliedDefinitions } from "./supplied";
@@ -14,7 +14,7 @@ async function readDefinitions(source: string | undefined, api: Api): Promise<Fa
   const more = Array.isArray(supplied) ? supplied.map(({ metadata }) => metadata?.name ?? "") : [];
   // By name, because a list of all CRDs can run to tens of megabytes.
   const live = await Promise.all(
-    [...new Set([...definitionNames, ...more])].map((name) =>
+    [...new Set([...definitionNames, nativePools, ...more])].map((name) =>
       api.find<V1CustomResourceDefinition>(paths.definitions(name)),
     ),
   );

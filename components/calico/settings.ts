@@ -93,7 +93,7 @@ export const coreShape = {
    * adopted.
    */
   felix: setting<Felix, FelixArgs>(felix).optional(),
-  /** Typha spares the API server a watch from every node. Default: what runs; at first none, or 3 from 51 nodes. */
+  /** Typha spares the API server a watch from every node. Default: what runs; at first, none. */
   typha: section({
     /** How many of its pods run. */
     replicas: setting(integer(0, 100)),

@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { describeEtcd } from "../adoption/etcd";
 import type { Reader } from "../adoption/reading";
 import type { Template } from "../adoption/template";
-import { companionsAmong, type FoundNode, readNode } from "../calico/adopted";
+import { companionsAmong, refuseNativeCrds, type FoundNode, readNode } from "../calico/adopted";
 import { describeNode } from "../calico/description";
 import { type Flanneld, readFlanneld, unmodelledIn } from "../flannel/flanneld";
 
@@ -21,6 +21,7 @@ function read(template: Template): FoundCanal {
 export const canalReader: Reader<FoundCanal> = {
   read,
   companions: companionsAmong,
+  check: refuseNativeCrds,
   describe: (template) => {
     const { node, flanneld } = read(template);
     const { version: flannelVersion, backend, vni, port, interface: choice, podCidrs } = flanneld;

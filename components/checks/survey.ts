@@ -34,10 +34,11 @@ export interface Survey {
   readonly machines?: { readonly hosts: readonly Host[]; readonly logins: Logins };
   /** The mode that the stack gives kube-proxy, if it manages that. */
   readonly proxyMode?: string | undefined;
+  readonly isPreview?: boolean;
   readonly findings: Findings;
 }
 
-/** The nodes that join in each of a run's two rounds. */
+/** The nodes that join at the start of a run, and in its batches. */
 export interface Arrivals {
   readonly first: readonly string[];
   readonly late: readonly string[];

@@ -29,10 +29,11 @@ export class Findings {
 
   /** Says what the run does. */
   announce(text: string): void {
-    this.notices.push({ level: "info", text });
+    this.notices.push({ level: "info", text: withoutUrlLogins(text) });
   }
 
-  warn(text: string): void {
+  warn(words: string): void {
+    const text = withoutUrlLogins(words);
     if (!this.notices.some((known) => known.text === text)) this.notices.push({ level: "warning", text });
   }
 
@@ -59,7 +60,7 @@ function showValue(value: unknown): string {
   return JSON.stringify(value, (_key, item: unknown) => (typeof item === "string" ? withoutLogin(item) : item));
 }
 
-function describeProblem({ path, value, reason, remedy }: Problem): string {
+export function describeProblem({ path, value, reason, remedy }: Problem): string {
   const json = value === undefined ? "" : ` = ${showValue(value)}`;
   const shown = json.length > valueLength ? `${json.slice(0, valueLength)}…` : json;
   return `${withoutUrlLogins(path)}${shown}\n${indent(withoutUrlLogins(`${reason}\n${remedy}`))}`;

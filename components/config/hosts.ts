@@ -6,7 +6,7 @@ import { sshSchema, type SshSettings } from "../remote/settings";
 import { type LabelsArgs, nodeLabels, nodeTaints, type TaintArgs } from "./node-marks";
 import { limits } from "./limits";
 import { complain, delegate, isBlank, isMap, section } from "./section";
-import { address, choice, hostName, hostOrAddress, list, occasion, perFamily, setting } from "./values";
+import { address, choice, hostName, hostOrAddress, list, occasion, perFamily, setting, yesOrNo } from "./values";
 
 const roles = ["worker", "control-plane", "etcd"] as const;
 type Role = (typeof roles)[number];
@@ -31,8 +31,10 @@ const hostSchema = section({
   taints: setting<V1Taint[], readonly (string | TaintArgs)[]>(nodeTaints).optional(),
   /** `removed` drains and resets it, and deletes its Node. `dead` only deletes the Node. Default: `present`. */
   state: setting(choice(...states)).optional(),
-  /** A value that the host has not had before drains and resets it, and joins it again. */
+  /** A number or a date that the host has not had before drains and resets it, and joins it again. */
   rejoin: setting<string, string | number>(occasion).optional(),
+  /** Its removal or rejoin does not wait until the stack's other workers are admitted. Default: `false`. */
+  leaveRegardless: setting(yesOrNo).optional(),
   /** Laid over the stack's, key by key. */
   ssh: sshSchema.optional(),
   /** Laid over the stack's, key by key. */
@@ -51,6 +53,7 @@ export interface Host extends NodeMarks {
   readonly nodeIp: readonly string[];
   readonly state: (typeof states)[number];
   readonly rejoin?: string | undefined;
+  readonly leaveRegardless?: boolean | undefined;
   readonly ssh: SshSettings;
   readonly join: JoinSettings;
 }

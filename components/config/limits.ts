@@ -10,6 +10,8 @@ export const limits = {
   hosts: 5000,
   /** With the files that they name, this keeps every step's input far below the 400 MiB of a message to Pulumi. */
   settingsBytes: 4 * mebibyte,
+  /** Of maps and lists within each other. */
+  settingsDepth: 32,
   manifestBytes: 16 * mebibyte,
   /** The API server's. */
   configMapBytes: mebibyte,
@@ -19,6 +21,28 @@ export const limits = {
 
 export function jsonBytes(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value));
+}
+
+function pathTooDeep(value: unknown, path: readonly string[]): readonly string[] | undefined {
+  if (typeof value !== "object" || value === null) return undefined;
+  if (path.length >= limits.settingsDepth) return path;
+  for (const [key, item] of Object.entries(value)) {
+    const found = pathTooDeep(item, [...path, key]);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** Comes before the schema, which would run out of stack. */
+export function overnestedSettings(args: unknown): Problem | undefined {
+  const path = pathTooDeep(args, []);
+  return (
+    path && {
+      path: settingPath(...path.slice(0, 2)),
+      reason: `It is nested more than ${limits.settingsDepth} levels deep.`,
+      remedy: "No setting needs that. Look for a map that holds itself, or for what generated it.",
+    }
+  );
 }
 
 /** @param args Settings that the schema has accepted. */

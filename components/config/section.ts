@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Problem, settingPath } from "./findings";
-import { oversizeSettings } from "./limits";
+import { overnestedSettings, oversizeSettings } from "./limits";
 import { hostName, nearest, type Reader, setting } from "./values";
 
 export function isMap(value: unknown): value is Record<string, unknown> {
@@ -77,6 +77,8 @@ export type Parsed<T> =
   { readonly settings: T; readonly problems?: undefined } | { readonly problems: readonly Problem[] };
 
 export function parseSettings<T>(schema: z.ZodType<T>, input: unknown): Parsed<T> {
+  const overnested = overnestedSettings(input);
+  if (overnested) return { problems: [overnested] };
   const result = schema.safeParse(input);
   if (!result.success) return { problems: result.error.issues.flatMap((issue) => problemsOf(issue, input)) };
   const oversize = oversizeSettings(input ?? {});

@@ -81,10 +81,11 @@ export function password(value: unknown): string {
   throw new Invalid("It must be one line of text.", "Set it with `pulumi config set --secret --path`.");
 }
 
-/** Any single value: all that counts is that it differs from the last. */
+/** A single value: all that counts is that it differs from the earlier ones. */
 export function occasion(value: unknown): string {
-  if (value === false) throw new Invalid("Every new value counts, and so would this one.", "Leave the setting out.");
-  return typeof value === "number" || value === true ? String(value) : text(value);
+  const word = typeof value === "number" || typeof value === "boolean" ? String(value) : text(value);
+  if (!/^(false|no?|off|none|never|null|0)$/i.test(word)) return word;
+  throw new Invalid("Every new value counts, and so would this one.", "Leave the setting out.");
 }
 
 export function choice<const T extends string>(...choices: readonly T[]): Reader<T> {

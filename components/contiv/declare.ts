@@ -71,11 +71,11 @@ export function declareContiv(
   const netctl = (step: NetctlStep, previous: pulumi.CustomResource): remote.Command => {
     const script = work?.scripts[step];
     const due = work && script && { script, login: loginAfter(previous, work.logins) };
-    return declareHostCommand(`${name}:${step}`, target, due, { parent, dependsOn: previous });
+    return declareHostCommand(`${name}:${step}`, target, due, { parent, dependsOn: [previous] });
   };
 
   const fitness = { step: "checkFitness", input: plan.check } as const;
-  const check = declareStep(`${name}-check`, target, fitness, { parent, dependsOn: target.claim });
+  const check = declareStep(`${name}-check`, target, fitness, { parent, dependsOn: target.start });
   // One after the other, so that two rollouts never have different nodes down at once.
   const base = wait(
     "base-ready",

@@ -4,7 +4,6 @@ import { LocallySignedCert } from "@pulumi/tls/locallySignedCert";
 import { PrivateKey } from "@pulumi/tls/privateKey";
 import { commonNameOf } from "../../cluster/etcd";
 import type { CertificateDelivery, Issued } from "../../cluster/steps/etcd-certificates";
-import type { Arrivals } from "../checks/survey";
 import { declareHostCommand } from "../remote/command";
 import type { Planned } from "../target/open";
 import { declareStep } from "../target/step";
@@ -43,7 +42,7 @@ function signOnHost(
     opts,
   );
   const work = isDue && signer ? { ...signer, piped: requests.stdout } : undefined;
-  const signed = declareHostCommand(`${name}:sign`, target, work, { ...opts, dependsOn: requests });
+  const signed = declareHostCommand(`${name}:sign`, target, work, { ...opts, dependsOn: [requests] });
   return pulumi.output(isDue ? signed.stdout : "").apply(readSigned);
 }
 
@@ -73,25 +72,29 @@ function issue(
   return pulumi.output({ node, cert: certPem, key: privateKeyPem });
 }
 
-/** Gives the nodes of one round their certificates. Returns what comes last. */
+/**
+ * Gives the nodes of one round their certificates. Returns what comes last.
+ * @param round A later round is known by the nodes that join in it.
+ */
 export function declareCertificates(
   names: { readonly shared: string; readonly round: string },
   planned: Planned<CertificatePlan>,
-  round: keyof Arrivals,
+  round: "first" | readonly string[],
   opts: Placement,
 ): pulumi.Resource {
   const { target, plan } = planned;
   const { authority, holders, due, generation, terms, image, pullSecrets, timeoutMs } = plan;
+  const nodes = round === "first" ? due.first : round;
   let signed: pulumi.Output<Signed>;
   if (authority.source === "host") {
-    signed = signOnHost(names.round, planned, due[round], opts);
+    signed = signOnHost(names.round, planned, nodes, opts);
   } else {
-    const own = holders.filter((node) => due.late.includes(node) === (round === "late"));
+    const own = round === "first" ? holders.filter((node) => !due.late.includes(node)) : round;
     const issued = new Map(own.map((node) => [node, issue(names.shared, plan, node, opts.parent)]));
-    signed = pulumi.output({ ca: authority.caCert, issued: due[round].flatMap((node) => issued.get(node) ?? []) });
+    signed = pulumi.output({ ca: authority.caCert, issued: nodes.flatMap((node) => issued.get(node) ?? []) });
   }
   const input =
-    due[round].length > 0
+    nodes.length > 0
       ? signed.apply((each) => ({ ...each, generation, terms, image, pullSecrets, timeoutMs }))
       : undefined;
   return declareStep(`${names.round}-deliver`, target, { step: "deliverCertificates", input, secret: true }, opts);

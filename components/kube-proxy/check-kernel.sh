@@ -1,8 +1,8 @@
 #!/bin/sh
 # Says why a node cannot change to a kube-proxy mode, if it cannot.
-# Usage: check-kernel.sh PROC MODE IPVS_SCHEDULER
+# Usage: check-kernel.sh PROC MODE IPVS_SCHEDULER NODE_PORT_RANGE
 set -u
-proc=$1 mode=$2 scheduler=$3
+proc=$1 mode=$2 scheduler=$3 node_ports=$4
 
 refuse() {
   echo "$1"
@@ -24,8 +24,27 @@ case $mode in
     ;;
 esac
 
+# kube-proxy's own are NodePorts, or have an address of its device. The table has IPv4 addresses and ports in hexadecimal.
+foreign_servers() {
+  own=$(ip -o -4 address show dev kube-ipvs0 | awk '{ split($4, byte, "[./]"); printf "%02X%02X%02X%02X ", byte[1], byte[2], byte[3], byte[4] }')
+  while read -r protocol server _; do
+    case $protocol$server in
+      FWM*) echo "$server" ;;
+      *\[*) ;;
+      TCP* | UDP* | SCTP*)
+        port=$((0x${server#*:}))
+        [ "$port" -ge "${node_ports%-*}" ] && [ "$port" -le "${node_ports#*-}" ] && continue
+        case $own in *"${server%:*}"*) ;; *) echo "$server" ;; esac
+        ;;
+    esac
+  done <"$proc/net/ip_vs"
+}
+
 # Whenever kube-proxy clears up after another mode it empties the whole IPVS table, whoever filled it.
-if [ "$mode" != iptables ] && grep -qE '^(TCP|UDP|SCTP|FWM) ' "$proc/net/ip_vs" 2>/dev/null; then
-  grep -q '^ *kube-ipvs0:' "$proc/net/dev" ||
-    refuse "something else, such as keepalived or kube-vip, has IPVS virtual servers here, which kube-proxy would delete"
+grep -qE '^(TCP|UDP|SCTP|FWM) ' "$proc/net/ip_vs" 2>/dev/null || exit 0
+if grep -q '^ *kube-ipvs0:' "$proc/net/dev"; then
+  [ -n "$(foreign_servers)" ] || exit 0
+else
+  [ "$mode" != iptables ] || exit 0
 fi
+refuse "something else, such as keepalived or kube-vip, has IPVS virtual servers here, which kube-proxy would delete"

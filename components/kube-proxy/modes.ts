@@ -2,6 +2,8 @@
 import { join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { contains, familyOf, isCidr } from "../../cluster/cidr";
+import { commandWordsOf, flagValue } from "../../cluster/command-line";
+import type { Facts } from "../../cluster/facts";
 import { hostScript, type Job } from "../../cluster/jobs/job";
 import { namesOf, type NodeFacts } from "../../cluster/nodes";
 import { listOf } from "../../cluster/wording";
@@ -21,6 +23,14 @@ export interface ModeChange {
   readonly earlierImage: string;
   readonly config: ProxyConfig;
   readonly busybox: string;
+  /** Such as `30000-32767`. */
+  readonly nodePorts: string;
+}
+
+export function nodePortRange({ staticPods }: Facts): string {
+  const containers = staticPods.flatMap(({ spec }) => spec?.containers ?? []);
+  const given = containers.map((each) => flagValue(commandWordsOf(each), "service-node-port-range")).find(Boolean);
+  return given && /^\d+-\d+$/.test(given) ? given : "30000-32767";
 }
 
 const volumes = [kernelModules.volume, xtablesLock.volume];
@@ -30,10 +40,10 @@ function tool(image: string, ...command: string[]): V1Container {
   return { name: "tool", image, command, volumeMounts: [kernelModules.mount, xtablesLock.mount] };
 }
 
-function check({ mode, image, config, busybox }: ModeChange): Job {
+function check({ mode, image, config, busybox, nodePorts }: ModeChange): Job {
   const given = isMap(config.ipvs) ? config.ipvs.scheduler : undefined;
   const scheduler = typeof given === "string" && given !== "" ? given : "rr";
-  const script = hostScript(busybox, join(__dirname, "check-kernel.sh"), ["/proc", mode, scheduler]);
+  const script = hostScript(busybox, join(__dirname, "check-kernel.sh"), ["/proc", mode, scheduler, nodePorts]);
   const trials: Record<string, V1Container[]> = {
     iptables: [tool(image, "iptables", "--wait", "--table", "nat", "--list-rules", "POSTROUTING")],
     nftables: [tool(image, "nft", "--check", "add", "table", "ip", "weft-check")],

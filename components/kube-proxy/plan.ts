@@ -16,7 +16,7 @@ import { worksBesideConfigFile } from "./flags";
 import { asAdopted, inheritedTemplate, type Template } from "./inherited";
 import { warnOfUnknownFields } from "./known-fields";
 import { kubeadmAddon } from "./kubeadm";
-import { effectsOf, lossesOf, modeChange } from "./modes";
+import { effectsOf, lossesOf, modeChange, nodePortRange } from "./modes";
 import { kubeProxyDaemonSet, kubeProxyObjects } from "./objects";
 import { checkRemoval } from "./removal";
 import { kubeProxyIdentity, runningProxy, staticProxies } from "./running";
@@ -112,7 +112,13 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(survey);
 
   const template = snapshot ? inheritedTemplate(snapshot, choices, survey) : ownTemplate(choices, server ?? "", survey);
-  const change = { ...choices, mode: settings.mode ?? choices.mode, earlierImage, busybox: survey.rollout.probe.image };
+  const change = {
+    ...choices,
+    mode: settings.mode ?? choices.mode,
+    earlierImage,
+    busybox: survey.rollout.probe.image,
+    nodePorts: nodePortRange(facts),
+  };
   const agent: Agent = {
     ...kubeProxyIdentity,
     ...template,

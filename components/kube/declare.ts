@@ -51,8 +51,8 @@ export interface Placement {
 }
 
 /** Deleting the resource never deletes the object: a dropped line or `pulumi destroy` must not take a network down. */
-function optionsFor({ provider, claim }: Target, { parent, after }: Placement): pulumi.CustomResourceOptions {
-  return { parent, provider, dependsOn: [claim, ...after], retainOnDelete: true };
+function optionsFor({ provider, start }: Target, { parent, after }: Placement): pulumi.CustomResourceOptions {
+  return { parent, provider, dependsOn: [start, ...after], retainOnDelete: true };
 }
 
 /** @param secret A ConfigMap's data is encrypted in state. */

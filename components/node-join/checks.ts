@@ -1,4 +1,6 @@
 // Hosts that may not be the machines that the stack takes them for.
+import { hostRecordsName } from "../../cluster/host-records";
+import { annotations, systemNamespace } from "../../cluster/marks";
 import { isControlPlane, namesOf, type NodeFacts } from "../../cluster/nodes";
 import { listOf } from "../../cluster/wording";
 import { checkCapacity } from "../checks/capacity";
@@ -8,7 +10,8 @@ import type { Survey } from "../checks/survey";
 import { canonicalCidr, contains, familyOf, isAddress } from "../../cluster/cidr";
 import { type Findings, settingPath } from "../config/findings";
 import { type Host, isWorker } from "../config/hosts";
-import { addressesOf, leavingHosts, nodeNamesOf, type Roster, wasJoinedByWeft } from "./roster";
+import type { Batch } from "./batches";
+import { addressesOf, earlierRejoins, leavingHosts, nodeNamesOf, type Roster, wasJoinedByWeft } from "./roster";
 
 type NodesByAddress = ReadonlyMap<string, string>;
 
@@ -50,6 +53,24 @@ function checkMayLeave(host: Host, node: NodeFacts | undefined, findings: Findin
   }
 }
 
+/** Any word may have been meant as "no", and a missing record does not show that a value is new. */
+function checkRejoinIsMeant({ key, nodeName, rejoin = "" }: Host, roster: Roster, findings: Findings): void {
+  const subject = { path: settingPath("hosts", key, "rejoin"), value: rejoin };
+  if (!/^(?!-).*[1-9]/.test(rejoin)) {
+    findings.refuse({
+      ...subject,
+      reason: "A new value resets the host, and this one may not have been meant so.",
+      remedy: "To reset it, give a number from 1 or a date, such as 2 or new-disk-2027-01-04. Otherwise leave it out.",
+    });
+  } else if (wasJoinedByWeft(roster, nodeName) && !earlierRejoins(roster, nodeName)) {
+    findings.refuse({
+      ...subject,
+      reason: `Weft joined ${nodeName}, and ConfigMap ${systemNamespace}/${hostRecordsName} has lost its record. It may have had this value.`,
+      remedy: `If it has, leave it out. To reset it: kubectl annotate node ${nodeName} '${annotations.rejoins}=[]'`,
+    });
+  }
+}
+
 function checkJoinable(roster: Roster, nodeAt: NodesByAddress, { ranges, findings, leaving }: Survey): void {
   const due = [...roster.first, ...roster.late];
   for (const host of due) {
@@ -71,11 +92,14 @@ function checkJoinable(roster: Roster, nodeAt: NodesByAddress, { ranges, finding
   );
 }
 
-function checkBlocksLeft(roster: Roster, { facts, ranges, findings, leaving }: Survey): void {
-  // Nodes leave only after the first round has joined.
-  const afterFirst = facts.nodes.length + roster.first.length;
-  const gone = leaving.filter((name) => roster.nodes.has(name)).length;
-  checkCapacity(ranges.pods, Math.max(afterFirst, afterFirst - gone + roster.late.length), findings);
+function checkBlocksLeft(roster: Roster, batches: readonly Batch[], { facts, ranges, findings }: Survey): void {
+  let nodes = facts.nodes.length + roster.first.length;
+  let most = nodes;
+  for (const { leaving, joining } of batches) {
+    nodes += joining.length - leaving.filter(({ nodeName }) => roster.nodes.has(nodeName)).length;
+    most = Math.max(most, nodes);
+  }
+  checkCapacity(ranges.pods, most, findings);
 }
 
 function remarkOnIdle(roster: Roster, findings: Findings): void {
@@ -124,7 +148,7 @@ function remarkOnIdle(roster: Roster, findings: Findings): void {
   }
 }
 
-export function checkHosts(roster: Roster, needsBlocks: boolean, survey: Survey): void {
+export function checkHosts(roster: Roster, batches: readonly Batch[], needsBlocks: boolean, survey: Survey): void {
   const { facts, findings } = survey;
   const nodeAt = new Map(
     facts.nodes.flatMap(({ name, addresses }) => addresses.map((address) => [address, name] as const)),
@@ -134,10 +158,11 @@ export function checkHosts(roster: Roster, needsBlocks: boolean, survey: Survey)
     if (node) checkNameIsOwn(host, node, roster, nodeAt, findings);
   }
   for (const host of leavingHosts(roster)) checkMayLeave(host, roster.nodes.get(host.nodeName), findings);
+  for (const host of roster.rejoined) if (!roster.restored.includes(host)) checkRejoinIsMeant(host, roster, findings);
   if (roster.first.length + roster.late.length > 0) {
     checkJoinable(roster, nodeAt, survey);
     checkNodeCount(survey);
-    if (needsBlocks) checkBlocksLeft(roster, survey);
+    if (needsBlocks) checkBlocksLeft(roster, batches, survey);
   }
   remarkOnIdle(roster, findings);
 }

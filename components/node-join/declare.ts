@@ -1,79 +1,155 @@
 // The hosts' resources come in two parts, because the agents and the first probe go between them.
 import type * as pulumi from "@pulumi/pulumi";
-import type { Arrivals } from "../checks/survey";
+import type { Routing } from "../../cluster/steps/api-endpoint";
+import { listOf } from "../../cluster/wording";
 import { declareCertificates } from "../etcd/declare";
 import { declareHostCommand } from "../remote/command";
+import { declareProbe } from "../rollout/probe";
+import type { ProbePlan } from "../rollout/probe-plan";
 import { Planned } from "../target/open";
 import { declareStep } from "../target/step";
-import type { HostsPlan } from "./plan";
+import type { BatchPlan, HostsPlan } from "./plan";
+import type { RemovalPlan } from "./removal-plan";
+import type { RoundPlan } from "./round-plan";
 
 interface Position {
   readonly parent: pulumi.Resource;
   readonly after: readonly pulumi.Resource[];
 }
 
+interface Names {
+  /** A host's resources have one name in every round and batch. */
+  readonly hosts: string;
+  readonly steps: string;
+}
+
+function routingFor({ joining }: RoundPlan, all: Routing | undefined): Routing | undefined {
+  const waves = all?.waves
+    .map((wave) => wave.filter(({ node }) => joining.includes(node)))
+    .filter((wave) => wave.length > 0);
+  return all && waves?.length ? { ...all, waves } : undefined;
+}
+
 /** Joins a round's hosts side by side, and gives the nodes what their agents will need. Returns what comes last. */
-export function declareRound(
-  name: string,
+function declareRound(
+  names: Names,
   { target, plan }: Planned<HostsPlan>,
-  round: keyof Arrivals,
+  round: RoundPlan,
   { parent, after }: Position,
 ): pulumi.Resource {
-  const { opening, joins, closing, labelling } = plan[round];
-  const own = round === "first" ? name : `${name}-late`;
+  const { opening, joins, closing, labelling } = round;
+  const isFirst = round === plan.first;
   const following = (...dependsOn: pulumi.Resource[]): { parent: pulumi.Resource; dependsOn: pulumi.Resource[] } => ({
     parent,
     dependsOn,
   });
 
   const token = declareStep(
-    `${own}-token`,
+    `${names.steps}-token`,
     target,
     { step: "openJoins", input: opening, secret: true },
-    following(target.claim, ...after),
+    following(target.start, ...after),
   );
-  // A host's resource has one name in both rounds.
-  const hosts = joins.map((host) => declareHostCommand(`${name}-${host.name}`, target, host.work, following(token)));
+  const hosts = joins.map(({ name, work }) =>
+    declareHostCommand(`${names.hosts}-${name}`, target, work, { ...following(token), host: name }),
+  );
   const revoke = declareStep(
-    `${own}-revoke`,
+    `${names.steps}-revoke`,
     target,
     { step: "closeJoins", input: closing },
     following(token, ...hosts),
   );
-  const labels = declareStep(`${own}-labels`, target, { step: "label", input: labelling }, following(revoke));
+  const labels = declareStep(`${names.steps}-labels`, target, { step: "label", input: labelling }, following(revoke));
   const endpoint = declareStep(
-    `${own}-endpoint`,
+    `${names.steps}-endpoint`,
     target,
-    { step: "route", input: plan.endpoint[round] },
+    { step: "route", input: isFirst ? plan.endpoint.first : routingFor(round, plan.endpoint.late) },
     following(labels),
   );
   if (!plan.certificates) return endpoint;
-  const names = { shared: `${name}-etcd`, round: `${own}-etcd` };
-  return declareCertificates(names, new Planned(target, plan.certificates), round, following(endpoint));
+  return declareCertificates(
+    { shared: `${names.hosts}-etcd`, round: `${names.steps}-etcd` },
+    new Planned(target, plan.certificates),
+    isFirst ? "first" : round.joining,
+    following(endpoint),
+  );
 }
 
-/** Takes hosts out of the cluster, and nodes off their balancers. Returns what comes last. */
-export function declareDepartures(
-  name: string,
-  { target, plan }: Planned<HostsPlan>,
+export function declareFirstRound(name: string, hosts: Planned<HostsPlan>, position: Position): pulumi.Resource {
+  return declareRound({ hosts: name, steps: name }, hosts, hosts.plan.first, position);
+}
+
+/** Takes hosts out of the cluster. Returns what comes last. */
+function declareRemoval(
+  names: Names,
+  { target, plan }: Planned<RemovalPlan>,
   { parent, after }: Position,
 ): pulumi.Resource {
-  const { drain, resets, departure } = plan.removal;
+  const drained = declareStep(
+    `${names.steps}-drain`,
+    target,
+    { step: "drain", input: plan.drain },
+    { parent, dependsOn: [...after] },
+  );
+  // No host's name has a colon.
+  const hosts = plan.resets.map(({ name, work }) =>
+    declareHostCommand(`${names.hosts}-${name}:reset`, target, work, { parent, dependsOn: [drained], host: name }),
+  );
+  return declareStep(
+    `${names.steps}-depart`,
+    target,
+    { step: "depart", input: plan.departure },
+    { parent, dependsOn: [drained, ...hosts] },
+  );
+}
+
+/** What an error adds once these batches have left. */
+function describeGone(batches: readonly BatchPlan[]): string | undefined {
+  const rejoining = new Set(batches.flatMap(({ round }) => round.joining));
+  const gone = batches.flatMap(({ leaving }) => leaving);
+  const [removed, reset] = [gone.filter((node) => !rejoining.has(node)), gone.filter((node) => rejoining.has(node))];
+  const parts = [
+    ...(removed.length > 0 ? [`removed ${listOf(removed)}`] : []),
+    ...(reset.length > 0 ? [`reset ${listOf(reset)} to rejoin`] : []),
+  ];
+  return parts.length > 0 ? `This run has already ${parts.join(", and ")}.` : undefined;
+}
+
+/** The probes that end the batches. They belong to whoever declares the first probe. */
+interface Admissions {
+  readonly name: string;
+  readonly parent: pulumi.Resource;
+  readonly inputs: ProbePlan["batches"];
+}
+
+/** Takes nodes off their balancers, and then lets hosts leave and join, batch by batch. Returns the last probe. */
+export function declareBatches(
+  name: string,
+  { target, plan }: Planned<HostsPlan>,
+  admissions: Admissions,
+  { parent, after }: Position,
+): pulumi.CustomResource {
   const retreat = declareStep(
     `${name}-retreat`,
     target,
     { step: "route", input: plan.endpoint.retreat },
     { parent, dependsOn: [...after] },
   );
-  const drained = declareStep(`${name}-drain`, target, { step: "drain", input: drain }, { parent, dependsOn: retreat });
-  // No host's name has a colon.
-  const hosts = resets.map((host) =>
-    declareHostCommand(`${name}-${host.name}:reset`, target, host.work, { parent, dependsOn: drained }),
-  );
-  return declareStep(
-    `${name}-depart`,
-    target,
-    { step: "depart", input: departure },
-    { parent, dependsOn: [drained, ...hosts] },
-  );
+  return plan.batches.reduce<pulumi.CustomResource>((previous, { removal, round }, index) => {
+    const suffix = index === 0 ? "" : `-${index + 1}`;
+    const [before, since] = [index, index + 1].map((end) => ({
+      ...target,
+      afterword: describeGone(plan.batches.slice(0, end)),
+    })) as [typeof target, typeof target];
+    const names = (steps: string): Names => ({ hosts: name, steps });
+    const gone = declareRemoval(names(name + suffix), new Planned(before, removal), { parent, after: [previous] });
+    const joined = declareRound(names(`${name}${suffix}-late`), new Planned(since, plan), round, {
+      parent,
+      after: [gone],
+    });
+    return declareProbe(admissions.name + suffix, since, admissions.inputs[index], {
+      parent: admissions.parent,
+      after: [joined],
+    });
+  }, retreat);
 }

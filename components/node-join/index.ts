@@ -11,7 +11,7 @@ import { planProbe } from "../rollout/probe-plan";
 import { rolloutSchema } from "../rollout/settings";
 import { openCluster, Planned } from "../target/open";
 import { Unrecorded } from "../target/unrecorded";
-import { declareDepartures, declareRound } from "./declare";
+import { declareBatches, declareFirstRound } from "./declare";
 import { type HostsPlan, planHosts, surveyHosts } from "./plan";
 import { joinSchema } from "./settings";
 
@@ -55,14 +55,13 @@ export class NodeJoin extends pulumi.ComponentResource<unknown> {
       plan: (settings, found) => {
         const survey = surveyHosts(settings, found);
         const hosts = planHosts(settings, [], survey);
-        return { hosts, probe: planProbe([], hosts.arrivals, survey) };
+        return { hosts, probe: planProbe([], hosts, survey) };
       },
     });
     const hosts = new Planned(target, plan.hosts);
-    const first = declareRound(name, hosts, "first", { parent: this, after: [] });
+    const first = declareFirstRound(name, hosts, { parent: this, after: [] });
     const probe = declareProbe(`${name}-probe`, target, plan.probe.first, { parent: this, after: [first] });
-    const departures = declareDepartures(name, hosts, { parent: this, after: [probe] });
-    const late = declareRound(name, hosts, "late", { parent: this, after: [departures] });
-    declareProbe(`${name}-admit`, target, plan.probe.late, { parent: this, after: [late] });
+    const admissions = { name: `${name}-admit`, parent: this, inputs: plan.probe.batches };
+    declareBatches(name, hosts, admissions, { parent: this, after: [probe] });
   }
 }

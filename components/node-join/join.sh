@@ -7,6 +7,8 @@
 source machine.sh
 source traces.sh
 
+boot_rules=$etc/tmpfiles.d/weft-join.conf
+
 require_needs() {
   local need lacks=()
   command -v kubeadm >/dev/null || lacks+=("kubeadm (set weft:join.binDir if it is elsewhere)")
@@ -27,6 +29,17 @@ claim_machine() {
     mkdir -p "$etc/modules-load.d"
     echo "${need%%:*}" >"$etc/modules-load.d/weft-${need%%:*}.conf"
   done < <(values module)
+}
+
+# A reboot ends this script without its traps, and no later run comes back to a host whose kubelet registers all the same.
+# So the next boot deletes what holds the token.
+tidy_at_boot() {
+  mkdir -p "$(dirname "$boot_rules")"
+  {
+    printf 'R! "%s"\n' "$work" "$kube/bootstrap-kubelet.conf" "$boot_rules"
+    [[ -z $(values link-kubeconfig) ]] || printf 'L+! "%s" - - - - %s\n' "$kube/node-kubeconfig.yaml" "$kube/kubelet.conf"
+  } >"$boot_rules"
+  sync "$boot_rules"
 }
 
 api_version() {
@@ -104,6 +117,8 @@ if has_credentials; then
 fi
 
 version=$(api_version)
+trap 'rm -rf "$work" "$boot_rules"' EXIT
+tidy_at_boot
 for part in v1beta3 v1beta4 discovery balancer; do
   IFS= read -r -d '' text
   printf %s "$text" >"$work/$part"
@@ -116,7 +131,7 @@ keeps_ca=$([[ ! -e $ca ]] || owner_of <"$ca")
 [[ ! -e $mark ]] || clear_traces
 ignored=$(printf '%s\n' DirAvailable--etc-kubernetes-manifests "FileAvailable-${ca//\//-}" "$(values ignore)" | grep . | paste -sd,)
 
-trap 'cd / && rm -rf "$work"; after_failure' EXIT
+trap 'cd / && rm -rf "$work"; after_failure; rm -f "$boot_rules"' EXIT
 claim_machine
 say "running kubeadm join ($version)"
 if ! attempt "$ignored"; then
@@ -128,7 +143,7 @@ if ! attempt "$ignored"; then
   say "trying again with every preflight check off, after:$first"
   attempt all || fail "kubeadm join failed:" "$first" $'\nand with every preflight check off:' "$(report)"
 fi
-trap 'rm -rf "$work"' EXIT
+trap 'rm -rf "$work" "$boot_rules"' EXIT
 settle_files
 settle_server
 say "joined"

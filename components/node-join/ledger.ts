@@ -13,6 +13,10 @@ export class Ledger {
     this.records = new Map(found);
   }
 
+  get(node: string): HostRecord | undefined {
+    return this.records.get(node);
+  }
+
   at(stage: HostRecord["stage"]): string[] {
     return [...this.records].filter(([, record]) => record.stage === stage).map(([name]) => name);
   }

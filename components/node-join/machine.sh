@@ -1,7 +1,8 @@
 #!/bin/bash
 # What join.sh and reset.sh share: their arguments, the lock, and telling whose machine this is.
 # Arguments are NAME=VALUE, and a list repeats its name. Both take node, etc, cert-dir, cluster-cert-dir, bin-dir,
-# timeout, and one `ca` for each certificate of the cluster's CA: the SHA-256 of its base64 text.
+# timeout, and one `ca` for each certificate of the cluster's CA: the SHA-256 of its base64 text. An error ends
+# with afterword.
 # shellcheck disable=SC2034
 set -euo pipefail
 source ../remote/arguments.sh
@@ -19,7 +20,7 @@ mark=$kube/weft-node-name
 trap '' HUP PIPE
 say() { echo "$*" || true; }
 fail() {
-  echo "$node: $*" >&2 || true
+  { echo "$node: $*" && values afterword; } >&2 || true
   exit 1
 }
 

@@ -10,11 +10,12 @@ import { settingPath } from "../config/findings";
 import { type CertificatePlan, planCertificates } from "../etcd/plan";
 import { type MachineSettings, surveyMachines } from "../remote/machines";
 import { type AgentPlan, isDue } from "../rollout/plan";
+import { type Batch, batchesOf } from "./batches";
 import { checkHosts } from "./checks";
 import { Ledger } from "./ledger";
 import type { HostPlanning } from "./planning";
-import { planRemoval, type RemovalPlan } from "./removal-plan";
-import { leavingHosts, nodeNamesOf, type Roster, takeRoster } from "./roster";
+import { announceRemovals, idleResets, planRemoval, type RemovalPlan } from "./removal-plan";
+import { leavingHosts, nodeNamesOf, type Roster, takeRoster, withAllPutOff } from "./roster";
 import { planRound, type RoundPlan } from "./round-plan";
 import { type JoinSettings, joinSettingsOf } from "./settings";
 
@@ -23,12 +24,20 @@ export interface NodeJoinSettings extends MachineSettings {
   readonly join: JoinSettings;
 }
 
+/** Some hosts leave, and then some join. */
+export interface BatchPlan extends Pick<Batch, "waitsForAll"> {
+  /** The names of the Nodes that leave. */
+  readonly leaving: readonly string[];
+  readonly removal: RemovalPlan;
+  readonly round: RoundPlan;
+}
+
 export interface HostsPlan {
   /** The names of the Nodes that will appear. */
   readonly arrivals: Arrivals;
   readonly first: RoundPlan;
-  readonly removal: RemovalPlan;
-  readonly late: RoundPlan;
+  /** They follow the first round and its probe. There is always one, and those that have no work come last. */
+  readonly batches: readonly BatchPlan[];
   readonly endpoint: EndpointPlan;
   readonly certificates: CertificatePlan | undefined;
   /** How many more nodes the cluster has afterwards. */
@@ -43,8 +52,9 @@ export interface HostSurvey extends Survey {
 const usualCertDir = "/etc/kubernetes/pki";
 
 /** Adds what the agents must know of the hosts before they are planned. */
-export function surveyHosts(settings: NodeJoinSettings, survey: Survey): HostSurvey {
-  const roster = takeRoster(settings.hosts, survey.facts);
+export function surveyHosts(settings: NodeJoinSettings, survey: Survey, putsOff = false): HostSurvey {
+  const due = takeRoster(settings.hosts, survey.facts);
+  const roster = putsOff ? withAllPutOff(due) : due;
   return {
     ...surveyMachines(settings, survey),
     roster,
@@ -86,6 +96,19 @@ function announceJoins(
   );
 }
 
+const noBatch: Batch = { leaving: [], joining: [], waitsForAll: true, awaited: [] };
+
+/** Adds the resources that earlier runs have made, which stay for as long as their hosts are listed. */
+function withIdle(due: BatchPlan[], planIdle: () => BatchPlan, planning: HostPlanning): BatchPlan[] {
+  const { roster, ledger } = planning;
+  const last = Math.max(0, ...roster.hosts.map(({ nodeName }) => ledger.get(nodeName)?.batch ?? 0));
+  return Array.from({ length: Math.max(due.length, last + 1) }, (_, index) => {
+    const batch = due[index] ?? planIdle();
+    const resets = [...batch.removal.resets, ...(index === 0 ? idleResets(planning) : [])];
+    return { ...batch, removal: { ...batch.removal, resets } };
+  });
+}
+
 /**
  * Everything that happens to hosts and their Nodes outside a rollout.
  * @param uninstalled Agents that no longer run, of which a host that leaves may still have traces.
@@ -115,20 +138,33 @@ export function planHosts(
   const arrivals = { first: nodeNamesOf(roster.first), late: nodeNamesOf(roster.late) };
   const direct = directEndpoint(cluster, survey);
   const needsBlocks = agents.every(({ agent }) => agent.ranges?.length !== 0);
-  checkHosts(roster, needsBlocks, survey);
+  const batches = batchesOf(roster, survey.rollout.maxUnavailable);
+  checkHosts(roster, batches, needsBlocks, survey);
   announceJoins(direct, planning);
+  announceRemovals(batches, planning);
 
   const endpoint = planEndpoint(cluster, arrivals, agents.some(isDue), survey);
   const usesBalancer = cluster.apiEndpoint === "local";
   const server = usesBalancer ? undefined : cluster.apiEndpoint;
-  const extras = { server, usesBalancer, balancer: endpoint.balancer, etcd: survey.etcd };
+  const extras = {
+    endpoint: direct ?? facts.server,
+    server,
+    usesBalancer,
+    balancer: endpoint.balancer,
+    etcd: survey.etcd,
+  };
   const leases = described.map(({ etcd }) => etcd?.leases).find(Boolean);
   const gone = leavingHosts(roster).filter(({ nodeName }) => roster.nodes.has(nodeName));
+  const planBatch = (batch: Batch, index: number): BatchPlan => ({
+    leaving: nodeNamesOf(batch.leaving),
+    waitsForAll: batch.waitsForAll,
+    removal: planRemoval(batch, index, leases, planning),
+    round: planRound("late", batch.joining, extras, planning),
+  });
   const plan = {
     arrivals,
-    first: planRound("first", direct ?? facts.server, extras, planning),
-    removal: planRemoval(leases, planning),
-    late: planRound("late", direct ?? facts.server, extras, planning),
+    first: planRound("first", roster.first, extras, planning),
+    batches: withIdle(batches.map(planBatch), () => planBatch(noBatch, 0), planning),
     endpoint,
     certificates:
       settings.etcd && planCertificates(settings.etcd, { hosts, logins: planning.logins, arrivals }, survey),
@@ -143,6 +179,6 @@ export function preparesNodes({ endpoint, certificates }: HostsPlan): boolean {
   return endpoint.first !== undefined || (certificates?.due.first.length ?? 0) > 0;
 }
 
-export function changesNodes({ first, removal, late }: HostsPlan): boolean {
-  return [first.opening, removal.departure, late.opening].some(Boolean);
+export function changesNodes({ first, batches }: HostsPlan): boolean {
+  return first.joining.length > 0 || batches.some(({ leaving, round }) => leaving.length + round.joining.length > 0);
 }

@@ -6,9 +6,10 @@ import type { Host } from "../config/hosts";
 import { etcdWork } from "../etcd/plan";
 import type { EtcdUse } from "../rollout/agent";
 import { workTerms } from "../rollout/policy";
+import type { Batch } from "./batches";
 import { resetScript } from "./host-scripts";
 import type { HostCommand, HostPlanning } from "./planning";
-import { leavingHosts, nodeNamesOf } from "./roster";
+import { earlierRejoins, nodeNamesOf } from "./roster";
 
 export interface RemovalPlan {
   readonly drain: Drain | undefined;
@@ -16,59 +17,89 @@ export interface RemovalPlan {
   readonly departure: Departure | undefined;
 }
 
-function leasesOf(use: EtcdUse["leases"], { roster, survey }: HostPlanning): Departure["leases"] {
+function leasesOf(
+  hosts: readonly Host[],
+  use: EtcdUse["leases"],
+  { roster, survey }: HostPlanning,
+): Departure["leases"] {
   if (!use || !survey.etcd) return undefined;
-  const { facts, leaving } = survey;
+  const { facts } = survey;
+  const leaving = nodeNamesOf(hosts);
   const staying = new Set(
     facts.nodes.filter(({ name }) => !leaving.includes(name)).flatMap(({ addresses }) => addresses),
   );
-  const addresses = leavingHosts(roster).flatMap(
-    ({ nodeName, nodeIp }) => roster.nodes.get(nodeName)?.addresses ?? nodeIp,
-  );
+  const addresses = hosts.flatMap(({ nodeName, nodeIp }) => roster.nodes.get(nodeName)?.addresses ?? nodeIp);
   const holding = addresses.filter((address) => !staying.has(address)).map(use.text);
   return holding.length > 0 ? { ...etcdWork(survey.etcd, survey), prefix: use.prefix, holding } : undefined;
 }
 
-function announce({ roster: { removed, rejoined, dead }, survey: { findings } }: HostPlanning): void {
+export function announceRemovals(batches: readonly Batch[], { roster, survey: { findings } }: HostPlanning): void {
+  const { removed, rejoined, restored, dead } = roster;
   const say = (verb: string, hosts: readonly Host[], what: string): void => {
     if (hosts.length > 0) findings.warn(`${verb}: ${listOf(namesOf(hosts))}; ${what}. This cannot be undone.`);
   };
   const reset = "drained, reset over SSH and deleted from the cluster, with the data in pods' own folders";
+  const asked = rejoined.filter((host) => !restored.includes(host));
   say("remove", removed, reset);
-  say("rejoin", rejoined, `${reset}, and then joined anew`);
+  say("rejoin", asked, `${reset}, and then joined anew`);
+  say("rejoin", restored, "its removal was reverted after its kubelet had stopped, so it is reset and joined anew");
   say("remove", dead, "dead, so deleted from the cluster with all pods, and not connected to");
+
+  const leaving = batches.filter((batch) => batch.leaving.length > 0);
+  if (leaving.length > 1) {
+    const order = leaving.map((batch) => listOf(namesOf(batch.leaving)));
+    findings.announce(
+      `hosts: they leave in ${leaving.length} batches, and a failure stops the rest: ${listOf(order, "; ")}.`,
+    );
+  }
+  const patient = leaving.find(({ waitsForAll }) => waitsForAll);
+  if (patient?.awaited.length) {
+    findings.announce(`hosts: admitted nodes leave only once these are admitted: ${listOf(patient.awaited)}.`);
+  }
 }
 
-export function planRemoval(leases: EtcdUse["leases"], planning: HostPlanning): RemovalPlan {
+/** @param index The batch's place in the run. */
+export function planRemoval(
+  { leaving, awaited }: Batch,
+  index: number,
+  leases: EtcdUse["leases"],
+  planning: HostPlanning,
+): RemovalPlan {
   const { roster, ledger, logins, terms, settingsOf, survey } = planning;
-  const resetting = [...roster.removed, ...roster.rejoined];
-  const leaving = new Map(leavingHosts(roster).map((host) => [host.nodeName, host]));
-  announce(planning);
-
+  const resetting = leaving.filter(({ state }) => state !== "dead");
   const commandFor = (host: Host): HostCommand => {
-    const login = resetting.includes(host) ? logins.to(host) : undefined;
+    const login = logins.to(host);
     const node = roster.nodes.get(host.nodeName);
     return { name: host.name, work: login && { login, script: resetScript(host, settingsOf(host), terms, node) } };
   };
-  // For as long as the stack still asks for the reset, or the next run would show the resource's deletion.
-  const isSettled = ({ nodeName, state, rejoin }: Host): boolean =>
-    (state === "removed" || rejoin !== undefined) && roster.records.get(nodeName)?.wasReset === true;
   const nodes = resetting
     .filter(({ nodeName }) => roster.nodes.has(nodeName))
     .map((host) => ({ node: host.nodeName, timeoutMs: settingsOf(host).drainTimeout * 1000 }));
-  const records = ledger.change([...leaving.keys()], (node, { rejoins = [] }) => {
-    const { rejoin, state } = leaving.get(node) ?? {};
+  const byNode = new Map(leaving.map((host) => [host.nodeName, host]));
+  const records = ledger.change([...byNode.keys()], (node) => {
+    const { rejoin, state } = byNode.get(node) ?? {};
+    // A host that leaves with a new value has nothing left to reset when it returns.
+    const value = rejoin !== undefined && state !== "dead" ? [rejoin] : [];
     return {
       stage: undefined,
       place: undefined,
-      // A host that leaves with a new value has nothing left to reset when it returns.
-      rejoins: [...new Set([...rejoins, ...(rejoin !== undefined && state !== "dead" ? [rejoin] : [])])],
-      ...(nodeNamesOf(resetting).includes(node) && { wasReset: true }),
+      batch: index > 0 ? index : undefined,
+      rejoins: [...new Set([...(earlierRejoins(roster, node) ?? []), ...value])],
+      ...(state !== "dead" && { wasReset: true }),
     };
   });
   return {
-    drain: nodes.length > 0 ? { nodes } : undefined,
-    resets: roster.hosts.filter((host) => resetting.includes(host) || isSettled(host)).map(commandFor),
-    departure: leaving.size > 0 ? { ...workTerms(survey), records, leases: leasesOf(leases, planning) } : undefined,
+    drain: nodes.length + awaited.length > 0 && leaving.length > 0 ? { nodes, awaited } : undefined,
+    resets: resetting.map(commandFor),
+    departure:
+      leaving.length > 0 ? { ...workTerms(survey), records, leases: leasesOf(leaving, leases, planning) } : undefined,
   };
+}
+
+/** The resets of earlier runs keep their resources, or the next run would show their deletion. */
+export function idleResets({ roster, ledger }: HostPlanning): HostCommand[] {
+  const due = new Set([...roster.removed, ...roster.rejoined]);
+  const isKept = ({ nodeName, state, rejoin }: Host): boolean =>
+    state === "removed" || rejoin !== undefined || ledger.get(nodeName)?.wasReset === true;
+  return roster.hosts.filter((host) => !due.has(host) && isKept(host)).map(({ name }) => ({ name, work: undefined }));
 }

@@ -42,6 +42,6 @@ put_back
 
 clear_traces
 [[ ! -L $kube/node-kubeconfig.yaml ]] || rm "$kube/node-kubeconfig.yaml"
-rm -rf "$ca" "$cluster_ca" "$etc"/modules-load.d/weft-*.conf "$store"/{etcd,files,kubelet.conf.before}
+rm -rf "$ca" "$cluster_ca" "$etc"/modules-load.d/weft-*.conf "$etc/tmpfiles.d/weft-join.conf" "$store"/{etcd,files,kubelet.conf.before}
 rm "$mark"
 say "reset"

@@ -1,7 +1,8 @@
 // What each listed host is due for.
 import type { Facts } from "../../cluster/facts";
 import { type HostRecords, hostRecordsAmong } from "../../cluster/host-records";
-import { labels } from "../../cluster/marks";
+import { annotations, labels } from "../../cluster/marks";
+import { rejoinsOn } from "../../cluster/node-marks";
 import type { NodeFacts } from "../../cluster/nodes";
 import { type Host, isWorker } from "../config/hosts";
 
@@ -17,6 +18,10 @@ export interface Roster {
   readonly removed: readonly Host[];
   readonly rejoined: readonly Host[];
   readonly dead: readonly Host[];
+  /** Those of `rejoined` that a removal has reset, before the stack took that back. */
+  readonly restored: readonly Host[];
+  /** They are due, and this run leaves them as they are. */
+  readonly putOff: readonly Host[];
 }
 
 export function addressesOf({ address, nodeIp }: Host): string[] {
@@ -44,6 +49,16 @@ function failedBefore(records: HostRecords, nodes: Roster["nodes"]): Set<string>
   return new Set([...queue.slice(0, started + 1), ...retried].filter((name) => !nodes.has(name)));
 }
 
+/** The `rejoin` values that a host has had, by its record or its Node. Unset if neither is there to say. */
+export function earlierRejoins(
+  { nodes, records }: Pick<Roster, "nodes" | "records">,
+  name: string,
+): string[] | undefined {
+  const [node, record] = [nodes.get(name), records.get(name)];
+  const noted = node && rejoinsOn(node);
+  return (record ?? noted) && [...new Set([...(record?.rejoins ?? []), ...(noted ?? [])])];
+}
+
 /** A worker is due to join only when the cluster has no Node of its name, or when it has a new `rejoin` value. */
 export function takeRoster(hosts: readonly Host[], facts: Facts): Roster {
   const nodes = new Map(facts.nodes.map((node) => [node.name, node]));
@@ -52,9 +67,16 @@ export function takeRoster(hosts: readonly Host[], facts: Facts): Roster {
   const removed = hosts.filter((host) => host.state === "removed" && isKnown(host));
   const dead = hosts.filter((host) => host.state === "dead" && isKnown(host));
   const present = hosts.filter(({ state }) => state === "present");
-  const rejoined = present.filter(
-    ({ nodeName, rejoin }) => rejoin !== undefined && !records.get(nodeName)?.rejoins?.includes(rejoin),
-  );
+  // A host that the cluster does not know just joins: nothing shows that its value is new.
+  const asks = (host: Host): boolean =>
+    host.rejoin !== undefined &&
+    isKnown(host) &&
+    !earlierRejoins({ nodes, records }, host.nodeName)?.includes(host.rejoin);
+  const restored = present.filter((host) => {
+    const node = nodes.get(host.nodeName);
+    return node?.health === "down" && annotations.drained in node.annotations && !asks(host);
+  });
+  const rejoined = [...present.filter(asks), ...restored];
 
   const missing = present.filter((host) => isWorker(host) && !nodes.has(host.nodeName) && !rejoined.includes(host));
   const failed = failedBefore(records, nodes);
@@ -73,7 +95,15 @@ export function takeRoster(hosts: readonly Host[], facts: Facts): Roster {
     removed,
     rejoined,
     dead,
+    restored,
+    putOff: [],
   };
+}
+
+/** The same roster for a run that joins and removes nobody. */
+export function withAllPutOff(roster: Roster): Roster {
+  const putOff = [...new Set([...roster.first, ...roster.late, ...leavingHosts(roster)])];
+  return { ...roster, first: [], late: [], retried: [], removed: [], rejoined: [], dead: [], restored: [], putOff };
 }
 
 export function leavingHosts({ removed, rejoined, dead }: Roster): Host[] {

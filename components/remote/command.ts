@@ -1,14 +1,12 @@
-import { remote, type types } from "@pulumi/command";
+import { randomUUID } from "node:crypto";
+import { remote } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { Target } from "../target/open";
+import { refuseIfSkipped } from "../target/skipped";
 import { unknownOutput } from "../target/unknown";
-import { type HostScript, invocation } from "./invocation";
-import type { Hop, Login } from "./logins";
-
-/** The provider retries a wrong host key as patiently as a refused port, ten times unless told. */
-const dialRetries = 3;
-/** sshd drops some connections when more than ten arrive together, as they do at a bastion. */
-const bastionDialRetries = 6;
+import { connectionTo, requireAnswer } from "./connection";
+import { type HostScript, invocation, words } from "./invocation";
+import type { Login } from "./logins";
 
 export interface HostWork<Way = Login> {
   readonly login: Way;
@@ -20,48 +18,72 @@ export interface PipedWork extends HostWork {
   readonly piped: pulumi.Output<string>;
 }
 
-/** Field by field, because the provider prints a connection that has a field too many, key and all. */
-function connectionTo(hop: Hop, dialErrorLimit: number): types.input.remote.ProxyConnectionArgs {
-  const { host, port, user, privateKey, privateKeyPassword, password, hostKey } = hop;
-  return { host, port, user, privateKey, privateKeyPassword, password, hostKey, dialErrorLimit };
+type Work = HostWork<Login | pulumi.Output<Login>> | PipedWork;
+
+interface Placement {
+  readonly parent: pulumi.Resource;
+  readonly dependsOn: pulumi.Resource[];
+  /** The host's name, if the Command always goes to the same one. */
+  readonly host?: string;
 }
 
-function inputsFor(
-  login: Login,
-  script: HostScript,
-): { connection: types.input.remote.ConnectionArgs; command: string; stdin: string } {
-  const proxy = login.bastion && connectionTo(login.bastion, bastionDialRetries);
-  // Behind a bastion it would retry on a tunnel that is closed, and report that in place of the real reason.
-  return { ...invocation(script, login), connection: { ...connectionTo(login, proxy ? 0 : dialRetries), proxy } };
+const fixed = { logging: "stdout", addPreviousOutputInEnv: false } as const;
+const additionalSecretOutputs = ["stdin"];
+
+/** It ignores all its inputs, so it needs no credentials, and a new key, user or bastion runs nothing. */
+function idleCommand(name: string, opts: Placement): remote.Command {
+  const ignoreChanges = ["connection", "create", "stdin", ...Object.keys(fixed)];
+  const args = { ...fixed, connection: { host: "unused.invalid" } };
+  return new remote.Command(name, args, { ...opts, additionalSecretOutputs, ignoreChanges });
+}
+
+/** The login, once the Command's turn has come and its host has been seen to answer. */
+function onceAnswered(login: Work["login"], { afterword }: Target, { dependsOn }: Placement): pulumi.Output<Login> {
+  const given = pulumi.output<unknown>(login) as pulumi.Output<Login>;
+  if (pulumi.runtime.isDryRun()) return given;
+  return given.apply(async (one) => {
+    await Promise.all(dependsOn.map(({ urn }) => new Promise((resolve) => urn.apply(resolve))));
+    await requireAnswer(one, afterword);
+    return one;
+  });
+}
+
+function dueCommand(name: string, target: Target, work: Work, opts: Placement): remote.Command {
+  const piped = "piped" in work ? work.piped : undefined;
+  const script = {
+    ...work.script,
+    args: [...work.script.args, ...(piped ? [] : words({ afterword: target.afterword }))],
+  };
+  const run = randomUUID();
+  const login = onceAnswered(work.login, target, opts);
+  const { command, stdin } = login.apply((one) => invocation(script, one, run));
+  const args = {
+    ...fixed,
+    ...(piped && { logging: "none" as const }),
+    connection: login.apply(connectionTo),
+    create: target.isUnseen ? unknownOutput() : command,
+    stdin: pulumi.secret(pulumi.concat(stdin, piped ?? "")),
+  };
+  const resource = new remote.Command(name, args, { ...opts, additionalSecretOutputs });
+  refuseIfSkipped(resource, name, run);
+  return resource;
 }
 
 /**
- * The only place that makes a remote Command. Without `work` it keeps the resource and ignores all its inputs, so it
- * needs no credentials, and a new key, user or bastion runs nothing. It never has a `delete`.
+ * The only place that makes a remote Command. It never has a `delete`.
+ *
+ * State keeps the inputs of a Command that has run. So work with a password or a token of the stack's goes to a second
+ * Command, which is deleted when the stack no longer has those.
  */
 export function declareHostCommand(
   name: string,
-  { isUnseen }: Target,
-  work: HostWork<Login | pulumi.Output<Login>> | PipedWork | undefined,
-  opts: pulumi.CustomResourceOptions,
+  target: Target,
+  work: Work | undefined,
+  opts: Placement,
 ): remote.Command {
-  const piped = work && "piped" in work ? work.piped : undefined;
-  const fixed = { logging: piped ? "none" : "stdout", addPreviousOutputInEnv: false } as const;
-  const secretOpts = { ...opts, additionalSecretOutputs: ["stdin"] };
-  if (!work) {
-    const ignoreChanges = ["connection", "create", "stdin", ...Object.keys(fixed)];
-    return new remote.Command(
-      name,
-      { ...fixed, connection: { host: "unused.invalid" } },
-      { ...secretOpts, ignoreChanges },
-    );
-  }
-  const { login, script } = work;
-  const given = pulumi.Output.isInstance<Login>(login)
-    ? login.apply((one) => inputsFor(one, script))
-    : inputsFor(login, script);
-  const { connection, command, stdin } = given;
-  const create = isUnseen ? unknownOutput() : command;
-  const args = { ...fixed, connection, create, stdin: pulumi.secret(pulumi.concat(stdin, piped ?? "")) };
-  return new remote.Command(name, args, secretOpts);
+  const { hostsWithSecrets } = target;
+  const hasSecrets = opts.host === undefined ? hostsWithSecrets.size > 0 : hostsWithSecrets.has(opts.host);
+  if (hasSecrets) idleCommand(name, opts);
+  const own = hasSecrets ? `${name}:secrets` : name;
+  return work ? dueCommand(own, target, work, opts) : idleCommand(own, opts);
 }

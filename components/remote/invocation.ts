@@ -48,10 +48,14 @@ function readScript(file: string): string {
   );
 }
 
-/** What to send over SSH to run a script as root. The provider would let it run for ever. */
+/**
+ * What to send over SSH to run a script as root. The provider would let it run for ever.
+ * @param run A random line, which makes Pulumi run the script again even if nothing else has changed.
+ */
 export function invocation(
   { file, args, input, timeoutSeconds }: HostScript,
   { user, sudoPassword }: Pick<Login, "user" | "sudoPassword">,
+  run: string = randomUUID(),
 ): { command: string; stdin: string } {
   const password = user === "root" ? undefined : sudoPassword;
   const sudo = password === undefined ? ["sudo", "-n"] : ["bash", "-c", sudoWithPassword, "sudo"];
@@ -61,7 +65,6 @@ export function invocation(
     ...within(timeoutSeconds),
     ...["bash", "-c", loader, basename(file), ...args],
   ];
-  // The random line makes Pulumi run the script again, even if nothing else has changed.
-  const preamble = `${password ?? ""}\n${randomUUID()}`;
+  const preamble = `${password ?? ""}\n${run}`;
   return { command: line.map(quote).join(" "), stdin: [preamble, readScript(file), input].join("\0") };
 }

@@ -9,7 +9,7 @@ import type { Lack } from "./lacks";
 import { type PrivateKey, readPrivateKey } from "./private-key";
 import type { Bastion, SshSettings } from "./settings";
 
-/** One SSH connection, in the provider's words. */
+/** One SSH connection. */
 export interface Hop extends Partial<PrivateKey> {
   readonly host: string;
   readonly port: number;

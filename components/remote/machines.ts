@@ -4,6 +4,7 @@ import { settingPath } from "../config/findings";
 import { type Host, hostsSchema } from "../config/hosts";
 import { etcdOf } from "../etcd/plan";
 import { etcdSchema, type EtcdSettings } from "../etcd/settings";
+import type { JoinSettings } from "../node-join/settings";
 import { Logins } from "./logins";
 import { sshSchema, type SshSettings } from "./settings";
 
@@ -20,6 +21,25 @@ export interface MachineSettings {
   readonly hosts: readonly Host[];
   readonly ssh: SshSettings;
   readonly etcd?: EtcdSettings | undefined;
+}
+
+/** The names of the hosts whose Commands would hold a password or a join token of the stack's. */
+export function hostsWithSecrets({
+  hosts = [],
+  ssh,
+  join,
+}: Partial<MachineSettings> & { readonly join?: JoinSettings }): Set<string> {
+  const hasSecrets = (host: Host): boolean => {
+    const { password, sudoPassword, bastion } = { ...ssh, ...host.ssh };
+    const own = [
+      password,
+      sudoPassword,
+      typeof bastion === "object" ? bastion.password : undefined,
+      host.join.token ?? join?.token,
+    ];
+    return own.some((secret) => secret !== undefined);
+  };
+  return new Set(hosts.filter(hasSecrets).map(({ name }) => name));
 }
 
 export function surveyMachines(

@@ -1,3 +1,5 @@
+import { createRequire } from "node:module";
+import type * as sshpk from "sshpk";
 import { unknownCredential } from "../config/credentials";
 import { readIfPossible } from "../config/files";
 import type { Problem } from "../config/findings";
@@ -8,10 +10,16 @@ export interface PrivateKey {
   readonly privateKeyPassword?: string | undefined;
 }
 
-function needsPassphrase(key: string): boolean {
-  const [, body] = /BEGIN OPENSSH PRIVATE KEY-----([^-]+)/.exec(key) ?? [];
-  // The format begins with its own name and then the cipher's.
-  return body ? !Buffer.from(body, "base64").subarray(15, 23).includes("none") : key.includes("ENCRYPTED");
+/** Opening a key with a passphrase is slow by design, and every host asks for the same one. */
+const opened = new Map<string, sshpk.PrivateKey>();
+
+/** Throws if the key or its passphrase is wrong. */
+export function openKey(text: string, passphrase: string | undefined): sshpk.PrivateKey {
+  const { parsePrivateKey } = createRequire(__filename)("sshpk") as typeof sshpk;
+  const id = JSON.stringify([text, passphrase]);
+  const key = opened.get(id) ?? parsePrivateKey(text, "auto", { passphrase });
+  opened.set(id, key);
+  return key;
 }
 
 type Unusable = Omit<Problem, "path"> & Partial<Pick<Lack, "lacking">>;
@@ -33,11 +41,20 @@ export function readPrivateKey(given: string, passphrase: string | undefined): P
   if (!key.includes("PRIVATE KEY")) {
     return { value, reason: "That is not a private key.", remedy: "Give the file without .pub." };
   }
-  const isLocked = needsPassphrase(key);
-  if (isLocked && passphrase === undefined) {
-    const remedy = "Set `passphrase` beside it as a secret, or add the key to an SSH agent and leave this setting out.";
-    return { value, reason: "The key has a passphrase.", remedy };
+  const privateKey = `${key.replaceAll("\r", "").trim()}\n`;
+  try {
+    if (passphrase !== unknownCredential) openKey(privateKey, passphrase);
+    return { privateKey, privateKeyPassword: passphrase };
+  } catch (error) {
+    const orAgent = "or add the key to an SSH agent and leave this setting out.";
+    if ((error as Error).name === "KeyEncryptedError") {
+      return {
+        value,
+        reason: "The key has a passphrase.",
+        remedy: `Set \`passphrase\` beside it as a secret, ${orAgent}`,
+      };
+    }
+    const reason = `The key is damaged or of a kind that Weft cannot read${passphrase === undefined ? "" : ", or the passphrase is wrong"}.`;
+    return { value, reason, remedy: `Give an Ed25519, ECDSA or RSA key, ${orAgent}` };
   }
-  // The provider refuses a passphrase for a key that has none.
-  return { privateKey: `${key.replaceAll("\r", "").trim()}\n`, privateKeyPassword: isLocked ? passphrase : undefined };
 }

@@ -14,9 +14,12 @@ import { declareUninstall } from "../uninstall/declare";
 import { planUninstall, unheard, type UninstallPlan } from "../uninstall/plan";
 import { refuseUnfinishedRemoval } from "../uninstall/refusals";
 import { type NetworkState, type StateArgs, withState } from "../uninstall/settings";
+import { afterRepair, declareRecord } from "./declare";
 import { type AgentPlan, isDue } from "./plan";
 import { declareProbe } from "./probe";
-import { planProbe, planWithoutProbe } from "./probe-plan";
+import { nobodyJoins, planProbe, planWithoutProbe } from "./probe-plan";
+import { planRecord } from "./record-plan";
+import { withLostObjects } from "./repair-plan";
 import { type RolloutArgs, rolloutSchema } from "./settings";
 import { type Rollouts, rolloutsAfter } from "./status";
 
@@ -76,7 +79,7 @@ function planAlone<Settings, Plan extends PluginPlan>(
     survey.findings.skip("traffic", "the cluster has no pod network yet");
     return { whole, probe: planWithoutProbe(outline.agents, survey) };
   }
-  return { whole, probe: planProbe(outline.agents, { first: [], late: [] }, survey, outline.probing).first };
+  return { whole, probe: planProbe(outline.agents, nobodyJoins, survey, outline.probing).first };
 }
 
 /**
@@ -102,20 +105,27 @@ async function buildAgent<Settings, Plan extends PluginPlan>(
   };
   const given = Object.entries(args);
   const own = Object.fromEntries(given.filter(([key]) => !(key in shape)));
-  const { target, plan } = await openCluster(name, parent, {
+  const { target: claimed, plan } = await openCluster(name, parent, {
     schema: schemaFor(kind, shape),
     args: { ...Object.fromEntries(given.filter(([key]) => key in shape)), [kind.part]: own },
     parts: [kind.part],
     inspect: async ({ own: settings }, api, facts) => (await kind.inspect?.(settings, api, facts)) ?? {},
-    plan: (settings, found) => planAlone(kind, settings, found),
+    plan: (settings, found) => planAlone(kind, settings, withLostObjects(found, [kind.part])),
   });
   const { uninstall } = plan;
   if (uninstall) {
-    const step = declareUninstall(name, new Planned(target, uninstall), { parent, after: [] });
-    return rolloutsAfter(step, { target, plans: [], changes: uninstall.work !== undefined, removed: uninstall.plugin });
+    const step = declareUninstall(name, new Planned(claimed, uninstall), { parent, after: [] });
+    return rolloutsAfter(step, {
+      target: claimed,
+      plans: [],
+      changes: uninstall.work !== undefined,
+      removed: uninstall.plugin,
+    });
   }
   const { agents } = outlineOf(plan.whole);
+  const target = afterRepair(name, claimed, agents, parent);
   const after = kind.declare(name, new Planned(target, plan.whole), parent);
+  declareRecord(name, target, planRecord(agents, [kind.part], target.facts), { parent, after });
   const probe = declareProbe(`${name}-probe`, target, plan.probe, { parent, after });
   return rolloutsAfter(probe, { target, plans: agents, changes: agents.some(isDue) });
 }

@@ -1,9 +1,10 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { StepName } from "../../cluster/steps/catalogue";
+import type { Recording } from "../../cluster/steps/repair";
 import { declareObject } from "../kube/declare";
 import type { KubeObject } from "../kube/objects";
 import { declareHostCommand } from "../remote/command";
-import type { Planned } from "../target/open";
+import type { Planned, Target } from "../target/open";
 import { declareStep, type Step } from "../target/step";
 import type { AgentPlan } from "./plan";
 import { versionedConfigMaps } from "./standing";
@@ -42,7 +43,7 @@ export function declareAgent(
     dependsOn: pulumi.Resource[],
   ): pulumi.Resource[] => [declareStep(`${name}-${key}`, target, own, { parent, dependsOn })];
 
-  let start = [target.claim, ...earlier];
+  let start = [target.start, ...earlier];
   if (agent.cutover) start = step("check", { step: "checkCutover", input: plan.cutoverCheck }, start);
   const namespaces = declareAll(({ kind }) => kind === "Namespace", start);
   const isPlain = (object: KubeObject): boolean =>
@@ -74,4 +75,32 @@ export function declareAgent(
   if (!agent.shares) return [daemonSet];
   const after = step("after", { step: "changeShared", input: plan.shares.after }, [daemonSet]);
   return [...after, ...declareAll(({ kind }) => kind === "Deployment", after)];
+}
+
+/** Puts back what someone has changed, for all agents at once, since each one's gate needs the others. The rest of the run follows it. */
+export function afterRepair(
+  name: string,
+  target: Target,
+  plans: readonly AgentPlan[],
+  parent: pulumi.Resource,
+): Target {
+  const repairs = plans.flatMap(({ repair }) => repair ?? []);
+  const secret = plans.some(({ agent }) => agent.inherited);
+  const step = { step: "repair", input: repairs.length > 0 ? repairs : undefined, secret } as const;
+  return { ...target, start: declareStep(`${name}-repair`, target, step, { parent, dependsOn: target.start }) };
+}
+
+export function declareRecord(
+  name: string,
+  target: Target,
+  input: Recording | undefined,
+  { parent, after }: { parent: pulumi.Resource; after: readonly pulumi.Resource[] },
+): void {
+  const secret = input?.agents.some(({ isInherited }) => isInherited);
+  declareStep(
+    `${name}-installed`,
+    target,
+    { step: "record", input, secret },
+    { parent, dependsOn: [target.start, ...after] },
+  );
 }

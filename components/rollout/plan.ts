@@ -1,4 +1,5 @@
-import { agentOf, type LiveAgent, liveAgent, probedRevision } from "../../cluster/agents";
+import { agentOf, type LiveAgent, liveAgent } from "../../cluster/agents";
+import { withLaggards } from "../../cluster/drift/lost";
 import { nameOf } from "../../cluster/jobs/host-jobs";
 import { labels } from "../../cluster/marks";
 import { namesOf } from "../../cluster/nodes";
@@ -9,6 +10,7 @@ import type { CutoverCheck } from "../../cluster/steps/cutover";
 import type { Definitions } from "../../cluster/steps/definitions";
 import type { EtcdSeed, EtcdWork } from "../../cluster/steps/etcd-data";
 import type { Installation } from "../../cluster/steps/install";
+import type { Repair } from "../../cluster/steps/repair";
 import type { Undo, Wave } from "../../cluster/steps/roll";
 import { count } from "../../cluster/wording";
 import { checkNodeCount } from "../checks/size";
@@ -21,10 +23,11 @@ import type { Agent } from "./agent";
 import { planDefinitions } from "./definitions-plan";
 import { marked } from "./marking";
 import { policyFor, policyForChange, withGateFor, workTerms } from "./policy";
-import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits } from "./refusals";
+import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits, refuseUnknownPast } from "./refusals";
+import { planRepair, type RepairPlan } from "./repair-plan";
 import { describeChange, describeSettings } from "./sentences";
 import { planShares, type SharesPlan } from "./shares-plan";
-import { driftOf, hasWorked, isHandingOver, revisionOf, settledSettings, versionedConfigMaps } from "./standing";
+import { hasWorked, isHandingOver, revisionOf, settledSettings, versionedConfigMaps } from "./standing";
 import { isReverted, planUndo } from "./undo-plan";
 import { planWaves, type Waves } from "./waves-plan";
 
@@ -32,6 +35,7 @@ import { planWaves, type Waves } from "./waves-plan";
 export interface AgentPlan {
   /** With Weft's marks on all its objects. */
   readonly agent: Agent;
+  readonly repair?: Repair | undefined;
   readonly cutoverCheck: CutoverCheck | undefined;
   readonly definitions: Definitions | undefined;
   readonly seed?: (EtcdWork & EtcdSeed) | undefined;
@@ -44,14 +48,16 @@ export interface AgentPlan {
   readonly heldBack?: Agent["daemonSet"] | undefined;
   /** Its rollout has reached every node in an earlier run, which then failed. */
   readonly awaitsLastProbe?: boolean;
+  /** The run ends before the rollout's last wave. */
+  readonly isStopped?: boolean;
   readonly exclude: readonly string[];
 }
 
-export function isDue({ shares, install, undo, waves, awaitsLastProbe }: AgentPlan): boolean {
-  return [shares.before, install, undo, ...waves, shares.after, awaitsLastProbe].some(Boolean);
+export function isDue({ repair, shares, install, undo, waves, awaitsLastProbe }: AgentPlan): boolean {
+  return [repair, shares.before, install, undo, ...waves, shares.after, awaitsLastProbe].some(Boolean);
 }
 
-function editionOf(agent: Agent): Edition {
+export function editionOf(agent: Agent): Edition {
   return { daemonSet: asDeclared(agent.daemonSet), configMaps: versionedConfigMaps(agent).map(asDeclared) };
 }
 
@@ -84,24 +90,22 @@ function withHandoverLabel(agent: Agent, { facts }: Survey): Agent {
 }
 
 function planCreation(agent: Agent, survey: Survey): Installation {
-  const { facts, findings } = survey;
   checkNodeCount(survey);
-  const revision = revisionOf(agent);
-  findings.announce(
+  refuseUnknownPast(agent, survey);
+  survey.findings.announce(
     `${agent.name}: installed on ${agent.where ?? "every node"} (${describeSettings(agent.settings)}).`,
   );
-  if (facts.nodes.some((node) => (probedRevision(agent.name, node) ?? revision) !== revision)) {
-    findings.warn(
-      `The ${agent.name} that was deleted had other settings. All nodes change at once, and running pods keep the old ones.`,
-    );
-  }
   return { ...editionOf(agent), action: "create" };
 }
 
 /** A first install that failed can be corrected without a rollout: there is nothing to keep up or go back to. */
-function planCorrection(agent: Agent, live: LiveAgent, { facts, findings }: Survey): Installation | undefined {
-  const what =
-    live.revision === revisionOf(agent) ? driftOf(agent, live, facts) : describeChange(live.settings, agent.settings);
+function planCorrection(
+  agent: Agent,
+  live: LiveAgent,
+  drift: string | undefined,
+  { findings }: Survey,
+): Installation | undefined {
+  const what = live.revision === revisionOf(agent) ? drift : describeChange(live.settings, agent.settings);
   if (what === undefined) return undefined;
   const pods = count(live.daemonSet.status?.currentNumberScheduled ?? 0, "node");
   const reason = agent.idleBecause ?? "none has passed the probe with it";
@@ -112,10 +116,14 @@ function planCorrection(agent: Agent, live: LiveAgent, { facts, findings }: Surv
 /** What happens on the nodes. */
 type NodesPlan = Pick<AgentPlan, "install" | "undo"> & Waves;
 
-function planNodes(agent: Agent, policy: Policy, survey: Survey, adoption: Agent | undefined): NodesPlan {
+interface Past extends RepairPlan {
+  readonly adoption: Agent | undefined;
+}
+
+function planNodes(agent: Agent, policy: Policy, { repair, drift, adoption }: Past, survey: Survey): NodesPlan {
   const { facts, findings } = survey;
   const live = liveAgent(facts, agent.name);
-  const journal = journalAmong(facts.configMaps, agent.name);
+  const journal = withLaggards(journalAmong(facts.configMaps, agent.name), repair?.behind ?? []);
   const idle = {
     install: undefined,
     undo: undefined,
@@ -135,7 +143,7 @@ function planNodes(agent: Agent, policy: Policy, survey: Survey, adoption: Agent
   const mayServe = agent.inherited ?? agent.handover ?? agent.removed ?? journal.rollout;
   if (!from && !agent.handover && !agent.removed) return { ...idle, install: planCreation(agent, survey) };
   if (live && !mayServe && (agent.idleBecause !== undefined || !hasWorked(facts, agent.name))) {
-    return { ...idle, install: planCorrection(agent, live, survey) };
+    return { ...idle, install: planCorrection(agent, live, drift, survey) };
   }
 
   if (adopted) {
@@ -146,7 +154,6 @@ function planNodes(agent: Agent, policy: Policy, survey: Survey, adoption: Agent
     refuseSplits(agent, from, survey);
     refuseEvictions(agent, from, survey);
   }
-  const drift = live && driftOf(agent, live, facts);
   const own = policyForChange(withGateFor(policy, survey), `${agent.name}-${revisionOf(agent) ?? ""}`, survey);
   return {
     ...planWaves({ agent, change: changeTo(agent, from), from, journal, drift, policy: own }, survey),
@@ -182,10 +189,13 @@ export function planAgent(described: Agent, survey: Survey, adoption?: Agent): A
   const isNew =
     !agent.inherited && !hasWorked(facts, agent.name) && !journalAmong(facts.configMaps, agent.name).rollout;
   const cutoverCheck = planCutoverCheck(agent, policy, survey);
-  const { stopped, skipped, ...nodes } = planNodes(agent, policy, survey, adoption);
+  const { repair, drift } = planRepair(agent, survey);
+  const { stopped, skipped, ...nodes } = planNodes(agent, policy, { repair, drift, adoption }, survey);
   const serving = !isNew || cutoverCheck !== undefined;
   return {
     agent,
+    repair: repair && { ...repair, ...(isNew && { behind: [] }), rolls: nodes.waves.some(Boolean) },
+    isStopped: stopped || nodes.heldBack !== undefined,
     cutoverCheck,
     definitions: planDefinitions(agent, survey),
     ...(isNew && planSeed(agent, survey)),

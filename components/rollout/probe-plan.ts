@@ -5,14 +5,23 @@ import { namesOf } from "../../cluster/nodes";
 import { tolerates } from "../../cluster/placement";
 import type { Verification } from "../../cluster/steps/verify";
 import { listOf } from "../../cluster/wording";
-import { type Arrivals, stayingNodes, type Survey } from "../checks/survey";
+import { stayingNodes, type Survey } from "../checks/survey";
 import { type Findings, settingPath } from "../config/findings";
 import { checkOverrides, remindOfPullSecrets } from "../images/checks";
+import type { HostsPlan } from "../node-join/plan";
 import { type AgentPlan, isDue } from "./plan";
 import { checkProbeTolerates, probeSettings } from "./policy";
 
-/** One step after each round of joins, so that no node waits for a join that has failed before. */
-export type ProbePlan = Readonly<Record<keyof Arrivals, Verification | undefined>>;
+/** One step after the first round of joins and one after each batch, so that no node waits for a join that has failed before. */
+export interface ProbePlan {
+  readonly first: Verification | undefined;
+  readonly batches: readonly (Verification | undefined)[];
+}
+
+/** Who joins and leaves in a run. */
+type Comings = Pick<HostsPlan, "arrivals" | "batches">;
+
+export const nobodyJoins: Comings = { arrivals: { first: [], late: [] }, batches: [] };
 
 /** What a plugin asks of the probe, beyond what follows from its agents. */
 export interface Probing {
@@ -56,13 +65,37 @@ export function planWithoutProbe(agents: readonly AgentPlan[], survey: Survey): 
   return rolls ? { ...verification(agents, survey), postponed: namesOf(survey.facts.nodes) } : undefined;
 }
 
+/** A probe fails the run unless a batch follows that need not wait for it. The last one ends the rollouts. */
+function inSequence(shared: Verification, isDueFirst: boolean, { arrivals, batches }: Comings): ProbePlan {
+  const due = batches.filter(({ leaving, round }) => leaving.length + round.joining.length > 0);
+  const probeBefore = (next: number): Verification => {
+    const [done, coming] = [due.slice(0, next), due.slice(next)];
+    return {
+      ...shared,
+      expected: [...arrivals.first, ...done.flatMap(({ round }) => round.joining)],
+      postponed: [...new Set(coming.flatMap(({ leaving, round }) => [...round.joining, ...leaving]))],
+      lenient: coming[0]?.waitsForAll === false,
+      ...(coming.length > 0 && { completes: [] }),
+    };
+  };
+  const hasProbed = (upTo: number): boolean =>
+    isDueFirst || due.slice(0, upTo).some(({ round }) => round.joining.length > 0);
+  const afterBatch = ({ round, waitsForAll }: Comings["batches"][number], index: number): Verification | undefined => {
+    const next = due[index + 1];
+    const hasLastWord = !next || next.waitsForAll !== waitsForAll;
+    return round.joining.length > 0 || (hasLastWord && hasProbed(index)) ? probeBefore(index + 1) : undefined;
+  };
+  return { first: isDueFirst ? probeBefore(0) : undefined, batches: due.map(afterBatch) };
+}
+
 export function planProbe(
   agents: readonly AgentPlan[],
-  { first, late }: Arrivals,
+  hosts: Comings,
   survey: Survey,
   { afresh = false, foreign }: Probing = {},
 ): ProbePlan {
-  const { facts, findings, leaving } = survey;
+  const { facts, findings } = survey;
+  const { first, late } = hosts.arrivals;
   const joining = [...first, ...late];
   const { gate } = survey.rollout;
   if (joining.length > 0) {
@@ -95,10 +128,5 @@ export function planProbe(
   // The probe is planned last, so by now every image is known.
   checkOverrides(survey);
   if (isDueFirst || late.length > 0) remindOfPullSecrets(agents, survey);
-  const lenient = late.length > 0 || leaving.length > 0;
-  const early = { expected: first, postponed: [...late, ...leaving], lenient, ...(lenient && { completes: [] }) };
-  return {
-    first: isDueFirst ? { ...shared, ...early } : undefined,
-    late: late.length > 0 || (isDueFirst && lenient) ? { ...shared, expected: joining } : undefined,
-  };
+  return inSequence(shared, isDueFirst, hosts);
 }

@@ -9,5 +9,5 @@ export function declareProbe(
   input: Verification | undefined,
   { parent, after }: { parent: pulumi.Resource; after: readonly pulumi.Resource[] },
 ): pulumi.CustomResource {
-  return declareStep(name, target, { step: "verify", input }, { parent, dependsOn: [target.claim, ...after] });
+  return declareStep(name, target, { step: "verify", input }, { parent, dependsOn: [target.start, ...after] });
 }

@@ -1,6 +1,7 @@
 // Changes that no rollout can make safely.
-import { type LiveAgent, runsOn } from "../../cluster/agents";
+import { type LiveAgent, probedRevision, runsOn } from "../../cluster/agents";
 import { placeOf } from "../../cluster/daemon-set";
+import { annotations } from "../../cluster/marks";
 import { namesOf } from "../../cluster/nodes";
 import type { Journal } from "../../cluster/rollout/journal";
 import { listOf } from "../../cluster/wording";
@@ -8,21 +9,33 @@ import { checkFitsConfigMap, dataBytes } from "../checks/size";
 import type { Survey } from "../checks/survey";
 import { settingPath } from "../config/findings";
 import type { Agent } from "./agent";
+import { revisionOf } from "./standing";
 
-export function refuseSplits(
-  { name, settings, fixed = {}, daemonSet }: Agent,
-  from: LiveAgent,
-  { findings }: Survey,
-): void {
+export function refuseSplits({ name, settings, fixed = {} }: Agent, from: LiveAgent, { findings }: Survey): void {
   for (const [key, { path, because }] of Object.entries(fixed)) {
     const [now, wanted] = [from.settings[key], settings[key]];
     if (now === wanted) continue;
     findings.refuse({
       path,
       reason: `This changes the running ${name}: ${key} ${now ?? "unset"} → ${wanted ?? "unset"}. Made node by node it would split the network, because ${because}.`,
-      remedy: `Set it back to what runs. Or, if the cluster can take an outage, first delete DaemonSet ${placeOf(daemonSet)}, and afterwards reboot every node.`,
+      remedy:
+        "Set it back to what runs. Or, if the cluster can take an outage, first uninstall it with weft:network.state: removed.",
     });
   }
+}
+
+/** For a DaemonSet that is gone, with no record of it. Another template would reach all nodes at once, with no way back. */
+export function refuseUnknownPast(agent: Agent, { facts, findings }: Survey): void {
+  const { name, section, daemonSet } = agent;
+  const passed = facts.nodes.flatMap((node) => probedRevision(name, node) ?? []);
+  if (passed.length === 0 || passed.includes(revisionOf(agent) ?? "")) return;
+  findings.refuse({
+    path: settingPath(section),
+    reason: `DaemonSet ${placeOf(daemonSet)} has been deleted, and ran with other settings than the stack has. Weft has no record of those.`,
+    remedy:
+      "Run once with the earlier settings and version, or restore it from a backup.\n" +
+      `To start these on all nodes at once, with no gate: kubectl annotate nodes --all ${annotations.probed(name)}-`,
+  });
 }
 
 /** `OnDelete` does not guard placement: the controller deletes at once a pod that the new template does not want. */

@@ -124,7 +124,7 @@ export const rolloutSchema = section({
    * "100%"]`.
    */
   waves: setting<Amount[], readonly Amount[]>(waves).default([1, "100%"]),
-  /** How many nodes change at a time. A share rounds up. Default: `10%`. */
+  /** How many nodes change, leave or rejoin at a time. A share rounds up. Default: `10%`. */
   maxUnavailable: setting(amount).default("10%"),
   /** The last wave of a run. 0 restarts nothing. `$WEFT_STOP_AFTER_WAVE` overrides it. */
   stopAfterWave: setting(waveNumber).optional(),

@@ -62,7 +62,7 @@ function announce(situation: Situation, behind: readonly NodeFacts[], course: Co
   const parts = [
     headline(situation),
     repairs && behind.length === 0
-      ? "it is put back, and only pods that started from an edit restart"
+      ? "it is put back, and only pods that started from the edit restart"
       : describeCourse(verbFor(situation, behind), course, policy),
     ...(from && isChanged(situation) ? (agent.effects?.(from.settings) ?? []) : []),
   ];

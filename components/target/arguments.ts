@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { listOf } from "../../cluster/wording";
 import { credentialAt, unknownCredential } from "../config/credentials";
 import { type Findings, type Problem, settingPath } from "../config/findings";
+import { limits } from "../config/limits";
 import { isBlank } from "../config/section";
 import { valueIfKnown } from "./unknown";
 
@@ -28,6 +29,8 @@ export interface Arguments {
 function mapOutputs(value: unknown, replace: (given: unknown, path: Path) => unknown, path: Path = []): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (pulumi.Output.isInstance(value) || value instanceof Promise) return replace(value, path);
+  // The parser refuses what lies deeper.
+  if (path.length >= limits.settingsDepth) return value;
   if (Array.isArray(value)) return value.map((item, index) => mapOutputs(item, replace, [...path, index]));
   if (Object.getPrototypeOf(value) !== Object.prototype) return value;
   const entries = Object.entries(value).map(([key, item]) => [key, mapOutputs(item, replace, [...path, key])]);

@@ -7,9 +7,9 @@ import { isClaimed, type Pin, secondStack, wrongCluster } from "../checks/owners
 import { type CommonSettings, type Survey, surveyCluster } from "../checks/survey";
 import { unknownCredential } from "../config/credentials";
 import { Findings } from "../config/findings";
-import type { Host } from "../config/hosts";
 import { parseSettings } from "../config/section";
 import { excuseLacks } from "../remote/lacks";
+import { hostsWithSecrets, type MachineSettings } from "../remote/machines";
 import { awaitArguments, skipUnknown } from "./arguments";
 import { declarePin, readPin } from "./pin";
 import { declareProvider } from "./provider";
@@ -28,7 +28,9 @@ export interface Target extends Connection {
   readonly isUnseen: boolean;
   readonly provider: pulumi.ProviderResource;
   /** Everything that writes depends on this. */
-  readonly claim: pulumi.Resource;
+  readonly start: pulumi.Resource;
+  /** By name. */
+  readonly hostsWithSecrets: ReadonlySet<string>;
 }
 
 /** A component's share of a run that has been checked as a whole. */
@@ -68,7 +70,7 @@ async function admit(name: string, parent: pulumi.Resource, parts: readonly Part
 }
 
 /** The start of every run: config, facts, checks. It declares nothing that writes unless all of them pass. */
-export async function openCluster<Settings extends CommonSettings & { readonly hosts?: readonly Host[] }, Plan>(
+export async function openCluster<Settings extends CommonSettings & Partial<MachineSettings>, Plan>(
   name: string,
   parent: pulumi.Resource,
   { schema, args, parts, inspect, plan }: Opening<Settings, Plan>,
@@ -88,7 +90,7 @@ export async function openCluster<Settings extends CommonSettings & { readonly h
   const facts = isUnseen
     ? newCluster(settings.cluster, settings.hosts)
     : await readCluster(settings, inspect, isSecret);
-  const survey = surveyCluster(settings, facts);
+  const survey = { ...surveyCluster(settings, facts), isPreview: pulumi.runtime.isDryRun() };
   const planned = plan(settings, survey);
   const pin = await (isUnseen ? declarePin(name, undefined, parent) : admit(name, parent, parts, survey));
 
@@ -105,5 +107,8 @@ export async function openCluster<Settings extends CommonSettings & { readonly h
   const input = isClaimed(terms.owner, parts, facts) ? undefined : terms;
   const claim = declareStep(`${name}-claim`, connection, { step: "claim", input, release: terms }, { parent });
   const provider = declareProvider(name, connection, parent);
-  return new Planned({ ...connection, facts, isUnseen, claim, provider }, planned);
+  return new Planned(
+    { ...connection, facts, isUnseen, provider, start: claim, hostsWithSecrets: hostsWithSecrets(settings) },
+    planned,
+  );
 }

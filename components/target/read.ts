@@ -1,6 +1,9 @@
+import { agentsAmong, hasPassedAnywhere } from "../../cluster/agents";
 import { Api, hasStatus } from "../../cluster/api/client";
 import { readServingCertificates } from "../../cluster/api-servers";
-import { type Facts, readFacts } from "../../cluster/facts";
+import { withStoppedKubelets } from "../../cluster/drained-nodes";
+import { readDrift } from "../../cluster/drift/findings";
+import { type Facts, readFacts, readWorkloadUse } from "../../cluster/facts";
 import { Failure } from "../../cluster/failure";
 import type { CommonSettings } from "../checks/survey";
 import { settingPath } from "../config/findings";
@@ -26,11 +29,15 @@ export async function readCluster<Settings extends CommonSettings>(
   try {
     const api = await Api.connect(settings.cluster, apiPatienceMs);
     const facts = await readFacts(api);
-    const [more, servingCertificates] = await Promise.all([
+    const isUnproven = agentsAmong(facts.daemonSets, []).some(({ name }) => !hasPassedAnywhere(name, facts.nodes));
+    const [drift, nodes, hasWorkloads, more, servingCertificates] = await Promise.all([
+      readDrift(api, facts),
+      withStoppedKubelets(api, facts.nodes),
+      isUnproven && readWorkloadUse(api),
       inspect?.(settings, api, facts),
       settings.cluster.apiEndpoint ? readServingCertificates(facts) : undefined,
     ]);
-    return { ...facts, ...more, ...(servingCertificates && { servingCertificates }) };
+    return { ...facts, drift, nodes, hasWorkloads, ...more, ...(servingCertificates && { servingCertificates }) };
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     const { kubeconfig } = settings.cluster;

@@ -4,6 +4,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Access } from "../../cluster/api/kubeconfig";
 import type { StepInput, StepName, StepRequest } from "../../cluster/steps/catalogue";
 import { isMap } from "../config/section";
+import { refuseIfSkipped } from "./skipped";
 import { commandFor } from "./step-command";
 
 export interface Connection {
@@ -14,6 +15,8 @@ export interface Connection {
   readonly isSecret: boolean;
   /** The Output that gave the kubeconfig, if one did. */
   readonly source: pulumi.Output<unknown> | undefined;
+  /** What an error ends with at this point of the run. */
+  readonly afterword?: string | undefined;
 }
 
 /** An input that holds the kubeconfig depends on what that depends on, and is unknown while that is. */
@@ -44,28 +47,34 @@ export function declareStep<Name extends StepName>(
   { step, input, release, secret = false, printsData = false }: Step<Name>,
   opts: pulumi.CustomResourceOptions,
 ): local.Command {
-  const { access, clusterUid } = connection;
+  const { access, clusterUid, afterword } = connection;
+  const run = input && randomUUID();
   const requestWith = (known: unknown): string =>
     JSON.stringify({
       access,
       clusterUid,
-      inputs: { [step]: known, release },
-      run: input && randomUUID(),
+      inputs: { [step]: known ?? release, release },
+      run,
+      afterword,
     } satisfies StepRequest);
   const request = pulumi.Output.isInstance<unknown>(input) ? input.apply(requestWith) : requestWith(input);
   const stdin = withSource<string>(connection, request);
   const hidden = secret || connection.isSecret || hasUserChecks(input);
   const args = {
-    create: input && commandFor(step),
+    // A replacement releases the cluster, and so must claim it again even if that is not due.
+    create: (input ?? release) && commandFor(step),
     delete: release && commandFor("release"),
     stdin: hidden ? pulumi.secret(stdin) : stdin,
     logging: printsData ? "none" : "stdout",
     addPreviousOutputInEnv: false,
   } satisfies local.CommandArgs;
-  return new local.Command(name, args, {
+  const command = new local.Command(name, args, {
     ...opts,
+    deleteBeforeReplace: release && true,
     ignoreChanges: input ? [] : Object.keys(args),
     // Not for an idle step: its output would turn secret while its input stays plain, and the provider would run it for that.
     additionalSecretOutputs: input && hidden ? ["stdin"] : [],
   });
+  if (run) refuseIfSkipped(command, name, run);
+  return command;
 }

@@ -10,6 +10,6 @@ export function declareUninstall(
   { target, plan }: Planned<UninstallPlan>,
   { parent, after }: Placement,
 ): pulumi.CustomResource {
-  const dependsOn = [target.claim, ...after];
+  const dependsOn = [target.start, ...after];
   return declareStep(`${name}-uninstall`, target, { step: "uninstall", input: plan.work }, { parent, dependsOn });
 }

@@ -15,8 +15,6 @@ permissions: {}
 
 env:
   STACK: prod
-  # Also notices that an agent has lost a right. With Contiv set it to false: a refresh would read its Secret.
-  REFRESH: "true"
   PULUMI_VERSION: 3.248.0
   PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
   PULUMI_SKIP_UPDATE_CHECK: "true"
@@ -70,7 +68,7 @@ jobs:
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
-        run: pulumi preview --stack "$STACK" --refresh="$REFRESH" --non-interactive
+        run: pulumi preview --stack "$STACK" --non-interactive
 
   canary:
     if: github.ref == 'refs/heads/main' && (github.event_name == 'push' || github.event_name == 'workflow_dispatch')
@@ -94,7 +92,7 @@ jobs:
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
           SSH_PRIVATE_KEY: ${{ secrets.SSH_PRIVATE_KEY }}
-        # Through an agent the key stays out of Pulumi's state, which a pull request can read.
+        # The stack names no key, so that a preview needs none.
         run: |
           if [[ -n $SSH_PRIVATE_KEY ]]; then
             eval "$(ssh-agent -s)"
@@ -102,7 +100,7 @@ jobs:
             printenv SSH_PRIVATE_KEY | tr -d '\r' | ssh-add -q -
           fi
           unset SSH_PRIVATE_KEY
-          pulumi up --stack "$STACK" --refresh="$REFRESH" --non-interactive --yes --skip-preview
+          pulumi up --stack "$STACK" --non-interactive --yes --skip-preview
       - name: Status
         # 3 is "incomplete", as a rollout is after its canary.
         run: npm run --silent weft -- status || [[ $? == 3 ]]
@@ -147,5 +145,5 @@ jobs:
       - *kubeconfig
       - name: Compare the cluster with the stack
         env: *state
-        run: pulumi preview --stack "$STACK" --refresh="$REFRESH" --non-interactive --expect-no-changes
+        run: pulumi preview --stack "$STACK" --non-interactive --expect-no-changes
       - *status

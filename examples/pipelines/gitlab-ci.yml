@@ -9,8 +9,6 @@ workflow:
 
 variables:
   STACK: prod
-  # Also notices that an agent has lost a right. With Contiv set it to false: a refresh would read its Secret.
-  REFRESH: "true"
   PULUMI_VERSION: 3.248.0
   PULUMI_SKIP_UPDATE_CHECK: "true"
 
@@ -37,14 +35,14 @@ default:
   # Weft bounds each of its steps. A limit that is reached would stop a rollout half-way.
   timeout: 24h
 
-# Through an agent the key stays out of Pulumi's state, which a merge request can read.
+# The stack names no key, so that a preview needs none.
 .up: &up |
   if [[ -n ${SSH_PRIVATE_KEY:-} ]]; then
     eval "$(ssh-agent -s)"
     trap 'ssh-agent -k >/dev/null' EXIT
     { tr -d '\r' <"$SSH_PRIVATE_KEY" && echo; } | ssh-add -q -
   fi
-  pulumi up --stack "$STACK" --refresh="$REFRESH" --non-interactive --yes --skip-preview
+  pulumi up --stack "$STACK" --non-interactive --yes --skip-preview
 
 preview:
   extends: .read
@@ -52,7 +50,7 @@ preview:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   interruptible: true
   script:
-    - pulumi preview --stack "$STACK" --refresh="$REFRESH" --non-interactive
+    - pulumi preview --stack "$STACK" --non-interactive
 
 # Runs this file again as a child pipeline, so that one change holds the lock from its canary to its last node.
 deploy:
@@ -90,5 +88,5 @@ drift:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
-    - pulumi preview --stack "$STACK" --refresh="$REFRESH" --non-interactive --expect-no-changes
+    - pulumi preview --stack "$STACK" --non-interactive --expect-no-changes
     - npm run --silent weft -- status

@@ -54,15 +54,18 @@ rules:
   - apiGroups: [crd.projectcalico.org]
     resources: [ippools, bgppeers, bgpconfigurations]
     verbs: [list]
-  # `--refresh`: whether an agent's account is still there.
+  # Whether an agent's account is still there.
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get]
-  # `--refresh`: whether an agent's rights were taken away.
+  # Whether an agent has lost or gained a right.
   - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles, clusterrolebindings, rolebindings]
+    resources: [clusterroles, roles]
     verbs: [get]
-  # `--refresh`: the budgets of Calico's Deployments.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, rolebindings]
+    verbs: [get, list]
+  # The budgets of Calico's Deployments.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get]

@@ -264,3 +264,16 @@ describe("with upstream's manifests in $WEFT_CALICO_MANIFESTS", { skip: !manifes
     },
   );
 });
+
+test("a Calico on the native v3 CRDs is not adopted, since the usual ones would hide its data", () => {
+  const crd = (name: string) => ({
+    kind: "CustomResourceDefinition",
+    metadata: { name },
+    spec: { versions: [], names: {} },
+  });
+  const manifests = upstreamCalico().filter(({ kind }) => kind !== "CustomResourceDefinition");
+  const native = applied([...manifests, crd("ippools.projectcalico.org")]);
+  expect(check(calico(), native).refusal).toMatch(/cannot adopt.*native v3 CRDs.*plugin: external/s);
+  const both = applied([...manifests, pool(), crd("ippools.projectcalico.org"), crd("ippools.crd.projectcalico.org")]);
+  expect(check(calico(), both).problems).toEqual([]);
+});

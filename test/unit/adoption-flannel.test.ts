@@ -3,7 +3,7 @@ import { inspectInheritance } from "../../components/adoption/inheritance";
 import { kubesprayFlannel, upstreamFlannel } from "../installs/flannel";
 import { configMap } from "../installs/parts";
 import { listOf, serveApi } from "./support/api-server";
-import { check, plan, type Plan } from "./support/facts";
+import { check, nodesUpTo, plan, type Plan } from "./support/facts";
 import { afterAdoption, applied, expectAdopted, imported } from "./support/installs";
 
 const flannel = (settings: object = {}) => ({ network: { plugin: "flannel", ...settings } });
@@ -75,7 +75,7 @@ test("a change goes to a copy of the ConfigMap, and its reversal to the very tem
 
 test.each([
   ["after a change", {}],
-  ["once the DaemonSet has been deleted", { daemonSets: [] }],
+  ["once the DaemonSet has been deleted, and the nodes' marks", { daemonSets: [], nodes: nodesUpTo(3) }],
 ])("the adopted ConfigMap is read in its own namespace, even %s", async (_, lacking) => {
   const cluster = { ...afterAdoption(flannel({ mtu: 1400 }), adopted()), ...lacking };
   const isOriginal = ({ metadata }: any) => metadata.name === "kube-flannel-cfg";

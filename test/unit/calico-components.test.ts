@@ -2,7 +2,8 @@ import { describe, expect, test } from "vitest";
 import { Calico, Canal, ClusterNetwork } from "../../components";
 import { bareCluster, declared } from "./support/program";
 
-const due = (all: { name: string; inputs: any }[]) => all.filter(({ inputs }) => inputs.create).map(({ name }) => name);
+const due = (all: { name: string; inputs: any }[]) =>
+  all.filter(({ name, inputs }) => inputs.create && name !== "c-installed").map(({ name }) => name);
 
 describe("Calico", () => {
   async function firstRun() {

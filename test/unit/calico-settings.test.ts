@@ -257,13 +257,15 @@ describe("Typha", () => {
   const replicas = (args: object, cluster = bare()) =>
     (plan(args, cluster).plugin.agent.objects.typha as any)?.spec.replicas;
 
-  test("comes by default with a new install on more than 50 nodes, unless that is on etcd", () => {
-    const on = (total: number, args: object = calico()) => replicas(args, bare({ nodes: nodesUpTo(total) }));
-    expect([on(50), on(51), on(51, calico({ typha: { replicas: 0 } })), on(51, calicoOnEtcd())]).toEqual([
-      undefined,
-      3,
-      undefined,
-      undefined,
+  test("never comes by default, since its port is open to all, and is advised from 51 nodes", () => {
+    const large = bare({ nodes: nodesUpTo(51) });
+    expect(replicas(calico(), large)).toBeUndefined();
+    const advice = (cluster: typeof large, args: object = calico()) =>
+      check(args, cluster).notices.includes("port 5473");
+    expect([advice(large), advice(bare({ nodes: nodesUpTo(50) })), advice(large, calicoOnEtcd())]).toEqual([
+      true,
+      false,
+      false,
     ]);
   });
 

@@ -78,12 +78,13 @@ test("names the checks that it cannot make", () => {
   expect(notices).toContain("Not checked: the Service range");
 });
 
-test("makes its own Flannel again after it was deleted, and warns if the settings differ", () => {
+test("makes its own Flannel again after it was deleted, and with no record of it, refuses other settings", () => {
   const neverProbed = { ...afterInstall(plan({}), facts(), false), daemonSets: [] };
   const wiped = { ...afterInstall(plan({})), daemonSets: [], configMaps: [] };
   for (const cluster of [neverProbed, wiped]) expect(plan({}, cluster).plugin.install?.action).toBe("create");
-  expect(check({}, wiped).notices).not.toContain("other settings");
-  expect(check({ network: { plugin: "flannel", backend: "host-gw" } }, wiped).notices).toContain("had other settings");
+  expect(check({ network: { plugin: "flannel", backend: "host-gw" } }, wiped).refusal).toContain(
+    "ran with other settings",
+  );
 });
 
 describe("the ranges in use", () => {
@@ -119,4 +120,9 @@ describe("the ranges in use", () => {
       nodePrefixes: { 4: 26, 6: 64 },
     });
   });
+});
+
+test("a notice does not show the password in a URL", () => {
+  const { notices } = check({ kubeProxy: { extraArgs: { master: "https://root:hunter2@api.example.com" } } });
+  expect([notices.includes("api.example.com"), notices.includes("hunter2")]).toEqual([true, false]);
 });

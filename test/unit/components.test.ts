@@ -20,7 +20,7 @@ describe("ClusterNetwork", () => {
   async function firstRun() {
     const { ssh, requests } = await bareCluster();
     const args = { network, kubeProxy: {}, hosts: { w1: {}, w2: {} }, ssh };
-    return { requests, ...(await declared((opts) => new ClusterNetwork("weft", args, opts))) };
+    return { ssh, requests, ...(await declared((opts) => new ClusterNetwork("weft", args, opts))) };
   }
 
   test("only reads, and gives its outputs", async () => {
@@ -40,7 +40,7 @@ describe("ClusterNetwork", () => {
     const { all, get } = await firstRun();
     const free = all.filter(({ before }) => !before.includes("weft-claim")).map(({ name }) => name);
     expect(free.sort()).toEqual(["weft", "weft-claim", "weft-pin"]);
-    expect(new Set(get("weft-join-w2").before)).toEqual(new Set(["weft-claim", "weft-join-token"]));
+    expect(new Set(get("weft-join-w2").before)).toEqual(new Set(["weft-claim", "weft-repair", "weft-join-token"]));
     expect(get("weft-join-revoke").before).toEqual(expect.arrayContaining(["weft-join-w1", "weft-join-w2"]));
     expect(get("weft-flannel").before).toEqual(
       expect.arrayContaining(["weft-flannel-install", "weft-flannel-config", "weft-flannel-namespace"]),
@@ -71,6 +71,32 @@ describe("ClusterNetwork", () => {
     for (const [index, name] of order.slice(1).entries()) expect(get(name).before).toContain(order[index]);
   });
 
+  test("lets the second batch begin only after the first one's probe, and tells its errors who is gone", async () => {
+    const { ssh } = await bareCluster({ nodes: ["cp1", "w1", "w2"].map((name) => liveNode(name)) });
+    const hosts = { w1: { state: "removed" }, w2: { rejoin: 1 } } as const;
+    const { get } = await declared((opts) => new ClusterNetwork("weft", { network, hosts, ssh }, opts));
+    expect(get("weft-join-2-drain").before).toEqual(expect.arrayContaining(["weft-join-depart", "weft-admit"]));
+    expect(get("weft-admit-2").before).toEqual(expect.arrayContaining(["weft-join-w2:reset", "weft-join-w2"]));
+    expect(get("weft-join-w2:reset").inputs.create).toContain("afterword=This run has already removed w1.");
+    expect(JSON.parse(get("weft-admit-2").inputs.stdin).afterword).toBe(
+      "This run has already removed w1, and reset w2 to rejoin.",
+    );
+  });
+
+  test("gives work with a password to a Command that goes when the password does", async () => {
+    const commandsWith = async (w1: object, nodes = [liveNode("cp1")]) => {
+      const { ssh } = await bareCluster({ nodes });
+      const { all } = await declared(
+        (opts) => new ClusterNetwork("weft", { network, hosts: { w1, w2: {} }, ssh }, opts),
+      );
+      const remote = all.filter(({ type }) => type === "command:remote:Command");
+      return Object.fromEntries(remote.map(({ name, inputs }) => [name, JSON.stringify(inputs).includes("hunter2")]));
+    };
+    const others = { "weft-join-w1": false, "weft-join-w2": false };
+    expect(await commandsWith({ ssh: { password: "hunter2" } })).toEqual({ ...others, "weft-join-w1:secrets": true });
+    expect(await commandsWith({}, [liveNode("cp1"), liveNode("w1", { "weft/joined": "true" })])).toEqual(others);
+  });
+
   test("starts no agent before the nodes have their certificates, and keeps the CA's key secret", async () => {
     await bareCluster();
     const { cert, key } = selfSigned("/CN=etcd-ca");
@@ -98,11 +124,12 @@ describe("ClusterNetwork", () => {
   });
 
   test("has no secret and no path of this machine in a plain input", async () => {
-    const { get, inputs } = await firstRun();
+    const { get, inputs, ssh } = await firstRun();
+    expect(JSON.stringify(inputs)).not.toContain(ssh.privateKey.split("\n")[3]);
     const { token } = JSON.parse(get("weft-join-token").inputs.stdin.value).inputs.openJoins.token;
     expect(get("weft-join-w1").inputs.stdin.value).toContain(token);
     const plain = JSON.stringify(inputs, (_, value) => (isSecret(value) ? "secret" : value));
-    for (const text of [token, "not-a-real-key", process.cwd(), process.env.KUBECONFIG!]) {
+    for (const text of [token, process.cwd(), process.env.KUBECONFIG!]) {
       expect(plain).not.toContain(text);
     }
   });
@@ -191,6 +218,7 @@ describe("a component alone", () => {
     expect(due((await declared((opts) => new Flannel("f", { backend: "host-gw" }, opts))).all)).toEqual([
       "f-claim",
       "f-install",
+      "f-installed",
       "f-probe",
     ]);
   });
@@ -201,6 +229,7 @@ describe("a component alone", () => {
       "p-claim",
       "p-install",
       "p-kubeadm",
+      "p-installed",
     ]);
   });
 

@@ -25,7 +25,8 @@ async function alone(settings: object = given(issuedPair), { preview = false, sa
   return { requests, ...(await declared(program, { preview })) };
 }
 
-const due = (all: { name: string; inputs: any }[]) => all.filter(({ inputs }) => inputs.create).map(({ name }) => name);
+const due = (all: { name: string; inputs: any }[]) =>
+  all.filter(({ name, inputs }) => inputs.create && name !== "c-installed").map(({ name }) => name);
 
 describe("Contiv alone", () => {
   test("only reads, and leaves every object in the cluster when it is destroyed", async () => {

@@ -110,7 +110,7 @@ describe("plan", () => {
   });
 
   test("releases a removed node's lease, and no other whose address begins the same", () => {
-    const { leases } = plan(onEtcd({}, { w1: { state: "removed" } }), running()).hosts.removal.departure!;
+    const { leases } = plan(onEtcd({}, { w1: { state: "removed" } }), running()).hosts.batches[0]!.removal.departure!;
     expect(leases).toMatchObject({
       prefix: "/coreos.com/network/subnets/",
       holding: ['"PublicIP":"192.0.2.2"'],

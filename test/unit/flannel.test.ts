@@ -60,7 +60,7 @@ describe("plan", () => {
     const cluster = afterInstall(plan({}));
     expect(plan({}, cluster)).toMatchObject({
       plugin: { install: undefined, waves: [undefined, undefined] },
-      probe: { first: undefined, late: undefined },
+      probe: { first: undefined, batches: [] },
     });
     expect(check({}, cluster).notices).toBe("");
   });

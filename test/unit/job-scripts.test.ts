@@ -163,10 +163,24 @@ test.each<[string, Record<string, string>, RegExp]>([
   ["nftables", { "sys/kernel/osrelease": "6.1.0\n" }, /^0$/],
   ["none", { "net/ip_vs": virtualServer, "net/dev": "eth0:\n" }, /^1 something else.*has IPVS virtual servers/],
   ["none", { "net/ip_vs": virtualServer, "net/dev": "kube-ipvs0: 0\n" }, /^0$/],
+  ["iptables", { "net/ip_vs": `${virtualServer}TCP  C0000201:7531 rr\n`, "net/dev": "kube-ipvs0: 0\n" }, /^0$/],
+  [
+    "iptables",
+    { "net/ip_vs": `${virtualServer}TCP  C0000264:192B rr\n`, "net/dev": "kube-ipvs0: 0\n" },
+    /^1 something else/,
+  ],
+  [
+    "nftables",
+    { "sys/kernel/osrelease": "6.1.0\n", "net/ip_vs": "FWM  00000001 rr\n", "net/dev": "kube-ipvs0: 0\n" },
+    /^1 something else/,
+  ],
   ["iptables", { "net/ip_vs": virtualServer, "net/dev": "eth0:\n" }, /^0$/],
 ])("check-kernel.sh for %s with %j", (mode, proc, answer) => {
   const box = new Sandbox();
   box.program("modprobe", "exit 1");
+  box.program("ip", "echo '5: kube-ipvs0 inet 10.0.0.1/32 scope global kube-ipvs0'");
   for (const [name, content] of Object.entries(proc)) box.write(`proc/${name}`, content);
-  expect(runner(box, "components/kube-proxy/check-kernel.sh")(box.path("proc"), mode, "rr")).toMatch(answer);
+  expect(runner(box, "components/kube-proxy/check-kernel.sh")(box.path("proc"), mode, "rr", "30000-32767")).toMatch(
+    answer,
+  );
 });

@@ -215,3 +215,16 @@ test("names all that the machine lacks, and does not join it", () => {
   });
   expect([machine.has("given"), machine.has("etc/modules-load.d")]).toEqual([false, false]);
 });
+
+test("while kubeadm runs, the next boot would delete what holds the token; afterwards nothing is left of that", () => {
+  const machine = host(`cp etc/tmpfiles.d/weft-join.conf at-boot; dirname "$3" >work; ${succeeds}`);
+  expect(join(machine).status).toBe(0);
+  const { box } = machine;
+  const paths = [
+    box.read("work").trim(),
+    box.path("etc/kubernetes/bootstrap-kubelet.conf"),
+    box.path("etc/tmpfiles.d/weft-join.conf"),
+  ];
+  expect(box.read("at-boot")).toBe(paths.map((path) => `R! "${path}"\n`).join(""));
+  expect(readdirSync(box.path("etc/tmpfiles.d"))).toEqual([]);
+});

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { awaitArguments } from "../../components/target/arguments";
 import type { Facts } from "../../cluster/facts";
 import { suppliedDefinitions } from "../../components/calico/supplied";
 import { crowdedStack } from "../../components/config/limits";
@@ -52,7 +53,7 @@ describe("beyond 5,000 nodes", () => {
     const rollout = rolloutOf({ origin: cluster.daemonSets[1] });
     const midway = withJournal(cluster, "kube-proxy", { behind: [{ node: "w1", mode: "iptables" }], rollout });
     expect(plan(change, midway).kubeProxy!.waves.some(Boolean)).toBe(true);
-    expect(plan(stack({ w1: { state: "removed" } }), cluster).hosts.removal.drain).toBeDefined();
+    expect(plan(stack({ w1: { state: "removed" } }), cluster).hosts.batches[0]!.removal.drain).toBeDefined();
   });
 });
 
@@ -103,4 +104,12 @@ test("a stack that nears what Pulumi can pass on is warned", () => {
   const config = (hosts: number) => ({ "weft:hosts": JSON.stringify(hostsUpTo(hosts)) });
   expect(crowdedStack(config(5000))).toBeUndefined();
   expect(crowdedStack(config(9000))).toMatch(/is 114 KiB as JSON\. From 128 KiB on.*argument list too long/);
+});
+
+test.each([9000, Infinity])("settings that are nested %d deep are refused by name", async (depth) => {
+  let config: any = {};
+  if (depth === Infinity) config.a = config;
+  else for (let level = 0; level < depth; level++) config = { a: config };
+  const { plain } = await awaitArguments({ network: { plugin: "flannel" }, kubeProxy: { config } });
+  expect(() => check(plain as object)).toThrow("weft:kubeProxy.config\n  It is nested more than 32 levels deep");
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
+import { newKey } from "./support/certificates";
 import { check, plan } from "./support/facts";
 import { Sandbox } from "./support/files";
 import { stack } from "./support/hosts";
@@ -24,15 +25,14 @@ describe("logins", () => {
     expect(hostKey("192.0.2.21 ssh-ed25519 ADDRESS\nw1 ssh-ed25519 NAME")).toBe("ssh-ed25519 ADDRESS");
   });
 
-  const key = (cipher: string) =>
-    `-----BEGIN OPENSSH PRIVATE KEY-----\n${btoa(`openssh-key-v1\0\0\0\0${String.fromCharCode(cipher.length)}${cipher}`)}\n-----END OPENSSH PRIVATE KEY-----\n`;
+  const [open, locked] = [newKey(), newKey(" x ")];
 
   test("take a key's text, or its path with ~", () => {
     const box = new Sandbox();
-    box.write("id", key("none").replaceAll("\n", "\r\n"));
+    box.write("id", open.replaceAll("\n", "\r\n"));
     vi.stubEnv("HOME", box.root);
-    for (const privateKey of ["~/id", key("none")]) {
-      expect(plan(stack({ w1: {} }, { privateKey })).hosts.first.joins[0]!.work!.login.privateKey).toBe(key("none"));
+    for (const privateKey of ["~/id", open]) {
+      expect(plan(stack({ w1: {} }, { privateKey })).hosts.first.joins[0]!.work!.login.privateKey).toBe(open);
     }
   });
 
@@ -40,7 +40,7 @@ describe("logins", () => {
     const refusal = (privateKey: string) => check(stack({ w1: {} }, { privateKey })).refusal;
     expect(refusal("/nowhere")).toMatch(/"\/nowhere"\s+That file cannot be read/);
     expect(refusal(new Sandbox().write("id.pub", "ssh-ed25519 AAAA"))).toContain("not a private key");
-    expect(refusal(key("aes256-ctr"))).toMatch(/privateKey\s+The key has a passphrase/);
+    expect(refusal(locked)).toMatch(/privateKey\s+The key has a passphrase/);
     expect(refusal("b3BlbnNzaC1rZXk")).not.toContain("b3Blbn");
   });
 
@@ -52,10 +52,11 @@ describe("logins", () => {
 
   const loginOf = (args: object) => plan(args).hosts.first.joins[0]!.work!.login;
 
-  test("give a passphrase only to a key that has one", () => {
-    const passphraseFor = (cipher: string) =>
-      loginOf(stack({ w1: {} }, { privateKey: key(cipher), passphrase: " x " })).privateKeyPassword;
-    expect([passphraseFor("aes256-ctr"), passphraseFor("none")]).toEqual([" x ", undefined]);
+  test("try the passphrase before any host is touched, and need none for a key that has none", () => {
+    const refusal = (privateKey: string, passphrase: string) =>
+      check(stack({ w1: {} }, { privateKey, passphrase })).problems;
+    expect([refusal(locked, " x "), refusal(open, " x ")]).toEqual([[], []]);
+    expect(refusal(locked, "x")).toMatchObject([{ reason: expect.stringContaining("the passphrase is wrong") }]);
   });
 
   test("take a password in place of key and agent, and offer it to sudo", () => {
@@ -65,12 +66,12 @@ describe("logins", () => {
   });
 
   test("lay a host's settings over the stack's, and keep its user and password from the bastion", () => {
-    const ssh = { user: "ops", privateKey: key("none"), bastion: "jump.example.com:2200" };
+    const ssh = { user: "ops", privateKey: open, bastion: "jump.example.com:2200" };
     expect(loginOf(stack({ w1: { ssh: { user: "admin", port: 2222, password: "own" } } }, ssh))).toMatchObject({
       user: "admin",
       port: 2222,
-      privateKey: key("none"),
-      bastion: { host: "jump.example.com", port: 2200, user: "ops", privateKey: key("none"), password: undefined },
+      privateKey: open,
+      bastion: { host: "jump.example.com", port: 2200, user: "ops", privateKey: open, password: undefined },
     });
     expect(loginOf(stack({ w1: { ssh: { bastion: "none" } } }, ssh)).bastion).toBeUndefined();
   });

@@ -143,10 +143,10 @@ describe("a host whose join has failed", () => {
     [["a", "b", "c", "d"], [], ["e"]],
   ])("goes after the others and their probe, when %j have joined", (joined, first, late) => {
     const { hosts: planned, probe } = plan(stack(hosts), after(joined));
-    expect([due(planned.first.joins), due(planned.late.joins)]).toEqual([first, late]);
+    expect([due(planned.first.joins), due(planned.batches[0]!.round.joins)]).toEqual([first, late]);
     expect(probe).toMatchObject({
       first: { expected: first, postponed: late, lenient: true },
-      late: { lenient: false },
+      batches: [{ lenient: false }],
     });
   });
 
@@ -194,19 +194,34 @@ describe("plan", () => {
   test("needs no SSH files and no token when nothing is due", () => {
     const ssh = { privateKey: "/nowhere", knownHosts: "/nowhere" };
     const idle = { opening: undefined, joins: [], closing: undefined, labelling: undefined };
-    expect(plan({ hosts: { cp1: {} }, ssh }).hosts).toMatchObject({ first: idle, late: idle, removal: { resets: [] } });
+    expect(plan({ hosts: { cp1: {} }, ssh }).hosts).toMatchObject({
+      first: idle,
+      batches: [{ round: idle, removal: { resets: [] } }],
+    });
   });
 
-  test("revokes a token of its own that a failed run left", () => {
-    const revoked = (id: string) =>
-      plan({}, facts({ discovery: { ...facts().discovery!, tokenIds: [id] } })).hosts.first.closing?.revoke;
-    expect([revoked("weft01"), revoked("abcdef")]).toEqual([["weft01"], undefined]);
+  test("revokes a token of its own that a failed run left, and nobody else's, whatever its id", () => {
+    const { records, token } = plan(stack({ w1: {} })).hosts.first.opening!;
+    const own = token!.token.slice(0, 6);
+    const published = (...tokenIds: string[]) => facts({ discovery: { ...facts().discovery!, tokenIds } });
+    const other = own === "weft01" ? "weft02" : "weft01";
+    expect(plan({}, withRecords(published(own, other), records)).hosts.first.closing?.revoke).toEqual([own]);
+    expect(plan({}, published(other)).hosts.first.closing).toBeUndefined();
+  });
+
+  test("gives up a host that has lost its Node and is not listed, once", () => {
+    const cluster = withRecords(facts(), { w1: { stage: "joined" } });
+    const { records } = plan({}, cluster).hosts.first.closing!;
+    expect(plan({}, withRecords(cluster, records)).hosts.first.closing).toBeUndefined();
+    expect(
+      plan(stack({ w1: {} }), withRecords(cluster, records)).hosts.first.opening!.records.w1!.isUnlisted,
+    ).toBeUndefined();
   });
 
   test("probes once, after the joins", () => {
     expect(plan(stack({ w1: {} }), afterInstall(plan({}))).probe).toMatchObject({
       first: { expected: ["w1"], lenient: false },
-      late: undefined,
+      batches: [],
     });
   });
 

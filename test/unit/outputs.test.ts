@@ -7,7 +7,7 @@ import { stackSchema } from "../../components/config/schema";
 import { planNetwork } from "../../components/network-plan";
 import { openCluster } from "../../components/target/open";
 import { unknownOutput } from "../../components/target/unknown";
-import { selfSigned } from "./support/certificates";
+import { newKey, selfSigned } from "./support/certificates";
 import { issuedPair } from "./support/contiv";
 import { exampleStacks } from "./support/examples";
 import { bareCluster, declared, liveNode } from "./support/program";
@@ -125,13 +125,14 @@ test("the claim depends on what the kubeconfig comes from, so that it is release
 
 describe("the other credentials", () => {
   const ca = selfSigned("/CN=etcd-ca");
-  const key = (name: string) => `-----BEGIN EC PRIVATE KEY-----\n${name}\n-----END EC PRIVATE KEY-----\n`;
-  const texts = ["host-key", "jump-key", "-word", "0123456789abcdef", ca.cert.split("\n")[1]!, ca.key.split("\n")[1]!];
+  const keys: Record<string, string> = { host: newKey("key-word"), jump: newKey("key-word") };
+  const keyLines = Object.values(keys).map((key) => key.split("\n")[3]!);
+  const texts = [...keyLines, "-word", "0123456789abcdef", ca.cert.split("\n")[1]!, ca.key.split("\n")[1]!];
 
   async function withAll(give: (value: string) => unknown, preview: boolean) {
     const { ssh, kubeconfig } = await surroundings();
     const login = (name: string) => ({
-      privateKey: give(key(`${name}-key`)),
+      privateKey: give(keys[name]!),
       passphrase: give("key-word"),
       password: give(`${name}-word`),
     });
@@ -148,8 +149,9 @@ describe("the other credentials", () => {
 
   test("reach their resources, as secrets", async () => {
     const { get, plain, said } = await withAll(pulumi.secret, false);
-    const { connection, stdin } = get("x-join-w1").inputs;
-    expect(connection.value).toMatchObject({ privateKey: key("host-key"), proxy: { password: "jump-word" } });
+    const { connection, stdin } = get("x-join-w1:secrets").inputs;
+    expect(connection.value).toMatchObject({ agentSocketPath: expect.any(String), proxy: { password: "jump-word" } });
+    for (const text of [...keyLines, "key-word"]) expect(JSON.stringify(connection)).not.toContain(text);
     expect(stdin.value).toMatch(/^sudo-word\n.*abcdef\.0123456789abcdef/s);
     for (const text of [...texts, btoa(issuedPair.key), btoa(issuedPair.cert)]) {
       expect(plain + said).not.toContain(text);

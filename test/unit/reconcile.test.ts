@@ -209,3 +209,17 @@ test("any series of changes can be repeated, taken back and dropped without a tr
     }),
   );
 });
+
+test("what someone has added to a Deployment is named and taken away, and the server's defaults are not", () => {
+  const pod = (more: object) => ({ template: { spec: { containers: [{ name: "a", ...more }] } } });
+  const entry = thing("a", pod({}), { collection: "/apis/apps/v1/namespaces/a/deployments" });
+  const editsWith = (spec: object) =>
+    reconcile([entry], [{ entry, name: "a", prior: {}, created: true }], [{ ...entry, object: { spec } }]).edits;
+  expect(editsWith({ ...pod({ imagePullPolicy: "IfNotPresent" }), revisionHistoryLimit: 10 })).toEqual([]);
+  expect(editsWith({ ...pod({ args: ["x"] }), paused: true })).toMatchObject([
+    {
+      words: expect.stringMatching(/containers\[a\].args\[0\]: wanted nothing, found "x"; spec.paused/),
+      write: { patch: { spec: { ...pod({}), paused: null } } },
+    },
+  ]);
+});

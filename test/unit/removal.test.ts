@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { drainNode } from "../../cluster/drain";
 import type { Facts } from "../../cluster/facts";
-import { patchFor } from "../../cluster/node-marks";
+import { hasLostMarks, patchFor } from "../../cluster/node-marks";
 import type { NodeFacts } from "../../cluster/nodes";
 import { listOf, serveApi } from "./support/api-server";
 import { afterInstall, check, facts, node, plan } from "./support/facts";
@@ -23,28 +23,31 @@ describe("plan", () => {
   test("removes a host once, and keeps its resource so that the next run changes nothing", () => {
     const args = stack({ w1: { state: "removed" } });
     const { plan: first, notices } = check(args, running({}));
-    const { drain, resets, departure } = first.hosts.removal;
-    expect([drain, due(resets)]).toEqual([{ nodes: [{ node: "w1", timeoutMs: 300_000 }] }, ["w1"]]);
+    const { drain, resets, departure } = first.hosts.batches[0]!.removal;
+    expect([drain, due(resets)]).toEqual([{ nodes: [{ node: "w1", timeoutMs: 300_000 }], awaited: [] }, ["w1"]]);
     expect(notices).toMatch(/remove: w1; drained.*cannot be undone/);
     expect(first.summary.capacity!.nodes).toBe(1);
 
     const next = check(args, withRecords(running(), departure!.records));
-    expect(next.plan.hosts.removal).toEqual({
+    expect(next.plan.hosts.batches[0]!.removal).toEqual({
       drain: undefined,
       resets: [{ name: "w1", work: undefined }],
       departure: undefined,
     });
     expect(next.notices).toBe("");
     const back = withRecords(running({ labels: {} }), departure!.records);
-    expect(plan({ hosts: { w1: {} } }, back).hosts).toMatchObject({ first: { joins: [] }, removal: { resets: [] } });
+    expect(plan({ hosts: { w1: {} } }, back).hosts).toMatchObject({
+      first: { joins: [] },
+      batches: [{ removal: { resets: [{ work: undefined }] } }],
+    });
   });
 
   test("resets a host of Weft's whose Node someone has deleted, but not one that the cluster never knew", () => {
     const args = stack({ w1: { state: "removed" } });
-    const { drain, resets } = plan(args, withRecords(running(), { w1: { stage: "joined" } })).hosts.removal;
+    const { drain, resets } = plan(args, withRecords(running(), { w1: { stage: "joined" } })).hosts.batches[0]!.removal;
     expect([drain, due(resets)]).toEqual([undefined, ["w1"]]);
     expect(check(args, running())).toMatchObject({
-      plan: { hosts: { removal: { resets: [] } } },
+      plan: { hosts: { batches: [{ removal: { resets: [{ work: undefined }], departure: undefined } }] } },
       notices: expect.stringContaining("does not know w1"),
     });
   });
@@ -53,26 +56,29 @@ describe("plan", () => {
     const hosts = { w1: { address: "192.0.2.2", state: "dead" }, w2: { address: "192.0.2.2" } };
     expect(plan(stack(hosts), running({ health: "down" })).hosts).toMatchObject({
       arrivals: { first: [], late: ["w2"] },
-      removal: { drain: undefined, resets: [], departure: { records: { w1: {} } } },
+      batches: [{ removal: { drain: undefined, resets: [], departure: { records: { w1: {} } } } }],
     });
   });
 
   test("does nothing to a host whose line is deleted, and says so", () => {
     const { plan: result, notices } = check({}, running({}));
-    expect(result.hosts.removal).toEqual({ drain: undefined, resets: [], departure: undefined });
+    expect(result.hosts.batches[0]!.removal).toEqual({ drain: undefined, resets: [], departure: undefined });
     expect(notices).toContain("no longer listed, and left in the cluster untouched: w1");
   });
 
   test("does nothing to a host whose kubelet is down, and says what would", () => {
     const { plan: result, notices } = check({ hosts: { w1: {} } }, running({ health: "down" }));
-    expect([result.hosts.arrivals, result.hosts.removal.departure]).toEqual([{ first: [], late: [] }, undefined]);
+    expect([result.hosts.arrivals, result.hosts.batches[0]!.removal.departure]).toEqual([
+      { first: [], late: [] },
+      undefined,
+    ]);
     expect(notices).toContain("the kubelet is down on w1. A machine that was rebuilt needs a new `rejoin` value");
   });
 
   test("rejoins once for each new value, and not for an old one or for none", () => {
-    let cluster: Facts = running({});
+    let cluster: Facts = withRecords(running({}), { w1: { stage: "joined" } });
     const rejoins = (rejoin: unknown) => {
-      const { removal, late } = plan(stack({ w1: { rejoin } }), cluster).hosts;
+      const { removal, round: late } = plan(stack({ w1: { rejoin } }), cluster).hosts.batches[0]!;
       cluster = withRecords(cluster, removal.departure?.records, late.opening?.records, late.closing?.records);
       expect(due(removal.resets)).toEqual(due(late.joins));
       return due(late.joins).length > 0;
@@ -90,9 +96,10 @@ describe("plan", () => {
 
   test("does not reset again when only the join of a rejoin has failed", () => {
     const args = stack({ w1: { rejoin: 1 } });
-    const { removal, late } = plan(args, running({})).hosts;
-    const next = plan(args, withRecords(running(), removal.departure!.records, late.opening!.records)).hosts;
-    expect([due(next.removal.resets), due(next.late.joins)]).toEqual([[], ["w1"]]);
+    const { removal, round: late } = plan(args, running({ labels: {} })).hosts.batches[0]!;
+    const next = plan(args, withRecords(running(), removal.departure!.records, late.opening!.records)).hosts
+      .batches[0]!;
+    expect([due(next.removal.resets), due(next.round.joins)]).toEqual([[], ["w1"]]);
   });
 
   test("keeps a leaving node out of rollouts and probes", () => {
@@ -132,8 +139,13 @@ test("the stack's labels and taints follow it, and others' stay", () => {
     annotations: { "weft/marks": metadata.annotations["weft/marks"]! },
   });
   expect(patchFor(marked, wanted)).toBeUndefined();
+  const changed = [{}, { labels: { pool: "b" } }, { labels: {} }, { taints: [theirs] }];
+  expect(changed.map((change) => hasLostMarks({ ...marked, ...change }))).toEqual([false, true, true, true]);
   expect(patchFor(marked, { labels: {}, taints: [] })).toEqual({
-    metadata: { labels: { pool: null }, annotations: { "weft/marks": null, "weft/cordoned": null } },
+    metadata: {
+      labels: { pool: null },
+      annotations: { "weft/marks": null, "weft/cordoned": null, "weft/drained": null },
+    },
     spec: { taints: [theirs] },
   });
   expect(plan({ hosts: { cp1: { labels: "pool=a" } } }, facts()).hosts.first.labelling).toEqual({

@@ -9,7 +9,7 @@ const resets = 'rm -rf etc/kubernetes/manifests/* etc/kubernetes/kubelet.conf "$
 function reset(machine: Machine, live: Partial<NodeFacts> = {}) {
   const args = { ...stack({ w1: { state: "removed" } }), join: { binDir: "/kubespray" } };
   const cluster = facts({ nodes: [node("cp1", 1), node("w1", 2, live)] });
-  return machine.run(plan(args, cluster).hosts.removal.resets[0]!.work!.script);
+  return machine.run(plan(args, cluster).hosts.batches[0]!.removal.resets[0]!.work!.script);
 }
 
 function joined(kubeadm = resets) {

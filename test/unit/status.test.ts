@@ -55,7 +55,7 @@ async function status(change: (cluster: Cluster) => unknown = () => undefined, s
 }
 
 const lockedAt = (time: number) => ({ spec: { holderIdentity: "runner-7", renewTime: new Date(time).toISOString() } });
-const held = () => lockedAt(Date.now() + 60_000);
+const held = () => lockedAt(Date.now() + 10_000);
 
 /** A rollout to `new` that has reached n0. */
 function rolling(cluster: Cluster, { inFlight = [] as string[], soaking = [] as string[], isReady = true } = {}) {
@@ -174,7 +174,7 @@ test.each<[string, (cluster: Cluster) => unknown, string, string[], RegExp]>([
     ({ daemonsets }) => daemonsets[0].metadata.generation++,
     "incomplete",
     ["edited"],
-    /has edited/,
+    /has been edited/,
   ],
   [
     "a deleted DaemonSet",
@@ -239,4 +239,25 @@ test.each<[string, (cluster: Cluster) => unknown, string, string[], RegExp]>([
   const found = await status(change);
   expect([found.verdict, found.kinds], found.text).toEqual([verdict, kinds]);
   expect(found.text).toMatch(words);
+});
+
+test("a second adoption, whose template names an earlier stack's revision, is healthy", async () => {
+  const { verdict } = await status((cluster) => {
+    cluster.daemonsets[0].metadata.annotations["weft/revision"] = "second";
+    for (const { metadata } of cluster.nodes) metadata.annotations["weft/probed-kube-proxy"] = "second/uid-kube-proxy";
+  });
+  expect(verdict).toBe("healthy");
+});
+
+test("a lock that was renewed in the future is stale", async () => {
+  expect((await status((cluster) => (cluster.lease = lockedAt(Date.now() + 3_600_000)))).kinds).toEqual(["stale-lock"]);
+});
+
+test("a deleted Node of a host that Weft joined shows, until a run has given that host up", async () => {
+  const kindsWith = async (w1: object) =>
+    (await status(({ configmaps }) => configmaps.push(record("weft-hosts", { w1 })))).kinds;
+  expect([await kindsWith({ stage: "joined" }), await kindsWith({ stage: "joined", isUnlisted: true })]).toEqual([
+    ["drift"],
+    [],
+  ]);
 });

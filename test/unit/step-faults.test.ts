@@ -4,6 +4,7 @@ import { AgentPods } from "../../cluster/agent-pods";
 import { isLockHeld, withLock } from "../../cluster/lock";
 import { lastLines } from "../../cluster/pod-trouble";
 import { undo } from "../../cluster/steps/roll";
+import { skipWaits } from "./support/clock";
 import { facts, withJournal } from "./support/facts";
 import { keptCluster } from "./support/kept-cluster";
 import { agentPod, flannel, probedCluster } from "./support/probed-cluster";
@@ -34,6 +35,27 @@ describe("a step that fails", () => {
     const { objects, api } = await failing(true);
     expect([[...objects.keys()], await isLockHeld(api)]).toEqual([[service, lease], true]);
   });
+});
+
+test("a lock that was renewed in the future is taken once it has stood still, and not while it is renewed", async () => {
+  skipWaits();
+  const path = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/weft";
+  const outcome = async (stepMs: number) => {
+    let time = Date.now() + 86_400_000;
+    const lease = () => ({
+      metadata: {},
+      spec: { holderIdentity: "other", renewTime: new Date((time += stepMs)).toISOString() },
+    });
+    const { context } = await keptCluster(
+      { [path]: lease() },
+      (request) => stepMs > 0 && request.path === path && lease(),
+    );
+    return withLock(context, () => Promise.resolve("taken")).catch(String);
+  };
+  expect([await outcome(0), await outcome(1)]).toEqual([
+    "taken",
+    expect.stringContaining("Wait for it or end that process"),
+  ]);
 });
 
 test("a pod whose deletion failed is still known, so that a rollback does not wait for its successor", async () => {

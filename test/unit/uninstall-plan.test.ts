@@ -29,7 +29,7 @@ const onHosts = (w2: Partial<NodeFacts> = {}) => recording({ ...begun(), stage: 
 describe("a removal", () => {
   test.each(["flannel", "calico", "canal"])("of %s says what it costs, and is all that is due", (plugin) => {
     const { plan, problems, notices } = check(removed(plugin), installed({ network: { plugin } }));
-    expect([problems, plan.agents, plan.probe]).toEqual([[], [], { first: undefined, late: undefined }]);
+    expect([problems, plan.agents, plan.probe]).toEqual([[], [], { first: undefined, batches: [] }]);
     expect(notices).toMatch(/cleaned off 3 nodes at once. Every pod loses its network.*This cannot be undone/);
     expect(notices.includes("its CRDs with your policies and pools")).toBe(plugin !== "flannel");
     expect(notices).not.toMatch(/installed on|probe:/);
@@ -80,7 +80,7 @@ describe("a removal", () => {
 
   test("lets a worker leave in the same run, cleared of the plugin", () => {
     const { hosts } = plan({ ...removed(), ...stack({ w1: { state: "removed" } }) }, installed());
-    expect(hosts.removal.resets[0]!.work!.script.args).toContain("link=flannel.1");
+    expect(hosts.batches[0]!.removal.resets[0]!.work!.script.args).toContain("link=flannel.1");
   });
 
   test("warns of a drain that comes after it", () => {

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { paths } from "../../cluster/api/paths";
-import { webhookNodes } from "../../cluster/rollout/webhooks";
+import { webhookNodes, webhooksOnPodNetwork } from "../../cluster/rollout/webhooks";
 import { listOf, serveApi } from "./support/api-server";
+import { node } from "./support/facts";
 
 const rule = { apiGroups: [""], resources: ["pods"], operations: ["CREATE"] };
 const withRule = (more: object) => ({ rules: [{ ...rule, ...more }] });
@@ -34,3 +35,28 @@ test.each([
   withRule({ resources: ["services", "pods/exec"] }),
   withRule({ operations: ["UPDATE"] }),
 ])("one with %j holds no node back", async (more) => expect(await nodesOf(more)).toEqual([]));
+
+test.each<[string, object, string, string[]]>([
+  ["is on the pod network", {}, "10.244.1.2", ["guard"]],
+  ["is on a host's", {}, "192.0.2.1", []],
+  [
+    "exempts kube-system",
+    { namespaceSelector: { matchExpressions: [{ key: "name", operator: "NotIn", values: ["kube-system"] }] } },
+    "10.244.1.2",
+    [],
+  ],
+  ["judges only other pods", { objectSelector: { matchLabels: { inject: "yes" } } }, "10.244.1.2", []],
+])("an uninstall minds one that %s: %j", async (_, more, address, names) => {
+  const webhook = {
+    name: "guard",
+    clientConfig: { service: { namespace: "policy", name: "guard" } },
+    rules: [rule],
+    ...more,
+  };
+  const { api } = await serveApi(({ path }) => {
+    if (path === paths.systemNamespace) return { metadata: { labels: { name: "kube-system" } } };
+    if (path.includes("endpointslices")) return listOf([{ endpoints: [{ addresses: [address] }] }]);
+    return listOf(path.includes("validating") ? [{ webhooks: [webhook] }] : []);
+  });
+  expect(await webhooksOnPodNetwork(api, [node("cp1", 1)])).toEqual(names);
+});

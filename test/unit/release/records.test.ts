@@ -115,15 +115,16 @@ describe("weft-hosts", () => {
 
   test("resets no host again, and puts the joins that failed last", async () => {
     const { plan, ssh } = await clusterOf("hosts");
-    const { arrivals, removal } = (await plan({ ...network("external"), hosts, ssh })).hosts;
+    const { arrivals, batches } = (await plan({ ...network("external"), hosts, ssh })).hosts;
+    const { removal } = batches[0]!;
     expect(arrivals).toEqual({ first: ["w6"], late: ["w3", "w5"] });
     expect([resetsOf(removal.resets), removal.drain]).toEqual([{ w1: "done", w2: "done" }, undefined]);
   });
 
   test("resets a host for a new rejoin value", async () => {
     const { plan, ssh } = await clusterOf("hosts");
-    const { removal } = (await plan({ ...network("external"), hosts: { ...hosts, w1: { rejoin: 2 } }, ssh })).hosts;
-    expect(resetsOf(removal.resets)).toEqual({ w1: "due", w2: "done" });
+    const { batches } = (await plan({ ...network("external"), hosts: { ...hosts, w1: { rejoin: 2 } }, ssh })).hosts;
+    expect(resetsOf(batches.flatMap(({ removal }) => removal.resets))).toEqual({ w1: "due", w2: "done" });
   });
 });
 
@@ -133,7 +134,7 @@ describe("weft-owners", () => {
     const stackId = stored("weft-owners", "network").id;
     const pin = JSON.stringify({ clusterUid: "cluster-1", server: "https://192.0.2.1:6443", stackId });
     const program = (opts: object) => new ClusterNetwork("weft", { network: { plugin: "external" } }, opts);
-    expect((await declared(program, { pin })).get("weft-claim").inputs.create).toBeUndefined();
+    expect((await declared(program, { pin })).get("weft-claim").opts.ignoreChanges).toContain("stdin");
   });
 
   test.each(["network", "kubeProxy", "hosts"] as const)("keeps another stack away from %s", async (part) => {

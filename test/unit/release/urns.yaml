@@ -4,8 +4,10 @@
 flannel, with kube-proxy taken over and workers to join:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-install
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-undo
@@ -38,16 +40,20 @@ flannel, with kube-proxy taken over and workers to join:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-revoke
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-token
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w2.example.com
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w2.example.com:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin::weft-join
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork::weft
 
 flannel on etcd, with certificates from a CA in the stack:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-etcd
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-install
@@ -73,6 +79,7 @@ flannel on etcd, with certificates from a CA in the stack:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-revoke
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-token
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$tls:index/certRequest:CertRequest::weft-join-etcd-cp1-1
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$tls:index/certRequest:CertRequest::weft-join-etcd-w1-1
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$tls:index/locallySignedCert:LocallySignedCert::weft-join-etcd-cp1-1
@@ -85,9 +92,11 @@ flannel on etcd, with certificates from a CA in the stack:
 flannel on etcd, with certificates from a CA on a host:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-etcd
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-install
@@ -115,17 +124,22 @@ flannel on etcd, with certificates from a CA on a host:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-revoke
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-token
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-etcd:sign
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-etcd:sign:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-late-etcd:sign
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-late-etcd:sign:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin::weft-join
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork::weft
 
 flannel, adopted and changed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-install
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Flannel$command:local:Command::weft-flannel-undo
@@ -154,9 +168,11 @@ flannel, adopted and changed:
 flannel, removed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-uninstall
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-depart
@@ -176,9 +192,11 @@ flannel, removed:
 calico with Typha:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-before
@@ -223,9 +241,11 @@ calico with Typha:
 calico on etcd:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-before
@@ -263,9 +283,11 @@ calico on etcd:
 calico on OpenShift:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-before
@@ -306,9 +328,11 @@ calico on OpenShift:
 calico, in a cutover:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-before
@@ -348,9 +372,11 @@ calico, in a cutover:
 calico with Typha, adopted from upstream's manifests and changed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-before
@@ -390,9 +416,11 @@ calico with Typha, adopted from upstream's manifests and changed:
 calico, adopted from Kubespray:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Calico$command:local:Command::weft-calico-before
@@ -422,9 +450,11 @@ calico, adopted from Kubespray:
 calico, removed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-uninstall
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-depart
@@ -444,9 +474,11 @@ calico, removed:
 canal:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-before
@@ -487,9 +519,11 @@ canal:
 canal on etcd, in a cutover:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-before
@@ -499,6 +533,7 @@ canal on etcd, in a cutover:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-wave-1
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-wave-2
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:remote:Command::weft-canal-etcd
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:remote:Command::weft-canal-etcd:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$kubernetes:apps/v1:DaemonSet::weft-canal
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$kubernetes:apps/v1:Deployment::weft-canal-controllers
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$kubernetes:core/v1:ConfigMap::weft-canal-config
@@ -529,9 +564,11 @@ canal on etcd, in a cutover:
 canal, adopted and changed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Canal$command:local:Command::weft-canal-before
@@ -571,9 +608,11 @@ canal, adopted and changed:
 canal, removed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-uninstall
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-depart
@@ -593,9 +632,11 @@ canal, removed:
 contiv:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:local:Command::weft-contiv-base-ready
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:local:Command::weft-contiv-check
@@ -619,10 +660,15 @@ contiv:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:local:Command::weft-contiv-ovs-wave-1
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:local:Command::weft-contiv-ovs-wave-2
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:contivh1
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:contivh1:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:default-net
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:default-net:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:mode
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:mode:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:netmaster
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:netmaster:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:networks
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$command:remote:Command::weft-contiv:networks:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$kubernetes:apps/v1:DaemonSet::weft-contiv-etcd-proxy
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$kubernetes:apps/v1:DaemonSet::weft-contiv-netmaster
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Contiv$kubernetes:apps/v1:DaemonSet::weft-contiv-netplugin
@@ -657,9 +703,11 @@ contiv:
 contiv, removed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-uninstall
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-depart
@@ -679,8 +727,10 @@ contiv, removed:
 external, with kube-proxy installed in three waves:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-install
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-kubeadm
@@ -710,8 +760,10 @@ external, with kube-proxy installed in three waves:
 external, with kube-proxy taken over and given another mode:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-install
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-kubeadm
@@ -739,8 +791,10 @@ external, with kube-proxy taken over and given another mode:
 external, with kube-proxy removed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-install
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-kubeadm
@@ -765,11 +819,20 @@ external, with kube-proxy removed:
 
 external, with a worker that rejoins and one that is removed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit-2
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-kube-proxy-undo
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-2-depart
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-2-drain
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-2-late-endpoint
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-2-late-labels
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-2-late-revoke
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-2-late-token
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-depart
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-drain
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-endpoint
@@ -783,15 +846,20 @@ external, with a worker that rejoins and one that is removed:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-token
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1:reset
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1:reset:secrets
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w2:reset
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w2:reset:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin::weft-join
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork::weft
 
 external, with a local API endpoint:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-admit
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-claim
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-installed
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-pin
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-probe
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$command:local:Command::weft-repair
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-install
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:KubeProxy$command:local:Command::weft-kube-proxy-kubeadm
@@ -814,14 +882,17 @@ external, with a local API endpoint:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-revoke
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:local:Command::weft-join-token
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin$command:remote:Command::weft-join-w1:secrets
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:NodeJoin::weft-join
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork::weft
 
 Flannel alone:
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-claim
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-install
+  - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-pin
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-probe
+  - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-repair
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-undo
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-wave-1
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-wave-2
@@ -837,8 +908,10 @@ Flannel alone:
 Flannel alone, adopting:
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-claim
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-install
+  - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-pin
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-probe
+  - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-repair
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-undo
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-wave-1
   - urn:pulumi:prod::weft::weft:index:Flannel$command:local:Command::mine-wave-2
@@ -860,8 +933,10 @@ Calico alone:
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-claim
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-crds
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-install
+  - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-pin
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-probe
+  - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-repair
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-undo
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-wave-1
   - urn:pulumi:prod::weft::weft:index:Calico$command:local:Command::mine-wave-2
@@ -892,8 +967,10 @@ Canal alone:
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-claim
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-crds
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-install
+  - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-pin
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-probe
+  - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-repair
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-undo
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-wave-1
   - urn:pulumi:prod::weft::weft:index:Canal$command:local:Command::mine-wave-2
@@ -922,6 +999,7 @@ Contiv alone, with a certificate in the stack:
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-etcd-proxy-undo
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-etcd-proxy-wave-1
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-etcd-proxy-wave-2
+  - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-netmaster-install
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-netmaster-ready
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-netmaster-restart
@@ -939,11 +1017,17 @@ Contiv alone, with a certificate in the stack:
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-ovs-wave-2
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-pin
   - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-probe
+  - urn:pulumi:prod::weft::weft:index:Contiv$command:local:Command::mine-repair
   - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:contivh1
+  - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:contivh1:secrets
   - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:default-net
+  - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:default-net:secrets
   - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:mode
+  - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:mode:secrets
   - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:netmaster
+  - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:netmaster:secrets
   - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:networks
+  - urn:pulumi:prod::weft::weft:index:Contiv$command:remote:Command::mine:networks:secrets
   - urn:pulumi:prod::weft::weft:index:Contiv$kubernetes:apps/v1:DaemonSet::mine-etcd-proxy
   - urn:pulumi:prod::weft::weft:index:Contiv$kubernetes:apps/v1:DaemonSet::mine-netmaster
   - urn:pulumi:prod::weft::weft:index:Contiv$kubernetes:apps/v1:DaemonSet::mine-netplugin
@@ -964,9 +1048,11 @@ Contiv alone, with a certificate in the stack:
 KubeProxy alone, installing:
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-claim
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-install
+  - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-kubeadm
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-pin
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-probe
+  - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-repair
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-undo
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-wave-1
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-wave-2
@@ -980,9 +1066,11 @@ KubeProxy alone, installing:
 KubeProxy alone, taking over:
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-claim
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-install
+  - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-kubeadm
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-pin
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-probe
+  - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-repair
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-undo
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-wave-1
   - urn:pulumi:prod::weft::weft:index:KubeProxy$command:local:Command::mine-wave-2
@@ -1011,7 +1099,10 @@ NodeJoin alone, with a join, a reset and certificates:
   - urn:pulumi:prod::weft::weft:index:NodeJoin$command:local:Command::mine-token
   - urn:pulumi:prod::weft::weft:index:NodeJoin$command:remote:Command::mine-w1
   - urn:pulumi:prod::weft::weft:index:NodeJoin$command:remote:Command::mine-w1:reset
+  - urn:pulumi:prod::weft::weft:index:NodeJoin$command:remote:Command::mine-w1:reset:secrets
+  - urn:pulumi:prod::weft::weft:index:NodeJoin$command:remote:Command::mine-w1:secrets
   - urn:pulumi:prod::weft::weft:index:NodeJoin$command:remote:Command::mine-w2
+  - urn:pulumi:prod::weft::weft:index:NodeJoin$command:remote:Command::mine-w2:secrets
   - urn:pulumi:prod::weft::weft:index:NodeJoin$pulumi:providers:kubernetes::mine
   - urn:pulumi:prod::weft::weft:index:NodeJoin$tls:index/certRequest:CertRequest::mine-etcd-cp1-1
   - urn:pulumi:prod::weft::weft:index:NodeJoin$tls:index/certRequest:CertRequest::mine-etcd-w1-1

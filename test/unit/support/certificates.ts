@@ -1,4 +1,6 @@
 import { execFileSync } from "node:child_process";
+import { generateKeyPairSync } from "node:crypto";
+import sshpk from "sshpk";
 
 /** A new self-signed certificate and its key. */
 export function selfSigned(subject: string, ...extensions: string[]) {
@@ -10,4 +12,10 @@ export function selfSigned(subject: string, ...extensions: string[]) {
   });
   const start = both.indexOf("-----BEGIN CERTIFICATE");
   return { key: both.slice(0, start), cert: both.slice(start) };
+}
+
+export function newKey(passphrase?: string) {
+  const { privateKey } = generateKeyPairSync("ed25519");
+  const key = sshpk.parsePrivateKey(privateKey.export({ type: "pkcs8", format: "pem" }), "pem");
+  return key.toString("openssh", passphrase === undefined ? undefined : { passphrase });
 }

@@ -1,10 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
-import { vi } from "vitest";
+import { onTestFinished, vi } from "vitest";
+import * as trial from "../../../components/remote/trial";
 import { listOf, serveApi } from "./api-server";
+import { newKey } from "./certificates";
 import { foreignKubeProxy } from "./facts";
 import { fixture, Sandbox } from "./files";
 
-const privateKey = "-----BEGIN EC PRIVATE KEY-----\nnot-a-real-key\n-----END EC PRIVATE KEY-----\n";
+const privateKey = newKey();
 
 export function liveNode(name: string, labels = {}) {
   return {
@@ -47,6 +49,9 @@ export async function declared(
   program: (opts: pulumi.ComponentResourceOptions) => pulumi.Resource,
   { pin = "", preview = false } = {},
 ) {
+  // The hosts of these tests are nowhere.
+  const login = vi.spyOn(trial, "tryLogin").mockResolvedValue("answers");
+  onTestFinished(() => login.mockRestore());
   const inputs: Record<string, any> = {};
   const newResource = (args: pulumi.runtime.MockResourceArgs) => {
     inputs[`${args.type} ${args.name}`] = args.inputs;

@@ -1,0 +1,67 @@
+// What someone has changed since the last run, as `pulumi preview` would also show it.
+import { hasLostMarks } from "../../cluster/node-marks";
+import { namesOf } from "../../cluster/nodes";
+import { reconcile } from "../../cluster/shared/reconcile";
+import { agentsWithRecords, recordAmong } from "../../cluster/shared/record";
+import { about, type Finding, unfinished } from "./finding";
+import { isBusy, type Snapshot } from "./snapshot";
+
+const putsBack = "`pulumi up` puts it back.";
+
+function drifted(agent: string, words: string, remedy: string): Finding {
+  return { ...unfinished("drift", `${agent}: ${words}.`, remedy), agent };
+}
+
+function objectFindings({ drift }: Snapshot): Finding[] {
+  return drift.flatMap(({ installed: { declared }, own, dependencies }) => [
+    ...own.map(({ words }) => drifted(declared.agent, words, putsBack)),
+    ...dependencies.map(({ words, found, isNeeded }) =>
+      drifted(declared.agent, words, !found && isNeeded ? putsBack : "Undo that, or `pulumi up` takes note of it."),
+    ),
+  ]);
+}
+
+function sharedFindings({ configMaps, shared }: Snapshot): Finding[] {
+  if (shared === "forbidden") return [];
+  return agentsWithRecords(configMaps).flatMap((agent) => {
+    const { held, undo } = recordAmong(configMaps, agent);
+    const visible = Object.values(undo ? {} : held)
+      .flat()
+      .filter(({ entry }) => !entry.inEtcd);
+    const { edits, objections } = reconcile(
+      visible.map(({ entry }) => entry),
+      visible,
+      shared,
+    );
+    return [
+      ...edits.map(({ words }) => drifted(agent, `due again: ${words}`, putsBack)),
+      ...objections.map(({ reason, remedy }) => drifted(agent, reason.replace(/\.$/, ""), remedy)),
+    ];
+  });
+}
+
+export function driftFindings(snapshot: Snapshot): Finding[] {
+  // A run that is at work has yet to note what it has changed.
+  if (isBusy(snapshot)) return [];
+  const { drift, shared, missingDefinitions, nodes } = snapshot;
+  const isPartial =
+    drift.some((each) => each.isPartial) || shared === "forbidden" || missingDefinitions === "forbidden";
+  const missing = missingDefinitions === "forbidden" ? [] : missingDefinitions;
+  const unread = unfinished(
+    "drift-unread",
+    "These credentials may not read all of the agents' objects.",
+    "Give them the role in docs/drift.md.",
+  );
+  return [
+    ...objectFindings(snapshot),
+    ...sharedFindings(snapshot),
+    ...missing.map((name) => unfinished("drift", `CRD ${name} has been deleted.`, putsBack)),
+    ...about(
+      namesOf(nodes.filter(hasLostMarks)),
+      "drift",
+      "A label or taint of the stack's has been changed on",
+      putsBack,
+    ),
+    ...(isPartial ? [unread] : []),
+  ];
+}

@@ -1,0 +1,44 @@
+// What someone has deleted, as the cluster's other records still have it.
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { agentOf, liveAgent, probedRevision, runsOn } from "../agents";
+import { placeOf } from "../daemon-set";
+import type { Progress } from "../facts";
+import { annotations } from "../marks";
+import { type Journal, journalAmong, type Laggard, nodesOf } from "../rollout/journal";
+import { removalAmong } from "../uninstall/record";
+import type { Declared } from "./installed";
+
+/** The DaemonSet that an agent ran until someone deleted it. Of a rollout's two templates that is the proven one. */
+export function lostDaemonSet({ agent, edition }: Declared, progress: Progress): V1DaemonSet | undefined {
+  const { rollout } = journalAmong(progress.configMaps, agent);
+  const last = rollout?.origin && !rollout.originWasEdited ? rollout.origin : edition?.daemonSet;
+  if (!last || removalAmong(progress.configMaps) || rollout?.move.removes) return undefined;
+  if (progress.daemonSets.some((each) => placeOf(each) === placeOf(last))) return undefined;
+  // A run that failed may have left the record behind the nodes.
+  const passed = progress.nodes.flatMap((node) => probedRevision(agent, node) ?? []);
+  return rollout || passed.length === 0 || passed.includes(agentOf(last)?.revision ?? "") ? last : undefined;
+}
+
+/** The nodes that still run an earlier template, though no journal says so. */
+export function unrecordedLaggards(progress: Progress, name: string): Laggard[] {
+  const [live, journal] = [liveAgent(progress, name), journalAmong(progress.configMaps, name)];
+  if (!live || journal.rollout) return [];
+  const { status, spec } = live.daemonSet;
+  const hasOlderPods = (status?.updatedNumberScheduled ?? 0) < (status?.currentNumberScheduled ?? 0);
+  // The older pods of an adopted DaemonSet stay until its first change.
+  if (!hasOlderPods || !spec?.template.metadata?.annotations?.[annotations.revision]) return [];
+  const listed = new Set(nodesOf(journal.behind));
+  return progress.nodes
+    .filter(
+      (node) =>
+        runsOn(live, node) && !listed.has(node.name) && (probedRevision(name, node) ?? live.revision) !== live.revision,
+    )
+    .map((node) => ({ node: node.name, mode: live.settings.mode ?? "" }));
+}
+
+/** The journal with these nodes behind too. */
+export function withLaggards(journal: Journal, laggards: readonly Laggard[]): Journal {
+  const listed = new Map(journal.behind.map((each) => [each.node, each]));
+  for (const each of laggards) listed.set(each.node, { ...each, ...listed.get(each.node) });
+  return { ...journal, behind: [...listed.values()] };
+}

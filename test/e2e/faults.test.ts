@@ -1,5 +1,5 @@
-// Two cases of `npm run test:faults`. The first ends where the second begins.
+// Two cases of `npm run test:faults`.
 import { runCampaign } from "../faults/campaign";
 import { drawCase } from "../faults/draw";
 
-runCampaign([drawCase(1, 7), drawCase(1, 13)]);
+runCampaign([drawCase(1, 7), drawCase(1, 8)]);

@@ -135,7 +135,8 @@ describe("on a bare control plane", () => {
 describe("an unchanged stack", () => {
   test("previews no change, and `up` neither writes nor connects", async () => {
     const before = [await clusterFingerprint(), await logins()];
-    expect(before[1]).toEqual([1, 1]);
+    // One that runs nothing, and the join.
+    expect(before[1]).toEqual([2, 2]);
     await expectNoChanges();
     succeeded(await up());
     expect([await clusterFingerprint(), await logins()]).toEqual(before);
@@ -285,6 +286,6 @@ describe("a deployed stack", () => {
     expect(await clusterFingerprint()).toEqual({ ...before, objects });
     succeeded(await rivalUp());
     expect(await podIdentities()).toEqual(before.pods);
-    expect(await logins()).toEqual([1, 1]);
+    expect(await logins()).toEqual([2, 2]);
   });
 });

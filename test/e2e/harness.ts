@@ -103,7 +103,7 @@ export async function clusterFingerprint() {
 async function unusedConfigMaps() {
   const mounted = await kubectl("get daemonsets --all-namespaces --output jsonpath={..configMap.name}");
   const own = await names("configmaps --all-namespaces --selector weft/agent");
-  return own.filter((name) => !name.startsWith("weft-adopted-") && !mounted.split(" ").includes(name));
+  return own.filter((name) => !/^weft-(adopted|installed)-/.test(name) && !mounted.split(" ").includes(name));
 }
 
 export async function leftovers() {

@@ -13,8 +13,8 @@ type Cue = (output: string) => boolean | Promise<boolean>;
 export const printed = (text: string) => (output: string) => output.includes(text);
 
 /** A `pulumi up` that runs while the test goes on. */
-export function startUp(sections: Record<string, unknown>, cwd = checkout) {
-  const [command, ...args] = besideNodes(pulumiCommand("up --yes --skip-preview", sections));
+export function startUp(sections: Record<string, unknown>, cwd = checkout, flags = "") {
+  const [command, ...args] = besideNodes(pulumiCommand(`up --yes --skip-preview ${flags}`.trim(), sections));
   const pulumi = spawn(command!, args, { cwd, env: { ...process.env, ...labEnvironment } });
   const run = {
     pulumi,

@@ -65,7 +65,7 @@ describe("the example pipelines", thorough, () => {
 
   async function expectSameDiff() {
     const before = await clusterFingerprint();
-    const own = await asAdministrator("preview --refresh --json");
+    const own = await asAdministrator("preview --json");
     succeeded(own);
     expect(diffOf(own.stdout).changeSummary.update).toBeGreaterThan(0);
     for (const run of runners) {
@@ -120,7 +120,8 @@ describe("the example pipelines", thorough, () => {
     await expectSameDiff();
   });
 
-  test("`pulumi up` without them is refused, and writes nothing", async () => {
+  test("a join without them is refused, and writes nothing", async () => {
+    commit({ ssh: devSettings.ssh });
     const before = await clusterFingerprint();
     expect(failed(await onGithub(project, "canary"))).toMatch(/That file cannot be read.*has no key for/s);
     expect(await clusterFingerprint()).toEqual(before);
@@ -153,7 +154,9 @@ describe("the example pipelines", thorough, () => {
   test("it fails after an edit of an agent's rights or its DaemonSet, until the pipeline has run", async () => {
     const patch = JSON.stringify([{ op: "remove", path: "/rules/0" }]);
     await kubectl(`patch clusterrole flannel --type json --patch ${patch}`);
-    expect.soft(failed(await onGithub(project, "drift"))).toMatch(/ClusterRole .*update.*no changes were expected/s);
+    expect
+      .soft(failed(await onGithub(project, "drift")))
+      .toMatch(/ClusterRole flannel has been changed.*no changes were expected/s);
     await kubectl("set env daemonset/kube-proxy --namespace kube-system BY=hand");
     expect.soft(failed(await onGitlab(project, "drift"))).toMatch(/kube-proxy: .*edit.*no changes were expected/s);
     succeeded(await onGithub(project, "canary"));

@@ -4,17 +4,21 @@ import {
   checkoutAt,
   expectNoChanges,
   fetchFrom,
+  inLab,
   kubectl,
   leftovers,
   outputs,
   podIdentities,
+  pulumiCommand,
   requireCommit,
   startWebPod,
   succeeded,
+  transcript,
   up,
   useLab,
 } from "./harness";
 import { byNode } from "./rollout/agents";
+import { loginsOn, w1 } from "./workers/machines";
 
 /** Release 0.1.0. */
 const release = "192e555de07711d9a22180051baf34e3d7fe665e";
@@ -62,3 +66,15 @@ test("this checkout finishes the rollout, and restarts neither the canary nor an
 });
 
 test("the next preview is empty", () => expectNoChanges(changed));
+
+test("the changelog's command takes the SSH key of the release's joins out of the state", async () => {
+  const hasKey = async () => {
+    const { stdout } = await inLab(["pulumi", "stack", "export", "--show-secrets", "--stack", "dev"]);
+    transcript.pop();
+    return stdout.includes("PRIVATE KEY");
+  };
+  const before = [await hasKey(), await loginsOn(w1)];
+  succeeded(await inLab(pulumiCommand("up --yes --skip-preview --replace **:remote:Command::**", changed)));
+  expect([before[0], await hasKey(), await loginsOn(w1)]).toEqual([true, false, before[1]]);
+  await expectNoChanges(changed);
+});

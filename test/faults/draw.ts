@@ -1,14 +1,31 @@
 // A case follows from its seed and its number alone, so that any one can be run again by itself.
 import { createHash } from "node:crypto";
 
-const operations = ["join", "kube-proxy rollout", "Flannel rollout", "handover"] as const;
-const faults = ["kill Pulumi", "kill a step", "stop the API server", "cut off", "reboot"] as const;
+const operations = ["join", "replacement", "kube-proxy rollout", "Flannel rollout", "handover"] as const;
+const faults = [
+  "kill Pulumi",
+  "kill a step",
+  "stop the API server",
+  "cut off",
+  "reboot",
+  "lose the records",
+  "make objects anew",
+  "block the tunnel",
+] as const;
 const recoveries = ["rerun", "revert"] as const;
+const usages = [
+  "no flag",
+  "--refresh",
+  "pulumi refresh",
+  "--target",
+  "--replace",
+  "--continue-on-error",
+  "--parallel 1",
+  "pulumi stack rename",
+] as const;
 const nodes = ["cp1", "w1", "w2"] as const;
 
-const kinds = operations.flatMap((operation) =>
-  faults.flatMap((fault) => recoveries.map((recovery) => ({ operation, fault, recovery }))),
-);
+const kinds = operations.flatMap((operation) => faults.map((fault) => ({ operation, fault })));
 
 /** Longer than a step waits for the API, and than Kubernetes takes to call a node down. */
 const longOutageSeconds = 70;
@@ -26,13 +43,18 @@ export function drawCase(seed: number, number: number) {
   const cards = kinds.map((kind) => ({ kind, rank: chance(seed, deal, ...Object.values(kind)) }));
   const { kind } = cards.sort((a, b) => a.rank - b.rank)[(number - 1) % kinds.length]!;
   const own = (aspect: string) => chance(seed, number, aspect);
+  const adds = kind.operation === "join" || kind.operation === "replacement";
+  const victims = { "stop the API server": "cp1", "block the tunnel": adds ? "w2" : undefined } as const;
   return {
     seed,
     number,
     ...kind,
+    // Sixteen cases in a row hold each usage with each recovery.
+    recovery: recoveries[Math.floor((number - 1) / usages.length) % recoveries.length]!,
+    usage: usages[(number - 1) % usages.length]!,
     /** How far into the operation the fault comes, from 0 up to 1. */
     moment: own("moment"),
-    node: kind.fault === "stop the API server" ? "cp1" : nodes[Math.floor(own("node") * nodes.length)]!,
+    node: victims[kind.fault as keyof typeof victims] ?? nodes[Math.floor(own("node") * nodes.length)]!,
     outageSeconds: own("long") < 0.25 ? longOutageSeconds : 3 + Math.floor(own("outage") * 18),
   };
 }
@@ -42,15 +64,14 @@ export function trafficSecondsAfter({ fault, outageSeconds }: Case) {
   return ["stop the API server", "cut off"].includes(fault) && outageSeconds === longOutageSeconds ? 150 : 40;
 }
 
-export function titleOf({ number, operation, fault, recovery, moment, node, outageSeconds }: Case) {
-  const details = {
-    "kill Pulumi": "",
-    "kill a step": "",
+export function titleOf({ number, operation, fault, recovery, usage, moment, node, outageSeconds }: Case) {
+  const details: Partial<Record<Case["fault"], string>> = {
     "stop the API server": ` for ${outageSeconds} s`,
     "cut off": ` ${node} for ${outageSeconds} s`,
     reboot: ` ${node}`,
+    "block the tunnel": ` of ${node}`,
   };
-  return `case ${number}: ${operation}, ${fault}${details[fault]} at ${Math.floor(moment * 100)}%, ${recovery}`;
+  return `case ${number}: ${operation}, ${fault}${details[fault] ?? ""} at ${Math.floor(moment * 100)}%, ${recovery} with ${usage}`;
 }
 
 export const replayCommand = ({ seed, number }: Case) =>

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { get } from "../e2e/harness";
+import { get, inLab, kubectl, names } from "../e2e/harness";
 import { cancel, type Run } from "../e2e/interrupt";
 import { cp1, nodes } from "../e2e/rollout/agents";
 import { startControlPlane, stopControlPlane } from "../lab/control-plane";
-import { reboot } from "../lab/machine";
+import { on, reboot } from "../lab/machine";
 import { cutOff, reconnect } from "../lab/network";
 import { waitUntil } from "../lab/process";
 import type { Outage } from "./availability";
@@ -23,16 +23,22 @@ const lasting = (run: Run, { outageSeconds }: Case) =>
   Promise.race([run.ended, sleep(outageSeconds * 1000, undefined, { ref: false })]);
 
 /** What a person waits for before running Pulumi again. A Node's condition alone may date from before the fault. */
-async function awaitReports(names: string[]) {
+async function awaitReports(awaited: string[]) {
   await startControlPlane(cp1);
   const since = Date.now();
   await waitUntil("the kubelets to report in", async () => {
     const { items } = await get("nodes,leases --namespace kube-node-lease");
+    // A worker that is being removed may have been reset, and then never reports.
+    const leaving = items
+      .filter(({ metadata }: any) => metadata.annotations?.["weft/drained"])
+      .map(({ metadata }: any) => metadata.name);
     const isStale = ({ kind, spec, status }: any) =>
       kind === "Lease"
         ? Date.parse(spec.renewTime) < since
         : status.conditions.some((condition: any) => condition.type === "Ready" && condition.status === "Unknown");
-    const waiting = items.some((item: any) => names.includes(item.metadata.name) && isStale(item));
+    const waiting = items.some(
+      (item: any) => awaited.includes(item.metadata.name) && !leaving.includes(item.metadata.name) && isStale(item),
+    );
     if (waiting) await sleep(800);
     return !waiting;
   });
@@ -83,5 +89,35 @@ export const faults: Record<Case["fault"], (run: Run, drawn: Case) => Promise<Bl
     await reboot(victimOf(drawn));
     await awaitReports(drawn.node === cp1.name ? everyNode : [drawn.node]);
     return { hit, outage: { node: drawn.node, from, to: Date.now(), endsPrograms: true } };
+  },
+
+  /** They stay lost, unless a step that is at work writes its own again. */
+  async "lose the records"(run) {
+    const records = (await names("configmaps --namespace kube-system")).filter((name) => name.startsWith("weft-"));
+    await kubectl(`delete configmaps --namespace kube-system --ignore-not-found ${records.join(" ")}`);
+    return { hit: run.isRunning() };
+  },
+
+  /** As a restore from a backup does: the same content under new UIDs. The pods stay. */
+  async "make objects anew"(run) {
+    const objects = await get(
+      "daemonsets,clusterroles,clusterrolebindings,configmaps --all-namespaces --selector weft/agent",
+    );
+    const hit = run.isRunning();
+    // The run may make one of them again first.
+    await inLab(["kubectl", "replace", "--force", "--cascade=orphan", "--filename", "-"], {
+      input: JSON.stringify(objects),
+    });
+    return { hit };
+  },
+
+  /** A new worker then fails its probe. */
+  async "block the tunnel"(run, drawn) {
+    const rule = "INPUT --protocol udp --dport 8472 --jump DROP";
+    await on(victimOf(drawn), `iptables --wait --insert ${rule}`);
+    const hit = run.isRunning();
+    await run.ended;
+    await on(victimOf(drawn), `iptables --wait --delete ${rule}`);
+    return { hit };
   },
 };

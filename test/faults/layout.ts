@@ -7,8 +7,8 @@ import { on } from "../lab/machine";
 import { run } from "../lab/process";
 
 export interface Layout {
-  /** Whether w1 and w2 are in the cluster. */
-  joined: boolean;
+  /** Those of w1 and w2 that are in the cluster. */
+  workers: string[];
   /** What runs kube-proxy. */
   proxy: "DaemonSet" | "unit" | "handed over";
   /** What a rollout of kube-proxy changes. */
@@ -17,24 +17,25 @@ export interface Layout {
   mtu: number;
 }
 
-export const firstLayout: Layout = { joined: true, proxy: "DaemonSet", syncSeconds: 30, mtu: 1440 };
+export const firstLayout: Layout = { workers: ["w1", "w2"], proxy: "DaemonSet", syncSeconds: 30, mtu: 1440 };
 
 export const maxUnavailable = 1;
 export const nodeSeconds = 60;
 export const handoverLabel = "weft/runs-kube-proxy";
 
-export const membersOf = ({ joined }: Layout) => (joined ? nodes : nodes.slice(0, 1));
+export const membersOf = ({ workers }: Layout) => nodes.filter(({ name }) => name === "cp1" || workers.includes(name));
 
-export function stackOf({ joined, proxy, syncSeconds, mtu }: Layout, nodeTimeout = nodeSeconds) {
+export function stackOf({ workers, proxy, syncSeconds, mtu }: Layout, nodeTimeout = nodeSeconds) {
   const { cp1, w1, w2 } = devSettings.hosts;
-  const state = joined ? "present" : "removed";
+  // With the `rejoin` line, a lost record could cost a worker.
+  const own = (name: string) => ({ state: workers.includes(name) ? "present" : "removed", rejoin: 1 });
   const kubeProxy = {
     // The size of the connection table belongs to the machine.
     config: { conntrack: { maxPerCore: 0 }, iptables: { syncPeriod: `${syncSeconds}s` } },
     handover: proxy === "handed over" ? { unit: "kube-proxy" } : undefined,
   };
   return {
-    hosts: { cp1, w1: { ...w1, state }, w2: { ...w2, state } },
+    hosts: { cp1, w1: { ...w1, ...own("w1") }, w2: { ...w2, ...own("w2") } },
     network: { plugin: "flannel", mtu },
     kubeProxy: proxy === "unit" ? undefined : kubeProxy,
     // Five minutes each by default, which a case would spend waiting.

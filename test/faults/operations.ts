@@ -6,7 +6,7 @@ type Stage = [cue: RegExp, ms: number];
 
 interface Operation {
   /** What it needs of the lab. */
-  needs: Pick<Layout, "joined" | "proxy">;
+  needs: Pick<Layout, "workers" | "proxy">;
   change: (from: Layout) => Partial<Layout>;
   /** The program that it restarts on nodes that are in service. */
   restarts?: "kube-proxy" | "flanneld";
@@ -22,6 +22,13 @@ const joinStages: Stage[] = [
   [/sending traffic from/, 2500],
 ];
 
+const replacementStages: Stage[] = [
+  ...joinStages.slice(1),
+  [/draining w1/, 2000],
+  [/running kubeadm reset/, 1500],
+  [/-depart (creating|updating)/, 700],
+];
+
 const move = (node: string) => new RegExp(`${node}: (restarting|handing over)`);
 
 const rolloutStages: Stage[] = [
@@ -35,10 +42,15 @@ const rolloutStages: Stage[] = [
   [/\(3 of 3\)/, 200],
 ];
 
-const running = { joined: true, proxy: "DaemonSet" } as const;
+const running = { workers: ["w1", "w2"], proxy: "DaemonSet" as const };
 
 export const operations: Record<Case["operation"], Operation> = {
-  join: { needs: { ...running, joined: false }, change: () => ({ joined: true }), stages: joinStages },
+  join: { needs: { ...running, workers: [] }, change: () => ({ workers: ["w1", "w2"] }), stages: joinStages },
+  replacement: {
+    needs: { ...running, workers: ["w1"] },
+    change: () => ({ workers: ["w2"] }),
+    stages: replacementStages,
+  },
   "kube-proxy rollout": {
     needs: running,
     change: ({ syncSeconds }) => ({ syncSeconds: syncSeconds + 1 }),
@@ -47,7 +59,6 @@ export const operations: Record<Case["operation"], Operation> = {
   },
   "Flannel rollout": {
     needs: running,
-    // Downwards, because a larger MTU would need a reboot.
     change: ({ mtu }) => ({ mtu: mtu - 1 }),
     restarts: "flanneld",
     stages: rolloutStages,

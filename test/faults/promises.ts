@@ -1,7 +1,7 @@
-// What must hold after a recovery. It goes by the hosts and by kubectl, and never by what Weft says of itself.
+// What must hold after a recovery. It goes by the hosts and by kubectl, and Weft must agree.
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
-import { everythingInPlain, expectNoChanges, get, leftovers } from "../e2e/harness";
+import { everythingInPlain, expectNoChanges, get, inLab, leftovers, succeeded } from "../e2e/harness";
 import { nodes } from "../e2e/rollout/agents";
 import { on } from "../lab/machine";
 import { identityFile } from "../lab/ssh";
@@ -27,7 +27,7 @@ async function expectSettingsOn(node: LabNode, layout: Layout) {
 
 async function leftOnHost(node: LabNode, layout: Layout) {
   const paths = [
-    "/tmp/tmp.* /etc/kubernetes/bootstrap-kubelet.conf /etc/cni/net.d/*.part /opt/cni/bin/*.part",
+    "/tmp/tmp.* /etc/kubernetes/bootstrap-kubelet.conf /etc/tmpfiles.d/weft-* /etc/cni/net.d/*.part /opt/cni/bin/*.part",
     layout.proxy === "unit" && "/etc/systemd/system/kube-proxy.service.d /var/lib/weft/handover/*",
     !membersOf(layout).includes(node) &&
       "/etc/kubernetes/{kubelet.conf,weft-*,pki/*} /etc/modules-load.d/weft-* /sys/class/net/{cni0,flannel.1}",
@@ -42,7 +42,7 @@ async function leftOnNodes({ proxy }: Layout) {
     const label = labels[handoverLabel];
     const marks = [
       ...(spec.taints ?? []).map(({ key }: any) => key).filter((key: string) => key.startsWith("weft/")),
-      ...["weft/cordoned", "weft/trouble"].filter((key) => key in annotations),
+      ...["weft/cordoned", "weft/drained", "weft/trouble"].filter((key) => key in annotations),
       ...(label === "false" || (label && proxy === "unit") ? [`${handoverLabel}=${label}`] : []),
     ];
     return marks.map((mark) => `Node ${name}: ${mark}`);
@@ -67,6 +67,7 @@ export async function expectPromisesKept(layout: Layout, trafficSeconds: number)
   const members = membersOf(layout).map(({ name }) => name);
   const checks = [
     expectNoChanges(stackOf(layout)),
+    inLab(["weft", "status"]).then(succeeded),
     expectNothingLeft(layout),
     brokenPaths(members, trafficSeconds).then((broken) => expect(broken, "paths without traffic").toEqual([])),
     get("nodes").then(({ items }) => expect(items.map(({ metadata }: any) => metadata.name)).toEqual(members)),

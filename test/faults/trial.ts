@@ -1,7 +1,7 @@
 // One case: the operation, the fault, the recovery, and the promises.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
-import { names, succeeded, transcript, up } from "../e2e/harness";
+import { get, names, transcript } from "../e2e/harness";
 import { type Run, startUp } from "../e2e/interrupt";
 import { nodes } from "../e2e/rollout/agents";
 import { waitUntil } from "../lab/process";
@@ -12,6 +12,7 @@ import { type Layout, maxUnavailable, membersOf, nodeSeconds, stackOf } from "./
 import { momentOf, operations } from "./operations";
 import { listProcesses, runningOn } from "./processes";
 import { expectPromisesKept } from "./promises";
+import { flagsOfFirstRun, recover } from "./usages";
 
 const sampleEveryMs = 100;
 const runSeconds = 360;
@@ -52,10 +53,19 @@ async function canRevert({ operation }: Case) {
   return found.includes("weft-rollout-kube-proxy") || !found.includes("kube-proxy");
 }
 
+const uidsOf = (nodeNames: string[]) =>
+  Promise.all(nodeNames.map(async (name) => (await get(`node ${name}`)).metadata.uid));
+
+/** However a replacement ends, the old worker or the new one takes workloads. */
+async function expectWorkerInService() {
+  const isOpen = ({ metadata, spec }: any) =>
+    metadata.name !== "cp1" && !spec.unschedulable && !spec.taints?.some(({ key }: any) => key === "weft/unverified");
+  expect((await get("nodes")).items.some(isOpen), "a worker that is admitted and not cordoned").toBe(true);
+}
+
 /** Returns the figures in words. An agent that the operation does not change may be down nowhere. */
-function expectAvailability(drawn: Case, from: Layout, samples: Samples, outage: Outage | undefined) {
+function expectAvailability(drawn: Case, inService: string[], samples: Samples, outage: Outage | undefined) {
   const { restarts } = operations[drawn.operation];
-  const inService = membersOf(from).map(({ name }) => name);
   for (const [program, taken] of Object.entries(samples)) {
     expect(breaches(inService, program === restarts ? maxUnavailable : 0, taken, outage), program).toEqual([]);
   }
@@ -66,17 +76,23 @@ function expectAvailability(drawn: Case, from: Layout, samples: Samples, outage:
 /** @param from What the lab has been brought to. */
 export async function runTrial(drawn: Case, from: Layout) {
   const to = { ...from, ...operations[drawn.operation].change(from) };
+  const staying = membersOf(from)
+    .filter((node) => membersOf(to).includes(node))
+    .map(({ name }) => name);
+  const before = await uidsOf(staying);
   const agents = watchAgents();
-  const run = startUp(stackOf(to));
+  const run = startUp(stackOf(to), undefined, flagsOfFirstRun(drawn));
   try {
     const { hit, outage } = await strike(run, drawn).finally(() => transcript.push(run.output));
+    if (drawn.operation === "replacement") await expectWorkerInService();
     const reverts = drawn.recovery === "revert" && (await canRevert(drawn));
     const end = reverts ? from : to;
     // After a long outage a kubelet is as slow to come back as a proxy, and Weft would skip its node.
-    succeeded(await up(stackOf(end, Math.max(nodeSeconds, trafficSecondsAfter(drawn)))));
+    await recover(drawn, stackOf(end, Math.max(nodeSeconds, trafficSecondsAfter(drawn))));
     await expectPromisesKept(end, trafficSecondsAfter(drawn));
+    expect(await uidsOf(staying), "the Nodes that were to stay").toEqual(before);
     const fate = run.pulumi.signalCode ? "was killed" : run.pulumi.exitCode === 0 ? "succeeded" : "failed";
-    const figures = expectAvailability(drawn, from, agents.samples, outage);
+    const figures = expectAvailability(drawn, staying, agents.samples, outage);
     return { hit, end, words: `the run ${fate}, and was ${reverts ? "reverted" : "run again"}; ${figures}` };
   } finally {
     agents.stop();

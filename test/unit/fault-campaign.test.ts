@@ -5,14 +5,15 @@ import { chosenCases, drawCase, replayCommand, titleOf } from "../faults/draw";
 import { momentOf, operations } from "../faults/operations";
 
 describe("the drawing", () => {
-  test("deals each operation with each fault and each recovery once in 40 cases", () => {
+  test("deals each operation with each fault once in 40 cases, and each usage with each recovery", () => {
     for (const [seed, cases] of [
       ["1", "1-40"],
       ["1", "41-80"],
       ["77", "1-40"],
     ]) {
       const drawn = chosenCases({ WEFT_TEST_SEED: seed, WEFT_FAULT_CASES: cases });
-      expect(new Set(drawn.map(({ operation, fault, recovery }) => `${operation} ${fault} ${recovery}`)).size).toBe(40);
+      expect(new Set(drawn.map(({ operation, fault }) => `${operation} ${fault}`)).size).toBe(40);
+      expect(new Set(drawn.map(({ usage, recovery }) => `${usage} ${recovery}`)).size).toBe(16);
     }
   });
 
@@ -30,9 +31,9 @@ describe("the drawing", () => {
   });
 
   test("keeps the cases that CI runs, and has others for another seed", () => {
-    expect([7, 13].map((number) => titleOf(drawCase(1, number)))).toEqual([
-      "case 7: join, kill Pulumi at 90%, rerun",
-      "case 13: kube-proxy rollout, kill a step at 60%, revert",
+    expect([7, 8].map((number) => titleOf(drawCase(1, number)))).toEqual([
+      "case 7: replacement, kill Pulumi at 90%, rerun with --parallel 1",
+      "case 8: Flannel rollout, lose the records at 50%, rerun with pulumi stack rename",
     ]);
     expect(titleOf(drawCase(2, 7))).not.toBe(titleOf(drawCase(1, 7)));
   });

@@ -122,7 +122,9 @@ test("flanneld as a static pod is handed over too", async () => {
     volumes: folders.map((path, index) => ({ name: `host-${index}`, hostPath: { path } })),
   };
   const kubeconfig = await kubeconfigOf("kube-flannel", "flannel");
+  // As if Weft had never run it.
   await kubectl("delete daemonset kube-flannel-ds --namespace kube-flannel");
+  await kubectl("delete configmap weft-installed-flannel --namespace kube-system");
   for (const node of all) {
     await on(node, "cat >/etc/kubernetes/flannel.conf", { input: kubeconfig });
     await on(node, "cat >/etc/kubernetes/flannel.json", {

@@ -45,8 +45,12 @@ export function joins() {
   });
 
   test("w1 has joined through the bastion as the sudo user, and w2 by password with all its own settings", async () => {
-    expect(await loginsOn(w1)).toEqual([expect.stringContaining(`publickey for ops from ${controlPlane.address}`)]);
-    expect(await loginsOn(w2)).toEqual([expect.stringMatching(/^Accepted (password|keyboard\S+) for admin/)]);
+    // The first of the two logins runs nothing.
+    const twice = (login: unknown) => [login, login];
+    expect(await loginsOn(w1)).toEqual(
+      twice(expect.stringContaining(`publickey for ops from ${controlPlane.address}`)),
+    );
+    expect(await loginsOn(w2)).toEqual(twice(expect.stringMatching(/^Accepted (password|keyboard\S+) for admin/)));
     const { metadata, status } = await get("node w2");
     expect([metadata.labels, status.capacity.pods]).toEqual([
       expect.objectContaining({ "node-role.kubernetes.io/storage": "", pool: "a" }),
@@ -69,7 +73,7 @@ export function joins() {
   });
 
   test("another key, user and bastion change nothing", async () => {
-    const ssh = { user: "someone", privateKey: "/nowhere", bastion: "elsewhere.invalid" };
+    const ssh = { user: "someone", privateKey: "/nowhere", bastion: "elsewhere.invalid", password: "another" };
     await expectNoChanges(workers({ w1: { ssh }, w2: { ssh } }));
   });
 
@@ -101,6 +105,6 @@ export function joins() {
       undefined,
       [],
     ]);
-    expect(await loginsOn(w2)).toHaveLength(1);
+    expect(await loginsOn(w2)).toHaveLength(2);
   });
 }

@@ -59,7 +59,7 @@ export function recoveries() {
 
   test("a host is reset only for a new rejoin value", thorough, async () => {
     const before = await on(w3, certificate);
-    const stack = workers({ w3: { rejoin: "new-disk" } });
+    const stack = workers({ w3: { rejoin: "new-disk-1" } });
     expect(succeeded(await up(stack))).toMatch(/deleted Node w3.*traffic flows on w3/s);
     expect(await on(w3, certificate)).not.toBe(before);
     await expectNoChanges(stack);
@@ -79,7 +79,7 @@ export function recoveries() {
       await on(w3, "kubeadm reset --force; rm /etc/kubernetes/weft-node-name");
       await waitUntil("w3 to be down", async () => (await taintsOf("w3")).includes("node.kubernetes.io/unreachable"));
       expect(succeeded(await preview(workers({ w3: {} })))).not.toContain("join: w3");
-      expect(succeeded(await up(workers({ w3: { rejoin: "rebuilt" } })))).toContain("traffic flows on w3");
+      expect(succeeded(await up(workers({ w3: { rejoin: 2 } })))).toContain("traffic flows on w3");
 
       const dead = workers({ w3: { state: "dead" } });
       expect(failed(await preview(dead))).toContain("The kubelet of w3 is alive");

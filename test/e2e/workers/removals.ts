@@ -39,10 +39,10 @@ export function removals() {
 
     const output = failed(await up(removed()));
     expect(output).toMatch(
-      /no host has been reset.\s+w2:\s+default\/db: The disruption budget db needs 1 healthy pods/,
+      /these hosts have not been reset.\s+w2:\s+default\/db: The disruption budget db needs 1 healthy pods/,
     );
     expect([(await get("node w2")).spec.unschedulable, (await get("pod db")).status.phase]).toEqual([true, "Running"]);
-    expect(await loginsOn(w2)).toHaveLength(1);
+    expect(await loginsOn(w2)).toHaveLength(2);
   });
 
   test("reverting the stack ends the cordon", thorough, async () => {

@@ -74,8 +74,9 @@ export function drain(outer: StepContext, { nodes: leaving, awaited }: Drain): P
       );
     }
     for (const { node } of leaving) {
-      if (nodes.get(node) && !nodes.isDown(node))
+      if (nodes.get(node) && !nodes.isDown(node)) {
         await nodes.mark(node, { annotations: { [annotations.drained]: "true" } });
+      }
     }
   });
 }

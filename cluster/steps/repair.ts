@@ -107,8 +107,9 @@ async function repairObjects(
 export function repair(outer: StepContext, repairs: readonly Repair[]): Promise<void> {
   return withLock(outer, async (context) => {
     for (const each of repairs) await repairObjects(context, each);
-    for (const { daemonSet, timeoutMs } of repairs)
+    for (const { daemonSet, timeoutMs } of repairs) {
       if (daemonSet) await restoreDaemonSet(context, daemonSet, timeoutMs);
+    }
   });
 }
 

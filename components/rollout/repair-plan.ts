@@ -113,14 +113,16 @@ export function planRepair(agent: Agent, survey: Survey): RepairPlan {
 
   const isLost = facts.lost?.includes(name) ?? false;
   const own = ownDrift(agent, live, facts);
-  if (isLost)
+  if (isLost) {
     findings.warn(
       `${name}: ${titleOf(agent.daemonSet)} has been deleted; it is made again as it ran, before any change.`,
     );
+  }
   for (const { words } of own) findings.warn(`${name}: ${words}; it is put back.`);
   const dependencies = missingDependencies(name, survey);
-  if (seen?.isPartial)
+  if (seen?.isPartial) {
     findings.skip(`all of ${name}'s objects and rights`, "these credentials may not read them; see docs/drift.md");
+  }
   const unrecorded = facts.drift && !seen ? plainObjectsOf(agent).filter((each) => !isVersioned(each)) : [];
   if (unrecorded.length > 0) {
     findings.skip(

@@ -107,8 +107,9 @@ test("whatever is asked, each host leaves once, few at a time, and never before 
         workers.filter(({ is, wish }) => is !== "admitted" && !wish.state).map(({ name }) => name),
       );
       const pass = (step: typeof probe.first) => {
-        if (step && !step.lenient)
+        if (step && !step.lenient) {
           for (const name of unproven) if (!step.postponed.includes(name)) unproven.delete(name);
+        }
       };
       pass(probe.first);
       for (const [index, { leaving, round }] of hosts.batches.entries()) {

@@ -52,7 +52,11 @@ test.each<[object, (copy: any) => unknown, string]>([
     (it) => pod(it).containers[0].env.push({ name: "TOKEN", value: "x" }),
     "spec.template.spec.containers[a].env[TOKEN]: wanted nothing, found [secret]",
   ],
-  [file, (it) => (it.data["a.conf"] += "four: 4\n"), 'data.a.conf, line 4: wanted "", found "four: 4"'],
+  [
+    file,
+    (it) => (it.data["a.conf"] = `${file.data["a.conf"]}four: 4\n`),
+    'data.a.conf, line 4: wanted "", found "four: 4"',
+  ],
   [
     file,
     (it) => (it.data["a.conf"] = it.data["a.conf"].replace("hunter2", "x")),

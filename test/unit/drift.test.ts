@@ -81,13 +81,15 @@ async function deployed() {
   const first = await preview();
   for (const { agent } of first.agents) {
     const written = editionOf(agent).daemonSet;
-    for (const object of [written, ...plainObjectsOf(agent)])
+    for (const object of [written, ...plainObjectsOf(agent)]) {
       objects.set(pathOfObject(object), JSON.parse(JSON.stringify(object)));
-    for (const name of ["cp1", "w1"])
+    }
+    for (const name of ["cp1", "w1"]) {
       objects.get(`/api/v1/nodes/${name}`).metadata.annotations[`weft/probed-${agent.name}`] = probeRecord(
         agentOf(written)!,
         "traffic",
       );
+    }
   }
   await record(cluster.context, first.record!);
   const config = [...objects.keys()].find((path) => path.includes("kube-flannel/configmaps/"))!;
@@ -166,7 +168,7 @@ describe("what Weft only depends on", () => {
     ],
     [
       "ConfigMap kube-system/kube-proxy has been changed (data.config.conf",
-      ({ objects }) => (objects.get(systemMap("kube-proxy")).data["config.conf"] += "\na: 1"),
+      ({ objects }) => (objects.get(systemMap("kube-proxy")).data["config.conf"] = "mode: iptables"),
     ],
   ])("is reported and stays: %s", async (words, change) => {
     const cluster = await deployed();

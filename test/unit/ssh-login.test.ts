@@ -35,7 +35,7 @@ function sshServer(key = hostKey, { stallsAfterLogin = false } = {}) {
     client.on("authentication", (login) => {
       const isGood =
         login.method === "publickey" &&
-        (!login.signature || allowed.verify(login.blob!, login.signature, login.hashAlgo) === true);
+        (!login.signature || Object.is(allowed.verify(login.blob!, login.signature, login.hashAlgo), true));
       if (isGood) login.accept();
       else login.reject(["publickey"]);
     });

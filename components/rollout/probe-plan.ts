@@ -70,9 +70,13 @@ function inSequence(shared: Verification, isDueFirst: boolean, { arrivals, batch
   const due = batches.filter(({ leaving, round }) => leaving.length + round.joining.length > 0);
   const probeBefore = (next: number): Verification => {
     const [done, coming] = [due.slice(0, next), due.slice(next)];
+    const last = done.at(-1);
     return {
       ...shared,
-      expected: [...arrivals.first, ...done.flatMap(({ round }) => round.joining)],
+      // A batch that waits for all follows a probe that has had the last word on the earlier joins.
+      expected: last?.waitsForAll
+        ? last.round.joining
+        : [...arrivals.first, ...done.flatMap(({ round }) => round.joining)],
       postponed: [...new Set(coming.flatMap(({ leaving, round }) => [...round.joining, ...leaving]))],
       lenient: coming[0]?.waitsForAll === false,
       ...(coming.length > 0 && { completes: [] }),

@@ -127,6 +127,11 @@ test("whatever is asked, each host leaves once, few at a time, and never before 
   );
 });
 
+test("a node that has rejoined is not probed again after each later batch", () => {
+  const args = { ...stack({ a: { rejoin: 1 }, b: { rejoin: 1 } }), rollout: { maxUnavailable: 1 } };
+  expect(plan(args, running({ a: {}, b: {} })).probe.batches.map((step) => step!.expected)).toEqual([["a"], ["b"]]);
+});
+
 test("the batches keep their resources, so that the next run changes nothing", () => {
   const args = { ...stack({ a: removed, b: removed, c: removed }), rollout: { maxUnavailable: 1 } };
   const { batches } = plan(args, running({ a: {}, b: {}, c: {} })).hosts;

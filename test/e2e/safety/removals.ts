@@ -75,7 +75,7 @@ export function removals() {
   test("two rejoin in one run, each after the other's probe", thorough, async () => {
     settled.hosts = { ...settled.hosts, w1: { rejoin: 3 }, w2: { rejoin: 3 } };
     expect(succeeded(await up(stack()))).toMatch(
-      /deleted Node w1.*traffic flows on w1.*draining w2.*traffic flows on w1, w2/s,
+      /deleted Node w1.*traffic flows on w1.*draining w2.*traffic flows on w2/s,
     );
     await expectAtRest();
     await expectTraffic();

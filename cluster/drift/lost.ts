@@ -4,9 +4,10 @@ import { agentOf, liveAgent, probedRevision, runsOn } from "../agents";
 import { placeOf } from "../daemon-set";
 import type { Progress } from "../facts";
 import { annotations } from "../marks";
+import type { NodeFacts } from "../nodes";
 import { type Journal, journalAmong, type Laggard, nodesOf } from "../rollout/journal";
 import { removalAmong } from "../uninstall/record";
-import type { Declared } from "./installed";
+import { type Declared, installedAmong } from "./installed";
 
 /** The DaemonSet that an agent ran until someone deleted it. Of a rollout's two templates that is the proven one. */
 export function lostDaemonSet({ agent, edition }: Declared, progress: Progress): V1DaemonSet | undefined {
@@ -28,12 +29,16 @@ export function unrecordedLaggards(progress: Progress, name: string): Laggard[] 
   // The older pods of an adopted DaemonSet stay until its first change.
   if (!hasOlderPods || !spec?.template.metadata?.annotations?.[annotations.revision]) return [];
   const listed = new Set(nodesOf(journal.behind));
+  const recorded = installedAmong(progress.configMaps).find(({ declared }) => declared.agent === name);
+  const earlier = agentOf(recorded?.declared.edition?.daemonSet);
+  const modeOn = (node: NodeFacts): string =>
+    (earlier && earlier.revision === probedRevision(name, node) ? earlier : live).settings.mode ?? "";
   return progress.nodes
     .filter(
       (node) =>
         runsOn(live, node) && !listed.has(node.name) && (probedRevision(name, node) ?? live.revision) !== live.revision,
     )
-    .map((node) => ({ node: node.name, mode: live.settings.mode ?? "" }));
+    .map((node) => ({ node: node.name, mode: modeOn(node) }));
 }
 
 /** The journal with these nodes behind too. */

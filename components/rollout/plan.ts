@@ -4,7 +4,7 @@ import { nameOf } from "../../cluster/jobs/host-jobs";
 import { labels } from "../../cluster/marks";
 import { namesOf } from "../../cluster/nodes";
 import type { Change, Edition } from "../../cluster/rollout/change";
-import { journalAmong } from "../../cluster/rollout/journal";
+import { type Journal, journalAmong } from "../../cluster/rollout/journal";
 import { type Policy, reasonToSkip } from "../../cluster/rollout/policy";
 import type { CutoverCheck } from "../../cluster/steps/cutover";
 import type { Definitions } from "../../cluster/steps/definitions";
@@ -61,7 +61,17 @@ export function editionOf(agent: Agent): Edition {
   return { daemonSet: asDeclared(agent.daemonSet), configMaps: versionedConfigMaps(agent).map(asDeclared) };
 }
 
-function changeTo(agent: Agent, from?: LiveAgent): Change {
+/** A node that an earlier rollout has left behind may have any earlier MTU. */
+function mayChangeMtu(
+  { section, settings }: Agent,
+  from: LiveAgent | undefined,
+  { rollout, behind }: Journal,
+): boolean {
+  const hasOlderNodes = (rollout?.behindBefore ?? behind).some(({ isStale }) => !isStale);
+  return from?.settings.mtu !== settings.mtu || (section === "network" && hasOlderNodes);
+}
+
+function changeTo(agent: Agent, from?: LiveAgent, journal: Journal = { behind: [] }): Change {
   const { name, settings, handover, cutover, removed = false, hostFiles = [], modeChange = { clear: {} } } = agent;
   const move = {
     removes: removed,
@@ -69,7 +79,7 @@ function changeTo(agent: Agent, from?: LiveAgent): Change {
     files: hostFiles,
     provenByTraffic: agent.provenByTraffic,
     failureInLog: agent.failureInLog,
-    ...(from?.settings.mtu !== settings.mtu && {
+    ...(mayChangeMtu(agent, from, journal) && {
       changesMtu: true,
       tunnels: agent.tunnelDevices && { devices: agent.tunnelDevices, mtu: settings.mtu },
     }),
@@ -156,7 +166,7 @@ function planNodes(agent: Agent, policy: Policy, { repair, drift, adoption }: Pa
   }
   const own = policyForChange(withGateFor(policy, survey), `${agent.name}-${revisionOf(agent) ?? ""}`, survey);
   return {
-    ...planWaves({ agent, change: changeTo(agent, from), from, journal, drift, policy: own }, survey),
+    ...planWaves({ agent, change: changeTo(agent, from, journal), from, journal, drift, policy: own }, survey),
     install: adopted && { ...editionOf(adopted), action: "takeOver" },
     undo: undefined,
   };

@@ -238,6 +238,8 @@ describe("pods that must restart for a repair", () => {
     objects.get("/api/v1/nodes/cp1").metadata.annotations["weft/probed-flannel"] = "older/uid";
     expect((await preview()).said).toContain("the journal of its rollout is lost; restarts on 1 node");
     expect(await status()).toContain("skipped cp1");
+    // Its gate must not take the MTU that the node has had for a fault.
+    expect((await preview()).plugin.waves.at(-1)!.change.move).toMatchObject({ changesMtu: true });
   });
 });
 

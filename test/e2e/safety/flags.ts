@@ -12,7 +12,7 @@ import {
   up,
 } from "../harness";
 import { countingUnavailable, uids } from "../rollout/agents";
-import { loginsOn, w1 } from "../workers/machines";
+import { loginsOn, w1, w2 } from "../workers/machines";
 import {
   editProxyConfig,
   expectAtRest,
@@ -65,6 +65,26 @@ export function flags() {
     expect(await podIdentities()).toEqual(before);
     succeeded(await up(stack()));
     await expectAtRest();
+  });
+
+  test("--exclude of a wave, a drain or a reset is refused", thorough, async ({ skip }) => {
+    skip(!(await inLab(["pulumi", "up", "--help"])).output.includes("--exclude "), "this engine has no --exclude");
+    const before = [await proxyTemplate(), await uids("kube-proxy")];
+    const removal = stack({ hosts: { w2: { state: "removed" } } });
+    const cases = [
+      ["**-wave-1", stack({ kubeProxy: proxyWith("39s") })],
+      ["**-drain", removal],
+      ["**:reset", removal],
+    ] as const;
+    for (const [urn, change] of cases) {
+      failed(await upWith(`--exclude ${urn}`, change));
+      expect([await proxyTemplate(), await uids("kube-proxy")]).toEqual(before);
+    }
+    expect((await on(w2, "systemctl is-active kubelet")).trim()).toBe("active");
+    await meddle();
+    expect(failed(await upWith("--exclude **-repair"))).toContain("weft-repair is due and has not run");
+    succeeded(await up(stack()));
+    await expectRepaired();
   });
 
   test("--refresh repairs an edited, a replaced and a deleted object, and the state stays whole", async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { on } from "../../lab/machine";
 import {
   anotherCheckout,
   failed,

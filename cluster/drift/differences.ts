@@ -2,6 +2,7 @@
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { otherWriters } from "../field-ownership";
 import { type Field, isJson, type Json, valueAt } from "../json";
+import { withoutUrlLogins } from "../redaction";
 import { listOf } from "../wording";
 
 /** A list's item goes by its name, or else its place, in brackets. */
@@ -118,6 +119,7 @@ export function corrections(wanted: object, found: readonly Difference[]): Field
 }
 
 const valueLength = 160;
+const holdsFreeText = /\b(data|binaryData|env|args|command)\b/;
 const maySayASecret = /key|psk|secret|passw|token/i;
 
 /** Of two files, the first line in which they differ. */
@@ -133,9 +135,9 @@ function describeOne({ path, wanted, found }: Difference): string {
   const { line, values } = isFile ? firstDifferingLines(wanted, found) : { line: 0, values: [wanted, found] };
   const [own, other] = values.map((value) => {
     if (value === undefined || value === null) return "nothing";
-    const json = JSON.stringify(value);
-    const isFreeText = path.some((step) => ["data", "binaryData", "env", "args", "command"].includes(step));
-    if (isFreeText && maySayASecret.test(field + json)) return "[secret]";
+    const json = withoutUrlLogins(JSON.stringify(value));
+    if ([holdsFreeText, maySayASecret].every((pattern) => pattern.test(`${field} ${json.replaceAll("[secret]", "")}`)))
+      return "[secret]";
     return json.length > valueLength ? `${json.slice(0, valueLength)}…` : json;
   });
   return `${field}${line > 0 ? `, line ${line}` : ""}: wanted ${own ?? ""}, found ${other ?? ""}`;

@@ -101,7 +101,9 @@ const noBatch: Batch = { leaving: [], joining: [], waitsForAll: true, awaited: [
 /** Adds the resources that earlier runs have made, which stay for as long as their hosts are listed. */
 function withIdle(due: BatchPlan[], planIdle: () => BatchPlan, planning: HostPlanning): BatchPlan[] {
   const { roster, ledger } = planning;
-  const last = Math.max(0, ...roster.hosts.map(({ nodeName }) => ledger.get(nodeName)?.batch ?? 0));
+  // A worker that has since joined by other means gets no resource.
+  const own = roster.hosts.filter(({ state, nodeName }) => state !== "present" || ledger.get(nodeName)?.stage);
+  const last = Math.max(0, ...own.map(({ nodeName }) => ledger.get(nodeName)?.batch ?? 0));
   return Array.from({ length: Math.max(due.length, last + 1) }, (_, index) => {
     const batch = due[index] ?? planIdle();
     const resets = [...batch.removal.resets, ...(index === 0 ? idleResets(planning) : [])];

@@ -99,7 +99,9 @@ export function planRemoval(
 /** The resets of earlier runs keep their resources, or the next run would show their deletion. */
 export function idleResets({ roster, ledger }: HostPlanning): HostCommand[] {
   const due = new Set([...roster.removed, ...roster.rejoined]);
-  const isKept = ({ nodeName, state, rejoin }: Host): boolean =>
-    state === "removed" || rejoin !== undefined || ledger.get(nodeName)?.wasReset === true;
+  const isKept = ({ nodeName, state, rejoin }: Host): boolean => {
+    const { wasReset, stage } = ledger.get(nodeName) ?? {};
+    return state === "removed" || rejoin !== undefined || (wasReset === true && stage !== undefined);
+  };
   return roster.hosts.filter((host) => !due.has(host) && isKept(host)).map(({ name }) => ({ name, work: undefined }));
 }

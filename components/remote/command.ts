@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 import { remote } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
+import { allFinished } from "../../cluster/waiting";
 import type { Target } from "../target/open";
 import { refuseIfSkipped } from "../target/skipped";
-import { unknownOutput } from "../target/unknown";
+import { unknownOutput, valueIfKnown } from "../target/unknown";
 import { connectionTo, requireAnswer } from "./connection";
 import { type HostScript, invocation, words } from "./invocation";
 import type { Login } from "./logins";
@@ -37,15 +39,38 @@ function idleCommand(name: string, opts: Placement): remote.Command {
   return new remote.Command(name, args, { ...opts, additionalSecretOutputs, ignoreChanges });
 }
 
-/** The login, once the Command's turn has come and its host has been seen to answer. */
-function onceAnswered(login: Work["login"], { afterword }: Target, { dependsOn }: Placement): pulumi.Output<Login> {
+/** By the resource that they follow: the trial of the Command that was declared last. */
+const trials = new WeakMap<pulumi.Resource, Promise<unknown>>();
+
+/**
+ * The login, once the Command's turn has come and its host has been seen to answer. Commands that go side by side still
+ * start in the order of their declaration, from which the next run tells which join has failed.
+ */
+function onceAnswered(
+  login: Work["login"],
+  { afterword }: Target,
+  { parent, dependsOn }: Placement,
+): pulumi.Output<Login> {
   const given = pulumi.output<unknown>(login) as pulumi.Output<Login>;
   if (pulumi.runtime.isDryRun()) return given;
-  return given.apply(async (one) => {
-    await Promise.all(dependsOn.map(({ urn }) => new Promise((resolve) => urn.apply(resolve))));
-    await requireAnswer(one, afterword);
-    return one;
-  });
+  const [previous = parent] = dependsOn;
+  const earlier = trials.get(previous);
+  const trial = async (): Promise<pulumi.Output<Login>> => {
+    await Promise.all(dependsOn.map(({ urn }) => valueIfKnown(urn)));
+    // It is unknown if it follows from a step that has failed.
+    const known = await valueIfKnown(given);
+    await allFinished([known && requireAnswer(known.value, afterword), earlier]);
+    return given;
+  };
+  const answered = trial();
+  trials.set(
+    previous,
+    answered.then(
+      () => setImmediate(),
+      () => undefined,
+    ),
+  );
+  return pulumi.output<unknown>(answered) as pulumi.Output<Login>;
 }
 
 function dueCommand(name: string, target: Target, work: Work, opts: Placement): remote.Command {

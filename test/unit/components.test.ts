@@ -71,6 +71,17 @@ describe("ClusterNetwork", () => {
     for (const [index, name] of order.slice(1).entries()) expect(get(name).before).toContain(order[index]);
   });
 
+  test("starts the joins in order, though the first host is slow to answer", async () => {
+    const { ssh } = await bareCluster();
+    const args = { network, hosts: { a: {}, b: {}, c: {} }, ssh };
+    const { inputs } = await declared((opts) => new ClusterNetwork("weft", args, opts), { slowHost: "a" });
+    expect(Object.keys(inputs).flatMap((key) => /remote:Command weft-join-(.+)/.exec(key)?.[1] ?? [])).toEqual([
+      "a",
+      "b",
+      "c",
+    ]);
+  });
+
   test("lets the second batch begin only after the first one's probe, and tells its errors who is gone", async () => {
     const { ssh } = await bareCluster({ nodes: ["cp1", "w1", "w2"].map((name) => liveNode(name)) });
     const hosts = { w1: { state: "removed" }, w2: { rejoin: 1 } } as const;

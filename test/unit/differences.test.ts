@@ -62,6 +62,12 @@ test.each<[object, (copy: any) => unknown, string]>([
     (it) => (it.data["a.conf"] = it.data["a.conf"].replace("hunter2", "x")),
     "data.a.conf, line 2: wanted [secret], found [secret]",
   ],
+  [
+    workload,
+    (it) => pod(it).containers.push({ name: "b", args: ["--password=x"] }),
+    "spec.template.spec.containers[b]: wanted nothing, found [secret]",
+  ],
+  [file, (it) => (it.data.b = "https://a:b@c"), 'data.b: wanted nothing, found "https://[secret]@c"'],
   [file, (it) => (it.data.b = "1"), 'data.b: wanted nothing, found "1"'],
 ])("%#: a change is named, and its correction undoes it", (wanted, change, words) => {
   const found = changed(wanted, change);

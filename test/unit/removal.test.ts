@@ -38,7 +38,7 @@ describe("plan", () => {
     const back = withRecords(running({ labels: {} }), departure!.records);
     expect(plan({ hosts: { w1: {} } }, back).hosts).toMatchObject({
       first: { joins: [] },
-      batches: [{ removal: { resets: [{ work: undefined }] } }],
+      batches: [{ removal: { resets: [] } }],
     });
   });
 

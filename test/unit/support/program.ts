@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import { onTestFinished, vi } from "vitest";
 import * as trial from "../../../components/remote/trial";
@@ -47,10 +48,12 @@ export async function bareCluster({ nodes = [liveNode("cp1")], owners = {} } = {
 /** Runs a program under Pulumi's mocks. They see no options, so a transformation records those. */
 export async function declared(
   program: (opts: pulumi.ComponentResourceOptions) => pulumi.Resource,
-  { pin = "", preview = false } = {},
+  { pin = "", preview = false, slowHost = "" } = {},
 ) {
   // The hosts of these tests are nowhere.
-  const login = vi.spyOn(trial, "tryLogin").mockResolvedValue("answers");
+  const login = vi
+    .spyOn(trial, "tryLogin")
+    .mockImplementation(({ host }) => sleep(host === slowHost ? 50 : 0, "answers" as const));
   onTestFinished(() => login.mockRestore());
   const inputs: Record<string, any> = {};
   const newResource = (args: pulumi.runtime.MockResourceArgs) => {

@@ -1,10 +1,11 @@
 // Every variant's objects, put to a real API server.
 import { expect, test } from "vitest";
+import { describeDifferences, differences } from "../../../cluster/drift/differences";
 import { patched } from "../../../cluster/json";
 import { newestReleases } from "../../../components/calico/versions";
 import { identityFile, knownHostsFile } from "../../lab/ssh";
 import { facts, node, plan } from "../../unit/support/facts";
-import { inLab, kubectl, scratchFile, succeeded } from "../harness";
+import { inLab, kubectl, scratchFile } from "../harness";
 import { cp1, endpoints } from "./cluster";
 
 const encapsulations = ["vxlan", "vxlan-cross-subnet", "ipip", "ipip-cross-subnet", "none"];
@@ -58,7 +59,7 @@ function objectsOf(network: (typeof networks)[number], dualStack: boolean): any[
 }
 
 export function variants() {
-  test("the API server accepts every object of every variant", async () => {
+  test("the API server accepts every object of every variant, and what it fills in is no drift", async () => {
     const all = networks.flatMap((network) => [false, true].flatMap((dualStack) => objectsOf(network, dualStack)));
     const items = [...new Map(all.map((object) => [JSON.stringify(object), object])).values()];
     const list = (some: object[]) => scratchFile(JSON.stringify({ apiVersion: "v1", kind: "List", items: some }));
@@ -70,9 +71,15 @@ export function variants() {
     await kubectl(`wait --for condition=Established --filename ${needed}`);
 
     const apply = ["kubectl", "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict"];
-    const output = succeeded(await inLab([...apply, "--warnings-as-errors", "--filename", list(items)]));
+    const result = await inLab([...apply, "--warnings-as-errors", "--output", "json", "--filename", list(items)]);
+    expect(result.status, result.output.slice(-2000)).toBe(0);
+    const served = JSON.parse(result.stdout).items;
     console.log(`${networks.length * 2} variants have ${items.length} different objects`);
-    expect(output.match(/serverside-applied/g)).toHaveLength(items.length);
+    expect(served).toHaveLength(items.length);
+    const drift = items.flatMap((wanted, index) =>
+      definitions.includes(wanted) ? [] : differences(wanted, served[index]),
+    );
+    expect([...new Set(drift.map((each) => describeDifferences([each])))]).toEqual([]);
     expect([...new Set(items.map(({ kind }) => kind))]).toEqual(
       expect.arrayContaining(["DaemonSet", "Deployment", "PodDisruptionBudget", "RoleBinding", "IPPool", "BGPPeer"]),
     );

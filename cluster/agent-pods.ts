@@ -120,8 +120,7 @@ export class AgentPods {
 
   /** Waits until the node's pod has stopped, and not just been told to. */
   async awaitGone(node: string, timeoutMs: number): Promise<boolean> {
-    const gone = (): boolean =>
-      !this.pods.items.some((pod) => pod.spec?.nodeName === node && isOwnedBy(this.agent.daemonSet, pod));
+    const gone = (): boolean => !this.pods.items.some((pod) => pod.spec?.nodeName === node && this.isOwn(pod));
     return (await waitFor(gone, { timeoutMs, signal: this.context.signal })) ?? false;
   }
 
@@ -162,9 +161,17 @@ export class AgentPods {
     return pod && this.isLive(pod) ? pod : undefined;
   }
 
-  private isLive(pod: V1Pod): boolean {
+  /** By name too, since someone may make the DaemonSet anew during a step, and its pods then get another owner. */
+  private isOwn(pod: V1Pod): boolean {
+    const { daemonSet } = this.agent;
+    const owners = pod.metadata?.ownerReferences ?? [];
     return (
-      isOwnedBy(this.agent.daemonSet, pod) && !pod.metadata?.deletionTimestamp && !this.deleted.has(pod.metadata?.uid)
+      isOwnedBy(daemonSet, pod) ||
+      owners.some(({ kind, name }) => kind === "DaemonSet" && name === daemonSet.metadata?.name)
     );
+  }
+
+  private isLive(pod: V1Pod): boolean {
+    return this.isOwn(pod) && !pod.metadata?.deletionTimestamp && !this.deleted.has(pod.metadata?.uid);
   }
 }

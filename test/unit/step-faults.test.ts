@@ -58,6 +58,15 @@ test("a lock that was renewed in the future is taken once it has stood still, an
   ]);
 });
 
+test("a pod is still known once its DaemonSet has been made anew, and another DaemonSet's is not", async () => {
+  const ownedBy = (node: string, name: string) => {
+    const pod = agentPod(flannel, node);
+    return { ...pod, metadata: { ...pod.metadata, ownerReferences: [{ kind: "DaemonSet", name, uid: "new" }] } };
+  };
+  const { context } = await probedCluster({ pods: [ownedBy("n1", flannel.metadata.name), ownedBy("n2", "other")] });
+  expect((await AgentPods.follow(context, { daemonSet: flannel } as any)).nodes).toEqual(["n1"]);
+});
+
 test("a pod whose deletion failed is still known, so that a rollback does not wait for its successor", async () => {
   const pod = agentPod(flannel, "n1");
   const { context } = await probedCluster({ pods: [pod], intercept: ({ method }) => method === "DELETE" && 403 });

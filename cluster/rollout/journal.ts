@@ -12,7 +12,7 @@ export interface Laggard {
   readonly node: string;
   /** The mode that it runs. */
   readonly mode: string;
-  /** Its pod must restart even if it has that template, because it has an edited ConfigMap or a deleted account's token. */
+  /** Its pod must restart even if it has that template, because its ConfigMap, its token or its files have changed. */
   readonly isStale?: boolean | undefined;
 }
 

@@ -25,10 +25,11 @@ async function takeBatchBack(site: Site, batch: readonly [Before, ...Before[]], 
   const { rollout } = journal;
   const names = nodesOf(batch);
   signal.throwIfAborted();
-  // If the run dies here, the next one may go either way.
+  // If the run dies here, the next one may go either way. A pod that is still the new one may have lost its files by then.
+  const isStale = rollout.move.files.length > 0 || undefined;
   journal.behind = [
     ...journal.behind.filter(({ node }) => !names.includes(node)),
-    ...batch.map(({ node, mode }) => ({ node, mode })),
+    ...batch.map(({ node, mode }) => ({ node, mode, isStale })),
   ];
   rollout.inFlight = [...new Set([...rollout.inFlight, ...names])];
   rollout.isDone = undefined;

@@ -1,10 +1,11 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { paths } from "../../cluster/api/paths";
 import { Failure, messageOf } from "../../cluster/failure";
-import { NodeUnavailable } from "../../cluster/jobs/node-jobs";
+import { NodeJobs, NodeUnavailable } from "../../cluster/jobs/node-jobs";
 import { readLock } from "../../cluster/lock";
 import { annotations, labels } from "../../cluster/marks";
 import { nodesOf, saveJournal } from "../../cluster/rollout/journal";
+import { LiveMover } from "../../cluster/rollout/mover";
 import { serveApi } from "./support/api-server";
 import { rolledCluster } from "./support/rolled-cluster";
 import { rolloutOf } from "./support/simulated-site";
@@ -189,4 +190,16 @@ test("nodes that passed with one template do not vouch for the next", async () =
   pull.mockRejectedValue(new NodeUnavailable("it is full"));
   await expect(wave({}, {}, "third")).rejects.toThrow("cannot be checked on any node");
   expect(state()).toBe("new: new old old");
+});
+
+test("a node whose files a rollback has restored is restarted on the way forward, though its pod is the new one", async () => {
+  const cluster = await rolledCluster();
+  const move = { ...rolloutOf().move, files: ["/etc/cni/net.d/10.conflist"] };
+  vi.spyOn(NodeJobs.prototype, "run").mockResolvedValue("");
+  await cluster.wave({ number: 1 }, {}, "new", move);
+  const back = vi.spyOn(LiveMover.prototype, "back").mockRejectedValue(new Failure("the step got no further"));
+  await expect(cluster.undo()).rejects.toThrow("the step got no further");
+  back.mockRestore();
+  await cluster.wave({}, {}, "new", move);
+  expect(cluster.restarts).toEqual(["w1 new", "w1 new", "w2 new", "w3 new"]);
 });

@@ -91,9 +91,14 @@ export async function rolledCluster() {
       throw stopped.signal.reason;
     },
     /** By default, all waves in one step. */
-    wave: (more: Partial<Omit<Wave, "policy">> = {}, own: Partial<Policy> = {}, revision = "new") =>
+    wave: (
+      more: Partial<Omit<Wave, "policy">> = {},
+      own: Partial<Policy> = {},
+      revision = "new",
+      move = rolloutOf().move,
+    ) =>
       wave(context(), {
-        change: { agent: "agent", daemonSet: agentAt(revision), configMaps: [], move: rolloutOf().move },
+        change: { agent: "agent", daemonSet: agentAt(revision), configMaps: [], move },
         policy: { ...policy, ...own },
         number: 2,
         opens: true,

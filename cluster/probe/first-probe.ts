@@ -19,6 +19,7 @@ import {
 } from "./checks";
 import { choosePeerNodes, peersWanted } from "./peers";
 import { probeBatchSize, Prober } from "./prober";
+import { secondsToReconnect } from "./reconnection";
 import type { ProbeSettings } from "./settings";
 import { adviceOnLoss, explainFaults, type Failures, type Transport } from "./verdict";
 
@@ -49,10 +50,17 @@ async function judgeNodes(
   { probe, transport, accepted }: FirstProbe,
   judged: readonly NodeFacts[],
   peers: readonly NodeFacts[],
-  signal: AbortSignal,
+  { api, signal }: StepContext,
 ): Promise<Failures> {
-  const { hasDns } = await prober.services.setUp();
-  const required = { api: probe.timeoutSeconds, ...(hasDns && { dns: dnsSeconds }) };
+  const [{ hasDns }, toReconnect] = await Promise.all([
+    prober.services.setUp(),
+    secondsToReconnect(api, namesOf(peers)),
+  ]);
+  const required = {
+    api: probe.timeoutSeconds,
+    ...(hasDns && { dns: dnsSeconds }),
+    ...(toReconnect > probe.timeoutSeconds && { pod: toReconnect }),
+  };
   const all = [...peers, ...judged];
   const admitted = namesOf(all.filter((node) => !isUnverified(node)));
   const options = { signal, required, references: admitted };
@@ -129,7 +137,8 @@ export async function probeFirstTime(
       return { faults: new Map([...verdict.faults, ...verdict.unchecked]), unchecked: new Map() };
     }
     if (judged.length === 0) return verdict;
-    for (const [node, fault] of await judgeNodes(prober, input, judged, peers, signal)) verdict.faults.set(node, fault);
+    for (const [node, fault] of await judgeNodes(prober, input, judged, peers, context))
+      verdict.faults.set(node, fault);
     return verdict;
   } finally {
     await prober.close();

@@ -1,4 +1,4 @@
-// After an outage of the API, a proxy hears of no new Service until it has reconnected. That is no fault of its node.
+// After an outage of the API, a proxy hears of no new Service and a plugin of no new node until it has reconnected.
 import type { V1Namespace, V1Node, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
@@ -36,17 +36,27 @@ async function nodeReturns(api: Api, name: string): Promise<number[]> {
   return since > timeOf(metadata?.creationTimestamp) + newNodeMs ? [since] : [];
 }
 
+function secondsLeft(api: Api, outageEnd: number): number {
+  return Math.ceil(Math.min(reconnectMs, outageEnd + reconnectMs - api.serverTime()) / 1000);
+}
+
+/** How long the plugin on these nodes may still take to hear of a new node, in seconds. Zero if there was no outage. */
+export async function secondsToReconnect(api: Api, nodes: readonly string[]): Promise<number> {
+  const ends = await Promise.all([apiRestarts(api), ...nodes.map((node) => nodeReturns(api, node))]);
+  return Math.max(0, secondsLeft(api, Math.max(...ends.flat())));
+}
+
 /** Those of the nodes whose proxy may still be waiting to reconnect, each with the seconds that it has left. */
 export async function reconnecting(api: Api, nodes: readonly string[]): Promise<Map<string, number>> {
   const restarts = await apiRestarts(api);
   const look = async (node: string): Promise<[string, number][]> => {
     const outageEnd = Math.max(...restarts, ...(await nodeReturns(api, node)));
-    const leftMs = Math.min(reconnectMs, outageEnd + reconnectMs - api.serverTime());
-    if (leftMs <= 0) return [];
+    const seconds = secondsLeft(api, outageEnd);
+    if (seconds <= 0) return [];
     const proxies = await startsOf(api, "k8s-app=kube-proxy", node);
     // A proxy that is no pod does not show its age.
     const isOlder = proxies.length === 0 || proxies.some((start) => start <= outageEnd);
-    return isOlder ? [[node, Math.ceil(leftMs / 1000)]] : [];
+    return isOlder ? [[node, seconds]] : [];
   };
   return new Map((await Promise.all(nodes.map(look))).flat());
 }

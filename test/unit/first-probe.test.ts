@@ -4,6 +4,7 @@ import { LiveNodes } from "../../cluster/live-nodes";
 import { unverifiedTaint } from "../../cluster/marks";
 import { type Path, pathNames } from "../../cluster/probe/checks";
 import { probeFirstTime } from "../../cluster/probe/first-probe";
+import { listOf } from "./support/api-server";
 import { skipWaits } from "./support/clock";
 import { closing, cutOff } from "./support/network";
 import { probedCluster, refusing, type World } from "./support/probed-cluster";
@@ -66,6 +67,26 @@ test.each([[["n3"]], [["n2", "n3", "n4"]]])(
 test.each(["n0", "n1", "n2"])("an admitted node that is cut off, %s, keeps no new one out", async (node) => {
   expect((await join({ closed: cutOff(node) })).faults).toEqual({});
 });
+
+test.each([
+  [10, []],
+  [140, ["n3"]],
+])(
+  "%i s after an API server's restart, peers that take 90 s to hear of a new node leave out %j",
+  async (age, refused) => {
+    const ago = (seconds: number) => new Date(new Date().getTime() - seconds * 1000).toISOString();
+    const server = { status: { containerStatuses: [{ state: { running: { startedAt: ago(age) } } }] } };
+    let heard: number | undefined;
+    const { faults } = await join({
+      closed: (leg) => cutOff("n3")(leg) && Date.now() < (heard ??= Date.now() + 90_000),
+      intercept: ({ path, query }) =>
+        query.labelSelector === "component=kube-apiserver"
+          ? listOf([server])
+          : path.endsWith("/kube-system") && { metadata: { creationTimestamp: ago(3600) } },
+    });
+    expect(Object.keys(faults)).toEqual(refused);
+  },
+);
 
 test("a new node that is cut off keeps no other out", async () => {
   expect(Object.keys((await join({ closed: cutOff("n3") })).faults)).toEqual(["n3"]);

@@ -136,8 +136,11 @@ function describeOne({ path, wanted, found }: Difference): string {
   const [own, other] = values.map((value) => {
     if (value === undefined || value === null) return "nothing";
     const json = withoutUrlLogins(JSON.stringify(value));
-    if ([holdsFreeText, maySayASecret].every((pattern) => pattern.test(`${field} ${json.replaceAll("[secret]", "")}`)))
+    if (
+      [holdsFreeText, maySayASecret].every((pattern) => pattern.test(`${field} ${json.replaceAll("[secret]", "")}`))
+    ) {
       return "[secret]";
+    }
     return json.length > valueLength ? `${json.slice(0, valueLength)}…` : json;
   });
   return `${field}${line > 0 ? `, line ${line}` : ""}: wanted ${own ?? ""}, found ${other ?? ""}`;

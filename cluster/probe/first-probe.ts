@@ -138,7 +138,7 @@ export async function probeFirstTime(
     }
     if (judged.length === 0) return verdict;
     for (const [node, fault] of await judgeNodes(prober, input, judged, peers, context))
-      verdict.faults.set(node, fault);
+      {verdict.faults.set(node, fault);}
     return verdict;
   } finally {
     await prober.close();

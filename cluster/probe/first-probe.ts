@@ -137,8 +137,9 @@ export async function probeFirstTime(
       return { faults: new Map([...verdict.faults, ...verdict.unchecked]), unchecked: new Map() };
     }
     if (judged.length === 0) return verdict;
-    for (const [node, fault] of await judgeNodes(prober, input, judged, peers, context))
-      {verdict.faults.set(node, fault);}
+    for (const [node, fault] of await judgeNodes(prober, input, judged, peers, context)) {
+      verdict.faults.set(node, fault);
+    }
     return verdict;
   } finally {
     await prober.close();

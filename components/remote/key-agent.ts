@@ -7,6 +7,11 @@ import type { ParsedKey } from "ssh2";
 import type { AlgorithmHashType, PrivateKey } from "sshpk";
 import { ssh2 } from "./ssh2";
 
+const folders: string[] = [];
+process.once("exit", () => {
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+});
+
 /** An SSH signature is the name of its algorithm and then its bytes, each after four that give its length. */
 function bareSignature(key: PrivateKey, data: Buffer, rsaHash: AlgorithmHashType): Buffer {
   const signer = key.createSign(key.type === "rsa" ? rsaHash : key.defaultHashAlgorithm());
@@ -31,6 +36,6 @@ export function serveKey(key: PrivateKey): string {
     socket.unref().pipe(protocol).pipe(socket);
   });
   server.listen(path).unref();
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  folders.push(folder);
   return path;
 }

@@ -137,7 +137,8 @@ export function existingNetworks(version: string) {
       pods,
       "default:default-net2 data vxlan 10.10.0.0/24 ",
     ]);
-    expect([await podIdentities(), await logins()]).toEqual([before[0], [before[1][0], before[1][1]! + 5]]);
+    // Five scripts run on cp2, each after a trial login.
+    expect([await podIdentities(), await logins()]).toEqual([before[0], [before[1][0], before[1][1]! + 2 * 5]]);
   });
 
   test("a mode change is refused while there are networks", thorough, async () => {

@@ -45,12 +45,15 @@ export function joins() {
   });
 
   test("w1 has joined through the bastion as the sudo user, and w2 by password with all its own settings", async () => {
-    // The first of the two logins runs nothing.
-    const twice = (login: unknown) => [login, login];
-    expect(await loginsOn(w1)).toEqual(
-      twice(expect.stringContaining(`publickey for ops from ${controlPlane.address}`)),
-    );
-    expect(await loginsOn(w2)).toEqual(twice(expect.stringMatching(/^Accepted (password|keyboard\S+) for admin/)));
+    for (const [node, way] of [
+      [w1, `publickey for ops from ${controlPlane.address}`],
+      [w2, /^Accepted (password|keyboard\S+) for admin/],
+    ] as const) {
+      const logins = await loginsOn(node);
+      // A trial login and the join. The run that a3 failed may have got as far as a trial too.
+      expect([2, 3]).toContain(logins.length);
+      for (const login of logins) expect(login).toMatch(way);
+    }
     const { metadata, status } = await get("node w2");
     expect([metadata.labels, status.capacity.pods]).toEqual([
       expect.objectContaining({ "node-role.kubernetes.io/storage": "", pool: "a" }),

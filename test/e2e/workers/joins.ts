@@ -101,6 +101,7 @@ export function joins() {
   });
 
   test("labels and taints follow the stack, with no connection", thorough, async () => {
+    const logins = await loginsOn(w2);
     succeeded(await up(workers({ w2: { labels: { pool: "b" }, taints: [] } })));
     const { labels } = (await get("node w2")).metadata;
     expect([labels.pool, labels["node-role.kubernetes.io/storage"], await taintsOf("w2")]).toEqual([
@@ -108,6 +109,6 @@ export function joins() {
       undefined,
       [],
     ]);
-    expect(await loginsOn(w2)).toHaveLength(2);
+    expect(await loginsOn(w2)).toEqual(logins);
   });
 }

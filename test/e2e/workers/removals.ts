@@ -37,12 +37,13 @@ export function removals() {
     await kubectl("wait pod/db --for condition=Ready --timeout 90s");
     await kubectl("wait poddisruptionbudget/db --for jsonpath={.status.currentHealthy}=1");
 
+    const logins = await loginsOn(w2);
     const output = failed(await up(removed()));
     expect(output).toMatch(
       /these hosts have not been reset.\s+w2:\s+default\/db: The disruption budget db needs 1 healthy pods/,
     );
     expect([(await get("node w2")).spec.unschedulable, (await get("pod db")).status.phase]).toEqual([true, "Running"]);
-    expect(await loginsOn(w2)).toHaveLength(2);
+    expect(await loginsOn(w2)).toEqual(logins);
   });
 
   test("reverting the stack ends the cordon", thorough, async () => {

@@ -18,7 +18,7 @@ export interface HostRecord {
   readonly batch?: number | undefined;
   /** The id of the token that Weft issued for its join, until that is revoked. */
   readonly token?: string | undefined;
-  /** Its Node is gone and the stack does not list it, so nothing is due. */
+  /** The host's Node is gone and the stack does not list the host, so nothing is due. */
   readonly isUnlisted?: true | undefined;
 }
 

@@ -15,7 +15,7 @@ import { type Dependency, type Installed, installedAmong } from "./installed";
 import { findLiving, pathOfObject, titleOf } from "./objects";
 
 export interface Drift {
-  /** As it was. Unset for one that has been added. */
+  /** The object before it drifted. Unset if the object has been added. */
   readonly before: KubernetesObject | undefined;
   /** Unset for one that has been deleted. */
   readonly found: KubernetesObject | undefined;

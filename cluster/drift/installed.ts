@@ -10,7 +10,7 @@ import type { Edition } from "../rollout/change";
 /** An object that an agent needs and that Weft does not write. */
 export interface Dependency {
   readonly object: KubernetesObject;
-  /** It is made again if it is missing. One that someone has added since the first run may be deleted again. */
+  /** Weft makes the object again if it is missing. False for one that someone has added since the first run. */
   readonly isNeeded: boolean;
 }
 
@@ -18,9 +18,9 @@ export interface Dependency {
 export interface Declared {
   readonly agent: string;
   readonly part: Part;
-  /** Its rights are someone else's. */
+  /** Someone other than Weft has granted the agent its rights. */
   readonly isInherited: boolean;
-  /** As of the last rollout that has reached its last wave. Unset during a first handover. */
+  /** What the agent runs since the last rollout that reached its last wave. Unset during a first handover. */
   readonly edition?: Edition | undefined;
   /** Without its DaemonSet, and without its Deployments, which are in the record of its shared objects. */
   readonly objects: readonly KubernetesObject[];
@@ -56,7 +56,7 @@ export async function readInstalled(api: Api, agent: string): Promise<Installed 
   return installedAmong(stored ? [stored] : [])[0];
 }
 
-/** It has the agent's label, so an uninstall takes it along. */
+/** The record's ConfigMap has the agent's label, so an uninstall deletes it too. */
 export function installedObject(installed: Installed): V1ConfigMap {
   const { agent } = installed.declared;
   const metadata = {

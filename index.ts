@@ -1,4 +1,4 @@
 import { ClusterNetwork } from "./components";
-import { readStackConfig } from "./components/config/stack";
+import { readStackConfig } from "./components/cluster-network/stack-config";
 
 export const { network, kubeProxy, ranges, capacity, rollouts } = new ClusterNetwork("weft", readStackConfig());

@@ -1,15 +1,15 @@
 import { Api } from "../cluster/api/client";
 import type { Access } from "../cluster/api/kubeconfig";
-import { readClusterUid } from "../cluster/facts";
+import { readClusterUid } from "../cluster/state/facts";
 import { Failure } from "../cluster/failure";
 import { Unreachable } from "./exit";
 
-const apiPatienceMs = 3000;
+const apiTimeoutMs = 3000;
 
 /** Returns once the cluster has answered. */
 export async function connect({ kubeconfig, context }: Access): Promise<Api> {
   try {
-    const api = await Api.connect({ kubeconfig, context }, apiPatienceMs);
+    const api = await Api.connect({ kubeconfig, context }, apiTimeoutMs);
     await readClusterUid(api);
     return api;
   } catch (error) {

@@ -3,7 +3,7 @@ import { type Api, hasStatus } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
 import { diagnose } from "../../cluster/diagnosis/diagnose";
 import { Failure } from "../../cluster/failure";
-import { peculiaritiesOf } from "../../components/known-networks";
+import { quirksOf } from "../../components/core/plan/known-networks";
 import { conclude } from "../conclude";
 import { connect } from "../connect";
 import { Interrupted, type Verdict } from "../exit";
@@ -32,7 +32,7 @@ function stopOnSignals(): AbortSignal {
 }
 
 async function requireNamespace(api: Api, name: string): Promise<void> {
-  await api.get(`${paths.namespaces}/${name}`).catch((error: unknown) => {
+  await api.get(paths.namespaces(name)).catch((error: unknown) => {
     if (hasStatus(error, 404)) throw new Failure(`--namespace "${name}": The cluster has no such namespace.`);
     if (!hasStatus(error, 403)) throw error;
   });
@@ -45,7 +45,7 @@ async function check(options: CheckOptions): Promise<Verdict> {
   const { items: daemonSets } = await api.list<V1DaemonSet>(paths.daemonSets());
   const diagnosis = await diagnose(
     { api, signal: stopOnSignals(), report: tell },
-    { ...terms, probe: { ...terms.probe, ...peculiaritiesOf(daemonSets) }, network: traitsOf(daemonSets) },
+    { ...terms, probe: { ...terms.probe, ...quirksOf(daemonSets) }, network: traitsOf(daemonSets) },
   );
   const report = reportOn(diagnosis, { context: api.context, networks: networkNames(daemonSets) });
   if (options.json) printJson(report);

@@ -1,7 +1,7 @@
 // What a diagnosis can use of the cluster's network. One that Weft does not know is still checked.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import type { NetworkTraits } from "../../cluster/diagnosis/evidence";
-import { kindsAmong, networksAmong } from "../../components/known-networks";
+import { kindsAmong, networksAmong } from "../../components/core/plan/known-networks";
 
 /** They come first on purpose, and hand over to the plugin's own configuration. */
 const frontPlugins = ["multus", "multus-shim"];

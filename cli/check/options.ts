@@ -1,11 +1,11 @@
 import type { z } from "zod";
-import type { Terms } from "../../cluster/diagnosis/diagnose";
+import type { DiagnosisOptions } from "../../cluster/diagnosis/diagnose";
 import { Failure } from "../../cluster/failure";
 import type { Access } from "../../cluster/api/kubeconfig";
-import { parseSettings } from "../../components/config/section";
-import { absolutePath, seconds, setting } from "../../components/config/values";
-import { imagesSchema } from "../../components/images/settings";
-import { rolloutSchema, usualProbeSeconds } from "../../components/rollout/settings";
+import { parseSettings } from "../../components/core/config/section";
+import { absolutePath, seconds, setting } from "../../components/core/config/values";
+import { imagesSchema } from "../../components/core/config/images";
+import { rolloutSchema, usualProbeSeconds } from "../../components/core/config/rollout";
 import type { CommonOptions } from "../command";
 
 export interface CheckOptions extends CommonOptions, Access {
@@ -30,7 +30,7 @@ function read<T>(flag: string, schema: z.ZodType<T>, input: unknown): T {
 }
 
 /** The options mean what the stack's settings of the same names do, and have their defaults. */
-export function termsOf(options: CheckOptions): Omit<Terms, "network"> {
+export function termsOf(options: CheckOptions): Omit<DiagnosisOptions, "network"> {
   const { namespace, image, timeout } = options;
   const { timeout: timeoutSeconds = usualProbeSeconds, ...probe } = read("", rolloutSchema, {
     probe: { namespace, image, timeout },

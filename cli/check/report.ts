@@ -58,12 +58,12 @@ export function reportOn(diagnosis: Diagnosis, about: Pick<CheckReport, "context
   const judged = layers.map((layer) => ({ layer, ...judgeLayer(diagnosis, layer) }));
   const failures = judged.flatMap((each) => each.failures);
   const isFaulty = failures.length + diagnosis.unnetworked.length > 0;
-  const marksOf = (node: string): Record<Layer, Mark> =>
+  const labelsAndTaintsOf = (node: string): Record<Layer, Mark> =>
     Object.fromEntries(judged.map(({ layer, marks }) => [layer, marks.get(node) ?? "unknown"])) as Record<Layer, Mark>;
   return {
     verdict: isFaulty ? "faulty" : gaps.length > 0 ? "incomplete" : "healthy",
     ...about,
-    nodes: diagnosis.nodes.toSorted(byName).map((name) => ({ name, layers: marksOf(name) })),
+    nodes: diagnosis.nodes.toSorted(byName).map((name) => ({ name, layers: labelsAndTaintsOf(name) })),
     tried: attempts.length,
     failures,
     causes,

@@ -1,5 +1,5 @@
 import type { Access } from "../../cluster/api/kubeconfig";
-import { readFacts } from "../../cluster/facts";
+import { readFacts } from "../../cluster/state/facts";
 import type { CommonOptions } from "../command";
 import { conclude } from "../conclude";
 import { connect } from "../connect";

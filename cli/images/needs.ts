@@ -2,14 +2,14 @@
 import commandPackage from "@pulumi/command/package.json";
 import kubernetesPackage from "@pulumi/kubernetes/package.json";
 import tlsPackage from "@pulumi/tls/package.json";
-import type { Facts } from "../../cluster/facts";
+import type { Facts } from "../../cluster/state/facts";
 import { Failure } from "../../cluster/failure";
-import { surveyCluster } from "../../components/checks/survey";
-import { describeProblems, settingPath } from "../../components/config/findings";
-import type { StackSettings } from "../../components/config/schema";
-import type { Need } from "../../components/images/catalogue";
-import { podNamespaces } from "../../components/images/checks";
-import { planNetwork } from "../../components/network-plan";
+import { createPlanContext } from "../../components/core/plan/context";
+import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
+import type { StackSettings } from "../../components/cluster-network/settings";
+import type { Need } from "../../components/core/plan/images";
+import { podNamespaces } from "../../components/core/rollout/image-checks";
+import { planNetwork } from "../../components/cluster-network/plan";
 
 export interface NeededImage {
   /** What to copy. */
@@ -42,14 +42,14 @@ function distinct(needs: readonly Need[]): NeededImage[] {
 
 /** Plans a run as `pulumi up` would. Of what would refuse that run, only `weft:images` makes the list wrong. */
 export function needsOf(settings: StackSettings, facts: Facts): Needs {
-  const survey = surveyCluster(settings, facts);
-  const { agents } = planNetwork(settings, survey);
-  const problems = survey.findings.problems.filter(({ path }) => path.startsWith(settingPath("images")));
+  const context = createPlanContext(settings, facts);
+  const { agents } = planNetwork(settings, context);
+  const problems = context.diagnostics.problems.filter(({ path }) => path.startsWith(settingPath("images")));
   if (problems.length > 0) throw new Failure(describeProblems(problems));
   return {
-    images: distinct(survey.images.needs),
+    images: distinct(context.images.needs),
     plugins,
-    pullSecrets: podNamespaces(agents, survey).flatMap((namespace) =>
+    pullSecrets: podNamespaces(agents, context).flatMap((namespace) =>
       settings.images.pullSecrets.map((name) => ({ namespace, name })),
     ),
   };

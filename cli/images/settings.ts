@@ -3,10 +3,10 @@ import { resolve } from "node:path";
 import { type Access, expandHome, isKubeconfigText } from "../../cluster/api/kubeconfig";
 import { Failure } from "../../cluster/failure";
 import { patched, patchOf, valueAt } from "../../cluster/json";
-import { describeProblems, settingPath } from "../../components/config/findings";
-import { stackSchema, type StackSettings } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
-import { plugins } from "../../components/plugins";
+import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
+import { stackSchema, type StackSettings } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
+import { plugins } from "../../components/cluster-network/plugins";
 import type { StackFile } from "../stack-file";
 
 /** No image depends on these, and reading them would take secrets, files or downloads. */

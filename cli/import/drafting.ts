@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isBlank } from "../../components/config/section";
+import { isBlank } from "../../components/core/config/section";
 import type { Claim, Draft, Note } from "./draft";
 
 /** A value, and where it is from. */

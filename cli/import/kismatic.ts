@@ -2,7 +2,7 @@
 import { endpointAt } from "../../cluster/endpoint";
 import { isJson } from "../../cluster/json";
 import { count } from "../../cluster/wording";
-import { isBlank } from "../../components/config/section";
+import { isBlank } from "../../components/core/config/section";
 import type { Draft } from "./draft";
 import { derived, Drafting, type Found, grouped, keyword, secretName } from "./drafting";
 import type { Entry } from "./files/entry";

@@ -1,8 +1,8 @@
 // What runs in a cluster, as the stack that would take it over.
 import type { Api } from "../../cluster/api/client";
 import { familyOf } from "../../cluster/cidr";
-import { type Facts, readFacts } from "../../cluster/facts";
-import { isControlPlane, isLinux } from "../../cluster/nodes";
+import { type Facts, readFacts } from "../../cluster/state/facts";
+import { isControlPlane, isLinux } from "../../cluster/state/nodes";
 import type { Claim, Draft } from "./draft";
 import { claimsOf } from "./live/claims";
 import { readNetwork } from "./live/network";

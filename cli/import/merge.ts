@@ -2,7 +2,7 @@
 import { canonicalCidr, isCidr } from "../../cluster/cidr";
 import { fieldsOf, isJson } from "../../cluster/json";
 import { listOf } from "../../cluster/wording";
-import { settingPath } from "../../components/config/findings";
+import { settingPath } from "../../components/core/config/diagnostics";
 import type { Claim, Draft, Note } from "./draft";
 import { isUnder } from "./drafting";
 import { matchHosts } from "./nodes";

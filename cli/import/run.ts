@@ -3,7 +3,7 @@ import { type Access, isKubeconfigText } from "../../cluster/api/kubeconfig";
 import { Failure } from "../../cluster/failure";
 import type { Json } from "../../cluster/json";
 import { listOf } from "../../cluster/wording";
-import { settingPath } from "../../components/config/findings";
+import { settingPath } from "../../components/core/config/diagnostics";
 import type { Claim, Draft, Note } from "./draft";
 import { readStandardInput } from "./files/text";
 import { draftKismatic } from "./kismatic";
@@ -44,8 +44,10 @@ function accessClaims({ kubeconfig, context }: Access): Claim[] {
 }
 
 function unverified(claims: readonly Claim[]): Note[] {
-  const marked = claims.filter(({ path }) => path[0] === "hosts" && ["labels", "taints"].includes(path[2] ?? ""));
-  const hosts = [...new Set(marked.map(({ path }) => path[1] ?? ""))];
+  const withWeftMetadata = claims.filter(
+    ({ path }) => path[0] === "hosts" && ["labels", "taints"].includes(path[2] ?? ""),
+  );
+  const hosts = [...new Set(withWeftMetadata.map(({ path }) => path[1] ?? ""))];
   const texts = [
     "The cluster was not read: running versions are not pinned, and a setting that differs from what runs would be rolled out. Add --kubeconfig for a stack that restarts nothing.",
     ...(hosts.length > 0 ? [`\`pulumi up\` gives the inventory's labels and taints to ${listOf(hosts)}.`] : []),

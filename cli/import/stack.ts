@@ -1,8 +1,8 @@
 // Makes a stack of claims, without those that Weft would refuse.
 import { isJson, type Json } from "../../cluster/json";
-import { type Problem, settingPath } from "../../components/config/findings";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
+import { type Problem, settingPath } from "../../components/core/config/diagnostics";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
 import type { Claim, Note } from "./draft";
 import { Drafting, grouped, isUnder } from "./drafting";
 

@@ -1,4 +1,4 @@
-import { isUnverified, namesOf } from "../../cluster/nodes";
+import { isUnverified, namesOf } from "../../cluster/state/nodes";
 import { count } from "../../cluster/wording";
 import { nameNodes } from "../node-groups";
 import { adopted, type AgentOnNode, type AgentStatus, type RolloutState } from "./agents";

@@ -1,13 +1,13 @@
 // Each agent, node by node.
 import type { V1Pod } from "@kubernetes/client-node";
-import { agentOf, agentsAmong, type LiveAgent, probeRecord, runsOn } from "../../cluster/agents";
-import { placeOf } from "../../cluster/daemon-set";
-import { describeEdit } from "../../cluster/drift/findings";
-import { unrecordedLaggards } from "../../cluster/drift/lost";
-import { annotations } from "../../cluster/marks";
-import { isLinux, type NodeFacts } from "../../cluster/nodes";
-import { isReady } from "../../cluster/pod-trouble";
-import { journalAmong, nodesOf, type Rollout } from "../../cluster/rollout/journal";
+import { describeEdit } from "../../cluster/drift/detect";
+import { unrecordedOutdatedNodes } from "../../cluster/drift/lost";
+import { annotations } from "../../cluster/names";
+import { agentOf, agentsAmong, type LiveAgent, probeRecord, runsOn } from "../../cluster/state/agents";
+import { qualifiedName } from "../../cluster/state/daemon-set";
+import { journalAmong, nodesOf, type Rollout } from "../../cluster/state/journal";
+import { isLinux, type NodeFacts } from "../../cluster/state/nodes";
+import { isReady } from "../../cluster/state/placement";
 import { byName } from "../node-groups";
 import { isBusy, type Snapshot } from "./snapshot";
 
@@ -119,7 +119,7 @@ function statusOf(snapshot: Snapshot, agent: LiveAgent): AgentStatus {
   );
   return {
     name,
-    daemonSet: placeOf(daemonSet),
+    daemonSet: qualifiedName(daemonSet),
     revision,
     settings,
     edited: edit !== undefined,
@@ -136,7 +136,7 @@ export function agentStatuses(snapshot: Snapshot): AgentStatus[] {
     .map((agent) =>
       statusOf(snapshot, {
         ...agent,
-        behind: new Set([...agent.behind, ...nodesOf(unrecordedLaggards(snapshot, agent.name))]),
+        behind: new Set([...agent.behind, ...nodesOf(unrecordedOutdatedNodes(snapshot, agent.name))]),
       }),
     )
     .sort((a, b) => byName(a.name, b.name));

@@ -1,13 +1,13 @@
 // What is unfinished outside any one agent's pods.
-import { isVersioned } from "../../cluster/config-maps";
-import { installedAmong } from "../../cluster/drift/installed";
-import { findConfigMap } from "../../cluster/facts";
-import { hostRecordsAmong } from "../../cluster/host-records";
-import { annotations, labels, systemNamespace, unverifiedTaint } from "../../cluster/marks";
-import { isBeingRemoved } from "../../cluster/node-marks";
-import { isLinux, isUnverified, namesOf } from "../../cluster/nodes";
-import { ownerOf, ownersName } from "../../cluster/owners";
-import { agentsWithRecords, recordAmong } from "../../cluster/shared/record";
+import { annotations, labels, systemNamespace, unverifiedTaint } from "../../cluster/names";
+import { isVersioned } from "../../cluster/state/config-maps";
+import { findConfigMap } from "../../cluster/state/facts";
+import { globalRecordAmong, globalRecords } from "../../cluster/state/global-record";
+import { hostRecordsAmong } from "../../cluster/state/host-records";
+import { installedAmong } from "../../cluster/state/installed";
+import { isBeingRemoved } from "../../cluster/state/labels-and-taints";
+import { isLinux, isUnverified, namesOf } from "../../cluster/state/nodes";
+import { ownerOf, ownersName } from "../../cluster/state/owners";
 import { count } from "../../cluster/wording";
 import { about, asFault, type Finding, unfinished } from "./finding";
 import { isBusy, type Snapshot } from "./snapshot";
@@ -34,8 +34,8 @@ function lockFindings({ lock }: Snapshot): Finding[] {
 }
 
 function sharedFindings(snapshot: Snapshot): Finding[] {
-  return agentsWithRecords(snapshot.configMaps).flatMap((agent) => {
-    const { undo } = recordAmong(snapshot.configMaps, agent);
+  return [...globalRecords.allIn(snapshot.configMaps).keys()].flatMap((agent) => {
+    const { undo } = globalRecordAmong(snapshot.configMaps, agent);
     if (!undo) return [];
     const [state, remedy] = isBusy(snapshot)
       ? ["is under way", "Wait for that run."]

@@ -1,8 +1,8 @@
 // What someone has changed since the last run, as `pulumi preview` would also show it.
-import { hasLostMarks } from "../../cluster/node-marks";
-import { namesOf } from "../../cluster/nodes";
-import { reconcile } from "../../cluster/shared/reconcile";
-import { agentsWithRecords, recordAmong } from "../../cluster/shared/record";
+import { reconcile } from "../../cluster/global/reconcile";
+import { globalRecordAmong, globalRecords } from "../../cluster/state/global-record";
+import { hasLostLabelsOrTaints } from "../../cluster/state/labels-and-taints";
+import { namesOf } from "../../cluster/state/nodes";
 import { about, type Finding, unfinished } from "./finding";
 import { isBusy, type Snapshot } from "./snapshot";
 
@@ -23,8 +23,8 @@ function objectFindings({ drift }: Snapshot): Finding[] {
 
 function sharedFindings({ configMaps, shared }: Snapshot): Finding[] {
   if (shared === "forbidden") return [];
-  return agentsWithRecords(configMaps).flatMap((agent) => {
-    const { held, undo } = recordAmong(configMaps, agent);
+  return [...globalRecords.allIn(configMaps).keys()].flatMap((agent) => {
+    const { held, undo } = globalRecordAmong(configMaps, agent);
     const visible = Object.values(undo ? {} : held)
       .flat()
       .filter(({ entry }) => !entry.inEtcd);
@@ -57,7 +57,7 @@ export function driftFindings(snapshot: Snapshot): Finding[] {
     ...sharedFindings(snapshot),
     ...missing.map((name) => unfinished("drift", `CRD ${name} has been deleted.`, putsBack)),
     ...about(
-      namesOf(nodes.filter(hasLostMarks)),
+      namesOf(nodes.filter(hasLostLabelsOrTaints)),
       "drift",
       "A label or taint of the stack's has been changed on",
       putsBack,

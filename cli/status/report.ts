@@ -1,5 +1,5 @@
 // What `weft status` has to say. `--json` prints this as it is.
-import type { LockState } from "../../cluster/lock";
+import type { LockState } from "../../cluster/state/lease";
 import { agentFindings } from "./agent-findings";
 import { type AgentStatus, agentStatuses } from "./agents";
 import { clusterFindings, stacksOf } from "./cluster-findings";

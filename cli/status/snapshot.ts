@@ -1,16 +1,15 @@
 // Reads all that `weft status` needs, with a few list requests and one more for each agent.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import { agentOf } from "../../cluster/agents";
 import { type Api, unlessForbidden } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
-import { isOwnedBy, ownSelector } from "../../cluster/daemon-set";
-import { type AgentDrift, readDrift } from "../../cluster/drift/findings";
-import { installedAmong } from "../../cluster/drift/installed";
-import { type Progress, readProgress } from "../../cluster/facts";
-import { type LockState, readLock } from "../../cluster/lock";
-import { listShelf } from "../../cluster/shared/api-store";
-import { shelvesOf, type Stored } from "../../cluster/shared/entry";
-import { agentsWithRecords, recordAmong } from "../../cluster/shared/record";
+import { readDrift } from "../../cluster/drift/detect";
+import { agentOf } from "../../cluster/state/agents";
+import { isOwnedBy, ownSelector } from "../../cluster/state/daemon-set";
+import { type Progress, readProgress } from "../../cluster/state/facts";
+import { listCollection, collectionsOf, type LiveObject } from "../../cluster/state/global-objects";
+import { globalRecordAmong, globalRecords } from "../../cluster/state/global-record";
+import { type AgentDrift, installedAmong } from "../../cluster/state/installed";
+import { type LockState, readLock } from "../../cluster/state/lease";
 
 export interface Snapshot extends Progress {
   readonly context: string;
@@ -18,7 +17,7 @@ export interface Snapshot extends Progress {
   readonly pods: ReadonlyMap<string, readonly V1Pod[]>;
   readonly drift: readonly AgentDrift[];
   /** The shared objects that Weft has set fields of. */
-  readonly shared: readonly Stored[] | "forbidden";
+  readonly shared: readonly LiveObject[] | "forbidden";
   /** The names of the agents' CRDs that the cluster lacks. */
   readonly missingDefinitions: readonly string[] | "forbidden";
   readonly lock: LockState | "forbidden" | undefined;
@@ -29,17 +28,17 @@ async function podsOf(api: Api, daemonSet: V1DaemonSet): Promise<[string, V1Pod[
   return [agentOf(daemonSet)?.name ?? "", items.filter((pod) => isOwnedBy(daemonSet, pod))];
 }
 
-async function readShared(api: Api, { configMaps }: Progress): Promise<Stored[]> {
-  const held = agentsWithRecords(configMaps).flatMap((agent) =>
-    Object.values(recordAmong(configMaps, agent).held).flat(),
+async function readShared(api: Api, { configMaps }: Progress): Promise<LiveObject[]> {
+  const held = [...globalRecords.allIn(configMaps).keys()].flatMap((agent) =>
+    Object.values(globalRecordAmong(configMaps, agent).held).flat(),
   );
-  const shelves = shelvesOf(held.map(({ entry }) => entry).filter(({ inEtcd }) => !inEtcd));
-  return (await Promise.all(shelves.map((shelf) => listShelf(api, shelf)))).flat();
+  const shelves = collectionsOf(held.map(({ entry }) => entry).filter(({ inEtcd }) => !inEtcd));
+  return (await Promise.all(shelves.map((shelf) => listCollection(api, shelf)))).flat();
 }
 
 async function readMissingDefinitions(api: Api, { configMaps }: Progress): Promise<string[]> {
   const names = installedAmong(configMaps).flatMap(({ declared }) => declared.definitions);
-  const found = await Promise.all(names.map((name) => api.find(paths.definitions(name))));
+  const found = await Promise.all(names.map((name) => api.find(paths.crds(name))));
   return names.filter((_, index) => !found[index]);
 }
 

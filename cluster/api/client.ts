@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import type { KubernetesObject, V1Status } from "@kubernetes/client-node";
 import { Failure } from "../failure";
-import { fieldManager } from "../marks";
+import { fieldManager } from "../names";
 import { credentialsFor } from "./credentials";
 import { type Process, startProcess } from "./exec";
 import { type Access, loadKubeconfig } from "./kubeconfig";

@@ -1,43 +1,56 @@
-import { systemNamespace } from "../marks";
+import type { KubernetesObject } from "@kubernetes/client-node";
 
-function collection(prefix: string, plural: string): (namespace?: string, name?: string) => string {
-  return (namespace, name) =>
-    [prefix, ...(namespace ? ["namespaces", namespace] : []), plural, ...(name ? [encodeURIComponent(name)] : [])].join(
-      "/",
-    );
+/** Such as `/api/v1` for `v1`, and `/apis/apps/v1` for `apps/v1`. */
+export function groupPath(apiVersion: string): string {
+  return `/${apiVersion.includes("/") ? "apis" : "api"}/${apiVersion}`;
 }
 
-const rbac = "/apis/rbac.authorization.k8s.io/v1";
+export function pluralOf(kind: string): string {
+  return `${kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se")}s`;
+}
 
-/** API paths. Without a name they mean the collection, and without a namespace, all namespaces. */
+/** An object's API path. Without a name it is the collection's, and without a namespace it spans all namespaces. */
+export function pathOf({ apiVersion = "", kind = "", metadata: { namespace, name } = {} }: KubernetesObject): string {
+  const scope = namespace ? `/namespaces/${namespace}` : "";
+  return `${groupPath(apiVersion)}${scope}/${pluralOf(kind)}${name ? `/${encodeURIComponent(name)}` : ""}`;
+}
+
+function namespaced(apiVersion: string, kind: string): (namespace?: string, name?: string) => string {
+  return (namespace, name) => pathOf({ apiVersion, kind, metadata: { namespace, name } });
+}
+
+function clusterScoped(apiVersion: string, kind: string): (name?: string) => string {
+  return (name) => pathOf({ apiVersion, kind, metadata: { name } });
+}
+
+export const rbacVersion = "rbac.authorization.k8s.io/v1";
+
+/** `pathOf` for the kinds that Weft reads. The items of a list do not carry their kind. */
 export const paths = {
   version: "/version",
-  namespaces: "/api/v1/namespaces",
-  systemNamespace: `/api/v1/namespaces/${systemNamespace}`,
-  serviceCidrs: "/apis/networking.k8s.io/v1/servicecidrs",
-  nodes: (name?: string): string => collection("/api/v1", "nodes")(undefined, name),
-  pods: collection("/api/v1", "pods"),
-  services: collection("/api/v1", "services"),
-  configMaps: collection("/api/v1", "configmaps"),
-  secrets: collection("/api/v1", "secrets"),
-  events: collection("/api/v1", "events"),
-  daemonSets: collection("/apis/apps/v1", "daemonsets"),
-  deployments: collection("/apis/apps/v1", "deployments"),
-  definitions: (name?: string): string =>
-    collection("/apis/apiextensions.k8s.io/v1", "customresourcedefinitions")(undefined, name),
-  controllerRevisions: collection("/apis/apps/v1", "controllerrevisions"),
-  networkPolicies: collection("/apis/networking.k8s.io/v1", "networkpolicies"),
-  disruptionBudgets: collection("/apis/policy/v1", "poddisruptionbudgets"),
-  serviceAccounts: collection("/api/v1", "serviceaccounts"),
-  roleBindings: collection(rbac, "rolebindings"),
-  clusterRoles: (name?: string): string => collection(rbac, "clusterroles")(undefined, name),
-  clusterRoleBindings: (name?: string): string => collection(rbac, "clusterrolebindings")(undefined, name),
-  endpointSlices: collection("/apis/discovery.k8s.io/v1", "endpointslices"),
-  webhooks: ["validating", "mutating"].map(
-    (kind) => `/apis/admissionregistration.k8s.io/v1/${kind}webhookconfigurations`,
-  ),
-  apiServices: "/apis/apiregistration.k8s.io/v1/apiservices",
-  leases: collection("/apis/coordination.k8s.io/v1", "leases"),
+  namespaces: clusterScoped("v1", "Namespace"),
+  nodes: clusterScoped("v1", "Node"),
+  pods: namespaced("v1", "Pod"),
+  services: namespaced("v1", "Service"),
+  serviceAccounts: namespaced("v1", "ServiceAccount"),
+  configMaps: namespaced("v1", "ConfigMap"),
+  secrets: namespaced("v1", "Secret"),
+  events: namespaced("v1", "Event"),
+  daemonSets: namespaced("apps/v1", "DaemonSet"),
+  deployments: namespaced("apps/v1", "Deployment"),
+  controllerRevisions: namespaced("apps/v1", "ControllerRevision"),
+  crds: clusterScoped("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+  serviceCidrs: clusterScoped("networking.k8s.io/v1", "ServiceCIDR"),
+  networkPolicies: namespaced("networking.k8s.io/v1", "NetworkPolicy"),
+  disruptionBudgets: namespaced("policy/v1", "PodDisruptionBudget"),
+  roleBindings: namespaced(rbacVersion, "RoleBinding"),
+  clusterRoles: clusterScoped(rbacVersion, "ClusterRole"),
+  clusterRoleBindings: clusterScoped(rbacVersion, "ClusterRoleBinding"),
+  endpointSlices: namespaced("discovery.k8s.io/v1", "EndpointSlice"),
+  validatingWebhooks: clusterScoped("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
+  mutatingWebhooks: clusterScoped("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
+  apiServices: clusterScoped("apiregistration.k8s.io/v1", "APIService"),
+  leases: namespaced("coordination.k8s.io/v1", "Lease"),
 } as const;
 
 export function selectorOf(labels: Readonly<Record<string, string>>): string {

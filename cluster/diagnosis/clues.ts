@@ -2,9 +2,9 @@
 import { listOf } from "../wording";
 import { type Attempt, crosses } from "../probe/attempts";
 import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress, tunnelTo } from "./evidence";
-import type { Backend, Host, Tunnel } from "./host";
+import type { Backend, HostState, Tunnel } from "./host";
 
-type CniFile = Host["cniFiles"][number];
+type CniFile = HostState["cniFiles"][number];
 
 /** The file that most hosts use, which stands for the network's own where the plugin is unknown. */
 function usualCniFile(hosts: Evidence["hosts"]): string | undefined {

@@ -2,25 +2,25 @@
 import { hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { messageOf } from "../failure";
-import { NodeJobs } from "../jobs/node-jobs";
-import { litterQuery, newLitter } from "../leftovers";
-import { LiveNodes } from "../live-nodes";
-import { labels } from "../marks";
-import { isLinux, namesOf, type NodeFacts, readNodes } from "../nodes";
+import { NodeJobs } from "../nodes/node-jobs";
+import { temporaryQuery, newTemporaryObjects } from "../nodes/temporary-objects";
+import { LiveNodes } from "../nodes/live-nodes";
+import { labels } from "../names";
+import { isLinux, namesOf, type NodeFacts, readNodes } from "../state/nodes";
 import { asBlocked, policyInTheWay, ProbeBlocked } from "../probe/blocked";
 import { Prober } from "../probe/prober";
 import type { ProbeSettings } from "../probe/settings";
-import type { StepContext } from "../steps/context";
+import type { StepContext } from "../api/context";
 import { scoped } from "../waiting";
 import { type Attempt, failedAt } from "../probe/attempts";
 import { type Cause, findCauses, findHazards } from "./causes";
 import type { Evidence, NetworkTraits } from "./evidence";
 import { type Gap, Gaps } from "./gaps";
 import { lookAtHosts, pingPeers } from "./inspection";
-import { sendFromAll, type Traffic } from "./traffic";
+import { sendFromAll, type TrafficResults } from "./traffic";
 import { readDnsPods, readIdleAgents } from "./workloads";
 
-export interface Terms {
+export interface DiagnosisOptions {
   readonly probe: ProbeSettings;
   /** For a pod to start, which includes pulling its image. */
   readonly startSeconds: number;
@@ -40,7 +40,7 @@ export interface Diagnosis {
   readonly gaps: readonly Gap[];
 }
 
-const noTraffic: Traffic = { attempts: [], podAddresses: new Map(), unnetworked: new Map(), endpointNodes: [] };
+const noTraffic: TrafficResults = { attempts: [], podAddresses: new Map(), unnetworked: new Map(), endpointNodes: [] };
 /** The longest that ping.sh searches. */
 const pingSeconds = 40;
 
@@ -61,17 +61,22 @@ async function cleanUp({ report }: StepContext, prober: Prober, gaps: Gaps): Pro
   }
 }
 
-async function sendTraffic(context: StepContext, terms: Terms, nodes: NodeFacts[], gaps: Gaps): Promise<Traffic> {
+async function sendTraffic(
+  context: StepContext,
+  terms: DiagnosisOptions,
+  nodes: NodeFacts[],
+  gaps: Gaps,
+): Promise<TrafficResults> {
   const { probe, startSeconds } = terms;
   const { namespace } = probe;
-  const run = { ...probe, ...newLitter(namespace) };
+  const run = { ...probe, ...newTemporaryObjects(namespace) };
   const byName = new Map(nodes.map((node) => [node.name, node]));
   const prober = await Prober.open(context, run, terms.looksAtHosts ? { namespace } : undefined, (name) =>
     byName.get(name),
   );
   try {
     // Deletes nothing. Whoever could not clean up is refused here, before anything is made.
-    await context.api.delete(paths.pods(namespace), litterQuery(run)).catch((error: unknown) => {
+    await context.api.delete(paths.pods(namespace), temporaryQuery(run)).catch((error: unknown) => {
       throw asBlocked(namespace, error);
     });
     return await sendFromAll(context, prober, nodes, startSeconds, gaps).finally(() => cleanUp(context, prober, gaps));
@@ -83,7 +88,12 @@ async function sendTraffic(context: StepContext, terms: Terms, nodes: NodeFacts[
 }
 
 /** A policy that stops even two pods on one node stops the check, and says nothing of the network. */
-async function unlessBlocked({ api }: StepContext, namespace: string, traffic: Traffic, gaps: Gaps): Promise<Traffic> {
+async function unlessBlocked(
+  { api }: StepContext,
+  namespace: string,
+  traffic: TrafficResults,
+  gaps: Gaps,
+): Promise<TrafficResults> {
   if (traffic.attempts.every(({ passed }) => passed)) return traffic;
   const policy = await policyInTheWay(api, namespace).catch((error: unknown) => {
     if (!hasStatus(error, 403)) throw error;
@@ -94,7 +104,12 @@ async function unlessBlocked({ api }: StepContext, namespace: string, traffic: T
   return isTotal ? { ...traffic, attempts: [] } : traffic;
 }
 
-async function gatherEvidence(context: StepContext, terms: Terms, fit: NodeFacts[], gaps: Gaps): Promise<Evidence> {
+async function gatherEvidence(
+  context: StepContext,
+  terms: DiagnosisOptions,
+  fit: NodeFacts[],
+  gaps: Gaps,
+): Promise<Evidence> {
   const { api } = context;
   const { probe, network, cniConfDir } = terms;
   const traffic = await unlessBlocked(context, probe.namespace, await sendTraffic(context, terms, fit, gaps), gaps);
@@ -118,7 +133,7 @@ async function gatherEvidence(context: StepContext, terms: Terms, fit: NodeFacts
   return { ...known, hosts, pings, idleAgents: { pods, services }, dnsPods };
 }
 
-export function diagnose(outer: StepContext, terms: Terms): Promise<Diagnosis> {
+export function diagnose(outer: StepContext, terms: DiagnosisOptions): Promise<Diagnosis> {
   return scoped([outer.signal], async (signal) => {
     const context = { ...outer, signal };
     const nodes = await readNodes(context.api);

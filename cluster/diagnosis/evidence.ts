@@ -1,9 +1,9 @@
 // All that a cause may be drawn from.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { familyOf, isAddress } from "../cidr";
-import type { NodeFacts } from "../nodes";
-import type { Host, HostAddress, Tunnel } from "./host";
-import type { Traffic } from "./traffic";
+import type { NodeFacts } from "../state/nodes";
+import type { HostState, HostAddress, Tunnel } from "./host";
+import type { TrafficResults } from "./traffic";
 
 /** What the caller knows of the cluster's plugin. A diagnosis goes on without any of it. */
 export interface NetworkTraits {
@@ -21,11 +21,11 @@ export interface NetworkTraits {
   readonly routesComeBy?: string | undefined;
 }
 
-export interface Evidence extends Traffic {
+export interface Evidence extends TrafficResults {
   readonly nodes: ReadonlyMap<string, NodeFacts>;
   readonly network: NetworkTraits;
   readonly cniConfDir: string;
-  readonly hosts: ReadonlyMap<string, Host>;
+  readonly hosts: ReadonlyMap<string, HostState>;
   /** By node and address: the largest ping that came back, or 0. */
   readonly pings: ReadonlyMap<string, ReadonlyMap<string, number>>;
   /** By node: the agents that are not Ready there, in words. */

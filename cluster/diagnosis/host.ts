@@ -18,7 +18,7 @@ export interface HostAddress {
 
 export type Backend = "legacy" | "nft";
 
-export interface Host {
+export interface HostState {
   /** In the order in which the runtime tries them, each with the plugins that it names. */
   readonly cniFiles: readonly { readonly name: string; readonly types: readonly string[] }[];
   readonly tunnels: readonly Tunnel[];
@@ -50,7 +50,7 @@ function readTunnel(line: string): Tunnel {
   };
 }
 
-export function readHost(report: string): Host {
+export function readHostState(report: string): HostState {
   const lines = report.split("\n").map((line) => line.trim().split(" "));
   const facts = (kind: string): string[][] => lines.filter(([first]) => first === kind).map((words) => words.slice(1));
   const rulesIn = (backend: Backend): number =>

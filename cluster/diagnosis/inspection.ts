@@ -2,15 +2,15 @@
 import { join } from "node:path";
 import { hasStatus } from "../api/client";
 import { Failure } from "../failure";
-import { hostScript, type Job } from "../jobs/job";
-import type { NodeJobs } from "../jobs/node-jobs";
+import { hostScript, type Job } from "../state/job";
+import type { NodeJobs } from "../nodes/node-jobs";
 import { scriptCommand } from "../scripts";
-import type { StepContext } from "../steps/context";
+import type { StepContext } from "../api/context";
 import { type Attempt, crosses, failedAt } from "../probe/attempts";
-import { inTurns } from "./batches";
+import { inTurns } from "./traffic";
 import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
 import type { Gaps } from "./gaps";
-import { type Host, readHost } from "./host";
+import { type HostState, readHostState } from "./host";
 
 export interface Inspector {
   readonly context: StepContext;
@@ -44,8 +44,8 @@ export async function lookAtHosts(
   inspector: Inspector,
   { attempts, podAddresses, network, cniConfDir }: Known,
   nodes: readonly string[],
-): Promise<Map<string, Host>> {
-  const hosts = new Map<string, Host>();
+): Promise<Map<string, HostState>> {
+  const hosts = new Map<string, HostState>();
   const crossings = attempts.filter(crosses).filter(({ layer }) => layer === "pod");
   const chains = ["KUBE-", ...network.chains].join("|");
   await inTurns(inspector.context, "looking at the hosts", nodes, async (node) => {
@@ -57,7 +57,7 @@ export async function lookAtHosts(
     const job = { purpose: "look at the host", containers: [script], answersInLog: true };
     const report = await answerOf(inspector, node, job);
     if (report === undefined) return;
-    const host = readHost(report);
+    const host = readHostState(report);
     hosts.set(node, host);
     if (host.cniFiles.length === 0) inspector.gaps.add("the CNI configuration", `${cniConfDir} holds none`, node);
   });

@@ -1,16 +1,31 @@
 // The gate's checks from every node. With no baseline to go by, a path that no node has may be missing by design.
-import { namesOf, type NodeFacts } from "../nodes";
+import type { StepContext } from "../api/context";
+import { probeBatchSize } from "../nodes/each-node";
 import { type Attempt, attemptOf } from "../probe/attempts";
 import { type CheckResult, hasPassed, noProbePod, type Path, throughEndpoints } from "../probe/checks";
 import type { Obstacle } from "../probe/pods";
 import { NoEndpoints } from "../probe/probed-nodes";
 import type { Prober } from "../probe/prober";
 import { addressesOf } from "../probe/senders";
-import type { StepContext } from "../steps/context";
-import { inTurns } from "./batches";
+import { namesOf, type NodeFacts } from "../state/nodes";
+import { allFinished, inBatches } from "../waiting";
 import type { Gaps } from "./gaps";
 
-export interface Traffic {
+/** Works on so many nodes at a time, and reports how far it has come. */
+export async function inTurns(
+  { signal, report }: StepContext,
+  doing: string,
+  nodes: readonly string[],
+  work: (node: string) => Promise<void>,
+): Promise<void> {
+  for (const [turn, batch] of inBatches(nodes, probeBatchSize).entries()) {
+    signal.throwIfAborted();
+    report(nodes.length > probeBatchSize ? `${doing} (${turn * probeBatchSize} of ${nodes.length} nodes)` : doing);
+    await allFinished(batch.map(work));
+  }
+}
+
+export interface TrafficResults {
   readonly attempts: readonly Attempt[];
   /** The addresses that a new pod got, by node. */
   readonly podAddresses: ReadonlyMap<string, readonly string[]>;
@@ -53,7 +68,7 @@ export async function sendFromAll(
   nodes: readonly NodeFacts[],
   startSeconds: number,
   gaps: Gaps,
-): Promise<Traffic> {
+): Promise<TrafficResults> {
   const { signal, report } = context;
   const starting = { timeoutMs: startSeconds * 1000, signal };
   const unnetworked = new Map<string, string>();

@@ -1,13 +1,13 @@
 // The pods that traffic depends on. They are read only to explain a failure, so a missing right costs only that.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import { runsOn } from "../agents";
 import { type Api, hasStatus, type Query } from "../api/client";
 import { paths } from "../api/paths";
-import { isOwnedBy, ownSelector } from "../daemon-set";
-import { systemNamespace } from "../marks";
-import type { NodeFacts } from "../nodes";
-import { isReady } from "../pod-trouble";
+import { systemNamespace } from "../names";
 import { dnsQuery } from "../probe/services";
+import { runsOn } from "../state/agents";
+import { isOwnedBy, ownSelector } from "../state/daemon-set";
+import type { NodeFacts } from "../state/nodes";
+import { isReady } from "../state/placement";
 import type { Evidence } from "./evidence";
 
 async function podsIfAllowed(api: Api, namespace: string | undefined, query: Query): Promise<V1Pod[] | undefined> {

@@ -1,13 +1,11 @@
 // Reads what an agent depends on and Weft does not write: others' accounts and rights, adopted ConfigMaps, and pools.
 import type { KubernetesObject, V1RoleBinding } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
-import { paths } from "../api/paths";
+import { pathOf, paths } from "../api/paths";
 import { fieldsOf, patched, patchOf } from "../json";
-import { listShelf } from "../shared/api-store";
-import { type Held, shelvesOf } from "../shared/entry";
+import { type LastApplied, listCollection, collectionsOf } from "../state/global-objects";
+import type { Declared, Dependency } from "../state/installed";
 import { contentOf } from "./differences";
-import type { Declared, Dependency } from "./installed";
-import { pathOfObject } from "./objects";
 
 const apiVersion = "rbac.authorization.k8s.io/v1";
 
@@ -33,7 +31,7 @@ function essenceOf(object: KubernetesObject): KubernetesObject {
 }
 
 function roleOf({ roleRef: { kind, name }, metadata }: Binding): string {
-  return pathOfObject({
+  return pathOf({
     apiVersion,
     kind,
     metadata: { name, namespace: kind === "Role" ? metadata?.namespace : undefined },
@@ -48,10 +46,10 @@ export function isAccountAmong(
 }
 
 /** Without the fields that the stack sets, which the shared objects' own step looks after. */
-async function readPools(api: Api, held: readonly Held[]): Promise<KubernetesObject[]> {
+async function readPools(api: Api, held: readonly LastApplied[]): Promise<KubernetesObject[]> {
   const pools = held.filter(({ entry }) => entry.range !== undefined && !entry.inEtcd);
   const stored = (
-    await Promise.all(shelvesOf(pools.map(({ entry }) => entry)).map((shelf) => listShelf(api, shelf)))
+    await Promise.all(collectionsOf(pools.map(({ entry }) => entry)).map((shelf) => listCollection(api, shelf)))
   ).flat();
   return pools.flatMap(({ entry, name }) => {
     const found = stored.find((each) => each.collection === entry.collection && each.name === name);
@@ -62,7 +60,7 @@ async function readPools(api: Api, held: readonly Held[]): Promise<KubernetesObj
 
 interface Surroundings {
   readonly bindings: readonly Binding[];
-  readonly held: readonly Held[];
+  readonly held: readonly LastApplied[];
   /** Unset when they are read for the first time. */
   readonly earlier: readonly Dependency[] | undefined;
 }
@@ -72,14 +70,13 @@ export async function readDependencies(
   { objects, accounts, originals, isInherited }: Declared,
   { bindings, held, earlier }: Surroundings,
 ): Promise<Dependency[]> {
-  const own = new Set(objects.map(pathOfObject));
+  const own = new Set(objects.map(pathOf));
   const granting = bindings.filter(
-    (binding) =>
-      !own.has(pathOfObject(binding)) && binding.subjects?.some((subject) => isAccountAmong(accounts, subject)),
+    (binding) => !own.has(pathOf(binding)) && binding.subjects?.some((subject) => isAccountAmong(accounts, subject)),
   );
   const ownRoles = objects.filter((object): object is Binding => "roleRef" in object).map(roleOf);
-  const rights = [...accounts, ...granting.flatMap((binding) => [pathOfObject(binding), roleOf(binding)])];
-  const noted = earlier?.filter(({ isNeeded }) => isNeeded).map(({ object }) => pathOfObject(object));
+  const rights = [...accounts, ...granting.flatMap((binding) => [pathOf(binding), roleOf(binding)])];
+  const noted = earlier?.filter(({ isNeeded }) => isNeeded).map(({ object }) => pathOf(object));
   const needed = [...ownRoles, ...(noted ?? (isInherited ? rights : []))];
 
   const wanted = [...new Set([...needed, ...rights, ...originals])].filter((path) => !own.has(path));
@@ -89,6 +86,6 @@ export async function readDependencies(
   ]);
   return [...found.flatMap((object) => (object ? essenceOf(object) : [])), ...pools].map((object) => ({
     object,
-    isNeeded: needed.includes(pathOfObject(object)),
+    isNeeded: needed.includes(pathOf(object)),
   }));
 }

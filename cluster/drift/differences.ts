@@ -1,6 +1,6 @@
 // How an object differs from what was written, apart from what a server or a controller fills in.
 import type { KubernetesObject } from "@kubernetes/client-node";
-import { otherWriters } from "../field-ownership";
+import { otherWriters } from "../state/field-ownership";
 import { type Field, isJson, type Json, valueAt } from "../json";
 import { withoutUrlLogins } from "../redaction";
 import { listOf } from "../wording";

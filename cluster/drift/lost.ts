@@ -1,27 +1,27 @@
 // What someone has deleted, as the cluster's other records still have it.
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { agentOf, liveAgent, probedRevision, runsOn } from "../agents";
-import { placeOf } from "../daemon-set";
-import type { Progress } from "../facts";
-import { annotations } from "../marks";
-import type { NodeFacts } from "../nodes";
-import { type Journal, journalAmong, type Laggard, nodesOf } from "../rollout/journal";
-import { removalAmong } from "../uninstall/record";
-import { type Declared, installedAmong } from "./installed";
+import { annotations } from "../names";
+import { agentOf, liveAgent, probedRevision, runsOn } from "../state/agents";
+import { qualifiedName } from "../state/daemon-set";
+import type { Progress } from "../state/facts";
+import { type Declared, installedAmong } from "../state/installed";
+import { type Journal, journalAmong, type OutdatedNode, nodesOf } from "../state/journal";
+import type { NodeFacts } from "../state/nodes";
+import { uninstallRecord } from "../state/uninstall-record";
 
 /** The DaemonSet that an agent ran until someone deleted it. Of a rollout's two templates that is the proven one. */
 export function lostDaemonSet({ agent, edition }: Declared, progress: Progress): V1DaemonSet | undefined {
   const { rollout } = journalAmong(progress.configMaps, agent);
   const last = rollout?.origin && !rollout.originWasEdited ? rollout.origin : edition?.daemonSet;
-  if (!last || removalAmong(progress.configMaps) || rollout?.move.removes) return undefined;
-  if (progress.daemonSets.some((each) => placeOf(each) === placeOf(last))) return undefined;
+  if (!last || uninstallRecord.findIn(progress.configMaps) || rollout?.move.removes) return undefined;
+  if (progress.daemonSets.some((each) => qualifiedName(each) === qualifiedName(last))) return undefined;
   // A run that failed may have left the record behind the nodes.
   const passed = progress.nodes.flatMap((node) => probedRevision(agent, node) ?? []);
   return rollout || passed.length === 0 || passed.includes(agentOf(last)?.revision ?? "") ? last : undefined;
 }
 
 /** The nodes that still run an earlier template, though no journal says so. */
-export function unrecordedLaggards(progress: Progress, name: string): Laggard[] {
+export function unrecordedOutdatedNodes(progress: Progress, name: string): OutdatedNode[] {
   const [live, journal] = [liveAgent(progress, name), journalAmong(progress.configMaps, name)];
   if (!live || journal.rollout) return [];
   const { status, spec } = live.daemonSet;
@@ -42,7 +42,7 @@ export function unrecordedLaggards(progress: Progress, name: string): Laggard[] 
 }
 
 /** The journal with these nodes behind too. */
-export function withLaggards(journal: Journal, laggards: readonly Laggard[]): Journal {
+export function withOutdatedNodes(journal: Journal, laggards: readonly OutdatedNode[]): Journal {
   const listed = new Map(journal.behind.map((each) => [each.node, each]));
   for (const each of laggards) listed.set(each.node, { ...each, ...listed.get(each.node) });
   return { ...journal, behind: [...listed.values()] };

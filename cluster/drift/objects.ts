@@ -1,28 +1,14 @@
 // Objects of any kind: where they are, and how one is put back.
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
+import type { StepContext } from "../api/context";
+import { pathOf } from "../api/paths";
 import { Failure } from "../failure";
 import { patchOf } from "../json";
-import type { StepContext } from "../steps/context";
 import { waitFor } from "../waiting";
 import { corrections, differences } from "./differences";
 
 const endingMs = 120_000;
-
-/** For the kinds whose plural is made with an s, which are all that Weft looks at. */
-export function pathOfObject({
-  apiVersion = "",
-  kind = "",
-  metadata: { namespace, name = "" } = {},
-}: KubernetesObject): string {
-  const group = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-  return [
-    group,
-    ...(namespace ? ["namespaces", namespace] : []),
-    `${kind.toLowerCase()}s`,
-    encodeURIComponent(name),
-  ].join("/");
-}
 
 /** Such as "ConfigMap kube-system/kube-proxy". */
 export function titleOf({ kind = "", metadata: { namespace, name = "" } = {} }: KubernetesObject): string {
@@ -31,13 +17,13 @@ export function titleOf({ kind = "", metadata: { namespace, name = "" } = {} }: 
 
 /** One that is being deleted counts as gone. */
 export async function findLiving(api: Api, wanted: KubernetesObject): Promise<KubernetesObject | undefined> {
-  const found = await api.find<KubernetesObject>(pathOfObject(wanted));
+  const found = await api.find<KubernetesObject>(pathOf(wanted));
   return found?.metadata?.deletionTimestamp ? undefined : found;
 }
 
 /** Creates an object that is gone, once its deletion has ended. */
 export async function recreate({ api, signal }: StepContext, wanted: KubernetesObject): Promise<void> {
-  const path = pathOfObject(wanted);
+  const path = pathOf(wanted);
   const hasEnded = async (): Promise<boolean> => !(await api.find<KubernetesObject>(path))?.metadata?.deletionTimestamp;
   if (!(await waitFor(hasEnded, { timeoutMs: endingMs, signal, everyMs: 500 }))) {
     throw new Failure(`${titleOf(wanted)} is still being deleted. See what holds it up, and run \`pulumi up\` again.`);
@@ -48,7 +34,7 @@ export async function recreate({ api, signal }: StepContext, wanted: KubernetesO
 /** Makes an object exactly this one. Applying it would keep what others have added. */
 export async function overwrite(context: StepContext, wanted: KubernetesObject): Promise<void> {
   const { api } = context;
-  const path = pathOfObject(wanted);
+  const path = pathOf(wanted);
   try {
     const left = differences(wanted, await api.apply(path, wanted));
     if (left.length > 0) await api.merge(path, patchOf(corrections(wanted, left)));

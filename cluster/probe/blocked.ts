@@ -3,9 +3,9 @@ import type { V1LabelSelector, V1NetworkPolicy } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { litterMetadata, newLitter } from "../leftovers";
-import { labels } from "../marks";
-import { selects } from "../placement";
+import { temporaryMetadata, newTemporaryObjects } from "../nodes/temporary-objects";
+import { labels } from "../names";
+import { selects } from "../state/placement";
 import { listOf } from "../wording";
 import { type CheckResult, hasPassed } from "./checks";
 import { ports } from "./objects";
@@ -29,7 +29,7 @@ export function asBlocked(namespace: string, error: unknown): unknown {
 }
 
 function selectsProbe({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector, namespace: string): boolean {
-  const own = litterMetadata(newLitter(namespace), "pod").labels ?? {};
+  const own = temporaryMetadata(newTemporaryObjects(namespace), "pod").labels ?? {};
   return Object.entries(matchLabels).every(([key, value]) => own[key] === value) && selects(matchExpressions, own);
 }
 

@@ -1,5 +1,6 @@
 // The paths that the probe checks, for a rollout, a join and `weft check` alike.
 import type { Family } from "../cidr";
+import type { Source, Working } from "../state/journal";
 
 /** Stack files and `weft check --json` hold these names. The lowest layer comes first. */
 export const pathNames = [
@@ -37,9 +38,6 @@ export const throughEndpoints: readonly Path[] = [
 
 export const noProbePod = "a pod of the probe is missing";
 
-/** Whose address the far end sees: the sender's own, that of the sender's node, or another. */
-export type Source = "own" | "node" | "other";
-
 export interface Observation {
   /** `no-result` means that the check could not be made. */
   readonly outcome: "ok" | "failed" | "other-source" | "no-result";
@@ -75,9 +73,6 @@ export interface Check extends Omit<CheckResult, keyof Observation> {
   /** Checks that make sense only once this one has passed. */
   readonly dependents?: readonly Check[];
 }
-
-/** The checks that pass on a node, by key, each with the source address that it shows. Journals hold this format. */
-export type Working = Readonly<Record<string, Source | true>>;
 
 export function hasPassed({ outcome }: Observation): boolean {
   return outcome === "ok";

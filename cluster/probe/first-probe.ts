@@ -1,27 +1,21 @@
 // The probe for nodes that have no baseline: new ones, and those whose agents have been installed or taken over.
-import { newLitter } from "../leftovers";
-import type { LiveNodes } from "../live-nodes";
-import { systemNamespace } from "../marks";
-import { isUnverified, namesOf, type NodeFacts } from "../nodes";
-import type { StepContext } from "../steps/context";
+import type { StepContext } from "../api/context";
+import type { Failures } from "../failures-by-node";
+import { systemNamespace } from "../names";
+import { probeBatchSize } from "../nodes/each-node";
+import type { LiveNodes } from "../nodes/live-nodes";
+import { newTemporaryObjects } from "../nodes/temporary-objects";
+import type { Working } from "../state/journal";
+import { isUnverified, namesOf, type NodeFacts } from "../state/nodes";
 import { allFinished, inBatches } from "../waiting";
 import { listOf } from "../wording";
 import { failuresByNode, isBetweenPods } from "./attempts";
-import {
-  type CheckResult,
-  faultsAmong,
-  hasPassed,
-  type Path,
-  sourceKey,
-  withoutAccepted,
-  type Working,
-  workingIn,
-} from "./checks";
+import { type CheckResult, faultsAmong, hasPassed, type Path, sourceKey, withoutAccepted, workingIn } from "./checks";
 import { choosePeerNodes, peersWanted } from "./peers";
-import { probeBatchSize, Prober } from "./prober";
+import { Prober } from "./prober";
 import { secondsToReconnect } from "./reconnection";
 import type { ProbeSettings } from "./settings";
-import { adviceOnLoss, explainFaults, type Failures, type Transport } from "./verdict";
+import { adviceOnLoss, explainFaults, type TransportNeeds } from "./verdict";
 
 /** The probe's image may have to be pulled, and on a new network the DNS pods are still starting. */
 const startSeconds = 120;
@@ -29,7 +23,7 @@ const dnsSeconds = 120;
 
 export interface FirstProbe {
   readonly probe: ProbeSettings;
-  readonly transport: Transport;
+  readonly transport: TransportNeeds;
   /** The paths that a new node may lack, under the name of its join. */
   readonly accepted: Readonly<Record<string, readonly Path[]>>;
 }
@@ -112,7 +106,7 @@ export async function probeFirstTime(
   { proven, unproven }: { readonly proven: readonly NodeFacts[]; readonly unproven: readonly NodeFacts[] },
 ): Promise<FirstVerdict> {
   const { signal, report } = context;
-  const run = { ...input.probe, ...newLitter(input.probe.namespace) };
+  const run = { ...input.probe, ...newTemporaryObjects(input.probe.namespace) };
   const prober = await Prober.open(context, run, { namespace: systemNamespace }, (name) => nodes.get(name));
   const verdict: FirstVerdict = { faults: new Map(), unchecked: new Map() };
   const enlist = async (node: NodeFacts): Promise<NodeFacts[]> => {

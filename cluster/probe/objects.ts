@@ -10,9 +10,9 @@ import type {
   V1Service,
   V1ServiceSpec,
 } from "@kubernetes/client-node";
-import { lifetimeSeconds, type Litter, litterMetadata } from "../leftovers";
-import { labels } from "../marks";
-import { withPullSecrets } from "../pull-secrets";
+import { lifetimeSeconds, type TemporaryObjects, temporaryMetadata } from "../nodes/temporary-objects";
+import { labels } from "../names";
+import { withPullSecrets } from "../nodes/pull-secrets";
 import { scriptCommand } from "../scripts";
 import type { ProbeSettings } from "./settings";
 
@@ -41,7 +41,7 @@ export interface HostHome extends Pick<V1PodSpec, "serviceAccountName" | "imageP
 }
 
 /** What the objects of one run of the probe share. */
-export type ProbeRun = Litter & ProbeSettings;
+export type ProbeRun = TemporaryObjects & ProbeSettings;
 
 /**
  * A node has one `pod` and one `host` pod. It gets a `new` pod after a change of its plugin, a `twin` if no other node
@@ -94,7 +94,7 @@ function pod(run: ProbeRun, metadata: V1ObjectMeta, own: V1PodSpec): V1Pod {
 /** Without a host port it meets the `restricted` Pod Security level. */
 export function networkPod(run: ProbeRun, role: Role, nodeName: string, hostPort?: number, home?: HostHome): V1Pod {
   const { namespace = run.namespace, ...credentials } = home ?? {};
-  const metadata = litterMetadata({ ...run, namespace }, role);
+  const metadata = temporaryMetadata({ ...run, namespace }, role);
   if (role !== "port") metadata.labels = { ...metadata.labels, [labels.probeServes]: "true" };
   const container = {
     ...server(run, metadata, Object.values(ports)),
@@ -112,7 +112,7 @@ export function hostPod(
   node: string,
   more?: HostExtras,
 ): V1Pod {
-  const metadata = litterMetadata({ ...run, namespace }, "host");
+  const metadata = temporaryMetadata({ ...run, namespace }, "host");
   return pod(run, metadata, {
     ...credentials,
     ...more,
@@ -126,7 +126,7 @@ export function hostPod(
 export type ServiceRole = "older" | "new" | "local";
 
 export function service(run: ProbeRun, role: ServiceRole, hasNodePort: boolean): V1Service {
-  const metadata = litterMetadata(run, role);
+  const metadata = temporaryMetadata(run, role);
   const endpoints = { [labels.probeRun]: run.id, [labels.probeEndpoint]: "true" };
   const tcp = { name: "tcp", port: ports.direct, targetPort: ports[role] };
   const udp = { name: "udp", port: udpPort, protocol: "UDP" };
@@ -155,7 +155,7 @@ export function networkPolicy(run: ProbeRun): V1NetworkPolicy {
   return {
     apiVersion: "networking.k8s.io/v1",
     kind: "NetworkPolicy",
-    metadata: litterMetadata(run, "policy"),
+    metadata: temporaryMetadata(run, "policy"),
     spec: { podSelector, policyTypes: ["Ingress"], ingress },
   };
 }

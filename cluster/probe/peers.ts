@@ -1,4 +1,4 @@
-import { isControlPlane, type NodeFacts } from "../nodes";
+import { isControlPlane, type NodeFacts } from "../state/nodes";
 
 /** With three peers, a node that reaches nobody can be told from the nodes that cannot reach it. */
 export const peersWanted = 3;

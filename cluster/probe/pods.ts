@@ -3,10 +3,10 @@ import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { hasStatus } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
-import { litterQuery, removeLitter } from "../leftovers";
-import { labels } from "../marks";
-import { explain, TroubleWatch, wasRejected } from "../pod-trouble";
-import type { StepContext } from "../steps/context";
+import { temporaryQuery, removeTemporaryObjects } from "../nodes/temporary-objects";
+import { labels } from "../names";
+import { explain, PodErrorWatch, wasRejected } from "../nodes/pod-errors";
+import type { StepContext } from "../api/context";
 import { waitFor } from "../waiting";
 import { asBlocked } from "./blocked";
 import {
@@ -44,7 +44,7 @@ export interface Starting {
 }
 
 /** Containers for a node's host pod, and how to tell that one has done its part. */
-export interface HostWork {
+export interface HostPodWork {
   readonly extras: HostExtras;
   readonly isDone: (container: V1ContainerStatus) => boolean;
 }
@@ -58,12 +58,12 @@ function isServing({ metadata, status }: V1Pod): boolean {
   return !metadata?.deletionTimestamp && status?.phase !== "Failed" && Boolean(server?.state?.running && status?.podIP);
 }
 
-function placeOf({ metadata, spec }: V1Pod): string {
+function qualifiedName({ metadata, spec }: V1Pod): string {
   return `${spec?.nodeName ?? ""}/${metadata?.labels?.[labels.probe] ?? ""}`;
 }
 
 export class ProbePods {
-  private readonly troubles = new TroubleWatch();
+  private readonly troubles = new PodErrorWatch();
   /** Deleted by this step, which the watch may not show yet. */
   private readonly deleted = new Set<string | undefined>();
   private index: { of: (readonly V1Pod[])[]; pods: Map<string, V1Pod> } | undefined;
@@ -79,7 +79,7 @@ export class ProbePods {
   static async open(context: StepContext, run: ProbeRun, home: HostHome | undefined): Promise<ProbePods> {
     const follow = async (namespace: string): Promise<[string, LiveList<V1Pod>]> => [
       namespace,
-      await LiveList.follow<V1Pod>(context.api, paths.pods(namespace), litterQuery(run), context.signal),
+      await LiveList.follow<V1Pod>(context.api, paths.pods(namespace), temporaryQuery(run), context.signal),
     ];
     const namespaces = new Set([run.namespace, home?.namespace ?? run.namespace]);
     return new ProbePods(context, run, home, new Map(await Promise.all([...namespaces].map(follow))));
@@ -112,7 +112,7 @@ export class ProbePods {
   }
 
   /** A server that exits gets a second try with another port, since something on the host may hold the first. */
-  async startHost(node: string, home: HostHome, starting: Starting, work?: HostWork): Promise<Obstacle | undefined> {
+  async startHost(node: string, home: HostHome, starting: Starting, work?: HostPodWork): Promise<Obstacle | undefined> {
     const launch = (): Promise<Obstacle | undefined> =>
       this.launch(hostPod(this.run, home, node, work?.extras), starting, work?.isDone);
     const obstacle = await launch();
@@ -130,7 +130,7 @@ export class ProbePods {
   /** Removes the run's pods, and its other objects too. */
   async close(): Promise<void> {
     await Promise.all(
-      [...this.lists.keys()].map((namespace) => removeLitter(this.context.api, { ...this.run, namespace })),
+      [...this.lists.keys()].map((namespace) => removeTemporaryObjects(this.context.api, { ...this.run, namespace })),
     );
     await this.awaitReleased(() => [...this.lists.values()].every(({ items }) => items.length === 0));
   }
@@ -139,7 +139,7 @@ export class ProbePods {
     const lists = [...this.lists.values()].map(({ items }) => items);
     if (!this.index?.of.every((items, position) => items === lists[position])) {
       const pods = lists.flat().filter((pod) => isServing(pod) && !this.deleted.has(pod.metadata?.name));
-      this.index = { of: lists, pods: new Map(pods.map((pod) => [placeOf(pod), pod])) };
+      this.index = { of: lists, pods: new Map(pods.map((pod) => [qualifiedName(pod), pod])) };
     }
     return this.index.pods;
   }
@@ -172,7 +172,7 @@ export class ProbePods {
   private async launch(
     wanted: V1Pod,
     { timeoutMs, signal, after }: Starting,
-    isDone: HostWork["isDone"] = () => true,
+    isDone: HostPodWork["isDone"] = () => true,
   ): Promise<Obstacle | undefined> {
     const { api } = this.context;
     const { namespace = "", name } = wanted.metadata ?? {};
@@ -188,7 +188,7 @@ export class ProbePods {
     const unfinished = (): V1ContainerStatus[] =>
       (current().status?.containerStatuses ?? []).filter((each) => each.name === serverContainer || !isDone(each));
     const hasStarted = (): boolean => isServing(current()) && unfinished().length === 1;
-    const troubleOf = (container: V1ContainerStatus): ReturnType<TroubleWatch["troubleOf"]> =>
+    const troubleOf = (container: V1ContainerStatus): ReturnType<PodErrorWatch["troubleOf"]> =>
       this.troubles.troubleOf({ ...current(), status: { containerStatuses: [container] } });
     const hasSettled = (): boolean => hasStarted() || wasRejected(current()) || unfinished().some(troubleOf);
     await after?.catch(() => undefined);

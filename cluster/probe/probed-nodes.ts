@@ -1,13 +1,13 @@
 // The nodes that have the probe's pods: which of them can serve as peers, and which hold the Services' endpoints.
 import type { V1Pod } from "@kubernetes/client-node";
 import { Failure } from "../failure";
-import { labels } from "../marks";
-import type { NodeFacts } from "../nodes";
+import { labels } from "../names";
+import type { NodeFacts } from "../state/nodes";
 import { allFinished } from "../waiting";
 import { suspectsAmong } from "./attempts";
 import { ProbeBlocked } from "./blocked";
 import { type Check, type CheckResult, hasPassed } from "./checks";
-import type { HostWork, Obstacle, ProbePods, Starting } from "./pods";
+import type { HostPodWork, Obstacle, ProbePods, Starting } from "./pods";
 import { retry } from "./retry";
 import { failed, passed } from "./senders";
 import type { ProbeServices } from "./services";
@@ -33,7 +33,7 @@ export interface ProbedNode {
 
 export interface Enlisting extends Starting {
   readonly hostTimeoutMs?: number;
-  readonly work?: HostWork | undefined;
+  readonly work?: HostPodWork | undefined;
 }
 
 /** What keeps each of a node's two pods from running. */

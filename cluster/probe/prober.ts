@@ -1,11 +1,13 @@
 // Sends traffic between the probe's pods, which stay on their nodes until it is closed.
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
-import type { NodeFacts } from "../nodes";
-import type { StepContext } from "../steps/context";
+import type { StepContext } from "../api/context";
+import { probeBatchSize } from "../nodes/each-node";
+import type { Working } from "../state/journal";
+import type { NodeFacts } from "../state/nodes";
 import { allFinished, inBatches } from "../waiting";
 import { listOf } from "../wording";
 import { suspectsAmong } from "./attempts";
-import { type Check, type CheckResult, hasPassed, type Path, type Working } from "./checks";
+import { type Check, type CheckResult, hasPassed, type Path } from "./checks";
 import { type HostHome, ports, type ProbeRun } from "./objects";
 import { peersOf, peersWanted } from "./peers";
 import { ProbePods } from "./pods";
@@ -17,8 +19,6 @@ import { ProbeServices } from "./services";
 import { Shells } from "./shells";
 import { NodeChecks } from "./targets";
 
-/** How many nodes are probed side by side, at most. */
-export const probeBatchSize = 50;
 /** For a check that need not pass, or that follows one which has failed. */
 const briefSeconds = 2;
 const idleMs = 2000;

@@ -2,7 +2,7 @@
 import type { V1Namespace, V1Node, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
-import { systemNamespace } from "../marks";
+import { systemNamespace } from "../names";
 
 /** client-go pauses for up to a minute before it watches again, and once more before it lists. */
 const reconnectMs = 130_000;
@@ -23,7 +23,7 @@ async function startsOf(api: Api, labelSelector: string, node?: string): Promise
 async function apiRestarts(api: Api): Promise<number[]> {
   const [starts, { metadata }] = await Promise.all([
     startsOf(api, "component=kube-apiserver"),
-    api.get<V1Namespace>(paths.systemNamespace),
+    api.get<V1Namespace>(paths.namespaces(systemNamespace)),
   ]);
   // The first API server starts before it makes the namespace.
   return starts.filter((start) => start > timeOf(metadata?.creationTimestamp));

@@ -8,7 +8,7 @@ const longestPauseMs = 1000;
 /** On a busy node the time can be up before an attempt has had its turn. */
 const leastFailures = 2;
 
-export interface Patience {
+export interface RetryOptions {
   readonly timeoutMs: number;
   /** How much longer to go on while a pod cannot be asked, as during an outage of the API. */
   readonly outageMs: number;
@@ -25,7 +25,7 @@ export function attemptOnce({ attempt }: Pick<Check, "attempt">): Promise<Observ
 
 export async function retry(
   check: Pick<Check, "attempt" | "overlaps">,
-  { timeoutMs, outageMs, isHopeless, signal }: Patience,
+  { timeoutMs, outageMs, isHopeless, signal }: RetryOptions,
 ): Promise<Observation> {
   let deadline = Date.now() + timeoutMs;
   const latest = deadline + outageMs;

@@ -2,8 +2,8 @@
 import type { V1Service } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
-import { litterQuery } from "../leftovers";
-import { labels, systemNamespace } from "../marks";
+import { temporaryQuery } from "../nodes/temporary-objects";
+import { labels, systemNamespace } from "../names";
 import { asBlocked, ProbeBlocked } from "./blocked";
 import { networkPolicy, type ProbeRun, service, type ServiceRole } from "./objects";
 
@@ -54,7 +54,7 @@ export class ProbeServices {
 
   private async makeStanding(): Promise<StandingServices> {
     const [{ items }, api, dns] = await Promise.all([
-      this.api.list<V1Service>(paths.services(this.run.namespace), litterQuery(this.run)),
+      this.api.list<V1Service>(paths.services(this.run.namespace), temporaryQuery(this.run)),
       this.api.get<V1Service>(paths.services("default", "kubernetes")),
       this.api.list<V1Service>(paths.services(systemNamespace), dnsQuery),
     ]);

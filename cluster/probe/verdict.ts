@@ -1,35 +1,14 @@
-import { indent } from "../wording";
 import { type CheckResult, describeFailure, lostPath, type Path, pathNames } from "./checks";
-
-/** What is wrong, by node. */
-export type Failures = Map<string, string>;
 
 export const passedWords = { traffic: "traffic flows", readiness: "Ready, with no traffic checked," } as const;
 
-export const failuresDetailed = 5;
-
-/** Nodes of which the same is said, with their names as one text. */
-export function groupedByWords(byNode: ReadonlyMap<string, string>): { nodes: string; words: string }[] {
-  const groups = new Map<string, string[]>();
-  for (const [node, words] of byNode) groups.set(words, [...(groups.get(words) ?? []), node]);
-  return [...groups].map(([words, nodes]) => ({ nodes: nodes.sort().join(", "), words }));
-}
-
-/** Names every node, since this is what someone repairs a cluster from, but gives only the first few reasons. */
-export function describeByNode(failures: Failures): string {
-  const groups = groupedByWords(failures);
-  const lines = groups.slice(0, failuresDetailed).map(({ nodes, words }) => `${nodes}:\n${indent(words)}`);
-  const others = groups.slice(failuresDetailed).map(({ nodes }) => nodes);
-  return [...lines, ...(others.length > 0 ? [`Also failed: ${others.join(", ")}.`] : [])].join("\n");
-}
-
 /** What the network plugin needs from the network between the nodes, in words. */
-export type Transport = string | undefined;
+export type TransportNeeds = string | undefined;
 
 const failuresShown = 6;
 
 /** Only for the paths whose failure points at one cause. */
-function likelyCause(path: Path, transport: Transport): string | undefined {
+function likelyCause(path: Path, transport: TransportNeeds): string | undefined {
   const causes: Partial<Record<Path, string>> = {
     pod: `a firewall or a wrong interface stops traffic between the nodes${transport ? `; ${transport}` : ""}`,
     fullSize: "the pod MTU is larger than the path between the nodes allows",
@@ -44,7 +23,7 @@ function likelyCause(path: Path, transport: Transport): string | undefined {
 }
 
 /** The cause goes by the lowest layer that failed, since the layers above it then fail too. */
-export function explainFaults(faults: readonly CheckResult[], transport: Transport): string {
+export function explainFaults(faults: readonly CheckResult[], transport: TransportNeeds): string {
   const sorted = faults.toSorted((a, b) => pathNames.indexOf(lostPath(a)) - pathNames.indexOf(lostPath(b)));
   const lines = [...new Set(sorted.map(describeFailure))];
   const more = lines.length - failuresShown;

@@ -1,10 +1,10 @@
 // What worked on a node before a change, and the verdict on that node after it.
 import { failuresByNode } from "../probe/attempts";
-import { type CheckResult, faultsAmong, hasPassed, withoutAccepted, type Working, workingIn } from "../probe/checks";
+import { type CheckResult, faultsAmong, hasPassed, withoutAccepted, workingIn } from "../probe/checks";
 import { adviceOnLoss, explainFaults } from "../probe/verdict";
-import type { Baseline, Rollout } from "./journal";
+import type { Baseline, Rollout, Working } from "../state/journal";
 import type { Policy } from "./policy";
-import type { Pass } from "./site";
+import type { Pass } from "./run";
 
 /** A node's check results, or why it has no pod to send from. */
 export type Outcome = readonly CheckResult[] | string;

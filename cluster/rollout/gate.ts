@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AgentPods } from "../agent-pods";
-import { explainFaults, type Failures } from "../probe/verdict";
+import type { Failures } from "../failures-by-node";
+import type { AgentPods } from "../nodes/agent-pods";
+import { explainFaults } from "../probe/verdict";
+import type { Rollout } from "../state/journal";
 import { allFinished, scoped, waitFor } from "../waiting";
 import { judgeNode, lackedTraffic } from "./baseline";
-import type { Rollout } from "./journal";
-import { requireUserChecks } from "./user-checks";
 import type { Policy } from "./policy";
-import type { Gate, Occasion, Verdict } from "./site";
+import type { Gate, Occasion, Verdict } from "./run";
 import type { Traffic } from "./traffic";
+import { requireUserChecks } from "./user-checks";
 
 /** A pod with no readiness probe is Ready the moment it starts. One that cannot work has crashed by this time. */
 const settleMs = 5000;

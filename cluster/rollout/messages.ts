@@ -1,28 +1,28 @@
 import { type Api, hasStatus } from "../api/client";
 import { Failure } from "../failure";
-import { nameOf } from "../jobs/host-jobs";
-import { labels } from "../marks";
-import { describeByNode, groupedByWords } from "../probe/verdict";
+import { describeByNode, groupedByWords } from "../failures-by-node";
+import { labels } from "../names";
+import { nameOf } from "../nodes/host-jobs";
+import { journalAmong, listJournals, nodesOf, type Rollout } from "../state/journal";
 import { count, indent, listOf } from "../wording";
-import { journalAmong, listJournals, nodesOf, type Rollout } from "./journal";
-import type { Retreat } from "./walk-back";
+import type { RollbackResult } from "./roll-back";
 
-export function isWhole({ failing, stuck, left, obstacle }: Retreat): boolean {
+export function isFullyRolledBack({ failing, stuck, left, obstacle }: RollbackResult): boolean {
   return failing.size + stuck.size + left.length === 0 && obstacle === undefined;
 }
 
-export function describeRetreat(agent: string, retreat: Retreat, { origin, move }: Rollout): string {
-  const { restored, failing, stuck, left, obstacle } = retreat;
+export function describeRollback(agent: string, rollback: RollbackResult, { origin, move }: Rollout): string {
+  const { restored, failing, stuck, left, obstacle } = rollback;
   const earlier = move.handover && !origin ? nameOf(move.handover) : `the earlier ${agent}`;
   const what = `${earlier}${move.files.length > 0 ? " and its CNI files" : ""}`;
   const lines = groupedByWords(restored).map(({ nodes, words }) => `Restored ${what} on ${nodes}: ${words}.`);
-  if (isWhole(retreat)) {
+  if (isFullyRolledBack(rollback)) {
     return restored.size === 0
       ? "No pod was stopped, and the change has been withdrawn."
       : [...lines, `${agent} was not changed on any other node.`].join("\n");
   }
 
-  const section = (heading: string, failures: Retreat["failing"]): string[] =>
+  const section = (heading: string, failures: RollbackResult["failing"]): string[] =>
     failures.size === 0 ? [] : [heading, indent(describeByNode(failures))];
   return [
     `The rollback did not succeed${obstacle === undefined ? "." : `: ${obstacle}`}`,

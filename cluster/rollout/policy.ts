@@ -1,8 +1,8 @@
-import type { GateKind } from "../agents";
-import { isControlPlane, type NodeFacts } from "../nodes";
+import type { GateKind } from "../state/agents";
+import { isControlPlane, type NodeFacts } from "../state/nodes";
 import type { Path } from "../probe/checks";
 import type { ProbeSettings } from "../probe/settings";
-import type { Transport } from "../probe/verdict";
+import type { TransportNeeds } from "../probe/verdict";
 import type { UserCheck } from "../user-checks/check";
 
 /** So many nodes, or such a share of them. */
@@ -22,7 +22,7 @@ export interface Policy {
   readonly probe: ProbeSettings;
   /** The stack leaves the probe's timeout to Weft. */
   readonly failsFirstBatchEarly?: boolean;
-  readonly transport: Transport;
+  readonly transport: TransportNeeds;
   /** The name under which `weft:rollout.acceptLoss` accepts a loss for this change. */
   readonly change?: string;
   /** The paths that this change may close. */

@@ -1,25 +1,48 @@
 // What can be found out about the nodes while their agents still run.
-import type { V1ContainerStatus } from "@kubernetes/client-node";
-import type { AgentPods } from "../agent-pods";
+import type { V1Container, V1ContainerStatus } from "@kubernetes/client-node";
 import { Failure } from "../failure";
-import { filesJob, nameOf, oldServiceJob } from "../jobs/host-jobs";
-import type { Job } from "../jobs/job";
-import { hasImage, hasSucceeded, NodeUnavailable, privileged, pullers } from "../jobs/node-jobs";
-import { workerContainer, workerName } from "../jobs/worker";
-import { probeBatchSize } from "../probe/prober";
-import { describeByNode, type Failures } from "../probe/verdict";
-import { adviceOnPull } from "../pull-secrets";
+import { describeByNode, type Failures } from "../failures-by-node";
+import type { AgentPods } from "../nodes/agent-pods";
+import { onEachNode, probeBatchSize } from "../nodes/each-node";
+import { filesJob, nameOf, oldServiceJob } from "../nodes/host-jobs";
+import { hasImage, hasSucceeded, NodeUnavailable, privileged, pullers } from "../nodes/node-jobs";
+import { adviceOnPull } from "../nodes/pull-secrets";
+import { workerContainer, workerName } from "../nodes/worker";
+import type { Change } from "../state/change";
+import type { Job } from "../state/job";
+import { type Baseline, type OutdatedNode, nodesOf } from "../state/journal";
 import { allFinished, inBatches } from "../waiting";
 import { count, listOf } from "../wording";
 import { lackedTraffic } from "./baseline";
-import type { Change } from "./change";
-import { onEachNode } from "./each-node";
-import { type Image, imagesToPull } from "./images";
-import { type Baseline, type Laggard, nodesOf } from "./journal";
-import type { Tools } from "./live-site";
-import { noteUserChecks } from "./user-checks";
+import type { Tools } from "./live-run";
 import { reasonToSkip } from "./policy";
+import { noteUserChecks } from "./user-checks";
 import { webhookNodes } from "./webhooks";
+
+export type Image = Pick<V1Container, "image" | "imagePullPolicy">;
+
+function isAlwaysPulled({ image = "", imagePullPolicy }: Image): boolean {
+  const isPinned = /[:@][^/]+$/.test(image) && !image.endsWith(":latest");
+  return imagePullPolicy ? imagePullPolicy === "Always" : !isPinned;
+}
+
+/**
+ * Those for which a pull could do something. A Node's own list may be minutes old, so only an image that is in use
+ * there counts as present.
+ * @param mode The mode that the node comes from.
+ */
+export function imagesToPull(
+  { daemonSet, move }: Pick<Change, "daemonSet" | "move">,
+  mode: string,
+  inUse: readonly (string | undefined)[],
+): Image[] {
+  const { initContainers = [], containers = [] } = (!move.removes && daemonSet.spec?.template.spec) || {};
+  const all = [...initContainers, ...containers, ...(move.clear[mode]?.containers ?? [])];
+  return all
+    .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
+    .filter((each) => isAlwaysPulled(each) || !inUse.includes(each.image))
+    .map(({ image, imagePullPolicy }) => ({ image, imagePullPolicy }));
+}
 
 const busyboxRemedy =
   "\nSet weft:rollout.probe.image to a busybox that the nodes can pull, or mirror what `weft images` lists.";
@@ -65,7 +88,12 @@ async function startHostPod(
 }
 
 /** Returns whether the node has the old service of a handover. */
-async function prepareNode(tools: Tools, change: Change, { node, mode }: Laggard, pods?: AgentPods): Promise<boolean> {
+async function prepareNode(
+  tools: Tools,
+  change: Change,
+  { node, mode }: OutdatedNode,
+  pods?: AgentPods,
+): Promise<boolean> {
   const { jobs, nodes, policy, rollout, interrupted } = tools;
   const { handover, files } = rollout.move;
   const { image } = policy.probe;
@@ -133,17 +161,17 @@ export async function preflight(tools: Tools, change: Change, pods: AgentPods | 
     const node = nodes.get(name);
     return node ? reasonToSkip(node, policy) : "deleted";
   };
-  const due = (): Laggard[] => journal.behind.filter(({ node }) => !reasonFor(node) && !unchecked.has(node));
+  const due = (): OutdatedNode[] => journal.behind.filter(({ node }) => !reasonFor(node) && !unchecked.has(node));
 
   if (due().length > 0) context.report(`fetching images and checking ${count(due().length, "node")}`);
   const withOldService: string[] = [];
   for (const batch of inBatches(due(), probeBatchSize)) {
-    const failures = await onEachNode(batch, interrupted, async (laggard) => {
+    const failures = await onEachNode(batch, interrupted, async (outdated) => {
       try {
-        if (await prepareNode(tools, change, laggard, pods)) withOldService.push(laggard.node);
+        if (await prepareNode(tools, change, outdated, pods)) withOldService.push(outdated.node);
       } catch (error) {
         if (!(error instanceof NodeUnavailable)) throw error;
-        unchecked.set(laggard.node, error.message);
+        unchecked.set(outdated.node, error.message);
       }
     });
     // A node that has only just gone down is skipped like any other.

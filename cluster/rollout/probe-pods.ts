@@ -1,19 +1,20 @@
 // Keeps the probe's pods running for a change: on the nodes that are due, and on enough others to serve as peers.
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
+import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import type { LiveNodes } from "../live-nodes";
-import { isUnverified, namesOf } from "../nodes";
+import { describeByNode } from "../failures-by-node";
+import { probeBatchSize } from "../nodes/each-node";
+import type { LiveNodes } from "../nodes/live-nodes";
 import type { HostHome } from "../probe/objects";
 import { choosePeerNodes, peersWanted } from "../probe/peers";
-import type { HostWork, Obstacle } from "../probe/pods";
+import type { HostPodWork, Obstacle } from "../probe/pods";
 import type { Obstacles } from "../probe/probed-nodes";
-import { probeBatchSize, Prober } from "../probe/prober";
-import { describeByNode } from "../probe/verdict";
-import type { StepContext } from "../steps/context";
+import { Prober } from "../probe/prober";
+import { nodesOf, type Rollout } from "../state/journal";
+import { isUnverified, namesOf } from "../state/nodes";
 import { allFinished, inBatches } from "../waiting";
 import { type Baselines, lackedPodTraffic } from "./baseline";
-import { nodesOf, type Rollout } from "./journal";
 import type { Policy } from "./policy";
 
 /** The probe's image has been pulled by then, so a pod that takes longer has no network. */
@@ -61,7 +62,7 @@ export class RolloutPods {
   }
 
   /** Starts the probe's pods on a node, unless they run. */
-  async enlist(node: string, signal: AbortSignal, work?: HostWork): Promise<Obstacles> {
+  async enlist(node: string, signal: AbortSignal, work?: HostPodWork): Promise<Obstacles> {
     const enlisting = { timeoutMs: this.startMs(), hostTimeoutMs: this.policy.nodeTimeoutMs, signal, work };
     const found = await (await this.prober()).nodes.enlist(node, enlisting);
     const obstacle = found.host?.kind === "unavailable" ? found.host : found.pod;

@@ -1,7 +1,7 @@
-import { liveAgent, runsOn } from "../agents";
-import type { Facts } from "../facts";
-import { isLinux, namesOf } from "../nodes";
-import { journalAmong, nodesOf } from "./journal";
+import { liveAgent, runsOn } from "../state/agents";
+import type { Facts } from "../state/facts";
+import { isLinux, namesOf } from "../state/nodes";
+import { journalAmong, nodesOf } from "../state/journal";
 import { reasonToSkip } from "./policy";
 
 export interface RolloutStatus {

@@ -1,13 +1,14 @@
 // The probe as a change uses it: before the change, and after it.
+import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
-import type { LiveNodes } from "../live-nodes";
+import type { Failures } from "../failures-by-node";
+import type { LiveNodes } from "../nodes/live-nodes";
 import { suspectsAmong } from "../probe/attempts";
 import { refuseIfBlocked } from "../probe/blocked";
 import { type CheckResult, hasPassed, noProbePod, type Path, pathNames } from "../probe/checks";
 import type { HostHome } from "../probe/objects";
 import type { ProbeOptions } from "../probe/prober";
-import type { Failures } from "../probe/verdict";
-import type { StepContext } from "../steps/context";
+import { type Baseline, nodesOf } from "../state/journal";
 import { allFinished } from "../waiting";
 import { listOf } from "../wording";
 import {
@@ -19,7 +20,6 @@ import {
   newFaultsOn,
   type Outcome,
 } from "./baseline";
-import { type Baseline, nodesOf } from "./journal";
 import type { Policy } from "./policy";
 import { RolloutPods, type TrafficState } from "./probe-pods";
 

@@ -1,10 +1,10 @@
 // When the user's checks count for a change.
 import { Failure } from "../failure";
-import { describeByNode } from "../probe/verdict";
+import { describeByNode } from "../failures-by-node";
+import type { Rollout } from "../state/journal";
 import { runUserChecks } from "../user-checks/run";
 import { listOf } from "../wording";
 import { lackedTraffic } from "./baseline";
-import type { Rollout } from "./journal";
 import type { Policy } from "./policy";
 
 type CheckState = Pick<Rollout, "baselines" | "failedChecks">;

@@ -9,9 +9,9 @@ import type {
 } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
-import { managedByWeft } from "../marks";
-import type { NodeFacts } from "../nodes";
-import { selects } from "../placement";
+import { managedByWeft, systemNamespace } from "../names";
+import type { NodeFacts } from "../state/nodes";
+import { selects } from "../state/placement";
 
 function guardsNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): boolean {
   const has = (values: readonly string[] | undefined, ...wanted: string[]): boolean =>
@@ -33,7 +33,9 @@ interface Guard {
 /** Those that run in the cluster. */
 async function readGuards(api: Api): Promise<Guard[]> {
   const configurations = await Promise.all(
-    paths.webhooks.map((path) => api.list<V1ValidatingWebhookConfiguration>(path)),
+    [paths.validatingWebhooks(), paths.mutatingWebhooks()].map((path) =>
+      api.list<V1ValidatingWebhookConfiguration>(path),
+    ),
   );
   const guardOf = async (webhook: V1ValidatingWebhook): Promise<Guard[]> => {
     const { service } = webhook.clientConfig;
@@ -69,7 +71,7 @@ export async function webhooksOnPodNetwork(api: Api, nodes: readonly NodeFacts[]
     endpoints.some(({ addresses }) => addresses.some((address) => !hosts.has(address))),
   );
   if (guards.length === 0) return [];
-  const labels = (await api.get<V1Namespace>(paths.systemNamespace)).metadata?.labels ?? {};
+  const labels = (await api.get<V1Namespace>(paths.namespaces(systemNamespace))).metadata?.labels ?? {};
   return guards
     .filter(
       ({ webhook }) => matches(webhook.namespaceSelector, labels) && matches(webhook.objectSelector, managedByWeft),

@@ -1,14 +1,14 @@
 // Moving nodes to a balancer on their own loopback, and off it again.
 import { join } from "node:path";
-import { type ApiRoute, mayNeedBalancer } from "../api-route";
-import { readAgents } from "../agents";
+import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
-import { hostScript } from "../jobs/job";
-import { annotations, hostStore, systemNamespace } from "../marks";
-import { type Bench, prepareNodes, withBench, type WorkTerms } from "../node-work";
-import { probeBatchSize } from "../probe/prober";
+import { annotations, hostStore, systemNamespace } from "../names";
+import { probeBatchSize } from "../nodes/each-node";
+import { type JobContext, prepareNodes, withJobs, type JobOptions } from "../nodes/node-work";
+import { readAgents } from "../state/agents";
+import { type ApiRoute, mayNeedBalancer } from "../state/api-route";
+import { hostScript } from "../state/job";
 import { waitFor } from "../waiting";
-import type { StepContext } from "./context";
 
 /** `check` asks the server from the node, and `point` moves the kubelet there. The other two act on Weft's balancer. */
 export type RouteVerb = "install" | "check" | "point" | "remove";
@@ -20,7 +20,7 @@ export interface NodeRoute {
   readonly route: ApiRoute | undefined;
 }
 
-export interface Routing extends WorkTerms {
+export interface Routing extends JobOptions {
   /** `host:port`. */
   readonly server: string;
   /** The balancer's, whether it comes or goes. */
@@ -49,7 +49,7 @@ const topic = "api endpoint";
 const patienceSeconds = 25;
 
 async function move(
-  { jobs, nodes, context, interrupted }: Bench,
+  { jobs, nodes, context, interrupted }: JobContext,
   routing: Routing,
   { node, verbs, route }: NodeRoute,
 ): Promise<void> {
@@ -68,7 +68,7 @@ async function move(
       HEALTH_PORT: String(balancer?.healthPort ?? ""),
       UPSTREAMS: balancer?.upstreams.join(" ") ?? "",
     };
-    const container = hostScript(image, join(__dirname, "../jobs/api-endpoint.sh"), verbs, { variables: settings });
+    const container = hostScript(image, join(__dirname, "../nodes/api-endpoint.sh"), verbs, { variables: settings });
     context.report(
       `${node}: ${await jobs.run(node, { purpose: `use the API at ${server}`, containers: [container] })}`,
     );
@@ -84,10 +84,10 @@ async function move(
 
 export function route(outer: StepContext, routing: Routing): Promise<void> {
   const { balancer, waves, batchSize } = routing;
-  return withBench(outer, routing, async (bench) => {
-    const { context, nodes, jobs, interrupted } = bench;
+  return withJobs(outer, routing, async (jobContext) => {
+    const { context, nodes, jobs, interrupted } = jobContext;
     const installs = waves.flat().filter(({ verbs }) => verbs.includes("install"));
-    await prepareNodes(bench, installs, { topic, batchSize: probeBatchSize }, ({ node }) =>
+    await prepareNodes(jobContext, installs, { topic, batchSize: probeBatchSize }, ({ node }) =>
       jobs.pull(node, [{ image: balancer?.image }], interrupted),
     );
 
@@ -97,9 +97,9 @@ export function route(outer: StepContext, routing: Routing): Promise<void> {
       if (!entry.route && node && mayNeedBalancer(node, agents)) {
         context.report(`${entry.node}: keeps its balancer until the rollout has reached it`);
       } else {
-        await move(bench, routing, entry);
+        await move(jobContext, routing, entry);
       }
     };
-    for (const wave of waves) await prepareNodes(bench, wave, { topic, batchSize }, moveUnlessNeeded);
+    for (const wave of waves) await prepareNodes(jobContext, wave, { topic, batchSize }, moveUnlessNeeded);
   });
 }

@@ -2,9 +2,9 @@ import type { V1ConfigMap } from "@kubernetes/client-node";
 import { retryOnConflict } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { managedByWeft, systemNamespace } from "../marks";
-import { type Owner, ownerOf, ownersName, type Part, rivalOf } from "../owners";
-import type { StepContext } from "./context";
+import { managedByWeft, systemNamespace } from "../names";
+import { type Owner, ownerOf, ownersName, type Part, rivalOf } from "../state/owners";
+import type { StepContext } from "../api/context";
 
 export interface Claim {
   readonly owner: Owner;

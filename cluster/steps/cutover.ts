@@ -1,13 +1,13 @@
 import type { V1Container } from "@kubernetes/client-node";
 import { Failure } from "../failure";
-import { nameOf, oldServiceJob } from "../jobs/host-jobs";
-import { withBench, type WorkTerms } from "../node-work";
-import type { Handover } from "../rollout/change";
-import { requireOnEach } from "../rollout/each-node";
+import { nameOf, oldServiceJob } from "../nodes/host-jobs";
+import { withJobs, type JobOptions } from "../nodes/node-work";
+import type { Handover } from "../state/change";
+import { requireOnEach } from "../nodes/each-node";
 import { listOf } from "../wording";
-import type { StepContext } from "./context";
+import type { StepContext } from "../api/context";
 
-export interface CutoverCheck extends WorkTerms {
+export interface CutoverCheck extends JobOptions {
   readonly handover: Handover;
   /** Those that have a pod network, and so must have the old service. */
   readonly nodes: readonly string[];
@@ -17,7 +17,7 @@ export interface CutoverCheck extends WorkTerms {
 /** Comes before all else of a cutover, because its first changes act on the whole cluster. */
 export function checkCutover(outer: StepContext, input: CutoverCheck): Promise<void> {
   const { handover, nodes, image, images } = input;
-  return withBench(outer, input, async ({ jobs, interrupted, context }) => {
+  return withJobs(outer, input, async ({ jobs, interrupted, context }) => {
     await requireOnEach(nodes, interrupted, "The cutover cannot begin.", async (node) => {
       if ((await jobs.run(node, oldServiceJob("inspect", image, handover), interrupted)) !== "present") {
         throw new Failure(`it has a pod network, but no ${nameOf(handover)}; check weft:network.handover`);

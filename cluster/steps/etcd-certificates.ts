@@ -2,16 +2,16 @@
 import { X509Certificate } from "node:crypto";
 import { join } from "node:path";
 import type { V1EnvVar, V1Secret } from "@kubernetes/client-node";
+import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
-import { commonNameOf, type EtcdCertificate, etcdFolder } from "../etcd";
-import { hostScript } from "../jobs/job";
-import { annotations, labels, managedByWeft, systemNamespace } from "../marks";
-import { type Bench, prepareNodes, withBench, type WorkTerms } from "../node-work";
-import { probeBatchSize } from "../probe/prober";
+import { annotations, labels, managedByWeft, systemNamespace } from "../names";
+import { probeBatchSize } from "../nodes/each-node";
+import { type JobContext, prepareNodes, withJobs, type JobOptions } from "../nodes/node-work";
+import { commonNameOf, type EtcdCertificate, etcdFolder } from "../state/etcd";
+import { hostScript } from "../state/job";
 import { listOf } from "../wording";
-import type { StepContext } from "./context";
 
-export interface CertificateRequests extends WorkTerms {
+export interface CertificateRequests extends JobOptions {
   readonly nodes: readonly string[];
 }
 
@@ -22,28 +22,28 @@ export interface Issued {
   readonly key?: string;
 }
 
-export interface CertificateDelivery extends WorkTerms, Omit<EtcdCertificate, "expires"> {
+export interface CertificateDelivery extends JobOptions, Omit<EtcdCertificate, "expires"> {
   readonly ca: string;
   readonly issued: readonly Issued[];
 }
 
 const pace = { topic: "etcd", batchSize: probeBatchSize };
-const script = join(__dirname, "../jobs/etcd-certificate.sh");
+const script = join(__dirname, "../nodes/etcd-certificate.sh");
 
 /** Prints `request NODE COMMON_NAME BASE64` for each node. The provider hangs on a long line, so it is not JSON. */
 export function requestCertificates(outer: StepContext, input: CertificateRequests): Promise<void> {
   const entries = input.nodes.map((node) => ({ node }));
-  return withBench(outer, input, (bench) =>
-    prepareNodes(bench, entries, pace, async ({ node }) => {
+  return withJobs(outer, input, (jobContext) =>
+    prepareNodes(jobContext, entries, pace, async ({ node }) => {
       const containers = [hostScript(input.image, script, ["request", etcdFolder, commonNameOf(node)])];
-      const request = await bench.jobs.run(node, { purpose: "make a key for etcd", containers });
+      const request = await jobContext.jobs.run(node, { purpose: "make a key for etcd", containers });
       outer.report(`request ${node} ${commonNameOf(node)} ${btoa(request)}`);
     }),
   );
 }
 
 /** A key goes through a Secret, because whoever may read pods can read their variables. */
-async function keyVariable({ context: { api } }: Bench, { key }: Issued): Promise<V1EnvVar[]> {
+async function keyVariable({ context: { api } }: JobContext, { key }: Issued): Promise<V1EnvVar[]> {
   if (key === undefined) return [];
   const { metadata } = await api.create<V1Secret>(paths.secrets(systemNamespace), {
     metadata: { generateName: "weft-etcd-key-", labels: { ...managedByWeft, [labels.etcdKey]: "true" } },
@@ -54,19 +54,21 @@ async function keyVariable({ context: { api } }: Bench, { key }: Issued): Promis
 
 export function deliverCertificates(outer: StepContext, input: CertificateDelivery): Promise<void> {
   const { image, generation, terms, ca, issued } = input;
-  return withBench(outer, input, async (bench) => {
+  return withJobs(outer, input, async (jobContext) => {
     const deliver = async (entry: Issued): Promise<void> => {
       const container = hostScript(image, script, ["install", etcdFolder, String(generation)], {
         variables: { CA: ca, CERT: entry.cert },
       });
-      container.env?.push(...(await keyVariable(bench, entry)));
-      await bench.jobs.run(entry.node, { purpose: "install its certificate for etcd", containers: [container] });
+      container.env?.push(...(await keyVariable(jobContext, entry)));
+      await jobContext.jobs.run(entry.node, { purpose: "install its certificate for etcd", containers: [container] });
       const expires = new Date(new X509Certificate(entry.cert).validTo).toISOString();
       const record: EtcdCertificate = { generation, terms, expires };
-      await bench.nodes.mark(entry.node, { annotations: { [annotations.etcdCertificate]: JSON.stringify(record) } });
+      await jobContext.nodes.mark(entry.node, {
+        annotations: { [annotations.etcdCertificate]: JSON.stringify(record) },
+      });
     };
     try {
-      await prepareNodes(bench, issued, pace, deliver);
+      await prepareNodes(jobContext, issued, pace, deliver);
     } finally {
       await outer.api.delete(paths.secrets(systemNamespace), { labelSelector: labels.etcdKey });
     }

@@ -1,22 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { AgentPods } from "../agent-pods";
-import { agentOf, type LiveAgent } from "../agents";
+import { AgentPods } from "../nodes/agent-pods";
+import { agentOf, type LiveAgent } from "../state/agents";
 import type { Api } from "../api/client";
-import { pruneConfigMaps, writeConfigMaps } from "../config-maps";
-import { currentHash, pathOf, vouchFor, writeDaemonSet } from "../daemon-set";
+import { pruneConfigMaps, writeConfigMaps } from "../state/config-maps";
+import { currentHash, daemonSetPath, recordGeneration, writeDaemonSet } from "../state/daemon-set";
 import { Failure } from "../failure";
-import type { Edition } from "../rollout/change";
+import type { Manifests } from "../state/change";
 import { count } from "../wording";
-import type { StepContext } from "./context";
+import type { StepContext } from "../api/context";
 
-export interface Installation extends Edition {
+export interface Installation extends Manifests {
   /** `replace` restarts every outdated pod at once, so it is only for an agent that has never worked. */
   readonly action: "create" | "takeOver" | "replace";
 }
 
 async function requireUnchanged(api: Api, wanted: V1DaemonSet): Promise<void> {
-  const live = await api.get<V1DaemonSet>(pathOf(wanted));
+  const live = await api.get<V1DaemonSet>(daemonSetPath(wanted));
   if (isDeepStrictEqual(live.spec?.template, wanted.spec?.template)) return;
   throw new Failure(
     `DaemonSet ${live.metadata?.name ?? ""} has changed since this run read it. Run \`pulumi up\` again.`,
@@ -41,5 +41,5 @@ export async function install(context: StepContext, { daemonSet, configMaps, act
   if (agent && action === "replace") await replaceOutdatedPods(context, agent);
   await pruneConfigMaps(api, written, [written.spec?.template ?? {}]);
   // Last, so that a step that is killed is due again.
-  await vouchFor(api, written);
+  await recordGeneration(api, written);
 }

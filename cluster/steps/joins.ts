@@ -1,8 +1,15 @@
 // The API's side of a round of joins.
-import { deleteOrphans } from "../drain";
-import { type HostRecord, saveHostRecords } from "../host-records";
-import { issueToken, revokeTokens, type TokenRequest } from "../join-token";
-import type { StepContext } from "./context";
+import type { V1Node } from "@kubernetes/client-node";
+import { retryOnConflict } from "../api/client";
+import type { StepContext } from "../api/context";
+import { paths } from "../api/paths";
+import { deleteOrphans } from "../nodes/drain";
+import { issueToken, revokeTokens, type TokenRequest } from "../nodes/join-token";
+import { LiveNodes } from "../nodes/live-nodes";
+import { type HostRecord, saveHostRecords } from "../state/host-records";
+import { type LabelsAndTaints, patchFor } from "../state/labels-and-taints";
+import { describeNode } from "../state/nodes";
+import { listOf } from "../wording";
 
 export interface JoinOpening {
   /** Unset if every host has a token from the user. */
@@ -28,4 +35,24 @@ export async function closeJoins(context: StepContext, { records, revoke }: Join
   if (revoke.length > 0) await revokeTokens(context, revoke);
   // Last, because the records name the token until it is revoked.
   if (Object.keys(records).length > 0) await saveHostRecords(context.api, records);
+}
+
+/** By node name. */
+export type Labelling = Readonly<Record<string, LabelsAndTaints>>;
+
+/** Goes through the API, because a kubelet may not give its own Node a label such as a role. */
+export async function label(context: StepContext, wanted: Labelling): Promise<void> {
+  const { api, signal, report } = context;
+  await (await LiveNodes.follow(context)).awaitRegistered(Object.keys(wanted), signal);
+  for (const [name, marks] of Object.entries(wanted)) {
+    await retryOnConflict(async () => {
+      const node = await api.find<V1Node>(paths.nodes(name));
+      const patch = node && patchFor(describeNode(node), marks);
+      if (!patch) return;
+      // Taints are written as a whole list. The version keeps this from undoing someone else's change to it.
+      const metadata = { ...patch.metadata, resourceVersion: node.metadata?.resourceVersion };
+      await api.merge(paths.nodes(name), { ...patch, metadata });
+    });
+  }
+  report(`updated ${listOf(Object.keys(wanted))}`);
 }

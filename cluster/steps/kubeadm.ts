@@ -2,8 +2,8 @@ import type { V1ConfigMap } from "@kubernetes/client-node";
 import { parseDocument } from "yaml";
 import { retryOnConflict } from "../api/client";
 import { paths } from "../api/paths";
-import { systemNamespace } from "../marks";
-import type { StepContext } from "./context";
+import { systemNamespace } from "../names";
+import type { StepContext } from "../api/context";
 
 /** Changes the one field, and keeps the rest of the text as its author wrote it. */
 export function withProxyDisabled(clusterConfiguration: string): string {

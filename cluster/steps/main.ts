@@ -1,13 +1,13 @@
 // The process behind every local Command: the step's name is its last argument, and a StepRequest its input.
 import { text } from "node:stream/consumers";
 import { Api } from "../api/client";
-import { readClusterUid } from "../facts";
+import { readClusterUid } from "../state/facts";
 import { Failure } from "../failure";
-import { loadStep, type StepName, type StepRequest } from "./catalogue";
-import type { StepContext } from "./context";
+import { loadStep, type StepName, type StepRequest } from "./index";
+import type { StepContext } from "../api/context";
 
 /** Outlasts the restart of an API server. */
-const apiPatienceMs = 60_000;
+const apiTimeoutMs = 60_000;
 const parentCheckMs = 200;
 
 /** A Pulumi that is cancelled or killed sends its steps no signal. They only find themselves with another parent and no output. */
@@ -34,7 +34,7 @@ async function runStep(name: StepName, request: StepRequest, signal: AbortSignal
   const step = loadStep(name) as (context: StepContext, input: unknown) => Promise<void>;
   let api: Api;
   try {
-    api = await connect(request, name === "release" ? 0 : apiPatienceMs);
+    api = await connect(request, name === "release" ? 0 : apiTimeoutMs);
   } catch (error) {
     // `pulumi destroy` must be able to forget a cluster that is gone.
     if (name !== "release" || !(error instanceof Failure)) throw error;

@@ -1,13 +1,13 @@
-import { AgentPods } from "../agent-pods";
-import { readAgents, runsOn } from "../agents";
+import type { StepContext } from "../api/context";
 import { Failure } from "../failure";
-import { LiveNodes } from "../live-nodes";
-import { annotations } from "../marks";
-import { isUnverified, namesOf } from "../nodes";
-import { describeByNode, type Failures } from "../probe/verdict";
+import { describeByNode, type Failures } from "../failures-by-node";
+import { annotations } from "../names";
+import { AgentPods } from "../nodes/agent-pods";
+import { LiveNodes } from "../nodes/live-nodes";
+import { readAgents, runsOn } from "../state/agents";
+import { isUnverified, namesOf } from "../state/nodes";
 import { firstFound } from "../waiting";
 import { listOf } from "../wording";
-import type { StepContext } from "./context";
 
 export interface Readiness {
   readonly agents: readonly string[];

@@ -1,19 +1,19 @@
 // The API's side of taking a node out of the cluster. The host is reset between the two steps.
+import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
-import { deleteOrphans, drainNode } from "../drain";
 import { Failure } from "../failure";
-import { type HostRecord, saveHostRecords } from "../host-records";
-import { LiveNodes } from "../live-nodes";
-import { withLock } from "../lock";
-import { annotations, labels } from "../marks";
-import { withBench, type WorkTerms } from "../node-work";
-import { isUnverified } from "../nodes";
-import { describeByNode } from "../probe/verdict";
-import { journalAmong, listJournals, saveJournal } from "../rollout/journal";
+import { describeByNode } from "../failures-by-node";
+import { annotations, labels } from "../names";
+import { deleteOrphans, drainNode } from "../nodes/drain";
+import { deleteEtcdKeys, type EtcdWork } from "../nodes/etcd";
+import { LiveNodes } from "../nodes/live-nodes";
+import { withLock } from "../nodes/lock";
+import { withJobs, type JobOptions } from "../nodes/node-work";
+import { type HostRecord, saveHostRecords } from "../state/host-records";
+import { journalAmong, listJournals, saveJournal } from "../state/journal";
+import { isUnverified } from "../state/nodes";
 import { allFinished } from "../waiting";
 import { count, listOf } from "../wording";
-import type { StepContext } from "./context";
-import { deleteEtcdKeys, type EtcdWork } from "./etcd-data";
 
 export interface Drain {
   readonly nodes: readonly { readonly node: string; readonly timeoutMs: number }[];
@@ -21,7 +21,7 @@ export interface Drain {
   readonly awaited: readonly string[];
 }
 
-export interface Departure extends WorkTerms {
+export interface NodeRemoval extends JobOptions {
   /** What the cluster is to remember of each node that it loses. */
   readonly records: Readonly<Record<string, HostRecord>>;
   /** The plugin's leases in etcd: the keys under a prefix whose values hold one of these texts. */
@@ -82,12 +82,12 @@ export function drain(outer: StepContext, { nodes: leaving, awaited }: Drain): P
 }
 
 /** The Nodes go late, because a Node that is still there is what makes the removal due again after a failure. */
-export function depart(outer: StepContext, departure: Departure): Promise<void> {
+export function depart(outer: StepContext, departure: NodeRemoval): Promise<void> {
   const { records, leases } = departure;
   const gone = Object.keys(records);
-  return withBench(outer, departure, async (bench) => {
-    const { api, report } = bench.context;
-    if (leases) report(`released ${count(await deleteEtcdKeys(bench, leases), "lease")} in etcd`);
+  return withJobs(outer, departure, async (jobContext) => {
+    const { api, report } = jobContext.context;
+    if (leases) report(`released ${count(await deleteEtcdKeys(jobContext, leases), "lease")} in etcd`);
     for (const node of gone) {
       await api.delete(paths.nodes(node));
       await deleteOrphans(api, node);

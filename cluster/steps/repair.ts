@@ -1,20 +1,20 @@
 // Putting back what someone has changed, and noting how a run leaves things.
 import type { KubernetesObject, V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import { AgentPods } from "../agent-pods";
-import { agentOf, readAgents, runsOn } from "../agents";
+import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
-import { configMapsOf } from "../config-maps";
-import { ownSelector, pathOf, vouchFor, writeDaemonSet } from "../daemon-set";
 import { listBindings, readDependencies } from "../drift/dependencies";
-import { describeDrift } from "../drift/findings";
-import { type Declared, forgetInstalled, readInstalled, saveInstalled } from "../drift/installed";
-import { withLaggards } from "../drift/lost";
+import { describeDrift } from "../drift/detect";
+import { withOutdatedNodes } from "../drift/lost";
 import { findLiving, overwrite, recreate, titleOf } from "../drift/objects";
-import { withLock } from "../lock";
-import { readNodes } from "../nodes";
-import { type Laggard, readJournal, saveJournal } from "../rollout/journal";
-import { readRecord } from "../shared/record";
-import type { StepContext } from "./context";
+import { AgentPods } from "../nodes/agent-pods";
+import { withLock } from "../nodes/lock";
+import { agentOf, readAgents, runsOn } from "../state/agents";
+import { configMapsOf } from "../state/config-maps";
+import { daemonSetPath, ownSelector, recordGeneration, writeDaemonSet } from "../state/daemon-set";
+import { globalRecords } from "../state/global-record";
+import { type Declared, installedRecords } from "../state/installed";
+import { type OutdatedNode, readJournal, saveJournal } from "../state/journal";
+import { readNodes } from "../state/nodes";
 
 export interface Repair {
   readonly agent: string;
@@ -25,7 +25,7 @@ export interface Repair {
   /** As it ran, if it has been deleted. */
   readonly daemonSet: V1DaemonSet | undefined;
   /** The nodes that the waves must come to. */
-  readonly behind: readonly Laggard[];
+  readonly behind: readonly OutdatedNode[];
   /** Waves follow, and restart the pods that may have read an edited ConfigMap. */
   readonly rolls: boolean;
   readonly timeoutMs: number;
@@ -47,7 +47,11 @@ function hasStartedSince({ metadata, status }: V1Pod, since: Date | string = "")
 }
 
 /** A ConfigMap of Weft's is immutable, so an edited one is a new object. */
-async function readersOf({ api }: StepContext, name: string, edited: readonly KubernetesObject[]): Promise<Laggard[]> {
+async function readersOf(
+  { api }: StepContext,
+  name: string,
+  edited: readonly KubernetesObject[],
+): Promise<OutdatedNode[]> {
   const agent = edited.length > 0 && (await readAgents(api)).find((each) => each.name === name);
   if (!agent) return [];
   const { items } = await api.list<V1Pod>(
@@ -69,9 +73,9 @@ async function readersOf({ api }: StepContext, name: string, edited: readonly Ku
 /** What follows should find the network as it was. Whether it is, the gate and the probe say. */
 async function restoreDaemonSet(context: StepContext, daemonSet: V1DaemonSet, timeoutMs: number): Promise<void> {
   const { api, report } = context;
-  if (await api.find(pathOf(daemonSet))) return;
+  if (await api.find(daemonSetPath(daemonSet))) return;
   const written = await writeDaemonSet(api, daemonSet);
-  await vouchFor(api, written);
+  await recordGeneration(api, written);
   report(`made ${titleOf(daemonSet)} again`);
   const agent = agentOf(written);
   if (!agent) return;
@@ -90,7 +94,7 @@ async function repairObjects(
   const edited = drifted.flatMap(({ wanted, found }) => (rolls && wanted.kind === "ConfigMap" && found) || []);
   // First, since afterwards nothing shows that these pods are due.
   const laggards = [...behind, ...(await readersOf(context, agent, edited))];
-  if (laggards.length > 0) await saveJournal(api, agent, withLaggards(await readJournal(api, agent), laggards));
+  if (laggards.length > 0) await saveJournal(api, agent, withOutdatedNodes(await readJournal(api, agent), laggards));
 
   for (const { wanted, found } of drifted) {
     await (found ? overwrite : recreate)(context, wanted);
@@ -114,14 +118,18 @@ export function repair(outer: StepContext, repairs: readonly Repair[]): Promise<
 }
 
 export async function record({ api }: StepContext, { agents, dropped }: Recording): Promise<void> {
-  for (const agent of dropped) await forgetInstalled(api, agent);
+  for (const agent of dropped) await installedRecords.delete(api, agent);
   const bindings = agents.length > 0 ? await listBindings(api) : [];
   for (const declared of agents) {
-    const [installed, shared] = await Promise.all([
-      readInstalled(api, declared.agent),
-      readRecord(api, declared.agent),
+    const [installed, global] = await Promise.all([
+      installedRecords.read(api, declared.agent),
+      globalRecords.read(api, declared.agent),
     ]);
-    const surroundings = { bindings, held: Object.values(shared.held).flat(), earlier: installed?.dependencies };
-    await saveInstalled(api, { declared, dependencies: await readDependencies(api, declared, surroundings) });
+    const surroundings = { bindings, held: Object.values(global?.held ?? {}).flat(), earlier: installed?.dependencies };
+    await installedRecords.save(
+      api,
+      { declared, dependencies: await readDependencies(api, declared, surroundings) },
+      declared.agent,
+    );
   }
 }

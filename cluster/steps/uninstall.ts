@@ -1,29 +1,29 @@
+import type { StepContext } from "../api/context";
 import { Failure } from "../failure";
-import type { Job } from "../jobs/job";
-import { type Bench, withBench, type WorkTerms } from "../node-work";
-import { namesOf } from "../nodes";
-import { requireOnEach } from "../rollout/each-node";
-import { saveJournal } from "../rollout/journal";
+import { requireOnEach } from "../nodes/each-node";
+import { type JobContext, withJobs, type JobOptions } from "../nodes/node-work";
 import { webhooksOnPodNetwork } from "../rollout/webhooks";
-import { forgetRecord } from "../shared/record";
-import { findBelongings } from "../uninstall/belongings";
+import { globalRecords } from "../state/global-record";
+import type { Job } from "../state/job";
+import { saveJournal } from "../state/journal";
+import { namesOf } from "../state/nodes";
+import { type UninstallRecord, uninstallRecord } from "../state/uninstall-record";
 import { cleanHosts, markUncleaned } from "../uninstall/hosts";
 import { deleteNamespace } from "../uninstall/namespace";
-import { type Removal, saveRemoval } from "../uninstall/record";
-import { deleteRights } from "../uninstall/rights";
+import { findOwnedObjects } from "../uninstall/owned-objects";
+import { deleteRbac } from "../uninstall/rbac";
 import { accountsOfWorkloads, deleteWorkloads } from "../uninstall/workloads";
 import { listOf } from "../wording";
-import type { StepContext } from "./context";
 
-export interface Uninstallation extends WorkTerms {
-  readonly removal: Removal;
+export interface UninstallWork extends JobOptions {
+  readonly removal: UninstallRecord;
   /** Shows that a node could be cleaned. Unset once the removal has begun. */
   readonly check: Job | undefined;
   readonly clean: Job;
 }
 
 /** This also fetches the jobs' image, from a registry that may itself be on the pod network. */
-async function checkHosts({ context, nodes, jobs, interrupted }: Bench, check: Job): Promise<void> {
+async function checkHosts({ context, nodes, jobs, interrupted }: JobContext, check: Job): Promise<void> {
   const webhooks = await webhooksOnPodNetwork(context.api, nodes.all);
   if (webhooks.length > 0) {
     throw new Failure(
@@ -40,36 +40,36 @@ async function checkHosts({ context, nodes, jobs, interrupted }: Bench, check: J
 }
 
 /** Writes down, before the first deletion, what only the objects themselves can tell. */
-async function begin({ api }: StepContext, planned: Removal): Promise<Removal> {
+async function begin({ api }: StepContext, planned: UninstallRecord): Promise<UninstallRecord> {
   const accounts = planned.accounts && [...planned.accounts, ...(await accountsOfWorkloads(api, planned))];
   const removal = { ...planned, accounts };
-  await saveRemoval(api, removal);
+  await uninstallRecord.save(api, removal);
   return removal;
 }
 
-async function deleteObjects(bench: Bench, removal: Removal): Promise<void> {
-  const { api } = bench.context;
+async function deleteObjects(jobContext: JobContext, removal: UninstallRecord): Promise<void> {
+  const { api } = jobContext.context;
   for (const kind of ["Service", "PodDisruptionBudget", "ConfigMap", "Secret"] as const) {
-    for (const { path } of await findBelongings(api, removal, kind)) await api.delete(path);
+    for (const { path } of await findOwnedObjects(api, removal, kind)) await api.delete(path);
   }
   for (const agent of removal.agents) {
     await saveJournal(api, agent, { behind: [] });
-    await forgetRecord(api, agent);
+    await globalRecords.delete(api, agent);
   }
-  await deleteRights(bench.context, removal);
-  for (const namespace of removal.namespaces) await deleteNamespace(bench, namespace);
+  await deleteRbac(jobContext.context, removal);
+  for (const namespace of removal.namespaces) await deleteNamespace(jobContext, namespace);
 }
 
 /** Takes a plugin out of the API and then off the hosts. Every part can be repeated, and none can be undone. */
-export function uninstall(outer: StepContext, work: Uninstallation): Promise<void> {
-  return withBench(outer, work, async (bench) => {
-    if (work.removal.stage === "hosts") return cleanHosts(bench, work.removal, work.clean);
-    if (work.check) await checkHosts(bench, work.check);
-    const removal = await begin(bench.context, work.removal);
-    await deleteWorkloads(bench, removal, work.timeoutMs);
-    await deleteObjects(bench, removal);
-    const marked = await markUncleaned(bench, removal);
-    await saveRemoval(bench.context.api, { ...removal, stage: "hosts" });
-    await cleanHosts(bench, removal, work.clean, marked);
+export function uninstall(outer: StepContext, work: UninstallWork): Promise<void> {
+  return withJobs(outer, work, async (jobContext) => {
+    if (work.removal.stage === "hosts") return cleanHosts(jobContext, work.removal, work.clean);
+    if (work.check) await checkHosts(jobContext, work.check);
+    const removal = await begin(jobContext.context, work.removal);
+    await deleteWorkloads(jobContext, removal, work.timeoutMs);
+    await deleteObjects(jobContext, removal);
+    const withWeftMetadata = await markUncleaned(jobContext, removal);
+    await uninstallRecord.save(jobContext.context.api, { ...removal, stage: "hosts" });
+    await cleanHosts(jobContext, removal, work.clean, withWeftMetadata);
   });
 }

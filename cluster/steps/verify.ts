@@ -1,22 +1,41 @@
-import { admit } from "../admission";
-import { AgentPods } from "../agent-pods";
-import { type GateKind, needsProbe, readAgents, runsOn, type Subjects } from "../agents";
+import type { V1Node } from "@kubernetes/client-node";
+import { type Api, retryOnConflict } from "../api/client";
+import type { StepContext } from "../api/context";
+import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { removeLeftovers } from "../leftovers";
-import { LiveNodes } from "../live-nodes";
-import { withLock } from "../lock";
-import { annotations, unverifiedTaint } from "../marks";
-import { isUnverified, namesOf, type NodeFacts } from "../nodes";
+import { describeByNode, type Failures } from "../failures-by-node";
+import { annotations, unverifiedTaint } from "../names";
+import { AgentPods } from "../nodes/agent-pods";
+import { probeBatchSize } from "../nodes/each-node";
+import { LiveNodes } from "../nodes/live-nodes";
+import { withLock } from "../nodes/lock";
+import { adviceOnPull } from "../nodes/pull-secrets";
+import { removeLeftovers } from "../nodes/temporary-objects";
 import { policyInTheWay } from "../probe/blocked";
 import { type FirstProbe, probeFirstTime } from "../probe/first-probe";
-import { probeBatchSize } from "../probe/prober";
-import { describeByNode, type Failures, passedWords } from "../probe/verdict";
-import { adviceOnPull } from "../pull-secrets";
-import { completeDone } from "../rollout/closing";
+import { passedWords } from "../probe/verdict";
+import { completeDone } from "../rollout/finish";
 import { withOtherChanges } from "../rollout/messages";
+import { type GateKind, needsProbe, probeRecords, readAgents, runsOn, type Subjects } from "../state/agents";
+import { isUnverified, namesOf, type NodeFacts } from "../state/nodes";
 import { firstFound, inBatches, waitFor } from "../waiting";
 import { count, listOf } from "../wording";
-import type { StepContext } from "./context";
+
+/** Records that a node has passed a gate with the agents that it runs, and opens it to workloads, in one write. */
+export async function admit(api: Api, node: NodeFacts, subjects: Subjects, passed: GateKind): Promise<void> {
+  const path = paths.nodes(node.name);
+  const records = Object.fromEntries(
+    [...probeRecords(node, subjects, passed)].map(([name, record]) => [annotations.probed(name), record]),
+  );
+  await retryOnConflict(async () => {
+    const { metadata, spec } = await api.get<V1Node>(path);
+    // Taints are written as a whole list. The version keeps this from undoing someone else's change to it.
+    await api.merge(path, {
+      metadata: { resourceVersion: metadata?.resourceVersion, annotations: records },
+      spec: { taints: spec?.taints?.filter(({ key }) => key !== unverifiedTaint.key) },
+    });
+  });
+}
 
 export interface Verification extends Pick<Subjects, "foreign">, FirstProbe {
   readonly gate: GateKind;

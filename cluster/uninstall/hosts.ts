@@ -1,22 +1,26 @@
 // The nodes' side of uninstalling a plugin.
 import { Failure } from "../failure";
-import type { Job } from "../jobs/job";
-import { annotations, foreignNetwork, labels } from "../marks";
-import type { Bench } from "../node-work";
-import { namesOf, type NodeFacts } from "../nodes";
-import { probeBatchSize } from "../probe/prober";
-import { describeByNode, type Failures } from "../probe/verdict";
-import { onEachNode } from "../rollout/each-node";
+import { describeByNode, type Failures } from "../failures-by-node";
+import { annotations, foreignNetwork, labels } from "../names";
+import { onEachNode, probeBatchSize } from "../nodes/each-node";
+import type { JobContext } from "../nodes/node-work";
+import type { Job } from "../state/job";
+import { namesOf, type NodeFacts } from "../state/nodes";
+import { type UninstallRecord, uninstallRecord } from "../state/uninstall-record";
 import { allFinished, inBatches, waitFor } from "../waiting";
 import { listOf } from "../wording";
 import { runsPods, uncleaned } from "./progress";
-import { forgetRemoval, type Removal } from "./record";
 
 /** A kubelet asks its runtime every 5 s, and reports every 10. */
 const noticeMs = 45_000;
 
 /** Takes from a Node what the plugin has written there, and what Weft has of the plugin. */
-function markNode({ nodes }: Bench, node: NodeFacts, removal: Removal, mark: string | null): Promise<void> {
+function markNode(
+  { nodes }: JobContext,
+  node: NodeFacts,
+  removal: UninstallRecord,
+  mark: string | null,
+): Promise<void> {
   // A node that once passed with another tool's plugin must pass again with the next.
   const probed = [...removal.agents, foreignNetwork].map(annotations.probed);
   const stale = Object.keys(node.annotations).filter(
@@ -29,16 +33,16 @@ function markNode({ nodes }: Bench, node: NodeFacts, removal: Removal, mark: str
 }
 
 /** Returns the nodes, since the watch may not show their marks yet. */
-export async function markUncleaned(bench: Bench, removal: Removal): Promise<NodeFacts[]> {
-  const { all } = bench.nodes;
+export async function markUncleaned(jobContext: JobContext, removal: UninstallRecord): Promise<NodeFacts[]> {
+  const { all } = jobContext.nodes;
   for (const batch of inBatches(all, probeBatchSize)) {
-    await allFinished(batch.map((node) => markNode(bench, node, removal, removal.plugin)));
+    await allFinished(batch.map((node) => markNode(jobContext, node, removal, removal.plugin)));
   }
   return all;
 }
 
 /** Ready is how a later install tells that a node has a network already. */
-async function awaitNotReady({ context, nodes, interrupted }: Bench, cleaned: readonly string[]): Promise<void> {
+async function awaitNotReady({ context, nodes, interrupted }: JobContext, cleaned: readonly string[]): Promise<void> {
   const ready = (): string[] => cleaned.filter((name) => nodes.get(name)?.health === "ready");
   if (await waitFor(() => ready().length === 0, { timeoutMs: noticeMs, signal: interrupted })) return;
   context.report(
@@ -48,12 +52,12 @@ async function awaitNotReady({ context, nodes, interrupted }: Bench, cleaned: re
 
 /** A node that fails holds up no other, since the network is gone either way. It keeps its mark, and so stays due. */
 export async function cleanHosts(
-  bench: Bench,
-  removal: Removal,
+  jobContext: JobContext,
+  removal: UninstallRecord,
   job: Job,
-  due: readonly NodeFacts[] = uncleaned(removal, bench.nodes.all),
+  due: readonly NodeFacts[] = uncleaned(removal, jobContext.nodes.all),
 ): Promise<void> {
-  const { context, interrupted, jobs } = bench;
+  const { context, interrupted, jobs } = jobContext;
   const reachable = due.filter(runsPods);
   const failures: Failures = new Map();
   for (const batch of inBatches(reachable, probeBatchSize)) {
@@ -63,7 +67,7 @@ export async function cleanHosts(
     const failed = await onEachNode(entries, interrupted, async ({ node, facts }) => {
       // The script can be cut short and repeated.
       const said = await jobs.run(node, job, interrupted);
-      await markNode(bench, facts, removal, null);
+      await markNode(jobContext, facts, removal, null);
       context.report(`${node}: ${said}`);
     });
     for (const [node, trouble] of failed) failures.set(node, trouble);
@@ -74,8 +78,8 @@ export async function cleanHosts(
         "Mend the cause and run `pulumi up` again.",
     );
   }
-  await awaitNotReady(bench, namesOf(reachable));
+  await awaitNotReady(jobContext, namesOf(reachable));
   const skipped = namesOf(due.filter((node) => !runsPods(node)));
   if (skipped.length > 0) context.report(`not cleaned: ${listOf(skipped)} (it is down; due when it returns)`);
-  else await forgetRemoval(context.api);
+  else await uninstallRecord.delete(context.api);
 }

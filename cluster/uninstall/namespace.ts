@@ -1,11 +1,11 @@
 // Deletes a plugin's namespace, if nothing would be lost with it.
 import type { KubernetesObject, V1APIResourceList, V1APIService } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
-import { paths } from "../api/paths";
-import { labels, systemNamespace } from "../marks";
-import type { Hold } from "../steps/hold";
+import { groupPath, paths } from "../api/paths";
+import { labels, systemNamespace } from "../names";
+import type { LockedContext } from "../nodes/node-work";
 import { waitFor } from "../waiting";
-import { isWefts } from "./belongings";
+import { isWefts } from "./owned-objects";
 
 const permanent = [systemNamespace, "kube-public", "kube-node-lease", "default"];
 
@@ -15,7 +15,7 @@ const derived = ["Event", "ControllerRevision", "EndpointSlice"];
 const endingMs = 60_000;
 
 /** What Kubernetes gives every namespace, and every account. */
-function isFurniture(kind: string, { metadata, type }: KubernetesObject & { type?: string }): boolean {
+function isBuiltIn(kind: string, { metadata, type }: KubernetesObject & { type?: string }): boolean {
   const title = `${kind} ${metadata?.name ?? ""}`;
   return (
     ["ServiceAccount default", "ConfigMap kube-root-ca.crt"].includes(title) ||
@@ -24,7 +24,7 @@ function isFurniture(kind: string, { metadata, type }: KubernetesObject & { type
 }
 
 async function reasonToKeep(api: Api, namespace: string): Promise<string | undefined> {
-  const { items: services } = await api.list<V1APIService>(paths.apiServices);
+  const { items: services } = await api.list<V1APIService>(paths.apiServices());
   const silent = services.find(({ status }) =>
     status?.conditions?.some((condition) => condition.type === "Available" && condition.status !== "True"),
   );
@@ -32,14 +32,12 @@ async function reasonToKeep(api: Api, namespace: string): Promise<string | undef
   if (silent) return `it cannot be emptied while API ${silent.metadata?.name ?? ""} does not answer`;
 
   for (const { spec: { group, version = "" } = {} } of services) {
-    const base = group ? `/apis/${group}/${version}` : `/api/${version}`;
+    const base = groupPath(group ? `${group}/${version}` : version);
     const { resources = [] } = (await api.find<V1APIResourceList>(base)) ?? {};
     for (const { name, kind, namespaced, verbs } of resources) {
       if (!namespaced || !verbs.includes("list") || !verbs.includes("delete") || derived.includes(kind)) continue;
       const { items } = await api.list<KubernetesObject>(`${base}/namespaces/${namespace}/${name}`);
-      const other = items.find(
-        (item) => !item.metadata?.deletionTimestamp && !isFurniture(kind, item) && !isWefts(item),
-      );
+      const other = items.find((item) => !item.metadata?.deletionTimestamp && !isBuiltIn(kind, item) && !isWefts(item));
       if (other) return `it holds ${kind} ${other.metadata?.name ?? ""}`;
     }
   }
@@ -47,8 +45,11 @@ async function reasonToKeep(api: Api, namespace: string): Promise<string | undef
 }
 
 /** It must end before the hosts are cleaned, since that takes every API, and some are served from the pod network. */
-export async function deleteNamespace({ context: { api, report }, interrupted }: Hold, name: string): Promise<void> {
-  const path = `${paths.namespaces}/${name}`;
+export async function deleteNamespace(
+  { context: { api, report }, interrupted }: LockedContext,
+  name: string,
+): Promise<void> {
+  const path = paths.namespaces(name);
   const namespace = permanent.includes(name) ? undefined : await api.find<KubernetesObject>(path);
   if (!namespace) return;
   const reason = namespace.metadata?.deletionTimestamp ? undefined : await reasonToKeep(api, name);

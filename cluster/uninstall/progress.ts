@@ -1,35 +1,38 @@
 // How far the uninstalling of a plugin has come.
-import { liveAgent } from "../agents";
-import type { Facts } from "../facts";
-import { annotations } from "../marks";
-import { isLinux, namesOf, type NodeFacts } from "../nodes";
+import { annotations } from "../names";
 import type { RolloutStatus } from "../rollout/status";
-import { type Removal, removalAmong } from "./record";
+import { liveAgent } from "../state/agents";
+import type { Facts } from "../state/facts";
+import { isLinux, namesOf, type NodeFacts } from "../state/nodes";
+import { type UninstallRecord, uninstallRecord } from "../state/uninstall-record";
 
 /** A node that lacks only a pod network is not Ready either, and yet runs a pod on the host's network. */
 export function runsPods({ health, healthMessage }: NodeFacts): boolean {
   return health !== "down" && !/container runtime is down|PLEG is not healthy/.test(healthMessage);
 }
 
-export function uncleaned({ plugin, stage }: Removal, nodes: readonly NodeFacts[]): NodeFacts[] {
+export function uncleaned({ plugin, stage }: UninstallRecord, nodes: readonly NodeFacts[]): NodeFacts[] {
   return nodes.filter(
     (node) => isLinux(node) && (stage === "objects" || node.annotations[annotations.uncleaned] === plugin),
   );
 }
 
 /** A record whose last Nodes have been deleted asks for nothing more. */
-export function unfinishedRemoval({ configMaps, nodes }: Pick<Facts, "configMaps" | "nodes">): Removal | undefined {
-  const removal = removalAmong(configMaps);
+export function unfinishedUninstall({
+  configMaps,
+  nodes,
+}: Pick<Facts, "configMaps" | "nodes">): UninstallRecord | undefined {
+  const removal = uninstallRecord.findIn(configMaps);
   return removal && (removal.stage === "objects" || uncleaned(removal, nodes).length > 0) ? removal : undefined;
 }
 
 /** A node is updated once it has been cleaned. */
-export function removalStatus(
+export function uninstallStatus(
   facts: Pick<Facts, "nodes" | "daemonSets" | "configMaps">,
   plugin: string,
 ): RolloutStatus {
   const nodes = facts.nodes.filter(isLinux);
-  const removal = unfinishedRemoval(facts);
+  const removal = unfinishedUninstall(facts);
   const left = removal ? uncleaned(removal, nodes) : liveAgent(facts, plugin) ? nodes : [];
   const waiting = new Set(left);
   return {

@@ -1,10 +1,10 @@
 // Which of a node's addresses Calico uses for traffic between nodes.
 import { type Family, familyOf } from "../../cluster/cidr";
-import { namesOf } from "../../cluster/nodes";
+import { namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { stayingNodes, type Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import type { InterfaceChoice } from "../config/interface";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import type { InterfaceChoice } from "../core/config/interface";
 
 /** Calico's own default takes the first interface that it finds, which on many machines is the wrong one. */
 const nodesOwn = "kubernetes-internal-ip";
@@ -46,33 +46,41 @@ function lacks(addresses: readonly string[], family: Family): boolean {
   return !addresses.some((each) => familyOf(each) === family);
 }
 
-export function checkAddresses(families: readonly Family[], choice: InterfaceChoice | undefined, survey: Survey): void {
+export function checkAddresses(
+  families: readonly Family[],
+  choice: InterfaceChoice | undefined,
+  context: PlanContext,
+): void {
   const path = settingPath("network", "interface");
   if (typeof choice === "object" && choice.regex?.includes(",")) {
     const reason = "Calico takes a comma to part two expressions.";
-    survey.findings.refuse({ path: `${path}.regex`, value: choice.regex, reason, remedy: "Write it without one." });
+    context.diagnostics.refuse({ path: `${path}.regex`, value: choice.regex, reason, remedy: "Write it without one." });
   }
   const needed = families.filter((each) => methodFor(each, choice) === nodesOwn);
   for (const family of needed) {
-    const lacking = stayingNodes(survey).filter(({ addresses }) => lacks(addresses, family));
+    const lacking = stayingNodes(context).filter(({ addresses }) => lacks(addresses, family));
     if (lacking.length === 0) continue;
-    survey.findings.refuse({
+    context.diagnostics.refuse({
       path,
       reason: `Calico needs an IPv${family} address of each node, and these Nodes show none: ${listOf(namesOf(lacking))}.`,
       remedy: "Give their kubelets one with --node-ip, or name the interface here.",
     });
   }
-  checkJoiners(needed, families.length > 1, survey);
+  checkJoiners(needed, families.length > 1, context);
 }
 
 /** Left to itself a kubelet registers one address, and prefers IPv4. */
-function checkJoiners(needed: readonly Family[], isDualStack: boolean, { machines, joining, findings }: Survey): void {
+function checkJoiners(
+  needed: readonly Family[],
+  isDualStack: boolean,
+  { machines, joining, diagnostics }: PlanContext,
+): void {
   for (const { key, nodeName, nodeIp } of machines?.hosts ?? []) {
     const isLacking = (family: Family): boolean =>
       nodeIp.length > 0 ? lacks(nodeIp, family) : isDualStack && family === 6;
     const family = needed.find(isLacking);
     if (!family || !joining.includes(nodeName)) continue;
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("hosts", key, "nodeIp"),
       reason: `Calico needs an IPv${family} address of each node, and this one would register none.`,
       remedy: `List one of each IP version that pods use, or set ${settingPath("network", "interface")}.`,

@@ -1,37 +1,41 @@
 // The parts of an agent that Calico and Canal have alike.
 import { join } from "node:path";
-import { hostScript } from "../../cluster/jobs/job";
-import { retiredSuffix } from "../../cluster/jobs/host-jobs";
-import type { Cutover } from "../../cluster/rollout/change";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { datastoreSettings, fixedDatastore } from "../etcd/datastore";
-import { cniConfDir, defaultCniBinDir } from "../kube/cni";
-import { stableJson } from "../kube/hashes";
-import type { Agent, Settings } from "../rollout/agent";
-import { mtuEffects } from "../rollout/sentences";
-import { isHandingOver } from "../rollout/standing";
+import { hostScript } from "../../cluster/state/job";
+import { retiredSuffix } from "../../cluster/nodes/host-jobs";
+import type { Cutover } from "../../cluster/state/change";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { datastoreSettings, immutableDatastore } from "../core/plan/datastore";
+import { cniConfDir, defaultCniBinDir } from "../core/kube/objects";
+import { stableJson } from "../core/kube/encoding";
+import type { Agent, Settings } from "../core/plan/agent";
+import { mtuEffects } from "../core/rollout/messages";
+import { isHandingOver } from "../core/rollout/live-state";
 import type { Core } from "./core";
-import { definitionsFor } from "./definitions";
+import { crdsFor } from "./crds";
 import { controllers, typha, typhaObjects } from "./deployments";
 import { securityConstraintGrant } from "./rbac";
 import type { CoreSettings } from "./settings";
-import { controllersShare, namespaceShare, typhaShare } from "./shares";
+import { controllersChange, namespaceChange, typhaChange } from "./global";
 
-type Parts = Required<Pick<Agent, "settings" | "fixed" | "objects" | "shares" | "hostFiles">> &
+type Parts = Required<Pick<Agent, "settings" | "immutable" | "objects" | "globals" | "hostFiles">> &
   Pick<Agent, "name" | "section" | "effects" | "handover" | "cutover" | "definitions">;
 
 const oldConfigurations = ["10-calico.conf", "10-canal.conf"].map((name) => `${cniConfDir}/${name}`);
 
-export function isInCutover(name: string, { handover }: CoreSettings, { facts }: Survey): boolean {
+export function isInCutover(name: string, { handover }: CoreSettings, { facts }: PlanContext): boolean {
   return handover !== undefined && isHandingOver(facts, name);
 }
 
-function cutoverOf({ etcd }: Core, { handover }: CoreSettings, { rollout, findings }: Survey): Cutover | undefined {
+function cutoverOf(
+  { etcd }: Core,
+  { handover }: CoreSettings,
+  { rollout, diagnostics }: PlanContext,
+): Cutover | undefined {
   if (!handover) return undefined;
   if (!("unit" in handover)) {
     const path = settingPath("network", "handover", "staticPod");
-    findings.refuse({ path, reason: "Calico takes over only from a systemd unit.", remedy: "Give `unit`." });
+    diagnostics.refuse({ path, reason: "Calico takes over only from a systemd unit.", remedy: "Give `unit`." });
     return undefined;
   }
   const args = [handover.unit, "/proc", "/var/lib/calico/nodename", etcd ? "keep" : "require"];
@@ -55,29 +59,29 @@ function settingsOf({ version, mtu, cniBinDir, etcd, felix, typhaReplicas }: Cor
   };
 }
 
-export function commonParts(core: Core, given: CoreSettings, survey: Survey): Parts {
+export function commonParts(core: Core, given: CoreSettings, context: PlanContext): Parts {
   const { handover } = given;
-  const isOpenShift = survey.facts.hasSecurityConstraints ?? false;
-  const cutover = cutoverOf(core, given, survey);
+  const isOpenShift = context.facts.hasSecurityConstraints ?? false;
+  const cutover = cutoverOf(core, given, context);
   return {
     name: core.name,
     section: "network",
     settings: settingsOf(core, given),
-    fixed: fixedDatastore,
+    immutable: immutableDatastore,
     effects: (from) => mtuEffects(from, core.mtu),
     handover: handover && { ...handover, usualLabel: "projectcalico.org/ds-ready" },
     cutover,
     hostFiles: cutover?.files.flatMap((file) => [file, `${file}${retiredSuffix}`]) ?? [],
-    definitions: definitionsFor(core, given.crds, survey),
+    definitions: crdsFor(core, given.crds, context),
     objects: {
       controllers: controllers(core),
       ...(core.typhaReplicas > 0 && { typha: typha(core), ...typhaObjects() }),
       ...(isOpenShift && securityConstraintGrant(core)),
     },
-    shares: [
-      ...(isOpenShift ? [namespaceShare()] : []),
-      typhaShare(core, survey),
-      controllersShare(core, isInCutover(core.name, given, survey)),
+    globals: [
+      ...(isOpenShift ? [namespaceChange()] : []),
+      typhaChange(core, context),
+      controllersChange(core, isInCutover(core.name, given, context)),
     ],
   };
 }

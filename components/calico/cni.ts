@@ -1,9 +1,9 @@
 // The CNI configuration, and the files that come with it. The installer fills in the words between double underscores.
-import type { EtcdAccess } from "../../cluster/etcd";
-import { filesOn } from "../../cluster/etcd";
+import type { EtcdAccess } from "../../cluster/state/etcd";
+import { filesOn } from "../../cluster/state/etcd";
 import type { Json } from "../../cluster/json";
-import { cniConfDir } from "../kube/cni";
-import type { HostTraces } from "../rollout/agent";
+import { cniConfDir } from "../core/kube/objects";
+import type { HostArtifacts } from "../core/plan/agent";
 import type { Core } from "./core";
 
 const kubeconfig = `${cniConfDir}/calico-kubeconfig`;
@@ -49,7 +49,7 @@ export function touchedFiles(core: Core, confName: string): string[] {
   return [...new Set([...ownFiles(core, confName), ...reference, ...removed.map((name) => `${cniConfDir}/${name}`)])];
 }
 
-export function calicoTraces(core: Core, confName: string): Required<Omit<HostTraces, "routes">> {
+export function calicoArtifacts(core: Core, confName: string): Required<Omit<HostArtifacts, "routes">> {
   return {
     paths: [...ownFiles(core, confName), "/var/lib/calico", "/var/run/calico", "/var/log/calico"],
     links: ["vxlan.calico", "vxlan-v6.calico", "wireguard.cali", "wg-v6.cali"],

@@ -1,12 +1,12 @@
 // What Calico and Canal have in common, once the stack's settings and the cluster's facts are put together.
-import { liveAgent } from "../../cluster/agents";
-import { stayingNodes, type Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { chosenEtcd } from "../etcd/datastore";
-import type { Etcd } from "../etcd/plan";
-import { inSystem, type Place } from "../kube/objects";
-import type { Settings } from "../rollout/agent";
-import { settledSettings } from "../rollout/standing";
+import { liveAgent } from "../../cluster/state/agents";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { chosenEtcd } from "../core/plan/datastore";
+import type { Etcd } from "../core/plan/etcd";
+import { inSystem, type NamespacedName } from "../core/kube/objects";
+import type { Settings } from "../core/plan/agent";
+import { lastAppliedSettings } from "../core/rollout/live-state";
 import { besideKubeProxy, type Felix, warnOfUnknownNames } from "./felix";
 import type { CoreSettings } from "./settings";
 import { checkKernels, checkPairing, checkStep, newestFor } from "./versions";
@@ -15,7 +15,7 @@ export interface Core extends Pick<CoreSettings, "cniBinDir" | "mtu"> {
   /** The agent's. */
   readonly name: string;
   /** Of the DaemonSet and its service account. */
-  readonly place: Place;
+  readonly place: NamespacedName;
   readonly version: string;
   readonly runningVersion: string | undefined;
   readonly etcd: Etcd | undefined;
@@ -31,20 +31,24 @@ export function imageOf(part: "node" | "cni" | "kube-controllers" | "typha", { v
 }
 
 /** None by default, because Typha tells the cluster's policies to whoever reaches its port. */
-function typhaReplicas({ typha, datastore }: CoreSettings, settled: Settings | undefined, survey: Survey): number {
-  const { findings, joining } = survey;
-  const nodes = stayingNodes(survey).length + joining.length;
+function typhaReplicas(
+  { typha, datastore }: CoreSettings,
+  settled: Settings | undefined,
+  context: PlanContext,
+): number {
+  const { diagnostics, joining } = context;
+  const nodes = stayingNodes(context).length + joining.length;
   const isLarge = datastore === "kubernetes" && nodes > nodesWithoutTypha;
   const replicas = typha?.replicas ?? Number(settled?.typha ?? 0);
   const subject = { path: settingPath("network", "typha", "replicas"), value: replicas };
   if (replicas > 0 && datastore === "etcd") {
-    findings.refuse({ ...subject, reason: "With etcd, Typha has nobody to spare.", remedy: "Leave it out." });
+    diagnostics.refuse({ ...subject, reason: "With etcd, Typha has nobody to spare.", remedy: "Leave it out." });
   }
   if (replicas > nodes) {
-    findings.refuse({ ...subject, reason: "Each needs a node of its own.", remedy: `Give at most ${nodes}.` });
+    diagnostics.refuse({ ...subject, reason: "Each needs a node of its own.", remedy: `Give at most ${nodes}.` });
   }
   if (isLarge && replicas === 0 && !typha) {
-    findings.warn(
+    diagnostics.warn(
       `Each of the ${nodes} nodes watches the API server by itself. ${subject.path}: 3 would spare it that, once port 5473 is closed to all but the nodes.`,
     );
   }
@@ -56,17 +60,17 @@ export function coreOf(
   name: string,
   daemonSet: string,
   settings: CoreSettings,
-  survey: Survey,
+  context: PlanContext,
   found?: Settings,
 ): Core {
-  const { facts } = survey;
-  const settled = settledSettings(facts, name) ?? found;
+  const { facts } = context;
+  const settled = lastAppliedSettings(facts, name) ?? found;
   const running = settled?.version;
-  const version = settings.version ?? running ?? newestFor(survey.version);
-  checkPairing(version, survey);
-  checkKernels(version, survey);
-  if (liveAgent(facts, name)?.settings.version !== version) checkStep(running, version, survey);
-  warnOfUnknownNames(settings.felix ?? {}, survey);
+  const version = settings.version ?? running ?? newestFor(context.version);
+  checkPairing(version, context);
+  checkKernels(version, context);
+  if (liveAgent(facts, name)?.settings.version !== version) checkStep(running, version, context);
+  warnOfUnknownNames(settings.felix ?? {}, context);
   return {
     name,
     place: inSystem(daemonSet),
@@ -74,8 +78,8 @@ export function coreOf(
     runningVersion: running,
     cniBinDir: settings.cniBinDir,
     mtu: settings.mtu,
-    etcd: chosenEtcd(settings.datastore, survey),
-    felix: { ...besideKubeProxy(version, survey), ...settings.felix },
-    typhaReplicas: typhaReplicas(settings, settled, survey),
+    etcd: chosenEtcd(settings.datastore, context),
+    felix: { ...besideKubeProxy(version, context), ...settings.felix },
+    typhaReplicas: typhaReplicas(settings, settled, context),
   };
 }

@@ -1,11 +1,11 @@
 // kube-controllers and Typha. Both run on the host's network, so neither waits for the pod network that needs them.
 import type { V1Container, V1DeploymentSpec, V1Probe, V1Volume } from "@kubernetes/client-node";
-import { unverifiedTaint } from "../../cluster/marks";
-import { etcdFolders } from "../etcd/mounts";
-import { apiAddress, inSystem, type KubeObject, type ObjectOf, plainEnv } from "../kube/objects";
+import { unverifiedTaint } from "../../cluster/names";
+import { etcdFolders } from "../core/kube/etcd-mounts";
+import { apiAddress, inSystem, type KubeObject, type ObjectOf, plainEnv } from "../core/kube/objects";
 import { type Core, imageOf } from "./core";
 import { datastoreVariables } from "./node";
-import { controllersName, typhaName, typhaRights } from "./rbac";
+import { controllersName, typhaName, typhaRbac } from "./rbac";
 import { isAtLeast } from "./versions";
 
 const typhaPort = 5473;
@@ -117,7 +117,7 @@ export function typhaObjects(): Record<string, KubeObject> {
   const metadata = { ...inSystem(typhaName), labels };
   const ports = [{ name: typhaName, port: typhaPort, targetPort: typhaName, protocol: "TCP" }];
   return {
-    ...typhaRights(),
+    ...typhaRbac(),
     "typha-service": { apiVersion: "v1", kind: "Service", metadata, spec: { selector: labels, ports } },
     "typha-budget": {
       apiVersion: "policy/v1",

@@ -1,12 +1,64 @@
 // Felix's settings. They travel as variables, so that a change reaches a node only with a new pod.
 import { listOf } from "../../cluster/wording";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { isBlank, isMap } from "../config/section";
-import { Invalid, nearest, seconds } from "../config/values";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { isBlank, isMap } from "../core/config/section";
+import { Invalid, nearest, seconds } from "../core/config/values";
 import { runningMode } from "../kube-proxy/running";
-import { felixNames, inSeconds } from "./felix-names";
 import { isAtLeast } from "./versions";
+
+const words = (text: string): string[] => text.trim().split(/\s+/);
+
+/** They take a bare number of seconds, where a FelixConfiguration takes `90s`. */
+export const inSeconds = words(`
+  BPFKubeProxyMinSyncPeriod DataplaneWatchdogTimeout DebugPanicAfter DebugSimulateCalcGraphHangAfter
+  DebugSimulateDataplaneApplyDelay DebugSimulateDataplaneHangAfter EndpointReportingDelaySecs FlowLogsFlushInterval
+  InterfaceRefreshInterval IpsetsRefreshInterval IptablesLockTimeoutSecs IptablesPostWriteCheckIntervalSecs
+  IptablesRefreshInterval LiveMigrationRouteConvergenceTime NetlinkTimeoutSecs NftablesRefreshInterval
+  ReportingIntervalSecs ReportingTTLSecs RouteRefreshInterval TyphaReadTimeout TyphaWriteTimeout
+  UsageReportingInitialDelaySecs UsageReportingIntervalSecs WireguardPersistentKeepAlive XDPRefreshInterval
+`);
+
+export const felixNames = [
+  ...inSeconds,
+  ...words(`
+  AWSSrcDstCheck AllowIPIPPacketsFromWorkloads AllowVXLANPacketsFromWorkloads BPFAttachType BPFCTLBLogFilter
+  BPFConnectTimeLoadBalancing BPFConnectTimeLoadBalancingEnabled BPFConntrackCleanupMode BPFConntrackLogLevel
+  BPFConntrackTimeouts BPFDSROptoutCIDRs BPFDataIfacePattern BPFDisableGROForIfaces BPFDisableUnprivileged BPFEnabled
+  BPFEnforceRPF BPFExcludeCIDRsFromNAT BPFExportBufferSizeMB BPFExtToServiceConnmark BPFExternalServiceMode
+  BPFForceTrackPacketsFromIfaces BPFHostConntrackBypass BPFHostNetworkedNATWithoutCTLB BPFJITHardening
+  BPFKubeProxyEndpointSlicesEnabled BPFKubeProxyHealthzPort BPFKubeProxyIptablesCleanupEnabled BPFL3IfacePattern
+  BPFLogFilters BPFLogLevel BPFMaglevMaxEndpointsPerService BPFMaglevMaxServices BPFMapSizeConntrack
+  BPFMapSizeConntrackCleanupQueue BPFMapSizeConntrackScaling BPFMapSizeIPSets BPFMapSizeIfState BPFMapSizeNATAffinity
+  BPFMapSizeNATBackend BPFMapSizeNATFrontend BPFMapSizePerCPUConntrack BPFMapSizeRoute BPFPSNATPorts
+  BPFPolicyDebugEnabled BPFProfiling BPFRedirectToPeer BpfIpv6Support CalicoVersion CgroupV2Path ChainInsertMode
+  ClusterGUID ClusterType DataplaneDriver DatastoreType DebugBPFCgroupV2 DebugBPFMapRepinEnabled DebugCPUProfilePath
+  DebugDisableLogDropping DebugHost DebugMemoryProfilePath DebugPort DebugSimulateDataRace DefaultEndpointToHostAction
+  DeviceRouteProtocol DeviceRouteSourceAddress DeviceRouteSourceAddressIPv6 DisableConntrackInvalidCheck
+  EndpointReportingEnabled EndpointStatusPathPrefix EtcdAddr EtcdCaFile EtcdCertFile EtcdEndpoints EtcdKeyFile
+  EtcdScheme ExternalNodesCIDRList FailsafeInboundHostPorts FailsafeOutboundHostPorts FeatureDetectOverride
+  FeatureGates FelixHostname FloatingIPs FlowLogsCollectorDebugTrace FlowLogsGoldmaneServer FlowLogsLocalReporter
+  FlowLogsPolicyEvaluationMode GenericXDPEnabled GoGCThreshold GoMaxProcs GoMemoryLimitMB HealthEnabled HealthHost
+  HealthPort HealthTimeoutOverrides IPForwarding IPv4ElevatedRoutePriority IPv4NormalRoutePriority IPv4VXLANTunnelAddr
+  IPv6ElevatedRoutePriority IPv6NormalRoutePriority IPv6VXLANTunnelAddr InterfaceExclude InterfacePrefix IpInIpEnabled
+  IpInIpMtu IpInIpTunnelAddr IptablesBackend IptablesFilterAllowAction IptablesFilterDenyAction IptablesLockFilePath
+  IptablesLockProbeIntervalMillis IptablesMangleAllowAction IptablesMarkMask IptablesNATOutgoingInterfaceFilter
+  Ipv6Support IstioAmbientMode IstioDSCPMark KubeNodePortRanges LogActionRateLimit LogActionRateLimitBurst
+  LogDebugFilenameRegex LogFilePath LogPrefix LogSeverityFile LogSeverityScreen LogSeveritySys MTUIfacePattern
+  MaxIpsetSize MetadataAddr MetadataPort NATOutgoingAddress NATOutgoingExclusions NATPortRange NFTablesMode
+  NftablesFilterAllowAction NftablesFilterDenyAction NftablesMangleAllowAction NftablesMarkMask OpenstackRegion
+  PolicySyncPathPrefix ProgramClusterRoutes PrometheusGoMetricsEnabled PrometheusMetricsCAFile
+  PrometheusMetricsCertFile PrometheusMetricsClientAuth PrometheusMetricsEnabled PrometheusMetricsHost
+  PrometheusMetricsKeyFile PrometheusMetricsPort PrometheusProcessMetricsEnabled PrometheusWireGuardMetricsEnabled
+  RemoveExternalRoutes RequireMTUFile RouteSource RouteSyncDisabled RouteTableRange RouteTableRanges
+  ServiceLoopPrevention SidecarAccelerationEnabled TyphaAddr TyphaCAFile TyphaCN TyphaCertFile TyphaK8sNamespace
+  TyphaK8sServiceName TyphaKeyFile TyphaURISAN UsageReportingEnabled UseInternalDataplaneDriver VXLANEnabled VXLANMTU
+  VXLANMTUV6 VXLANPort VXLANTunnelMACAddr VXLANTunnelMACAddrV6 VXLANVNI Variant WindowsManageFirewallRules
+  WireguardEnabled WireguardEnabledV6 WireguardHostEncryptionEnabled WireguardInterfaceName WireguardInterfaceNameV6
+  WireguardListeningPort WireguardListeningPortV6 WireguardMTU WireguardMTUV6 WireguardRoutingRulePriority
+  WireguardThreadingEnabled WorkloadSourceSpoofing XDPEnabled
+`),
+];
 
 /** By name, in upper case and without `FELIX_`. */
 export type Felix = Readonly<Record<string, string>>;
@@ -72,25 +124,25 @@ export function settingFor(name: string, value: string): string | undefined {
   }
 }
 
-export function warnOfUnknownNames(given: Felix, { findings }: Survey): void {
+export function warnOfUnknownNames(given: Felix, { diagnostics }: PlanContext): void {
   const unknown = Object.keys(given).filter((name) => !known.has(name));
   const words = unknown.map((name) => {
     const guess = nearest(name, felixNames);
     return guess ? `${name} (did you mean ${guess}?)` : name;
   });
   if (words.length > 0) {
-    findings.warn(
+    diagnostics.warn(
       `${settingPath("network", "felix")}: Weft does not know ${listOf(words)}. Felix ignores a name that it lacks.`,
     );
   }
 }
 
 /** Felix must write its rules where kube-proxy writes its own, or each would see packets that the other has changed. */
-export function besideKubeProxy(version: string, survey: Survey): Felix {
-  const mode = survey.proxyMode ?? runningMode(survey.facts);
+export function besideKubeProxy(version: string, context: PlanContext): Felix {
+  const mode = context.proxyMode ?? runningMode(context.facts);
   const hasNftables = isAtLeast(version, 31);
   if (mode === "nftables" && !hasNftables) {
-    survey.findings.warn(
+    context.diagnostics.warn(
       `Beside kube-proxy's nftables mode Calico ${version} uses iptables-nft. It has an nftables mode of its own from 3.31.`,
     );
     return { IPTABLESBACKEND: "nft" };

@@ -1,12 +1,14 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import { type AgentArgs, AgentComponent } from "../rollout/component";
-import { declareAgent } from "../rollout/declare";
-import type { AgentPlan } from "../rollout/plan";
-import type { Planned } from "../target/open";
+import { definePlugin } from "../core/plugin";
+import { declareAgent } from "../core/resources/agent";
+import type { Planned } from "../core/resources/connect";
+import { type AgentArgs, AgentComponent } from "../core/resources/standalone";
+import type { AgentPlan } from "../core/rollout/plan";
+import { calicoReader } from "./adoption/reader";
 import { inspectCalico } from "./inspect";
 import { planCalico } from "./plan";
-import { calicoSchema, type CalicoSettings } from "./settings";
+import { calicoSchema, type CalicoSettings, calicoShape } from "./settings";
 
 export type CalicoArgs = AgentArgs<z.input<typeof calicoSchema>>;
 
@@ -17,3 +19,13 @@ export class Calico extends AgentComponent<CalicoSettings> {
     super({ type: "weft:index:Calico", declare: declareAgent, ...kind }, name, args, opts);
   }
 }
+
+export const calico = definePlugin({
+  name: "calico",
+  shape: calicoShape,
+  suppliedKeys: ["crds"],
+  inspect: inspectCalico,
+  plan: planCalico,
+  Component: Calico,
+  reader: calicoReader,
+});

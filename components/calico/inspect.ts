@@ -1,21 +1,76 @@
+import { createReadStream } from "node:fs";
 import type { V1APIResourceList, V1CustomResourceDefinition } from "@kubernetes/client-node";
+import { parseAllDocuments } from "yaml";
 import type { Api } from "../../cluster/api/client";
-import { paths } from "../../cluster/api/paths";
-import type { Facts } from "../../cluster/facts";
-import { systemNamespace } from "../../cluster/marks";
-import { listShelf } from "../../cluster/shared/api-store";
-import { definitionNames, nativePools } from "./definitions";
-import { shelfOf } from "./records";
+import { expandHome } from "../../cluster/api/kubeconfig";
+import { groupPath, paths } from "../../cluster/api/paths";
+import { Failure, messageOf } from "../../cluster/failure";
+import { valueAt } from "../../cluster/json";
+import { systemNamespace } from "../../cluster/names";
+import type { Facts } from "../../cluster/state/facts";
+import { listCollection } from "../../cluster/state/global-objects";
+import { kibibytes } from "../../cluster/wording";
+import { limits } from "../core/config/limits";
+import { calicoGroup, crdNames, nativePools, policyGroup } from "./crds";
+import { collectionOf } from "./resources";
 import type { CoreSettings } from "./settings";
-import { suppliedDefinitions } from "./supplied";
 
-async function readDefinitions(source: string | undefined, api: Api): Promise<Facts["definitions"]> {
-  const supplied = source === undefined ? undefined : await suppliedDefinitions(source);
+const downloadMs = 30_000;
+
+async function open(source: string): Promise<AsyncIterable<Uint8Array> | []> {
+  if (!/^https?:\/\//i.test(source)) return createReadStream(expandHome(source));
+  const response = await fetch(source, { signal: AbortSignal.timeout(downloadMs) });
+  if (!response.ok) throw new Error(`the server answers ${response.status}`);
+  return response.body ?? [];
+}
+
+async function read(source: string): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of await open(source)) {
+    bytes += chunk.length;
+    if (bytes > limits.manifestBytes) throw new Error(`it is larger than ${kibibytes(limits.manifestBytes)}`);
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+function isOwn(document: unknown): document is V1CustomResourceDefinition {
+  const at = (...path: string[]): unknown => valueAt(document, path);
+  return (
+    at("apiVersion") === "apiextensions.k8s.io/v1" &&
+    [calicoGroup, policyGroup].some((group) => at("spec", "group") === group) &&
+    typeof at("metadata", "name") === "string" &&
+    typeof at("spec", "names", "kind") === "string" &&
+    Array.isArray(at("spec", "versions"))
+  );
+}
+
+/** Anything else in it is ignored, so a whole manifest will do. */
+export async function suppliedCrds(source: string): Promise<V1CustomResourceDefinition[] | Failure> {
+  try {
+    const documents = parseAllDocuments(await read(source), { version: "1.1" }).flatMap((document): unknown => {
+      const [error] = document.errors;
+      if (error) throw new Error(error.message.split("\n")[0]?.replace(/:$/, ""));
+      const value: unknown = document.toJS();
+      return valueAt(value, ["items"]) ?? value;
+    });
+    const byName = new Map(documents.filter(isOwn).map((definition) => [definition.metadata?.name, definition]));
+    return byName.size > 0
+      ? [...byName.values()]
+      : new Failure(`It has no CRD of ${calicoGroup} in apiextensions.k8s.io/v1.`);
+  } catch (error) {
+    return new Failure(`It cannot be read: ${messageOf((error instanceof Error && error.cause) || error)}.`);
+  }
+}
+
+async function readCrds(source: string | undefined, api: Api): Promise<Facts["definitions"]> {
+  const supplied = source === undefined ? undefined : await suppliedCrds(source);
   const more = Array.isArray(supplied) ? supplied.map(({ metadata }) => metadata?.name ?? "") : [];
   // By name, because a list of all CRDs can run to tens of megabytes.
   const live = await Promise.all(
-    [...new Set([...definitionNames, nativePools, ...more])].map((name) =>
-      api.find<V1CustomResourceDefinition>(paths.definitions(name)),
+    [...new Set([...crdNames, nativePools, ...more])].map((name) =>
+      api.find<V1CustomResourceDefinition>(paths.crds(name)),
     ),
   );
   return { supplied, live: live.filter((definition) => definition !== undefined) };
@@ -25,11 +80,11 @@ async function readDefinitions(source: string | undefined, api: Api): Promise<Fa
 export async function inspectCalico({ datastore, crds }: CoreSettings, api: Api): Promise<Partial<Facts>> {
   const kinds = datastore === "etcd" ? [] : ["IPPool", "BGPConfiguration", "BGPPeer"];
   const [definitions, openShift, ...shared] = await Promise.all([
-    datastore === "etcd" ? undefined : readDefinitions(crds, api),
-    api.find<V1APIResourceList>("/apis/security.openshift.io/v1"),
-    listShelf(api, { collection: paths.deployments(systemNamespace) }),
-    listShelf(api, { collection: paths.namespaces }, { fieldSelector: `metadata.name=${systemNamespace}` }),
-    ...kinds.map((kind) => listShelf(api, shelfOf(kind, false))),
+    datastore === "etcd" ? undefined : readCrds(crds, api),
+    api.find<V1APIResourceList>(groupPath("security.openshift.io/v1")),
+    listCollection(api, { collection: paths.deployments(systemNamespace) }),
+    listCollection(api, { collection: paths.namespaces() }, { fieldSelector: `metadata.name=${systemNamespace}` }),
+    ...kinds.map((kind) => listCollection(api, collectionOf(kind, false))),
   ]);
   return {
     definitions,

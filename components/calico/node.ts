@@ -1,9 +1,17 @@
 // The parts of the pod that runs on every node.
 import type { V1Container, V1EnvVar, V1Probe, V1Volume } from "@kubernetes/client-node";
-import type { EtcdAccess } from "../../cluster/etcd";
-import { etcdFolders, pathInPod } from "../etcd/mounts";
-import { cniConfDir } from "../kube/cni";
-import { apiAddress, fieldEnv, hostVolume, nodeDaemonSet, type ObjectOf, plainEnv, xtablesLock } from "../kube/objects";
+import type { EtcdAccess } from "../../cluster/state/etcd";
+import { etcdFolders, pathInPod } from "../core/kube/etcd-mounts";
+import { cniConfDir } from "../core/kube/objects";
+import {
+  apiAddress,
+  fieldEnv,
+  hostVolume,
+  nodeDaemonSet,
+  type ObjectOf,
+  plainEnv,
+  xtablesLock,
+} from "../core/kube/objects";
 import { type Core, imageOf } from "./core";
 import type { Felix } from "./felix";
 import { cniAccount, typhaName } from "./rbac";

@@ -1,28 +1,28 @@
-import { inheritanceOf } from "../adoption/inheritance";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { describeInterface } from "../config/interface";
-import { etcdFolders } from "../etcd/mounts";
-import { inSystem, versionedConfigMap } from "../kube/objects";
-import type { Agent, Settings } from "../rollout/agent";
-import { type AgentPlan, planAgent } from "../rollout/plan";
+import { findAdoption } from "../core/adoption/detect";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { describeInterface } from "../core/config/interface";
+import { etcdFolders } from "../core/kube/etcd-mounts";
+import { inSystem, versionedConfigMap } from "../core/kube/objects";
+import type { Agent, Settings } from "../core/plan/agent";
+import { type AgentPlan, planAgent } from "../core/rollout/plan";
 import { addressVariables, checkAddresses } from "./addresses";
-import { planAdoptedCalico } from "./adopted-plan";
+import { planAdoptedCalico } from "./adoption/plan";
 import { commonParts, isInCutover } from "./agent";
-import { calicoPlugin, calicoTraces, conflist, touchedFiles } from "./cni";
+import { calicoPlugin, calicoArtifacts, conflist, touchedFiles } from "./cni";
 import { type Core, coreOf } from "./core";
-import { calicoReader } from "./description";
+import { calicoReader } from "./adoption/reader";
 import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "./node";
 import { blocksOf, checkPools, poolsOf } from "./pools";
-import { rights } from "./rbac";
+import { rbacObjects } from "./rbac";
 import {
   checkMtu,
   familiesOf,
-  fixed,
+  immutable,
   name,
   type Routing,
   routingOf,
-  routingShares,
+  routingChanges,
   transportOf,
   tunnelSettings,
 } from "./routing";
@@ -54,18 +54,18 @@ function ownSettings(
   };
 }
 
-function check(routing: Routing, settings: CalicoSettings, survey: Survey): void {
-  const { findings } = survey;
-  const refuse = (path: string, reason: string, remedy: string): void => findings.refuse({ path, reason, remedy });
-  checkPools(routing.pools, survey);
-  checkAddresses(routing.families, settings.interface, survey);
-  checkMtu(routing.families, settings.mtu, survey);
-  if (survey.etcd?.prefix !== undefined) {
+function check(routing: Routing, settings: CalicoSettings, context: PlanContext): void {
+  const { diagnostics } = context;
+  const refuse = (path: string, reason: string, remedy: string): void => diagnostics.refuse({ path, reason, remedy });
+  checkPools(routing.pools, context);
+  checkAddresses(routing.families, settings.interface, context);
+  checkMtu(routing.families, settings.mtu, context);
+  if (context.etcd?.prefix !== undefined) {
     refuse(settingPath("etcd", "prefix"), "Calico's keys are always under /calico.", "Leave it out.");
   }
   if (
     settings.datastore === "etcd" &&
-    isInCutover(name, settings, survey) &&
+    isInCutover(name, settings, context) &&
     routing.pools.some((pool) => !pool.encapsulation)
   ) {
     refuse(
@@ -76,12 +76,12 @@ function check(routing: Routing, settings: CalicoSettings, survey: Survey): void
   }
 }
 
-export function planCalico(settings: CalicoSettings, survey: Survey): AgentPlan {
-  const inheritance = inheritanceOf(name, calicoReader, settings.handover, survey);
-  if (inheritance) return planAdoptedCalico(settings, inheritance, survey);
-  const core = coreOf(name, "calico-node", settings, survey);
-  const routing = routingOf(settings, poolsOf(settings, survey), survey);
-  check(routing, settings, survey);
+export function planCalico(settings: CalicoSettings, context: PlanContext): AgentPlan {
+  const adoption = findAdoption(name, calicoReader, settings.handover, context);
+  if (adoption) return planAdoptedCalico(settings, adoption, context);
+  const core = coreOf(name, "calico-node", settings, context);
+  const routing = routingOf(settings, poolsOf(settings, context), context);
+  check(routing, settings, context);
 
   const enabled = routing.pools.filter(({ disabled }) => !disabled);
   // A pod that asks for an address of a family with no pool does not start.
@@ -91,23 +91,23 @@ export function planCalico(settings: CalicoSettings, survey: Survey): AgentPlan 
   const config = versionedConfigMap(inSystem("calico-config"), {
     "cni-conf.json": conflist("k8s-pod-network", plugin),
   });
-  const common = commonParts(core, settings, survey);
+  const common = commonParts(core, settings, context);
   const agent: Agent = {
     ...common,
     settings: { ...common.settings, ...ownSettings(routing, core, settings) },
-    fixed: { ...common.fixed, ...fixed },
+    immutable: { ...common.immutable, ...immutable },
     daemonSet: calicoDaemonSet(core, config, {
       initContainers: [cniInstaller(core, confName, ["flannel"])],
       containers: [calicoNode(core, roleOf(routing, settings))],
       volumes: etcdFolders(core.etcd?.files).volumes,
     }),
-    objects: { ...rights(core, true), ...common.objects, config },
-    shares: [...routingShares(routing, core, settings, survey), ...common.shares],
+    objects: { ...rbacObjects(core, true), ...common.objects, config },
+    globals: [...routingChanges(routing, core, settings, context), ...common.globals],
     hostFiles: [...touchedFiles(core, confName), ...common.hostFiles],
-    hostTraces: { ...calicoTraces(core, confName), routes: routing.pools.map(({ cidr }) => cidr) },
-    ranges: blocksOf(enabled, survey),
+    hostArtifacts: { ...calicoArtifacts(core, confName), routes: routing.pools.map(({ cidr }) => cidr) },
+    ranges: blocksOf(enabled, context),
     etcd: core.etcd && {},
     transport: transportOf(routing, core),
   };
-  return planAgent(agent, survey);
+  return planAgent(agent, context);
 }

@@ -1,11 +1,11 @@
 import { canonicalCidr, contains, familyOf, isCidr, overlaps, prefixOf } from "../../cluster/cidr";
 import { type Json, valueAt } from "../../cluster/json";
-import type { Entry } from "../../cluster/shared/entry";
-import type { PodRange } from "../checks/ranges";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
+import type { DesiredObject } from "../../cluster/state/global-objects";
+import type { PodRange } from "../core/plan/ranges";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
 import type { Core } from "./core";
-import { record, selectorFor, shelfOf } from "./records";
+import { record, selectorFor, collectionOf } from "./resources";
 import type { CalicoSettings, Encapsulation, PoolSettings } from "./settings";
 
 /** A pool with only the settings that the stack gives it, itself or through the defaults for all. */
@@ -37,15 +37,15 @@ function forRange(encapsulation: Encapsulation, cidr: string): Encapsulation {
   return familyOf(cidr) === 6 && encapsulation.startsWith("ipip") ? "none" : encapsulation;
 }
 
-function poolsForRanges({ ranges }: Survey): PoolSettings[] {
+function poolsForRanges({ ranges }: PlanContext): PoolSettings[] {
   return ranges.pods.map(({ cidr }) => ({ name: `default-ipv${familyOf(cidr)}-ippool`, cidr }));
 }
 
 /** @param implied The pools of a stack that lists none. */
 export function poolsOf(
   { pools, encapsulation, natOutgoing, blockSize }: CalicoSettings,
-  survey: Survey,
-  implied = poolsForRanges(survey),
+  context: PlanContext,
+  implied = poolsForRanges(context),
 ): Pool[] {
   return (pools ?? implied).map((pool) => ({
     implied: !pools,
@@ -57,8 +57,10 @@ export function poolsOf(
 }
 
 /** The pools that the cluster has, unless they are in etcd. */
-export function livePools({ facts }: Pick<Survey, "facts">): (PoolSettings & { encapsulation: Encapsulation })[] {
-  const stored = (facts.shared ?? []).filter(({ collection }) => collection === shelfOf("IPPool", false).collection);
+export function livePools({ facts }: Pick<PlanContext, "facts">): (PoolSettings & { encapsulation: Encapsulation })[] {
+  const stored = (facts.shared ?? []).filter(
+    ({ collection }) => collection === collectionOf("IPPool", false).collection,
+  );
   return stored.flatMap(({ name, object }) => {
     const spec = (key: string): unknown => valueAt(object, ["spec", key]);
     const isSo = (mode: Json): boolean =>
@@ -81,10 +83,10 @@ export function livePools({ facts }: Pick<Survey, "facts">): (PoolSettings & { e
   });
 }
 
-export function blocksOf(pools: readonly Pool[], survey: Survey): PodRange[] {
+export function blocksOf(pools: readonly Pool[], context: PlanContext): PodRange[] {
   return pools.map(({ cidr, blockSize }) => ({
     cidr,
-    nodePrefix: blockSize ?? livePools(survey).find((live) => live.cidr === cidr)?.blockSize ?? usualBlockSize(cidr),
+    nodePrefix: blockSize ?? livePools(context).find((live) => live.cidr === cidr)?.blockSize ?? usualBlockSize(cidr),
   }));
 }
 
@@ -96,11 +98,11 @@ function pathOf({ implied, name }: Pool, key: string): string {
   return implied ? settingPath("network", key) : settingPath("network", "pools", name, key);
 }
 
-function checkPool(pool: Pool, earlier: readonly Pool[], survey: Survey): void {
-  const { ranges, facts, findings } = survey;
+function checkPool(pool: Pool, earlier: readonly Pool[], context: PlanContext): void {
+  const { ranges, facts, diagnostics } = context;
   const { cidr, blockSize, encapsulation } = pool;
   const refuse = (key: keyof Pool, reason: string, remedy: string): void =>
-    findings.refuse({ path: pathOf(pool, key), value: pool[key], reason, remedy });
+    diagnostics.refuse({ path: pathOf(pool, key), value: pool[key], reason, remedy });
   const { least, most } = blockSizes[familyOf(cidr)];
   if (blockSize !== undefined && (blockSize < Math.max(least, prefixOf(cidr)) || blockSize > most)) {
     refuse("blockSize", `${cidr} has no such blocks.`, `Give from ${Math.max(least, prefixOf(cidr))} to ${most}.`);
@@ -109,7 +111,7 @@ function checkPool(pool: Pool, earlier: readonly Pool[], survey: Survey): void {
     refuse("encapsulation", "IP-in-IP carries only IPv4.", "Use vxlan or none.");
   }
   // A disabled pool is how Calico is told not to hide pods' addresses from a range, which may be the nodes' own.
-  if (pool.implied || (pool.disabled && livePools(survey).some((live) => live.cidr === cidr))) return;
+  if (pool.implied || (pool.disabled && livePools(context).some((live) => live.cidr === cidr))) return;
   const taken = [
     ...earlier.map((other) => [other.cidr, `pool ${other.name}`] as const),
     ...ranges.services.map((range) => [range, "the Service range"] as const),
@@ -117,16 +119,16 @@ function checkPool(pool: Pool, earlier: readonly Pool[], survey: Survey): void {
   ].find(([range]) => overlaps(range, cidr));
   if (taken) refuse("cidr", `It overlaps ${taken[1]}, ${taken[0]}.`, "Give it a range that nothing else uses.");
   if (ranges.pods.length > 0 && !ranges.pods.some((range) => contains(range.cidr, cidr))) {
-    findings.warn(
+    diagnostics.warn(
       `Pool ${pool.name} is outside the cluster's pod range, so kube-proxy hides its pods' addresses from Services.`,
     );
   }
 }
 
-export function checkPools(pools: readonly Pool[], survey: Survey): void {
-  pools.forEach((pool, index) => checkPool(pool, pools.slice(0, index), survey));
+export function checkPools(pools: readonly Pool[], context: PlanContext): void {
+  pools.forEach((pool, index) => checkPool(pool, pools.slice(0, index), context));
   if (pools.some(({ disabled }) => !disabled)) return;
-  survey.findings.refuse({
+  context.diagnostics.refuse({
     path: settingPath("network", "pools"),
     reason: "No pool would give pods their addresses.",
     remedy:
@@ -144,10 +146,10 @@ export function poolEntry(
   pool: Pool,
   core: Core,
   { usual, inCutover }: { usual: Encapsulation; inCutover: boolean },
-  survey: Survey,
-): Entry {
+  context: PlanContext,
+): DesiredObject {
   const { name, cidr, blockSize, encapsulation, natOutgoing, disabled } = pool;
-  const nodeSelector = selectorFor(pool.nodes, pathOf(pool, "nodes"), survey);
+  const nodeSelector = selectorFor(pool.nodes, pathOf(pool, "nodes"), context);
   const set = { ...(encapsulation && modes[encapsulation]), natOutgoing, disabled, nodeSelector };
   const isPrivate = familyOf(cidr) === 4 || contains("fc00::/7", cidr);
   const changeable = { ...modes[forRange(usual, cidr)], natOutgoing: isPrivate, nodeSelector: "all()" };

@@ -7,9 +7,9 @@ import {
   type KubeObject,
   roleBinding,
   serviceAccount,
-} from "../kube/objects";
+} from "../core/kube/objects";
 import type { Core } from "./core";
-import { calicoGroup, policyGroup } from "./definitions";
+import { calicoGroup, policyGroup } from "./crds";
 import { isAtLeast } from "./versions";
 
 export const cniAccount = "calico-cni-plugin";
@@ -133,7 +133,7 @@ function grant(key: string, role: string, account: string, rules: V1PolicyRule[]
 }
 
 /** @param ownsAddresses Calico, and not Flannel, gives pods their addresses. */
-export function rights(core: Core, ownsAddresses: boolean): Record<string, KubeObject> {
+export function rbacObjects(core: Core, ownsAddresses: boolean): Record<string, KubeObject> {
   return {
     ...grant("node", "calico-node", core.place.name, nodeRules(core, ownsAddresses)),
     ...grant("cni", cniAccount, cniAccount, cniRules(core, ownsAddresses)),
@@ -143,7 +143,7 @@ export function rights(core: Core, ownsAddresses: boolean): Record<string, KubeO
 
 export const typhaRules = [...syncing, ...initialising, ...findingEndpoints];
 
-export function typhaRights(): Record<string, KubeObject> {
+export function typhaRbac(): Record<string, KubeObject> {
   return grant("typha", typhaName, typhaName, typhaRules);
 }
 

@@ -1,11 +1,11 @@
 // How the pods' packets get between nodes: pools, tunnels and BGP.
-import { liveAgent } from "../../cluster/agents";
+import { liveAgent } from "../../cluster/state/agents";
 import { type Family, familyOf } from "../../cluster/cidr";
-import { journalAmong } from "../../cluster/rollout/journal";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import type { AgentShare, Settings } from "../rollout/agent";
-import { hasWorked, settledSettings } from "../rollout/standing";
+import { journalAmong } from "../../cluster/state/journal";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import type { AgentGlobalChange, Settings } from "../core/plan/agent";
+import { hasWorked, lastAppliedSettings } from "../core/rollout/live-state";
 import { isInCutover } from "./agent";
 import { bgpEntries, reflectorsOf } from "./bgp";
 import type { Core } from "./core";
@@ -25,7 +25,7 @@ export interface Routing {
   readonly usesBgp: boolean;
 }
 
-export const fixed = {
+export const immutable = {
   vxlanPort: {
     path: settingPath("network", "felix"),
     because: "each node sends to the port on which it listens itself",
@@ -38,9 +38,9 @@ export function familiesOf(pools: readonly Pick<Pool, "cidr">[]): Family[] {
 }
 
 /** What is left out stays as it runs, so that a dropped line never stops BGP under a pool that needs it. */
-export function routingOf(settings: CalicoSettings, pools: readonly Pool[], survey: Survey): Routing {
-  const settled = settledSettings(survey.facts, name);
-  const live = livePools(survey);
+export function routingOf(settings: CalicoSettings, pools: readonly Pool[], context: PlanContext): Routing {
+  const settled = lastAppliedSettings(context.facts, name);
+  const live = livePools(context);
   const earlier = isEncapsulation(settled?.encapsulation) ? settled.encapsulation : undefined;
   const usual = settings.encapsulation ?? live[0]?.encapsulation ?? earlier ?? "vxlan";
   const unlisted = live.filter(({ cidr }) => !pools.some((pool) => pool.cidr === cidr));
@@ -71,19 +71,24 @@ export function transportOf({ encapsulations, usesBgp }: Routing, { felix }: Cor
 }
 
 /** A pool that needs BGP waits until every node speaks it. Any other comes first, so that nodes can give BGP up. */
-export function routingShares(routing: Routing, core: Core, settings: CalicoSettings, survey: Survey): AgentShare[] {
-  const { facts } = survey;
+export function routingChanges(
+  routing: Routing,
+  core: Core,
+  settings: CalicoSettings,
+  context: PlanContext,
+): AgentGlobalChange[] {
+  const { facts } = context;
   const modes = [
     liveAgent(facts, name)?.settings,
-    settledSettings(facts, name),
+    lastAppliedSettings(facts, name),
     ...journalAmong(facts.configMaps, name).behind,
   ];
   const awaitsBgp = routing.usesBgp && hasWorked(facts, name) && modes.some((each) => each?.mode === "vxlan");
-  const terms = { usual: routing.usual, inCutover: isInCutover(name, settings, survey) };
-  const reflectors = reflectorsOf(settings.bgp, survey);
+  const terms = { usual: routing.usual, inCutover: isInCutover(name, settings, context) };
+  const reflectors = reflectorsOf(settings.bgp, context);
   // Nodes that have yet to join or to start Calico cannot be marked.
-  const awaitsNodes = reflectors.some((node) => survey.joining.includes(node) || !hasWorked(facts, name));
-  const liveRanges = livePools(survey).map(({ cidr }) => cidr);
+  const awaitsNodes = reflectors.some((node) => context.joining.includes(node) || !hasWorked(facts, name));
+  const liveRanges = livePools(context).map(({ cidr }) => cidr);
   const mayAddPool = routing.pools.some(({ cidr }) => !liveRanges.includes(cidr));
   return [
     {
@@ -91,7 +96,7 @@ export function routingShares(routing: Routing, core: Core, settings: CalicoSett
       path: settingPath("network", "pools"),
       stage: awaitsBgp ? "afterAll" : "before",
       carriesTraffic: true,
-      entries: routing.pools.map((pool) => poolEntry(pool, core, terms, survey)),
+      entries: routing.pools.map((pool) => poolEntry(pool, core, terms, context)),
       effect: `${mayAddPool ? "a new pool is never deleted, and " : ""}with another tunnel connections stall for a few seconds`,
     },
     {
@@ -99,7 +104,7 @@ export function routingShares(routing: Routing, core: Core, settings: CalicoSett
       path: settingPath("network", "bgp"),
       stage: awaitsNodes ? "after" : "before",
       carriesTraffic: true,
-      entries: bgpEntries(settings.bgp, reflectors, core, survey),
+      entries: bgpEntries(settings.bgp, reflectors, core, context),
       effect: "BGP sessions that change start anew, and their routes are gone until then",
     },
   ];
@@ -115,9 +120,9 @@ export function tunnelSettings(felix: Felix): Settings {
 
 const leastIpv6Mtu = 1280;
 
-export function checkMtu(families: readonly Family[], mtu: number | undefined, { findings }: Survey): void {
+export function checkMtu(families: readonly Family[], mtu: number | undefined, { diagnostics }: PlanContext): void {
   if (!families.includes(6) || (mtu ?? leastIpv6Mtu) >= leastIpv6Mtu) return;
-  findings.refuse({
+  diagnostics.refuse({
     path: settingPath("network", "mtu"),
     reason: "IPv6 cannot run with it.",
     remedy: `Give at least ${leastIpv6Mtu}.`,

@@ -1,10 +1,10 @@
 import type { z } from "zod";
-import { interfaceSchema } from "../config/interface";
-import { named, section } from "../config/section";
-import { type NodeChoice, nodeChoice, type NodeChoiceArgs } from "../config/selector";
-import { absolutePath, address, choice, cidr, integer, Invalid, setting, text, yesOrNo } from "../config/values";
-import { defaultCniBinDir } from "../kube/cni";
-import { handoverSchema } from "../rollout/handover-settings";
+import { interfaceSchema } from "../core/config/interface";
+import { named, section } from "../core/config/section";
+import { type NodeChoice, nodeChoice, type NodeChoiceArgs } from "../core/config/selector";
+import { absolutePath, address, choice, cidr, integer, Invalid, setting, text, yesOrNo } from "../core/config/values";
+import { defaultCniBinDir } from "../core/kube/objects";
+import { handoverSchema } from "../core/config/handover";
 import { felix, type Felix, type FelixArgs } from "./felix";
 import { supportedVersion } from "./versions";
 

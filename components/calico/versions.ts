@@ -1,9 +1,9 @@
 import { coerce, gte, lt, minor } from "semver";
-import { namesOf } from "../../cluster/nodes";
+import { namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { stayingNodes, type Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { Invalid, version } from "../config/values";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { Invalid, version } from "../core/config/values";
 
 /** Each line's newest release, with the first and last minor version of Kubernetes that its makers test it on. */
 const lines = [
@@ -45,36 +45,36 @@ export function newestFor(kubernetes: string): string {
   return (lines.findLast(([, first]) => first <= minor(kubernetes)) ?? lines[0])[0];
 }
 
-export function checkPairing(release: string, { version: kubernetes, findings }: Survey): void {
+export function checkPairing(release: string, { version: kubernetes, diagnostics }: PlanContext): void {
   const [, first = 0, last = 0] = lines.find(([newest]) => lineOf(newest) === lineOf(release)) ?? [];
   const path = settingPath("network", "version");
   if (gte(release, "v3.28.4", { loose: true }) && minor(kubernetes) < 25) {
-    findings.refuse({
+    diagnostics.refuse({
       path,
       value: release,
       reason: `From v3.28.4 Calico is incompatible with Kubernetes before 1.25, say its release notes, and this cluster runs ${kubernetes}.`,
       remedy: `Use ${newestFor(kubernetes)}, or upgrade Kubernetes first.`,
     });
   } else if (minor(kubernetes) < first || minor(kubernetes) > last) {
-    findings.warn(
+    diagnostics.warn(
       `Calico ${release} is tested on Kubernetes 1.${first} to 1.${last}, and this cluster runs ${kubernetes}. ${path} chooses another.`,
     );
   }
 }
 
 /** Only a warning, since vendors add newer features to kernels that keep an old number. */
-export function checkKernels(release: string, survey: Survey): void {
+export function checkKernels(release: string, context: PlanContext): void {
   const isOld = (kernel: string | undefined): boolean => lt(coerce(kernel) ?? "5.10.0", "5.10.0");
-  const old = stayingNodes(survey).filter((node) => isOld(node.kernelVersion));
+  const old = stayingNodes(context).filter((node) => isOld(node.kernelVersion));
   if (old.length === 0 || !isAtLeast(release, 32)) return;
-  survey.findings.warn(`Calico ${release} asks for Linux 5.10 or later, which is not on ${listOf(namesOf(old))}.`);
+  context.diagnostics.warn(`Calico ${release} asks for Linux 5.10 or later, which is not on ${listOf(namesOf(old))}.`);
 }
 
-export function checkStep(from: string | undefined, to: string, { findings }: Survey): void {
+export function checkStep(from: string | undefined, to: string, { diagnostics }: PlanContext): void {
   const step = from === undefined ? 0 : lineOf(to) - lineOf(from);
-  if (step < 0) findings.warn(`Calico ${to} may not understand all that ${from ?? ""} has stored.`);
+  if (step < 0) diagnostics.warn(`Calico ${to} may not understand all that ${from ?? ""} has stored.`);
   if (step > 2) {
-    findings.warn(
+    diagnostics.warn(
       `From ${from ?? ""} to ${to} is a long step: old and new nodes must work together meanwhile. Go two minor versions at a time.`,
     );
   }

@@ -1,14 +1,14 @@
 // What Weft's own Canal and an adopted one have alike.
-import { calicoTraces, touchedFiles } from "../calico/cni";
-import { settingPath } from "../config/findings";
+import { calicoArtifacts, touchedFiles } from "../calico/cni";
+import { settingPath } from "../core/config/diagnostics";
 import { transportOf } from "../flannel/config-files";
-import { annotationPrefix, bridgeSysctl, tracesOf, tunnelDevices } from "../flannel/host";
-import type { Agent } from "../rollout/agent";
+import { annotationPrefix, bridgeSysctl, artifactsOf, tunnelDevices } from "../flannel/host";
+import type { Agent } from "../core/plan/agent";
 import { type Canal, networkNameOf } from "./objects";
 
 export const name = "canal";
 
-export const fixedEtcdApi = {
+export const immutableEtcdApi = {
   etcdApi: { path: settingPath("network", "flannelVersion"), because: "etcd's two APIs have separate keys" },
 };
 
@@ -17,13 +17,15 @@ export function onHosts(
   { core, network }: Pick<Canal, "core" | "network">,
   confName: string,
   files: readonly string[],
-): Required<Pick<Agent, "hostFiles" | "hostNeeds" | "hostTraces" | "nodeAnnotations" | "transport" | "tunnelDevices">> {
-  const [flannel, calico] = [tracesOf(network), calicoTraces(core, confName)];
+): Required<
+  Pick<Agent, "hostFiles" | "hostNeeds" | "hostArtifacts" | "nodeAnnotations" | "transport" | "tunnelDevices">
+> {
+  const [flannel, calico] = [artifactsOf(network), calicoArtifacts(core, confName)];
   return {
     tunnelDevices: tunnelDevices(network),
     hostFiles: [...touchedFiles(core, confName), `${core.cniBinDir}/flannel`, ...files],
     hostNeeds: { executables: [], modules: { br_netfilter: bridgeSysctl(network) } },
-    hostTraces: {
+    hostArtifacts: {
       ...calico,
       routes: flannel.routes,
       paths: [...calico.paths, ...(flannel.paths ?? []), `/var/lib/cni/networks/${networkNameOf(core)}`, ...files],

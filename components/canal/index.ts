@@ -1,12 +1,14 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { inspectCalico } from "../calico/inspect";
-import { type AgentArgs, AgentComponent } from "../rollout/component";
-import { declareAgent } from "../rollout/declare";
-import type { AgentPlan } from "../rollout/plan";
-import type { Planned } from "../target/open";
+import { definePlugin } from "../core/plugin";
+import { declareAgent } from "../core/resources/agent";
+import type { Planned } from "../core/resources/connect";
+import { type AgentArgs, AgentComponent } from "../core/resources/standalone";
+import type { AgentPlan } from "../core/rollout/plan";
+import { canalReader } from "./adoption";
 import { planCanal } from "./plan";
-import { canalSchema, type CanalSettings } from "./settings";
+import { canalSchema, type CanalSettings, canalShape } from "./settings";
 
 export type CanalArgs = AgentArgs<z.input<typeof canalSchema>>;
 
@@ -17,3 +19,13 @@ export class Canal extends AgentComponent<CanalSettings> {
     super({ type: "weft:index:Canal", declare: declareAgent, ...kind }, name, args, opts);
   }
 }
+
+export const canal = definePlugin({
+  name: "canal",
+  shape: canalShape,
+  suppliedKeys: ["crds"],
+  inspect: inspectCalico,
+  plan: planCanal,
+  Component: Canal,
+  reader: canalReader,
+});

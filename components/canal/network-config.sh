@@ -3,7 +3,7 @@
 # Arguments are NAME=VALUE, and a list repeats its name: api (2 or 3), endpoint, name, leases, value; ca with cert and
 # key, or with ca-key; and FIELD=VALUE under wanted, and under usual for what Flannel assumes of a field that is absent.
 set -euo pipefail
-source ../remote/arguments.sh
+source ../core/ssh/arguments.sh
 export PATH=$PATH:/usr/local/bin:/opt/bin
 api=$(values api) name=$(values name) value=$(values value) leases=$(values leases)
 ca=$(values ca) cert=$(values cert) key=$(values key)

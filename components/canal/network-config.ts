@@ -1,16 +1,15 @@
 // Writing Flannel's network configuration to etcd, with etcdctl on a host.
 import { join } from "node:path";
 import { lt } from "semver";
-import { filesOn } from "../../cluster/etcd";
 import { fieldsOf, patched } from "../../cluster/json";
-import { namesOf } from "../../cluster/nodes";
-import type { EtcdSeed } from "../../cluster/steps/etcd-data";
-import { stayingNodes, type Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import type { Host } from "../config/hosts";
-import { type Etcd, hostsNearEtcd } from "../etcd/plan";
-import type { HostWork } from "../remote/command";
-import type { HostScript } from "../remote/invocation";
+import type { EtcdSeed } from "../../cluster/nodes/etcd";
+import { filesOn } from "../../cluster/state/etcd";
+import { namesOf } from "../../cluster/state/nodes";
+import { settingPath } from "../core/config/diagnostics";
+import type { Host } from "../core/config/hosts";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
+import { type Etcd, hostsNearEtcd } from "../core/plan/etcd";
+import type { HostScript, HostWork } from "../core/ssh/invocation";
 
 export interface NetworkConfig extends EtcdSeed {
   readonly leasePrefix: string;
@@ -29,10 +28,10 @@ export function etcdApiOf(flannelVersion: string): 2 | 3 {
 function credentialsOn(
   { nodeName }: Host,
   { files, generation, authority }: Etcd,
-  survey: Survey,
+  context: PlanContext,
 ): string[] | undefined {
   if (!files) return [];
-  if (generation === undefined || namesOf(stayingNodes(survey)).includes(nodeName)) {
+  if (generation === undefined || namesOf(stayingNodes(context)).includes(nodeName)) {
     const { ca, cert, key } = filesOn(nodeName, files);
     return [`ca=${ca}`, `cert=${cert}`, `key=${key}`];
   }
@@ -64,20 +63,20 @@ export function configScript(
   };
 }
 
-export function planNetworkConfig(config: NetworkConfig, etcd: Etcd, survey: Survey): HostWork | undefined {
-  const { machines, findings } = survey;
-  const host = hostsNearEtcd(machines?.hosts ?? [], survey).find((each) => credentialsOn(each, etcd, survey));
+export function planNetworkConfig(config: NetworkConfig, etcd: Etcd, context: PlanContext): HostWork | undefined {
+  const { machines, diagnostics } = context;
+  const host = hostsNearEtcd(machines?.hosts ?? [], context).find((each) => credentialsOn(each, etcd, context));
   if (!host) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("hosts"),
       reason: `Canal writes ${config.key} with etcdctl, and no host is listed that could run it.`,
       remedy: "List one of etcd's hosts with `roles: [etcd]`, or a control plane with `roles: [control-plane]`.",
     });
     return undefined;
   }
-  findings.announce(
+  diagnostics.announce(
     `canal: ${config.key} is compared, and written if no lease depends on it, with etcdctl on ${host.name} over SSH.`,
   );
   const login = machines?.logins.to(host);
-  return login && { login, script: configScript(config, etcd.endpoints, credentialsOn(host, etcd, survey) ?? []) };
+  return login && { login, script: configScript(config, etcd.endpoints, credentialsOn(host, etcd, context) ?? []) };
 }

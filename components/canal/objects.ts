@@ -1,26 +1,52 @@
 import { join } from "node:path";
-import type { V1Container } from "@kubernetes/client-node";
+import type { V1Container, V1Volume } from "@kubernetes/client-node";
 import { familyOf } from "../../cluster/cidr";
 import type { Json } from "../../cluster/json";
 import { scriptCommand } from "../../cluster/scripts";
+import type { EtcdFiles } from "../../cluster/state/etcd";
 import { calicoPlugin, conflist } from "../calico/cni";
 import type { Core } from "../calico/core";
 import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "../calico/node";
-import { rights } from "../calico/rbac";
-import { type FlannelNetwork, netConf, rangeOf } from "../flannel/config-files";
-import { runDir, subnetFile } from "../flannel/host";
-import { flannelImage } from "../flannel/images";
-import { cniPluginInstaller, flanneld, flanneldRules } from "../flannel/objects";
+import { rbacObjects } from "../calico/rbac";
+import { etcdFolders, pathInPod } from "../core/kube/etcd-mounts";
 import {
   clusterRole,
   clusterRoleBinding,
+  fieldEnv,
   hostVolume,
   inSystem,
   type KubeObject,
   type ObjectOf,
   versionedConfigMap,
-} from "../kube/objects";
-import { certificateInstaller, filesIn } from "./certificates";
+} from "../core/kube/objects";
+import { type FlannelNetwork, netConf, rangeOf } from "../flannel/config-files";
+import { runDir, subnetFile } from "../flannel/host";
+import { flannelImage } from "../flannel/images";
+import { cniPluginInstaller, flanneld, flanneldRules } from "../flannel/objects";
+
+export function filesIn(certDir: string): EtcdFiles {
+  return { ca: `${certDir}/ca_cert.crt`, cert: `${certDir}/cert.crt`, key: `${certDir}/key.pem` };
+}
+
+/** The copy is the volume that `etcdFolders` names for it. */
+export function certificateInstaller(
+  image: string,
+  source: EtcdFiles,
+  certDir: string,
+): { container: V1Container; volumes: V1Volume[] } {
+  const sources = etcdFolders(source, "etcd-source");
+  const container = {
+    name: "install-certificates",
+    image,
+    command: [
+      ...scriptCommand(join(__dirname, "install-certificates.sh"), ["/dev/termination-log", "/copy"]),
+      ...[source.ca, source.cert, source.key].map(pathInPod),
+    ],
+    env: [fieldEnv("NODE_NAME", "spec.nodeName")],
+    volumeMounts: [...sources.mounts, { name: "etcd-0", mountPath: "/copy" }],
+  };
+  return { container, volumes: [...sources.volumes, hostVolume("etcd-0", certDir, "DirectoryOrCreate")] };
+}
 
 export interface Canal {
   readonly core: Core;
@@ -102,7 +128,7 @@ export function canalDaemonSet(canal: Canal): ObjectOf<"DaemonSet"> {
 export function canalObjects(canal: Canal): Record<string, KubeObject> {
   const { core } = canal;
   return {
-    ...rights(core, false),
+    ...rbacObjects(core, false),
     ...(!core.etcd && {
       "flannel-role": clusterRole("flannel", flanneldRules),
       "flannel-binding": clusterRoleBinding("canal-flannel", "flannel", core.place),

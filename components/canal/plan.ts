@@ -1,35 +1,38 @@
 import { lt } from "semver";
-import { liveAgent } from "../../cluster/agents";
+import { liveAgent } from "../../cluster/state/agents";
 import { addressBits, familyOf, prefixOf } from "../../cluster/cidr";
-import { inheritanceOf } from "../adoption/inheritance";
+import { findAdoption } from "../core/adoption/detect";
 import { commonParts } from "../calico/agent";
 import { coreOf } from "../calico/core";
-import { checkCapacity } from "../checks/capacity";
-import { stayingNodes, type Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
+import { checkCapacity } from "../core/plan/capacity";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
 import { checkFlannel } from "../flannel/checks";
 import type { FlannelNetwork } from "../flannel/config-files";
 import { etcdUse } from "../flannel/etcd";
-import { fixed, flannelNetwork, settingsOf } from "../flannel/agent";
+import { immutable, flannelNetwork, settingsOf } from "../flannel/agent";
 import { defaults } from "../flannel/settings";
-import type { Agent, EtcdUse } from "../rollout/agent";
-import { type AgentPlan, planAgent } from "../rollout/plan";
-import { settledSettings } from "../rollout/standing";
-import { canalReader } from "./adopted";
-import { planAdoptedCanal } from "./adopted-plan";
-import { fixedEtcdApi, name, onHosts } from "./agent";
-import { filesIn } from "./certificates";
+import type { Agent, EtcdUse } from "../core/plan/agent";
+import { type AgentPlan, planAgent } from "../core/rollout/plan";
+import { lastAppliedSettings } from "../core/rollout/live-state";
+import { canalReader } from "./adoption";
+import { planAdoptedCanal } from "./adoption";
+import { immutableEtcdApi, name, onHosts } from "./agent";
+import { filesIn } from "./objects";
 import { etcdApiOf, planNetworkConfig } from "./network-config";
 import { type Canal, canalDaemonSet, canalObjects, confName } from "./objects";
 import { type CanalSettings, defaultCertDir } from "./settings";
 
-const fixedOnEtcd = {
+const immutableOnEtcd = {
   subnetLength: { path: settingPath("network", "subnetLength"), because: "it would strand the leases that nodes hold" },
-  ...fixedEtcdApi,
+  ...immutableEtcdApi,
 };
 
 /** The first Flannel that can do what a setting asks. */
-function checkAge({ version, backend, interface: choice, podCidrs }: FlannelNetwork, { findings }: Survey): void {
+function checkAge(
+  { version, backend, interface: choice, podCidrs }: FlannelNetwork,
+  { diagnostics }: PlanContext,
+): void {
   const needs = [
     ["v0.17.0", "the back end wireguard", backend === "wireguard"],
     ["v0.18.0", "IPv6", podCidrs.some((cidr) => familyOf(cidr) === 6)],
@@ -37,14 +40,14 @@ function checkAge({ version, backend, interface: choice, podCidrs }: FlannelNetw
   ] as const;
   for (const [first, what] of needs.filter(([since, , asked]) => asked && lt(version, since, { loose: true }))) {
     const path = settingPath("network", "flannelVersion");
-    findings.refuse({ path, value: version, reason: `It lacks ${what}.`, remedy: `Use ${first} or later.` });
+    diagnostics.refuse({ path, value: version, reason: `It lacks ${what}.`, remedy: `Use ${first} or later.` });
   }
 }
 
-function withSubnets(network: FlannelNetwork, settings: CanalSettings, survey: Survey): FlannelNetwork {
+function withSubnets(network: FlannelNetwork, settings: CanalSettings, context: PlanContext): FlannelNetwork {
   const { etcd, podCidrs } = network;
   const refuse = (key: "subnetLength" | "certDir", reason: string, remedy: string): void =>
-    survey.findings.refuse({ path: settingPath("network", key), value: settings[key], reason, remedy });
+    context.diagnostics.refuse({ path: settingPath("network", key), value: settings[key], reason, remedy });
   if (settings.datastore !== "etcd") {
     if (settings.subnetLength) {
       refuse("subnetLength", "Without etcd a node's subnet is its Node's block.", "Leave it out.");
@@ -68,8 +71,8 @@ function withSubnets(network: FlannelNetwork, settings: CanalSettings, survey: S
       // Flannel never gives out the first subnet.
       checkCapacity(
         [{ cidr, nodePrefix: length }],
-        stayingNodes(survey).length + survey.joining.length + 1,
-        survey.findings,
+        stayingNodes(context).length + context.joining.length + 1,
+        context.diagnostics,
       );
     }
     return length;
@@ -77,29 +80,29 @@ function withSubnets(network: FlannelNetwork, settings: CanalSettings, survey: S
   return { ...network, etcd: { ...etcd, nodePrefixes } };
 }
 
-function useOfEtcd(network: FlannelNetwork, survey: Survey): EtcdUse | undefined {
+function useOfEtcd(network: FlannelNetwork, context: PlanContext): EtcdUse | undefined {
   const { etcd, version } = network;
   if (!etcd) return undefined;
   const { seed, leases } = etcdUse(network, etcd);
   const config = { ...seed, leasePrefix: leases.prefix, flannelVersion: version };
   // A lease in the v2 key space is left to run out, which takes a day.
-  return { seed: () => planNetworkConfig(config, etcd, survey), ...(etcdApiOf(version) === 3 && { leases }) };
+  return { seed: () => planNetworkConfig(config, etcd, context), ...(etcdApiOf(version) === 3 && { leases }) };
 }
 
-export function planCanal(settings: CanalSettings, survey: Survey): AgentPlan {
-  const { facts } = survey;
-  const inheritance = inheritanceOf(name, canalReader, settings.handover, survey);
-  if (inheritance) return planAdoptedCanal(settings, inheritance, survey);
-  const core = coreOf(name, settings.datastore === "etcd" ? "canal-node" : "canal", settings, survey);
-  const version = settings.flannelVersion ?? settledSettings(facts, name)?.flannelVersion ?? defaults.version;
-  const network = withSubnets(flannelNetwork({ ...settings, version }, survey), settings, survey);
-  checkFlannel(network, settings.handover !== undefined && !liveAgent(facts, name), survey);
-  checkAge(network, survey);
+export function planCanal(settings: CanalSettings, context: PlanContext): AgentPlan {
+  const { facts } = context;
+  const adoption = findAdoption(name, canalReader, settings.handover, context);
+  if (adoption) return planAdoptedCanal(settings, adoption, context);
+  const core = coreOf(name, settings.datastore === "etcd" ? "canal-node" : "canal", settings, context);
+  const version = settings.flannelVersion ?? lastAppliedSettings(facts, name)?.flannelVersion ?? defaults.version;
+  const network = withSubnets(flannelNetwork({ ...settings, version }, context), settings, context);
+  checkFlannel(network, settings.handover !== undefined && !liveAgent(facts, name), context);
+  checkAge(network, context);
 
   const { etcd } = network;
   const canal: Canal = { core, network, certDir: settings.certDir ?? defaultCertDir };
   const certificates = etcd?.files ? Object.values<string>({ ...filesIn(canal.certDir) }) : [];
-  const common = commonParts(core, settings, survey);
+  const common = commonParts(core, settings, context);
   const hosts = onHosts(canal, confName, certificates);
   const agent: Agent = {
     ...common,
@@ -110,13 +113,13 @@ export function planCanal(settings: CanalSettings, survey: Survey): AgentPlan {
       ...(etcd && { subnetLength: etcd.nodePrefixes.join(" and "), etcdApi: `v${etcdApiOf(version)}` }),
       ...(canal.certDir !== defaultCertDir && { certDir: canal.certDir }),
     },
-    fixed: { ...fixed, ...fixedOnEtcd },
+    immutable: { ...immutable, ...immutableOnEtcd },
     daemonSet: canalDaemonSet(canal),
     objects: { ...common.objects, ...canalObjects(canal) },
     ...hosts,
     hostFiles: [...hosts.hostFiles, ...common.hostFiles],
     ranges: etcd && network.podCidrs.map((cidr, index) => ({ cidr, nodePrefix: etcd.nodePrefixes[index] ?? 0 })),
-    etcd: useOfEtcd(network, survey),
+    etcd: useOfEtcd(network, context),
   };
-  return planAgent(agent, survey);
+  return planAgent(agent, context);
 }

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { coreShape } from "../calico/settings";
-import { section } from "../config/section";
-import { absolutePath, integer, Invalid, list, setting } from "../config/values";
+import { section } from "../core/config/section";
+import { absolutePath, integer, Invalid, list, setting } from "../core/config/values";
 import { backendShape, supportedVersion } from "../flannel/settings";
 
 export const defaultCertDir = "/etc/canal/certs";

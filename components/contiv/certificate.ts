@@ -1,14 +1,14 @@
 // Where the auth proxy's certificate comes from, and whether it is due.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { V1Secret } from "@kubernetes/client-node";
-import { liveAgent } from "../../cluster/agents";
-import { annotations } from "../../cluster/marks";
-import { isControlPlane, namesOf } from "../../cluster/nodes";
-import type { Survey } from "../checks/survey";
-import { unknownCredential } from "../config/credentials";
-import { settingPath } from "../config/findings";
-import { dayMs, endsWithin } from "../config/renewal";
-import { fingerprintOf } from "../kube/hashes";
+import { liveAgent } from "../../cluster/state/agents";
+import { annotations } from "../../cluster/names";
+import { isControlPlane, namesOf } from "../../cluster/state/nodes";
+import type { PlanContext } from "../core/plan/context";
+import { unknownCredential } from "../core/config/credentials";
+import { settingPath } from "../core/config/diagnostics";
+import { dayMs, endsWithin } from "../core/config/values";
+import { fingerprintOf } from "../core/kube/encoding";
 import { contivFacts } from "./inspect";
 import { places } from "./names";
 import type { ContivSettings } from "./settings";
@@ -54,17 +54,17 @@ function isKnown({ cert, key }: Pair): boolean {
   return ![cert, key].includes(unknownCredential);
 }
 
-function warnOfExpiry({ cert }: Pair, settings: ProxySettings, { findings }: Survey): void {
+function warnOfExpiry({ cert }: Pair, settings: ProxySettings, { diagnostics }: PlanContext): void {
   const expiry = new Date(new X509Certificate(cert).validTo).toISOString();
   if (!endsWithin(expiry, settings.renewDays)) return;
-  findings.warn(
+  diagnostics.warn(
     `The auth proxy's certificate is valid until ${expiry.slice(0, 10)}. It is yours, so Weft does not renew it.`,
   );
 }
 
-function keep(edition: string, settings: ProxySettings, { findings }: Survey): CertificatePlan {
+function keep(edition: string, settings: ProxySettings, { diagnostics }: PlanContext): CertificatePlan {
   if (settings.given && isKnown(settings.given) && edition !== `kept ${fingerprintOf(settings.given.cert)}`) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("network", "proxy", "certificate"),
       reason: `${secretName} holds another, which Weft did not put there and does not overwrite.`,
       remedy: "Delete the Secret, or leave this setting out.",
@@ -77,15 +77,15 @@ function issue(
   settings: ProxySettings,
   running: string | undefined,
   key: string | undefined,
-  survey: Survey,
+  context: PlanContext,
 ): CertificatePlan {
-  const { facts, findings } = survey;
+  const { facts, diagnostics } = context;
   const expiry = running?.split("issued until ")[1];
   const due = expiry === undefined || endsWithin(expiry, settings.renewDays);
   const until = due ? new Date(Date.now() + settings.validDays * dayMs).toISOString().replace(/\.\d+/, "") : expiry;
   if (due) {
     const verb = expiry === undefined ? "is issued" : `expires on ${expiry.slice(0, 10)}, and is renewed`;
-    findings.announce(`contiv: the auth proxy's certificate ${verb} for ${settings.validDays} days.`);
+    diagnostics.announce(`contiv: the auth proxy's certificate ${verb} for ${settings.validDays} days.`);
   }
   const controlPlanes = facts.nodes.filter(isControlPlane);
   const ipAddresses = controlPlanes.flatMap(({ addresses }) => addresses);
@@ -101,8 +101,8 @@ function issue(
   };
 }
 
-function warnOfNewKey({ findings }: Survey): void {
-  findings.warn(
+function warnOfNewKey({ diagnostics }: PlanContext): void {
+  diagnostics.warn(
     "The auth proxy gets a new key, and cannot read what it encrypted with the old one. Logins then fail until you " +
       "delete /auth_proxy/token_signing_key in etcd. Set its LDAP password again too.",
   );
@@ -119,34 +119,34 @@ function write(
   settings: ProxySettings,
   running: string | undefined,
   key: string | undefined,
-  survey: Survey,
+  context: PlanContext,
 ): CertificatePlan {
   const { given } = settings;
-  if (!given) return issue(settings, running, key, survey);
+  if (!given) return issue(settings, running, key, context);
   if (!isKnown(given)) return { source: "given", edition: "given, and not yet known", due: true, ...given };
-  if (key && !createPrivateKey(key).equals(createPrivateKey(given.key))) warnOfNewKey(survey);
-  warnOfExpiry(given, settings, survey);
+  if (key && !createPrivateKey(key).equals(createPrivateKey(given.key))) warnOfNewKey(context);
+  warnOfExpiry(given, settings, context);
   const edition = `given ${fingerprintOf(given.cert)}`;
   return { source: "given", edition, due: edition !== running, ...given };
 }
 
 /** Credentials that cannot read the Secret go by what netmaster was last given, and so come to the same plan. */
-export function planCertificate(settings: ProxySettings, survey: Survey): CertificatePlan {
-  const { facts, findings } = survey;
+export function planCertificate(settings: ProxySettings, context: PlanContext): CertificatePlan {
+  const { facts, diagnostics } = context;
   const { secret } = contivFacts(facts);
   const last = liveAgent(facts, places.netmaster.name)?.settings.certificate;
   if (secret === "forbidden") {
-    findings.skip(secretName, "these credentials may not read it");
-    return last?.startsWith("kept") ? keep(last, settings, survey) : write(settings, last, undefined, survey);
+    diagnostics.skip(secretName, "these credentials may not read it");
+    return last?.startsWith("kept") ? keep(last, settings, context) : write(settings, last, undefined, context);
   }
   if (secret === "absent") {
-    if (last !== undefined && !settings.given) warnOfNewKey(survey);
-    return write(settings, undefined, undefined, survey);
+    if (last !== undefined && !settings.given) warnOfNewKey(context);
+    return write(settings, undefined, undefined, context);
   }
 
   const found = pairIn(secret);
   if (!found) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("network", "proxy"),
       reason: `${secretName} has no tls.crt and tls.key that belong together.`,
       remedy: "Mend it, or delete it and Weft writes one.",
@@ -155,9 +155,9 @@ export function planCertificate(settings: ProxySettings, survey: Survey): Certif
   }
   const fingerprint = fingerprintOf(found.cert);
   if (secret.metadata?.annotations?.[annotations.certificate] === fingerprint) {
-    return write(settings, holds(found, settings) ? last : undefined, found.key, survey);
+    return write(settings, holds(found, settings) ? last : undefined, found.key, context);
   }
-  if (last !== `kept ${fingerprint}`) findings.announce(`contiv: ${secretName} is not from Weft, and is kept.`);
-  warnOfExpiry(found, settings, survey);
-  return keep(`kept ${fingerprint}`, settings, survey);
+  if (last !== `kept ${fingerprint}`) diagnostics.announce(`contiv: ${secretName} is not from Weft, and is kept.`);
+  warnOfExpiry(found, settings, context);
+  return keep(`kept ${fingerprint}`, settings, context);
 }

@@ -1,71 +1,72 @@
-import { agentOf, liveAgent } from "../../cluster/agents";
-import { placeOf } from "../../cluster/daemon-set";
-import { isControlPlane, namesOf } from "../../cluster/nodes";
+import { agentOf, liveAgent } from "../../cluster/state/agents";
+import { qualifiedName } from "../../cluster/state/daemon-set";
+import { isControlPlane, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { checkNoOtherNetwork } from "../checks/other-networks";
-import { stayingNodes, type Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
+import { checkNoOtherNetwork } from "../core/plan/other-networks";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
 import { answersIn } from "./inspect";
 import { places, pluginName, ports } from "./names";
 import { allOf, keyOf, type Networks } from "./networks";
 import type { ContivSettings } from "./settings";
 
-function warnOfAge(survey: Survey): void {
-  const { findings, etcd } = survey;
-  findings.warn(
+function warnOfAge(context: PlanContext): void {
+  const { diagnostics, etcd } = context;
+  diagnostics.warn(
     "Contiv is legacy: its last release is from 2018, upstream stopped in 2019, and it gets no security fixes. " +
       "It enforces no NetworkPolicy on any Kubernetes that Weft supports.",
   );
-  findings.warn(
+  diagnostics.warn(
     `Contiv is open to whoever reaches a control plane. netmaster asks for no login on port ${ports.netmaster}: let only the nodes in. ` +
       `The auth proxy on port ${ports.authProxy} has users admin and ops, with their names as passwords until you change them.`,
   );
-  if (etcd && !etcd.files) findings.warn("Contiv's data reaches etcd in clear text. Weft can use https endpoints too.");
-  const others = stayingNodes(survey).filter(
+  if (etcd && !etcd.files)
+    diagnostics.warn("Contiv's data reaches etcd in clear text. Weft can use https endpoints too.");
+  const others = stayingNodes(context).filter(
     ({ containerRuntime = "docker:" }) => !containerRuntime.startsWith("docker:"),
   );
   if (others.length > 0) {
-    findings.warn(
+    diagnostics.warn(
       `Contiv as released finds a pod's network only where Docker puts it, under /proc. These have another runtime: ${listOf(namesOf(others))}.`,
     );
   }
 }
 
-function checkSurroundings(survey: Survey): void {
-  const { facts, findings, etcd } = survey;
+function checkSurroundings(context: PlanContext): void {
+  const { facts, diagnostics, etcd } = context;
   const subject = { path: settingPath("network", "plugin"), value: pluginName };
-  checkNoOtherNetwork(pluginName, facts, findings, false);
-  const own = [places.netmaster, places.ovs, places.etcdProxy].map((metadata) => placeOf({ metadata }));
-  for (const other of facts.daemonSets.filter((each) => own.includes(placeOf(each)) && !agentOf(each))) {
-    findings.refuse({
+  checkNoOtherNetwork(pluginName, facts, diagnostics, false);
+  const own = [places.netmaster, places.ovs, places.etcdProxy].map((metadata) => qualifiedName({ metadata }));
+  for (const other of facts.daemonSets.filter((each) => own.includes(qualifiedName(each)) && !agentOf(each))) {
+    diagnostics.refuse({
       ...subject,
-      reason: `DaemonSet ${placeOf(other)} is there, and not from Weft.`,
+      reason: `DaemonSet ${qualifiedName(other)} is there, and not from Weft.`,
       remedy: "Delete it if it is a leftover. To leave Contiv to its owner, use `plugin: external`.",
     });
   }
   if (!facts.nodes.some(isControlPlane)) {
-    findings.refuse({
+    diagnostics.refuse({
       ...subject,
       reason: "netmaster runs on the control planes, and no Node is one.",
       remedy: "Label one with node-role.kubernetes.io/control-plane.",
     });
   }
   if (!etcd) {
-    findings.refuse({
+    diagnostics.refuse({
       ...subject,
       reason: "Contiv keeps its data in etcd, and nothing says where that is.",
       remedy: "Set weft:etcd.endpoints to an etcd that serves the v2 API: 3.5 or older, with --enable-v2.",
     });
   } else if (etcd.prefix !== undefined) {
     const path = settingPath("etcd", "prefix");
-    findings.refuse({ path, value: etcd.prefix, reason: "Contiv's is always /contiv.io.", remedy: "Leave it out." });
+    diagnostics.refuse({ path, value: etcd.prefix, reason: "Contiv's is always /contiv.io.", remedy: "Leave it out." });
   }
 }
 
-function checkVlans({ uplinks }: ContivSettings, networks: Networks, { findings }: Survey): void {
+function checkVlans({ uplinks }: ContivSettings, networks: Networks, { diagnostics }: PlanContext): void {
   const vlans = allOf(networks).filter(({ encap }) => encap === "vlan");
   if (vlans.length > 0 && !uplinks) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("network", "uplinks"),
       reason: `It is not set, and these are VLANs: ${listOf(vlans.map(keyOf))}.`,
       remedy: "Name the interface that carries them on every node.",
@@ -74,14 +75,18 @@ function checkVlans({ uplinks }: ContivSettings, networks: Networks, { findings 
   for (const network of vlans) {
     const first = vlans.find(({ pktTag }) => pktTag === network.pktTag);
     if (!first || first === network) continue;
-    findings.refuse({ path: network.path, reason: `${keyOf(first)} is the same VLAN.`, remedy: "Give each its own." });
+    diagnostics.refuse({
+      path: network.path,
+      reason: `${keyOf(first)} is the same VLAN.`,
+      remedy: "Give each its own.",
+    });
   }
 }
 
-function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { facts, findings }: Survey): void {
+function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { facts, diagnostics }: PlanContext): void {
   const subject = { path: settingPath("network", "forwardingMode"), value: mode };
   if (mode === "bridge" && vlan === undefined) {
-    findings.refuse({
+    diagnostics.refuse({
       ...subject,
       reason: "Contiv 1.2.1 bridges only VLANs, and does not start in this mode with VXLAN.",
       remedy: "Use routing. Or set `vlan` and `uplinks` beside it.",
@@ -89,7 +94,7 @@ function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { facts, find
   }
   const answers = answersIn(facts);
   if (answers && answers.mode !== mode && answers.networks.length > 0) {
-    findings.refuse({
+    diagnostics.refuse({
       ...subject,
       reason: `Contiv is in mode ${answers.mode}, and changes that only while it has no network. It has ${listOf(answers.networks.map(keyOf).sort())}.`,
       remedy: `Set it back to ${answers.mode}. Or, if the cluster can take an outage, stop every pod and remove those with \`netctl net rm\`.`,
@@ -97,18 +102,18 @@ function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { facts, find
   }
 }
 
-function warnOfOtherEtcd({ facts, etcd, findings }: Survey): void {
+function warnOfOtherEtcd({ facts, etcd, diagnostics }: PlanContext): void {
   const before = liveAgent(facts, places.etcdProxy.name)?.settings.etcdEndpoints?.split(" and ");
   if (!before || !etcd || etcd.endpoints.some((endpoint) => before.includes(endpoint))) return;
-  findings.warn(
+  diagnostics.warn(
     "All of weft:etcd.endpoints change. They must lead to the same etcd: Weft does not move Contiv's data.",
   );
 }
 
-export function checkContiv(settings: ContivSettings, networks: Networks, survey: Survey): void {
-  warnOfAge(survey);
-  checkSurroundings(survey);
-  checkMode(settings, survey);
-  checkVlans(settings, networks, survey);
-  warnOfOtherEtcd(survey);
+export function checkContiv(settings: ContivSettings, networks: Networks, context: PlanContext): void {
+  warnOfAge(context);
+  checkSurroundings(context);
+  checkMode(settings, context);
+  checkVlans(settings, networks, context);
+  warnOfOtherEtcd(context);
 }

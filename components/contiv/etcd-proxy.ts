@@ -2,11 +2,11 @@
 import { isAddress } from "../../cluster/cidr";
 import { endpointAt, splitEndpoint } from "../../cluster/endpoint";
 import { literal } from "../../cluster/scripts";
-import { datastoreSettings } from "../etcd/datastore";
-import { etcdFolders, pathInPod } from "../etcd/mounts";
-import type { Etcd } from "../etcd/plan";
-import { fieldEnv, nodeDaemonSet, plainEnv } from "../kube/objects";
-import type { Agent } from "../rollout/agent";
+import { datastoreSettings } from "../core/plan/datastore";
+import { etcdFolders, pathInPod } from "../core/kube/etcd-mounts";
+import type { Etcd } from "../core/plan/etcd";
+import { fieldEnv, nodeDaemonSet, plainEnv } from "../core/kube/objects";
+import type { Agent } from "../core/plan/agent";
 import { places, ports } from "./names";
 import { answersAt, readiness } from "./pods";
 

@@ -1,9 +1,9 @@
 import type { V1Pod, V1Secret } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
-import type { Facts } from "../../cluster/facts";
 import { Failure } from "../../cluster/failure";
-import { isReady } from "../../cluster/pod-trouble";
+import type { Facts } from "../../cluster/state/facts";
+import { isReady } from "../../cluster/state/placement";
 import { firstFound } from "../../cluster/waiting";
 import { places, ports } from "./names";
 

@@ -1,5 +1,5 @@
 // Contiv's objects, under upstream's names where it has them.
-import { inSystem } from "../kube/objects";
+import { inSystem } from "../core/kube/objects";
 
 export const places = {
   netmaster: inSystem("contiv-netmaster"),

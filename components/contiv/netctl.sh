@@ -3,7 +3,7 @@
 # Arguments are NAME=VALUE, and a list repeats its name: netctl (its path), netmaster (a URL), patience (seconds), mode,
 # and network, as 'TENANT NAME TYPE ENCAP TAG SUBNET GATEWAY'. With 'yields' after that, one that exists may have others.
 set -euo pipefail
-source ../remote/arguments.sh
+source ../core/ssh/arguments.sh
 netctl=$(values netctl) patience=$(values patience)
 mapfile -t netmasters < <(values netmaster)
 turn=0 answer='' refusal='' silences=()

@@ -2,15 +2,15 @@
 import { join } from "node:path";
 import { familyOf } from "../../cluster/cidr";
 import { endpointAt } from "../../cluster/endpoint";
-import { findConfigMap } from "../../cluster/facts";
-import { managedByWeft } from "../../cluster/marks";
-import { isControlPlane, namesOf } from "../../cluster/nodes";
+import { findConfigMap } from "../../cluster/state/facts";
+import { managedByWeft } from "../../cluster/names";
+import { isControlPlane, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { configMap, type ObjectOf, withMarks } from "../kube/objects";
-import { type Arguments, type HostScript, words } from "../remote/invocation";
-import type { Login } from "../remote/logins";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { configMap, type ObjectOf, withMetadata } from "../core/kube/objects";
+import { type Arguments, type HostScript, words } from "../core/ssh/invocation";
+import type { Login } from "../core/ssh/logins";
 import { answersIn, contivFacts } from "./inspect";
 import { netctlDir, places, ports } from "./names";
 import { allOf, keyOf, liveOf, type Network, type Networks } from "./networks";
@@ -63,7 +63,7 @@ function whatIsDue(
   mode: string,
   networks: Networks,
   record: ObjectOf<"ConfigMap">,
-  { facts, findings }: Survey,
+  { facts, diagnostics }: PlanContext,
 ): string[] {
   const answers = answersIn(facts);
   const named = (network: Network): string => `${keyOf(network)} (${network.subnet})`;
@@ -77,9 +77,9 @@ function whatIsDue(
     ];
   }
   if (contivFacts(facts).netmaster === "unready") {
-    findings.skip("Contiv's mode and networks", "no netmaster is Ready; each step of the run reads them first");
+    diagnostics.skip("Contiv's mode and networks", "no netmaster is Ready; each step of the run reads them first");
   } else {
-    findings.skip(
+    diagnostics.skip(
       "Contiv's mode and networks",
       `that takes the right to get pods/proxy, and port ${ports.netmaster} open to the API server`,
     );
@@ -89,29 +89,34 @@ function whatIsDue(
   return [`sets the forwarding mode ${mode}`, `creates whichever is absent of ${listOf(allOf(networks).map(named))}`];
 }
 
-function planWork(mode: string, networks: Networks, due: readonly string[], survey: Survey): NetctlWork | undefined {
-  const { facts, machines, findings, rollout } = survey;
+function planWork(
+  mode: string,
+  networks: Networks,
+  due: readonly string[],
+  context: PlanContext,
+): NetctlWork | undefined {
+  const { facts, machines, diagnostics, rollout } = context;
   const alive = facts.nodes.filter((node) => isControlPlane(node) && node.health !== "down");
   const hosts =
     machines?.hosts.filter(({ nodeName, state }) => state === "present" && namesOf(alive).includes(nodeName)) ?? [];
   if (hosts.length === 0) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("hosts"),
       reason: "Contiv's networks are made with netctl on a control plane, and none that is up is listed.",
       remedy: `List ${listOf(namesOf(alive)) || "one"} with \`roles: [control-plane]\`.`,
     });
     return undefined;
   }
-  findings.announce(`contiv: netctl ${due.join(", and ")}; over SSH on ${listOf(namesOf(hosts), ", or else ")}.`);
+  diagnostics.announce(`contiv: netctl ${due.join(", and ")}; over SSH on ${listOf(namesOf(hosts), ", or else ")}.`);
   const [first, ...others] = hosts.flatMap((host) => machines?.logins.to(host) ?? []);
   const addresses = alive.flatMap((node) => node.addresses.find((address) => familyOf(address) === 4) ?? []);
   const scripts = netctlScripts(mode, networks, { addresses, patience: rollout.nodeTimeout });
   return first && { logins: [first, ...others], scripts };
 }
 
-export function planNetctl(mode: string, networks: Networks, survey: Survey): NetctlPlan {
+export function planNetctl(mode: string, networks: Networks, context: PlanContext): NetctlPlan {
   const wanted = [mode, ...allOf(networks).map(wordFor).sort()].join("\n");
-  const record = withMarks(configMap(places.record, { wanted }), managedByWeft, {});
-  const due = whatIsDue(mode, networks, record, survey);
-  return { record, work: due.length > 0 ? planWork(mode, networks, due, survey) : undefined };
+  const record = withMetadata(configMap(places.record, { wanted }), managedByWeft, {});
+  const due = whatIsDue(mode, networks, record, context);
+  return { record, work: due.length > 0 ? planWork(mode, networks, due, context) : undefined };
 }

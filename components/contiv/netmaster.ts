@@ -1,7 +1,7 @@
 // netmaster and the auth proxy in front of it, on every control plane. One netmaster leads, and the others pass requests on.
 import type { V1Container } from "@kubernetes/client-node";
-import { fieldEnv, hostVolume, nodeDaemonSet, plainEnv, versionedConfigMap } from "../kube/objects";
-import type { Agent } from "../rollout/agent";
+import { fieldEnv, hostVolume, nodeDaemonSet, plainEnv, versionedConfigMap } from "../core/kube/objects";
+import type { Agent } from "../core/plan/agent";
 import { imageOf, netctlDir, places, ports, storeUrl } from "./names";
 import {
   answersAt,
@@ -10,7 +10,7 @@ import {
   type Installation,
   kubernetesConfig,
   readiness,
-  rights,
+  rbacObjects,
   settingsOf,
   startCommand,
 } from "./pods";
@@ -101,7 +101,7 @@ export function netmasterAgent(installation: Installation, certificate: string):
     settings: { ...settingsOf(installation), certificate },
     effects: () => ["no pod can start while the one that leads restarts"],
     daemonSet,
-    objects: { ...rights(place, rules), config },
+    objects: { ...rbacObjects(place, rules), config },
     hostFiles: [`${netctlDir}/netctl`],
   };
 }

@@ -1,8 +1,8 @@
 // netplugin, which programs Open vSwitch on every node and answers the CNI plugin there.
 import type { V1Container } from "@kubernetes/client-node";
-import { cniConfDir } from "../kube/cni";
-import { fieldEnv, hostVolume, nodeDaemonSet, plainEnv, versionedConfigMap, xtablesLock } from "../kube/objects";
-import type { Agent } from "../rollout/agent";
+import { cniConfDir } from "../core/kube/objects";
+import { fieldEnv, hostVolume, nodeDaemonSet, plainEnv, versionedConfigMap, xtablesLock } from "../core/kube/objects";
+import type { Agent } from "../core/plan/agent";
 import { imageOf, places, pluginName, ports, storeUrl } from "./names";
 import { ovsRun, ovsSockets } from "./ovs";
 import {
@@ -12,7 +12,7 @@ import {
   type Installation,
   kubernetesConfig,
   readiness,
-  rights,
+  rbacObjects,
   settingsOf,
   startCommand,
 } from "./pods";
@@ -114,10 +114,10 @@ export function netpluginAgent(
       ...(cniBinDir !== defaults.cniBinDir && { cniBinDir }),
     },
     daemonSet,
-    objects: { ...rights(place, rules), config },
+    objects: { ...rbacObjects(place, rules), config },
     hostFiles,
     ranges: [],
-    hostTraces: { paths: [...hostFiles, runDir, "/var/log/contivk8s.log"], routes: subnets, chains: ["CONTIV-"] },
+    hostArtifacts: { paths: [...hostFiles, runDir, "/var/log/contivk8s.log"], routes: subnets, chains: ["CONTIV-"] },
     transport: "Contiv needs UDP port 4789, and TCP ports 9001 to 9004 and 9999, open between all nodes",
   };
 }

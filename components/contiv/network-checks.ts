@@ -1,8 +1,8 @@
 // Networks that Contiv would turn down, or that would do harm.
-import { liveAgent } from "../../cluster/agents";
+import { liveAgent } from "../../cluster/state/agents";
 import { contains, isCidr, overlaps } from "../../cluster/cidr";
 import { count, listOf } from "../../cluster/wording";
-import { stayingNodes, type Survey } from "../checks/survey";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
 import { answersIn, type LiveNetwork } from "./inspect";
 import { pluginName } from "./names";
 import { allOf, capacityWith, inEffect, keyOf, liveOf, type Network, type Networks, wholeSubnet } from "./networks";
@@ -18,10 +18,10 @@ function describe({ nwType = "data", encap = "", pktTag, subnet = "", gateway = 
   return `${nwType}, ${encap}${encap === "vlan" ? ` ${pktTag ?? 0}` : ""}, subnet ${subnet}, gateway ${gateway}`;
 }
 
-function checkUnchanged(network: Network, { facts, findings }: Survey): void {
+function checkUnchanged(network: Network, { facts, diagnostics }: PlanContext): void {
   const live = liveOf(network, answersIn(facts));
   if (!live || describe(live) === describe(network) || (network.yields && live.nwType === network.nwType)) return;
-  findings.refuse({
+  diagnostics.refuse({
     path: network.path,
     reason:
       `Contiv has ${keyOf(network)} with other settings, and cannot change a network.\n` +
@@ -30,7 +30,7 @@ function checkUnchanged(network: Network, { facts, findings }: Survey): void {
   });
 }
 
-function machineClaims({ facts, machines }: Survey): Claim[] {
+function machineClaims({ facts, machines }: PlanContext): Claim[] {
   const all = [
     ...facts.nodes,
     ...(machines?.hosts ?? []).map(({ nodeName, address, nodeIp }) => ({
@@ -48,18 +48,18 @@ function clashesOf(subnet: string, claims: readonly Claim[]): string {
   return listOf([...new Set(clashes)]);
 }
 
-function requireClear(network: Network, claims: readonly Claim[], remedy: string, { findings }: Survey): void {
+function requireClear(network: Network, claims: readonly Claim[], remedy: string, { diagnostics }: PlanContext): void {
   const clashes = clashesOf(network.subnet, claims);
   const reason = `The subnet of ${keyOf(network)}, ${network.subnet}, overlaps ${clashes}.`;
-  if (clashes) findings.refuse({ path: network.path, reason, remedy });
+  if (clashes) diagnostics.refuse({ path: network.path, reason, remedy });
 }
 
 /**
  * Tenants may overlap each other. But a node routes to the networks of all of them, so none may hide what it must reach.
  * Of two that clash the later is blamed, and so the pod range, which cannot give way, comes first.
  */
-function checkOverlaps(networks: Networks, others: readonly Network[], survey: Survey): void {
-  const { facts, ranges, findings } = survey;
+function checkOverlaps(networks: Networks, others: readonly Network[], context: PlanContext): void {
+  const { facts, ranges, diagnostics } = context;
   const { pods } = networks;
   const answers = answersIn(facts);
   const listed = allOf(networks).map(keyOf);
@@ -68,15 +68,15 @@ function checkOverlaps(networks: Networks, others: readonly Network[], survey: S
     earlier
       .filter((each) => each.tenantName === tenantName || each.nwType === "infra")
       .map((each) => [`network ${keyOf(each)}`, wholeSubnet(each)]);
-  requireClear(pods, neighboursOf(pods), "Remove that with `netctl net rm`.", survey);
+  requireClear(pods, neighboursOf(pods), "Remove that with `netctl net rm`.", context);
   earlier.push(pods);
 
   // netmaster reports the usual one after every restart, so what it reports cannot condemn what is already there.
   const privateSubnet = answers?.privateSubnet ?? usualPrivateSubnet;
-  const machines = machineClaims(survey);
+  const machines = machineClaims(context);
   const hidden = isCidr(privateSubnet) && clashesOf(privateSubnet, [["the pod range", pods.subnet], ...machines]);
   if (hidden) {
-    findings.warn(`contiv: unless it has been moved, Contiv's private subnet ${privateSubnet} hides ${hidden}.`);
+    diagnostics.warn(`contiv: unless it has been moved, Contiv's private subnet ${privateSubnet} hides ${hidden}.`);
   }
 
   for (const network of others) {
@@ -87,18 +87,18 @@ function checkOverlaps(networks: Networks, others: readonly Network[], survey: S
       ...ranges.services.map((range): Claim => ["the Service range", range]),
       ...machines,
     ];
-    requireClear(network, claims, "Give it a range that nothing else uses.", survey);
+    requireClear(network, claims, "Give it a range that nothing else uses.", context);
     earlier.push(network);
   }
 }
 
-function checkInfra(networks: Networks, survey: Survey): void {
-  const { facts, findings, joining } = survey;
+function checkInfra(networks: Networks, context: PlanContext): void {
+  const { facts, diagnostics, joining } = context;
   const answers = answersIn(facts);
   const { subnet, path } = inEffect(networks.infra, answers);
-  const { nodes, nodesLeft } = capacityWith(networks, stayingNodes(survey).length + joining.length, answers);
+  const { nodes, nodesLeft } = capacityWith(networks, stayingNodes(context).length + joining.length, answers);
   if (nodesLeft < 0) {
-    findings.refuse({
+    diagnostics.refuse({
       path,
       reason: `${subnet} has room for ${count(nodes + nodesLeft, "node")}, and there are ${nodes}.`,
       remedy: liveOf(networks.infra, answers)
@@ -107,20 +107,22 @@ function checkInfra(networks: Networks, survey: Survey): void {
     });
   }
   if (!privateSpace.some((range) => contains(range, subnet))) {
-    findings.warn(`contiv: contivh1 has ${subnet}, which is public. The nodes cannot reach those addresses' owners.`);
+    diagnostics.warn(
+      `contiv: contivh1 has ${subnet}, which is public. The nodes cannot reach those addresses' owners.`,
+    );
   }
 }
 
-export function checkNetworks(networks: Networks, survey: Survey): void {
-  const { facts, findings } = survey;
+export function checkNetworks(networks: Networks, context: PlanContext): void {
+  const { facts, diagnostics } = context;
   const { infra, pods, further } = networks;
   const answers = answersIn(facts);
-  for (const network of further.filter((each) => [pods, infra].some((fixed) => keyOf(fixed) === keyOf(each)))) {
-    findings.refuse({ path: network.path, reason: "Weft makes that one itself.", remedy: "Leave it out." });
+  for (const network of further.filter((each) => [pods, infra].some((immutable) => keyOf(immutable) === keyOf(each)))) {
+    diagnostics.refuse({ path: network.path, reason: "Weft makes that one itself.", remedy: "Leave it out." });
   }
-  for (const network of allOf(networks)) checkUnchanged(network, survey);
+  for (const network of allOf(networks)) checkUnchanged(network, context);
   // Only netmaster can say which subnet an earlier run has kept.
   const knowsInfra = !infra.yields || answers !== undefined || !liveAgent(facts, pluginName);
-  checkOverlaps(networks, knowsInfra ? [inEffect(infra, answers), ...further] : further, survey);
-  if (knowsInfra) checkInfra(networks, survey);
+  checkOverlaps(networks, knowsInfra ? [inEffect(infra, answers), ...further] : further, context);
+  if (knowsInfra) checkInfra(networks, context);
 }

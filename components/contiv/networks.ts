@@ -1,8 +1,8 @@
 // The networks that the stack asks for.
 import { firstHostOf, isCidr, podAddressesPerBlock, prefixOf } from "../../cluster/cidr";
-import type { Capacity } from "../checks/capacity";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
+import type { Capacity } from "../core/plan/capacity";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
 import type { Answers, LiveNetwork } from "./inspect";
 import { type ContivSettings, defaults, fitsContiv } from "./settings";
 
@@ -49,11 +49,11 @@ function dataNetwork(
   };
 }
 
-function podRange({ ranges, findings }: Survey): string {
+function podRange({ ranges, diagnostics }: PlanContext): string {
   const cidrs = ranges.pods.map(({ cidr }) => cidr);
   const [first] = cidrs;
   if (first !== undefined && cidrs.length === 1 && fitsContiv(first)) return first;
-  findings.refuse({
+  diagnostics.refuse({
     path: settingPath("cluster", "podCidr"),
     reason: `Contiv needs one IPv4 pod range from /8 to /30, and the cluster shows ${cidrs.join(" and ") || "none"}.`,
     remedy: cidrs.length === 0 ? "Set it to the range that pods are to have." : "Choose another plugin.",
@@ -63,13 +63,13 @@ function podRange({ ranges, findings }: Survey): string {
 }
 
 /** The names `contivh1` and `default-net` are fixed in Contiv's code. */
-export function networksOf({ infraSubnet, vlan, tenants = [] }: ContivSettings, survey: Survey): Networks {
+export function networksOf({ infraSubnet, vlan, tenants = [] }: ContivSettings, context: PlanContext): Networks {
   const subnet = infraSubnet ?? defaults.infraSubnet;
   const infra = dataNetwork(["default", "contivh1"], settingPath("network", "infraSubnet"), { subnet });
   return {
     infra: { ...infra, nwType: "infra", yields: infraSubnet === undefined },
     pods: dataNetwork(["default", "default-net"], settingPath("cluster", "podCidr"), {
-      subnet: podRange(survey),
+      subnet: podRange(context),
       vlan,
     }),
     further: tenants.flatMap(({ name: tenant, networks }) =>

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { scriptCommand } from "../../cluster/scripts";
-import { hostVolume, nodeDaemonSet } from "../kube/objects";
-import type { Agent } from "../rollout/agent";
+import { hostVolume, nodeDaemonSet } from "../core/kube/objects";
+import type { Agent } from "../core/plan/agent";
 import { imageOf, places } from "./names";
 import { readiness } from "./pods";
 
@@ -57,6 +57,6 @@ export function ovsAgent(version: string): Agent {
       { automountServiceAccountToken: false, containers, volumes },
     ),
     objects: {},
-    hostTraces: { paths: [dataDir] },
+    hostArtifacts: { paths: [dataDir] },
   };
 }

@@ -1,20 +1,20 @@
 import { join } from "node:path";
-import { liveAgent } from "../../cluster/agents";
 import { familyOf } from "../../cluster/cidr";
-import { hostScript } from "../../cluster/jobs/job";
-import { isControlPlane, namesOf } from "../../cluster/nodes";
 import { reasonToSkip } from "../../cluster/rollout/policy";
-import type { FitnessCheck } from "../../cluster/steps/fitness";
+import { liveAgent } from "../../cluster/state/agents";
+import { hostScript } from "../../cluster/state/job";
+import { isControlPlane, namesOf } from "../../cluster/state/nodes";
+import type { Preflight } from "../../cluster/steps/preflight";
 import type { Readiness } from "../../cluster/steps/readiness";
-import { defaultImage } from "../api-endpoint/balancer";
-import { stayingNodes, type Survey } from "../checks/survey";
-import type { Etcd } from "../etcd/plan";
-import { fieldEnv } from "../kube/objects";
-import type { PluginOutline } from "../plugin-plan";
-import type { Agent } from "../rollout/agent";
-import { type AgentPlan, planAgent } from "../rollout/plan";
-import { policyFor, workTerms } from "../rollout/policy";
-import { settledSettings } from "../rollout/standing";
+import { fieldEnv } from "../core/kube/objects";
+import type { Agent } from "../core/plan/agent";
+import { stayingNodes, type PlanContext } from "../core/plan/context";
+import type { Etcd } from "../core/plan/etcd";
+import { haproxyImage } from "../core/plan/images";
+import { policyFor, jobOptions } from "../core/plan/policy";
+import { lastAppliedSettings } from "../core/rollout/live-state";
+import { type AgentPlan, planAgent } from "../core/rollout/plan";
+import type { PluginOutline } from "../core/rollout/plugin-plan";
 import { type CertificatePlan, planCertificate } from "./certificate";
 import { checkContiv } from "./checks";
 import { etcdProxyAgent } from "./etcd-proxy";
@@ -34,7 +34,7 @@ type Agents = Readonly<Record<"etcdProxy" | "ovs" | "netmaster" | "netplugin", A
 type Waits = Readonly<Record<"base" | "netmaster" | "netplugin", Readiness>>;
 
 export interface ContivPlan extends PluginOutline, Agents {
-  readonly check: FitnessCheck | undefined;
+  readonly check: Preflight | undefined;
   readonly certificate: CertificatePlan;
   readonly netctl: NetctlPlan;
   /** Unset if nothing is due that builds on them. */
@@ -43,8 +43,8 @@ export interface ContivPlan extends PluginOutline, Agents {
   readonly isNewMode: boolean;
 }
 
-function installationOf(settings: ContivSettings, { facts, ranges, apiEndpoint }: Survey): Installation {
-  const settled = settledSettings(facts, pluginName) ?? settledSettings(facts, places.netmaster.name);
+function installationOf(settings: ContivSettings, { facts, ranges, apiEndpoint }: PlanContext): Installation {
+  const settled = lastAppliedSettings(facts, pluginName) ?? lastAppliedSettings(facts, places.netmaster.name);
   return {
     version: settings.version ?? settled?.version ?? defaults.version,
     server: settled?.server ?? facts.discovery?.server ?? facts.server,
@@ -58,19 +58,22 @@ function planCheck(
   agents: Agents,
   { version, proxyImage }: { readonly version: string; readonly proxyImage: string },
   { endpoints, files }: Etcd,
-  survey: Survey,
-): FitnessCheck | undefined {
+  context: PlanContext,
+): Preflight | undefined {
   const isNew = ({ agent }: AgentPlan, key: string): boolean =>
-    liveAgent(survey.facts, agent.name)?.settings[key] !== agent.settings[key];
+    liveAgent(context.facts, agent.name)?.settings[key] !== agent.settings[key];
   const isMoved = Object.values(agents).some((each) => isNew(each, "registry") || isNew(each, "overrides"));
   const isDue = isMoved || isNew(agents.netplugin, "version") || isNew(agents.etcdProxy, "etcdEndpoints");
-  const policy = policyFor(survey);
-  const nodes = stayingNodes(survey).filter((node) => !reasonToSkip(node, policy));
+  const policy = policyFor(context);
+  const nodes = stayingNodes(context).filter((node) => !reasonToSkip(node, policy));
   if (nodes.length === 0 || !isDue) return undefined;
 
-  survey.findings.skip("that etcd serves the v2 API", "that takes a pod on a node; the run checks it before all else");
-  const place = (image: string, { agent }: AgentPlan): string => survey.images.place(image, agent.name);
-  const terms = workTerms(survey);
+  context.diagnostics.skip(
+    "that etcd serves the v2 API",
+    "that takes a pod on a node; the run checks it before all else",
+  );
+  const place = (image: string, { agent }: AgentPlan): string => context.images.place(image, agent.name);
+  const terms = jobOptions(context);
   const args = ["/run/openvswitch/db.sock", endpoints.join(" "), ...(files ? [files.ca, files.cert, files.key] : [])];
   const script = hostScript(terms.image, join(__dirname, "check-node.sh"), args);
   return {
@@ -86,8 +89,8 @@ function planCheck(
   };
 }
 
-function planWaits(forgetProbes: boolean, survey: Survey): Waits {
-  const { exclude, nodeTimeoutMs: timeoutMs } = policyFor(survey);
+function planWaits(forgetProbes: boolean, context: PlanContext): Waits {
+  const { exclude, nodeTimeoutMs: timeoutMs } = policyFor(context);
   return {
     base: { exclude, timeoutMs, needs: "all", agents: [places.etcdProxy.name, places.ovs.name] },
     netmaster: { exclude, timeoutMs, needs: "one", agents: [places.netmaster.name] },
@@ -95,26 +98,26 @@ function planWaits(forgetProbes: boolean, survey: Survey): Waits {
   };
 }
 
-export function planContiv(settings: ContivSettings, survey: Survey): ContivPlan {
-  const { facts } = survey;
+export function planContiv(settings: ContivSettings, context: PlanContext): ContivPlan {
+  const { facts } = context;
   const { forwardingMode } = settings;
   const answers = answersIn(facts);
-  const networks = networksOf(settings, survey);
-  checkContiv(settings, networks, survey);
-  checkNetworks(networks, survey);
+  const networks = networksOf(settings, context);
+  checkContiv(settings, networks, context);
+  checkNetworks(networks, context);
 
-  const installation = installationOf(settings, survey);
+  const installation = installationOf(settings, context);
   const { version } = installation;
-  const etcd = survey.etcd ?? { endpoints: [], prefix: undefined };
-  const certificate = planCertificate(settings.proxy, survey);
+  const etcd = context.etcd ?? { endpoints: [], prefix: undefined };
+  const certificate = planCertificate(settings.proxy, context);
   const subnets = allOf(networks).map((network) => inEffect(network, answers).subnet);
   const lastMode = liveAgent(facts, pluginName)?.settings.forwardingMode;
   const isNewMode = (lastMode ?? defaults.forwardingMode) !== forwardingMode;
   const lacksPodNetwork = answers !== undefined && !liveOf(networks.pods, answers);
   const hasNoPods = answers?.networks.every(({ nwType }) => nwType === "infra") ?? false;
   const plan = (agent: Agent, isIdle = hasNoPods): AgentPlan =>
-    planAgent({ ...agent, idleBecause: isIdle ? "Contiv has no pod network then" : undefined }, survey);
-  const proxyImage = settledSettings(facts, places.etcdProxy.name)?.image ?? defaultImage;
+    planAgent({ ...agent, idleBecause: isIdle ? "Contiv has no pod network then" : undefined }, context);
+  const proxyImage = lastAppliedSettings(facts, places.etcdProxy.name)?.image ?? haproxyImage;
   const agents: Agents = {
     etcdProxy: plan(etcdProxyAgent(etcd, proxyImage)),
     ovs: plan(ovsAgent(version)),
@@ -122,7 +125,7 @@ export function planContiv(settings: ContivSettings, survey: Survey): ContivPlan
     // Its turn comes only after Contiv has accepted the mode, which it does only while it has no network.
     netplugin: plan(netpluginAgent(installation, settings, subnets), hasNoPods || (isNewMode && !answers)),
   };
-  const netctl = planNetctl(forwardingMode, networks, survey);
+  const netctl = planNetctl(forwardingMode, networks, context);
   const starts = Object.values(agents).some(({ install }) => install);
   return {
     ...agents,
@@ -132,10 +135,10 @@ export function planContiv(settings: ContivSettings, survey: Survey): ContivPlan
     daemonSet: agents.netplugin.agent.daemonSet,
     capacity: (nodes) => capacityWith(networks, nodes, answers),
     probing: { afresh: lacksPodNetwork },
-    check: planCheck(agents, { version, proxyImage }, etcd, survey),
+    check: planCheck(agents, { version, proxyImage }, etcd, context),
     certificate,
     netctl,
-    waits: netctl.work || starts ? planWaits(lacksPodNetwork, survey) : undefined,
+    waits: netctl.work || starts ? planWaits(lacksPodNetwork, context) : undefined,
     isNewMode,
   };
 }

@@ -2,8 +2,14 @@
 import { join } from "node:path";
 import type { V1Container, V1PolicyRule, V1Probe } from "@kubernetes/client-node";
 import { literal, scriptCommand } from "../../cluster/scripts";
-import { clusterRole, clusterRoleBinding, type KubeObject, type Place, serviceAccount } from "../kube/objects";
-import type { Settings } from "../rollout/agent";
+import {
+  clusterRole,
+  clusterRoleBinding,
+  type KubeObject,
+  type NamespacedName,
+  serviceAccount,
+} from "../core/kube/objects";
+import type { Settings } from "../core/plan/agent";
 import { ports } from "./names";
 
 /** What netmaster and netplugin are told of the cluster. */
@@ -33,7 +39,7 @@ export function kubernetesConfig({ server, apiEndpoint, serviceCidr = "" }: Inst
   return { "contiv.json": JSON.stringify(config, null, 2) };
 }
 
-export function rights(place: Place, rules: V1PolicyRule[]): Record<string, KubeObject> {
+export function rbacObjects(place: NamespacedName, rules: V1PolicyRule[]): Record<string, KubeObject> {
   return {
     account: serviceAccount(place),
     role: clusterRole(place.name, rules),

@@ -1,9 +1,9 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { z } from "zod";
 import { familyOf, firstHostOf, isHostOf, prefixOf } from "../../cluster/cidr";
-import { type Credential, unknownCredential } from "../config/credentials";
-import { readIfPossible } from "../config/files";
-import { complain, named, section } from "../config/section";
+import { type Credential, unknownCredential } from "../core/config/credentials";
+import { readIfPossible } from "../core/config/credentials";
+import { complain, named, section } from "../core/config/section";
 import {
   absolutePath,
   address,
@@ -16,8 +16,8 @@ import {
   setting,
   text,
   version,
-} from "../config/values";
-import { defaultCniBinDir } from "../kube/cni";
+} from "../core/config/values";
+import { defaultCniBinDir } from "../core/kube/objects";
 
 export const defaults = {
   version: "1.2.1",

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { matching, setting } from "../config/values";
+import { matching, setting } from "../core/config/values";
 
 const place = matching(/^[a-z\d-]+\/[a-z\d.-]+$/, "a namespace and a name", "kube-system/cilium");
 
@@ -10,3 +10,4 @@ export const externalShape = {
 };
 
 export type ExternalSettings = z.output<z.ZodObject<typeof externalShape>>;
+

@@ -1,21 +1,21 @@
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { describeInterface } from "../config/interface";
-import { chosenEtcd, datastoreSettings, fixedDatastore } from "../etcd/datastore";
-import type { Agent, Settings } from "../rollout/agent";
-import { mtuEffects } from "../rollout/sentences";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { describeInterface } from "../core/config/interface";
+import { chosenEtcd, datastoreSettings, immutableDatastore } from "../core/plan/datastore";
+import type { Agent, Settings } from "../core/plan/agent";
+import { mtuEffects } from "../core/rollout/messages";
 import { type FlannelNetwork, transportOf, tunnelOf } from "./config-files";
 import { defaultPrefix, etcdUse } from "./etcd";
-import { annotationPrefix, bridgeSysctl, delegatePlugins, installedFiles, tracesOf, tunnelDevices } from "./host";
+import { annotationPrefix, bridgeSysctl, delegatePlugins, installedFiles, artifactsOf, tunnelDevices } from "./host";
 import { flannelDaemonSet, flannelObjects } from "./objects";
 import { defaults, type FlannelSettings } from "./settings";
 
 export const name = "flannel";
 
-export const fixed = {
+export const immutable = {
   podCidr: { path: settingPath("cluster", "podCidr"), because: "each node routes only to the range that it knows" },
   backend: { path: settingPath("network", "backend"), because: "flanneld ignores a node that has another back end" },
-  ...fixedDatastore,
+  ...immutableDatastore,
   etcdPrefix: { path: settingPath("etcd", "prefix"), because: "each node sees only the leases under its own prefix" },
   vni: { path: settingPath("network", "vni"), because: "a node drops packets that carry another VNI" },
   port: { path: settingPath("network", "port"), because: "each node sends to the port on which it listens itself" },
@@ -51,7 +51,7 @@ export function flannelAgent(network: FlannelNetwork): Agent {
     name,
     section: "network",
     settings: settingsOf(network),
-    fixed,
+    immutable,
     effects: (from) => mtuEffects(from, mtu),
     handover,
     tunnelDevices: tunnelDevices(network),
@@ -62,16 +62,16 @@ export function flannelAgent(network: FlannelNetwork): Agent {
       executables: delegatePlugins.map((plugin) => `${cniBinDir}/${plugin}`),
       modules: { br_netfilter: bridgeSysctl(network) },
     },
-    hostTraces: tracesOf(network),
+    hostArtifacts: artifactsOf(network),
     nodeAnnotations: [annotationPrefix],
     etcd: etcd && etcdUse(network, etcd),
     transport: transportOf(network),
   };
 }
 
-export function flannelNetwork(settings: FlannelSettings & { version: string }, survey: Survey): FlannelNetwork {
-  const { pods } = survey.ranges;
-  const etcd = chosenEtcd(settings.datastore, survey);
+export function flannelNetwork(settings: FlannelSettings & { version: string }, context: PlanContext): FlannelNetwork {
+  const { pods } = context.ranges;
+  const etcd = chosenEtcd(settings.datastore, context);
   const nodePrefixes = pods.map(({ nodePrefix }) => nodePrefix);
   return {
     ...settings,

@@ -1,27 +1,27 @@
-import { isLinux, namesOf, type NodeFacts } from "../../cluster/nodes";
+import { isLinux, namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
 import { type FlannelNetwork, rangeOf } from "./config-files";
 import { annotationPrefix } from "./host";
 
 const leastIpv6Mtu = 1280;
 
 /** Without etcd, flanneld takes each node's block from its Node, where kube-controller-manager puts it. */
-function checkBlocks({ etcd }: FlannelNetwork, { facts, ranges, findings }: Survey): void {
+function checkBlocks({ etcd }: FlannelNetwork, { facts, ranges, diagnostics }: PlanContext): void {
   const nodes = etcd ? [] : facts.nodes.filter(isLinux);
   const lacking = nodes.filter(({ podCidrs }) => podCidrs.length < Math.max(ranges.pods.length, 1));
   if (lacking.length === 0 && ranges.pods.length > 0) return;
   const path = settingPath("cluster", "podCidr");
   if (lacking.length === 0) {
-    findings.refuse({
+    diagnostics.refuse({
       path,
       reason: "The cluster does not show its pod range.",
       remedy: "Set it to kube-controller-manager's --cluster-cidr.",
     });
     return;
   }
-  findings.refuse({
+  diagnostics.refuse({
     path,
     reason: `Flannel needs a block of each pod range on every Node, and these lack one: ${listOf(namesOf(lacking))}.`,
     remedy:
@@ -29,11 +29,11 @@ function checkBlocks({ etcd }: FlannelNetwork, { facts, ranges, findings }: Surv
   });
 }
 
-function checkFamilies(network: FlannelNetwork, { findings }: Survey): void {
+function checkFamilies(network: FlannelNetwork, { diagnostics }: PlanContext): void {
   const { mtu, interface: choice } = network;
   const ipv6 = rangeOf(network, 6) !== undefined;
   if (ipv6 && mtu !== undefined && mtu < leastIpv6Mtu) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("network", "mtu"),
       value: mtu,
       reason: "IPv6 cannot run with it.",
@@ -41,7 +41,7 @@ function checkFamilies(network: FlannelNetwork, { findings }: Survey): void {
     });
   }
   if (typeof choice === "object" && choice.cidr && (ipv6 || choice.cidr.includes(":"))) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("network", "interface", "cidr"),
       value: choice.cidr,
       reason: "Flannel can choose an interface by range only where all is IPv4.",
@@ -50,11 +50,11 @@ function checkFamilies(network: FlannelNetwork, { findings }: Survey): void {
   }
 }
 
-function checkTunnel({ backend, vni, port }: FlannelNetwork, { findings }: Survey): void {
+function checkTunnel({ backend, vni, port }: FlannelNetwork, { diagnostics }: PlanContext): void {
   const unused = { vni: backend === "vxlan" ? undefined : vni, port: backend === "host-gw" ? port : undefined };
   for (const [key, value] of Object.entries(unused)) {
     if (value === undefined) continue;
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("network", key),
       value,
       reason: `The back end ${backend} has none.`,
@@ -64,13 +64,13 @@ function checkTunnel({ backend, vni, port }: FlannelNetwork, { findings }: Surve
 }
 
 /** A flanneld that keeps its leases in the Nodes says there how it is set up. One that uses etcd has other blocks. */
-function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, findings }: Survey): void {
+function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, diagnostics }: PlanContext): void {
   const agrees = ({ annotations }: NodeFacts): boolean =>
     annotations[`${annotationPrefix}backend-type`] === backend &&
     Number(/"VNI":(\d+)/.exec(annotations[`${annotationPrefix}backend-data`] ?? "")?.[1] ?? vni) === vni;
   const others = facts.nodes.filter((node) => isLinux(node) && node.health === "ready" && !agrees(node));
   if (others.length === 0) return;
-  findings.refuse({
+  diagnostics.refuse({
     path: settingPath("network", "handover"),
     reason: `What networks ${listOf(namesOf(others))} is no Flannel with this back end and VNI on the Kubernetes datastore. A handover would split the network.`,
     remedy: "Give the stack the running Flannel's settings. One that keeps its data in etcd needs `datastore: etcd`.",
@@ -78,9 +78,9 @@ function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, findings
 }
 
 /** @param takesOver Another flanneld networks the nodes now. */
-export function checkFlannel(network: FlannelNetwork, takesOver: boolean, survey: Survey): void {
-  if (takesOver && !network.etcd) checkOldFlannel(network, survey);
-  checkTunnel(network, survey);
-  checkBlocks(network, survey);
-  checkFamilies(network, survey);
+export function checkFlannel(network: FlannelNetwork, takesOver: boolean, context: PlanContext): void {
+  if (takesOver && !network.etcd) checkOldFlannel(network, context);
+  checkTunnel(network, context);
+  checkBlocks(network, context);
+  checkFamilies(network, context);
 }

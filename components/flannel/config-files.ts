@@ -1,5 +1,5 @@
 import { type Family, familyOf } from "../../cluster/cidr";
-import type { Etcd } from "../etcd/plan";
+import type { Etcd } from "../core/plan/etcd";
 import type { FlannelSettings } from "./settings";
 
 export interface FlannelEtcd extends Etcd {

@@ -1,8 +1,8 @@
 // Flannel with its leases in etcd.
 import { familyOf } from "../../cluster/cidr";
-import type { EtcdSeed } from "../../cluster/steps/etcd-data";
-import { pathInPod } from "../etcd/mounts";
-import type { EtcdUse } from "../rollout/agent";
+import type { EtcdSeed } from "../../cluster/nodes/etcd";
+import { pathInPod } from "../core/kube/etcd-mounts";
+import type { EtcdUse } from "../core/plan/agent";
 import { type FlannelEtcd, type FlannelNetwork, netConf } from "./config-files";
 
 export const defaultPrefix = "/coreos.com/network";

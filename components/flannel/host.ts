@@ -1,6 +1,6 @@
 // What Flannel needs on a node, and what it leaves there.
-import { cniConfDir } from "../kube/cni";
-import type { HostTraces } from "../rollout/agent";
+import { cniConfDir } from "../core/kube/objects";
+import type { HostArtifacts } from "../core/plan/agent";
 import { type FlannelNetwork, rangeOf, tunnelOf } from "./config-files";
 
 export const annotationPrefix = "flannel.alpha.coreos.com/";
@@ -24,7 +24,7 @@ export function tunnelDevices(network: FlannelNetwork): string[] {
   return [`flannel.${vni}`, `flannel-v6.${vni}`, "flannel-wg", "flannel-wg-v6"];
 }
 
-export function tracesOf(network: FlannelNetwork): HostTraces {
+export function artifactsOf(network: FlannelNetwork): HostArtifacts {
   return {
     paths: [...installedFiles(network), runDir, "/var/lib/cni/flannel", "/var/lib/cni/networks/cbr0"],
     links: ["cni0", ...tunnelDevices(network)],

@@ -1,11 +1,13 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import { type AgentArgs, AgentComponent } from "../rollout/component";
-import { declareAgent } from "../rollout/declare";
-import type { AgentPlan } from "../rollout/plan";
-import type { Planned } from "../target/open";
+import { definePlugin } from "../core/plugin";
+import { declareAgent } from "../core/resources/agent";
+import type { Planned } from "../core/resources/connect";
+import { type AgentArgs, AgentComponent } from "../core/resources/standalone";
+import type { AgentPlan } from "../core/rollout/plan";
+import { flannelReader } from "./adoption";
 import { inspectFlannel, planFlannel } from "./plan";
-import { flannelSchema, type FlannelSettings } from "./settings";
+import { flannelSchema, type FlannelSettings, flannelShape } from "./settings";
 
 export type FlannelArgs = AgentArgs<z.input<typeof flannelSchema>>;
 
@@ -16,3 +18,12 @@ export class Flannel extends AgentComponent<FlannelSettings> {
     super({ type: "weft:index:Flannel", declare: declareAgent, ...kind }, name, args, opts);
   }
 }
+
+export const flannel = definePlugin({
+  name: "flannel",
+  shape: flannelShape,
+  inspect: inspectFlannel,
+  plan: planFlannel,
+  Component: Flannel,
+  reader: flannelReader,
+});

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import type { V1Container, V1PolicyRule } from "@kubernetes/client-node";
 import { literal, scriptCommand } from "../../cluster/scripts";
 import { familyOf, ipv4Pattern } from "../../cluster/cidr";
-import { etcdFolders } from "../etcd/mounts";
-import { cniConfDir } from "../kube/cni";
+import { etcdFolders } from "../core/kube/etcd-mounts";
+import { cniConfDir } from "../core/kube/objects";
 import {
   apiAddress,
   clusterRole,
@@ -17,7 +17,7 @@ import {
   serviceAccount,
   versionedConfigMap,
   xtablesLock,
-} from "../kube/objects";
+} from "../core/kube/objects";
 import { cniConf, type FlannelNetwork, netConf } from "./config-files";
 import { etcdFlags } from "./etcd";
 import { bridgeSysctl, conflistFile, delegatePlugins, runDir, subnetFile } from "./host";

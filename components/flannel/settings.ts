@@ -1,10 +1,10 @@
 import { gte } from "semver";
 import type { z } from "zod";
-import { interfaceSchema } from "../config/interface";
-import { section } from "../config/section";
-import { absolutePath, choice, integer, Invalid, setting, version } from "../config/values";
-import { defaultCniBinDir } from "../kube/cni";
-import { handoverSchema } from "../rollout/handover-settings";
+import { interfaceSchema } from "../core/config/interface";
+import { section } from "../core/config/section";
+import { absolutePath, choice, integer, Invalid, setting, version } from "../core/config/values";
+import { defaultCniBinDir } from "../core/kube/objects";
+import { handoverSchema } from "../core/config/handover";
 
 export const defaults = { version: "v0.28.4", backend: "vxlan", cniBinDir: defaultCniBinDir } as const;
 

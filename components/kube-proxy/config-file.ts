@@ -1,4 +1,6 @@
-import { isMap } from "../config/section";
+import { type Diagnostics, settingPath } from "../core/config/diagnostics";
+import { isMap } from "../core/config/section";
+import { nearest } from "../core/config/values";
 
 /** Fields of a KubeProxyConfiguration. */
 export type ProxyConfig = Readonly<Record<string, unknown>>;
@@ -25,4 +27,41 @@ export function withTypedValues(config: ProxyConfig): ProxyConfig {
       : value;
   };
   return Object.fromEntries(Object.entries(config).map(([key, value]) => [key, typed(key, value)]));
+}
+
+/** The flags that still count beside a config file. kube-proxy ignores the others without a word. */
+export function worksBesideConfigFile(name: string): boolean {
+  return /^(v|vmodule|master|hostname-override|logging-format|log-[\w-]+)$/.test(name);
+}
+
+const syncing = "syncPeriod minSyncPeriod";
+
+/** KubeProxyConfiguration as of 1.34, to the depth that people write by hand. */
+const knownFields: Readonly<Record<string, string>> = {
+  "": `apiVersion kind featureGates clientConnection logging hostnameOverride bindAddress healthzBindAddress
+    metricsBindAddress bindAddressHardFail enableProfiling showHiddenMetricsForVersion iptables ipvs nftables winkernel
+    detectLocalMode detectLocal clusterCIDR nodePortAddresses oomScoreAdj conntrack configSyncPeriod portRange
+    windowsRunAsService`,
+  clientConnection: "kubeconfig acceptContentTypes contentType qps burst",
+  logging: "format flushFrequency verbosity vmodule options",
+  iptables: `${syncing} masqueradeBit masqueradeAll localhostNodePorts`,
+  ipvs: `${syncing} scheduler excludeCIDRs strictARP tcpTimeout tcpFinTimeout udpTimeout`,
+  nftables: `${syncing} masqueradeBit masqueradeAll`,
+  detectLocal: "bridgeInterface interfaceNamePrefix",
+  conntrack: "maxPerCore min tcpEstablishedTimeout tcpCloseWaitTimeout tcpBeLiberal udpTimeout udpStreamTimeout",
+};
+
+/** kube-proxy ignores a field that it does not know. Only a warning, since a newer one may have it. */
+export function warnOfUnknownFields(config: ProxyConfig, diagnostics: Diagnostics, parent: string[] = []): void {
+  const known = knownFields[parent.join(".")]?.split(/\s+/);
+  if (!known) return;
+  for (const [field, value] of Object.entries(config)) {
+    const guess = nearest(field, known);
+    if (!known.includes(field)) {
+      const path = settingPath("kubeProxy", "config", ...parent, field);
+      diagnostics.warn(
+        `${path} is not a field that Weft knows; it is passed on.${guess ? ` Did you mean ${guess}?` : ""}`,
+      );
+    } else if (isMap(value)) warnOfUnknownFields(value, diagnostics, [...parent, field]);
+  }
 }

@@ -1,9 +1,9 @@
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import { type AgentArgs, AgentComponent } from "../rollout/component";
-import { declareAgent } from "../rollout/declare";
-import type { AgentPlan } from "../rollout/plan";
-import type { Planned } from "../target/open";
+import { type AgentArgs, AgentComponent } from "../core/resources/standalone";
+import { declareAgent } from "../core/resources/agent";
+import type { AgentPlan } from "../core/rollout/plan";
+import type { Planned } from "../core/resources/connect";
 import { planKubeProxyAlone } from "./plan";
 import { inspectKubeProxy } from "./removal";
 import { kubeProxySchema, type KubeProxySettings } from "./settings";

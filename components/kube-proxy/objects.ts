@@ -1,5 +1,5 @@
-import { systemNamespace } from "../../cluster/marks";
-import type { Flags } from "../config/flags";
+import { systemNamespace } from "../../cluster/names";
+import type { Flags } from "../core/config/flags";
 import {
   clusterRoleBinding,
   fieldEnv,
@@ -9,10 +9,10 @@ import {
   serviceAccount,
   versionedConfigMap,
   xtablesLock,
-} from "../kube/objects";
-import { toYaml } from "../kube/yaml";
+} from "../core/kube/objects";
+import { toYaml } from "../core/kube/encoding";
 import { overlay, type ProxyConfig } from "./config-file";
-import { withFlags } from "../kube/flags";
+import { withFlags } from "../core/kube/containers";
 
 export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
 

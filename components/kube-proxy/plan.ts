@@ -1,27 +1,50 @@
-import { liveAgent } from "../../cluster/agents";
+import { parse } from "yaml";
 import { isLoopback, isSameEndpoint } from "../../cluster/endpoint";
-import type { Facts } from "../../cluster/facts";
+import { systemNamespace } from "../../cluster/names";
+import { liveAgent } from "../../cluster/state/agents";
+import { apiRouteOf } from "../../cluster/state/api-route";
+import { type Facts, findConfigMap } from "../../cluster/state/facts";
+import { isLinux, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { refuseUntriedBalancers } from "../api-endpoint/checks";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { networksAmong, peculiaritiesOf } from "../known-networks";
-import { stableJson } from "../kube/hashes";
-import type { Agent, Settings } from "../rollout/agent";
-import { type AgentPlan, planAgent } from "../rollout/plan";
-import { type Snapshot, storedSnapshot, takeSnapshot } from "../rollout/snapshot";
-import { settledSettings } from "../rollout/standing";
-import { type AdoptedProxy, type ProxyChoices, readAdopted } from "./adopted";
-import { worksBesideConfigFile } from "./flags";
-import { asAdopted, inheritedTemplate, type Template } from "./inherited";
-import { warnOfUnknownFields } from "./known-fields";
-import { kubeadmAddon } from "./kubeadm";
+import { settingPath } from "../core/config/diagnostics";
+import { stableJson } from "../core/kube/encoding";
+import type { Agent, Settings } from "../core/plan/agent";
+import type { PlanContext } from "../core/plan/context";
+import { networksAmong, quirksOf } from "../core/plan/known-networks";
+import { type Snapshot, storedSnapshot, takeSnapshot } from "../core/plan/snapshot";
+import { lastAppliedSettings } from "../core/rollout/live-state";
+import { type AgentPlan, planAgent } from "../core/rollout/plan";
+import {
+  type AdoptedProxy,
+  asAdopted,
+  inheritedTemplate,
+  type ProxyChoices,
+  readAdopted,
+  type Template,
+} from "./adoption";
+import { warnOfUnknownFields, worksBesideConfigFile } from "./config-file";
 import { effectsOf, lossesOf, modeChange, nodePortRange } from "./modes";
 import { kubeProxyDaemonSet, kubeProxyObjects } from "./objects";
 import { checkRemoval } from "./removal";
 import { kubeProxyIdentity, runningProxy, staticProxies } from "./running";
 import type { KubeProxySettings } from "./settings";
 import { checkSkew, knowsNftables, wantedImage } from "./versions";
+
+/** Whether `kubeadm upgrade` would still write a kube-proxy of its own, and can be told not to. */
+export function kubeadmAddon({ facts, diagnostics }: PlanContext): NonNullable<Agent["kubeadmAddon"]> {
+  const text = findConfigMap(facts.configMaps, systemNamespace, "kubeadm-config")?.data?.ClusterConfiguration;
+  const config = parse(text ?? "") as { apiVersion?: string; proxy?: { disabled?: boolean } | null } | null;
+  if (!config || config.proxy?.disabled) return "settled";
+  if (/\/v1beta[1-3]$/.test(config.apiVersion ?? "")) {
+    diagnostics.warn(
+      "This cluster's kubeadm is too old to be told to leave kube-proxy alone (it takes 1.31). " +
+        "`kubeadm upgrade` will undo Weft's settings and restart kube-proxy on every node; run `pulumi up` after it.",
+    );
+    return "settled";
+  }
+  diagnostics.announce("kubeadm: told to leave kube-proxy alone (proxy.disabled in ConfigMap kubeadm-config).");
+  return "enabled";
+}
 
 const repository = "registry.k8s.io/kube-proxy";
 
@@ -40,50 +63,50 @@ function adoptionOf(snapshot: Snapshot): Agent {
   return { ...kubeProxyIdentity, ...asAdopted(snapshot), settings: { mode, image } };
 }
 
-function ownTemplate(choices: ProxyChoices, server: string, { ranges }: Survey): Template {
+function ownTemplate(choices: ProxyChoices, server: string, { ranges }: PlanContext): Template {
   const proxy = { ...choices, server, podCidrs: ranges.pods.map(({ cidr }) => cidr) };
   return { daemonSet: kubeProxyDaemonSet(proxy), objects: kubeProxyObjects(proxy) };
 }
 
-function apiAddress(settled: Settings | undefined, { facts, findings }: Survey): string {
+function apiAddress(settled: Settings | undefined, { facts, diagnostics }: PlanContext): string {
   if (!settled?.server && !facts.discovery) {
-    findings.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${facts.server}.`);
+    diagnostics.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${facts.server}.`);
   }
   return settled?.server ?? facts.discovery?.server ?? facts.server;
 }
 
 /** The stack's endpoint, unless kube-proxy's own config already leads there. It is given by flag, which beats that. */
-function endpointInPlaceOf(server: string | undefined, { apiEndpoint }: Survey): string | undefined {
+function endpointInPlaceOf(server: string | undefined, { apiEndpoint }: PlanContext): string | undefined {
   return apiEndpoint && server && isSameEndpoint(apiEndpoint, server) ? undefined : apiEndpoint;
 }
 
 function checkChoices(
   { mode, image, config, flags }: ProxyChoices,
   adopted: AdoptedProxy | undefined,
-  survey: Survey,
+  context: PlanContext,
 ): void {
-  const { findings } = survey;
+  const { diagnostics } = context;
   // Someone who runs it on 1.29 or 1.30 has opened its feature gate.
   const hasNftablesGate = adopted?.mode === "nftables";
   const hasConfigFile = !adopted || adopted.file !== undefined;
-  checkSkew(image, survey);
-  warnOfUnknownFields(config, findings);
+  checkSkew(image, context);
+  warnOfUnknownFields(config, diagnostics);
   if (mode === "nftables" && !knowsNftables(image) && !hasNftablesGate) {
     const reason = `kube-proxy has this mode from 1.31.0, and the image is ${image}.`;
-    findings.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
+    diagnostics.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
   }
   const ignored = Object.keys(flags).filter((name) => hasConfigFile && !worksBesideConfigFile(name));
   if (ignored.length > 0) {
-    findings.warn(
+    diagnostics.warn(
       `Beside its config file kube-proxy ignores ${listOf(ignored.map((name) => `--${name}`))}. Use weft:kubeProxy.config.`,
     );
   }
 }
 
-function refuseSecondProxy({ facts, findings }: Survey): void {
+function refuseSecondProxy({ facts, diagnostics }: PlanContext): void {
   const nodes = staticProxies(facts).map(({ spec }) => spec?.nodeName ?? "");
   if (nodes.length === 0) return;
-  findings.refuse({
+  diagnostics.refuse({
     path: settingPath("kubeProxy"),
     reason: `kube-proxy already runs as a static pod on ${listOf(nodes)}.`,
     remedy:
@@ -91,32 +114,34 @@ function refuseSecondProxy({ facts, findings }: Survey): void {
   });
 }
 
-export function planKubeProxy(settings: KubeProxySettings, survey: Survey): AgentPlan {
-  const { facts } = survey;
+export function planKubeProxy(settings: KubeProxySettings, context: PlanContext): AgentPlan {
+  const { facts } = context;
   const snapshot = snapshotOf(facts);
   const adopted = snapshot && readAdopted(snapshot);
   const isForeign = runningProxy(facts) !== undefined && !liveAgent(facts, kubeProxyIdentity.name);
   // What an earlier run chose stays, so that upgrading the control plane restarts nothing.
-  const settled = isForeign ? undefined : settledSettings(facts, kubeProxyIdentity.name);
-  const earlierImage = settled?.image ?? adopted?.image ?? `${repository}:v${survey.version}`;
+  const settled = isForeign ? undefined : lastAppliedSettings(facts, kubeProxyIdentity.name);
+  const earlierImage = settled?.image ?? adopted?.image ?? `${repository}:v${context.version}`;
   const removed = settings.mode === "none";
-  const server = snapshot ? undefined : apiAddress(settled, survey);
-  const apiEndpoint = endpointInPlaceOf(server ?? adopted?.server, survey);
+  const server = snapshot ? undefined : apiAddress(settled, context);
+  const apiEndpoint = endpointInPlaceOf(server ?? adopted?.server, context);
   const choices = {
     mode: (removed ? undefined : settings.mode) ?? settled?.mode ?? adopted?.mode ?? "iptables",
     image: wantedImage(settings, earlierImage),
     config: settings.config ?? {},
     flags: { ...settings.extraArgs, ...(apiEndpoint && { master: `https://${apiEndpoint}` }) },
   };
-  if (!removed) checkChoices(choices, adopted, survey);
-  if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(survey);
+  if (!removed) checkChoices(choices, adopted, context);
+  if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(context);
 
-  const template = snapshot ? inheritedTemplate(snapshot, choices, survey) : ownTemplate(choices, server ?? "", survey);
+  const template = snapshot
+    ? inheritedTemplate(snapshot, choices, context)
+    : ownTemplate(choices, server ?? "", context);
   const change = {
     ...choices,
     mode: settings.mode ?? choices.mode,
     earlierImage,
-    busybox: survey.rollout.probe.image,
+    busybox: context.rollout.probe.image,
     nodePorts: nodePortRange(facts),
   };
   const agent: Agent = {
@@ -136,22 +161,36 @@ export function planKubeProxy(settings: KubeProxySettings, survey: Survey): Agen
     modeChange: modeChange(change),
     effects: (from) => effectsOf(change, from),
     losses: (from) => lossesOf(change, from, facts.nodes),
-    kubeadmAddon: kubeadmAddon(survey),
-    hostTraces: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
+    kubeadmAddon: kubeadmAddon(context),
+    hostArtifacts: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
   };
-  const plan = planAgent(agent, survey, isForeign && snapshot ? adoptionOf(snapshot) : undefined);
-  if (plan.waves.some(Boolean) && peculiaritiesOf(facts.daemonSets).pinsClients) {
-    survey.findings.skip("kube-proxy's rules", "this network serves pods' Services by itself, and so the probe's too");
+  const plan = planAgent(agent, context, isForeign && snapshot ? adoptionOf(snapshot) : undefined);
+  if (plan.waves.some(Boolean) && quirksOf(facts.daemonSets).pinsClients) {
+    context.diagnostics.skip(
+      "kube-proxy's rules",
+      "this network serves pods' Services by itself, and so the probe's too",
+    );
   }
   return plan;
 }
 
+function refuseUntriedBalancers({ facts, diagnostics }: PlanContext): void {
+  const untried = facts.nodes.filter((node) => isLinux(node) && node.health !== "down" && !apiRouteOf(node));
+  if (untried.length === 0) return;
+  diagnostics.refuse({
+    path: settingPath("cluster", "apiEndpoint"),
+    value: "local",
+    reason: `No balancer has answered yet on ${listOf(namesOf(untried))}.`,
+    remedy: "Use ClusterNetwork. Or give this setting to NodeJoin first, and to KubeProxy in a later run.",
+  });
+}
+
 /** `ClusterNetwork` starts the balancers in the same run. Alone, kube-proxy moves only to balancers that have answered. */
-export function planKubeProxyAlone(settings: KubeProxySettings, survey: Survey): AgentPlan {
-  const plan = planKubeProxy(settings, survey);
+export function planKubeProxyAlone(settings: KubeProxySettings, context: PlanContext): AgentPlan {
+  const plan = planKubeProxy(settings, context);
   const { apiEndpoint } = plan.agent.settings;
-  const isNew = apiEndpoint !== liveAgent(survey.facts, plan.agent.name)?.settings.apiEndpoint;
-  if (apiEndpoint && isNew && isLoopback(apiEndpoint)) refuseUntriedBalancers(survey);
-  checkRemoval(settings, plan, networksAmong(survey.facts.daemonSets)[0], survey);
+  const isNew = apiEndpoint !== liveAgent(context.facts, plan.agent.name)?.settings.apiEndpoint;
+  if (apiEndpoint && isNew && isLoopback(apiEndpoint)) refuseUntriedBalancers(context);
+  checkRemoval(settings, plan, networksAmong(context.facts.daemonSets)[0], context);
   return plan;
 }

@@ -1,10 +1,10 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import type { Api } from "../../cluster/api/client";
-import type { Facts } from "../../cluster/facts";
-import { inspectConfigMaps, pathToApi } from "../checks/direct-api";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { type AgentPlan, isDue } from "../rollout/plan";
+import type { Facts } from "../../cluster/state/facts";
+import { inspectConfigMaps, pathToApi } from "../core/plan/direct-api";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { type AgentPlan, isDue } from "../core/rollout/plan";
 import type { KubeProxySettings } from "./settings";
 
 export async function inspectKubeProxy(
@@ -20,29 +20,29 @@ export function checkRemoval(
   { mode, pluginReachesApi }: KubeProxySettings,
   plan: AgentPlan,
   network: V1DaemonSet | undefined,
-  survey: Survey,
+  context: PlanContext,
 ): void {
-  const { findings } = survey;
+  const { diagnostics } = context;
   if (mode !== "none") return;
   const vouching = settingPath("kubeProxy", "pluginReachesApi");
   const path = network
-    ? pathToApi(network, survey)
+    ? pathToApi(network, context)
     : {
         reason: "Weft finds no DaemonSet of a network plugin, and so cannot tell how that reaches the API.",
         remedy: `Install it first, or name it in ${settingPath("network", "daemonSet")}.`,
       };
   if ("way" in path) {
-    if (isDue(plan)) findings.announce(`kube-proxy: the network plugin ${path.way}.`);
+    if (isDue(plan)) diagnostics.announce(`kube-proxy: the network plugin ${path.way}.`);
   } else if (pluginReachesApi) {
-    if (isDue(plan)) findings.skip("that the network plugin starts without kube-proxy", `${vouching} says so`);
+    if (isDue(plan)) diagnostics.skip("that the network plugin starts without kube-proxy", `${vouching} says so`);
   } else if (isDue(plan)) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("kubeProxy", "mode"),
       value: mode,
       reason: `${path.reason} Without kube-proxy a node's network would work only until its next reboot.`,
       remedy: `${path.remedy}\nIf the plugin has another way to the API, set ${vouching}: true.`,
     });
   } else if (network) {
-    findings.warn(`${path.reason} There is no kube-proxy, so it may not start after a reboot. ${path.remedy}`);
+    diagnostics.warn(`${path.reason} There is no kube-proxy, so it may not start after a reboot. ${path.remedy}`);
   }
 }

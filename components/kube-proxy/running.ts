@@ -1,10 +1,13 @@
 // The kube-proxy that the cluster has now, whoever manages it.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import { liveAgent } from "../../cluster/agents";
-import type { Facts } from "../../cluster/facts";
-import type { Survey } from "../checks/survey";
-import { takeSnapshot } from "../rollout/snapshot";
-import { readAdopted } from "./adopted";
+import type { Json } from "../../cluster/json";
+import { agentOf, liveAgent } from "../../cluster/state/agents";
+import type { Facts } from "../../cluster/state/facts";
+import { parseReference } from "../core/config/image-reference";
+import type { PlanContext } from "../core/plan/context";
+import { takeSnapshot } from "../core/plan/snapshot";
+import { readAdopted } from "./adoption";
+import { modes } from "./modes";
 import { kubeProxyPlace } from "./objects";
 
 export const kubeProxyIdentity = { name: "kube-proxy", section: "kubeProxy" };
@@ -29,7 +32,31 @@ export function staticProxies({ staticPods }: Facts): V1Pod[] {
 }
 
 /** For a stack that leaves kube-proxy alone. Only a warning, because one that systemd runs cannot be seen. */
-export function warnIfNoProxy({ facts, findings }: Survey): void {
+export function warnIfNoProxy({ facts, diagnostics }: PlanContext): void {
   if (runningProxy(facts) ?? staticProxies(facts)[0]) return;
-  findings.warn("The cluster shows no kube-proxy, and Services need one. With `weft:kubeProxy: {}` Weft installs it.");
+  diagnostics.warn(
+    "The cluster shows no kube-proxy, and Services need one. With `weft:kubeProxy: {}` Weft installs it.",
+  );
+}
+
+export interface ProxyDescription {
+  readonly settings: Json;
+  /** Where it reaches the API, if that can be told. */
+  readonly server: string | undefined;
+  /** Where an earlier stack has told it to. */
+  readonly apiEndpoint: string | undefined;
+}
+
+export function describeKubeProxy(daemonSet: V1DaemonSet, facts: Facts): ProxyDescription {
+  const found = readAdopted(takeSnapshot(daemonSet, facts));
+  const { image = found.image, config, extraArgs, apiEndpoint } = agentOf(daemonSet)?.settings ?? {};
+  const { tag = "" } = parseReference(image);
+  const decoded = (json: string | undefined): unknown => json && JSON.parse(json);
+  const settings = {
+    mode: modes.find((mode) => mode === found.mode),
+    ...(/^v\d+\.\d+\.\d+$/.test(tag) ? { version: tag } : { image }),
+    config: decoded(config),
+    extraArgs: decoded(extraArgs),
+  };
+  return { settings, server: found.server, apiEndpoint };
 }

@@ -1,8 +1,8 @@
 import type { z } from "zod";
-import { type Flags, flags, type FlagsArgs } from "../config/flags";
-import { complain, isMap, section } from "../config/section";
-import { choice, image, Invalid, setting, version, yesOrNo } from "../config/values";
-import { handoverSchema } from "../rollout/handover-settings";
+import { type Flags, flags, type FlagsArgs } from "../core/config/flags";
+import { complain, isMap, section } from "../core/config/section";
+import { choice, image, Invalid, setting, version, yesOrNo } from "../core/config/values";
+import { handoverSchema } from "../core/config/handover";
 import { type ProxyConfig, withTypedValues } from "./config-file";
 import { modes } from "./modes";
 

@@ -1,9 +1,9 @@
 import { coerce, type SemVer } from "semver";
-import { isLinux, namesOf } from "../../cluster/nodes";
+import { isLinux, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import type { Survey } from "../checks/survey";
-import { settingPath } from "../config/findings";
-import { parseReference } from "../images/reference";
+import type { PlanContext } from "../core/plan/context";
+import { settingPath } from "../core/config/diagnostics";
+import { parseReference } from "../core/config/image-reference";
 import type { KubeProxySettings } from "./settings";
 
 function versionOf(image: string): SemVer | undefined {
@@ -24,16 +24,16 @@ export function knowsNftables(image: string): boolean {
 }
 
 /** Kubernetes' version skew policy, in minor versions. */
-export function checkSkew(image: string, { version, facts, findings }: Survey): void {
+export function checkSkew(image: string, { version, facts, diagnostics }: PlanContext): void {
   const proxy = versionOf(image);
   const server = coerce(version);
   if (!proxy || !server) {
-    findings.skip("kube-proxy's version against the cluster's", `the tag of ${image} is no version`);
+    diagnostics.skip("kube-proxy's version against the cluster's", `the tag of ${image} is no version`);
     return;
   }
   const allowed = proxy.minor >= 25 ? 3 : 2;
   const refuse = (reason: string, remedy: string): void =>
-    findings.refuse({ path: settingPath("kubeProxy", "version"), value: `v${proxy.version}`, reason, remedy });
+    diagnostics.refuse({ path: settingPath("kubeProxy", "version"), value: `v${proxy.version}`, reason, remedy });
   const matching = `Set it to v${version}.`;
   const distant = facts.nodes.filter(
     (node) => isLinux(node) && Math.abs((coerce(node.kubeletVersion) ?? proxy).minor - proxy.minor) > allowed,
@@ -52,7 +52,7 @@ export function checkSkew(image: string, { version, facts, findings }: Survey): 
       "Upgrade those kubelets first.",
     );
   } else if (proxy.compare(server) < 0) {
-    findings.warn(
+    diagnostics.warn(
       `kube-proxy v${proxy.version} is behind the control plane. To follow it, set weft:kubeProxy.version to v${version}.`,
     );
   }

@@ -1,9 +1,9 @@
 // The order in which hosts leave and rejoin. Each batch is drained, reset, joined and probed before the next begins.
-import { isUnverified } from "../../cluster/nodes";
+import { isUnverified } from "../../cluster/state/nodes";
 import { type Amount, batchSize } from "../../cluster/rollout/policy";
 import { inBatches } from "../../cluster/waiting";
-import { type Host, isWorker } from "../config/hosts";
-import { addressesOf, leavingHosts, nodeNamesOf, type Roster } from "./roster";
+import { type Host, isWorker } from "../core/config/hosts";
+import { addressesOf, leavingHosts, nodeNamesOf, type HostInventory } from "./inventory";
 
 export interface Batch {
   readonly leaving: readonly Host[];
@@ -14,13 +14,13 @@ export interface Batch {
   readonly awaited: readonly string[];
 }
 
-function isAdmitted({ nodes }: Roster, { nodeName }: Host): boolean {
+function isAdmitted({ nodes }: HostInventory, { nodeName }: Host): boolean {
   const node = nodes.get(nodeName);
   return node !== undefined && !isUnverified(node);
 }
 
 /** Nodes that are down go first. A dead one is out of service already, and takes no place in its batch. */
-function inTurn(hosts: readonly Host[], size: number, { nodes }: Roster): Host[][] {
+function inTurn(hosts: readonly Host[], size: number, { nodes }: HostInventory): Host[][] {
   const isUp = ({ nodeName }: Host): number => Number(nodes.get(nodeName)?.health !== "down");
   const dead = hosts.filter(({ state }) => state === "dead");
   const living = hosts.filter(({ state }) => state !== "dead").sort((a, b) => isUp(a) - isUp(b));
@@ -32,28 +32,28 @@ function inTurn(hosts: readonly Host[], size: number, { nodes }: Roster): Host[]
  * First go the hosts that need not wait: those that take no workloads, and those that are to leave regardless. Then come
  * the joins that have failed before, and last the admitted nodes.
  */
-export function batchesOf(roster: Roster, maxUnavailable: Amount): Batch[] {
-  const { nodes, rejoined, restored } = roster;
+export function batchesOf(inventory: HostInventory, maxUnavailable: Amount): Batch[] {
+  const { nodes, rejoined, restored } = inventory;
   const size = batchSize({ maxUnavailable }, nodes.size);
-  const leaving = leavingHosts(roster);
-  const waiting = roster.late.filter((host) => !rejoined.includes(host));
+  const leaving = leavingHosts(inventory);
+  const waiting = inventory.late.filter((host) => !rejoined.includes(host));
   const wanted = new Set(waiting.flatMap(addressesOf));
   const isInTheWay = ({ state, nodeName }: Host): boolean =>
     state === "dead" && (nodes.get(nodeName)?.addresses.some((address) => wanted.has(address)) ?? false);
-  const idle = leaving.filter((host) => !isAdmitted(roster, host) || restored.includes(host) || isInTheWay(host));
+  const idle = leaving.filter((host) => !isAdmitted(inventory, host) || restored.includes(host) || isInTheWay(host));
   const serving = leaving.filter((host) => !idle.includes(host));
   const [regardless, patient] = [true, false].map((wish) =>
     inTurn(
       serving.filter(({ leaveRegardless = false }) => leaveRegardless === wish),
       size,
-      roster,
+      inventory,
     ),
   ) as [Host[][], Host[][]];
   const [first = [], ...later] = regardless;
   const early = idle.length + waiting.length + first.length > 0 ? [[...idle, ...first], ...later] : [];
 
-  const unadmitted = roster.hosts.filter(
-    (host) => host.state === "present" && isWorker(host) && !isAdmitted(roster, host),
+  const unadmitted = inventory.hosts.filter(
+    (host) => host.state === "present" && isWorker(host) && !isAdmitted(inventory, host),
   );
   const joinedSoFar: Host[] = [];
   return [...early, ...patient].map((hosts, index) => {

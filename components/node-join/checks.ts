@@ -1,17 +1,24 @@
 // Hosts that may not be the machines that the stack takes them for.
-import { hostRecordsName } from "../../cluster/host-records";
-import { annotations, systemNamespace } from "../../cluster/marks";
-import { isControlPlane, namesOf, type NodeFacts } from "../../cluster/nodes";
+import { hostRecordsName } from "../../cluster/state/host-records";
+import { annotations, systemNamespace } from "../../cluster/names";
+import { isControlPlane, namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { checkCapacity } from "../checks/capacity";
-import { checkClearOf } from "../checks/ranges";
-import { checkNodeCount } from "../checks/size";
-import type { Survey } from "../checks/survey";
+import { checkCapacity } from "../core/plan/capacity";
+import { checkClearOf } from "../core/plan/ranges";
+import { checkNodeCount } from "../core/plan/size";
+import type { PlanContext } from "../core/plan/context";
 import { canonicalCidr, contains, familyOf, isAddress } from "../../cluster/cidr";
-import { type Findings, settingPath } from "../config/findings";
-import { type Host, isWorker } from "../config/hosts";
+import { type Diagnostics, settingPath } from "../core/config/diagnostics";
+import { type Host, isWorker } from "../core/config/hosts";
 import type { Batch } from "./batches";
-import { addressesOf, earlierRejoins, leavingHosts, nodeNamesOf, type Roster, wasJoinedByWeft } from "./roster";
+import {
+  addressesOf,
+  earlierRejoins,
+  leavingHosts,
+  nodeNamesOf,
+  type HostInventory,
+  wasJoinedByWeft,
+} from "./inventory";
 
 type NodesByAddress = ReadonlyMap<string, string>;
 
@@ -25,27 +32,33 @@ function isAnotherMachine(host: Host, node: NodeFacts, nodeAt: NodesByAddress): 
   return nodeAt.has(address) || node.addresses.some((each) => contains(network, each));
 }
 
-function checkNameIsOwn(host: Host, node: NodeFacts, roster: Roster, nodeAt: NodesByAddress, findings: Findings): void {
-  const isReplaced = node.health === "down" && roster.rejoined.includes(host);
+function checkNameIsOwn(
+  host: Host,
+  node: NodeFacts,
+  inventory: HostInventory,
+  nodeAt: NodesByAddress,
+  diagnostics: Diagnostics,
+): void {
+  const isReplaced = node.health === "down" && inventory.rejoined.includes(host);
   if (host.state === "dead" || isReplaced || !isAnotherMachine(host, node, nodeAt)) return;
-  findings.refuse({
+  diagnostics.refuse({
     path: settingPath("hosts", host.key),
     reason: `Another machine holds the name ${node.name}: its Node is at ${listOf(node.addresses)}, and this host at ${listOf(host.nodeIp.length > 0 ? host.nodeIp : [host.address])}.`,
     remedy: `Give it a free nodeName. If it is that machine, give it "nodeIp: ${node.addresses[0] ?? ""}". If it replaces that machine, shut that down and give it a new \`rejoin\` value.`,
   });
 }
 
-function checkMayLeave(host: Host, node: NodeFacts | undefined, findings: Findings): void {
+function checkMayLeave(host: Host, node: NodeFacts | undefined, diagnostics: Diagnostics): void {
   const [key, value] = host.state === "present" ? ["rejoin", host.rejoin] : ["state", host.state];
   const subject = { path: settingPath("hosts", host.key, key), value };
   if (!isWorker(host) || (node && isControlPlane(node))) {
-    findings.refuse({
+    diagnostics.refuse({
       ...subject,
       reason: "Weft resets and removes only workers.",
       remedy: "Leave it out, and use kubeadm.",
     });
   } else if (host.state === "dead" && node && node.health !== "down") {
-    findings.refuse({
+    diagnostics.refuse({
       ...subject,
       reason: `The kubelet of ${node.name} is alive, and its pods would be cut off without a drain.`,
       remedy: "Use `removed`. If it has only just died, wait a minute for the cluster to notice.",
@@ -54,16 +67,20 @@ function checkMayLeave(host: Host, node: NodeFacts | undefined, findings: Findin
 }
 
 /** Any word may have been meant as "no", and a missing record does not show that a value is new. */
-function checkRejoinIsMeant({ key, nodeName, rejoin = "" }: Host, roster: Roster, findings: Findings): void {
+function checkRejoinIsMeant(
+  { key, nodeName, rejoin = "" }: Host,
+  inventory: HostInventory,
+  diagnostics: Diagnostics,
+): void {
   const subject = { path: settingPath("hosts", key, "rejoin"), value: rejoin };
   if (!/^(?!-).*[1-9]/.test(rejoin)) {
-    findings.refuse({
+    diagnostics.refuse({
       ...subject,
       reason: "A new value resets the host, and this one may not have been meant so.",
       remedy: "To reset it, give a number from 1 or a date, such as 2 or new-disk-2027-01-04. Otherwise leave it out.",
     });
-  } else if (wasJoinedByWeft(roster, nodeName) && !earlierRejoins(roster, nodeName)) {
-    findings.refuse({
+  } else if (wasJoinedByWeft(inventory, nodeName) && !earlierRejoins(inventory, nodeName)) {
+    diagnostics.refuse({
       ...subject,
       reason: `Weft joined ${nodeName}, and ConfigMap ${systemNamespace}/${hostRecordsName} has lost its record. It may have had this value.`,
       remedy: `If it has, leave it out. To reset it: kubectl annotate node ${nodeName} '${annotations.rejoins}=[]'`,
@@ -71,15 +88,19 @@ function checkRejoinIsMeant({ key, nodeName, rejoin = "" }: Host, roster: Roster
   }
 }
 
-function checkJoinable(roster: Roster, nodeAt: NodesByAddress, { ranges, findings, leaving }: Survey): void {
-  const due = [...roster.first, ...roster.late];
+function checkJoinable(
+  inventory: HostInventory,
+  nodeAt: NodesByAddress,
+  { ranges, diagnostics, leaving }: PlanContext,
+): void {
+  const due = [...inventory.first, ...inventory.late];
   for (const host of due) {
     const taken = addressesOf(host).find(
       (address) => nodeAt.has(address) && !leaving.includes(nodeAt.get(address) ?? ""),
     );
     if (taken === undefined || (host.ssh.port !== undefined && !host.nodeIp.includes(taken))) continue;
     const other = nodeAt.get(taken) ?? "";
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("hosts", host.key),
       reason: `It is due to join as ${host.nodeName}, but ${taken} is the address of Node ${other}.`,
       remedy: `If that is this machine, give it "nodeName: ${other}". Otherwise correct the address.`,
@@ -88,46 +109,50 @@ function checkJoinable(roster: Roster, nodeAt: NodesByAddress, { ranges, finding
   checkClearOf(
     due.map((host) => ({ ...host, addresses: addressesOf(host) })),
     ranges,
-    findings,
+    diagnostics,
   );
 }
 
-function checkBlocksLeft(roster: Roster, batches: readonly Batch[], { facts, ranges, findings }: Survey): void {
-  let nodes = facts.nodes.length + roster.first.length;
+function checkBlocksLeft(
+  inventory: HostInventory,
+  batches: readonly Batch[],
+  { facts, ranges, diagnostics }: PlanContext,
+): void {
+  let nodes = facts.nodes.length + inventory.first.length;
   let most = nodes;
   for (const { leaving, joining } of batches) {
-    nodes += joining.length - leaving.filter(({ nodeName }) => roster.nodes.has(nodeName)).length;
+    nodes += joining.length - leaving.filter(({ nodeName }) => inventory.nodes.has(nodeName)).length;
     most = Math.max(most, nodes);
   }
-  checkCapacity(ranges.pods, most, findings);
+  checkCapacity(ranges.pods, most, diagnostics);
 }
 
-function remarkOnIdle(roster: Roster, findings: Findings): void {
-  const { hosts, nodes, records } = roster;
+function remarkOnIdle(inventory: HostInventory, diagnostics: Diagnostics): void {
+  const { hosts, nodes, records } = inventory;
   const present = hosts.filter(({ state }) => state === "present");
   const absent = namesOf(
     present.filter(({ roles, nodeName }) => roles.includes("control-plane") && !nodes.has(nodeName)),
   );
   if (absent.length > 0) {
-    findings.warn(`The cluster has no Node for ${listOf(absent)}. Weft does not join control planes.`);
+    diagnostics.warn(`The cluster has no Node for ${listOf(absent)}. Weft does not join control planes.`);
   }
 
   const moved = present.filter(
     (host) =>
-      !roster.rejoined.includes(host) &&
+      !inventory.rejoined.includes(host) &&
       host.nodeIp.some((ip) => nodes.get(host.nodeName)?.addresses.includes(ip) === false),
   );
   if (moved.length > 0) {
-    findings.warn(
+    diagnostics.warn(
       `nodeIp is not the address of the Node of ${listOf(namesOf(moved))}. It counts only when a host joins.`,
     );
   }
 
   const down = present.filter(
-    (host) => isWorker(host) && !roster.rejoined.includes(host) && nodes.get(host.nodeName)?.health === "down",
+    (host) => isWorker(host) && !inventory.rejoined.includes(host) && nodes.get(host.nodeName)?.health === "down",
   );
   if (down.length > 0) {
-    findings.warn(
+    diagnostics.warn(
       `hosts: the kubelet is down on ${listOf(namesOf(down))}. A machine that was rebuilt needs a new \`rejoin\` value, and one that is gone, \`state: dead\`.`,
     );
   }
@@ -136,33 +161,39 @@ function remarkOnIdle(roster: Roster, findings: Findings): void {
     ({ state, nodeName }) => state !== "present" && !nodes.has(nodeName) && !records.has(nodeName),
   );
   if (strangers.length > 0) {
-    findings.warn(`remove: the cluster does not know ${listOf(nodeNamesOf(strangers))}; nothing is done.`);
+    diagnostics.warn(`remove: the cluster does not know ${listOf(nodeNamesOf(strangers))}; nothing is done.`);
   }
 
   const listed = new Set(nodeNamesOf(hosts));
-  const unlisted = [...nodes.keys()].filter((name) => !listed.has(name) && wasJoinedByWeft(roster, name));
+  const unlisted = [...nodes.keys()].filter((name) => !listed.has(name) && wasJoinedByWeft(inventory, name));
   if (unlisted.length > 0) {
-    findings.announce(
+    diagnostics.announce(
       `hosts: no longer listed, and left in the cluster untouched: ${listOf(unlisted)}. To remove a host, list it with \`state: removed\`.`,
     );
   }
 }
 
-export function checkHosts(roster: Roster, batches: readonly Batch[], needsBlocks: boolean, survey: Survey): void {
-  const { facts, findings } = survey;
+export function checkHosts(
+  inventory: HostInventory,
+  batches: readonly Batch[],
+  needsBlocks: boolean,
+  context: PlanContext,
+): void {
+  const { facts, diagnostics } = context;
   const nodeAt = new Map(
     facts.nodes.flatMap(({ name, addresses }) => addresses.map((address) => [address, name] as const)),
   );
-  for (const host of roster.hosts.filter(isWorker)) {
-    const node = roster.nodes.get(host.nodeName);
-    if (node) checkNameIsOwn(host, node, roster, nodeAt, findings);
+  for (const host of inventory.hosts.filter(isWorker)) {
+    const node = inventory.nodes.get(host.nodeName);
+    if (node) checkNameIsOwn(host, node, inventory, nodeAt, diagnostics);
   }
-  for (const host of leavingHosts(roster)) checkMayLeave(host, roster.nodes.get(host.nodeName), findings);
-  for (const host of roster.rejoined) if (!roster.restored.includes(host)) checkRejoinIsMeant(host, roster, findings);
-  if (roster.first.length + roster.late.length > 0) {
-    checkJoinable(roster, nodeAt, survey);
-    checkNodeCount(survey);
-    if (needsBlocks) checkBlocksLeft(roster, batches, survey);
+  for (const host of leavingHosts(inventory)) checkMayLeave(host, inventory.nodes.get(host.nodeName), diagnostics);
+  for (const host of inventory.rejoined)
+    if (!inventory.restored.includes(host)) checkRejoinIsMeant(host, inventory, diagnostics);
+  if (inventory.first.length + inventory.late.length > 0) {
+    checkJoinable(inventory, nodeAt, context);
+    checkNodeCount(context);
+    if (needsBlocks) checkBlocksLeft(inventory, batches, context);
   }
-  remarkOnIdle(roster, findings);
+  remarkOnIdle(inventory, diagnostics);
 }

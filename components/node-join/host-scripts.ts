@@ -1,25 +1,25 @@
 // The arguments of join.sh and reset.sh.
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { filesOn } from "../../cluster/etcd";
-import { hostStore } from "../../cluster/marks";
-import type { NodeFacts } from "../../cluster/nodes";
+import { hostStore } from "../../cluster/names";
+import { filesOn } from "../../cluster/state/etcd";
+import type { NodeFacts } from "../../cluster/state/nodes";
 import { balancerManifest } from "../../cluster/steps/api-endpoint";
-import type { Balancer } from "../api-endpoint/balancer";
-import type { Host } from "../config/hosts";
-import type { Etcd } from "../etcd/plan";
-import { toYaml } from "../kube/yaml";
-import { type Arguments, type HostScript, words } from "../remote/invocation";
-import type { Agent, HostTraces } from "../rollout/agent";
-import { certificatesIn, discoveryFile, joinConfiguration, type JoinTerms } from "./join-config";
-import type { HostJoinSettings } from "./settings";
+import type { Host } from "../core/config/hosts";
+import type { HostJoinSettings } from "../core/config/join";
+import { toYaml } from "../core/kube/encoding";
+import { type Agent, artifactArguments } from "../core/plan/agent";
+import type { Etcd } from "../core/plan/etcd";
+import { type Arguments, type HostScript, words } from "../core/ssh/invocation";
+import type { Balancer } from "./api-endpoint/balancer";
+import { certificatesIn, discoveryFile, joinConfiguration, type JoinOptions } from "./join-config";
 
 /** What holds for every host of a run. */
-export interface HostTerms {
+export interface HostOptions {
   readonly caPem: string;
   /** The cluster's `certificatesDir`. */
   readonly certDir: string;
-  readonly agents: readonly Pick<Agent, "hostNeeds" | "hostTraces">[];
+  readonly agents: readonly Pick<Agent, "hostNeeds" | "hostArtifacts">[];
 }
 
 export interface JoinExtras {
@@ -33,20 +33,7 @@ export interface JoinExtras {
 /** For all that a script does besides running kubeadm. */
 const spareSeconds = 60;
 
-/** As traces.sh takes them. */
-export function traceArguments(traces: readonly HostTraces[]): Arguments {
-  return {
-    path: traces.flatMap(({ paths = [] }) => paths),
-    link: traces.flatMap(({ links = [] }) => links),
-    routes: traces.flatMap(({ routes = [] }) => routes),
-    chain: traces.flatMap(({ chains = [] }) => chains),
-    comment: traces.flatMap(({ comments = [] }) => comments),
-    ipset: traces.flatMap(({ ipsets = [] }) => ipsets),
-    table: traces.flatMap(({ tables = [] }) => tables),
-  };
-}
-
-function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certDir, agents }: HostTerms): Arguments {
+function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certDir, agents }: HostOptions): Arguments {
   const texts = certificatesIn(caPem).map(({ raw }) => raw.toString("base64"));
   return {
     node: host.nodeName,
@@ -56,13 +43,13 @@ function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certD
     "bin-dir": settings.binDir,
     timeout: settings.timeout,
     ca: texts.map((text) => createHash("sha256").update(text).digest("hex")),
-    ...traceArguments(agents.flatMap(({ hostTraces }) => hostTraces ?? [])),
+    ...artifactArguments(agents.flatMap(({ hostArtifacts }) => hostArtifacts ?? [])),
   };
 }
 
 export function joinScript(
   host: Host,
-  terms: HostTerms & JoinTerms,
+  terms: HostOptions & JoinOptions,
   { server, usesBalancer, balancer, etcd }: JoinExtras,
 ): HostScript {
   const { settings } = terms;
@@ -98,7 +85,7 @@ export function joinScript(
 export function resetScript(
   host: Host,
   settings: HostJoinSettings,
-  terms: HostTerms,
+  terms: HostOptions,
   node: NodeFacts | undefined,
 ): HostScript {
   const args = {

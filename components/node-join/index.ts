@@ -1,19 +1,167 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import { clusterSchema } from "../config/cluster";
-import { hostsSchema } from "../config/hosts";
-import { section } from "../config/section";
-import { etcdSchema } from "../etcd/settings";
-import { imagesSchema } from "../images/settings";
-import { sshSchema } from "../remote/settings";
-import { declareProbe } from "../rollout/probe";
-import { planProbe } from "../rollout/probe-plan";
-import { rolloutSchema } from "../rollout/settings";
-import { openCluster, Planned } from "../target/open";
-import { Unrecorded } from "../target/unrecorded";
-import { declareBatches, declareFirstRound } from "./declare";
-import { type HostsPlan, planHosts, surveyHosts } from "./plan";
-import { joinSchema } from "./settings";
+import type { Routing } from "../../cluster/steps/api-endpoint";
+import { listOf } from "../../cluster/wording";
+import { clusterSchema } from "../core/config/cluster";
+import { etcdSchema } from "../core/config/etcd";
+import { hostsSchema } from "../core/config/hosts";
+import { imagesSchema } from "../core/config/images";
+import { joinSchema } from "../core/config/join";
+import { rolloutSchema } from "../core/config/rollout";
+import { section } from "../core/config/section";
+import { sshSchema } from "../core/config/ssh";
+import { declareProbe } from "../core/resources/agent";
+import { Unrecorded } from "../core/resources/arguments";
+import { openCluster, Planned } from "../core/resources/connect";
+import { declareHostCommand } from "../core/resources/remote-command";
+import { declareStep } from "../core/resources/step";
+import { planProbe, type ProbePlan } from "../core/rollout/probe";
+import { declareCertificates } from "./etcd-certificates";
+import type { JoinPhasePlan } from "./join-plan";
+import { type BatchPlan, type HostsPlan, planHosts, withHosts } from "./plan";
+import type { RemovalPlan } from "./removal-plan";
+
+interface Position {
+  readonly parent: pulumi.Resource;
+  readonly after: readonly pulumi.Resource[];
+}
+
+interface Names {
+  /** A host's resources have one name in every round and batch. */
+  readonly hosts: string;
+  readonly steps: string;
+}
+
+function routingFor({ joining }: JoinPhasePlan, all: Routing | undefined): Routing | undefined {
+  const waves = all?.waves
+    .map((wave) => wave.filter(({ node }) => joining.includes(node)))
+    .filter((wave) => wave.length > 0);
+  return all && waves?.length ? { ...all, waves } : undefined;
+}
+
+/** Joins a round's hosts side by side, and gives the nodes what their agents will need. Returns what comes last. */
+function declareRound(
+  names: Names,
+  { target, plan }: Planned<HostsPlan>,
+  round: JoinPhasePlan,
+  { parent, after }: Position,
+): pulumi.Resource {
+  const { opening, joins, closing, labelling } = round;
+  const isFirst = round === plan.first;
+  const following = (...dependsOn: pulumi.Resource[]): { parent: pulumi.Resource; dependsOn: pulumi.Resource[] } => ({
+    parent,
+    dependsOn,
+  });
+
+  const token = declareStep(
+    `${names.steps}-token`,
+    target,
+    { step: "openJoins", input: opening, secret: true },
+    following(target.start, ...after),
+  );
+  const hosts = joins.map(({ name, work }) =>
+    declareHostCommand(`${names.hosts}-${name}`, target, work, { ...following(token), host: name }),
+  );
+  const revoke = declareStep(
+    `${names.steps}-revoke`,
+    target,
+    { step: "closeJoins", input: closing },
+    following(token, ...hosts),
+  );
+  const labels = declareStep(`${names.steps}-labels`, target, { step: "label", input: labelling }, following(revoke));
+  const endpoint = declareStep(
+    `${names.steps}-endpoint`,
+    target,
+    { step: "route", input: isFirst ? plan.endpoint.first : routingFor(round, plan.endpoint.late) },
+    following(labels),
+  );
+  if (!plan.certificates) return endpoint;
+  return declareCertificates(
+    { shared: `${names.hosts}-etcd`, round: `${names.steps}-etcd` },
+    new Planned(target, plan.certificates),
+    isFirst ? "first" : round.joining,
+    following(endpoint),
+  );
+}
+
+export function declareFirstRound(name: string, hosts: Planned<HostsPlan>, position: Position): pulumi.Resource {
+  return declareRound({ hosts: name, steps: name }, hosts, hosts.plan.first, position);
+}
+
+/** Takes hosts out of the cluster. Returns what comes last. */
+function declareRemoval(
+  names: Names,
+  { target, plan }: Planned<RemovalPlan>,
+  { parent, after }: Position,
+): pulumi.Resource {
+  const drained = declareStep(
+    `${names.steps}-drain`,
+    target,
+    { step: "drain", input: plan.drain },
+    { parent, dependsOn: [...after] },
+  );
+  // No host's name has a colon.
+  const hosts = plan.resets.map(({ name, work }) =>
+    declareHostCommand(`${names.hosts}-${name}:reset`, target, work, { parent, dependsOn: [drained], host: name }),
+  );
+  return declareStep(
+    `${names.steps}-depart`,
+    target,
+    { step: "depart", input: plan.nodeRemoval },
+    { parent, dependsOn: [drained, ...hosts] },
+  );
+}
+
+/** What an error adds once these batches have left. */
+function describeGone(batches: readonly BatchPlan[]): string | undefined {
+  const rejoining = new Set(batches.flatMap(({ round }) => round.joining));
+  const gone = batches.flatMap(({ leaving }) => leaving);
+  const [removed, reset] = [gone.filter((node) => !rejoining.has(node)), gone.filter((node) => rejoining.has(node))];
+  const parts = [
+    ...(removed.length > 0 ? [`removed ${listOf(removed)}`] : []),
+    ...(reset.length > 0 ? [`reset ${listOf(reset)} to rejoin`] : []),
+  ];
+  return parts.length > 0 ? `This run has already ${parts.join(", and ")}.` : undefined;
+}
+
+/** The probes that end the batches. They belong to whoever declares the first probe. */
+interface Admissions {
+  readonly name: string;
+  readonly parent: pulumi.Resource;
+  readonly inputs: ProbePlan["batches"];
+}
+
+/** Takes nodes off their balancers, and then lets hosts leave and join, batch by batch. Returns the last probe. */
+export function declareBatches(
+  name: string,
+  { target, plan }: Planned<HostsPlan>,
+  admissions: Admissions,
+  { parent, after }: Position,
+): pulumi.CustomResource {
+  const retreat = declareStep(
+    `${name}-retreat`,
+    target,
+    { step: "route", input: plan.endpoint.retreat },
+    { parent, dependsOn: [...after] },
+  );
+  return plan.batches.reduce<pulumi.CustomResource>((previous, { removal, round }, index) => {
+    const suffix = index === 0 ? "" : `-${index + 1}`;
+    const [before, since] = [index, index + 1].map((end) => ({
+      ...target,
+      afterword: describeGone(plan.batches.slice(0, end)),
+    })) as [typeof target, typeof target];
+    const names = (steps: string): Names => ({ hosts: name, steps });
+    const gone = declareRemoval(names(name + suffix), new Planned(before, removal), { parent, after: [previous] });
+    const joined = declareRound(names(`${name}${suffix}-late`), new Planned(since, plan), round, {
+      parent,
+      after: [gone],
+    });
+    return declareProbe(admissions.name + suffix, since, admissions.inputs[index], {
+      parent: admissions.parent,
+      after: [joined],
+    });
+  }, retreat);
+}
 
 const schema = section({
   /** How to reach the cluster. Default: the current context of `$KUBECONFIG` or `~/.kube/config`. */
@@ -53,9 +201,9 @@ export class NodeJoin extends pulumi.ComponentResource<unknown> {
       args,
       parts: ["hosts"],
       plan: (settings, found) => {
-        const survey = surveyHosts(settings, found);
-        const hosts = planHosts(settings, [], survey);
-        return { hosts, probe: planProbe([], hosts, survey) };
+        const context = withHosts(settings, found);
+        const hosts = planHosts(settings, [], context);
+        return { hosts, probe: planProbe([], hosts, context) };
       },
     });
     const hosts = new Planned(target, plan.hosts);

@@ -1,7 +1,7 @@
 import { createHash, X509Certificate } from "node:crypto";
-import { labels, unverifiedTaint } from "../../cluster/marks";
-import type { Host } from "../config/hosts";
-import type { HostJoinSettings } from "./settings";
+import { labels, unverifiedTaint } from "../../cluster/names";
+import type { Host } from "../core/config/hosts";
+import type { HostJoinSettings } from "../core/config/join";
 
 const discoveryTimeout = "1m0s";
 
@@ -18,7 +18,7 @@ export function caPins(pem: string): string[] {
   });
 }
 
-export interface JoinTerms {
+export interface JoinOptions {
   /** `host:port`. */
   readonly endpoint: string;
   /** The cluster tells new nodes the same endpoint. */
@@ -29,19 +29,19 @@ export interface JoinTerms {
   readonly settings: HostJoinSettings;
 }
 
-export function discoveryFile({ endpoint, caPem }: JoinTerms): object {
+export function discoveryFile({ endpoint, caPem }: JoinOptions): object {
   const cluster = { server: `https://${endpoint}`, "certificate-authority-data": btoa(caPem) };
   return { apiVersion: "v1", kind: "Config", clusters: [{ name: "", cluster }] };
 }
 
 /** After discovery by token, kubeadm goes on at the published endpoint. Only a file keeps it at another. */
-function discovery({ endpoint, isPublished, caPem, token }: JoinTerms): object {
+function discovery({ endpoint, isPublished, caPem, token }: JoinOptions): object {
   return isPublished
     ? { bootstrapToken: { apiServerEndpoint: endpoint, token, caCertHashes: caPins(caPem) } }
     : { file: { kubeConfigPath: "discovery" }, tlsBootstrapToken: token };
 }
 
-export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", terms: JoinTerms): object {
+export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", terms: JoinOptions): object {
   const { settings } = terms;
   const v1beta4 = version === "v1beta4";
   const kubeletArgs = {

@@ -5,7 +5,7 @@
 # Standard input has, each before a NUL: the JoinConfiguration in v1beta3 and v1beta4, the discovery file, the manifest.
 # shellcheck source-path=SCRIPTDIR
 source machine.sh
-source traces.sh
+source ../core/ssh/clean-up.sh
 
 boot_rules=$etc/tmpfiles.d/weft-join.conf
 

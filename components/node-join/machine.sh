@@ -5,7 +5,7 @@
 # with afterword.
 # shellcheck disable=SC2034
 set -euo pipefail
-source ../remote/arguments.sh
+source ../core/ssh/arguments.sh
 
 node=$(values node) etc=$(values etc) bin_dir=$(values bin-dir)
 export PATH="${bin_dir:+$bin_dir:}$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"

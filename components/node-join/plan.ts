@@ -1,23 +1,23 @@
-import { clusterConfigurationIn } from "../../cluster/discovery";
-import { findConfigMap } from "../../cluster/facts";
-import { systemNamespace, unverifiedTaint } from "../../cluster/marks";
-import { namesOf } from "../../cluster/nodes";
+import { clusterConfigurationIn } from "../../cluster/state/discovery";
+import { findConfigMap } from "../../cluster/state/facts";
+import { systemNamespace, unverifiedTaint } from "../../cluster/names";
+import { namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { directEndpoint, type EndpointPlan, planEndpoint } from "../api-endpoint/plan";
-import type { Arrivals, Survey } from "../checks/survey";
-import type { ClusterSettings } from "../config/cluster";
-import { settingPath } from "../config/findings";
-import { type CertificatePlan, planCertificates } from "../etcd/plan";
-import { type MachineSettings, surveyMachines } from "../remote/machines";
-import { type AgentPlan, isDue } from "../rollout/plan";
+import { directEndpoint, type EndpointPlan, planEndpoint } from "./api-endpoint/plan";
+import type { JoiningNodes, PlanContext } from "../core/plan/context";
+import type { ClusterSettings } from "../core/config/cluster";
+import { settingPath } from "../core/config/diagnostics";
+import { type CertificatePlan, planCertificates } from "../core/plan/etcd";
+import { type MachineSettings, withMachines } from "../core/plan/machines";
+import { type AgentPlan, isDue } from "../core/rollout/plan";
 import { type Batch, batchesOf } from "./batches";
 import { checkHosts } from "./checks";
-import { Ledger } from "./ledger";
-import type { HostPlanning } from "./planning";
+import { PlannedHostRecords } from "./host-records";
+import type { HostPlanning } from "./host-records";
 import { announceRemovals, idleResets, planRemoval, type RemovalPlan } from "./removal-plan";
-import { leavingHosts, nodeNamesOf, type Roster, takeRoster, withAllPutOff } from "./roster";
-import { planRound, type RoundPlan } from "./round-plan";
-import { type JoinSettings, joinSettingsOf } from "./settings";
+import { leavingHosts, nodeNamesOf, type HostInventory, takeInventory, withAllPostponed } from "./inventory";
+import { planJoinPhase, type JoinPhasePlan } from "./join-plan";
+import { type JoinSettings, joinSettingsOf } from "../core/config/join";
 
 export interface NodeJoinSettings extends MachineSettings {
   readonly cluster: ClusterSettings;
@@ -29,13 +29,13 @@ export interface BatchPlan extends Pick<Batch, "waitsForAll"> {
   /** The names of the Nodes that leave. */
   readonly leaving: readonly string[];
   readonly removal: RemovalPlan;
-  readonly round: RoundPlan;
+  readonly round: JoinPhasePlan;
 }
 
 export interface HostsPlan {
   /** The names of the Nodes that will appear. */
-  readonly arrivals: Arrivals;
-  readonly first: RoundPlan;
+  readonly joiningNodes: JoiningNodes;
+  readonly first: JoinPhasePlan;
   /** They follow the first round and its probe. There is always one, and those that have no work come last. */
   readonly batches: readonly BatchPlan[];
   readonly endpoint: EndpointPlan;
@@ -44,34 +44,34 @@ export interface HostsPlan {
   readonly growth: number;
 }
 
-export interface HostSurvey extends Survey {
-  readonly roster: Roster;
-  readonly machines: NonNullable<Survey["machines"]>;
+export interface HostsContext extends PlanContext {
+  readonly inventory: HostInventory;
+  readonly machines: NonNullable<PlanContext["machines"]>;
 }
 
 const usualCertDir = "/etc/kubernetes/pki";
 
 /** Adds what the agents must know of the hosts before they are planned. */
-export function surveyHosts(settings: NodeJoinSettings, survey: Survey, putsOff = false): HostSurvey {
-  const due = takeRoster(settings.hosts, survey.facts);
-  const roster = putsOff ? withAllPutOff(due) : due;
+export function withHosts(settings: NodeJoinSettings, context: PlanContext, postpones = false): HostsContext {
+  const due = takeInventory(settings.hosts, context.facts);
+  const inventory = postpones ? withAllPostponed(due) : due;
   return {
-    ...surveyMachines(settings, survey),
-    roster,
-    leaving: nodeNamesOf(leavingHosts(roster)),
-    joining: nodeNamesOf([...roster.first, ...roster.late]),
+    ...withMachines(settings, context),
+    inventory,
+    leaving: nodeNamesOf(leavingHosts(inventory)),
+    joining: nodeNamesOf([...inventory.first, ...inventory.late]),
   };
 }
 
 function announceJoins(
   endpoint: string | undefined,
-  { roster, logins, survey: { facts, findings } }: HostPlanning,
+  { inventory, logins, context: { facts, diagnostics } }: HostPlanning,
 ): void {
-  const due = [...roster.first, ...roster.late];
-  const connected = namesOf([...due, ...roster.removed]);
+  const due = [...inventory.first, ...inventory.late];
+  const connected = namesOf([...due, ...inventory.removed]);
   if (connected.length === 0) return;
   if (!facts.discovery || (due.length > 0 && endpoint === undefined)) {
-    findings.refuse({
+    diagnostics.refuse({
       path: settingPath("hosts"),
       value: connected,
       ...(facts.discovery
@@ -85,12 +85,14 @@ function announceJoins(
   if (due.length > 0) {
     const users = listOf([...new Set(due.map((host) => logins.userOn(host)))]);
     const retried =
-      roster.retried.length > 0 ? `; ${listOf(namesOf(roster.retried))} last, after a join that did not finish` : "";
-    findings.announce(
+      inventory.retried.length > 0
+        ? `; ${listOf(namesOf(inventory.retried))} last, after a join that did not finish`
+        : "";
+    diagnostics.announce(
       `join: ${listOf(namesOf(due))}, over SSH as ${users}, to ${endpoint ?? ""}; tainted ${unverifiedTaint.key} until traffic flows${retried}.`,
     );
   }
-  findings.skip(
+  diagnostics.skip(
     `SSH access and what is installed on ${listOf(connected)}`,
     "that takes a connection; each script checks first",
   );
@@ -100,10 +102,10 @@ const noBatch: Batch = { leaving: [], joining: [], waitsForAll: true, awaited: [
 
 /** Adds the resources that earlier runs have made, which stay for as long as their hosts are listed. */
 function withIdle(due: BatchPlan[], planIdle: () => BatchPlan, planning: HostPlanning): BatchPlan[] {
-  const { roster, ledger } = planning;
+  const { inventory, hostRecords } = planning;
   // A worker that has since joined by other means gets no resource.
-  const own = roster.hosts.filter(({ state, nodeName }) => state !== "present" || ledger.get(nodeName)?.stage);
-  const last = Math.max(0, ...own.map(({ nodeName }) => ledger.get(nodeName)?.batch ?? 0));
+  const own = inventory.hosts.filter(({ state, nodeName }) => state !== "present" || hostRecords.get(nodeName)?.stage);
+  const last = Math.max(0, ...own.map(({ nodeName }) => hostRecords.get(nodeName)?.batch ?? 0));
   return Array.from({ length: Math.max(due.length, last + 1) }, (_, index) => {
     const batch = due[index] ?? planIdle();
     const resets = [...batch.removal.resets, ...(index === 0 ? idleResets(planning) : [])];
@@ -118,18 +120,18 @@ function withIdle(due: BatchPlan[], planIdle: () => BatchPlan, planning: HostPla
 export function planHosts(
   settings: NodeJoinSettings,
   agents: readonly AgentPlan[],
-  survey: HostSurvey,
+  context: HostsContext,
   uninstalled: readonly AgentPlan[] = [],
 ): HostsPlan {
   const described = [...agents, ...uninstalled].map(({ agent }) => agent);
-  const { roster, facts } = survey;
+  const { inventory, facts } = context;
   const { cluster, hosts } = settings;
   const kubeadm = clusterConfigurationIn(findConfigMap(facts.configMaps, systemNamespace, "kubeadm-config"));
   const planning: HostPlanning = {
-    survey,
-    roster,
-    ledger: new Ledger(roster.records),
-    logins: survey.machines.logins,
+    context,
+    inventory,
+    hostRecords: new PlannedHostRecords(inventory.records),
+    logins: context.machines.logins,
     terms: {
       caPem: facts.discovery?.caPem ?? "",
       certDir: kubeadm.certificatesDir ?? usualCertDir,
@@ -137,15 +139,15 @@ export function planHosts(
     },
     settingsOf: (host) => joinSettingsOf(host.join, settings.join),
   };
-  const arrivals = { first: nodeNamesOf(roster.first), late: nodeNamesOf(roster.late) };
-  const direct = directEndpoint(cluster, survey);
+  const joiningNodes = { first: nodeNamesOf(inventory.first), late: nodeNamesOf(inventory.late) };
+  const direct = directEndpoint(cluster, context);
   const needsBlocks = agents.every(({ agent }) => agent.ranges?.length !== 0);
-  const batches = batchesOf(roster, survey.rollout.maxUnavailable);
-  checkHosts(roster, batches, needsBlocks, survey);
+  const batches = batchesOf(inventory, context.rollout.maxUnavailable);
+  checkHosts(inventory, batches, needsBlocks, context);
   announceJoins(direct, planning);
   announceRemovals(batches, planning);
 
-  const endpoint = planEndpoint(cluster, arrivals, agents.some(isDue), survey);
+  const endpoint = planEndpoint(cluster, joiningNodes, agents.some(isDue), context);
   const usesBalancer = cluster.apiEndpoint === "local";
   const server = usesBalancer ? undefined : cluster.apiEndpoint;
   const extras = {
@@ -153,26 +155,26 @@ export function planHosts(
     server,
     usesBalancer,
     balancer: endpoint.balancer,
-    etcd: survey.etcd,
+    etcd: context.etcd,
   };
   const leases = described.map(({ etcd }) => etcd?.leases).find(Boolean);
-  const gone = leavingHosts(roster).filter(({ nodeName }) => roster.nodes.has(nodeName));
+  const gone = leavingHosts(inventory).filter(({ nodeName }) => inventory.nodes.has(nodeName));
   const planBatch = (batch: Batch, index: number): BatchPlan => ({
     leaving: nodeNamesOf(batch.leaving),
     waitsForAll: batch.waitsForAll,
     removal: planRemoval(batch, index, leases, planning),
-    round: planRound("late", batch.joining, extras, planning),
+    round: planJoinPhase("late", batch.joining, extras, planning),
   });
   const plan = {
-    arrivals,
-    first: planRound("first", roster.first, extras, planning),
+    joiningNodes,
+    first: planJoinPhase("first", inventory.first, extras, planning),
     batches: withIdle(batches.map(planBatch), () => planBatch(noBatch, 0), planning),
     endpoint,
     certificates:
-      settings.etcd && planCertificates(settings.etcd, { hosts, logins: planning.logins, arrivals }, survey),
-    growth: roster.first.length + roster.late.length - gone.length,
+      settings.etcd && planCertificates(settings.etcd, { hosts, logins: planning.logins, joiningNodes }, context),
+    growth: inventory.first.length + inventory.late.length - gone.length,
   };
-  planning.ledger.checkSize(survey.findings);
+  planning.hostRecords.checkSize(context.diagnostics);
   return plan;
 }
 

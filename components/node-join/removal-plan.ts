@@ -1,42 +1,45 @@
 // Taking hosts out of the cluster: the drain, the reset of each, and the deletion of their Nodes.
-import { namesOf } from "../../cluster/nodes";
-import type { Departure, Drain } from "../../cluster/steps/removal";
+import { namesOf } from "../../cluster/state/nodes";
+import type { NodeRemoval, Drain } from "../../cluster/steps/removal";
 import { listOf } from "../../cluster/wording";
-import type { Host } from "../config/hosts";
-import { etcdWork } from "../etcd/plan";
-import type { EtcdUse } from "../rollout/agent";
-import { workTerms } from "../rollout/policy";
+import type { Host } from "../core/config/hosts";
+import { etcdWork } from "../core/plan/etcd";
+import type { EtcdUse } from "../core/plan/agent";
+import { jobOptions } from "../core/plan/policy";
 import type { Batch } from "./batches";
 import { resetScript } from "./host-scripts";
-import type { HostCommand, HostPlanning } from "./planning";
-import { earlierRejoins, nodeNamesOf } from "./roster";
+import type { HostCommand, HostPlanning } from "./host-records";
+import { earlierRejoins, nodeNamesOf } from "./inventory";
 
 export interface RemovalPlan {
   readonly drain: Drain | undefined;
   readonly resets: readonly HostCommand[];
-  readonly departure: Departure | undefined;
+  readonly nodeRemoval: NodeRemoval | undefined;
 }
 
 function leasesOf(
   hosts: readonly Host[],
   use: EtcdUse["leases"],
-  { roster, survey }: HostPlanning,
-): Departure["leases"] {
-  if (!use || !survey.etcd) return undefined;
-  const { facts } = survey;
+  { inventory, context }: HostPlanning,
+): NodeRemoval["leases"] {
+  if (!use || !context.etcd) return undefined;
+  const { facts } = context;
   const leaving = nodeNamesOf(hosts);
   const staying = new Set(
     facts.nodes.filter(({ name }) => !leaving.includes(name)).flatMap(({ addresses }) => addresses),
   );
-  const addresses = hosts.flatMap(({ nodeName, nodeIp }) => roster.nodes.get(nodeName)?.addresses ?? nodeIp);
+  const addresses = hosts.flatMap(({ nodeName, nodeIp }) => inventory.nodes.get(nodeName)?.addresses ?? nodeIp);
   const holding = addresses.filter((address) => !staying.has(address)).map(use.text);
-  return holding.length > 0 ? { ...etcdWork(survey.etcd, survey), prefix: use.prefix, holding } : undefined;
+  return holding.length > 0 ? { ...etcdWork(context.etcd, context), prefix: use.prefix, holding } : undefined;
 }
 
-export function announceRemovals(batches: readonly Batch[], { roster, survey: { findings } }: HostPlanning): void {
-  const { removed, rejoined, restored, dead } = roster;
+export function announceRemovals(
+  batches: readonly Batch[],
+  { inventory, context: { diagnostics } }: HostPlanning,
+): void {
+  const { removed, rejoined, restored, dead } = inventory;
   const say = (verb: string, hosts: readonly Host[], what: string): void => {
-    if (hosts.length > 0) findings.warn(`${verb}: ${listOf(namesOf(hosts))}; ${what}. This cannot be undone.`);
+    if (hosts.length > 0) diagnostics.warn(`${verb}: ${listOf(namesOf(hosts))}; ${what}. This cannot be undone.`);
   };
   const reset = "drained, reset over SSH and deleted from the cluster, with the data in pods' own folders";
   const asked = rejoined.filter((host) => !restored.includes(host));
@@ -48,13 +51,13 @@ export function announceRemovals(batches: readonly Batch[], { roster, survey: { 
   const leaving = batches.filter((batch) => batch.leaving.length > 0);
   if (leaving.length > 1) {
     const order = leaving.map((batch) => listOf(namesOf(batch.leaving)));
-    findings.announce(
+    diagnostics.announce(
       `hosts: they leave in ${leaving.length} batches, and a failure stops the rest: ${listOf(order, "; ")}.`,
     );
   }
   const patient = leaving.find(({ waitsForAll }) => waitsForAll);
   if (patient?.awaited.length) {
-    findings.announce(`hosts: admitted nodes leave only once these are admitted: ${listOf(patient.awaited)}.`);
+    diagnostics.announce(`hosts: admitted nodes leave only once these are admitted: ${listOf(patient.awaited)}.`);
   }
 }
 
@@ -65,18 +68,18 @@ export function planRemoval(
   leases: EtcdUse["leases"],
   planning: HostPlanning,
 ): RemovalPlan {
-  const { roster, ledger, logins, terms, settingsOf, survey } = planning;
+  const { inventory, hostRecords, logins, terms, settingsOf, context } = planning;
   const resetting = leaving.filter(({ state }) => state !== "dead");
   const commandFor = (host: Host): HostCommand => {
     const login = logins.to(host);
-    const node = roster.nodes.get(host.nodeName);
+    const node = inventory.nodes.get(host.nodeName);
     return { name: host.name, work: login && { login, script: resetScript(host, settingsOf(host), terms, node) } };
   };
   const nodes = resetting
-    .filter(({ nodeName }) => roster.nodes.has(nodeName))
+    .filter(({ nodeName }) => inventory.nodes.has(nodeName))
     .map((host) => ({ node: host.nodeName, timeoutMs: settingsOf(host).drainTimeout * 1000 }));
   const byNode = new Map(leaving.map((host) => [host.nodeName, host]));
-  const records = ledger.change([...byNode.keys()], (node) => {
+  const records = hostRecords.change([...byNode.keys()], (node) => {
     const { rejoin, state } = byNode.get(node) ?? {};
     // A host that leaves with a new value has nothing left to reset when it returns.
     const value = rejoin !== undefined && state !== "dead" ? [rejoin] : [];
@@ -84,24 +87,26 @@ export function planRemoval(
       stage: undefined,
       place: undefined,
       batch: index > 0 ? index : undefined,
-      rejoins: [...new Set([...(earlierRejoins(roster, node) ?? []), ...value])],
+      rejoins: [...new Set([...(earlierRejoins(inventory, node) ?? []), ...value])],
       ...(state !== "dead" && { wasReset: true }),
     };
   });
   return {
     drain: nodes.length + awaited.length > 0 && leaving.length > 0 ? { nodes, awaited } : undefined,
     resets: resetting.map(commandFor),
-    departure:
-      leaving.length > 0 ? { ...workTerms(survey), records, leases: leasesOf(leaving, leases, planning) } : undefined,
+    nodeRemoval:
+      leaving.length > 0 ? { ...jobOptions(context), records, leases: leasesOf(leaving, leases, planning) } : undefined,
   };
 }
 
 /** The resets of earlier runs keep their resources, or the next run would show their deletion. */
-export function idleResets({ roster, ledger }: HostPlanning): HostCommand[] {
-  const due = new Set([...roster.removed, ...roster.rejoined]);
+export function idleResets({ inventory, hostRecords }: HostPlanning): HostCommand[] {
+  const due = new Set([...inventory.removed, ...inventory.rejoined]);
   const isKept = ({ nodeName, state, rejoin }: Host): boolean => {
-    const { wasReset, stage } = ledger.get(nodeName) ?? {};
+    const { wasReset, stage } = hostRecords.get(nodeName) ?? {};
     return state === "removed" || rejoin !== undefined || (wasReset === true && stage !== undefined);
   };
-  return roster.hosts.filter((host) => !due.has(host) && isKept(host)).map(({ name }) => ({ name, work: undefined }));
+  return inventory.hosts
+    .filter((host) => !due.has(host) && isKept(host))
+    .map(({ name }) => ({ name, work: undefined }));
 }

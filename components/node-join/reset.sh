@@ -4,7 +4,7 @@
 # Node's kubelet still runs somewhere.
 # shellcheck source-path=SCRIPTDIR
 source machine.sh
-source traces.sh
+source ../core/ssh/clean-up.sh
 
 store=$(values store)
 # kubeadm empties the folder of manifests. Those that are set aside here outlive a run that is killed.

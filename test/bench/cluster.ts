@@ -1,7 +1,7 @@
 // The lab as the contenders see it, and the checks that a job was really done.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { isReady } from "../../cluster/pod-trouble";
+import { isReady } from "../../cluster/state/placement";
 import { upstreamFlannel } from "../installs/flannel";
 import { defaultShape } from "../lab/lifecycle";
 import { checkout, state } from "../lab/paths";

@@ -156,9 +156,9 @@ describe("a change to an adopted Calico", () => {
   test("of the version reaches the nodes first, and then Typha and the controllers, with rights for each", () => {
     const planned = plan(calico({ version: "v3.32.1" }), adopted(upstreamCalico({ typha: true })));
     expect(stepsOf(planned).filter((step) => step !== "crds")).toEqual(["waves", "Typha", "controllers"]);
-    expect(JSON.stringify([podOf(planned), planned.plugin.shares]).match(/docker\.io\/calico\/[\w-]+:[\w.]+/g)).toEqual(
-      ["node", "cni", "typha", "kube-controllers"].map((part) => `docker.io/calico/${part}:v3.32.1`),
-    );
+    expect(
+      JSON.stringify([podOf(planned), planned.plugin.globals]).match(/docker\.io\/calico\/[\w-]+:[\w.]+/g),
+    ).toEqual(["node", "cni", "typha", "kube-controllers"].map((part) => `docker.io/calico/${part}:v3.32.1`));
     const bindings = Object.values<any>(planned.plugin.agent.objects).filter(({ subjects }) => subjects);
     expect(bindings.map(({ metadata, subjects }) => `${metadata.name} ${subjects[0].name}`)).toEqual([
       "weft-calico-node calico-node",

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { inspectInheritance } from "../../components/adoption/inheritance";
+import { inspectInheritance } from "../../components/core/adoption/detect";
 import { kubesprayFlannel, upstreamFlannel } from "../installs/flannel";
 import { configMap } from "../installs/parts";
 import { listOf, serveApi } from "./support/api-server";

@@ -30,7 +30,7 @@ function node(curl = "", patience = 0) {
   };
   const env = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
   const run = (...verbs: string[]) => {
-    const { status, stdout } = box.run(["env", ...env, "sh", source("cluster/jobs/api-endpoint.sh"), ...verbs]);
+    const { status, stdout } = box.run(["env", ...env, "sh", source("cluster/nodes/api-endpoint.sh"), ...verbs]);
     return `${status} ${stdout.trim()}`;
   };
   return { machine, box, run };

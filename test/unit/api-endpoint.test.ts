@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import type { Facts } from "../../cluster/facts";
+import type { Facts } from "../../cluster/state/facts";
 import type { Routing } from "../../cluster/steps/api-endpoint";
 import { selfSigned } from "./support/certificates";
 import {

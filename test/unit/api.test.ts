@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
-import { admit } from "../../cluster/admission";
+import { admit } from "../../cluster/steps/verify";
 import { loadKubeconfig } from "../../cluster/api/kubeconfig";
-import { withLock } from "../../cluster/lock";
+import { withLock } from "../../cluster/nodes/lock";
 import { claim, release } from "../../cluster/steps/claim";
 import { kubeconfigFor, oneObject, serveApi } from "./support/api-server";
 import { daemonSet, node } from "./support/facts";

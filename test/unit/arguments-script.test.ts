@@ -14,7 +14,7 @@ test.each([
   const box = new Sandbox();
   const script = box.write(
     "script",
-    `set -eu; source "${source("components/remote/arguments.sh")}"; shift; values '${name}'`,
+    `set -eu; source "${source("components/core/ssh/arguments.sh")}"; shift; values '${name}'`,
   );
   expect(box.run(["bash", script, ...words])).toMatchObject({ status: 0, stdout });
 });

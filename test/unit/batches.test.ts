@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { withStoppedKubelets } from "../../cluster/drained-nodes";
-import type { Facts } from "../../cluster/facts";
-import type { NodeFacts } from "../../cluster/nodes";
+import { withStoppedKubelets } from "../../cluster/state/drained-nodes";
+import type { Facts } from "../../cluster/state/facts";
+import type { NodeFacts } from "../../cluster/state/nodes";
 import { drain } from "../../cluster/steps/removal";
 import { serveApi } from "./support/api-server";
 import { skipWaits } from "./support/clock";
@@ -135,7 +135,7 @@ test("a node that has rejoined is not probed again after each later batch", () =
 test("the batches keep their resources, so that the next run changes nothing", () => {
   const args = { ...stack({ a: removed, b: removed, c: removed }), rollout: { maxUnavailable: 1 } };
   const { batches } = plan(args, running({ a: {}, b: {}, c: {} })).hosts;
-  const next = plan(args, withRecords(running({}), ...batches.map(({ removal }) => removal.departure!.records)));
+  const next = plan(args, withRecords(running({}), ...batches.map(({ removal }) => removal.nodeRemoval!.records)));
   expect([batches.length, order(next)]).toEqual([3, ["", "", ""]]);
   expect(next.hosts.batches.flatMap(({ removal }) => removal.resets)).toEqual(
     ["a", "b", "c"].map((name) => ({ name, work: undefined })),
@@ -228,6 +228,11 @@ test("a host that cannot be logged in to is put off beside a rollout, with the r
   const cluster = running({ old: {} });
   expect(check(args, cluster).refusal).toContain("has no key for fresh");
   const { plan: planned, problems, notices } = check({ ...args, network: { plugin: "flannel", mtu: 1400 } }, cluster);
-  expect([problems, planned.hosts.arrivals.first, order(planned), planned.plugin.exclude]).toEqual([[], [], [""], []]);
+  expect([problems, planned.hosts.joiningNodes.first, order(planned), planned.plugin.exclude]).toEqual([
+    [],
+    [],
+    [""],
+    [],
+  ]);
   expect(notices).toMatch(/not joined or removed in this run.*: fresh, old.*has no key for fresh/s);
 });

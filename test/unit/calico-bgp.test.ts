@@ -101,7 +101,7 @@ describe("BGP", () => {
   test("refuses a route reflector that is no node, and waits for one that joins", () => {
     const [args, cluster] = [bgp({ routeReflectors: ["w1", "w9"] }), afterRun(bgp({}))];
     expect(check(args, cluster).problems).toMatchObject([{ path: "weft:network.bgp.routeReflectors", value: "w9" }]);
-    const { before, after } = plan({ ...args, ...stack({ w9: {} }) }, cluster).plugin.shares;
-    expect([before, after?.shares[0]?.name]).toEqual([undefined, "BGP settings"]);
+    const { before, after } = plan({ ...args, ...stack({ w9: {} }) }, cluster).plugin.globals;
+    expect([before, after?.globals[0]?.name]).toEqual([undefined, "BGP settings"]);
   });
 });

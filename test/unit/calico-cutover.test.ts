@@ -77,7 +77,7 @@ describe("the cutover", () => {
     const cluster = onUnits({ shared: [] });
     expect(check(calicoOnEtcd({ handover }), cluster).problems).toMatchObject([{ path: "weft:network.encapsulation" }]);
     const planned = plan(calicoOnEtcd({ handover, encapsulation: "ipip" }), cluster);
-    expect(planned.plugin.shares.before!.shares[0]!.entries).toMatchObject([{ required: expect.any(String) }]);
+    expect(planned.plugin.globals.before!.globals[0]!.entries).toMatchObject([{ required: expect.any(String) }]);
     expect(planned.plugin.cutoverCheck!.handover.cutover!.prepare.containers[0]!.command).toContain("keep");
     expect(variablesOf(planned)).not.toHaveProperty("NODENAME");
   });

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { paths } from "../../cluster/api/paths";
-import { recordAmong } from "../../cluster/shared/record";
+import { globalRecordAmong } from "../../cluster/state/global-record";
 import {
   afterRun,
   bare,
@@ -44,8 +44,8 @@ describe("an install", () => {
   });
 
   test("has no traffic to compare, and a later change has", () => {
-    expect(plan(calico(), bare()).plugin.shares.before!.serving).toBe(false);
-    expect(plan(calico({ natOutgoing: false }), afterRun(calico())).plugin.shares.before!.serving).toBe(true);
+    expect(plan(calico(), bare()).plugin.globals.before!.serving).toBe(false);
+    expect(plan(calico({ natOutgoing: false }), afterRun(calico())).plugin.globals.before!.serving).toBe(true);
   });
 
   test("is refused beside a Calico that Weft cannot adopt", () => {
@@ -111,16 +111,16 @@ describe("Typha", () => {
 
 test("an unfinished cluster-wide change is taken back, though the stack is as it was before", () => {
   const cluster = afterRun(calico());
-  const record = { ...recordAmong(cluster.configMaps, "calico"), undo: [] };
+  const record = { ...globalRecordAmong(cluster.configMaps, "calico"), undo: [] };
   cluster.configMaps.at(-1)!.data = { "shared.json": JSON.stringify(record) };
   const { plan: planned, notices } = check(calico(), cluster);
   expect(notices).toContain("an unfinished cluster-wide change is first taken back");
-  expect(planned.plugin.shares.before).toBeDefined();
+  expect(planned.plugin.globals.before).toBeDefined();
 });
 
 test("on OpenShift every pod's account may use the privileged constraint, and elsewhere nothing is granted", () => {
   const args = calico({ typha: { replicas: 1 } });
-  const namespace = { collection: paths.namespaces, name: "kube-system", object: {} };
+  const namespace = { collection: paths.namespaces(), name: "kube-system", object: {} };
   const planned = plan(args, bare({ hasSecurityConstraints: true, shared: [namespace] }));
   const { objects, daemonSet: nodes }: any = planned.plugin.agent;
   const accounts = [nodes, objects.controllers, objects.typha].map(({ spec }) => spec.template.spec.serviceAccountName);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { annotations } from "../../cluster/marks";
+import { annotations } from "../../cluster/names";
 import { bare, calico } from "./support/calico";
 import { plan } from "./support/facts";
 import { stack } from "./support/hosts";

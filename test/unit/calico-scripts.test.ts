@@ -7,7 +7,7 @@ test("retire-files.sh renames files and dangling links, and can be repeated", ()
   const files = [box.write("net.d/10 old.conf", "old"), box.path("net.d/link.conf"), box.path("net.d/absent.conf")];
   box.write("net.d/10 old.conf.retired", "stale");
   symlinkSync("nowhere", files[1]!);
-  const retire = () => box.run(["sh", source("cluster/jobs/retire-files.sh"), ".retired", ...files]).status;
+  const retire = () => box.run(["sh", source("cluster/nodes/retire-files.sh"), ".retired", ...files]).status;
   expect([retire(), retire(), readdirSync(box.path("net.d")), box.read("net.d/10 old.conf.retired")]).toEqual([
     0,
     0,

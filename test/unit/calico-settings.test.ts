@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { calicoSchema } from "../../components/calico/settings";
-import { describeProblems } from "../../components/config/findings";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
+import { describeProblems } from "../../components/core/config/diagnostics";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
 import {
   afterRun,
   altered,

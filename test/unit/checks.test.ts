@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { rangesInUse } from "../../cluster/ranges-in-use";
+import { rangesInUse } from "../../cluster/state/ranges-in-use";
 import { afterInstall, check, daemonSet, facts, node, plan } from "./support/facts";
 
 const hidden = { ranges: { pods: undefined, services: undefined, nodePrefixes: undefined } };

@@ -1,13 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import { describe, expect, test } from "vitest";
 import { ClusterNetwork, Flannel, KubeProxy, NodeJoin } from "../../components";
-import { readStackConfig } from "../../components/config/stack";
-import { openCluster } from "../../components/target/open";
-import { declareStep } from "../../components/target/step";
-import { stackSchema } from "../../components/config/schema";
-import { surveyCluster } from "../../components/checks/survey";
+import { readStackConfig } from "../../components/cluster-network/stack-config";
+import { openCluster } from "../../components/core/resources/connect";
+import { declareStep } from "../../components/core/resources/step";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { createPlanContext } from "../../components/core/plan/context";
 import { planKubeProxyAlone } from "../../components/kube-proxy/plan";
-import { planNetwork } from "../../components/network-plan";
+import { planNetwork } from "../../components/cluster-network/plan";
 import { selfSigned } from "./support/certificates";
 import { facts } from "./support/facts";
 import { bareCluster, declared, liveNode } from "./support/program";
@@ -261,9 +261,9 @@ describe("a component alone", () => {
   });
 
   test("KubeProxy is not pointed at balancers that have not answered", () => {
-    const survey = surveyCluster(stackSchema.parse({ network, cluster: { apiEndpoint: "local" } }), facts());
-    planKubeProxyAlone({}, survey);
-    expect(survey.findings.problems).toMatchObject([{ reason: "No balancer has answered yet on cp1." }]);
+    const context = createPlanContext(stackSchema.parse({ network, cluster: { apiEndpoint: "local" } }), facts());
+    planKubeProxyAlone({}, context);
+    expect(context.diagnostics.problems).toMatchObject([{ reason: "No balancer has answered yet on cp1." }]);
   });
 
   test("NodeJoin admits what it joins", async () => {

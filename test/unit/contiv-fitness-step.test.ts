@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { Failure } from "../../cluster/failure";
-import { NodeJobs } from "../../cluster/jobs/node-jobs";
-import { checkFitness } from "../../cluster/steps/fitness";
+import { NodeJobs } from "../../cluster/nodes/node-jobs";
+import { checkFitness } from "../../cluster/steps/preflight";
 import { keptCluster } from "./support/kept-cluster";
 import { liveNode } from "./support/program";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { LiveNetwork } from "../../components/contiv/inspect";
-import { invocation, words } from "../../components/remote/invocation";
+import { invocation, words } from "../../components/core/ssh/invocation";
 import { infraNet, network, podNet } from "./support/contiv";
 import { Sandbox, source } from "./support/files";
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { surveyCluster } from "../../components/checks/survey";
-import { stackSchema } from "../../components/config/schema";
+import { createPlanContext } from "../../components/core/plan/context";
+import { stackSchema } from "../../components/cluster-network/settings";
 import type { ContivPlan } from "../../components/contiv/plan";
-import { surveyWithoutJoins } from "../../components/remote/machines";
+import { withMachinesAlone } from "../../components/core/plan/machines";
 import { altered } from "./support/calico";
 import {
   afterRun,
@@ -186,8 +186,8 @@ test.each([
   [{ caCert: "/pki/ca", clientCert: "/pki/cert", clientKey: "/pki/key" }, []],
 ])("used alone, with %j for an etcd with TLS, it objects: %j", (files, reasons) => {
   const settings = stackSchema.parse(contiv({}, { etcd: { endpoints: "https://192.0.2.1:2379", ...files } }));
-  const { findings } = surveyWithoutJoins(settings, surveyCluster(settings, bare()));
-  expect(findings.problems.map(({ reason }) => reason)).toEqual(reasons);
+  const { diagnostics } = withMachinesAlone(settings, createPlanContext(settings, bare()));
+  expect(diagnostics.problems.map(({ reason }) => reason)).toEqual(reasons);
 });
 
 test("the probe allows for Contiv's ways from the first run, and also when someone else installs it", () => {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { annotations } from "../../cluster/marks";
+import { annotations } from "../../cluster/names";
 import { bridged, contiv, planned } from "./support/contiv";
 
 test("the pod templates stay as they are, since a change restarts every node's agent when Weft is upgraded", () => {

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { Failure } from "../../cluster/failure";
-import { NodeJobs } from "../../cluster/jobs/node-jobs";
-import { probeBatchSize } from "../../cluster/probe/prober";
+import { probeBatchSize } from "../../cluster/nodes/each-node";
+import { NodeJobs } from "../../cluster/nodes/node-jobs";
 import { checkCutover } from "../../cluster/steps/cutover";
 import { keptCluster } from "./support/kept-cluster";
 

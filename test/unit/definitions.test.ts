@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { Failure } from "../../cluster/failure";
-import { define } from "../../cluster/steps/definitions";
-import { definitionsFromTable } from "../../components/calico/definitions";
-import { lossOf } from "../../components/rollout/definitions-plan";
+import { define } from "../../cluster/steps/crds";
+import { crdsFromTable } from "../../components/calico/crds";
+import { lossOf } from "../../components/core/rollout/crds";
 import { serveApi } from "./support/api-server";
 import { afterRun, bare, calico, type Cluster } from "./support/calico";
 import { check, plan } from "./support/facts";
@@ -12,7 +12,7 @@ const text = { type: "string" };
 
 /** The CRD of pools, with a schema of these fields. */
 function pools(properties: object, version: object = {}, metadata: object = {}): any {
-  const { spec } = definitionsFromTable("v3.32.0").find((each) => each.metadata!.name === name)!;
+  const { spec } = crdsFromTable("v3.32.0").find((each) => each.metadata!.name === name)!;
   const schema = { openAPIV3Schema: { type: "object", properties: { spec: { type: "object", properties } } } };
   return {
     metadata: { name, ...metadata },

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { readHost } from "../../cluster/diagnosis/host";
+import { readHostState } from "../../cluster/diagnosis/host";
 import { Sandbox, source } from "./support/files";
 
 describe("look.sh", () => {
@@ -30,7 +30,7 @@ describe("look.sh", () => {
     const args = [box.path("net.d"), box.path("proc"), "KUBE-|cali-", "10.244.1.5", "10.244.9.9"];
     const { status, stdout, stderr } = box.run(["sh", source("cluster/diagnosis/look.sh"), ...args]);
     expect([status, stderr]).toEqual([0, ""]);
-    return { stdout, ...readHost(stdout) };
+    return { stdout, ...readHostState(stdout) };
   }
 
   test("finds the tunnels, addresses and routes", () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import type { Facts } from "../../cluster/facts";
-import { surveyCluster } from "../../components/checks/survey";
-import { stackSchema } from "../../components/config/schema";
+import type { Facts } from "../../cluster/state/facts";
+import { createPlanContext } from "../../components/core/plan/context";
+import { stackSchema } from "../../components/cluster-network/settings";
 import { planKubeProxyAlone } from "../../components/kube-proxy/plan";
 import { inspectKubeProxy } from "../../components/kube-proxy/removal";
 import { listOf, serveApi } from "./support/api-server";
@@ -135,9 +135,9 @@ describe("KubeProxy alone", () => {
     [host("192.0.2.1"), 0],
   ])("finds the plugin by its name, and with %j has %i problems", (container, count) => {
     const settings = stackSchema.parse({ network: { plugin: "external" }, kubeProxy: { mode: "none" } });
-    const survey = surveyCluster(settings, facts(withProxy([cilium(container)])));
-    planKubeProxyAlone(settings.kubeProxy!, survey);
-    expect(survey.findings.problems).toHaveLength(count);
+    const context = createPlanContext(settings, facts(withProxy([cilium(container)])));
+    planKubeProxyAlone(settings.kubeProxy!, context);
+    expect(context.diagnostics.problems).toHaveLength(count);
   });
 });
 

@@ -2,18 +2,18 @@
 import { describe, expect, test, vi } from "vitest";
 import { reportOn } from "../../cli/status/report";
 import { readSnapshot } from "../../cli/status/snapshot";
-import { AgentPods } from "../../cluster/agent-pods";
-import { agentOf, probeRecord } from "../../cluster/agents";
-import { pathOfObject } from "../../cluster/drift/objects";
-import { readJournal } from "../../cluster/rollout/journal";
+import { pathOf } from "../../cluster/api/paths";
+import { AgentPods } from "../../cluster/nodes/agent-pods";
+import { agentOf, probeRecord } from "../../cluster/state/agents";
+import { readJournal } from "../../cluster/state/journal";
 import { record, repair } from "../../cluster/steps/repair";
-import { surveyCluster } from "../../components/checks/survey";
-import { describeProblems } from "../../components/config/findings";
-import { stackSchema } from "../../components/config/schema";
-import { planNetwork } from "../../components/network-plan";
-import { editionOf } from "../../components/rollout/plan";
-import { plainObjectsOf } from "../../components/rollout/repair-plan";
-import { readCluster } from "../../components/target/read";
+import { planNetwork } from "../../components/cluster-network/plan";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { describeProblems } from "../../components/core/config/diagnostics";
+import { createPlanContext } from "../../components/core/plan/context";
+import { readCluster } from "../../components/core/resources/connect";
+import { manifestsOf } from "../../components/core/rollout/plan";
+import { plainObjectsOf } from "../../components/core/rollout/repair";
 import { byPath, kubeadmProxy, node, serveCluster, systemMap } from "./release/cluster";
 import { listOf, type Seen } from "./support/api-server";
 import type { Plan } from "./support/facts";
@@ -55,9 +55,9 @@ async function deployed() {
 
   async function preview(stack: object = stackWith()) {
     const settings = stackSchema.parse(stack);
-    const survey = surveyCluster(settings, await readCluster(settings, undefined, false));
-    const plan = planNetwork(settings, survey) as Plan;
-    const { problems, notices } = survey.findings;
+    const context = createPlanContext(settings, await readCluster(settings, undefined, false));
+    const plan = planNetwork(settings, context) as Plan;
+    const { problems, notices } = context.diagnostics;
     return {
       ...plan,
       refusal: problems.length > 0 ? describeProblems(problems) : "",
@@ -80,9 +80,9 @@ async function deployed() {
 
   const first = await preview();
   for (const { agent } of first.agents) {
-    const written = editionOf(agent).daemonSet;
+    const written = manifestsOf(agent).daemonSet;
     for (const object of [written, ...plainObjectsOf(agent)]) {
-      objects.set(pathOfObject(object), JSON.parse(JSON.stringify(object)));
+      objects.set(pathOf(object), JSON.parse(JSON.stringify(object)));
     }
     for (const name of ["cp1", "w1"]) {
       objects.get(`/api/v1/nodes/${name}`).metadata.annotations[`weft/probed-${agent.name}`] = probeRecord(

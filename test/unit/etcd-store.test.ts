@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Failure } from "../../cluster/failure";
-import type { Job } from "../../cluster/jobs/job";
-import { EtcdStore } from "../../cluster/shared/etcd-store";
+import type { Job } from "../../cluster/state/job";
+import { EtcdStore } from "../../cluster/global/etcd-store";
 import { asKubeletRunsIt } from "./support/files";
 
 const shelf = { collection: "/pools", inEtcd: true };

@@ -1,9 +1,9 @@
 import { X509Certificate } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import type { Facts } from "../../cluster/facts";
-import { agrees } from "../../cluster/steps/etcd-data";
-import { readSigned } from "../../components/etcd/declare";
+import type { Facts } from "../../cluster/state/facts";
+import { agrees } from "../../cluster/nodes/etcd";
+import { readSigned } from "../../components/node-join/etcd-certificates";
 import { selfSigned } from "./support/certificates";
 import { afterInstall, check, facts, nodesUpTo, type Plan, plan } from "./support/facts";
 import { Sandbox, source } from "./support/files";
@@ -110,7 +110,7 @@ describe("plan", () => {
   });
 
   test("releases a removed node's lease, and no other whose address begins the same", () => {
-    const { leases } = plan(onEtcd({}, { w1: { state: "removed" } }), running()).hosts.batches[0]!.removal.departure!;
+    const { leases } = plan(onEtcd({}, { w1: { state: "removed" } }), running()).hosts.batches[0]!.removal.nodeRemoval!;
     expect(leases).toMatchObject({
       prefix: "/coreos.com/network/subnets/",
       holding: ['"PublicIP":"192.0.2.2"'],
@@ -156,10 +156,16 @@ describe("the scripts", () => {
     const box = new Sandbox();
     const ca = selfSigned("/CN=etcd-ca");
     const onNode = (verb: string, word: string, ...variables: string[]) =>
-      box.run(["env", ...variables, "sh", source("cluster/jobs/etcd-certificate.sh"), verb, box.path("node"), word]);
+      box.run(["env", ...variables, "sh", source("cluster/nodes/etcd-certificate.sh"), verb, box.path("node"), word]);
     const sign = (request: string) =>
       box.run(
-        ["bash", source("components/etcd/sign.sh"), box.write("ca.crt", ca.cert), box.write("ca.key", ca.key), "30"],
+        [
+          "bash",
+          source("components/node-join/sign.sh"),
+          box.write("ca.crt", ca.cert),
+          box.write("ca.key", ca.key),
+          "30",
+        ],
         `waiting\nrequest w1 weft-node-w1 ${btoa(request)}`,
       );
     return { box, ca, onNode, sign };
@@ -196,7 +202,7 @@ describe("the scripts", () => {
     const remove = (members: string) =>
       box.run([
         "sh",
-        source("cluster/jobs/etcd-data.sh"),
+        source("cluster/nodes/etcd-data.sh"),
         members,
         "",
         "",

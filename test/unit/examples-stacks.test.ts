@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
 import { exampleStacks } from "./support/examples";
 import { check, daemonSet, facts, foreignKubeProxy } from "./support/facts";
 import { Sandbox } from "./support/files";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import type { Facts } from "../../cluster/facts";
+import type { Facts } from "../../cluster/state/facts";
 import { ClusterNetwork } from "../../components";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
 import { afterInstall, check, daemonSet, facts, node, plan } from "./support/facts";
 import { stack } from "./support/hosts";
 import { bareCluster, declared } from "./support/program";
@@ -59,7 +59,7 @@ describe("the plugin's DaemonSet", () => {
 
   test("may be absent, and workers join all the same", () => {
     const { plan: planned, problems, notices } = check(external({}, worker()));
-    expect([problems, planned.hosts.arrivals.first]).toEqual([[], ["w1"]]);
+    expect([problems, planned.hosts.joiningNodes.first]).toEqual([[], ["w1"]]);
     expect(notices).toContain("no pod network yet");
     expect(check(external(), running([])).notices).not.toContain("no pod network yet");
   });

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import * as pulumi from "@pulumi/pulumi";
 import { expect, onTestFinished, test } from "vitest";
-import { firstThatAnswers, loginAfter } from "../../components/remote/failover";
-import type { Login } from "../../components/remote/logins";
+import { firstThatAnswers, loginAfter } from "../../components/contiv/failover";
+import type { Login } from "../../components/core/ssh/logins";
 
 const behaviours = {
   greets: (socket: Socket) => socket.end("SSH-2.0-test\r\n"),

@@ -1,7 +1,7 @@
 // The probe for nodes that join. The admitted nodes stand in for a baseline.
 import { expect, test } from "vitest";
-import { LiveNodes } from "../../cluster/live-nodes";
-import { unverifiedTaint } from "../../cluster/marks";
+import { LiveNodes } from "../../cluster/nodes/live-nodes";
+import { unverifiedTaint } from "../../cluster/names";
 import { type Path, pathNames } from "../../cluster/probe/checks";
 import { probeFirstTime } from "../../cluster/probe/first-probe";
 import { listOf } from "./support/api-server";

@@ -2,7 +2,7 @@ import { existsSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { cniConf, type FlannelNetwork, netConf } from "../../components/flannel/config-files";
 import { flannelDaemonSet, interfaceFlags } from "../../components/flannel/objects";
-import { toYaml } from "../../components/kube/yaml";
+import { toYaml } from "../../components/core/kube/encoding";
 import { imageNames } from "../lab/build/images";
 import { afterInstall, check, facts, node, plan } from "./support/facts";
 import { asKubeletRunsIt, Sandbox } from "./support/files";

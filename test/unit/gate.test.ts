@@ -1,10 +1,10 @@
 import { syncBuiltinESMExports } from "node:module";
 import timers, { setImmediate } from "node:timers/promises";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { AgentPods } from "../../cluster/agent-pods";
+import { AgentPods } from "../../cluster/nodes/agent-pods";
 import { LiveList } from "../../cluster/api/live-list";
 import { LiveGate } from "../../cluster/rollout/gate";
-import type { Occasion } from "../../cluster/rollout/site";
+import type { Occasion } from "../../cluster/rollout/run";
 import { Traffic } from "../../cluster/rollout/traffic";
 import { listOf, serveApi } from "./support/api-server";
 import { daemonSet } from "./support/facts";

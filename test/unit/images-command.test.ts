@@ -2,7 +2,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { stringify } from "yaml";
 import { act, type ImagesOptions } from "../../cli/images/action";
 import { readStackFile } from "../../cli/stack-file";
-import { adviceOnPull } from "../../cluster/pull-secrets";
+import { adviceOnPull } from "../../cluster/nodes/pull-secrets";
 import { dependencies } from "../../package.json";
 import { serveApi } from "./support/api-server";
 import { Sandbox, source } from "./support/files";

@@ -1,9 +1,9 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { needsOf } from "../../cli/images/needs";
-import type { Facts } from "../../cluster/facts";
-import { stackSchema } from "../../components/config/schema";
-import { isDue } from "../../components/rollout/plan";
+import type { Facts } from "../../cluster/state/facts";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { isDue } from "../../components/core/rollout/plan";
 import { upstreamCalico } from "../installs/calico";
 import { kubesprayFlannel } from "../installs/flannel";
 import { afterRun, bare, calico, stored } from "./support/calico";
@@ -87,7 +87,7 @@ const scenarios: Record<string, () => [object, Facts, string]> = {
     bare({ staticPods: [apiServer] }),
     "weft-api-balancer",
   ],
-  "a removal": () => [stack({ w1: { state: "removed" } }), withProxy({}), "departure"],
+  "a removal": () => [stack({ w1: { state: "removed" } }), withProxy({}), "nodeRemoval"],
   "a busybox of one's own": () => [{ rollout: { probe: { image: "own/box:1" } } }, bare(), "k8s/own/box:1"],
 };
 

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { describeProblems } from "../../components/config/findings";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
-import { locate } from "../../components/images/location";
-import { imagesSchema } from "../../components/images/settings";
+import { describeProblems } from "../../components/core/config/diagnostics";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
+import { locate } from "../../components/core/plan/image-location";
+import { imagesSchema } from "../../components/core/config/images";
 
 const digest = `sha256:${"a".repeat(64)}`;
 const at = (image: string, images: object) => locate(image, imagesSchema.parse(images));

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { invocation } from "../../components/remote/invocation";
+import { invocation } from "../../components/core/ssh/invocation";
 import { Sandbox } from "./support/files";
 
 const word = fc.string({ unit: fc.constantFrom(...Array.from("a '\"$`\\!*;&|<>(){}#~=-\n\té")) });

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { hostScript } from "../../cluster/jobs/job";
+import { hostScript } from "../../cluster/state/job";
 import { asKubeletRunsIt, Sandbox, source } from "./support/files";
 
 function runner(box: Sandbox, script: string) {
@@ -23,7 +23,7 @@ test("keep-files.sh restores the files as the first save of a rollout found them
   const box = new Sandbox();
   const files = [box.write("net.d/10 old.conf", "old", 0o600), box.path("bin/plugin")];
   const keep = (verb: string, id: string) =>
-    runner(box, "cluster/jobs/keep-files.sh")(verb, box.path("store"), id, ...files);
+    runner(box, "cluster/nodes/keep-files.sh")(verb, box.path("store"), id, ...files);
   expect(keep("save", "one")).toBe("0");
   rmSync(files[0]!);
   for (const name of ["net.d/10 old.conf", "bin/plugin", "net.d/others.conf"]) box.write(name, "new");
@@ -53,7 +53,7 @@ describe("tunnel-mtu.sh", () => {
       esac`,
     );
     return (verb: string, mtu: string) => {
-      const status = runner(box, "cluster/jobs/tunnel-mtu.sh")(verb, box.path("store"), mtu, "absent", "flannel.1");
+      const status = runner(box, "cluster/nodes/tunnel-mtu.sh")(verb, box.path("store"), mtu, "absent", "flannel.1");
       return `${status} ${box.read("mtu/flannel.1")}`;
     };
   }
@@ -85,7 +85,7 @@ describe("old-unit.sh", () => {
     box.program("sync", "");
     box.program("systemctl", 'if [ "$1" = show ]; then grep "^$3=" properties; true; else echo "$1" >>calls; fi');
     const run = (verb: string) =>
-      runner(box, "cluster/jobs/old-unit.sh")(verb, box.path("store"), "old.service", box.path("units"));
+      runner(box, "cluster/nodes/old-unit.sh")(verb, box.path("store"), "old.service", box.path("units"));
     return {
       set,
       run,
@@ -137,7 +137,7 @@ describe("old-unit.sh", () => {
 test("old-static-pod.sh moves the manifest away and back, and can be repeated", () => {
   const box = new Sandbox();
   const manifest = box.write("manifests/proxy.yaml", "pod");
-  const run = (verb: string) => runner(box, "cluster/jobs/old-static-pod.sh")(verb, box.path("store"), manifest);
+  const run = (verb: string) => runner(box, "cluster/nodes/old-static-pod.sh")(verb, box.path("store"), manifest);
   expect([run("stop"), run("stop"), run("inspect"), readdirSync(box.path("manifests"))]).toEqual([
     "0 stopped",
     "0 absent",

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { knownHostsName, parseKnownHosts } from "../../components/remote/known-hosts";
+import { knownHostsName, parseKnownHosts } from "../../components/core/ssh/known-hosts";
 
 const file = [
   "# w1 ssh-ed25519 COMMENTED",

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { soleOwnership } from "../../cluster/field-ownership";
+import { soleOwnership } from "../../cluster/state/field-ownership";
 import { withProxyDisabled } from "../../cluster/steps/kubeadm";
-import { toYaml } from "../../components/kube/yaml";
+import { toYaml } from "../../components/core/kube/encoding";
 import { afterInstall, check, daemonSet, facts, foreignKubeProxy, node, plan } from "./support/facts";
 
 test("is left alone unless the stack names it", () => {

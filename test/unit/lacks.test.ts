@@ -1,7 +1,7 @@
 import { beforeEach, expect, test, vi } from "vitest";
 import { ClusterNetwork } from "../../components";
-import { Findings } from "../../components/config/findings";
-import { excuseLacks } from "../../components/remote/lacks";
+import { Diagnostics } from "../../components/core/config/diagnostics";
+import { allowMissingCredentials } from "../../components/core/ssh/missing-credentials";
 import { check } from "./support/facts";
 import { Sandbox } from "./support/files";
 import { bareCluster, declared } from "./support/program";
@@ -15,13 +15,13 @@ const hosts = { w1: {}, w2: {} };
 
 function previewed(ssh: object) {
   const { plan, problems } = check({ hosts, ssh });
-  const findings = new Findings();
-  findings.problems.push(...problems);
-  excuseLacks(findings);
+  const diagnostics = new Diagnostics();
+  diagnostics.problems.push(...problems);
+  allowMissingCredentials(diagnostics);
   return {
     due: plan.hosts.first.joins.filter(({ work }) => work).length,
-    refused: findings.problems.map(({ path }) => path),
-    warnings: findings.notices.map(({ text }) => text),
+    refused: diagnostics.problems.map(({ path }) => path),
+    warnings: diagnostics.notices.map(({ text }) => text),
   };
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { lastLines } from "../../cluster/pod-trouble";
+import { lastLines } from "../../cluster/nodes/pod-errors";
 
 const shown = (log: string) => lastLines({ getText: () => Promise.resolve(log) } as any, {}, "agent");
 

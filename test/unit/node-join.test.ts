@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { newToken } from "../../cluster/join-token";
+import { newToken } from "../../cluster/nodes/join-token";
 import { caPins } from "../../components/node-join/join-config";
 import { afterInstall, check, daemonSet, facts, node, plan } from "./support/facts";
 import { fixture } from "./support/files";
@@ -153,7 +153,7 @@ describe("a host whose join has failed", () => {
   test("stays last until it has joined", () => {
     const cluster = after(["a", "c"]);
     const again = withRecords(cluster, plan(stack(hosts), cluster).hosts.first.opening!.records);
-    expect(plan(stack(hosts), again).hosts.arrivals).toEqual({ first: ["e"], late: ["b", "d"] });
+    expect(plan(stack(hosts), again).hosts.joiningNodes).toEqual({ first: ["e"], late: ["b", "d"] });
   });
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Failure } from "../../cluster/failure";
-import { prepareNodes } from "../../cluster/node-work";
+import { prepareNodes } from "../../cluster/nodes/node-work";
 import { node } from "./support/facts";
 
 function cluster() {

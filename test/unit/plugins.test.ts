@@ -1,16 +1,16 @@
 import { existsSync, readdirSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { needsOf } from "../../cli/images/needs";
-import { NodeJobs } from "../../cluster/jobs/node-jobs";
+import { NodeJobs } from "../../cluster/nodes/node-jobs";
 import { uninstall } from "../../cluster/steps/uninstall";
 import * as library from "../../components";
-import { surveyCluster } from "../../components/checks/survey";
-import { stackSchema } from "../../components/config/schema";
-import { networkOf } from "../../components/known-networks";
-import { planNetwork } from "../../components/network-plan";
-import { choiceAmong } from "../../components/plugin-definition";
-import { outlineOf, pluginNameOf } from "../../components/plugin-plan";
-import { plugins } from "../../components/plugins";
+import { createPlanContext } from "../../components/core/plan/context";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { networkOf } from "../../components/core/plan/known-networks";
+import { planNetwork } from "../../components/cluster-network/plan";
+import { choiceAmong } from "../../components/core/plugin";
+import { outlineOf, pluginNameOf } from "../../components/core/rollout/plugin-plan";
+import { plugins } from "../../components/cluster-network/plugins";
 import { listOf } from "./support/api-server";
 import { afterInstall, check, facts, nodesUpTo, type Plan } from "./support/facts";
 import { source } from "./support/files";
@@ -20,7 +20,7 @@ import { Toy, toy } from "./support/toy-plugin";
 
 test("every plugin's folder is on the list, under its name", () => {
   const folders = readdirSync(source("components")).filter((name) =>
-    existsSync(source(`components/${name}/plugin.ts`)),
+    existsSync(source(`components/${name}/settings.ts`)) && !["cluster-network", "kube-proxy"].includes(name),
   );
   expect(plugins.map(({ name }) => name).sort()).toEqual(folders.sort());
 });
@@ -34,7 +34,7 @@ test.each(installed)("$name is in the library, and is known by its DaemonSet", (
   const outline = outlineOf(check({ network: { plugin: name } }).plan.plugin);
   expect(Object.values(library), "components/index.ts").toContain(Component);
   expect(pluginNameOf(outline), "the agent's name").toBe(name);
-  expect(networkOf(outline.daemonSet!)?.toLowerCase(), "components/known-networks.ts").toBe(name);
+  expect(networkOf(outline.daemonSet!)?.toLowerCase(), "components/core/plan/known-networks.ts").toBe(name);
 });
 
 describe("a new plugin", () => {
@@ -46,10 +46,10 @@ describe("a new plugin", () => {
   });
   function run(network: object, cluster = bare) {
     const settings = settingsWith(network);
-    const survey = surveyCluster(settings, cluster);
-    const plan = planNetwork(settings, survey) as Plan;
-    expect(survey.findings.problems).toEqual([]);
-    return { plan, notices: survey.findings.notices.map(({ text }) => text).join("\n") };
+    const context = createPlanContext(settings, cluster);
+    const plan = planNetwork(settings, context) as Plan;
+    expect(context.diagnostics.problems).toEqual([]);
+    return { plan, notices: context.diagnostics.notices.map(({ text }) => text).join("\n") };
   }
   const running = () => afterInstall(run({}).plan, bare);
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { isPlacedOn } from "../../cluster/placement";
-import { isStuck, TroubleWatch } from "../../cluster/pod-trouble";
+import { isPlacedOn } from "../../cluster/state/placement";
+import { isStuck, PodErrorWatch } from "../../cluster/nodes/pod-errors";
 import { failuresByNode } from "../../cluster/probe/attempts";
 import type { CheckResult, Path } from "../../cluster/probe/checks";
 import { choosePeerNodes } from "../../cluster/probe/peers";
@@ -110,7 +110,7 @@ describe("a pod's trouble", () => {
   const pod = (status: object): any => ({
     status: { containerStatuses: [{ name: "agent", image: "x:1", restartCount: 0, ...status }] },
   });
-  const troubleOf = (status: object) => new TroubleWatch().troubleOf(pod(status));
+  const troubleOf = (status: object) => new PodErrorWatch().troubleOf(pod(status));
 
   test("is not a slow start or one crash, but is a second crash", () => {
     expect(troubleOf({ state: { waiting: { reason: "ContainerCreating" } } })).toBeUndefined();
@@ -138,7 +138,7 @@ describe("a pod's trouble", () => {
 
   test("is a pull that keeps failing", () => {
     const [watch, failing] = [
-      new TroubleWatch(),
+      new PodErrorWatch(),
       pod({ state: { waiting: { reason: "ErrImagePull", message: "not found" } } }),
     ];
     vi.useFakeTimers();

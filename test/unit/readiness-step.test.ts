@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { annotations, labels, unverifiedTaint } from "../../cluster/marks";
+import { annotations, labels, unverifiedTaint } from "../../cluster/names";
 import { awaitAgents, type Readiness } from "../../cluster/steps/readiness";
 import { listOf, serveApi } from "./support/api-server";
 import { daemonSet } from "./support/facts";

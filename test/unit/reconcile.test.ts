@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Entry, Held, Stored } from "../../cluster/shared/entry";
-import { reconcile } from "../../cluster/shared/reconcile";
+import type { DesiredObject, LastApplied, LiveObject } from "../../cluster/state/global-objects";
+import { reconcile } from "../../cluster/global/reconcile";
 import { overTheWire, written } from "./support/shared";
 
 const collection = "/things";
 
-const thing = (name: string, spec: object, more: Partial<Entry> = {}): Entry => ({
+const thing = (name: string, spec: object, more: Partial<DesiredObject> = {}): DesiredObject => ({
   collection,
   name,
   title: `Thing ${name}`,
@@ -16,7 +16,7 @@ const thing = (name: string, spec: object, more: Partial<Entry> = {}): Entry => 
   ...more,
 });
 
-const pool = (name: string, cidr: string, spec: object = {}, more: Partial<Entry> = {}) =>
+const pool = (name: string, cidr: string, spec: object = {}, more: Partial<DesiredObject> = {}) =>
   thing(name, spec, {
     range: cidr,
     blank: { metadata: { name }, spec: { cidr } },
@@ -27,8 +27,8 @@ const pool = (name: string, cidr: string, spec: object = {}, more: Partial<Entry
 
 /** A store that begins with these specs, and Weft's record of it. */
 class Store {
-  stored: Stored[];
-  held: Held[] = [];
+  stored: LiveObject[];
+  held: LastApplied[] = [];
 
   constructor(specs: Record<string, object> = {}) {
     this.stored = Object.entries(specs).map(([name, spec]) => ({ collection, name, object: { spec } }));
@@ -38,12 +38,12 @@ class Store {
     return Object.fromEntries(this.stored.map(({ name, object }) => [name, object.spec]));
   }
 
-  plan(...entries: Entry[]) {
+  plan(...entries: DesiredObject[]) {
     return reconcile(overTheWire(entries), this.held, this.stored);
   }
 
   /** Returns what it did, in words. */
-  apply(...entries: Entry[]) {
+  apply(...entries: DesiredObject[]) {
     const { edits, held } = this.plan(...entries);
     this.held = overTheWire(held);
     this.stored = written(
@@ -54,7 +54,7 @@ class Store {
   }
 
   /** A change that is written and taken back. */
-  fail(...entries: Entry[]) {
+  fail(...entries: DesiredObject[]) {
     const { edits } = this.plan(...entries);
     const undo = edits.map((edit) => edit.undo).reverse();
     this.stored = written(this.stored, [...edits.map(({ write }) => write), ...undo]);
@@ -96,7 +96,7 @@ describe("an object that exists", () => {
   });
 });
 
-test.each<[Entry["onDrop"], object]>([
+test.each<[DesiredObject["onDrop"], object]>([
   ["stay", { found: { x: 2 }, made: { x: 2 } }],
   ["restore", { found: { x: 1 }, made: {} }],
   ["delete", { found: { x: 1 } }],

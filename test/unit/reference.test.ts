@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { defaultImage } from "../../components/api-endpoint/balancer";
 import { calicoSchema } from "../../components/calico/settings";
 import { canalSchema } from "../../components/canal/settings";
-import { stackSchema } from "../../components/config/schema";
+import { stackSchema } from "../../components/cluster-network/settings";
 import { contivSchema, defaults as contiv } from "../../components/contiv/settings";
+import { haproxyImage } from "../../components/core/plan/images";
 import { defaults as flannel, flannelSchema } from "../../components/flannel/settings";
 import { generatedFiles } from "../reference/files";
 import { flatten, isGroup, type Key, pluginsIn } from "../reference/keys";
@@ -102,7 +102,7 @@ describe("a comment's default", () => {
     ["CanalArgs", "flannelVersion", flannel.version],
     ["ContivArgs", "version", contiv.version],
     ["ContivArgs", "infraSubnet", contiv.infraSubnet],
-    ["ClusterArgs", "localBalancer.image", defaultImage.split("/").at(-1)],
+    ["ClusterArgs", "localBalancer.image", haproxyImage.split("/").at(-1)],
   ])("names what a new install gets: %s %s", (type, path, value) => {
     expect(new Map(flatten(library.keysOf(type))).get(path)!.fallback).toContain(`at first, \`${value}\``);
   });

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { drainNode } from "../../cluster/drain";
-import type { Facts } from "../../cluster/facts";
-import { hasLostMarks, patchFor } from "../../cluster/node-marks";
-import type { NodeFacts } from "../../cluster/nodes";
+import { drainNode } from "../../cluster/nodes/drain";
+import type { Facts } from "../../cluster/state/facts";
+import { hasLostLabelsOrTaints, patchFor } from "../../cluster/state/labels-and-taints";
+import type { NodeFacts } from "../../cluster/state/nodes";
 import { listOf, serveApi } from "./support/api-server";
 import { afterInstall, check, facts, node, plan } from "./support/facts";
 import { due, stack, withRecords } from "./support/hosts";
@@ -23,19 +23,19 @@ describe("plan", () => {
   test("removes a host once, and keeps its resource so that the next run changes nothing", () => {
     const args = stack({ w1: { state: "removed" } });
     const { plan: first, notices } = check(args, running({}));
-    const { drain, resets, departure } = first.hosts.batches[0]!.removal;
+    const { drain, resets, nodeRemoval } = first.hosts.batches[0]!.removal;
     expect([drain, due(resets)]).toEqual([{ nodes: [{ node: "w1", timeoutMs: 300_000 }], awaited: [] }, ["w1"]]);
     expect(notices).toMatch(/remove: w1; drained.*cannot be undone/);
     expect(first.summary.capacity!.nodes).toBe(1);
 
-    const next = check(args, withRecords(running(), departure!.records));
+    const next = check(args, withRecords(running(), nodeRemoval!.records));
     expect(next.plan.hosts.batches[0]!.removal).toEqual({
       drain: undefined,
       resets: [{ name: "w1", work: undefined }],
-      departure: undefined,
+      nodeRemoval: undefined,
     });
     expect(next.notices).toBe("");
-    const back = withRecords(running({ labels: {} }), departure!.records);
+    const back = withRecords(running({ labels: {} }), nodeRemoval!.records);
     expect(plan({ hosts: { w1: {} } }, back).hosts).toMatchObject({
       first: { joins: [] },
       batches: [{ removal: { resets: [] } }],
@@ -47,7 +47,7 @@ describe("plan", () => {
     const { drain, resets } = plan(args, withRecords(running(), { w1: { stage: "joined" } })).hosts.batches[0]!.removal;
     expect([drain, due(resets)]).toEqual([undefined, ["w1"]]);
     expect(check(args, running())).toMatchObject({
-      plan: { hosts: { batches: [{ removal: { resets: [{ work: undefined }], departure: undefined } }] } },
+      plan: { hosts: { batches: [{ removal: { resets: [{ work: undefined }], nodeRemoval: undefined } }] } },
       notices: expect.stringContaining("does not know w1"),
     });
   });
@@ -55,20 +55,20 @@ describe("plan", () => {
   test("does not connect to a dead host, and lets a new one have its address afterwards", () => {
     const hosts = { w1: { address: "192.0.2.2", state: "dead" }, w2: { address: "192.0.2.2" } };
     expect(plan(stack(hosts), running({ health: "down" })).hosts).toMatchObject({
-      arrivals: { first: [], late: ["w2"] },
-      batches: [{ removal: { drain: undefined, resets: [], departure: { records: { w1: {} } } } }],
+      joiningNodes: { first: [], late: ["w2"] },
+      batches: [{ removal: { drain: undefined, resets: [], nodeRemoval: { records: { w1: {} } } } }],
     });
   });
 
   test("does nothing to a host whose line is deleted, and says so", () => {
     const { plan: result, notices } = check({}, running({}));
-    expect(result.hosts.batches[0]!.removal).toEqual({ drain: undefined, resets: [], departure: undefined });
+    expect(result.hosts.batches[0]!.removal).toEqual({ drain: undefined, resets: [], nodeRemoval: undefined });
     expect(notices).toContain("no longer listed, and left in the cluster untouched: w1");
   });
 
   test("does nothing to a host whose kubelet is down, and says what would", () => {
     const { plan: result, notices } = check({ hosts: { w1: {} } }, running({ health: "down" }));
-    expect([result.hosts.arrivals, result.hosts.batches[0]!.removal.departure]).toEqual([
+    expect([result.hosts.joiningNodes, result.hosts.batches[0]!.removal.nodeRemoval]).toEqual([
       { first: [], late: [] },
       undefined,
     ]);
@@ -79,7 +79,7 @@ describe("plan", () => {
     let cluster: Facts = withRecords(running({}), { w1: { stage: "joined" } });
     const rejoins = (rejoin: unknown) => {
       const { removal, round: late } = plan(stack({ w1: { rejoin } }), cluster).hosts.batches[0]!;
-      cluster = withRecords(cluster, removal.departure?.records, late.opening?.records, late.closing?.records);
+      cluster = withRecords(cluster, removal.nodeRemoval?.records, late.opening?.records, late.closing?.records);
       expect(due(removal.resets)).toEqual(due(late.joins));
       return due(late.joins).length > 0;
     };
@@ -97,7 +97,7 @@ describe("plan", () => {
   test("does not reset again when only the join of a rejoin has failed", () => {
     const args = stack({ w1: { rejoin: 1 } });
     const { removal, round: late } = plan(args, running({ labels: {} })).hosts.batches[0]!;
-    const next = plan(args, withRecords(running(), removal.departure!.records, late.opening!.records)).hosts
+    const next = plan(args, withRecords(running(), removal.nodeRemoval!.records, late.opening!.records)).hosts
       .batches[0]!;
     expect([due(next.removal.resets), due(next.round.joins)]).toEqual([[], ["w1"]]);
   });
@@ -133,15 +133,20 @@ test("the stack's labels and taints follow it, and others' stay", () => {
   const { metadata, spec } = patchFor(node("w1", 2, { taints: [theirs] }), wanted)!;
   expect([metadata.labels, spec.taints]).toEqual([{ pool: "a" }, [theirs, gpu]]);
 
-  const marked = node("w1", 2, {
+  const withWeftMetadata = node("w1", 2, {
     labels: { pool: "a", zone: "b" },
     taints: spec.taints,
     annotations: { "weft/marks": metadata.annotations["weft/marks"]! },
   });
-  expect(patchFor(marked, wanted)).toBeUndefined();
+  expect(patchFor(withWeftMetadata, wanted)).toBeUndefined();
   const changed = [{}, { labels: { pool: "b" } }, { labels: {} }, { taints: [theirs] }];
-  expect(changed.map((change) => hasLostMarks({ ...marked, ...change }))).toEqual([false, true, true, true]);
-  expect(patchFor(marked, { labels: {}, taints: [] })).toEqual({
+  expect(changed.map((change) => hasLostLabelsOrTaints({ ...withWeftMetadata, ...change }))).toEqual([
+    false,
+    true,
+    true,
+    true,
+  ]);
+  expect(patchFor(withWeftMetadata, { labels: {}, taints: [] })).toEqual({
     metadata: {
       labels: { pool: null },
       annotations: { "weft/marks": null, "weft/cordoned": null, "weft/drained": null },

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { NodeFacts } from "../../cluster/nodes";
+import type { NodeFacts } from "../../cluster/state/nodes";
 import { facts, node, plan } from "./support/facts";
 import { stack } from "./support/hosts";
 import { Machine, ourCa, theirCa } from "./support/machine";

@@ -1,11 +1,11 @@
 import { describe, expect, test, vi } from "vitest";
 import { paths } from "../../cluster/api/paths";
 import { Failure, messageOf } from "../../cluster/failure";
-import { NodeJobs, NodeUnavailable } from "../../cluster/jobs/node-jobs";
-import { readLock } from "../../cluster/lock";
-import { annotations, labels } from "../../cluster/marks";
-import { nodesOf, saveJournal } from "../../cluster/rollout/journal";
-import { LiveMover } from "../../cluster/rollout/mover";
+import { annotations, labels } from "../../cluster/names";
+import { NodeJobs, NodeUnavailable } from "../../cluster/nodes/node-jobs";
+import { LiveMover } from "../../cluster/rollout/strategies";
+import { nodesOf, saveJournal } from "../../cluster/state/journal";
+import { readLock } from "../../cluster/state/lease";
 import { serveApi } from "./support/api-server";
 import { rolledCluster } from "./support/rolled-cluster";
 import { rolloutOf } from "./support/simulated-site";

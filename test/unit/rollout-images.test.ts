@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { imagesToPull } from "../../cluster/rollout/images";
+import { imagesToPull } from "../../cluster/rollout/preflight";
 
 const [agent, cleaner] = ["example.com:5000/agent:v1", "example.com/cleaner:1"];
 const inUse = [agent, "example.com:5000/agent", "agent:latest"];

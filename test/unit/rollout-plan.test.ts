@@ -1,11 +1,11 @@
 import { describe, expect, test, vi } from "vitest";
-import { agentOf } from "../../cluster/agents";
-import type { Facts } from "../../cluster/facts";
-import type { NodeFacts } from "../../cluster/nodes";
-import { isPlacedOn } from "../../cluster/placement";
-import { journalAmong } from "../../cluster/rollout/journal";
+import { agentOf } from "../../cluster/state/agents";
+import type { Facts } from "../../cluster/state/facts";
+import type { NodeFacts } from "../../cluster/state/nodes";
+import { isPlacedOn } from "../../cluster/state/placement";
+import { journalAmong } from "../../cluster/state/journal";
 import { rolloutStatus } from "../../cluster/rollout/status";
-import { isDue } from "../../components/rollout/plan";
+import { isDue } from "../../components/core/rollout/plan";
 import { afterInstall, check, facts, node, nodesUpTo, plan, withJournal } from "./support/facts";
 import { rolloutOf } from "./support/simulated-site";
 

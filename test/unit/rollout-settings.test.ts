@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { describeProblems } from "../../components/config/findings";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
+import { describeProblems } from "../../components/core/config/diagnostics";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
 
 function read(sections: object): any {
   const parsed = parseSettings(stackSchema, { network: { plugin: "flannel" }, ...sections });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { describeProblems } from "../../components/config/findings";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
+import { describeProblems } from "../../components/core/config/diagnostics";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
 import { flannelSchema } from "../../components/flannel/settings";
 
 const network = { plugin: "flannel" };

@@ -1,10 +1,10 @@
 import { describe, expect, test, vi } from "vitest";
 import { paths } from "../../cluster/api/paths";
+import { TrafficCheck } from "../../cluster/global/traffic-check";
 import type { Policy } from "../../cluster/rollout/policy";
-import { ClusterCheck } from "../../cluster/shared/check";
-import type { Entry } from "../../cluster/shared/entry";
-import { readRecord, recordAmong, saveRecord } from "../../cluster/shared/record";
-import { changeShared, type SharedChange } from "../../cluster/steps/shared";
+import type { DesiredObject } from "../../cluster/state/global-objects";
+import { globalRecordAmong, globalRecords } from "../../cluster/state/global-record";
+import { changeShared, type GlobalUpdate } from "../../cluster/steps/global";
 import type { Seen } from "./support/api-server";
 import { keptCluster } from "./support/kept-cluster";
 import { defaultPolicy } from "./support/simulated-site";
@@ -13,7 +13,7 @@ const collection = "/apis/example.com/v1/pools";
 const recordPath = paths.configMaps("kube-system", "weft-shared-calico");
 const found = { mode: "old", theirs: 1 };
 
-const pool = (mode: string, more: Partial<Entry> = {}): Entry => ({
+const pool = (mode: string, more: Partial<DesiredObject> = {}): DesiredObject => ({
   collection,
   name: "a",
   title: "Pool a",
@@ -27,25 +27,32 @@ async function cluster(more: Record<string, object> = {}, intercept?: (request: 
   const kept = await keptCluster({ [`${collection}/a`]: { metadata: { name: "a" }, spec: found }, ...more }, intercept);
   const spec = () => kept.objects.get(`${collection}/a`).spec;
   const probes: string[] = [];
-  vi.spyOn(ClusterCheck.prototype, "takeBaselines").mockImplementation(() => {
+  vi.spyOn(TrafficCheck.prototype, "takeBaselines").mockImplementation(() => {
     probes.push(`baseline ${spec().mode}`);
     return Promise.resolve();
   });
-  vi.spyOn(ClusterCheck.prototype, "nodes", "get").mockReturnValue(["w1"]);
-  const judge = vi.spyOn(ClusterCheck.prototype, "judge").mockImplementation(() => {
+  vi.spyOn(TrafficCheck.prototype, "nodes", "get").mockReturnValue(["w1"]);
+  const judge = vi.spyOn(TrafficCheck.prototype, "judge").mockImplementation(() => {
     probes.push(`judge ${spec().mode}`);
     return Promise.resolve(new Map(spec().mode === "bad" ? [["w1", "no answer"]] : []));
   });
-  const change = (entries: Entry[], policy: Partial<Policy> = {}, own: Partial<SharedChange> = {}) =>
+  const change = (entries: DesiredObject[], policy: Partial<Policy> = {}, own: Partial<GlobalUpdate> = {}) =>
     changeShared(kept.context, {
       agent: "calico",
-      shares: [{ name: "pools", entries, carriesTraffic: true }],
+      globals: [{ name: "pools", entries, carriesTraffic: true }],
       policy: { ...defaultPolicy, ...policy },
       serving: true,
       etcd: undefined,
       ...own,
     });
-  return { ...kept, spec, probes, judge, change, record: () => readRecord(kept.api, "calico") };
+  return {
+    ...kept,
+    spec,
+    probes,
+    judge,
+    change,
+    record: async () => (await globalRecords.read(kept.api, "calico")) ?? { held: {} },
+  };
 }
 
 describe("a change that does no harm", () => {
@@ -58,7 +65,7 @@ describe("a change that does no harm", () => {
 
   test("is recorded beside the other shares, in the format that clusters hold", async () => {
     const { change, api, objects } = await cluster();
-    await saveRecord(api, "calico", { held: { Typha: [] } });
+    await globalRecords.save(api, { held: { Typha: [] } }, "calico");
     await change([pool("good")]);
     const held = {
       Typha: [],
@@ -67,7 +74,7 @@ describe("a change that does no harm", () => {
     const { data, metadata } = objects.get(recordPath);
     expect(JSON.parse(data["shared.json"])).toEqual({ held });
     const listed = [{ data, metadata: { ...metadata, namespace: "kube-system" } }];
-    expect([recordAmong(listed, "calico"), recordAmong(listed, "canal")]).toEqual([{ held }, { held: {} }]);
+    expect([globalRecordAmong(listed, "calico"), globalRecordAmong(listed, "canal")]).toEqual([{ held }, { held: {} }]);
   });
 
   test("is undone by dropping it", async () => {
@@ -78,10 +85,10 @@ describe("a change that does no harm", () => {
   });
 });
 
-test.each<[string, Partial<Policy>, Partial<SharedChange>]>([
+test.each<[string, Partial<Policy>, Partial<GlobalUpdate>]>([
   ["before the network serves", {}, { serving: false }],
   ["with the gate readiness", { gate: "readiness" }, {}],
-  ["if it carries no traffic", {}, { shares: [{ name: "other", entries: [pool("bad")], carriesTraffic: false }] }],
+  ["if it carries no traffic", {}, { globals: [{ name: "other", entries: [pool("bad")], carriesTraffic: false }] }],
 ])("a change is not probed %s", async (_, policy, own) => {
   const { change, spec, probes } = await cluster();
   await change([pool("bad")], policy, own);
@@ -119,7 +126,7 @@ describe("a change that does harm", () => {
     const { change, spec, judge, record } = await cluster();
     judge.mockRejectedValueOnce(new Error("killed"));
     await expect(change([pool("bad")])).rejects.toThrow("killed");
-    await change([], {}, { shares: [] });
+    await change([], {}, { globals: [] });
     expect([spec(), await record()]).toEqual([found, { held: {} }]);
   });
 });
@@ -131,7 +138,7 @@ test("a write that the API refuses takes back those before it", async () => {
   expect(spec()).toEqual(found);
 });
 
-test.each<[Partial<Entry>, string]>([
+test.each<[Partial<DesiredObject>, string]>([
   [{ required: "Migrate first." }, "There is no Pool b.\nMigrate first."],
   [{}, "Pool b did not appear"],
   [{ collection: "/calico/pools", inEtcd: true }, "Put weft:etcd back"],

@@ -1,29 +1,29 @@
 import { expect, test } from "vitest";
 import type { Policy } from "../../cluster/rollout/policy";
-import type { Entry } from "../../cluster/shared/entry";
-import type { SharedRecord } from "../../cluster/shared/record";
-import { surveyCluster } from "../../components/checks/survey";
-import { stackSchema } from "../../components/config/schema";
-import type { Agent, AgentShare } from "../../components/rollout/agent";
-import { type Outlook, planShares } from "../../components/rollout/shares-plan";
+import type { DesiredObject } from "../../cluster/state/global-objects";
+import type { GlobalRecord } from "../../cluster/state/global-record";
+import { createPlanContext } from "../../components/core/plan/context";
+import { stackSchema } from "../../components/cluster-network/settings";
+import type { Agent, AgentGlobalChange } from "../../components/core/plan/agent";
+import { type Outlook, planGlobals } from "../../components/core/rollout/global";
 import { facts } from "./support/facts";
 import { defaultPolicy } from "./support/simulated-site";
 
 const address = { collection: "/things", name: "a" };
-const entry = (x: number, more: Partial<Entry> = {}): Entry => ({
+const entry = (x: number, more: Partial<DesiredObject> = {}): DesiredObject => ({
   ...address,
   title: "Thing a",
   fields: { spec: { x } },
   onDrop: "restore",
   ...more,
 });
-const holding = (own: Entry) => ({ held: { things: [{ entry: own, name: "a", prior: {}, created: false }] } });
+const holding = (own: DesiredObject) => ({ held: { things: [{ entry: own, name: "a", prior: {}, created: false }] } });
 
-type Terms = Partial<{ record: SharedRecord; outlook: Partial<Outlook>; gate: Policy["gate"] }>;
+type Terms = Partial<{ record: GlobalRecord; outlook: Partial<Outlook>; gate: Policy["gate"] }>;
 
 /** The API has the object with x at 1, and the share sets it to 2. */
 function planned(
-  share: Partial<AgentShare>,
+  share: Partial<AgentGlobalChange>,
   { record = holding(entry(1)), outlook = {}, gate = "traffic" }: Terms = {},
 ) {
   const metadata = { namespace: "kube-system", name: "weft-shared-net" };
@@ -31,17 +31,17 @@ function planned(
     configMaps: [{ metadata, data: { "shared.json": JSON.stringify(record) } }],
     shared: share.entries?.[0]?.inEtcd ? [] : [{ ...address, object: { spec: { x: 1 } } }],
   });
-  const survey = surveyCluster(stackSchema.parse({ network: { plugin: "flannel" } }), cluster);
+  const context = createPlanContext(stackSchema.parse({ network: { plugin: "flannel" } }), cluster);
   const own = { name: "things", path: "weft:things", stage: "before", carriesTraffic: true, entries: [entry(2)] };
-  const agent = { name: "net", shares: [{ ...own, ...share }] } as unknown as Agent;
+  const agent = { name: "net", globals: [{ ...own, ...share }] } as unknown as Agent;
   const all = { serving: true, stopped: false, skipped: [], ...outlook };
-  const { before, after, postponed } = planShares(agent, all, { ...defaultPolicy, gate }, survey);
-  const { notices, problems } = survey.findings;
+  const { before, after, postponed } = planGlobals(agent, all, { ...defaultPolicy, gate }, context);
+  const { notices, problems } = context.diagnostics;
   const when = [before && "before", after && "after", postponed.length > 0 && "later"].filter(Boolean).join();
   return { when, postponed, problems, notices: notices.map(({ text }) => text).join("\n") };
 }
 
-test.each<[AgentShare["stage"], Partial<Outlook>, string]>([
+test.each<[AgentGlobalChange["stage"], Partial<Outlook>, string]>([
   ["before", { stopped: true, skipped: ["w1"] }, "before"],
   ["after", { skipped: ["w1"] }, "after"],
   ["after", { stopped: true }, "later"],

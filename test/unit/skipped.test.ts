@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { expect, test } from "vitest";
-import { refuseIfSkipped } from "../../components/target/skipped";
-import { unknownOutput } from "../../components/target/unknown";
+import { refuseIfSkipped } from "../../components/core/resources/ordering";
+import { unknownOutput } from "../../components/core/resources/engine";
 
 async function urnAfter(stdin: pulumi.Output<string | undefined>) {
   let next: Promise<unknown> | undefined;

@@ -5,9 +5,9 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { dirname } from "node:path";
 import { type ParsedKey, Server, utils } from "ssh2";
 import { expect, onTestFinished, test } from "vitest";
-import { serveKey } from "../../components/remote/key-agent";
-import { openKey } from "../../components/remote/private-key";
-import { tryLogin } from "../../components/remote/trial";
+import { serveKey } from "../../components/core/ssh/key-agent";
+import { openKey } from "../../components/core/ssh/private-key";
+import { tryLogin } from "../../components/core/ssh/trial-login";
 import { newKey } from "./support/certificates";
 
 const hostKey = newKey();

@@ -9,7 +9,7 @@ function place(box: Sandbox, folder: string, said: string) {
   for (const file of [
     "package.json",
     ...readdirSync(source("bin")).map((name) => `bin/${name}`),
-    "components/target/step-command.ts",
+    "components/core/resources/step-command.ts",
   ]) {
     box.write(`${folder}/${file}`, readFileSync(source(file), "utf8"));
   }
@@ -24,7 +24,7 @@ function shell(box: Sandbox, folder: string, command: string) {
 }
 
 function stored(box: Sandbox, program: string, weft: string) {
-  const module = box.path(`${weft}/components/target/step-command.ts`);
+  const module = box.path(`${weft}/components/core/resources/step-command.ts`);
   return shell(box, program, `node --require tsx/cjs --print 'require("${module}").commandFor("release")'`);
 }
 

@@ -1,9 +1,10 @@
 // What a fault between two calls of a step leaves for the next.
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { AgentPods } from "../../cluster/agent-pods";
-import { isLockHeld, withLock } from "../../cluster/lock";
-import { lastLines } from "../../cluster/pod-trouble";
-import { undo } from "../../cluster/steps/roll";
+import { AgentPods } from "../../cluster/nodes/agent-pods";
+import { withLock } from "../../cluster/nodes/lock";
+import { lastLines } from "../../cluster/nodes/pod-errors";
+import { isLockHeld } from "../../cluster/state/lease";
+import { undo } from "../../cluster/steps/rollout";
 import { skipWaits } from "./support/clock";
 import { facts, withJournal } from "./support/facts";
 import { keptCluster } from "./support/kept-cluster";

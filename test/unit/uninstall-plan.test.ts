@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import type { Facts } from "../../cluster/facts";
-import type { NodeFacts } from "../../cluster/nodes";
-import { removalStatus } from "../../cluster/uninstall/progress";
-import type { Removal } from "../../cluster/uninstall/record";
+import type { Facts } from "../../cluster/state/facts";
+import type { NodeFacts } from "../../cluster/state/nodes";
+import { uninstallStatus } from "../../cluster/uninstall/progress";
+import type { UninstallRecord } from "../../cluster/state/uninstall-record";
 import { ClusterNetwork, Flannel } from "../../components";
-import { removalOf } from "../../components/uninstall/removal";
+import { uninstallRecordOf } from "../../components/core/uninstall/inventory";
 import { afterInstall, check, daemonSet, facts, foreignKubeProxy, node, nodesUpTo, plan } from "./support/facts";
 import { stack } from "./support/hosts";
 import { bareCluster, declared, liveNode } from "./support/program";
@@ -15,7 +15,7 @@ const removed = (plugin = "flannel", more: object = {}) => ({ network: { plugin,
 const begun = (network: object = {}) =>
   plan(removed("flannel", network), installed({ network: { plugin: "flannel", ...network } })).uninstall!.work!.removal;
 
-function recording(removal: Removal, w2: Partial<NodeFacts> = {}): Facts {
+function recording(removal: UninstallRecord, w2: Partial<NodeFacts> = {}): Facts {
   const data = { "removal.json": JSON.stringify(removal) };
   return facts({
     nodes: [...nodesUpTo(2), node("w2", 3, w2)],
@@ -23,8 +23,9 @@ function recording(removal: Removal, w2: Partial<NodeFacts> = {}): Facts {
   });
 }
 
-const marked = { annotations: { "weft/uncleaned": "flannel" } };
-const onHosts = (w2: Partial<NodeFacts> = {}) => recording({ ...begun(), stage: "hosts" }, { ...marked, ...w2 });
+const withWeftMetadata = { annotations: { "weft/uncleaned": "flannel" } };
+const onHosts = (w2: Partial<NodeFacts> = {}) =>
+  recording({ ...begun(), stage: "hosts" }, { ...withWeftMetadata, ...w2 });
 
 describe("a removal", () => {
   test.each(["flannel", "calico", "canal"])("of %s says what it costs, and is all that is due", (plugin) => {
@@ -58,7 +59,7 @@ describe("a removal", () => {
       { volumes: names.map((name) => ({ configMap: { name } })) },
     );
     const agent = { ...plan({ network: { plugin: "calico" } }).plugin.agent, originals: names.map(path) };
-    const { originals } = removalOf("calico", [agent], [own, ...foreignKubeProxy().daemonSets]);
+    const { originals } = uninstallRecordOf("calico", [agent], [own, ...foreignKubeProxy().daemonSets]);
     expect(originals).toEqual([path("calico-config")]);
   });
 
@@ -75,7 +76,7 @@ describe("a removal", () => {
   test("waits for the run that has no stopAfterWave", () => {
     const { plan: canary, notices } = check({ ...removed(), rollout: { stopAfterWave: 1 } }, installed());
     expect([canary.uninstall!.work, notices]).toEqual([undefined, expect.stringContaining("not removed in this run")]);
-    expect(removalStatus(installed(), "flannel")).toMatchObject({ complete: false, pending: ["cp1", "w1", "w2"] });
+    expect(uninstallStatus(installed(), "flannel")).toMatchObject({ complete: false, pending: ["cp1", "w1", "w2"] });
   });
 
   test("lets a worker leave in the same run, cleared of the plugin", () => {
@@ -146,7 +147,7 @@ describe("an unfinished removal", () => {
     (trouble) => {
       const { plan: waiting, notices } = check(removed(), onHosts(trouble));
       expect([waiting.uninstall!.work, notices]).toEqual([undefined, expect.stringContaining("not cleaned off w2")]);
-      expect(removalStatus(onHosts(trouble), "flannel")).toMatchObject({ complete: false, skipped: ["w2"] });
+      expect(uninstallStatus(onHosts(trouble), "flannel")).toMatchObject({ complete: false, skipped: ["w2"] });
       expect(check(removed(), onHosts()).notices).toContain("the removal goes on, with w2 to clean");
     },
   );

@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { hostJob } from "../../components/uninstall/jobs";
-import { removalOf } from "../../components/uninstall/removal";
+import { hostJob } from "../../components/core/uninstall/inventory";
+import { uninstallRecordOf } from "../../components/core/uninstall/inventory";
 import { plan } from "./support/facts";
 import { asKubeletRunsIt } from "./support/files";
 import { Machine } from "./support/machine";
@@ -47,7 +47,7 @@ class Node extends Machine {
   }
 
   job(verb: "check" | "clean", network = "flannel", timeoutMs = 30_000) {
-    const removal = removalOf(network, [plan({ network: { plugin: network } }).plugin.agent]);
+    const removal = uninstallRecordOf(network, [plan({ network: { plugin: network } }).plugin.agent]);
     const [{ command, env }] = hostJob(verb, removal, { image: "busybox", timeoutMs }).containers as any;
     const inside = asKubeletRunsIt(command.slice(command.indexOf("bash"))).map((word) =>
       word.replace(/^(path|proc|pod-logs)=/, `$1=${this.box.root}`),

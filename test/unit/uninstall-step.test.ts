@@ -1,11 +1,11 @@
 import { describe, expect, test, vi } from "vitest";
 import { Failure } from "../../cluster/failure";
-import { NodeJobs } from "../../cluster/jobs/node-jobs";
-import { LiveNodes } from "../../cluster/live-nodes";
-import { describeNode } from "../../cluster/nodes";
+import { LiveNodes } from "../../cluster/nodes/live-nodes";
+import { NodeJobs } from "../../cluster/nodes/node-jobs";
+import { describeNode } from "../../cluster/state/nodes";
+import { type UninstallRecord, uninstallRecord } from "../../cluster/state/uninstall-record";
 import { uninstall } from "../../cluster/steps/uninstall";
-import { type Removal, removalAmong } from "../../cluster/uninstall/record";
-import { removalOf } from "../../components/uninstall/removal";
+import { uninstallRecordOf } from "../../components/core/uninstall/inventory";
 import { listOf, type Seen } from "./support/api-server";
 import { plan } from "./support/facts";
 import { keptCluster } from "./support/kept-cluster";
@@ -68,7 +68,7 @@ const adopted = {
   ...binding("old", "old", account("flannel")),
 };
 
-const planned = (more: object = {}) => removalOf("flannel", [{ ...plan({}).plugin.agent, ...more }]);
+const planned = (more: object = {}) => uninstallRecordOf("flannel", [{ ...plan({}).plugin.agent, ...more }]);
 const inherited = () => planned({ inherited: true, objects: {}, originals: [`${home}/configmaps/kube-flannel-cfg`] });
 
 /** Adds to the kept cluster what this step needs: selectors, lists across namespaces, and jobs that run. */
@@ -101,8 +101,8 @@ async function clusterWith(initial: object, refuses: (request: Seen) => boolean 
     if (purpose === "clean") objects.get(`/api/v1/nodes/${node}`).status.conditions[0].status = "False";
     return Promise.resolve("cleaned");
   });
-  const run = (removal: Removal) => {
-    const stored = removalAmong(objects.has(record) ? [objects.get(record)] : []);
+  const run = (removal: UninstallRecord) => {
+    const stored = uninstallRecord.findIn(objects.has(record) ? [objects.get(record)] : []);
     const [check, clean] = ["check", "clean"].map((purpose) => ({ purpose, containers: [] }));
     const work = { removal: stored ?? removal, check: stored ? undefined : check, clean: clean! };
     return uninstall(cluster.context, { image: "busybox", timeoutMs: 5000, ...work });

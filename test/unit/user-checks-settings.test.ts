@@ -1,11 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { describe, expect, test } from "vitest";
 import { readSettings } from "../../cli/images/settings";
-import { unknownCredential } from "../../components/config/credentials";
-import { describeProblems } from "../../components/config/findings";
-import { stackSchema } from "../../components/config/schema";
-import { parseSettings } from "../../components/config/section";
-import { awaitArguments } from "../../components/target/arguments";
+import { unknownCredential } from "../../components/core/config/credentials";
+import { describeProblems } from "../../components/core/config/diagnostics";
+import { stackSchema } from "../../components/cluster-network/settings";
+import { parseSettings } from "../../components/core/config/section";
+import { awaitArguments } from "../../components/core/resources/arguments";
 import { selfSigned } from "./support/certificates";
 import { Sandbox } from "./support/files";
 

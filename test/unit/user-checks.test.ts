@@ -6,7 +6,7 @@ import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { runUserChecks } from "../../cluster/user-checks/run";
-import { checksSchema } from "../../components/rollout/checks-settings";
+import { checksSchema } from "../../components/core/config/user-checks";
 import { selfSigned } from "./support/certificates";
 import { Sandbox, source } from "./support/files";
 

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { Failure } from "../../cluster/failure";
-import { describeRetreat, isWhole } from "../../cluster/rollout/messages";
-import { nodesOf } from "../../cluster/rollout/journal";
+import { describeRollback, isFullyRolledBack } from "../../cluster/rollout/messages";
+import { nodesOf } from "../../cluster/state/journal";
 import { type Amount, batchSize, type Policy } from "../../cluster/rollout/policy";
-import { Halted, recheck, walk } from "../../cluster/rollout/walk";
-import { walkBack } from "../../cluster/rollout/walk-back";
+import { Halted, recheck, rollForward } from "../../cluster/rollout/roll-forward";
+import { rollBack } from "../../cluster/rollout/roll-back";
 import { SimulatedHandover } from "./support/simulated-handover";
 import { defaultPolicy, type Fault, Killed, rolloutOf, SimulatedCluster } from "./support/simulated-site";
 
@@ -52,7 +52,7 @@ describe("however often it is killed", () => {
     await fc.assert(
       fc.asyncProperty(scenario, async ({ total, down, policy, deaths }) => {
         const cluster = new SimulatedCluster(total, down);
-        const failures = await despite(deaths, cluster, () => walk(cluster.site(policy), policy.waves.length));
+        const failures = await despite(deaths, cluster, () => rollForward(cluster.run(policy), policy.waves.length));
         const expected = reachable(cluster, [...down, ...policy.exclude]);
         expect([failures.size, cluster.on("new"), cluster.restarts.length, cluster.unproven.size]).toEqual([
           0,
@@ -72,11 +72,15 @@ describe("however often it is killed", () => {
         const candidates = reachable(cluster, [...down, ...policy.exclude]);
         const bad = candidates[pick % candidates.length];
         cluster.works = (node, template) => node !== bad || template === "old";
-        const retreat = await despite(deaths, cluster, async () => {
-          const site = cluster.site(policy);
-          return walkBack(site, [...(await walk(site, policy.waves.length)).keys()]);
+        const rollback = await despite(deaths, cluster, async () => {
+          const run = cluster.run(policy);
+          return rollBack(run, [...(await rollForward(run, policy.waves.length)).keys()]);
         });
-        expect([isWhole(retreat), cluster.on("new"), cluster.site().journal.rollout.moved]).toEqual([true, [], []]);
+        expect([isFullyRolledBack(rollback), cluster.on("new"), cluster.run().journal.rollout.moved]).toEqual([
+          true,
+          [],
+          [],
+        ]);
         expect(cluster.mostUnproven).toBeLessThanOrEqual(batchSize(policy, candidates.length));
       }),
     );
@@ -87,8 +91,8 @@ describe("however often it is killed", () => {
       fc.asyncProperty(scenario, fc.nat(60), async ({ total, down, policy, deaths }, life) => {
         const cluster = new SimulatedCluster(total, down);
         cluster.life = life;
-        await walk(cluster.site(policy), policy.waves.length).catch(() => undefined);
-        await despite(deaths, cluster, () => walkBack(cluster.site(policy), []));
+        await rollForward(cluster.run(policy), policy.waves.length).catch(() => undefined);
+        await despite(deaths, cluster, () => rollBack(cluster.run(policy), []));
         expect([cluster.on("new"), cluster.unproven.size]).toEqual([[], 0]);
       }),
     );
@@ -97,13 +101,13 @@ describe("however often it is killed", () => {
 
 /** As a step does: any failure on the way forward takes the rollout back. Returns whether the run succeeded. */
 async function runTowards(goal: "new" | "old", cluster: SimulatedCluster, policy: Pick<Policy, "waves">) {
-  const site = cluster.site(policy);
-  if (goal === "old") return isWhole(await walkBack(site, []));
-  const failed = await walk(site, policy.waves.length).then(
+  const run = cluster.run(policy);
+  if (goal === "old") return isFullyRolledBack(await rollBack(run, []));
+  const failed = await rollForward(run, policy.waves.length).then(
     (failures) => failures.size > 0 && [...failures.keys()],
     (error: unknown) => (error instanceof Failure ? [] : Promise.reject(error as Error)),
   );
-  if (failed) await walkBack(site, failed);
+  if (failed) await rollBack(run, failed);
   return !failed;
 }
 
@@ -134,7 +138,7 @@ describe.each([
         cluster.mend();
         const succeeded = await runTowards(last, cluster, policy);
         const expected = reachable(cluster, last === "new" ? policy.exclude : []);
-        const { inFlight, moved } = cluster.site().journal.rollout;
+        const { inFlight, moved } = cluster.run().journal.rollout;
         expect([succeeded, cluster.on(last), inFlight]).toEqual([true, expected, []]);
         if (last === "old") expect(moved).toEqual([]);
         if (cluster instanceof SimulatedHandover) expect([...cluster.ranBoth]).toEqual([]);
@@ -159,8 +163,8 @@ test("a change that cuts its nodes off takes no more than maxUnavailable down, h
 
 test("a node that went down in the middle of its change is passed by once it is excluded", async () => {
   const cluster = new SimulatedCluster(3, ["w1"], { inFlight: ["w1"] });
-  expect([...(await walk(cluster.site(), 2))]).toEqual([["w1", expect.stringContaining("weft:rollout.exclude")]]);
-  expect([(await walk(cluster.site({ exclude: ["w1"] }), 2)).size, cluster.restarts]).toEqual([0, ["w2", "cp1"]]);
+  expect([...(await rollForward(cluster.run(), 2))]).toEqual([["w1", expect.stringContaining("weft:rollout.exclude")]]);
+  expect([(await rollForward(cluster.run({ exclude: ["w1"] }), 2)).size, cluster.restarts]).toEqual([0, ["w2", "cp1"]]);
 });
 
 test.each<[Partial<Policy>, number, string[]]>([
@@ -171,34 +175,34 @@ test.each<[Partial<Policy>, number, string[]]>([
   [{ exclude: ["w1", "w3", "w4", "w5", "w6", "w7", "w8"] }, 2, ["w2", "w9", "w10", "w11", "cp1"]],
 ])("%j up to wave %i restarts %j", async (policy, lastWave, order) => {
   const cluster = new SimulatedCluster(12);
-  await walk(cluster.site(policy), lastWave);
+  await rollForward(cluster.run(policy), lastWave);
   expect(cluster.restarts).toEqual(order);
 });
 
 test("a crash during the soak stops the next wave, even if the run that began the soak was killed", async () => {
   const cluster = new SimulatedCluster(3);
-  const first = cluster.site({ soakMs: 1 });
+  const first = cluster.run({ soakMs: 1 });
   first.gate.watch = (_, durationMs) => (durationMs > 0 ? Promise.reject(new Killed()) : Promise.resolve(new Map()));
-  await expect(walk(first, 2)).rejects.toThrow(Killed);
+  await expect(rollForward(first, 2)).rejects.toThrow(Killed);
   cluster.crashesInSoak = "w1";
-  expect([...(await walk(cluster.site({ soakMs: 1 }), 2))]).toEqual([["w1", "crashed"]]);
+  expect([...(await rollForward(cluster.run({ soakMs: 1 }), 2))]).toEqual([["w1", "crashed"]]);
   expect(cluster.on("new")).toEqual(["w1"]);
 });
 
 test("a fault that shows during the soak stops the next wave", async () => {
   const cluster = new SimulatedCluster(3);
   cluster.works = () => cluster.judged.length === 1;
-  expect([...(await walk(cluster.site({ soakMs: 1 }), 2))]).toEqual([["w1", "no traffic"]]);
+  expect([...(await rollForward(cluster.run({ soakMs: 1 }), 2))]).toEqual([["w1", "no traffic"]]);
   expect(cluster.judged.join(" ")).toBe("canary,w1 recheck,w1");
 });
 
 test("a node that cannot be checked again loses its pass, and is left to the last probe", async () => {
-  const site = new SimulatedCluster(3).site();
-  await walk(site, 2);
-  const judge = site.gate.judge.bind(site.gate);
-  site.gate.judge = (nodes, ...rest) => judge(nodes.slice(1), ...rest);
-  const record = (site.mover.record = vi.fn());
-  expect([(await recheck(site)).size, record.mock.calls]).toEqual([0, [["cp1", "readiness"]]]);
+  const run = new SimulatedCluster(3).run();
+  await rollForward(run, 2);
+  const judge = run.gate.judge.bind(run.gate);
+  run.gate.judge = (nodes, ...rest) => judge(nodes.slice(1), ...rest);
+  const record = (run.strategy.record = vi.fn());
+  expect([(await recheck(run)).size, record.mock.calls]).toEqual([0, [["cp1", "readiness"]]]);
 });
 
 describe("agents that are down", () => {
@@ -209,7 +213,7 @@ describe("agents that are down", () => {
         const nodes = reachable(cluster, policy.exclude);
         for (const node of nodes) if (sick.includes(node)) cluster.agentsDown.add(node);
         cluster.full = full;
-        const run = () => walk(cluster.site({ ...policy, probe: impatient }), policy.waves.length);
+        const run = () => rollForward(cluster.run({ ...policy, probe: impatient }), policy.waves.length);
         const halt = await despite(deaths, cluster, run).catch((error: unknown) => error);
         expect(cluster.mostOutOfService).toBeLessThanOrEqual(batchSize(policy, nodes.length));
         if (halt instanceof Halted) expect(full.filter((node) => cluster.agentsDown.has(node))).not.toEqual([]);
@@ -223,17 +227,17 @@ describe("agents that are down", () => {
     const cluster = new SimulatedCluster(4);
     cluster.agentsDown.add("w2");
     cluster.full = ["w2"];
-    await expect(walk(cluster.site(), 2)).rejects.toThrow(/not Ready on w2.*maxUnavailable/s);
+    await expect(rollForward(cluster.run(), 2)).rejects.toThrow(/not Ready on w2.*maxUnavailable/s);
     expect(cluster.restarts).toEqual([]);
-    await walk(cluster.site({ exclude: ["w2"] }), 2);
+    await rollForward(cluster.run({ exclude: ["w2"] }), 2);
     expect(cluster.restarts).toEqual(["w1", "w3", "cp1"]);
   });
 
   test("count against the change if they have it", async () => {
     const cluster = new SimulatedCluster(4);
-    await walk(cluster.site(), 1);
+    await rollForward(cluster.run(), 1);
     cluster.agentsDown.add("w1");
-    const failures = await walk(cluster.site({ probe: impatient }), 2);
+    const failures = await rollForward(cluster.run({ probe: impatient }), 2);
     expect([[...failures.keys()], cluster.restarts]).toEqual([["w1"], ["w1"]]);
   });
 });
@@ -247,7 +251,7 @@ test.each([
   ],
 ])("with %j down, a maxUnavailable of 3 gives batches of %j", async (down, sizes) => {
   const cluster = new SimulatedCluster(8, down);
-  await walk(cluster.site({ waves: ["100%"], maxUnavailable: 3 }), 1);
+  await rollForward(cluster.run({ waves: ["100%"], maxUnavailable: 3 }), 1);
   expect(cluster.judged.map((batch) => batch.length - 1)).toEqual(sizes);
 });
 
@@ -255,9 +259,9 @@ test("a node that cannot be checked keeps its pod, is named and stays due, and a
   const cluster = new SimulatedCluster(3);
   cluster.full = ["w1"];
   const report = vi.fn();
-  expect((await walk({ ...cluster.site(), report }, 2)).size).toBe(0);
+  expect((await rollForward({ ...cluster.run(), report }, 2)).size).toBe(0);
   expect([cluster.judged.join(" "), cluster.on("old")]).toEqual(["canary,w2 later,cp1", ["w1"]]);
-  expect(nodesOf(cluster.site().journal.behind)).toEqual(["w1"]);
+  expect(nodesOf(cluster.run().journal.behind)).toEqual(["w1"]);
   expect(report).toHaveBeenCalledWith(expect.stringMatching(/^w1: skipped.*it is full/));
 });
 
@@ -270,7 +274,7 @@ test.each<[string, Record<string, object>, Partial<Policy>, string]>([
 ])("the canary %s", async (_, traits, policy, order) => {
   const baselines = ["cp1", "w1", "w2"].map((node) => ({ node, failed: [], ...traits[node] }));
   const cluster = new SimulatedCluster(3, [], { baselines });
-  await walk(cluster.site(policy), 2);
+  await rollForward(cluster.run(policy), 2);
   expect(cluster.restarts.join(" ")).toBe(order);
 });
 
@@ -280,7 +284,7 @@ describe("the stack's own checks", () => {
 
   test("run after each wave", async () => {
     const cluster = new SimulatedCluster(6);
-    await walk(cluster.site(policy), 3);
+    await rollForward(cluster.run(policy), 3);
     expect(cluster.checkedAt).toEqual([1, 3, 6]);
   });
 
@@ -288,7 +292,7 @@ describe("the stack's own checks", () => {
     await fc.assert(
       fc.asyncProperty(fc.array(fc.nat(50), { maxLength: 4 }), async (deaths) => {
         const cluster = new SimulatedCluster(6);
-        await despite(deaths, cluster, () => walk(cluster.site(policy), 3));
+        await despite(deaths, cluster, () => rollForward(cluster.run(policy), 3));
         expect(cluster.checkedAt).toEqual(expect.arrayContaining([1, 3, 6]));
       }),
     );
@@ -298,11 +302,11 @@ describe("the stack's own checks", () => {
     "come first in the run after one that ends in them: %#",
     async (error) => {
       const cluster = new SimulatedCluster(6);
-      const first = cluster.site(policy);
+      const first = cluster.run(policy);
       first.gate.requireUserChecks = () => Promise.reject(error);
-      await expect(walk(first, 3)).rejects.toBe(error);
+      await expect(rollForward(first, 3)).rejects.toBe(error);
       expect(cluster.on("new")).toEqual(["w1"]);
-      await walk(cluster.site(policy), 3);
+      await rollForward(cluster.run(policy), 3);
       expect(cluster.checkedAt).toEqual([1, 3, 6]);
     },
   );
@@ -311,10 +315,10 @@ describe("the stack's own checks", () => {
 test("a rollback that fails stops before it takes more nodes down, and says where each node is", async () => {
   const cluster = new SimulatedCluster(7);
   cluster.works = (node, template) => !["w6 new", "w6 old", "w3 old"].includes(`${node} ${template}`);
-  const site = cluster.site();
-  const failed = [...(await walk(site, 2)).keys()];
+  const run = cluster.run();
+  const failed = [...(await rollForward(run, 2)).keys()];
   Object.assign(cluster.nodes[5]!, { health: "down" });
-  expect(describeRetreat("agent", await walkBack(site, failed), rolloutOf())).toMatchInlineSnapshot(`
+  expect(describeRollback("agent", await rollBack(run, failed), rolloutOf())).toMatchInlineSnapshot(`
     "The rollback did not succeed.
     Restored the earlier agent on w4: traffic flows.
     Restored the earlier agent, but it fails:
@@ -332,8 +336,10 @@ test("a rollback that fails stops before it takes more nodes down, and says wher
 
 test("a change that takes its nodes down after they have passed stops at the first", async () => {
   const cluster = new SimulatedCluster(5);
-  await walk(cluster.site(), 1);
+  await rollForward(cluster.run(), 1);
   Object.assign(cluster.nodes[1]!, { health: "down" });
-  expect([...(await walk(cluster.site(), 2))]).toEqual([["w1", expect.stringContaining("gone down since its change")]]);
+  expect([...(await rollForward(cluster.run(), 2))]).toEqual([
+    ["w1", expect.stringContaining("gone down since its change")],
+  ]);
   expect(cluster.on("new")).toEqual(["w1"]);
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { paths } from "../../cluster/api/paths";
+import { systemNamespace } from "../../cluster/names";
 import { webhookNodes, webhooksOnPodNetwork } from "../../cluster/rollout/webhooks";
 import { listOf, serveApi } from "./support/api-server";
 import { node } from "./support/facts";
@@ -54,7 +55,7 @@ test.each<[string, object, string, string[]]>([
     ...more,
   };
   const { api } = await serveApi(({ path }) => {
-    if (path === paths.systemNamespace) return { metadata: { labels: { name: "kube-system" } } };
+    if (path === paths.namespaces(systemNamespace)) return { metadata: { labels: { name: "kube-system" } } };
     if (path.includes("endpointslices")) return listOf([{ endpoints: [{ addresses: [address] }] }]);
     return listOf(path.includes("validating") ? [{ webhooks: [webhook] }] : []);
   });

@@ -1,7 +1,7 @@
 import { quote } from "shlex";
 import { listOf } from "../../../cluster/wording";
-import { settingPath } from "../../../components/config/findings";
-import { isBlank } from "../../../components/config/section";
+import { settingPath } from "../../../components/core/config/diagnostics";
+import { isBlank } from "../../../components/core/config/section";
 import { type Found, grouped } from "../drafting";
 import { keyPath } from "../host-settings";
 import { jumpIn } from "./bastion";

@@ -1,7 +1,7 @@
 // The variables of one host. Of Jinja it follows only `{{ name }}`.
 import { dirname, resolve } from "node:path";
 import { isJson, valueAt } from "../../../cluster/json";
-import { isBlank } from "../../../components/config/section";
+import { isBlank } from "../../../components/core/config/section";
 import type { Variables } from "../ansible/inventory";
 import { type Found, secretName } from "../drafting";
 import { type Entry, sealed } from "../files/entry";

@@ -1,13 +1,13 @@
 // The network plugin that runs.
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { agentOf } from "../../../cluster/agents";
+import { agentOf } from "../../../cluster/state/agents";
 import type { Api } from "../../../cluster/api/client";
-import { placeOf } from "../../../cluster/daemon-set";
-import type { Facts } from "../../../cluster/facts";
-import { isLinux } from "../../../cluster/nodes";
-import { type Description, Unadoptable } from "../../../components/adoption/reading";
-import { networkOf, networksAmong } from "../../../components/known-networks";
-import { networkSchema } from "../../../components/plugins";
+import { qualifiedName } from "../../../cluster/state/daemon-set";
+import type { Facts } from "../../../cluster/state/facts";
+import { isLinux } from "../../../cluster/state/nodes";
+import { type Description, Unadoptable } from "../../../components/core/adoption/reader";
+import { networkOf, networksAmong } from "../../../components/core/plan/known-networks";
+import { networkSchema } from "../../../components/cluster-network/plugins";
 import type { Draft, Note } from "../draft";
 import { claimsOf } from "./claims";
 
@@ -26,7 +26,7 @@ const unreadable: Readonly<Record<string, string>> = {
 
 function external(where: string, text: string, daemonSet?: V1DaemonSet): Draft {
   return {
-    claims: claimsOf(["network"], { plugin: "external", daemonSet: daemonSet && placeOf(daemonSet) }, where),
+    claims: claimsOf(["network"], { plugin: "external", daemonSet: daemonSet && qualifiedName(daemonSet) }, where),
     notes: [
       { level: "warning", where, text: `${text} The stack has \`plugin: external\`, which leaves it to its owner.` },
     ],
@@ -68,10 +68,10 @@ export async function readNetwork(api: Api, facts: Facts): Promise<LiveNetwork> 
     return hasNetwork ? external("the cluster", text) : { claims: [], notes: [] };
   }
   if (networks.length > 1) {
-    return external("the cluster", `Its network has several DaemonSets: ${networks.map(placeOf).join(", ")}.`);
+    return external("the cluster", `Its network has several DaemonSets: ${networks.map(qualifiedName).join(", ")}.`);
   }
 
-  const [where, network = ""] = [`DaemonSet ${placeOf(daemonSet)}`, networkOf(daemonSet)];
+  const [where, network = ""] = [`DaemonSet ${qualifiedName(daemonSet)}`, networkOf(daemonSet)];
   const plugin = networkSchema.safeParse({ plugin: network.toLowerCase() }).data;
   if (!plugin?.describe) {
     if (!plugin || !agentOf(daemonSet)) return external(where, `Weft does not adopt ${network}.`, daemonSet);

@@ -1,11 +1,11 @@
 // The kube-proxy that runs, and the way that nodes take to the API.
-import { placeOf } from "../../../cluster/daemon-set";
+import { qualifiedName } from "../../../cluster/state/daemon-set";
 import { isLoopback, splitEndpoint } from "../../../cluster/endpoint";
-import type { Facts } from "../../../cluster/facts";
+import type { Facts } from "../../../cluster/state/facts";
 import type { Json } from "../../../cluster/json";
-import { managerOf } from "../../../components/adoption/managers";
-import { runningBalancers } from "../../../components/api-endpoint/balancer";
-import { describeKubeProxy, type ProxyDescription } from "../../../components/kube-proxy/description";
+import { managerOf } from "../../../components/core/adoption/reader";
+import { runningBalancers } from "../../../components/node-join/api-endpoint/balancer";
+import { describeKubeProxy, type ProxyDescription } from "../../../components/kube-proxy/running";
 import { runningProxy, staticProxies } from "../../../components/kube-proxy/running";
 import type { Draft } from "../draft";
 import { claimsOf } from "./claims";
@@ -28,7 +28,7 @@ export function readProxy(facts: Facts): Draft {
         : "It has no DaemonSet of kube-proxy, so the stack has no weft:kubeProxy.";
     return { claims: [], notes: [{ level: "info", where: "the cluster", text }] };
   }
-  const where = `DaemonSet ${placeOf(daemonSet)}`;
+  const where = `DaemonSet ${qualifiedName(daemonSet)}`;
   const description = describeKubeProxy(daemonSet, facts);
   const endpoint = claimsOf(["cluster"], endpointOf(description, facts), where);
   const manager = managerOf(daemonSet);

@@ -1,15 +1,15 @@
 // Plans the first run of the imported settings, so that a stack which would change something never passes for one that adopts.
-import { liveAgent } from "../../../cluster/agents";
+import { liveAgent } from "../../../cluster/state/agents";
 import type { Api } from "../../../cluster/api/client";
-import type { Facts } from "../../../cluster/facts";
+import type { Facts } from "../../../cluster/state/facts";
 import { patchOf } from "../../../cluster/json";
-import { reconcile } from "../../../cluster/shared/reconcile";
-import { surveyCluster } from "../../../components/checks/survey";
-import type { Problem } from "../../../components/config/findings";
-import { stackSchema } from "../../../components/config/schema";
-import { parseSettings } from "../../../components/config/section";
-import { planNetwork } from "../../../components/network-plan";
-import type { AgentPlan } from "../../../components/rollout/plan";
+import { reconcile } from "../../../cluster/global/reconcile";
+import { createPlanContext } from "../../../components/core/plan/context";
+import type { Problem } from "../../../components/core/config/diagnostics";
+import { stackSchema } from "../../../components/cluster-network/settings";
+import { parseSettings } from "../../../components/core/config/section";
+import { planNetwork } from "../../../components/cluster-network/plan";
+import type { AgentPlan } from "../../../components/core/rollout/plan";
 import type { Claim, Note } from "../draft";
 
 function refused({ path, reason, remedy }: Problem): Note {
@@ -18,7 +18,7 @@ function refused({ path, reason, remedy }: Problem): Note {
 
 function changesOf({ agent, install, waves }: AgentPlan, facts: Facts): string[] {
   const restarts = waves.some(Boolean) || (install !== undefined && install.action !== "takeOver");
-  const entries = (agent.shares ?? []).flatMap((share) => share.entries).filter(({ inEtcd }) => !inEtcd);
+  const entries = (agent.globals ?? []).flatMap((share) => share.entries).filter(({ inEtcd }) => !inEtcd);
   const verb = liveAgent(facts, agent.name) ? "changes" : "restarts";
   return [
     ...(restarts ? [`${agent.name} ${verb}`] : []),
@@ -31,8 +31,11 @@ export async function rehearse(claims: readonly Claim[], api: Api, found: Facts)
   // The import reports by itself a value that the schema refuses.
   if (parsed.problems) return [];
   const facts = { ...found, ...(await parsed.settings.network.inspect(api, found)) };
-  const survey = surveyCluster(parsed.settings, facts);
-  const changes = planNetwork(parsed.settings, survey).agents.flatMap((plan) => changesOf(plan, facts));
+  const context = createPlanContext(parsed.settings, facts);
+  const changes = planNetwork(parsed.settings, context).agents.flatMap((plan) => changesOf(plan, facts));
   const text = `The first \`pulumi up\` would do more than adopt: ${changes.join("; ")}. Read its preview first.`;
-  return [...survey.findings.problems.map(refused), ...(changes.length > 0 ? [{ level: "lost" as const, text }] : [])];
+  return [
+    ...context.diagnostics.problems.map(refused),
+    ...(changes.length > 0 ? [{ level: "lost" as const, text }] : []),
+  ];
 }

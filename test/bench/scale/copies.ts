@@ -1,7 +1,7 @@
 // A simulated node and its pods, as copies of a real worker and its own.
 import { createHash } from "node:crypto";
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import { labels } from "../../../cluster/marks";
+import { labels } from "../../../cluster/names";
 
 export const simulatedLabel = "lab.invalid/simulated";
 

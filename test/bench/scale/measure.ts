@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Api } from "../../../cluster/api/client";
 import { paths } from "../../../cluster/api/paths";
-import { saveHostRecords } from "../../../cluster/host-records";
-import { readNodes } from "../../../cluster/nodes";
+import { saveHostRecords } from "../../../cluster/state/host-records";
+import { readNodes } from "../../../cluster/state/nodes";
 import { LabError, runMain } from "../../lab/process";
 import { say, step } from "../../lab/progress";
 import { simulatedName } from "./copies";

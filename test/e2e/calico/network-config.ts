@@ -1,7 +1,7 @@
 // The Command that writes Flannel's network config, on the lab's etcd and on one that serves the v2 API too.
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { configScript } from "../../../components/canal/network-config";
-import { invocation } from "../../../components/remote/invocation";
+import { invocation } from "../../../components/core/ssh/invocation";
 import { on } from "../../lab/machine";
 import { attempt } from "../../lab/process";
 import { sshCommand } from "../../lab/ssh";

@@ -1,5 +1,5 @@
 // A real Calico that systemd runs, installed without Weft: on etcd with BGP, or on the Kubernetes datastore with VXLAN.
-import { definitionsFromTable } from "../../../components/calico/definitions";
+import { crdsFromTable } from "../../../components/calico/crds";
 import { on } from "../../lab/machine";
 import type { LabNode } from "../../lab/topology";
 import { versions } from "../../lab/versions";
@@ -68,7 +68,7 @@ async function installOldCalico(node: LabNode, onEtcd: boolean) {
 }
 
 function createDefinitions() {
-  const items = definitionsFromTable(version).map((each) => ({
+  const items = crdsFromTable(version).map((each) => ({
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
     ...each,

@@ -49,7 +49,7 @@ function objectsOf(network: (typeof networks)[number], dualStack: boolean): any[
     ssh: { privateKey: identityFile, knownHosts: knownHostsFile },
   };
   const { agent, definitions } = plan({ network, ...(network.datastore === "etcd" && onEtcd) }, cluster).plugin;
-  const entries = (agent.shares ?? []).flatMap((share) => share.entries);
+  const entries = (agent.globals ?? []).flatMap((share) => share.entries);
   return [
     ...(definitions?.definitions ?? []),
     ...Object.values(agent.objects),

@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { parse } from "yaml";
-import { readFacts } from "../../../cluster/facts";
-import { surveyCluster } from "../../../components/checks/survey";
-import { describeProblems } from "../../../components/config/findings";
-import { stackSchema } from "../../../components/config/schema";
-import { planNetwork } from "../../../components/network-plan";
+import { readFacts } from "../../../cluster/state/facts";
+import { createPlanContext } from "../../../components/core/plan/context";
+import { describeProblems } from "../../../components/core/config/diagnostics";
+import { stackSchema } from "../../../components/cluster-network/settings";
+import { planNetwork } from "../../../components/cluster-network/plan";
 import { listOf, type Seen } from "../support/api-server";
 import { foreignKubeProxy, type Plan } from "../support/facts";
 import { fixture, Sandbox } from "../support/files";
@@ -86,9 +86,9 @@ export async function serveCluster(initial: Objects, intercept?: (request: Seen)
   async function plan(stack: object) {
     const settings = stackSchema.parse(stack);
     const facts = await readFacts(cluster.api);
-    const survey = surveyCluster(settings, { ...facts, ...(await settings.network.inspect(cluster.api, facts)) });
-    const planned = planNetwork(settings, survey) as Plan;
-    const { problems, notices } = survey.findings;
+    const context = createPlanContext(settings, { ...facts, ...(await settings.network.inspect(cluster.api, facts)) });
+    const planned = planNetwork(settings, context) as Plan;
+    const { problems, notices } = context.diagnostics;
     if (problems.length > 0) throw new Error(describeProblems(problems));
     return { ...planned, notices: notices.map(({ text }) => text).join("\n") };
   }

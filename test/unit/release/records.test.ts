@@ -1,14 +1,14 @@
 // Each file in records/ is a cluster as a release left it. Whatever the formats become, Weft must go on from these.
 import { describe, expect, test } from "vitest";
-import { hostRecordsAmong } from "../../../cluster/host-records";
-import { journalAmong } from "../../../cluster/rollout/journal";
-import { recordAmong } from "../../../cluster/shared/record";
-import { changeShared } from "../../../cluster/steps/shared";
-import { removalAmong } from "../../../cluster/uninstall/record";
+import { globalRecordAmong } from "../../../cluster/state/global-record";
+import { hostRecordsAmong } from "../../../cluster/state/host-records";
+import { journalAmong } from "../../../cluster/state/journal";
+import { uninstallRecord } from "../../../cluster/state/uninstall-record";
+import { changeShared } from "../../../cluster/steps/global";
 import { ClusterNetwork } from "../../../components";
-import { secondStack } from "../../../components/checks/ownership";
-import type { AgentPlan } from "../../../components/rollout/plan";
-import { storedSnapshot } from "../../../components/rollout/snapshot";
+import { secondStack } from "../../../components/core/plan/ownership";
+import { storedSnapshot } from "../../../components/core/plan/snapshot";
+import type { AgentPlan } from "../../../components/core/rollout/plan";
 import { declared } from "../support/program";
 import { node, type Objects, readFixture, serveCluster, systemMap } from "./cluster";
 
@@ -115,9 +115,9 @@ describe("weft-hosts", () => {
 
   test("resets no host again, and puts the joins that failed last", async () => {
     const { plan, ssh } = await clusterOf("hosts");
-    const { arrivals, batches } = (await plan({ ...network("external"), hosts, ssh })).hosts;
+    const { joiningNodes, batches } = (await plan({ ...network("external"), hosts, ssh })).hosts;
     const { removal } = batches[0]!;
-    expect(arrivals).toEqual({ first: ["w6"], late: ["w3", "w5"] });
+    expect(joiningNodes).toEqual({ first: ["w6"], late: ["w3", "w5"] });
     expect([resetsOf(removal.resets), removal.drain]).toEqual([{ w1: "done", w2: "done" }, undefined]);
   });
 
@@ -148,7 +148,7 @@ describe("weft-owners", () => {
 describe("the record of a cluster-wide change that is under way", () => {
   test("opens whole", async () => {
     const { configMaps, stored } = await clusterOf("shared-undo");
-    expect(recordAmong(configMaps, "calico")).toMatchObject(stored("weft-shared-calico", "shared.json"));
+    expect(globalRecordAmong(configMaps, "calico")).toMatchObject(stored("weft-shared-calico", "shared.json"));
   });
 
   test("is taken back when the stack is reverted, and no pod restarts", async () => {
@@ -158,14 +158,14 @@ describe("the record of a cluster-wide change that is under way", () => {
     const { plugin } = await plan(network("calico"));
     expect(workOf(plugin)).toEqual([]);
 
-    await changeShared(context, plugin.shares.before!);
+    await changeShared(context, plugin.globals.before!);
     expect(pool().natOutgoing).toBe(true);
     const { metadata, data } = objects.get(systemMap("weft-shared-calico"));
     // A real server adds the namespace.
     objects.set(systemMap("weft-shared-calico"), { metadata: { ...metadata, namespace: "kube-system" }, data });
-    const { held, undo } = recordAmong((await facts()).configMaps, "calico");
+    const { held, undo } = globalRecordAmong((await facts()).configMaps, "calico");
     expect([held, undo]).toMatchObject([stored("weft-shared-calico", "shared.json").held, undefined]);
-    expect((await plan(network("calico"))).plugin.shares.before).toBeUndefined();
+    expect((await plan(network("calico"))).plugin.globals.before).toBeUndefined();
   });
 });
 
@@ -174,7 +174,7 @@ describe("weft-uninstall", () => {
 
   test.each(["uninstall-objects", "uninstall-hosts"])("opens whole, and lets no plugin in: %s", async (name) => {
     const { configMaps, stored, plan } = await clusterOf(name);
-    expect(removalAmong(configMaps)).toMatchObject(stored("weft-uninstall", "removal.json"));
+    expect(uninstallRecord.findIn(configMaps)).toMatchObject(stored("weft-uninstall", "removal.json"));
     await expect(plan(network("flannel"))).rejects.toThrow("cannot be taken back");
   });
 
@@ -206,7 +206,7 @@ describe("the snapshot of an adoption", () => {
     expect(storedSnapshot(agent, await facts())).toMatchObject(stored(configMap, "snapshot.json"));
     const planned = (await plan(stack)).agents.find((each) => each.agent.name === agent)!;
     expect(planned.agent.objects.snapshot).toMatchObject({ metadata: { name: configMap }, data: dataOf(configMap) });
-    expect([workOf(planned), planned.shares.before, planned.shares.after]).toEqual([[], undefined, undefined]);
+    expect([workOf(planned), planned.globals.before, planned.globals.after]).toEqual([[], undefined, undefined]);
   });
 
   test("gives the adopted template back when the stack drops its setting", async () => {

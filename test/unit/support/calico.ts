@@ -1,16 +1,16 @@
 import { expect } from "vitest";
 import { paths } from "../../../cluster/api/paths";
-import type { Facts } from "../../../cluster/facts";
-import type { NodeFacts } from "../../../cluster/nodes";
-import type { Stored } from "../../../cluster/shared/entry";
-import { reconcile } from "../../../cluster/shared/reconcile";
-import { recordAmong } from "../../../cluster/shared/record";
-import { shelfOf } from "../../../components/calico/records";
+import type { Facts } from "../../../cluster/state/facts";
+import type { NodeFacts } from "../../../cluster/state/nodes";
+import type { LiveObject } from "../../../cluster/state/global-objects";
+import { reconcile } from "../../../cluster/global/reconcile";
+import { globalRecordAmong } from "../../../cluster/state/global-record";
+import { collectionOf } from "../../../components/calico/resources";
 import { afterInstall, facts, nodesUpTo, plan, type Plan } from "./facts";
 import { overTheWire, written } from "./shared";
 
 /** The facts, and what a preview cannot read. */
-export type Cluster = Facts & { readonly inEtcd?: readonly Stored[] };
+export type Cluster = Facts & { readonly inEtcd?: readonly LiveObject[] };
 
 export const calico = (settings: object = {}, more: object = {}) => ({
   network: { plugin: "calico", ...settings },
@@ -39,8 +39,8 @@ export function altered(cluster: Cluster, name: string, traits: Partial<NodeFact
   return { ...cluster, nodes: cluster.nodes.map((each) => (each.name === name ? { ...each, ...traits } : each)) };
 }
 
-export const stored = (kind: string, name: string, spec: object, inEtcd = false): Stored => ({
-  ...shelfOf(kind, inEtcd),
+export const stored = (kind: string, name: string, spec: object, inEtcd = false): LiveObject => ({
+  ...collectionOf(kind, inEtcd),
   name,
   object: { metadata: { name }, spec },
 });
@@ -54,15 +54,15 @@ export function specs({ shared = [], inEtcd = [] }: Cluster, plural: string): Re
 /** The cluster once a run has written its CRDs, its agent and its cluster-wide changes. */
 export function afterRun(args: object, before: Cluster = bare()): Cluster {
   const planned = plan(args, before);
-  const { agent, definitions, shares } = overTheWire(planned.plugin);
-  const held = { ...recordAmong(before.configMaps, agent.name).held };
+  const { agent, definitions, globals } = overTheWire(planned.plugin);
+  const held = { ...globalRecordAmong(before.configMaps, agent.name).held };
   const nodes = before.nodes.map(({ name, labels, annotations }) => ({
     collection: paths.nodes(),
     name,
     object: { metadata: { labels, annotations } },
   }));
-  let all: Stored[] = [...(before.shared ?? []), ...(before.inEtcd ?? []), ...nodes];
-  for (const { name, entries } of [shares.before, shares.after].flatMap((change) => change?.shares ?? [])) {
+  let all: LiveObject[] = [...(before.shared ?? []), ...(before.inEtcd ?? []), ...nodes];
+  for (const { name, entries } of [globals.before, globals.after].flatMap((change) => change?.globals ?? [])) {
     const outcome = reconcile(entries, held[name] ?? [], all);
     expect([outcome.objections, outcome.awaited]).toEqual([[], []]);
     held[name] = outcome.held;
@@ -95,14 +95,14 @@ export function afterRun(args: object, before: Cluster = bare()): Cluster {
 
 /** What a run does for the plugin, in order. A cluster-wide change goes by its share's name. */
 export function stepsOf({ plugin }: Plan): string[] {
-  const { cutoverCheck, definitions, hostSeed, shares, install, undo, waves } = plugin;
+  const { cutoverCheck, definitions, hostSeed, globals, install, undo, waves } = plugin;
   const due = (steps: object) => Object.entries(steps).flatMap(([name, input]) => (input ? name : []));
-  const names = (change: typeof shares.before) => change?.shares.map(({ name }) => name) ?? [];
+  const names = (change: typeof globals.before) => change?.globals.map(({ name }) => name) ?? [];
   return [
     ...due({ check: cutoverCheck, crds: definitions, seed: hostSeed }),
-    ...names(shares.before),
+    ...names(globals.before),
     ...due({ install, undo, waves: waves.some(Boolean) }),
-    ...names(shares.after),
+    ...names(globals.after),
   ];
 }
 

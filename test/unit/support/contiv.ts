@@ -1,11 +1,11 @@
 import { execFileSync } from "node:child_process";
 import type { V1Secret } from "@kubernetes/client-node";
-import { agentsAmong, probeRecord } from "../../../cluster/agents";
-import type { Facts } from "../../../cluster/facts";
-import { annotations } from "../../../cluster/marks";
+import { agentsAmong, probeRecord } from "../../../cluster/state/agents";
+import type { Facts } from "../../../cluster/state/facts";
+import { annotations } from "../../../cluster/names";
 import type { Answers, ContivFacts, LiveNetwork } from "../../../components/contiv/inspect";
 import type { ContivPlan } from "../../../components/contiv/plan";
-import { fingerprintOf } from "../../../components/kube/hashes";
+import { fingerprintOf } from "../../../components/core/kube/encoding";
 import { check, facts, node, plan } from "./facts";
 import { stack } from "./hosts";
 

@@ -1,14 +1,14 @@
 import { expect } from "vitest";
-import { agentsAmong, probeRecord } from "../../../cluster/agents";
-import type { Facts } from "../../../cluster/facts";
-import type { Journal } from "../../../cluster/rollout/journal";
-import type { NodeFacts } from "../../../cluster/nodes";
-import { surveyCluster } from "../../../components/checks/survey";
-import { describeProblems } from "../../../components/config/findings";
-import { stackSchema } from "../../../components/config/schema";
-import { parseSettings } from "../../../components/config/section";
-import { type NetworkPlan, planNetwork } from "../../../components/network-plan";
-import type { AgentPlan } from "../../../components/rollout/plan";
+import { agentsAmong, probeRecord } from "../../../cluster/state/agents";
+import type { Facts } from "../../../cluster/state/facts";
+import type { Journal } from "../../../cluster/state/journal";
+import type { NodeFacts } from "../../../cluster/state/nodes";
+import { createPlanContext } from "../../../components/core/plan/context";
+import { describeProblems } from "../../../components/core/config/diagnostics";
+import { stackSchema } from "../../../components/cluster-network/settings";
+import { parseSettings } from "../../../components/core/config/section";
+import { type NetworkPlan, planNetwork } from "../../../components/cluster-network/plan";
+import type { AgentPlan } from "../../../components/core/rollout/plan";
 import { fixture } from "./files";
 
 export function node(name: string, number: number, more: Partial<NodeFacts> = {}): NodeFacts {
@@ -94,9 +94,9 @@ export type Plan = Omit<NetworkPlan, "plugin"> & { plugin: AgentPlan };
 export function check(args: object, cluster = facts()) {
   const parsed = parseSettings(stackSchema, { network: { plugin: "flannel" }, ...args });
   if (parsed.problems) throw new Error(describeProblems(parsed.problems));
-  const survey = surveyCluster(parsed.settings, cluster);
-  const plan = planNetwork(parsed.settings, survey) as Plan;
-  const { problems, notices } = survey.findings;
+  const context = createPlanContext(parsed.settings, cluster);
+  const plan = planNetwork(parsed.settings, context) as Plan;
+  const { problems, notices } = context.diagnostics;
   return { plan, problems, refusal: describeProblems(problems), notices: notices.map(({ text }) => text).join("\n") };
 }
 

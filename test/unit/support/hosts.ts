@@ -1,6 +1,6 @@
 import { vi } from "vitest";
-import type { Facts } from "../../../cluster/facts";
-import type { HostRecord } from "../../../cluster/host-records";
+import type { Facts } from "../../../cluster/state/facts";
+import type { HostRecord } from "../../../cluster/state/host-records";
 import { Sandbox } from "./files";
 
 /** Settings with which every host can be logged in to. */

@@ -1,11 +1,11 @@
 // Clusters in which someone else's manifests have been applied.
 import { expect } from "vitest";
-import { paths } from "../../../cluster/api/paths";
-import type { Facts } from "../../../cluster/facts";
 import { readLive } from "../../../cli/import/live";
+import { paths, pluralOf } from "../../../cluster/api/paths";
 import { patchOf } from "../../../cluster/json";
-import { pluralOf } from "../../../components/calico/definitions";
-import { shelfOf } from "../../../components/calico/records";
+import { systemNamespace } from "../../../cluster/names";
+import type { Facts } from "../../../cluster/state/facts";
+import { collectionOf } from "../../../components/calico/resources";
 import { listOf, serveApi } from "./api-server";
 import { afterRun, bare, type Cluster } from "./calico";
 import { plan } from "./facts";
@@ -45,7 +45,7 @@ export function applied(manifests: any[], more: Partial<Cluster> = {}): Cluster 
     configMaps: ofKind(objects, "ConfigMap"),
     shared: [
       ...shelved("Deployment", { collection: paths.deployments("kube-system") }),
-      ...["IPPool", "BGPPeer", "BGPConfiguration"].flatMap((kind) => shelved(kind, shelfOf(kind, false))),
+      ...["IPPool", "BGPPeer", "BGPConfiguration"].flatMap((kind) => shelved(kind, collectionOf(kind, false))),
     ],
     definitions: { live: ofKind(objects, "CustomResourceDefinition"), supplied: undefined },
   };
@@ -67,7 +67,7 @@ export async function imported(cluster: Facts) {
     );
     const shelf = (cluster.shared ?? []).filter(({ collection }) => collection === path);
     const answers: Record<string, unknown> = {
-      [paths.systemNamespace]: { metadata: { uid: cluster.uid } },
+      [paths.namespaces(systemNamespace)]: { metadata: { uid: cluster.uid } },
       [paths.version]: { gitVersion: cluster.version },
       [paths.nodes()]: listOf(cluster.nodes.map(asNode)),
       [paths.daemonSets()]: listOf([...cluster.daemonSets]),
@@ -116,8 +116,8 @@ export async function expectAdopted(cluster: Cluster) {
   const after = afterAdoption(stack, cluster);
   expect(after.shared).toEqual(cluster.shared);
   const next = plan(stack, after);
-  const { install, waves, shares, definitions, agent } = next.plugin;
-  expect([install, ...waves, shares.before, shares.after, definitions, next.probe.first].filter(Boolean)).toEqual([]);
+  const { install, waves, globals, definitions, agent } = next.plugin;
+  expect([install, ...waves, globals.before, globals.after, definitions, next.probe.first].filter(Boolean)).toEqual([]);
   expect([agent.daemonSet, agent.objects]).toEqual([plugin.agent.daemonSet, plugin.agent.objects]);
   return { stack, said, after };
 }

@@ -4,7 +4,7 @@ import { parse, stringify } from "yaml";
 import type { Draft } from "../../../cli/import/draft";
 import { importStack } from "../../../cli/import/run";
 import { render } from "../../../cli/import/stack-file";
-import { stackSchema } from "../../../components/config/schema";
+import { stackSchema } from "../../../components/cluster-network/settings";
 import { Sandbox, source } from "./files";
 
 export const sample = (name: string) => source(`test/unit/fixtures/inventories/${name}`);

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs";
-import { type HostScript, invocation } from "../../../components/remote/invocation";
+import { type HostScript, invocation } from "../../../components/core/ssh/invocation";
 import { selfSigned } from "./certificates";
 import { fixture, Sandbox } from "./files";
 

@@ -124,8 +124,10 @@ export class Network {
     };
     switch (verb) {
       case "who": {
-        const arrivals = Array.from({ length: Number(second) }, connect);
-        const answers = arrivals.map((it) => it && `${it.server.pod.metadata.name} ${it.port} [::ffff:${it.source}]`);
+        const joiningNodes = Array.from({ length: Number(second) }, connect);
+        const answers = joiningNodes.map(
+          (it) => it && `${it.server.pod.metadata.name} ${it.port} [::ffff:${it.source}]`,
+        );
         return answers.every(Boolean) && answers.join(" ");
       }
       case "echo": {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import { onTestFinished, vi } from "vitest";
-import * as trial from "../../../components/remote/trial";
+import * as trial from "../../../components/core/ssh/trial-login";
 import { listOf, serveApi } from "./api-server";
 import { newKey } from "./certificates";
 import { foreignKubeProxy } from "./facts";

@@ -1,11 +1,11 @@
 import { patched } from "../../../cluster/json";
-import type { Stored, Write } from "../../../cluster/shared/entry";
+import type { LiveObject, Write } from "../../../cluster/state/global-objects";
 
 /** As it comes back from a server or a record. */
 export const overTheWire = <T>(value: T): T => JSON.parse(JSON.stringify(value));
 
 /** A store once it has taken these writes. */
-export function written(stored: readonly Stored[], writes: readonly Write[]): Stored[] {
+export function written(stored: readonly LiveObject[], writes: readonly Write[]): LiveObject[] {
   let all = [...stored];
   for (const write of overTheWire(writes)) {
     const { collection, inEtcd, name } = write;

@@ -1,7 +1,7 @@
 import { Failure } from "../../../cluster/failure";
-import type { Job } from "../../../cluster/jobs/job";
-import type { Rollout } from "../../../cluster/rollout/journal";
-import { LiveMover } from "../../../cluster/rollout/mover";
+import type { Job } from "../../../cluster/state/job";
+import type { Rollout } from "../../../cluster/state/journal";
+import { LiveMover } from "../../../cluster/rollout/strategies";
 import { defaultPolicy, rolloutOf, SimulatedCluster } from "./simulated-site";
 
 const handover = { unit: "agent.service", label: "runs-agent" };
@@ -33,7 +33,7 @@ export class SimulatedHandover extends SimulatedCluster {
     this.give(node, host.pod ? (host.unit ? "both" : "new") : host.unit ? "old" : "neither");
   }
 
-  protected override mover(rollout: Rollout) {
+  protected override strategy(rollout: Rollout) {
     const host = (node: string) => this.hosts.get(node)!;
     const nodes = {
       get: (node: string) => ({ labels: { [handover.label]: host(node).label } }),

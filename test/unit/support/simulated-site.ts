@@ -1,8 +1,8 @@
 import { Failure } from "../../../cluster/failure";
-import type { NodeFacts } from "../../../cluster/nodes";
-import type { Journal, Rollout } from "../../../cluster/rollout/journal";
+import type { NodeFacts } from "../../../cluster/state/nodes";
+import type { Journal, Rollout } from "../../../cluster/state/journal";
 import type { Policy } from "../../../cluster/rollout/policy";
-import type { Mover, Occasion, Site, Verdict } from "../../../cluster/rollout/site";
+import type { NodeStrategy, Occasion, RolloutRun, Verdict } from "../../../cluster/rollout/run";
 import { nodesUpTo } from "./facts";
 
 export const defaultPolicy: Policy = {
@@ -88,7 +88,7 @@ export class SimulatedCluster {
   }
 
   /** As a new run finds it. */
-  site(policy: Partial<Policy> = {}): Site {
+  run(policy: Partial<Policy> = {}): RolloutRun {
     const journal = JSON.parse(this.stored) as Journal & { rollout: Rollout };
     return {
       policy: { ...defaultPolicy, ...policy },
@@ -97,7 +97,7 @@ export class SimulatedCluster {
       nodes: () => this.nodes,
       report: () => undefined,
       save: () => this.act(() => void (this.stored = JSON.stringify(journal))),
-      mover: this.mover(journal.rollout),
+      strategy: this.strategy(journal.rollout),
       gate: {
         prepare: (nodes) =>
           this.act(() => new Map(nodes.filter((node) => this.full.includes(node)).map((node) => [node, "it is full"]))),
@@ -111,10 +111,10 @@ export class SimulatedCluster {
     };
   }
 
-  protected mover(_rollout: Rollout): Mover {
+  protected strategy(_rollout: Rollout): NodeStrategy {
     return {
       conclude: () => Promise.resolve(),
-      describe: (laggard) => ({ ...laggard, hash: this.runs.get(laggard.node) }),
+      describe: (outdated) => ({ ...outdated, hash: this.runs.get(outdated.node) }),
       isReady: (node) => !this.agentsDown.has(node),
       isAgentDown: (node) => this.agentsDown.has(node),
       forward: ({ node }) => this.act(() => this.give(node, "new"), node),

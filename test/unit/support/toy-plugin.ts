@@ -1,16 +1,16 @@
 // The least that a plugin consists of. A real one has a file for each part.
 import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import type { Survey } from "../../../components/checks/survey";
-import { section } from "../../../components/config/section";
-import { setting, version } from "../../../components/config/values";
-import { checkNoOtherNetwork } from "../../../components/checks/other-networks";
-import { inSystem, nodeDaemonSet, serviceAccount } from "../../../components/kube/objects";
-import { definePlugin } from "../../../components/plugin-definition";
-import { type AgentArgs, AgentComponent } from "../../../components/rollout/component";
-import { declareAgent } from "../../../components/rollout/declare";
-import { type AgentPlan, planAgent } from "../../../components/rollout/plan";
-import type { Planned } from "../../../components/target/open";
+import type { PlanContext } from "../../../components/core/plan/context";
+import { section } from "../../../components/core/config/section";
+import { setting, version } from "../../../components/core/config/values";
+import { checkNoOtherNetwork } from "../../../components/core/plan/other-networks";
+import { inSystem, nodeDaemonSet, serviceAccount } from "../../../components/core/kube/objects";
+import { definePlugin } from "../../../components/core/plugin";
+import { type AgentArgs, AgentComponent } from "../../../components/core/resources/standalone";
+import { declareAgent } from "../../../components/core/resources/agent";
+import { type AgentPlan, planAgent } from "../../../components/core/rollout/plan";
+import type { Planned } from "../../../components/core/resources/connect";
 
 const name = "toy";
 const place = inSystem("toy-node");
@@ -18,8 +18,8 @@ const shape = { version: setting(version).default("v1.0.0") };
 const schema = section(shape);
 type Settings = z.output<typeof schema>;
 
-function plan(settings: Settings, survey: Survey): AgentPlan {
-  checkNoOtherNetwork(name, survey.facts, survey.findings, false);
+function plan(settings: Settings, context: PlanContext): AgentPlan {
+  checkNoOtherNetwork(name, context.facts, context.diagnostics, false);
   const containers = [{ name, image: `example.com/toy:${settings.version}` }];
   const agent = {
     name,
@@ -27,9 +27,9 @@ function plan(settings: Settings, survey: Survey): AgentPlan {
     settings,
     daemonSet: nodeDaemonSet(place, { app: name }, { serviceAccountName: place.name, containers }),
     objects: { account: serviceAccount(place) },
-    hostTraces: { paths: ["/etc/cni/net.d/10-toy.conflist"], links: ["toy0"] },
+    hostArtifacts: { paths: ["/etc/cni/net.d/10-toy.conflist"], links: ["toy0"] },
   };
-  return planAgent(agent, survey);
+  return planAgent(agent, context);
 }
 
 export class Toy extends AgentComponent<Settings> {

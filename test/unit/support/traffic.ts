@@ -1,4 +1,4 @@
-import { LiveNodes } from "../../../cluster/live-nodes";
+import { LiveNodes } from "../../../cluster/nodes/live-nodes";
 import { judgeNode } from "../../../cluster/rollout/baseline";
 import type { Policy } from "../../../cluster/rollout/policy";
 import { Traffic } from "../../../cluster/rollout/traffic";

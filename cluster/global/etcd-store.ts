@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import { Failure } from "../failure";
+import { type Json, patched } from "../json";
+import type { JobContext } from "../nodes/node-work";
+import { type EtcdWork, transact } from "../nodes/etcd";
+import type { ObjectAddress, Collection, LiveObject, Write } from "../state/global-objects";
+
+interface Pair {
+  readonly key: string;
+  readonly value: string;
+  readonly mod_revision: string;
+}
+
+interface Answer {
+  readonly succeeded?: boolean;
+  readonly responses?: readonly { readonly response_range?: { readonly kvs?: readonly Pair[] } }[];
+}
+
+const attempts = 3;
+
+const encode = (text: string): string => Buffer.from(text).toString("base64");
+const decode = (text: string): string => Buffer.from(text, "base64").toString();
+
+function keyOf({ collection, name }: ObjectAddress): string {
+  return encode(`${collection}/${name}`);
+}
+
+/** What an API server would add to a new object. */
+function born(object: Json): Json {
+  const creationTimestamp = new Date().toISOString().replace(/\.\d+/, "");
+  return patched(object, { metadata: { uid: randomUUID(), creationTimestamp } });
+}
+
+/** JSON objects under key prefixes. */
+export class EtcdStore {
+  constructor(
+    private readonly jobContext: JobContext,
+    private readonly work: EtcdWork,
+  ) {}
+
+  async list(shelves: readonly Collection[]): Promise<LiveObject[]> {
+    // 0 is the character after the slash.
+    const found = await this.read(
+      shelves.map(({ collection }) => ({ key: encode(`${collection}/`), range_end: encode(`${collection}0`) })),
+    );
+    return shelves.flatMap((shelf, index) =>
+      (found[index] ?? []).map(({ key, value }) => ({
+        ...shelf,
+        name: decode(key).slice(shelf.collection.length + 1),
+        object: JSON.parse(decode(value)) as Json,
+      })),
+    );
+  }
+
+  /** All or none, and only over the values that it has just read. */
+  async write(writes: readonly Write[]): Promise<void> {
+    for (let attempt = 0; attempt < attempts; attempt++) {
+      const found = (await this.read(writes.map((write) => ({ key: keyOf(write) })))).map(([pair]) => pair);
+      const compare = writes.map((write, index) => ({
+        key: keyOf(write),
+        target: "MOD",
+        mod_revision: found[index]?.mod_revision ?? "0",
+      }));
+      const success = writes.flatMap((write, index): Json[] => {
+        const [key, pair] = [keyOf(write), found[index]];
+        const put = (object: Json): Json[] => [{ request_put: { key, value: encode(JSON.stringify(object)) } }];
+        if ("create" in write) return pair ? [] : put(born(write.create));
+        if ("patch" in write) return pair ? put(patched(JSON.parse(decode(pair.value)), write.patch)) : [];
+        return [{ request_delete_range: { key } }];
+      });
+      if (((await transact(this.jobContext, this.work, "write to etcd", { compare, success })) as Answer).succeeded)
+        return;
+    }
+    throw new Failure("Something else keeps changing the same keys in etcd. Run `pulumi up` again.");
+  }
+
+  private async read(ranges: readonly Json[]): Promise<(readonly Pair[])[]> {
+    const success = ranges.map((range) => ({ request_range: range }));
+    const { responses = [] } = (await transact(this.jobContext, this.work, "read from etcd", { success })) as Answer;
+    return responses.map(({ response_range: range }) => range?.kvs ?? []);
+  }
+}

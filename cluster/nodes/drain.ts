@@ -1,0 +1,75 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import { type Api, hasStatus } from "../api/client";
+import { paths } from "../api/paths";
+import { isStatic } from "../state/facts";
+import type { StepContext } from "../api/context";
+import { waitFor } from "../waiting";
+
+const lookEveryMs = 1000;
+
+async function podsOn(api: Api, node: string): Promise<V1Pod[]> {
+  return (await api.list<V1Pod>(paths.pods(), { fieldSelector: `spec.nodeName=${node}` })).items;
+}
+
+function controllerOf({ metadata }: V1Pod): string | undefined {
+  return metadata?.ownerReferences?.find(({ controller }) => controller)?.kind;
+}
+
+function nameOf({ metadata }: V1Pod): string {
+  return `${metadata?.namespace ?? ""}/${metadata?.name ?? ""}`;
+}
+
+/** Returns why the pod must stay, if it must. */
+async function evict({ api, report }: StepContext, pod: V1Pod): Promise<string | undefined> {
+  const { namespace, name, uid } = pod.metadata ?? {};
+  const eviction = {
+    apiVersion: "policy/v1",
+    kind: "Eviction",
+    metadata: { namespace, name },
+    deleteOptions: { preconditions: { uid } },
+  };
+  try {
+    await api.ask(`${paths.pods(namespace, name)}/eviction`, eviction);
+    if (!controllerOf(pod)) report(`evicted ${nameOf(pod)}, which no controller will make again`);
+  } catch (error) {
+    // A budget says 429, and a pod under two budgets 500.
+    if (hasStatus(error, 0, 429, 500, 503)) return error.message;
+    if (!hasStatus(error, 404, 409)) throw error;
+  }
+  return undefined;
+}
+
+/**
+ * Evicts a cordoned node's workloads as their disruption budgets allow. Returns the pods that are left when the time
+ * is up, each with the reason.
+ * @param isDown A kubelet that is down never confirms that a pod has ended.
+ */
+export async function drainNode(
+  context: StepContext,
+  node: string,
+  timeoutMs: number,
+  isDown: () => boolean,
+): Promise<string[]> {
+  let left: string[] = [];
+  const isEmpty = async (): Promise<boolean> => {
+    const workloads = (await podsOn(context.api, node)).filter(
+      (pod) => !isStatic(pod) && controllerOf(pod) !== "DaemonSet" && !(pod.metadata?.deletionTimestamp && isDown()),
+    );
+    left = [];
+    for (const pod of workloads) {
+      const refusal = pod.metadata?.deletionTimestamp ? undefined : await evict(context, pod);
+      left.push(`${nameOf(pod)}: ${refusal ?? "it is still shutting down"}`);
+    }
+    return left.length === 0;
+  };
+  await waitFor(isEmpty, { timeoutMs, signal: context.signal, everyMs: lookEveryMs });
+  return left;
+}
+
+/** Does at once what Kubernetes does within a minute to the pods of a Node that is gone. */
+export async function deleteOrphans(api: Api, node: string): Promise<void> {
+  if (await api.find(paths.nodes(node))) return;
+  for (const { metadata } of await podsOn(api, node)) {
+    await api.delete(paths.pods(metadata?.namespace, metadata?.name), { gracePeriodSeconds: "0" });
+  }
+}

@@ -1,0 +1,51 @@
+import { type Api, hasStatus } from "../api/client";
+import { LiveList } from "../api/live-list";
+import { paths } from "../api/paths";
+import { describeNode, isLinux, type NodeFacts } from "../state/nodes";
+import type { StepContext } from "../api/context";
+import { waitFor } from "../waiting";
+
+const registerMs = 60_000;
+
+/** Keys to set, or with `null`, to remove. */
+type Marks = Readonly<Record<string, string | null>>;
+
+/** The cluster's Nodes, kept current. */
+export class LiveNodes {
+  private constructor(
+    private readonly api: Api,
+    private readonly nodes: LiveList<NodeFacts>,
+  ) {}
+
+  static async follow({ api, signal }: StepContext): Promise<LiveNodes> {
+    return new LiveNodes(api, await LiveList.followAs(api, paths.nodes(), {}, signal, describeNode));
+  }
+
+  /** Those that can run an agent. */
+  get all(): NodeFacts[] {
+    return this.nodes.items.filter(isLinux);
+  }
+
+  get(name: string): NodeFacts | undefined {
+    return this.nodes.get(name);
+  }
+
+  /** Also true of a node that has been deleted. */
+  isDown(name: string): boolean {
+    return (this.get(name)?.health ?? "down") === "down";
+  }
+
+  /** A kubelet registers its Node a moment after `kubeadm join` has ended. One that never does is no error here. */
+  async awaitRegistered(names: readonly string[], signal: AbortSignal): Promise<void> {
+    await waitFor(() => names.every((name) => this.nodes.get(name)), { timeoutMs: registerMs, signal });
+  }
+
+  /** Writes these keys and no others. A node that has been deleted is no error. */
+  async mark(name: string, metadata: { readonly labels?: Marks; readonly annotations?: Marks }): Promise<void> {
+    try {
+      await this.api.merge(paths.nodes(name), { metadata });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+    }
+  }
+}

@@ -1,0 +1,108 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Api, hasStatus } from "../api/client";
+import type { StepContext } from "../api/context";
+import { paths } from "../api/paths";
+import { Failure } from "../failure";
+import { managedByWeft, systemNamespace } from "../names";
+import { hasExpired, type Lease, leaseName, leasePath, leaseSeconds } from "../state/lease";
+import { waitFor } from "../waiting";
+import { removeLeftovers } from "./temporary-objects";
+
+const renewEveryMs = 3000;
+const queueMs = 10 * 60_000;
+
+/** Takes or renews the Lease, unless it has changed since `current` was read. */
+async function write(api: Api, holder: string, current: Lease | undefined): Promise<boolean> {
+  const renewTime = new Date(api.serverTime()).toISOString().replace("Z", "000Z");
+  const lease: Lease = {
+    metadata: { ...current?.metadata, name: leaseName, labels: managedByWeft },
+    spec: { holderIdentity: holder, leaseDurationSeconds: leaseSeconds, renewTime },
+  };
+  try {
+    await (current ? api.replace(leasePath, lease) : api.create(paths.leases(systemNamespace), lease));
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 404, 409)) return false;
+    throw error;
+  }
+}
+
+async function acquire({ api, signal, report }: StepContext, holder: string): Promise<void> {
+  let rival: string | undefined;
+  let seen: { readonly renewed: string | undefined; readonly at: number } | undefined;
+  /** Whatever time it gives, a Lease that does not change has no living holder. */
+  const standsStill = ({ spec: { renewTime: renewed } }: Lease): boolean => {
+    if (!seen || seen.renewed !== renewed) seen = { renewed, at: Date.now() };
+    return Date.now() - seen.at > leaseSeconds * 1000;
+  };
+  const tryOnce = async (): Promise<boolean> => {
+    const lease = await api.find<Lease>(leasePath);
+    if (
+      !lease?.spec.holderIdentity ||
+      lease.spec.holderIdentity === holder ||
+      hasExpired(api, lease) ||
+      standsStill(lease)
+    ) {
+      return write(api, holder, lease);
+    }
+    if (rival !== lease.spec.holderIdentity) report(`waiting for another run, on ${lease.spec.holderIdentity}`);
+    rival = lease.spec.holderIdentity;
+    return false;
+  };
+  if (!(await waitFor(tryOnce, { timeoutMs: queueMs, signal, everyMs: 500 }))) {
+    throw new Failure(
+      `Another run of Weft is still working on this cluster, on ${rival ?? "another machine"}.\n` +
+        "Wait for it or end that process, and run `pulumi up` again. `weft status` shows how far it has come.",
+    );
+  }
+}
+
+async function keepRenewing(api: Api, holder: string, signal: AbortSignal): Promise<never> {
+  for (;;) {
+    await sleep(renewEveryMs, undefined, { signal });
+    const lease = await api.find<Lease>(leasePath);
+    if (lease?.spec.holderIdentity !== holder) {
+      throw new Failure("Another run has taken this run's lock on the cluster.");
+    }
+    await write(api, holder, lease);
+  }
+}
+
+/**
+ * Runs `work` while no other step of any run does. The lock of a run that died expires in seconds. Its Lease stays for
+ * as long as anything else of the step may, which is how the next run knows to sweep up.
+ * @param passesOn The work leaves pods for the next step, so the Lease stays, with no holder.
+ */
+export async function withLock<T>(
+  context: StepContext,
+  work: (context: StepContext, lost: AbortSignal) => Promise<T>,
+  passesOn = false,
+): Promise<T> {
+  const { api } = context;
+  const holder = `${hostname()} (process ${process.pid}, ${randomBytes(3).toString("hex")})`;
+  await acquire(context, holder);
+
+  const held = new AbortController();
+  const renewing = keepRenewing(api, holder, held.signal).catch((error: unknown) => held.abort(error));
+  let isTidy = false;
+  try {
+    const result = await work({ ...context, signal: AbortSignal.any([context.signal, held.signal]) }, held.signal);
+    isTidy = true;
+    return result;
+  } finally {
+    held.abort();
+    await renewing;
+    // If this fails the lock expires, and the outcome of the work matters more.
+    await release(api, holder, isTidy && !context.signal.aborted, passesOn).catch(() => undefined);
+  }
+}
+
+async function release(api: Api, holder: string, isTidy: boolean, passesOn: boolean): Promise<void> {
+  const lease = await api.find<Lease>(leasePath);
+  if (lease?.spec.holderIdentity !== holder) return;
+  if (!isTidy) await removeLeftovers(api);
+  if (isTidy && passesOn) await write(api, "", lease);
+  else await api.delete(leasePath, {}, { resourceVersion: lease.metadata.resourceVersion });
+}

@@ -1,0 +1,166 @@
+import type { V1Container, V1ContainerStatus, V1Pod, V1PodSpec } from "@kubernetes/client-node";
+import { hasStatus } from "../api/client";
+import { LiveList } from "../api/live-list";
+import { paths } from "../api/paths";
+import { Failure } from "../failure";
+import {
+  lifetimeSeconds,
+  type TemporaryObjects,
+  temporaryMetadata,
+  temporaryQuery,
+  newTemporaryObjects,
+} from "./temporary-objects";
+import type { LiveNodes } from "./live-nodes";
+import { explain, type PodError, PodErrorWatch, wasRejected } from "./pod-errors";
+import { adviceOnPull, type Pulling, withPullSecrets } from "./pull-secrets";
+import type { StepContext } from "../api/context";
+import { waitFor } from "../waiting";
+import type { Job } from "../state/job";
+import { runInWorker } from "./worker";
+
+/** Where jobs run, and with whose right to pull images. An agent's own namespace already allows privileged pods. */
+export interface JobHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets">, Pulling {
+  readonly namespace: string;
+  readonly timeoutMs: number;
+}
+
+type Finished = (container: V1ContainerStatus) => boolean;
+
+type Answer = (podPath: string, statuses: readonly V1ContainerStatus[]) => Promise<string> | string;
+
+export const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
+
+/** Runtimes differ in whether a missing program fails the container's creation or its start. Both follow the pull. */
+export const hasImage: Finished = ({ state }) =>
+  state?.terminated !== undefined || /^(Create|Run)ContainerError$/.test(state?.waiting?.reason ?? "");
+
+export function privileged(container: V1Container): V1Container {
+  const securityContext = { privileged: true, runAsUser: 0 };
+  return { ...container, securityContext, terminationMessagePolicy: "FallbackToLogsOnError" };
+}
+
+/** No program is in every image, so these containers name one that is in none: they are pulled, and never start. */
+export function pullers(images: readonly Pick<V1Container, "image" | "imagePullPolicy">[]): V1Container[] {
+  return images.map((image, index) => ({ ...image, name: `image-${index}`, command: ["/weft-only-pulls"] }));
+}
+
+/** The kubelet has refused a job's pod, as it does when the node is full or short of disk space. */
+export class NodeUnavailable extends Failure {}
+
+/** Runs pods to their end on single nodes. */
+export class NodeJobs {
+  /** Finds a pod on the node that can run scripts, which saves starting one for each. */
+  workerOn: ((node: string) => V1Pod | undefined) | undefined;
+  private readonly troubles = new PodErrorWatch();
+
+  private constructor(
+    private readonly context: StepContext,
+    private readonly home: JobHome & TemporaryObjects,
+    private readonly nodes: LiveNodes,
+    private readonly pods: LiveList<V1Pod>,
+  ) {}
+
+  static async open(context: StepContext, home: JobHome, nodes: LiveNodes): Promise<NodeJobs> {
+    const litter = newTemporaryObjects(home.namespace);
+    const pods = await LiveList.follow<V1Pod>(
+      context.api,
+      paths.pods(home.namespace),
+      temporaryQuery(litter),
+      context.signal,
+    );
+    return new NodeJobs(context, { ...home, ...litter }, nodes, pods);
+  }
+
+  /** Returns what the job's containers said. */
+  async run(node: string, job: Job, signal = this.context.signal): Promise<string> {
+    const { purpose, containers, volumes = [], answersInLog } = job;
+    const worker = this.workerOn?.(node);
+    const said = worker && (await runInWorker(this.context.api, worker, job, { ...this.home, signal }));
+    if (said !== undefined) return said;
+
+    const spec = { hostPID: true, containers: containers.map(privileged), volumes: [...volumes] };
+    const answer: Answer = (path, statuses) =>
+      answersInLog
+        ? this.context.api.getText(`${path}/log`, { container: containers[0]?.name ?? "" })
+        : statuses.map(({ state }) => state?.terminated?.message ?? "").join("");
+    return (await this.runPod(node, purpose, spec, { finished: hasSucceeded, answer }, signal)).trim();
+  }
+
+  async pull(
+    node: string,
+    images: readonly Pick<V1Container, "image" | "imagePullPolicy">[],
+    signal: AbortSignal,
+  ): Promise<void> {
+    const containers = pullers(images);
+    await this.runPod(node, "fetch the images", { containers }, { finished: hasImage, answer: () => "" }, signal);
+  }
+
+  private async runPod(
+    node: string,
+    purpose: string,
+    spec: V1PodSpec,
+    { finished, answer }: { finished: Finished; answer: Answer },
+    signal: AbortSignal,
+  ): Promise<string> {
+    const { api } = this.context;
+    const { namespace, timeoutMs } = this.home;
+    const wanted = this.podFor(node, spec);
+    const name = wanted.metadata?.name ?? "";
+    const created = await api.apply(paths.pods(namespace, name), wanted).catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      const reason = error.message.replace(`pods "${name}" is forbidden: `, "");
+      throw new Failure(
+        `could not ${purpose}: ${reason}\nNamespace ${namespace} must admit privileged pods, as the agent itself needs.`,
+      );
+    });
+    const current = (): V1Pod => this.pods.get(name) ?? created;
+
+    const look = (): V1ContainerStatus[] | PodError | undefined => {
+      const { status, metadata } = current();
+      const statuses = status?.containerStatuses ?? [];
+      const unfinished = statuses.filter((container) => !finished(container));
+      if (statuses.length > 0 && unfinished.length === 0) return statuses;
+      if (this.nodes.isDown(node)) return { description: "the node is down" };
+      return this.troubles.troubleOf({
+        metadata,
+        spec: wanted.spec,
+        status: { ...status, containerStatuses: unfinished },
+      });
+    };
+    try {
+      const outcome = (await waitFor(look, { timeoutMs, signal })) ?? {
+        description: `no end after ${timeoutMs / 1000} s`,
+      };
+      if (Array.isArray(outcome)) return await answer(paths.pods(namespace, name), outcome);
+      const trouble = await explain(api, current(), outcome);
+      if (wasRejected(current())) throw new NodeUnavailable(trouble);
+      const pullSecrets = wanted.spec?.imagePullSecrets?.flatMap((secret) => secret.name ?? []);
+      const advice = await adviceOnPull(api, trouble, [namespace], { pullSecrets });
+      throw new Failure(`could not ${purpose}: ${trouble}${advice ? `\n${advice}` : ""}`);
+    } finally {
+      await api.delete(paths.pods(namespace, name));
+    }
+  }
+
+  private podFor(nodeName: string, spec: V1PodSpec): V1Pod {
+    const { serviceAccountName, imagePullSecrets } = withPullSecrets(this.home, this.home);
+    return {
+      apiVersion: "v1",
+      kind: "Pod",
+      metadata: temporaryMetadata(this.home, "job"),
+      spec: {
+        nodeName,
+        hostNetwork: true,
+        tolerations: [{ operator: "Exists" }],
+        restartPolicy: "Never",
+        activeDeadlineSeconds: lifetimeSeconds,
+        terminationGracePeriodSeconds: 0,
+        automountServiceAccountToken: false,
+        enableServiceLinks: false,
+        serviceAccountName,
+        imagePullSecrets,
+        ...spec,
+      },
+    };
+  }
+}

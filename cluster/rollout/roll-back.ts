@@ -1,0 +1,100 @@
+// The walk back: every node that a rollout has touched gets what it ran before.
+import { Failure } from "../failure";
+import type { Failures } from "../failures-by-node";
+import { onEachNode } from "../nodes/each-node";
+import { type PreviousNodeState, nodesOf } from "../state/journal";
+import { batchSize, reasonToSkip } from "./policy";
+import type { RolloutRun } from "./run";
+
+/** Where a walk back has left each node. */
+export interface RollbackResult {
+  /** Back as they were, each with what the gate said. */
+  readonly restored: Map<string, string>;
+  /** Back on what they ran, but failing the gate. */
+  readonly failing: Failures;
+  /** Could not be put back. */
+  readonly stuck: Failures;
+  /** Not tried, and so still on the change. */
+  readonly left: readonly string[];
+  /** What stopped the walk, if no node did. */
+  readonly obstacle?: string | undefined;
+}
+
+async function takeBatchBack(
+  run: RolloutRun,
+  batch: readonly [PreviousNodeState, ...PreviousNodeState[]],
+  rollback: RollbackResult,
+): Promise<void> {
+  const { journal, strategy, gate, signal, report } = run;
+  const { rollout } = journal;
+  const names = nodesOf(batch);
+  signal.throwIfAborted();
+  // If the run dies here, the next one may go either way. A pod that is still the new one may have lost its files by then.
+  const isStale = rollout.move.files.length > 0 || undefined;
+  journal.behind = [
+    ...journal.behind.filter(({ node }) => !names.includes(node)),
+    ...batch.map(({ node, mode }) => ({ node, mode, isStale })),
+  ];
+  rollout.inFlight = [...new Set([...rollout.inFlight, ...names])];
+  rollout.isDone = undefined;
+  await run.save();
+
+  await strategy.prepareBack(batch[0]);
+  const stuck = await onEachNode(batch, signal, (before) => strategy.back(before));
+  for (const [node, reason] of stuck) rollback.stuck.set(node, reason);
+  const returned = names.filter((node) => !stuck.has(node));
+  for (const node of returned) rollback.failing.set(node, "it was not checked");
+
+  const { passes, failures } = await gate.judge(returned, [], "rollback");
+  for (const [node, reason] of failures) rollback.failing.set(node, reason);
+  for (const [node, { words }] of passes) {
+    rollback.failing.delete(node);
+    rollback.restored.set(node, words);
+    report(`${node}: restored; ${words}`);
+  }
+  // Whatever lacks a full pass is probed by the next run.
+  await Promise.all(returned.map((node) => strategy.record(node, passes.get(node)?.passed ?? "readiness")));
+  rollout.moved = rollout.moved.filter(({ node }) => !returned.includes(node));
+  rollout.inFlight = rollout.inFlight.filter((node) => !returned.includes(node));
+  await run.save();
+}
+
+/**
+ * Suspect nodes go first, and then the others, the last one first. It stops if a node that worked fails on the way
+ * back, since going on would take them all down.
+ */
+export async function rollBack(run: RolloutRun, failed: readonly string[]): Promise<RollbackResult> {
+  const { journal, policy, signal } = run;
+  const health = (): Map<string, string> => new Map(run.nodes().map((node) => [node.name, node.health]));
+  const present = health();
+  journal.rollout.moved = journal.rollout.moved.filter(({ node }) => present.has(node));
+  const suspects = new Set([...failed, ...journal.rollout.inFlight]);
+  const involved = new Set(nodesOf([...journal.rollout.moved, ...journal.behind]));
+  const size = batchSize(
+    policy,
+    run.nodes().filter((node) => involved.has(node.name) && !reasonToSkip(node, policy)).length,
+  );
+  const rollback: RollbackResult = { restored: new Map(), failing: new Map(), stuck: new Map(), left: [] };
+  const isBad = (node: string): boolean => rollback.failing.has(node) || rollback.stuck.has(node);
+  const waiting = (): PreviousNodeState[] =>
+    journal.rollout.moved.filter(({ node }) => !isBad(node) && !rollback.restored.has(node)).reverse();
+
+  try {
+    for (;;) {
+      const now = health();
+      for (const { node } of waiting())
+        if ((now.get(node) ?? "down") === "down") rollback.stuck.set(node, "it is down");
+      const urgent = waiting().filter(({ node }) => suspects.has(node));
+      const [first, ...others] = urgent.length > 0 ? urgent : waiting();
+      if (!first) break;
+      const batch = [first, ...others.filter(({ hash }) => hash === first.hash).slice(0, size - 1)] as const;
+      await takeBatchBack(run, batch, rollback);
+      if (urgent.length === 0 && nodesOf(batch).some(isBad)) break;
+    }
+    return { ...rollback, left: nodesOf(waiting()) };
+  } catch (error) {
+    if (signal.aborted || !(error instanceof Failure)) throw error;
+    for (const node of journal.rollout.inFlight) if (!isBad(node)) rollback.stuck.set(node, "its state is not known");
+    return { ...rollback, left: nodesOf(waiting()), obstacle: error.message };
+  }
+}

@@ -1,0 +1,69 @@
+// The cluster's API servers, one by one.
+import { connect } from "node:tls";
+import { commandLineOf, flagValue } from "../command-line";
+import { endpointAt, splitEndpoint } from "../endpoint";
+import type { Facts } from "./facts";
+import { isControlPlane } from "./nodes";
+import { isReady } from "./placement";
+
+export interface ApiServer {
+  readonly node: string;
+  /** `address:port`. */
+  readonly endpoint: string;
+  readonly port: number;
+  /** `undefined` if it is no static pod, and so does not show its flags. */
+  readonly listensOnLoopback: boolean | undefined;
+  readonly isUp: boolean;
+}
+
+export interface ServingCertificate {
+  readonly endpoint: string;
+  readonly pem: string;
+}
+
+const usualPort = 6443;
+const handshakeMs = 1000;
+
+/** Goes by the Nodes, so that a control plane which is only stopped stays on the list. */
+export function apiServersOf({ nodes, staticPods }: Pick<Facts, "nodes" | "staticPods">): ApiServer[] {
+  const pods = staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-apiserver"));
+  return nodes.flatMap((node) => {
+    const pod = pods.find(({ spec }) => spec?.nodeName === node.name);
+    const words = commandLineOf(pod?.spec?.containers[0] ?? {});
+    const flag = (name: string): string | undefined => flagValue(words, name);
+    const address = flag("advertise-address") ?? node.addresses[0];
+    if ((!pod && !isControlPlane(node)) || address === undefined) return [];
+    const port = Number(flag("secure-port") ?? usualPort);
+    return {
+      node: node.name,
+      endpoint: endpointAt(address, port),
+      port,
+      listensOnLoopback: pod && ["0.0.0.0", "::", "127.0.0.1"].includes(flag("bind-address") ?? "0.0.0.0"),
+      isUp: node.health !== "down" && (!pod || isReady(pod)),
+    };
+  });
+}
+
+/** Sends nothing but a handshake, and trusts nothing: the certificate is only read. */
+function readCertificate(endpoint: string): Promise<ServingCertificate[]> {
+  return new Promise((resolve) => {
+    const socket = connect({ ...splitEndpoint(endpoint), rejectUnauthorized: false, timeout: handshakeMs }, () => {
+      const certificate = socket.getPeerX509Certificate();
+      // Anything else is a proxy's.
+      resolve(certificate?.checkHost("kubernetes.default.svc") ? [{ endpoint, pem: certificate.toString() }] : []);
+      socket.destroy();
+    });
+    const giveUp = (): void => {
+      resolve([]);
+      socket.destroy();
+    };
+    socket.on("timeout", giveUp).on("error", giveUp);
+  });
+}
+
+/** The certificates of the API servers that can be reached from here, directly or at the kubeconfig's address. */
+export async function readServingCertificates(facts: Facts): Promise<ServingCertificate[]> {
+  const { host, port } = splitEndpoint(facts.server);
+  const endpoints = new Set([...apiServersOf(facts).map(({ endpoint }) => endpoint), endpointAt(host, port)]);
+  return (await Promise.all([...endpoints].map(readCertificate))).flat();
+}

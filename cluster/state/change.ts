@@ -1,0 +1,55 @@
+import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
+import type { Job } from "./job";
+
+/** A DaemonSet, and the ConfigMaps that change with it. */
+export interface Manifests {
+  readonly daemonSet: V1DaemonSet;
+  readonly configMaps: readonly V1ConfigMap[];
+}
+
+/** What does an agent's job on a node before the DaemonSet does: a unit's name, or a manifest's path. */
+export type OldService = { readonly unit: string } | { readonly staticPod: string };
+
+/** A handover from an older form of the same program, whose identity and files the agent inherits. */
+export interface Cutover {
+  /** Fails on a node whose old service cannot be taken over, and otherwise leaves the agent what it must know. */
+  readonly prepare: Job;
+  /** The old service's CNI configuration, which the runtime would prefer to the agent's. */
+  readonly files: readonly string[];
+}
+
+/** The DaemonSet keeps off a node while the label is `false` there. */
+export type Handover = OldService & { readonly label: string; readonly cutover?: Cutover | undefined };
+
+/** Tunnel devices whose agent gives them a new MTU only when it makes them. Without `mtu` it is the largest that fits. */
+export interface Tunnels {
+  readonly devices: readonly string[];
+  readonly mtu?: string | undefined;
+}
+
+/** What changing one node takes, beyond a new pod. Journals hold this format. */
+export interface Move {
+  /** The agent leaves the node, and no new pod comes. */
+  readonly removes: boolean;
+  readonly handover?: Handover | undefined;
+  /** The files that the agent installs on a node, which a rollback restores. */
+  readonly files: readonly string[];
+  /** The probe cannot pass on what an earlier pod has left in the kernel. */
+  readonly provenByTraffic?: boolean | undefined;
+  /** A pattern for the line that the agent logs when it cannot write its rules. */
+  readonly failureInLog?: string | undefined;
+  /** Pods that start after the change get another MTU than those that run. */
+  readonly changesMtu?: boolean | undefined;
+  readonly tunnels?: Tunnels | undefined;
+  /** How the agent will program the kernel, if it has several ways. */
+  readonly mode: string;
+  /** Fails on a node that cannot change to this mode, or lose the agent. */
+  readonly check?: Job | undefined;
+  /** By the mode that a node comes from: clears the rules that would otherwise stay. */
+  readonly clear: Readonly<Record<string, Job>>;
+}
+
+export interface Change extends Manifests {
+  readonly agent: string;
+  readonly move: Move;
+}

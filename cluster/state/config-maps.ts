@@ -1,0 +1,61 @@
+// An agent's ConfigMaps that are named by their content.
+import type { V1ConfigMap, V1DaemonSet, V1Pod, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { Api } from "../api/client";
+import { paths } from "../api/paths";
+import { ownSelector } from "./daemon-set";
+import { labels } from "../names";
+
+export function isVersioned(configMap: V1ConfigMap): boolean {
+  return configMap.immutable === true;
+}
+
+/** Every place in a pod that names a ConfigMap. */
+export function configMapReferences({ spec }: V1PodTemplateSpec): { name?: string; optional?: boolean }[] {
+  const { volumes = [], initContainers = [], containers = [] } = spec ?? {};
+  return [
+    ...volumes.flatMap(({ configMap, projected }) => [
+      configMap,
+      ...(projected?.sources ?? []).map((each) => each.configMap),
+    ]),
+    ...[...initContainers, ...containers].flatMap(({ env = [], envFrom = [] }) => [
+      ...envFrom.map(({ configMapRef }) => configMapRef),
+      ...env.map(({ valueFrom }) => valueFrom?.configMapKeyRef),
+    ]),
+  ].filter((reference) => reference !== undefined);
+}
+
+export function configMapsOf(template: V1PodTemplateSpec | undefined): string[] {
+  return [...new Set(configMapReferences(template ?? {}).flatMap(({ name }) => name ?? []))];
+}
+
+export async function writeConfigMaps(api: Api, configMaps: readonly V1ConfigMap[]): Promise<void> {
+  for (const each of configMaps) await api.apply(paths.configMaps(each.metadata?.namespace, each.metadata?.name), each);
+}
+
+/** For an agent that has no DaemonSet. */
+export async function deleteConfigMaps(api: Api, agent: string): Promise<void> {
+  const { items } = await api.list<V1ConfigMap>(paths.configMaps(), { labelSelector: `${labels.agent}=${agent}` });
+  for (const { metadata } of items.filter(isVersioned)) {
+    await api.delete(paths.configMaps(metadata?.namespace, metadata?.name));
+  }
+}
+
+/** Deletes those that neither a pod nor one of these templates reads. */
+export async function pruneConfigMaps(
+  api: Api,
+  daemonSet: V1DaemonSet,
+  templates: readonly V1PodTemplateSpec[],
+): Promise<void> {
+  const { namespace, labels: marks } = daemonSet.metadata ?? {};
+  const [pods, configMaps] = await Promise.all([
+    api.list<V1Pod>(paths.pods(namespace), ownSelector(daemonSet)),
+    api.list<V1ConfigMap>(paths.configMaps(namespace), {
+      labelSelector: `${labels.agent}=${marks?.[labels.agent] ?? ""}`,
+    }),
+  ]);
+  const staying = pods.items.filter(({ metadata }) => !metadata?.deletionTimestamp);
+  const needed = new Set([...templates, ...staying].flatMap(configMapsOf));
+  for (const { metadata: { name = "" } = {} } of configMaps.items.filter(isVersioned)) {
+    if (!needed.has(name)) await api.delete(paths.configMaps(namespace, name));
+  }
+}

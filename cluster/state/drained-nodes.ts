@@ -1,0 +1,34 @@
+// Tells a drained node whose host has been reset from one that still runs, sooner than Kubernetes does.
+import { type Api, hasStatus } from "../api/client";
+import { paths } from "../api/paths";
+import { annotations } from "../names";
+import type { NodeFacts } from "./nodes";
+import { waitFor } from "../waiting";
+
+/** A kubelet renews its Lease every 10 s. */
+const renewalMs = 25_000;
+
+async function isAlive(api: Api, node: string): Promise<boolean> {
+  const path = paths.leases("kube-node-lease", node);
+  const renewed = async (): Promise<string | undefined> =>
+    (await api.find<{ spec?: { renewTime?: string } }>(path))?.spec?.renewTime;
+  try {
+    const first = await renewed();
+    const wait = { timeoutMs: renewalMs, signal: new AbortController().signal, everyMs: 500 };
+    // Without a Lease nothing shows that it has stopped.
+    return first === undefined || (await waitFor(async () => (await renewed()) !== first, wait)) === true;
+  } catch (error) {
+    if (hasStatus(error, 403)) return true;
+    throw error;
+  }
+}
+
+/** The same nodes, with each drained one down if its kubelet has stopped. */
+export function withStoppedKubelets(api: Api, nodes: readonly NodeFacts[]): Promise<NodeFacts[]> {
+  return Promise.all(
+    nodes.map(async (node) => {
+      const isInDoubt = annotations.drained in node.annotations && node.health !== "down";
+      return isInDoubt && !(await isAlive(api, node.name)) ? { ...node, health: "down" as const } : node;
+    }),
+  );
+}

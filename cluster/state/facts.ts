@@ -1,0 +1,148 @@
+import type {
+  V1ConfigMap,
+  V1CustomResourceDefinition,
+  V1DaemonSet,
+  V1Namespace,
+  V1Pod,
+  V1Service,
+  V1ServiceCIDR,
+  VersionInfo,
+} from "@kubernetes/client-node";
+import { type Api, hasStatus } from "../api/client";
+import { paths, selectorOf } from "../api/paths";
+import type { Failure } from "../failure";
+import { labels, managedByWeft, systemNamespace } from "../names";
+import type { ServingCertificate } from "./api-servers";
+import { clusterInfoPath, type Discovery, readDiscovery } from "./discovery";
+import type { LiveObject } from "./global-objects";
+import type { AgentDrift } from "./installed";
+import { isLockHeld } from "./lease";
+import { type NodeFacts, readNodes } from "./nodes";
+import { rangesInUse, type RangesInUse } from "./ranges-in-use";
+
+/** The live cluster at the start of a run. */
+export interface Facts {
+  readonly uid: string;
+  readonly server: string;
+  readonly context: string;
+  /** As the API server gives it, such as `v1.34.3`. */
+  readonly version: string;
+  readonly nodes: readonly NodeFacts[];
+  readonly daemonSets: readonly V1DaemonSet[];
+  /** Those of kube-system, and Weft's own elsewhere. */
+  readonly configMaps: readonly V1ConfigMap[];
+  /** The pods of kube-system that kubelets run from files. */
+  readonly staticPods: readonly V1Pod[];
+  readonly ranges: RangesInUse;
+  /** The address of the `kubernetes` Service. */
+  readonly apiServiceIp: string | undefined;
+  readonly discovery: Discovery | undefined;
+  /** A step of another run is at work, or has ended without cleaning up. */
+  readonly isLocked?: boolean;
+  /** What has changed since the last run, for each agent that has a record. Read only by a run. */
+  readonly drift?: readonly AgentDrift[];
+  /** The agents whose DaemonSet has been deleted. `daemonSets` has it as it ran, since the run first makes it again. */
+  readonly lost?: readonly string[];
+  /** Pods outside kube-system run on the pod network. Read only if no node has passed a gate with some agent. */
+  readonly hasWorkloads?: boolean;
+  /** Read only for a stack that names an API endpoint. */
+  readonly servingCertificates?: readonly ServingCertificate[];
+  /** Read only for a plugin that has shared objects. */
+  readonly shared?: readonly LiveObject[];
+  /** Read only for a plugin that needs them: those of its CRDs that the cluster has, and those that the stack supplies. */
+  readonly definitions?: {
+    readonly live: readonly V1CustomResourceDefinition[];
+    readonly supplied: readonly V1CustomResourceDefinition[] | Failure | undefined;
+  };
+  /** Read only for a plugin that needs to know: the cluster has OpenShift's security context constraints. */
+  readonly hasSecurityConstraints?: boolean;
+}
+
+/** A cluster has no identity of its own, but its kube-system namespace lives exactly as long as it does. */
+export async function readClusterUid(api: Api): Promise<string> {
+  return (await api.get<V1Namespace>(paths.namespaces(systemNamespace))).metadata?.uid ?? "";
+}
+
+export function findConfigMap(
+  configMaps: readonly V1ConfigMap[],
+  namespace: string,
+  name: string,
+): V1ConfigMap | undefined {
+  return configMaps.find(({ metadata }) => metadata?.namespace === namespace && metadata.name === name);
+}
+
+export function isStatic({ metadata }: V1Pod): boolean {
+  return metadata?.annotations?.["kubernetes.io/config.mirror"] !== undefined;
+}
+
+/** Other sources give the same ranges, so a role that predates this kind is no obstacle. */
+async function readServiceCidr(api: Api): Promise<string[] | undefined> {
+  try {
+    return (await api.get<V1ServiceCIDR>(paths.serviceCidrs("kubernetes"))).spec?.cidrs;
+  } catch (error) {
+    if (hasStatus(error, 403, 404)) return undefined;
+    throw error;
+  }
+}
+
+export async function readWorkloadUse(api: Api): Promise<boolean> {
+  const query = {
+    fieldSelector: `status.phase=Running,metadata.namespace!=${systemNamespace}`,
+    labelSelector: `!${labels.probe}`,
+  };
+  const { items } = await api.listAs(paths.pods(), query, (pod) => !(pod as V1Pod).spec?.hostNetwork);
+  return items.includes(true);
+}
+
+/** The part of the facts that tells how far Weft's work has come. */
+export type Progress = Pick<Facts, "nodes" | "daemonSets" | "configMaps">;
+
+/** Of DaemonSets and ConfigMaps it reads only Weft's own. */
+export async function readProgress(api: Api): Promise<Progress> {
+  const [nodes, daemonSets, configMaps] = await Promise.all([
+    readNodes(api),
+    api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: labels.agent }),
+    api.list<V1ConfigMap>(paths.configMaps(), { labelSelector: selectorOf(managedByWeft) }),
+  ]);
+  return { nodes, daemonSets: daemonSets.items, configMaps: configMaps.items };
+}
+
+/** Reads only, and with a few paged lists whatever the cluster's size. */
+export async function readFacts(api: Api): Promise<Facts> {
+  // Alone, so that a cluster that cannot be reached is asked once.
+  const uid = await readClusterUid(api);
+  const [version, nodes, daemonSets, systemMaps, weftMaps, pods, serviceCidr, apiService, clusterInfo, isLocked] =
+    await Promise.all([
+      api.get<VersionInfo>(paths.version),
+      readNodes(api),
+      api.list<V1DaemonSet>(paths.daemonSets()),
+      api.list<V1ConfigMap>(paths.configMaps(systemNamespace)),
+      api.list<V1ConfigMap>(paths.configMaps(), {
+        labelSelector: selectorOf(managedByWeft),
+        fieldSelector: `metadata.namespace!=${systemNamespace}`,
+      }),
+      // Leaves out the pods of DaemonSets, which are as many as the nodes.
+      api.list<V1Pod>(paths.pods(systemNamespace), { labelSelector: "!controller-revision-hash,!pod-template-hash" }),
+      readServiceCidr(api),
+      api.find<V1Service>(paths.services("default", "kubernetes")),
+      api.find<V1ConfigMap>(clusterInfoPath),
+      isLockHeld(api),
+    ]);
+
+  const staticPods = pods.items.filter(isStatic);
+  const kubeadmConfig = findConfigMap(systemMaps.items, systemNamespace, "kubeadm-config");
+  return {
+    uid,
+    server: api.server,
+    context: api.context,
+    version: version.gitVersion,
+    nodes,
+    daemonSets: daemonSets.items,
+    configMaps: [...systemMaps.items, ...weftMaps.items],
+    staticPods,
+    ranges: rangesInUse({ controlPlanePods: staticPods, kubeadmConfig, serviceCidr }),
+    apiServiceIp: apiService?.spec?.clusterIP,
+    discovery: readDiscovery(clusterInfo),
+    isLocked,
+  };
+}

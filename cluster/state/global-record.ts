@@ -1,0 +1,18 @@
+// What Weft has set in an agent's shared objects, and how to take back a change that is under way.
+// Clusters hold this format.
+import type { V1ConfigMap } from "@kubernetes/client-node";
+import type { LastApplied, Write } from "./global-objects";
+import { RecordStore } from "./records";
+
+export interface GlobalRecord {
+  /** By share. */
+  readonly held: Readonly<Record<string, readonly LastApplied[]>>;
+  /** From before the first write of a change until it has passed or been taken back. */
+  readonly undo?: readonly Write[] | undefined;
+}
+
+export const globalRecords = new RecordStore<GlobalRecord>("weft-shared-", "shared.json");
+
+export function globalRecordAmong(configMaps: readonly V1ConfigMap[], agent: string): GlobalRecord {
+  return globalRecords.findIn(configMaps, agent) ?? { held: {} };
+}

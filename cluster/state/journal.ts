@@ -1,0 +1,102 @@
+// A rollout's progress, which lives in the cluster so that any later run can finish it or take it back.
+// Clusters hold this format.
+import type { V1ConfigMap, V1DaemonSet, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { Api } from "../api/client";
+import { paths } from "../api/paths";
+import { labels, systemNamespace } from "../names";
+import type { Move } from "./change";
+import { RecordStore } from "./records";
+
+/** A node that does not run the DaemonSet's template yet. */
+export interface OutdatedNode {
+  readonly node: string;
+  /** The mode that it runs. */
+  readonly mode: string;
+  /** Its pod must restart even if it has that template, because its ConfigMap, its token or its files have changed. */
+  readonly isStale?: boolean | undefined;
+}
+
+/** A node as it was before the rollout touched it. */
+export interface PreviousNodeState extends OutdatedNode {
+  /** Of its pod's template, if it had a pod. */
+  readonly hash?: string | undefined;
+  /** The value of the handover's label. */
+  readonly label?: string | undefined;
+}
+
+/** Whose address the far end sees: the sender's own, that of the sender's node, or another. */
+export type Source = "own" | "node" | "other";
+
+/** The checks that pass on a node, by key, each with the source address that it shows. Journals hold this format. */
+export type Working = Readonly<Record<string, Source | true>>;
+
+export interface Baseline {
+  readonly node: string;
+  /** Of the checks that always count, those that failed there before the rollout. */
+  readonly failed: readonly string[];
+  /** Which of the rollout's `working` describes the node. Without it, only the checks that always count are made. */
+  readonly works?: number;
+  /** The node runs a webhook without which no pod can start, so it comes late. */
+  readonly hasWebhook?: boolean;
+  /** This run could not check the node, and leaves it as it is. */
+  readonly isSkipped?: boolean | undefined;
+}
+
+/** A rollout that is under way, and all that it takes to undo it. */
+export interface Rollout {
+  readonly id: string;
+  /** The DaemonSet before the rollout. A handover may have none. */
+  readonly origin?: V1DaemonSet | undefined;
+  readonly originWasEdited: boolean;
+  /** What the nodes ran then, by hash. */
+  readonly templates: Readonly<Record<string, V1PodTemplateSpec>>;
+  readonly behindBefore: readonly OutdatedNode[];
+  /** The revision that it heads for. */
+  target: string;
+  move: Move;
+  /** The nodes that are fit to be changed. */
+  baselines: readonly Baseline[];
+  /** What worked before the rollout, once for all nodes that are alike. */
+  working?: readonly Working[];
+  /** The stack's own checks that have failed since before the rollout. */
+  failedChecks?: readonly string[];
+  /** The nodes that were labelled to keep the DaemonSet off them. */
+  labelled: readonly string[];
+  /** Every node that has been touched, in order. */
+  moved: readonly PreviousNodeState[];
+  /** Those of them that are between two states, or have failed. */
+  inFlight: readonly string[];
+  /** Those that have passed the gate, and not yet the soak and the stack's own checks. */
+  soaking: readonly string[];
+  /** Every node that it can reach has passed. The run's last probe ends the rollout, and gives up the way back. */
+  isDone?: boolean | undefined;
+}
+
+/** It outlasts a rollout only while nodes that were skipped are behind. */
+export interface Journal {
+  behind: readonly OutdatedNode[];
+  rollout?: Rollout | undefined;
+}
+
+const journals = new RecordStore<Journal>("weft-rollout-", "journal.json", labels.journal);
+
+export function nodesOf(entries: readonly { readonly node: string }[]): string[] {
+  return entries.map(({ node }) => node);
+}
+
+export function journalAmong(configMaps: readonly V1ConfigMap[], agent: string): Journal {
+  return journals.findIn(configMaps, agent) ?? { behind: [] };
+}
+
+export async function listJournals(api: Api): Promise<V1ConfigMap[]> {
+  return (await api.list<V1ConfigMap>(paths.configMaps(systemNamespace), { labelSelector: labels.journal })).items;
+}
+
+export async function readJournal(api: Api, agent: string): Promise<Journal> {
+  return (await journals.read(api, agent)) ?? { behind: [] };
+}
+
+export function saveJournal(api: Api, agent: string, journal: Journal): Promise<void> {
+  const isEmpty = !journal.rollout && journal.behind.length === 0;
+  return isEmpty ? journals.delete(api, agent) : journals.save(api, journal, agent);
+}

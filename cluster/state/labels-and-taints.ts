@@ -1,0 +1,95 @@
+// The labels and taints that a stack gives its nodes.
+import { isDeepStrictEqual } from "node:util";
+import type { V1Taint } from "@kubernetes/client-node";
+import { annotations } from "../names";
+import type { NodeFacts } from "./nodes";
+
+export interface LabelsAndTaints {
+  readonly labels: Readonly<Record<string, string>>;
+  readonly taints: readonly V1Taint[];
+  /** The `rejoin` values that its host has had. */
+  readonly rejoins?: readonly string[] | undefined;
+}
+
+/** What the stack has set, and so may take away. Nodes hold this format. */
+interface Owned {
+  readonly labels: readonly string[];
+  readonly taints: readonly string[];
+  /** By label or taint, for `weft status`, which has no stack. */
+  readonly values?: Readonly<Record<string, string>>;
+}
+
+export interface NodePatch {
+  readonly metadata: { labels: Record<string, string | null>; annotations: Record<string, string | null> };
+  readonly spec: { taints: V1Taint[]; unschedulable?: null };
+}
+
+const nothing: Owned = { labels: [], taints: [] };
+
+function identity({ key, effect }: V1Taint): string {
+  return `${key}:${effect}`;
+}
+
+function ownedOn({ annotations: found }: NodeFacts): Owned {
+  const stored = found[annotations.ownMarks];
+  return stored === undefined ? nothing : (JSON.parse(stored) as Owned);
+}
+
+function valuesOf({ labels, taints }: LabelsAndTaints): Record<string, string> {
+  return { ...labels, ...Object.fromEntries(taints.map((taint) => [identity(taint), taint.value ?? ""])) };
+}
+
+export function hasLabelsOrTaints({ labels, taints }: LabelsAndTaints): boolean {
+  return Object.keys(labels).length > 0 || taints.length > 0;
+}
+
+export function rejoinsOn({ annotations: found }: NodeFacts): string[] | undefined {
+  const stored = found[annotations.rejoins];
+  return stored === undefined ? undefined : (JSON.parse(stored) as string[]);
+}
+
+/** Whether someone has removed or changed a label or a taint that the stack has set. */
+export function hasLostLabelsOrTaints(node: NodeFacts): boolean {
+  const { labels, taints, values } = ownedOn(node);
+  const found = valuesOf(node);
+  return [...labels, ...taints].some((key) => !(key in found) || (values && values[key] !== found[key]));
+}
+
+/** Whether a removal has begun on the node. */
+export function isBeingRemoved(node: NodeFacts): boolean {
+  return annotations.cordoned in node.annotations || annotations.drained in node.annotations;
+}
+
+/** The patch that gives a node these marks and ends a cordon of Weft's, unless it needs none. Others' marks stay. */
+export function patchFor(node: NodeFacts, wanted: LabelsAndTaints): NodePatch | undefined {
+  const before = ownedOn(node);
+  const after = { labels: Object.keys(wanted.labels).sort(), taints: wanted.taints.map(identity).sort() };
+  const isCordoned = annotations.cordoned in node.annotations;
+  const unnoted = wanted.rejoins?.some((value) => !rejoinsOn(node)?.includes(value)) ?? false;
+  const has = (taint: V1Taint): boolean =>
+    node.taints.some((live) => identity(live) === identity(taint) && (live.value ?? "") === (taint.value ?? ""));
+  const agrees =
+    isDeepStrictEqual([before.labels, before.taints], [after.labels, after.taints]) &&
+    Object.entries(wanted.labels).every(([key, value]) => node.labels[key] === value) &&
+    wanted.taints.every(has);
+  if (agrees && !unnoted && !isBeingRemoved(node)) return undefined;
+
+  const own = [...before.taints, ...after.taints];
+  return {
+    metadata: {
+      labels: { ...Object.fromEntries(before.labels.map((key) => [key, null])), ...wanted.labels },
+      annotations: {
+        [annotations.ownMarks]: hasLabelsOrTaints(wanted)
+          ? JSON.stringify({ ...after, values: valuesOf(wanted) })
+          : null,
+        [annotations.cordoned]: null,
+        [annotations.drained]: null,
+        ...(unnoted && { [annotations.rejoins]: JSON.stringify(wanted.rejoins) }),
+      },
+    },
+    spec: {
+      taints: [...node.taints.filter((taint) => !own.includes(identity(taint))), ...wanted.taints],
+      ...(isCordoned && { unschedulable: null }),
+    },
+  };
+}

@@ -1,0 +1,141 @@
+// A change that acts on the whole cluster at once: written, probed from every node, and taken back if it does harm.
+import type { StepContext } from "../api/context";
+import { Failure } from "../failure";
+import { describeByNode } from "../failures-by-node";
+import { reconcile, type Reconciliation } from "../global/reconcile";
+import { Stores } from "../global/stores";
+import { TrafficCheck } from "../global/traffic-check";
+import type { EtcdWork } from "../nodes/etcd";
+import { type JobContext, withJobs } from "../nodes/node-work";
+import { withOtherChanges } from "../rollout/messages";
+import type { Policy } from "../rollout/policy";
+import { type GlobalChange, collectionsOf } from "../state/global-objects";
+import { globalRecords, type GlobalRecord } from "../state/global-record";
+import { waitFor } from "../waiting";
+import { count, listOf } from "../wording";
+
+export interface GlobalUpdate {
+  readonly agent: string;
+  readonly globals: readonly GlobalChange[];
+  readonly policy: Policy;
+  /** The pod network is in use, so there is traffic to compare. */
+  readonly serving: boolean;
+  readonly etcd: EtcdWork | undefined;
+}
+
+interface Work extends GlobalUpdate {
+  readonly jobContext: JobContext;
+  readonly stores: Stores;
+}
+
+type Plan = Reconciliation & { readonly share: GlobalChange };
+
+async function makePlans({ globals, stores, policy, jobContext }: Work, { held }: GlobalRecord): Promise<Plan[]> {
+  const entries = globals.flatMap((share) => [...share.entries, ...(held[share.name] ?? []).map(({ entry }) => entry)]);
+  let awaited: string[] = [];
+  const look = async (): Promise<Plan[] | undefined> => {
+    const stored = await stores.list(collectionsOf(entries));
+    const plans = globals.map((share) => ({ ...reconcile(share.entries, held[share.name] ?? [], stored), share }));
+    const objections = plans.flatMap((plan) => plan.objections).map(({ reason, remedy }) => `${reason}\n${remedy}`);
+    if (objections.length > 0) throw new Failure(objections.join("\n"));
+    awaited = plans.flatMap((plan) => plan.awaited);
+    return awaited.length === 0 ? plans : undefined;
+  };
+  const plans = await waitFor(look, { timeoutMs: policy.nodeTimeoutMs, signal: jobContext.interrupted, everyMs: 1000 });
+  if (!plans) throw new Failure(`${listOf(awaited)} did not appear in ${policy.nodeTimeoutMs / 1000} s.`);
+  return plans;
+}
+
+/** Returns what went wrong. An interruption is thrown, and leaves the way back in the record. */
+async function troubleWith({ interrupted }: JobContext, work: () => Promise<void>): Promise<string | undefined> {
+  try {
+    await work();
+    return undefined;
+  } catch (error) {
+    if (interrupted.aborted || !(error instanceof Failure)) throw error;
+    return error.message;
+  }
+}
+
+async function requireTraffic(check: TrafficCheck | undefined, soakMs?: number): Promise<void> {
+  const failures = await check?.judge(soakMs);
+  if (failures?.size) {
+    throw new Failure(`Traffic fails on ${count(failures.size, "node")}.\n${describeByNode(failures)}`);
+  }
+}
+
+async function takeBack({ agent, jobContext, stores }: Work, { held, undo = [] }: GlobalRecord): Promise<void> {
+  await stores.write(undo);
+  await globalRecords.save(jobContext.context.api, { held }, agent);
+}
+
+async function carryOut(work: Work, record: GlobalRecord, plans: readonly Plan[], check?: TrafficCheck): Promise<void> {
+  const { agent, jobContext, stores, policy } = work;
+  const { api, report } = jobContext.context;
+  const edits = plans.flatMap((plan) => plan.edits);
+  const underWay = { held: record.held, undo: edits.map(({ undo }) => undo).reverse() };
+  if (check && policy.gate === "traffic") report("sending traffic, to learn what works before the change");
+  await check?.takeBaselines();
+  jobContext.interrupted.throwIfAborted();
+  await globalRecords.save(api, underWay, agent);
+
+  for (const { words } of edits) report(words);
+  const cause = await troubleWith(jobContext, async () => {
+    await stores.write(edits.map(({ write }) => write));
+    await requireTraffic(check, policy.soakMs);
+  });
+  if (cause === undefined) {
+    if (check?.nodes.length) report(`traffic is no worse on ${listOf(check.nodes)}`);
+    return;
+  }
+  const heading = `The cluster-wide change to ${agent} failed.\n${cause}`;
+  if (policy.onFailure === "pause") {
+    throw new Failure(
+      `${heading}\nIt stays, as weft:rollout.onFailure asks. The next \`pulumi up\` first takes it back.`,
+    );
+  }
+  const obstacle = await troubleWith(jobContext, async () => {
+    await takeBack(work, underWay);
+    await requireTraffic(check);
+  });
+  const outcome = `It was taken back${check?.nodes.length ? ", and traffic flows as it did before" : ""}.`;
+  throw new Failure(
+    `${heading}\n${obstacle === undefined ? outcome : `Taking it back has not mended that.\n${obstacle}`}`,
+  );
+}
+
+function makeChange(outer: StepContext, change: GlobalUpdate): Promise<void> {
+  const { agent, policy, serving, etcd } = change;
+  const timeoutMs = policy.nodeTimeoutMs;
+  const { image, pullSecrets } = policy.probe;
+  return withJobs(outer, { image, pullSecrets, timeoutMs }, async (jobContext) => {
+    const { api, report } = jobContext.context;
+    const work = { ...change, jobContext, stores: new Stores(jobContext, { etcd, timeoutMs }) };
+    const record = (await globalRecords.read(api, agent)) ?? { held: {} };
+    if (record.undo) {
+      // Nobody knows whether it did harm, and a baseline that is taken over it would excuse it.
+      report("taking back the change that an earlier run left unfinished");
+      const trouble = await troubleWith(jobContext, () => takeBack(work, record));
+      if (trouble !== undefined) report(trouble);
+    }
+
+    const plans = await makePlans(work, record);
+    const changing = plans.filter(({ edits }) => edits.length > 0);
+    const isProbed =
+      serving &&
+      (policy.gate === "traffic" || Boolean(policy.checks?.length)) &&
+      changing.some(({ share }) => share.carriesTraffic);
+    const check = isProbed ? new TrafficCheck(jobContext, agent, policy) : undefined;
+    try {
+      if (changing.length > 0) await carryOut(work, record, changing, check);
+    } finally {
+      await check?.close();
+    }
+    const held = Object.fromEntries(plans.map((plan) => [plan.share.name, plan.held]));
+    await globalRecords.save(api, { held: { ...record.held, ...held } }, agent);
+  });
+}
+
+export function changeShared(context: StepContext, change: GlobalUpdate): Promise<void> {
+  return withOtherChanges(context.api, undefined, () => makeChange(context, change));
+}

@@ -1,0 +1,140 @@
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { agentOf } from "../state/agents";
+import { paths } from "../api/paths";
+import { deleteConfigMaps } from "../state/config-maps";
+import { daemonSetPath, wasEdited, writeDaemonSet } from "../state/daemon-set";
+import { unrecordedOutdatedNodes } from "../drift/lost";
+import { Failure } from "../failure";
+import { labels } from "../names";
+import type { Change } from "../state/change";
+import { forget } from "../rollout/finish";
+import { prepare, runWave, rollBackAll } from "../rollout/wave";
+import { listJournals, readJournal, type Rollout } from "../state/journal";
+import { type RolloutStep, openRun, openTools, type Tools } from "../rollout/live-run";
+import { describeRollback, isFullyRolledBack, withOtherChanges } from "../rollout/messages";
+import { startRollout } from "../rollout/start";
+import type { Policy } from "../rollout/policy";
+import type { StepContext } from "../api/context";
+import { type ObjectReuse, withLockedContext } from "../nodes/node-work";
+
+export interface Wave {
+  readonly change: Change;
+  readonly policy: Policy;
+  /** From 1. With 0 the nodes are checked, and none is moved. */
+  readonly number: number;
+  /** It is the first of its run, and so prepares the nodes and writes the change. */
+  readonly opens: boolean;
+  /** It is the last of its run, and so checks every changed node again and removes the probe's pods. */
+  readonly closes: boolean;
+}
+
+export interface Undo {
+  readonly agent: string;
+  /** The revision from before the rollout. A handover may have none. */
+  readonly origin?: string | undefined;
+  readonly policy: Policy;
+}
+
+function withRolloutStep(
+  outer: StepContext,
+  { agent, policy }: Undo,
+  sharing: ObjectReuse,
+  work: (step: RolloutStep) => Promise<void>,
+): Promise<void> {
+  return withLockedContext(
+    outer,
+    async (locked) => work({ ...locked, policy, journal: await readJournal(outer.api, agent) }),
+    sharing,
+  );
+}
+
+async function withTools(
+  step: RolloutStep,
+  rollout: Rollout,
+  daemonSet: V1DaemonSet,
+  work: (tools: Tools) => Promise<void>,
+): Promise<void> {
+  const tools = await openTools(step, rollout, daemonSet);
+  try {
+    await work(tools);
+  } finally {
+    // After a failure the pods go with the lock.
+    tools.traffic.pods.disconnect();
+  }
+}
+
+async function firstWave(step: RolloutStep, { change, number, closes }: Wave): Promise<void> {
+  const start = await startRollout(step, change);
+  await withTools(step, start.rollout, change.daemonSet, async (tools) => {
+    const run = await prepare(tools, change, start, number);
+    await (run ? runWave(run, number, closes) : tools.traffic.pods.close());
+  });
+}
+
+async function hasUnrecordedOutdatedNodes(
+  { context, nodes }: RolloutStep,
+  agent: string,
+  live: V1DaemonSet,
+): Promise<boolean> {
+  const progress = { nodes: nodes.all, daemonSets: [live], configMaps: await listJournals(context.api) };
+  return unrecordedOutdatedNodes(progress, agent).length > 0;
+}
+
+async function laterWave(step: RolloutStep, { change, number, closes }: Wave): Promise<void> {
+  const { rollout } = step.journal;
+  const live = await step.context.api.find<V1DaemonSet>(daemonSetPath(change.daemonSet));
+  // An earlier wave may have had nothing left for this one.
+  if (!live && !rollout && change.move.removes) return;
+  if (!live || wasEdited(live) || agentOf(live)?.revision !== agentOf(change.daemonSet)?.revision) {
+    throw new Failure(`Someone has changed ${change.agent} during this run. Run \`pulumi up\` again.`);
+  }
+  if (!rollout && (await hasUnrecordedOutdatedNodes(step, change.agent, live))) {
+    throw new Failure(`Someone has deleted the journal of ${change.agent} during this run. Run \`pulumi up\` again.`);
+  }
+  if (!rollout || rollout.isDone) return;
+  await withTools(step, rollout, live, async (tools) => runWave(await openRun(tools, live), number, closes));
+}
+
+/** One wave of a rollout. If it fails, the whole rollout is taken back. The waves of a run share the probe's pods. */
+export async function wave(outer: StepContext, input: Wave): Promise<void> {
+  const { change, policy, opens, closes } = input;
+  const inherits = opens ? undefined : (await readJournal(outer.api, change.agent)).rollout?.id;
+  await withOtherChanges(outer.api, change.agent, () =>
+    withRolloutStep(outer, { agent: change.agent, policy }, { inherits, passesOn: !closes }, (step) =>
+      opens ? firstWave(step, input) : laterWave(step, input),
+    ),
+  );
+}
+
+/** Takes back a rollout that is under way, because the stack has returned to where it began. */
+export function undo(context: StepContext, input: Undo): Promise<void> {
+  return withOtherChanges(context.api, input.agent, () => undoRollout(context, input));
+}
+
+function undoRollout(outer: StepContext, input: Undo): Promise<void> {
+  const { agent } = input;
+  return withRolloutStep(outer, input, {}, async (step) => {
+    const { api } = step.context;
+    const { rollout } = step.journal;
+    const { items } = await api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: `${labels.agent}=${agent}` });
+    // A step can outlive its Pulumi, and may have ended the very rollout that this one is to take back.
+    if (!rollout && agentOf(items[0])?.revision === input.origin) return;
+    if (!rollout) throw new Failure(`Another run has just ended the rollout of ${agent}. Run \`pulumi up\` again.`);
+    const live = items[0] ?? (rollout.origin && (await writeDaemonSet(api, rollout.origin)));
+    if (!live) {
+      if (rollout.moved.length > 0) {
+        throw new Failure(
+          `The DaemonSet of ${agent} was deleted during its handover. Put the handover back in the stack.`,
+        );
+      }
+      await deleteConfigMaps(api, agent);
+      return forget(step, agent, rollout);
+    }
+    await withTools(step, rollout, live, async (tools) => {
+      const rollback = await rollBackAll(await openRun(tools, live), []);
+      const outcome = describeRollback(agent, rollback, rollout);
+      if (!isFullyRolledBack(rollback)) throw new Failure(outcome);
+      step.context.report(outcome);
+    });
+  });
+}

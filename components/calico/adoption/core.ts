@@ -1,0 +1,129 @@
+// The parts of an adopted agent that Calico and Canal have alike.
+import { paths } from "../../../cluster/api/paths";
+import { systemNamespace } from "../../../cluster/names";
+import { etcdSettings } from "../../core/adoption/etcd";
+import { type AdoptedAgent, refuseUnreachable } from "../../core/adoption/plan";
+import { accountOf, addedRbac } from "../../core/adoption/template";
+import type { Template } from "../../core/adoption/template";
+import type { PlanContext } from "../../core/plan/context";
+import { settingPath } from "../../core/config/diagnostics";
+import { stableJson } from "../../core/kube/encoding";
+import { inSystem, type KubeObject, type ObjectOf, type NamespacedName, serviceAccount } from "../../core/kube/objects";
+import type { Settings } from "../../core/plan/agent";
+import { mtuEffects } from "../../core/rollout/messages";
+import { deploymentIn, type FoundNode, setPodMtu, setTypha, setVariables, setVersion } from "./template";
+import { type Core, coreOf } from "../core";
+import { crdsFor } from "../crds";
+import { typha, typhaObjects } from "../deployments";
+import type { Felix } from "../felix";
+import { cniAccount, cniRules, controllerRules, controllersName, nodeRules, typhaName, typhaRules } from "../rbac";
+import type { CoreSettings } from "../settings";
+import { controllersChange, typhaChange } from "../global";
+
+type Parts = Required<Pick<AdoptedAgent, "before" | "settings" | "objects" | "globals" | "originals" | "provisions">> &
+  Pick<AdoptedAgent, "name" | "section" | "template" | "effects" | "definitions">;
+
+function settingsOf(
+  node: Pick<Core, "version" | "mtu" | "cniBinDir" | "typhaReplicas">,
+  etcd: Core["etcd"] | FoundNode["etcd"],
+): Settings {
+  const { version, mtu, cniBinDir, typhaReplicas } = node;
+  return {
+    version,
+    ...(mtu && { mtu: String(mtu) }),
+    cniBinDir,
+    ...etcdSettings(etcd),
+    ...(typhaReplicas > 0 && { typha: String(typhaReplicas) }),
+  };
+}
+
+/** What the stack leaves out is as it was found. */
+export function adoptedCore(
+  name: string,
+  template: Template,
+  given: CoreSettings,
+  found: FoundNode,
+  context: PlanContext,
+): Core {
+  const core = coreOf(name, template.daemonSet.metadata?.name ?? "", given, context, settingsOf(found, found.etcd));
+  const felix = { ...found.felix, ...given.felix };
+  if (core.felix.NFTABLESMODE === "Enabled" && felix.NFTABLESMODE === undefined) {
+    context.diagnostics.warn(
+      `kube-proxy uses nftables, and the adopted ${name} has no variable that tells Felix to. Set ${settingPath("network", "felix", "nftablesMode")}: Enabled.`,
+    );
+  }
+  return { ...core, felix, mtu: given.mtu ?? found.mtu };
+}
+
+function changedFelix({ felix }: Core, found: FoundNode): Felix {
+  return Object.fromEntries(Object.entries(felix).filter(([name, value]) => found.felix[name] !== value));
+}
+
+function change(template: Template, core: Core, found: FoundNode, context: PlanContext): void {
+  if (core.version !== found.version) setVersion(template, core.version);
+  if (core.typhaReplicas !== found.typhaReplicas) setTypha(template, found.typhaReplicas, core.typhaReplicas);
+  if (core.mtu && core.mtu !== found.mtu && !setPodMtu(template, core.mtu)) {
+    refuseUnreachable("mtu", `The adopted ${core.name} reads its CNI configuration from a file on each node.`, context);
+  }
+  setVariables(template, changedFelix(core, found), "FELIX_");
+}
+
+function accountIn(deployment: ObjectOf<"Deployment">): NamespacedName {
+  return inSystem(deployment.spec?.template.spec?.serviceAccountName ?? "default");
+}
+
+/** Before 3.26, and in Canal, the CNI plugin has the node's account. */
+function rbacFor(template: Template, core: Core, { ownsAddresses }: FoundNode): Record<string, KubeObject> {
+  const [controllers, ownTypha] = [deploymentIn(template, controllersName), deploymentIn(template, typhaName)];
+  const forCni = cniRules(core, ownsAddresses);
+  return {
+    ...addedRbac("calico-node", accountOf(template), [...nodeRules(core, ownsAddresses), ...forCni]),
+    "cni-account": serviceAccount(inSystem(cniAccount)),
+    ...addedRbac(cniAccount, inSystem(cniAccount), forCni),
+    ...(controllers && addedRbac(controllersName, accountIn(controllers), controllerRules(core))),
+    ...(ownTypha && addedRbac(typhaName, accountIn(ownTypha), typhaRules)),
+  };
+}
+
+/** What the usual manifests have besides the pods and their rights. */
+function originalsOf(template: Template): string[] {
+  const accounts = [accountOf(template), inSystem(cniAccount), ...template.deployments.map(accountIn)];
+  return [
+    ...new Set(accounts.map(({ namespace, name }) => paths.serviceAccounts(namespace, name))),
+    paths.services(systemNamespace, typhaName),
+    ...[controllersName, typhaName].map((name) => paths.disruptionBudgets(systemNamespace, name)),
+  ];
+}
+
+/** Makes the stack's changes in the template, too. */
+export function adoptedParts(
+  template: Template,
+  core: Core,
+  given: CoreSettings,
+  found: FoundNode,
+  context: PlanContext,
+): Parts {
+  change(template, core, found, context);
+  const [controllers, adoptedTypha] = [deploymentIn(template, controllersName), deploymentIn(template, typhaName)];
+  const felix = changedFelix(core, found);
+  return {
+    name: core.name,
+    section: "network",
+    template,
+    before: settingsOf(found, found.etcd),
+    settings: { ...settingsOf(core, core.etcd), ...(Object.keys(felix).length > 0 && { felix: stableJson(felix) }) },
+    effects: (from) => mtuEffects(from, core.mtu),
+    definitions: crdsFor(core, given.crds, context),
+    objects: {
+      ...(core.version !== found.version && rbacFor(template, core, found)),
+      ...(controllers && { controllers }),
+      ...(adoptedTypha ? { typha: adoptedTypha } : core.typhaReplicas > 0 && { typha: typha(core), ...typhaObjects() }),
+    },
+    globals: [
+      typhaChange(core, context, adoptedTypha),
+      ...(controllers ? [controllersChange(core, false, controllers)] : []),
+    ],
+    originals: originalsOf(template),
+    provisions: found.provisions,
+  };
+}

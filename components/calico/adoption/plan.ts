@@ -1,0 +1,124 @@
+// The stack's settings, laid over an adopted Calico.
+import { overlaps } from "../../../cluster/cidr";
+import { immutableInTemplate } from "../../core/adoption/etcd";
+import type { Adoption } from "../../core/adoption/detect";
+import { planAdopted, refuseUnreachable } from "../../core/adoption/plan";
+import { Template } from "../../core/adoption/template";
+import type { PlanContext } from "../../core/plan/context";
+import { describeInterface, type InterfaceChoice } from "../../core/config/interface";
+import { stableJson } from "../../core/kube/encoding";
+import type { Settings } from "../../core/plan/agent";
+import type { AgentPlan } from "../../core/rollout/plan";
+import { lastAppliedSettings } from "../../core/rollout/live-state";
+import { checkAddresses, chosenAddressVariables } from "../addresses";
+import { setVariables, startBgp } from "./template";
+import { adoptedCore, adoptedParts } from "./core";
+import { calicoArtifacts, touchedFiles } from "../cni";
+import type { FoundCalico } from "./reader";
+import type { Felix } from "../felix";
+import { blocksOf, checkPools, livePools, needsBgp, type Pool, poolsOf } from "../pools";
+import {
+  checkMtu,
+  familiesOf,
+  immutable,
+  name,
+  type Routing,
+  routingOf,
+  routingChanges,
+  transportOf,
+  tunnelSettings,
+} from "../routing";
+import type { CalicoSettings } from "../settings";
+
+/**
+ * A stack that lists none means those in the cluster's pod range, or else all that are there. A preview cannot see those in
+ * etcd, so they stay unless the stack asks.
+ */
+function poolsFor(settings: CalicoSettings, { etcd }: FoundCalico, context: PlanContext): Pool[] {
+  const { pools, encapsulation, natOutgoing, blockSize } = settings;
+  if (etcd) return (pools ?? encapsulation ?? natOutgoing ?? blockSize) === undefined ? [] : poolsOf(settings, context);
+  const live = livePools(context).map((pool) => ({ name: pool.name, cidr: pool.cidr }));
+  const inRange = live.filter((pool) => context.ranges.pods.some((range) => overlaps(range.cidr, pool.cidr)));
+  return poolsOf(settings, context, inRange.length > 0 ? inRange : live);
+}
+
+/** BGP starts only when the stack asks for it. An adopted one is never stopped: it may announce what Weft knows nothing of. */
+function routingFor(settings: CalicoSettings, found: FoundCalico, context: PlanContext): Routing {
+  const routing = routingOf(settings, poolsFor(settings, found, context), context);
+  const isAsked =
+    settings.bgp !== undefined || routing.pools.some(({ encapsulation }) => encapsulation && needsBgp(encapsulation));
+  const isStillNeeded = routing.usesBgp && lastAppliedSettings(context.facts, name)?.mode === "bgp";
+  return { ...routing, usesBgp: found.backend === "bird" || isAsked || isStillNeeded };
+}
+
+function ownSettings(usesBgp: boolean, choice: InterfaceChoice | undefined, felix: Felix): Settings {
+  return {
+    mode: usesBgp ? "bgp" : "vxlan",
+    ...(choice && { interface: describeInterface(choice) }),
+    ...tunnelSettings(felix),
+  };
+}
+
+function change(
+  template: Template,
+  routing: Routing,
+  settings: CalicoSettings,
+  found: FoundCalico,
+  context: PlanContext,
+): void {
+  const { mtu, interface: choice } = settings;
+  const { families } = found;
+  if (
+    settings.pools &&
+    !families.includes(6) &&
+    routing.families.includes(6) &&
+    !familiesOf(livePools(context)).includes(6)
+  ) {
+    refuseUnreachable("pools", "The adopted Calico has no IPv6, and Weft does not add that to its template.", context);
+  }
+  if (mtu && mtu !== found.mtu) {
+    checkMtu(families, mtu, context);
+    const tunnels = ["IPINIPMTU", "VXLANMTU", "WIREGUARDMTU", ...(families.includes(6) ? ["VXLANMTUV6"] : [])];
+    setVariables(template, Object.fromEntries(tunnels.map((key) => [key, String(mtu)])), "FELIX_");
+  }
+  if (choice && stableJson(choice) !== stableJson(found.interface)) {
+    checkAddresses([], choice, context);
+    setVariables(template, chosenAddressVariables(families, choice));
+  }
+  if (routing.usesBgp && found.backend !== "bird") {
+    startBgp(
+      template,
+      families.map((family) => (family === 4 ? "bird" : "bird6")),
+    );
+  }
+}
+
+export function planAdoptedCalico(
+  settings: CalicoSettings,
+  adoption: Adoption<FoundCalico>,
+  context: PlanContext,
+): AgentPlan {
+  const { found, snapshot } = adoption;
+  const template = new Template(snapshot);
+  const core = adoptedCore(name, template, settings, found, context);
+  const routing = routingFor(settings, found, context);
+  if (routing.pools.length > 0) checkPools(routing.pools, context);
+  change(template, routing, settings, found, context);
+
+  const parts = adoptedParts(template, core, settings, found, context);
+  const known = [...routing.pools, ...livePools(context)];
+  const enabled = routing.pools.filter(({ cidr }) => !known.some((pool) => pool.cidr === cidr && pool.disabled));
+  const inherited = {
+    ...parts,
+    before: { ...parts.before, ...ownSettings(found.backend === "bird", found.interface, found.felix) },
+    settings: { ...parts.settings, ...ownSettings(routing.usesBgp, settings.interface ?? found.interface, core.felix) },
+    immutable: { ...immutableInTemplate, ...immutable },
+    globals: [...routingChanges(routing, core, settings, context), ...parts.globals],
+    hostFiles: touchedFiles(core, found.confName),
+    hostArtifacts: { ...calicoArtifacts(core, found.confName), routes: [...new Set(known.map(({ cidr }) => cidr))] },
+    ranges: found.ownsAddresses ? blocksOf(enabled, context) : undefined,
+    etcd: core.etcd && {},
+    transport: transportOf(routing, core),
+  };
+  return planAdopted(inherited, adoption, context);
+}

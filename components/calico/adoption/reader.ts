@@ -1,0 +1,133 @@
+// A running Calico in the terms of a stack file.
+import { canonicalAddress, type Family, isAddress } from "../../../cluster/cidr";
+import { splitEndpoint } from "../../../cluster/endpoint";
+import type { Facts } from "../../../cluster/state/facts";
+import { type Json, valueAt } from "../../../cluster/json";
+import type { LiveObject } from "../../../cluster/state/global-objects";
+import { describeEtcd } from "../../core/adoption/etcd";
+import { type Description, otherVariables, type Reader, Unadoptable } from "../../core/adoption/reader";
+import type { Template } from "../../core/adoption/template";
+import { type InterfaceChoice, interfaceSchema } from "../../core/config/interface";
+import { defaultCniBinDir } from "../../core/kube/objects";
+import { companionsAmong, refuseNativeCrds, type FoundNode, nodeIn, readNode } from "./template";
+import { settingFor } from "../felix";
+import { livePools, needsBgp } from "../pools";
+import { collectionOf } from "../resources";
+
+export interface FoundCalico extends FoundNode {
+  readonly interface: InterfaceChoice | undefined;
+  /** Those in which a node has an address of its own. */
+  readonly families: readonly Family[];
+}
+
+/** Those that follow from other settings. */
+const derivedFelix = /^(TYPHAK8S|HEALTHENABLED$|IPV6SUPPORT$|(IPINIP|VXLAN|WIREGUARD)MTU)/;
+const usualVariables =
+  /^(DATASTORE_TYPE|WAIT_FOR_DATASTORE|NODE_?NAME|CLUSTER_TYPE|IP6?|USE_POD_CIDR|NO_DEFAULT_POOLS|ETCD_.*|CALICO_(NETWORKING_BACKEND|DISABLE_FILE_LOGGING|K8S_NODE_REF|CNI_SERVICE_ACCOUNT|IPV[46]POOL_.*))$/;
+
+function interfaceIn(template: Template): InterfaceChoice | undefined {
+  const [, method, value = ""] =
+    /^([a-z-]+)=([^,]+)$/.exec(template.variable(nodeIn(template), "IP_AUTODETECTION_METHOD") ?? "") ?? [];
+  const exact = /^\^((?:\w|\\\W)+)\$$/.exec(value)?.[1]?.replaceAll("\\", "");
+  const choices: Json = {
+    interface: exact ?? { regex: value },
+    cidr: { cidr: value },
+    "can-reach": { canReach: value },
+  };
+  return method && choices[method] ? interfaceSchema.safeParse(choices[method]).data : undefined;
+}
+
+function read(template: Template): FoundCalico {
+  const node = readNode(template);
+  if (node.backend === "none") throw new Unadoptable("it only enforces policy, and something else carries the packets");
+  const { IP = "", IP6 } = Object.fromEntries(template.variables(nodeIn(template)));
+  const families = ([4, 6] as const).filter((family) => (family === 4 ? IP : IP6 || "none") !== "none");
+  return { ...node, interface: interfaceIn(template), families };
+}
+
+/** What Canal has too. */
+export function describeNode(template: Template, found: FoundNode, modelled: readonly string[] = []): Description {
+  const { version, mtu, cniBinDir, etcd, typhaReplicas } = found;
+  const given = Object.entries(found.felix).filter(([name]) => !derivedFelix.test(name));
+  const felix = given.flatMap(([name, value]) => {
+    const key = settingFor(name, value);
+    return key ? [[key, value] as const] : [];
+  });
+  const isModelled = (name: string): boolean =>
+    usualVariables.test(name) ||
+    modelled.includes(name) ||
+    derivedFelix.test(name.replace(/^FELIX_/, "")) ||
+    felix.some(([key]) => `FELIX_${key.toUpperCase()}` === name.toUpperCase());
+  return {
+    network: {
+      version,
+      mtu,
+      ...(cniBinDir !== defaultCniBinDir && { cniBinDir }),
+      ...(etcd && { datastore: "etcd" }),
+      ...(typhaReplicas > 0 && { typha: { replicas: typhaReplicas } }),
+      felix: Object.fromEntries(felix),
+    },
+    etcd: etcd && describeEtcd(etcd),
+    unmodelled: [
+      ...otherVariables(template, nodeIn(template), { test: isModelled }),
+      "Calico's FelixConfigurations and policies",
+    ],
+  };
+}
+
+function stored(kind: string, { shared = [] }: Facts): LiveObject[] {
+  return shared.filter(({ collection }) => collection === collectionOf(kind, false).collection);
+}
+
+/** An encapsulation that needs BGP is left out where none runs: naming it would start that. */
+function describePools({ backend }: FoundCalico, facts: Facts): Json {
+  const pools = livePools({ facts }).map(({ encapsulation, ...pool }) => ({
+    ...pool,
+    encapsulation: backend === "bird" || !needsBgp(encapsulation) ? encapsulation : undefined,
+  }));
+  const [only, second] = pools;
+  if (!only || second || only.disabled || only.cidr.includes(":")) {
+    return { pools: Object.fromEntries(pools.map(({ name, ...pool }) => [name, pool])) };
+  }
+  // Where an inventory has them too. The pool is named all the same, so that they never reach one that is added later.
+  const { name, cidr, ...settings } = only;
+  return { ...settings, pools: { [name]: { cidr } } };
+}
+
+/** Unset for one that the stack could not say in full. */
+function describePeer({ object }: LiveObject): Json | undefined {
+  const { peerIP, asNumber, ...rest } = (object.spec ?? {}) as Json;
+  if (typeof peerIP !== "string" || typeof asNumber !== "number" || Object.keys(rest).length > 0) return undefined;
+  if (isAddress(peerIP)) return canonicalAddress(peerIP) === peerIP ? { address: peerIP, asNumber } : undefined;
+  const { host, port } = URL.canParse(`https://${peerIP}`) ? splitEndpoint(peerIP) : { host: "", port: 0 };
+  return isAddress(host) ? { address: host, port, asNumber } : undefined;
+}
+
+function describeBgp({ backend }: FoundCalico, facts: Facts): { bgp: Json; unlisted: string[] } {
+  const peers = stored("BGPPeer", facts).map(
+    (peer) => [peer.name, backend === "bird" ? describePeer(peer) : undefined] as const,
+  );
+  const configuration = stored("BGPConfiguration", facts).find(({ name }) => name === "default")?.object;
+  const spec = (key: string): unknown => (backend === "bird" ? valueAt(configuration, ["spec", key]) : undefined);
+  return {
+    bgp: { asNumber: spec("asNumber"), mesh: spec("nodeToNodeMeshEnabled"), peers: Object.fromEntries(peers) },
+    unlisted: peers.filter(([, peer]) => !peer).map(([name]) => `BGPPeer ${name}`),
+  };
+}
+
+export const calicoReader: Reader<FoundCalico> = {
+  read,
+  companions: companionsAmong,
+  check: refuseNativeCrds,
+  describe: (template, facts) => {
+    const found = read(template);
+    const node = describeNode(template, found, found.interface ? ["IP_AUTODETECTION_METHOD"] : []);
+    const network = { ...node.network, interface: found.interface };
+    if (found.etcd) return { ...node, network, unmodelled: [...node.unmodelled, "the pools and BGP settings in etcd"] };
+    const { bgp, unlisted } = describeBgp(found, facts);
+    return {
+      network: { ...network, ...describePools(found, facts), bgp },
+      unmodelled: [...node.unmodelled, ...unlisted],
+    };
+  },
+};

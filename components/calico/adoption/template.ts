@@ -1,0 +1,166 @@
+// Reading and changing a calico-node that someone else installed, alone or in Canal.
+import type { V1Container, V1Deployment } from "@kubernetes/client-node";
+import { paths } from "../../../cluster/api/paths";
+import type { Facts } from "../../../cluster/state/facts";
+import { systemNamespace } from "../../../cluster/names";
+import { edit, interfaceMaker, parsed, positive } from "../../core/adoption/cni-config";
+import { type FoundEtcd, readEndpoints } from "../../core/adoption/etcd";
+import { Unadoptable, versionOf } from "../../core/adoption/reader";
+import { containersIn, type Document, type Template } from "../../core/adoption/template";
+import { nameOf, parseReference } from "../../core/config/image-reference";
+import { cniConfDir, defaultCniBinDir } from "../../core/kube/objects";
+import type { ObjectOf } from "../../core/kube/objects";
+import { usesNativeCrds } from "../crds";
+import type { Felix } from "../felix";
+import { controllersName, typhaName } from "../rbac";
+import { supportedVersion } from "../versions";
+
+export interface FoundNode {
+  readonly version: string;
+  readonly etcd: FoundEtcd | undefined;
+  readonly backend: string;
+  /** Calico, and not the Node's block, gives pods their addresses. */
+  readonly ownsAddresses: boolean;
+  readonly mtu: number | undefined;
+  readonly cniBinDir: string;
+  readonly confName: string;
+  /** Those that are the same on every node. */
+  readonly felix: Felix;
+  readonly typhaReplicas: number;
+  /** Files that it reads from a node and does not make. */
+  readonly provisions: readonly string[];
+}
+
+const typhaVariable = "FELIX_TYPHAK8SSERVICENAME";
+
+export function nodeIn({ pod }: Template): V1Container {
+  const found = pod.containers.find(({ name }) => name === "calico-node");
+  if (!found) throw new Unadoptable("it has no container calico-node");
+  return found;
+}
+
+function installerIn({ containers }: Template): V1Container {
+  const found = containers.find(({ name }) => name === "install-cni");
+  if (!found) throw new Unadoptable("it has no container install-cni");
+  return found;
+}
+
+export function deploymentIn({ deployments }: Template, name: string): ObjectOf<"Deployment"> | undefined {
+  return deployments.find(({ metadata }) => metadata?.name === name);
+}
+
+export function companionsAmong({ shared = [] }: Facts): V1Deployment[] {
+  return shared
+    .filter(
+      ({ collection, name }) =>
+        collection === paths.deployments(systemNamespace) && [controllersName, typhaName].includes(name),
+    )
+    .map(({ object }) => object);
+}
+
+/** The installer prefers a file to the variable. Older Kubespray renders that file on each node. */
+function cniConfigIn(template: Template): { document?: Document | undefined; onNode?: string | undefined } {
+  const installer = installerIn(template);
+  const path = template.variable(installer, "CNI_NETWORK_CONFIG_FILE");
+  if (path === undefined) return { document: template.fileInVariable(installer, "CNI_NETWORK_CONFIG") };
+  return { document: template.file(installer, path), onNode: template.hostPath(installer, path) };
+}
+
+function etcdIn(template: Template): { etcd: FoundEtcd | undefined; provisions: string[] } {
+  const node = nodeIn(template);
+  if (template.variable(node, "DATASTORE_TYPE") === "kubernetes") return { etcd: undefined, provisions: [] };
+  const provisions: string[] = [];
+  const onNode = (variable: string, copy: string): string | undefined => {
+    const path = template.variable(node, variable);
+    const mounted = path && template.hostPath(node, path);
+    if (mounted) provisions.push(mounted);
+    // The installer copies those of a Secret to the node, for the CNI plugin.
+    return mounted ?? (path && `${cniConfDir}/calico-tls/etcd-${copy}`);
+  };
+  const files = {
+    ca: onNode("ETCD_CA_CERT_FILE", "ca"),
+    cert: onNode("ETCD_CERT_FILE", "cert"),
+    key: onNode("ETCD_KEY_FILE", "key"),
+  };
+  return { etcd: { endpoints: readEndpoints(template.variable(node, "ETCD_ENDPOINTS")), files }, provisions };
+}
+
+export function refuseNativeCrds(template: Template, facts: Facts): void {
+  if (etcdIn(template).etcd || !usesNativeCrds(facts)) return;
+  throw new Unadoptable("it keeps its data in the native v3 CRDs of projectcalico.org, which Weft does not read");
+}
+
+function felixIn(template: Template): Felix {
+  const node = nodeIn(template);
+  const names = [...template.variables(node).keys()].map((name) => name.toUpperCase());
+  return Object.fromEntries(
+    names.flatMap((name) => {
+      const value = template.variable(node, name);
+      return name.startsWith("FELIX_") && value !== undefined ? [[name.slice("FELIX_".length), value]] : [];
+    }),
+  );
+}
+
+export function readNode(template: Template): FoundNode {
+  const { namespace = "" } = template.daemonSet.metadata ?? {};
+  if (namespace !== systemNamespace) {
+    throw new Unadoptable(`it is in ${namespace}, where no manifest of Calico's puts it`);
+  }
+  const [node, installer] = [nodeIn(template), installerIn(template)];
+  const { document, onNode } = cniConfigIn(template);
+  const { etcd, provisions } = etcdIn(template);
+  const usesTypha = (template.variable(node, typhaVariable) ?? "none") !== "none";
+  return {
+    version: versionOf(node, supportedVersion),
+    etcd,
+    backend: template.variable(node, "CALICO_NETWORKING_BACKEND")?.toLowerCase() ?? "bird",
+    ownsAddresses: template.variable(node, "USE_POD_CIDR") !== "true" && !document?.text.includes('"host-local"'),
+    mtu: positive(interfaceMaker(parsed(document) ?? {}).mtu) ?? positive(template.variable(installer, "CNI_MTU")),
+    cniBinDir: template.hostPath(installer, "/host/opt/cni/bin") ?? defaultCniBinDir,
+    confName: template.variable(installer, "CNI_CONF_NAME") ?? "10-calico.conflist",
+    felix: felixIn(template),
+    typhaReplicas: usesTypha ? (deploymentIn(template, typhaName)?.spec?.replicas ?? 0) : 0,
+    provisions: [...(onNode ? [onNode] : []), ...provisions],
+  };
+}
+
+/** Each image keeps its repository. A sidecar that is none of Calico's keeps its tag too. */
+export function setVersion(template: Template, version: string): void {
+  const old = parseReference(nodeIn(template).image ?? "").tag;
+  const pods = [template.daemonSet, ...template.deployments].map(({ spec }) => spec?.template);
+  for (const container of pods.flatMap(containersIn)) {
+    const reference = parseReference(container.image ?? "");
+    if (reference.tag === old || /(^|\/)calico[/-]/.test(reference.path)) {
+      container.image = nameOf({ ...reference, tag: version, digest: undefined });
+    }
+  }
+}
+
+/** Returns whether the CNI configuration is where Weft can change it. */
+export function setPodMtu(template: Template, mtu: number): boolean {
+  const { document } = cniConfigIn(template);
+  template.setVariable(installerIn(template), "CNI_MTU", String(mtu));
+  return (
+    document?.text.includes("__CNI_MTU__") === true || edit(document, (config) => (interfaceMaker(config).mtu = mtu))
+  );
+}
+
+export function setVariables(template: Template, variables: Readonly<Record<string, string>>, prefix = ""): void {
+  for (const [name, value] of Object.entries(variables)) template.setVariable(nodeIn(template), prefix + name, value);
+}
+
+export function setTypha(template: Template, from: number, replicas: number): void {
+  const spec = deploymentIn(template, typhaName)?.spec;
+  if (spec) spec.replicas = replicas;
+  if (from === 0 || replicas === 0) {
+    template.setVariable(nodeIn(template), typhaVariable, replicas > 0 ? typhaName : undefined);
+  }
+}
+
+/** A node is then Ready only with its BGP sessions. */
+export function startBgp(template: Template, birds: readonly string[]): void {
+  const node = nodeIn(template);
+  template.setVariable(node, "CALICO_NETWORKING_BACKEND", "bird");
+  const check = node.readinessProbe?.exec;
+  if (check) check.command = [...new Set([...(check.command ?? []), ...birds.map((bird) => `-${bird}-ready`)])];
+}

@@ -1,0 +1,100 @@
+// When kube-controllers and Typha change, in relation to the nodes.
+import type { V1Deployment } from "@kubernetes/client-node";
+import { lt } from "semver";
+import { pathOf, paths } from "../../cluster/api/paths";
+import { valueAt } from "../../cluster/json";
+import { managedByWeft, systemNamespace } from "../../cluster/names";
+import type { DesiredObject, LiveObject } from "../../cluster/state/global-objects";
+import { settingPath } from "../core/config/diagnostics";
+import { parseReference } from "../core/config/image-reference";
+import { type KubeObject, type ObjectOf, withMetadata } from "../core/kube/objects";
+import type { AgentGlobalChange } from "../core/plan/agent";
+import type { PlanContext } from "../core/plan/context";
+import type { Core } from "./core";
+import { controllers, typha, typhaObjects } from "./deployments";
+import { typhaName } from "./rbac";
+
+const deployments = paths.deployments(systemNamespace);
+
+function running(deployment: ObjectOf<"Deployment">, summary: string): DesiredObject {
+  const { spec, ...blank } = withMetadata(deployment, managedByWeft, {});
+  const name = blank.metadata?.name ?? "";
+  return {
+    collection: deployments,
+    name,
+    title: `Deployment ${name}`,
+    summary,
+    fields: { spec },
+    blank,
+    onDrop: "delete",
+  };
+}
+
+function unwanted({ apiVersion, kind, metadata: { namespace, name = "" } = {} }: KubeObject): DesiredObject {
+  const collection = pathOf({ apiVersion, kind, metadata: { namespace } });
+  return { collection, name, title: `${kind} ${name}`, fields: {}, onDrop: "stay", unwanted: true };
+}
+
+function liveDeployment(name: string, { facts }: PlanContext): LiveObject | undefined {
+  return facts.shared?.find((each) => each.collection === deployments && each.name === name);
+}
+
+/** By its tag, since a mirror may have it under any name. */
+function versionIn({ spec }: V1Deployment): string | undefined {
+  const image = spec?.template.spec?.containers.find(({ name }) => name === typhaName)?.image;
+  return /^v\d+\.\d+\.\d+/.exec(parseReference(image ?? "").tag ?? "")?.[0];
+}
+
+/** In a cutover they take the old policy controller's place first: on etcd, no new pod has traffic without one. */
+export function controllersChange(core: Core, inCutover: boolean, deployment = controllers(core)): AgentGlobalChange {
+  const metadata = { namespace: systemNamespace, name: "calico-policy-controller" };
+  const old = inCutover ? [unwanted({ apiVersion: "apps/v1", kind: "Deployment", metadata })] : [];
+  return {
+    name: "controllers",
+    path: settingPath("network"),
+    stage: inCutover ? "before" : "after",
+    carriesTraffic: inCutover,
+    entries: [...old, running(deployment, core.version)],
+  };
+}
+
+/**
+ * Typha is never newer than a node, since it may turn an older Felix away. It goes only when no node needs it.
+ * @param adopted Someone else's, which is scaled to zero and never deleted.
+ */
+export function typhaChange(core: Core, context: PlanContext, adopted?: ObjectOf<"Deployment">): AgentGlobalChange {
+  const { version, typhaReplicas } = core;
+  const live = liveDeployment(typhaName, context)?.object;
+  const common = { name: "Typha", path: settingPath("network", "typha"), carriesTraffic: true };
+  if (typhaReplicas === 0 && !adopted) {
+    const isOwn = Object.entries(managedByWeft).every(
+      ([key, value]) => valueAt(live, ["metadata", "labels", key]) === value,
+    );
+    const entries = isOwn ? [typha(core), ...Object.values(typhaObjects())].map(unwanted) : [];
+    return { ...common, stage: "afterAll", entries };
+  }
+  const liveVersion = live && (versionIn(live) ?? core.runningVersion);
+  return {
+    ...common,
+    stage: typhaReplicas === 0 || (liveVersion && lt(liveVersion, version, { loose: true })) ? "afterAll" : "before",
+    entries: [running(adopted ?? typha(core), `${version}, replicas ${typhaReplicas}`)],
+  };
+}
+
+/** Otherwise OpenShift adds its default node selector to every pod of the namespace. */
+export function namespaceChange(): AgentGlobalChange {
+  const fields = { metadata: { annotations: { "openshift.io/node-selector": "" } } };
+  const entry = {
+    collection: paths.namespaces(),
+    name: systemNamespace,
+    title: `Namespace ${systemNamespace}`,
+    fields,
+  };
+  return {
+    name: "namespace",
+    path: settingPath("network"),
+    stage: "before",
+    carriesTraffic: false,
+    entries: [{ ...entry, onDrop: "stay" }],
+  };
+}

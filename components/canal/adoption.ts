@@ -1,0 +1,100 @@
+// A Canal that someone else installed. Its two halves need not share a datastore.
+import { posix } from "node:path";
+import { adoptedCore, adoptedParts } from "../calico/adoption/core";
+import { describeNode } from "../calico/adoption/reader";
+import { companionsAmong, type FoundNode, readNode, refuseNativeCrds } from "../calico/adoption/template";
+import type { Adoption } from "../core/adoption/detect";
+import { describeEtcd, immutableInTemplate } from "../core/adoption/etcd";
+import { planAdopted } from "../core/adoption/plan";
+import type { Reader } from "../core/adoption/reader";
+import { accountOf, addedRbac, Template } from "../core/adoption/template";
+import type { Settings } from "../core/plan/agent";
+import type { PlanContext } from "../core/plan/context";
+import { lastAppliedSettings } from "../core/rollout/live-state";
+import type { AgentPlan } from "../core/rollout/plan";
+import { asFound, changeFlanneld, overFlanneld } from "../flannel/adoption";
+import { immutable, flanneldSettings, flannelNetwork } from "../flannel/agent";
+import { checkFlannel } from "../flannel/checks";
+import type { FlannelNetwork } from "../flannel/config-files";
+import { etcdUse } from "../flannel/etcd";
+import { type Flanneld, readFlanneld, unmodelledIn } from "../flannel/flanneld";
+import { flanneldRules } from "../flannel/objects";
+import { immutableEtcdApi, name, onHosts } from "./agent";
+import { etcdApiOf } from "./network-config";
+import type { CanalSettings } from "./settings";
+
+export interface FoundCanal {
+  readonly node: FoundNode;
+  readonly flanneld: Flanneld;
+}
+
+function read(template: Template): FoundCanal {
+  const [node, flanneld] = [readNode(template), readFlanneld(template)];
+  const mtu = node.mtu ?? flanneld.mtu;
+  return { node: { ...node, mtu, ownsAddresses: false }, flanneld: { ...flanneld, mtu } };
+}
+
+export const canalReader: Reader<FoundCanal> = {
+  read,
+  companions: companionsAmong,
+  check: refuseNativeCrds,
+  describe: (template) => {
+    const { node, flanneld } = read(template);
+    const { version: flannelVersion, backend, vni, port, interface: choice, podCidrs } = flanneld;
+    const calico = describeNode(template, node);
+    const ca = node.etcd?.files.ca;
+    const certDir = ca && node.provisions.includes(ca) ? posix.dirname(ca) : undefined;
+    return {
+      network: { ...calico.network, flannelVersion, backend, vni, port, interface: choice, certDir },
+      etcd: node.etcd && describeEtcd({ ...node.etcd, prefix: flanneld.etcd?.prefix }),
+      podCidrs,
+      unmodelled: [
+        ...unmodelledIn(template),
+        ...calico.unmodelled,
+        ...(flanneld.etcd ? ["Flannel's configuration in etcd"] : []),
+      ],
+    };
+  },
+};
+
+function flannelSettings(network: FlannelNetwork, etcdPrefix: string | undefined): Settings {
+  const { version } = network;
+  return {
+    flannelVersion: version,
+    ...flanneldSettings(network, etcdPrefix),
+    ...(etcdPrefix && { etcdApi: `v${etcdApiOf(version)}` }),
+  };
+}
+
+export function planAdoptedCanal(
+  settings: CanalSettings,
+  adoption: Adoption<FoundCanal>,
+  context: PlanContext,
+): AgentPlan {
+  const { node, flanneld } = adoption.found;
+  const template = new Template(adoption.snapshot);
+  const core = adoptedCore(name, template, settings, node, context);
+  const version =
+    settings.flannelVersion ?? lastAppliedSettings(context.facts, name)?.flannelVersion ?? flanneld.version;
+  const given = flannelNetwork({ ...settings, version, datastore: flanneld.etcd ? "etcd" : "kubernetes" }, context);
+  const network = overFlanneld(given, flanneld);
+  const before = asFound(network, flanneld);
+  checkFlannel(given, false, context);
+  changeFlanneld(template, before, network, context);
+
+  const parts = adoptedParts(template, core, settings, node, context);
+  const { etcd } = network;
+  const inherited = {
+    ...parts,
+    ...onHosts({ core, network }, node.confName, []),
+    before: { ...parts.before, ...flannelSettings(before, flanneld.etcd?.prefix) },
+    settings: { ...parts.settings, ...flannelSettings(network, etcd?.prefix) },
+    immutable: { ...immutable, ...immutableInTemplate, ...immutableEtcdApi },
+    objects: {
+      ...parts.objects,
+      ...(version !== flanneld.version && !etcd && addedRbac("flannel", accountOf(template), flanneldRules)),
+    },
+    etcd: core.etcd && { leases: etcd && etcdApiOf(version) === 3 ? etcdUse(network, etcd).leases : undefined },
+  };
+  return planAdopted(inherited, adoption, context);
+}

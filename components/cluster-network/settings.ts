@@ -1,0 +1,44 @@
+import type { z } from "zod";
+import { etcdSchema } from "../core/config/etcd";
+import { imagesSchema } from "../core/config/images";
+import { kubeProxySchema } from "../kube-proxy/settings";
+import { joinSchema } from "../core/config/join";
+import { networkSchema } from "./plugins";
+import { sshSchema } from "../core/config/ssh";
+import { rolloutSchema } from "../core/config/rollout";
+import { clusterSchema } from "../core/config/cluster";
+import { hostsSchema } from "../core/config/hosts";
+import { section } from "../core/config/section";
+
+/** Every setting of a stack. Each key is a `weft:` key of the stack file, and an argument of `ClusterNetwork`. */
+export const stackSchema = section({
+  /**
+   * How to reach the cluster, and the ranges that it is expected to use.
+   *
+   * The ranges belong to the control plane. Setting them changes nothing there: Weft checks that they agree, and uses
+   * them where the cluster does not show its own.
+   */
+  cluster: clusterSchema.prefault({}),
+  /** The pod network. The settings of its plugin stand beside `plugin`. */
+  network: networkSchema,
+  /** Without this section Weft leaves kube-proxy alone. See docs/kube-proxy.md. */
+  kubeProxy: kubeProxySchema.optional(),
+  /** For a plugin that keeps its data in etcd. Paths here are on the hosts. See docs/etcd.md. */
+  etcd: etcdSchema.optional(),
+  /**
+   * The machines, by name. Weft joins the workers among them that the cluster lacks. Only hosts that it should work on
+   * need a line. See docs/workers.md.
+   */
+  hosts: hostsSchema.prefault({}),
+  /** How to log in to a host that must be joined or reset. */
+  ssh: sshSchema.prefault({}),
+  /** How to join or reset a host. Changing these does nothing to one that has joined. */
+  join: joinSchema.prefault({}),
+  /** How a change reaches the nodes, and what each must show before the next. See docs/rollouts.md. */
+  rollout: rolloutSchema.prefault({}),
+  /** Where images are pulled from, and with which logins. See docs/images.md. */
+  images: imagesSchema.prefault({}),
+});
+
+export type ClusterNetworkArgs = z.input<typeof stackSchema>;
+export type StackSettings = z.output<typeof stackSchema>;

@@ -1,0 +1,25 @@
+import * as pulumi from "@pulumi/pulumi";
+import { crowdedStack } from "../core/config/limits";
+import type { ClusterNetworkArgs } from "./settings";
+
+const namespace = "weft:";
+
+/** Pulumi hands over maps as JSON and everything else as text. */
+function decode(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Every `weft:` key of the stack, known or not, so that `ClusterNetwork` can refuse a misspelt one. */
+export function readStackConfig(): ClusterNetworkArgs {
+  const config = pulumi.runtime.allConfig();
+  const warning = crowdedStack(config);
+  if (warning) void pulumi.log.warn(warning);
+  const entries = Object.entries(config)
+    .filter(([key]) => key.startsWith(namespace))
+    .map(([key, text]) => [key.slice(namespace.length), decode(text)]);
+  return Object.fromEntries(entries) as ClusterNetworkArgs;
+}

@@ -1,0 +1,129 @@
+// An adopted plugin as an agent: someone else's template, with the stack's settings laid over it.
+import { liveAgent } from "../../../cluster/state/agents";
+import { paths } from "../../../cluster/api/paths";
+import { configMapsOf } from "../../../cluster/state/config-maps";
+import { qualifiedName } from "../../../cluster/state/daemon-set";
+import { findConfigMap } from "../../../cluster/state/facts";
+import { count, listOf } from "../../../cluster/wording";
+import type { PlanContext } from "../plan/context";
+import { settingPath } from "../config/diagnostics";
+import { networkOf, unusedDaemonSets } from "../plan/known-networks";
+import { stableJson } from "../kube/encoding";
+import type { Agent, Settings } from "../plan/agent";
+import { type AgentPlan, planAgent } from "../rollout/plan";
+import { type Snapshot, snapshotObject } from "../plan/snapshot";
+import { adoptedMark, type Adoption } from "./detect";
+import type { Template } from "./template";
+
+export interface AdoptedAgent extends Omit<Agent, "daemonSet" | "adopted" | "inherited" | "handover" | "cutover"> {
+  /** With the stack's changes made. */
+  readonly template: Template;
+  /** Its settings as they were found. */
+  readonly before: Settings;
+  /** Files that its pods read on a node, and that its installer put there. */
+  readonly provisions?: readonly string[];
+}
+
+/** For a setting that Weft cannot lay over this template. */
+export function refuseUnreachable(key: string, reason: string, { diagnostics }: PlanContext): void {
+  diagnostics.refuse({ path: settingPath("network", key), reason, remedy: "Leave it out, or give what runs." });
+}
+
+/** These are compared with the snapshot and not with the DaemonSet, which may have been deleted. */
+function refuseImmutable({ name, immutable = {}, before, settings }: AdoptedAgent, { diagnostics }: PlanContext): void {
+  for (const [key, { path, because }] of Object.entries(immutable)) {
+    if (before[key] === settings[key]) continue;
+    diagnostics.refuse({
+      path,
+      reason: `The adopted ${name} has ${key} ${before[key] ?? "unset"}, and the stack ${settings[key] ?? "none"}. That cannot change, because ${because}.`,
+      remedy: "Give the stack what runs; `weft import` prints it.",
+    });
+  }
+}
+
+/** Returns the adopted ConfigMaps that no pod may go back to, because they are gone or no longer hold what they did. */
+function checkOriginals(
+  { daemonSet, configMaps }: Snapshot,
+  agent: string,
+  { facts, diagnostics }: PlanContext,
+): string[] {
+  const namespace = daemonSet.metadata?.namespace ?? "";
+  const inUse = configMapsOf(liveAgent(facts, agent)?.daemonSet.spec?.template);
+  return Object.keys(configMaps).filter((name) => {
+    const live = findConfigMap(facts.configMaps, namespace, name);
+    if (live && stableJson(live.data) === stableJson(configMaps[name])) return false;
+    if (!live || !inUse.includes(name)) return true;
+    diagnostics.warn(
+      `ConfigMap ${namespace}/${name} has been edited since Weft adopted ${agent}. A pod that restarts gets the edit with no gate, ` +
+        "and a change by Weft may drop it. Take it back, and make it in the stack.",
+    );
+    return false;
+  });
+}
+
+function warnAtTakeover(
+  name: string,
+  { foreign }: Adoption<unknown>,
+  spares: readonly string[],
+  { diagnostics }: PlanContext,
+): void {
+  if (!foreign) return;
+  diagnostics.warn(
+    `Applying ${name}'s old manifests again undoes Weft's changes, and restarts its pods with no gate. ` +
+      "Kubespray keeps them in /etc/kubernetes on the control planes, and applies them in every run: stop that first.",
+  );
+  const { currentNumberScheduled = 0, updatedNumberScheduled = 0 } = foreign.status ?? {};
+  if (updatedNumberScheduled < currentNumberScheduled) {
+    diagnostics.warn(
+      `DaemonSet ${qualifiedName(foreign)} has an older template on ${count(currentNumberScheduled - updatedNumberScheduled, "node")}. Those pods stay until its first change.`,
+    );
+  }
+  if (spares.length > 0) diagnostics.announce(`${name}: left alone, since they run on no node: ${listOf(spares)}.`);
+}
+
+export function planAdopted(inherited: AdoptedAgent, adoption: Adoption<unknown>, context: PlanContext): AgentPlan {
+  const { template, before, provisions = [], ...described } = inherited;
+  const { snapshot, foreign } = adoption;
+  const { facts, diagnostics, joining } = context;
+  const { name } = described;
+  const spares = unusedDaemonSets(facts.daemonSets).filter((each) => networkOf(each) === networkOf(snapshot.daemonSet));
+  refuseImmutable(inherited, context);
+  warnAtTakeover(name, adoption, spares.map(qualifiedName), context);
+  if (joining.length > 0 && provisions.length > 0) {
+    diagnostics.skip(
+      `that ${listOf(provisions)} will be on ${listOf(joining)}`,
+      `Weft does not put there what the adopted ${name} reads from a node; copy it first`,
+    );
+  }
+
+  const { daemonSet, copies } = template.result(checkOriginals(snapshot, name, context));
+  const { namespace } = daemonSet.metadata ?? {};
+  const stored = { snapshot: snapshotObject(snapshot) };
+  const common = { ...described, immutable: undefined, inherited: true } as const;
+  const agent: Agent = {
+    ...common,
+    daemonSet,
+    settings: { ...adoptedMark, ...described.settings },
+    objects: {
+      ...described.objects,
+      ...stored,
+      ...Object.fromEntries(Object.entries(copies).map(([original, copy]) => [`config-${original}`, copy])),
+    },
+    adopted: stableJson(daemonSet) === stableJson(snapshot.daemonSet),
+    originals: [
+      ...(described.originals ?? []),
+      // It may only have borrowed one of another name.
+      ...Object.keys(snapshot.configMaps)
+        .filter((each) => each.includes(name))
+        .map((each) => paths.configMaps(namespace, each)),
+      ...spares.map(({ metadata }) => paths.daemonSets(metadata?.namespace, metadata?.name)),
+    ],
+  };
+  const asFound = {
+    daemonSet: snapshot.daemonSet,
+    settings: { ...adoptedMark, ...before },
+    objects: stored,
+    adopted: true,
+  };
+  return planAgent(agent, context, foreign && { ...common, ...asFound });
+}

@@ -1,0 +1,96 @@
+// What a plugin's folder tells of an install that someone else made.
+import type { V1Container, V1DaemonSet, V1Deployment } from "@kubernetes/client-node";
+import { Failure } from "../../../cluster/failure";
+import type { Json } from "../../../cluster/json";
+import type { Facts } from "../../../cluster/state/facts";
+import { parseReference } from "../config/image-reference";
+import { Invalid } from "../config/values";
+import { type Snapshot, takeSnapshot } from "../plan/snapshot";
+import { containersIn, Template } from "./template";
+
+/** Labels and annotations of tools that would write their own template back. */
+const marks: readonly (readonly [RegExp, string])[] = [
+  [/^(meta\.helm\.sh\/|helm\.sh\/chart$)/, "Helm"],
+  [/^argocd\.argoproj\.io\//, "Argo CD"],
+  [/^(kustomize|helm)\.toolkit\.fluxcd\.io\//, "Flux"],
+  [/^addon\.kops\.k8s\.io\//, "kOps"],
+  [/^objectset\.rio\.cattle\.io\//, "Rancher"],
+];
+
+/** These apply a manifest once, and do not come back by themselves. */
+const appliers = /^(weft|pulumi|kubectl|kustomize|kubeadm|kubespray|ansible)/i;
+
+/** The operator or tool that keeps this DaemonSet as it wants it, if there is one. */
+export function managerOf({ metadata }: V1DaemonSet): string | undefined {
+  const { ownerReferences: [owner] = [], labels = {}, annotations = {} } = metadata ?? {};
+  if (owner) return `an operator (${owner.kind} ${owner.name})`;
+  const keys = Object.keys({ ...labels, ...annotations });
+  const named = labels["app.kubernetes.io/managed-by"];
+  const tool = marks.find(([mark]) => keys.some((key) => mark.test(key)))?.[1];
+  return tool ?? (named && !appliers.test(named) ? named : undefined);
+}
+
+/** Its message says why, as it reads after "Weft cannot adopt it:". */
+export class Unadoptable extends Failure {}
+
+/** An install in the terms of a stack file. */
+export interface Description {
+  readonly network: Json;
+  readonly etcd?: Json | undefined;
+  readonly podCidrs?: readonly string[] | undefined;
+  /** What it has that no setting stands for, in words. All of it stays as it is. */
+  readonly unmodelled: readonly string[];
+}
+
+export interface Reader<Reading> {
+  /** Throws `Unadoptable`. */
+  readonly read: (template: Template) => Reading;
+  readonly describe: (template: Template, facts: Facts) => Description;
+  /** The Deployments that belong with the DaemonSet. */
+  readonly companions?: (facts: Facts) => V1Deployment[];
+  /** Throws `Unadoptable` for what only the rest of the cluster shows. */
+  readonly check?: (template: Template, facts: Facts) => void;
+}
+
+/** `kubectl apply` lets this pass, and server-side apply does not. */
+function refuseRepeatedVariables({ daemonSet, deployments }: Snapshot): void {
+  for (const { name, env = [] } of [daemonSet, ...deployments].flatMap(({ spec }) => containersIn(spec?.template))) {
+    const twice = env.find((each, index) => env.findIndex((other) => other.name === each.name) < index);
+    if (twice) throw new Unadoptable(`container ${name} sets ${twice.name} twice; remove the first, and it can`);
+  }
+}
+
+export function snapshotOf(daemonSet: V1DaemonSet, reader: Reader<unknown>, facts: Facts): Snapshot {
+  const manager = managerOf(daemonSet);
+  if (manager) throw new Unadoptable(`${manager} manages it`);
+  const snapshot = takeSnapshot(daemonSet, facts, reader.companions?.(facts));
+  refuseRepeatedVariables(snapshot);
+  reader.check?.(new Template(snapshot), facts);
+  return snapshot;
+}
+
+/** Throws `Unadoptable`. */
+export function describeInstall(daemonSet: V1DaemonSet, reader: Reader<unknown>, facts: Facts): Description {
+  return reader.describe(new Template(snapshotOf(daemonSet, reader, facts)), facts);
+}
+
+/** @param supported The reader of the plugin's `version` setting. */
+export function versionOf({ image = "" }: V1Container, supported: (value: unknown) => string): string {
+  const { tag = "" } = parseReference(image);
+  try {
+    return supported(tag);
+  } catch (error) {
+    if (!(error instanceof Invalid)) throw error;
+    const isVersion = /^v?\d+\.\d+\.\d+/.test(tag);
+    throw new Unadoptable(
+      isVersion ? `it runs ${image}. ${error.message.replace(/\.$/, "")}` : `the tag of ${image} is no version`,
+    );
+  }
+}
+
+/** The names of a container's variables that are neither read as a setting nor part of every install. */
+export function otherVariables(template: Template, container: V1Container, accounted: Pick<RegExp, "test">): string[] {
+  return [...template.variables(container).keys()]
+    .filter((name) => !accounted.test(name))
+    .map((name) => `variable ${name}`);
+}

@@ -1,0 +1,115 @@
+import type { V1Container, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
+import { configMapReferences } from "../../../cluster/state/config-maps";
+import { literal } from "../../../cluster/scripts";
+import { stableJson } from "../kube/encoding";
+import { configFileAt, hostPathAt } from "../kube/containers";
+import { type ObjectOf, versionedConfigMap } from "../kube/objects";
+import { constantIn, variablesOf } from "../kube/containers";
+import type { Snapshot } from "../plan/snapshot";
+import type { V1PolicyRule } from "@kubernetes/client-node";
+import { clusterRole, clusterRoleBinding, type KubeObject, type NamespacedName } from "../kube/objects";
+
+/** A piece of configuration, wherever the template keeps it. */
+export interface Document {
+  readonly text: string;
+  readonly write: (text: string) => void;
+}
+
+export function containersIn({ spec }: V1PodTemplateSpec = {}): V1Container[] {
+  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+}
+
+/** A working copy of what someone else installed. It is changed in place, so all that Weft does not know of stays. */
+export class Template {
+  readonly daemonSet: ObjectOf<"DaemonSet">;
+  readonly deployments: readonly ObjectOf<"Deployment">[];
+  private readonly configMaps: Record<string, Record<string, string>>;
+
+  constructor(private readonly snapshot: Snapshot) {
+    const copy = structuredClone(snapshot);
+    this.daemonSet = copy.daemonSet;
+    this.deployments = copy.deployments;
+    this.configMaps = copy.configMaps;
+  }
+
+  get pod(): V1PodSpec {
+    return this.daemonSet.spec?.template.spec ?? { containers: [] };
+  }
+
+  get containers(): V1Container[] {
+    return containersIn(this.daemonSet.spec?.template);
+  }
+
+  /** As they are written. */
+  variables(container: V1Container): Map<string, string> {
+    return variablesOf(container, (name) => this.configMaps[name]);
+  }
+
+  /** Unset if it is empty, or differs from node to node. */
+  variable(container: V1Container, name: string): string | undefined {
+    const written = [...this.variables(container)].findLast(([other]) => other.toUpperCase() === name)?.[1];
+    return constantIn(written) || undefined;
+  }
+
+  /** In place of any other spelling of the name, since Felix ignores case. One that has the value already stays. */
+  setVariable(container: V1Container, name: string, value: string | undefined): void {
+    if (value !== undefined && this.variable(container, name) === value) return;
+    const others = (container.env ?? []).filter((each) => each.name.toUpperCase() !== name);
+    container.env = value === undefined ? others : [...others, { name, value: literal(value) }];
+  }
+
+  /** A file that comes from a ConfigMap. */
+  file(container: V1Container, path: string): Document | undefined {
+    const place = configFileAt(this.daemonSet, container, path);
+    return place && this.entry(place.configMap, place.key);
+  }
+
+  /** A variable that holds a whole file. */
+  fileInVariable(container: V1Container, name: string): Document | undefined {
+    const source = container.env?.find((each) => each.name === name)?.valueFrom?.configMapKeyRef;
+    if (source) return this.entry(source.name ?? "", source.key);
+    const text = this.variable(container, name);
+    return text === undefined ? undefined : { text, write: (next) => this.setVariable(container, name, next) };
+  }
+
+  hostPath(container: V1Container, path: string): string | undefined {
+    return hostPathAt(this.daemonSet, container, path);
+  }
+
+  /**
+   * The DaemonSet with the changes, and a copy of each ConfigMap that has changed or is `lost`. The originals are never
+   * edited: running pods would see it.
+   */
+  result(lost: readonly string[]): { daemonSet: ObjectOf<"DaemonSet">; copies: Record<string, ObjectOf<"ConfigMap">> } {
+    const daemonSet = structuredClone(this.daemonSet);
+    const namespace = daemonSet.metadata?.namespace ?? "";
+    const copies = new Map(
+      Object.entries(this.configMaps)
+        .filter(
+          ([name, data]) => lost.includes(name) || stableJson(data) !== stableJson(this.snapshot.configMaps[name]),
+        )
+        .map(([name, data]) => [name, versionedConfigMap({ namespace, name }, data)]),
+    );
+    for (const reference of configMapReferences(daemonSet.spec?.template ?? {})) {
+      reference.name = copies.get(reference.name ?? "")?.metadata?.name ?? reference.name;
+    }
+    return { daemonSet, copies: Object.fromEntries(copies) };
+  }
+
+  private entry(configMap: string, key: string): Document | undefined {
+    const data = this.configMaps[configMap];
+    const text = data?.[key];
+    if (!data || text === undefined) return undefined;
+    return { text, write: (next) => void (data[key] = next) };
+  }
+}
+
+export function accountOf({ daemonSet, pod }: Template): NamespacedName {
+  return { namespace: daemonSet.metadata?.namespace ?? "", name: pod.serviceAccountName ?? "default" };
+}
+
+/** Another version may need more than the adopted roles give. Those stay as they are, with any rule that was added by hand. */
+export function addedRbac(key: string, account: NamespacedName, rules: V1PolicyRule[]): Record<string, KubeObject> {
+  const name = `weft-${key}`;
+  return { [`${key}-role`]: clusterRole(name, rules), [`${key}-binding`]: clusterRoleBinding(name, name, account) };
+}

@@ -1,0 +1,66 @@
+// The settings that a program may give as Outputs. All others decide what is planned, and are plain values.
+import { randomUUID } from "node:crypto";
+import type { Input } from "@pulumi/pulumi";
+import { readFileSync } from "node:fs";
+import { expandHome } from "../../../cluster/api/kubeconfig";
+
+/** What a program may pass for one. The schema sees only its value. */
+export type Credential = Input<string>;
+
+/** Stands for one that a preview does not know. It passes every check, and never reaches a run. */
+export const unknownCredential = `unknown-${randomUUID()}`;
+
+export interface CredentialKind {
+  /** What cannot be checked while it is unknown. */
+  readonly check: string;
+  /** A path in its place would make other resources, so an Output must hold the text. */
+  readonly isPem?: boolean;
+}
+
+const login = { check: "the SSH login" };
+const etcdCa = { check: "etcd's CA, and whether the nodes' certificates are from it", isPem: true };
+const proxyPair = { check: "the proxy's certificate and key" };
+
+/** By the last two keys of the path, since a host has an `ssh` and a `join` of its own. */
+const kinds: Readonly<Record<string, CredentialKind>> = {
+  "cluster.kubeconfig": {
+    check: "the cluster's identity, owner, version, ranges, nodes and other networks, and how the settings fit them",
+  },
+  "ssh.privateKey": login,
+  "ssh.passphrase": login,
+  "ssh.password": login,
+  "ssh.sudoPassword": login,
+  "bastion.privateKey": login,
+  "bastion.passphrase": login,
+  "bastion.password": login,
+  "join.token": { check: "that the cluster has the join token" },
+  "etcd.caCert": etcdCa,
+  "etcd.caKey": etcdCa,
+  "proxy.certificate": proxyPair,
+  "proxy.privateKey": proxyPair,
+};
+
+const ownCheck = { check: "that your own checks are well-formed" };
+
+function credentialOfCheck([key, ...below]: readonly PropertyKey[]): CredentialKind | undefined {
+  if (below.length > 0) return below.length === 1 && (key === "headers" || key === "env") ? ownCheck : undefined;
+  if (key === "caCert") return { ...ownCheck, isPem: true };
+  return ["url", "server", "command", "user", "password", "token"].includes(String(key)) ? ownCheck : undefined;
+}
+
+export function credentialAt(path: readonly PropertyKey[]): CredentialKind | undefined {
+  // A single check may stand in place of the list.
+  if (path[0] === "rollout" && path[1] === "checks") {
+    return credentialOfCheck(path.slice(typeof path[2] === "number" ? 3 : 2));
+  }
+  return path.length < 2 ? undefined : kinds[path.slice(-2).join(".")];
+}
+
+/** A file on the user's machine that a setting names. */
+export function readIfPossible(path: string): string | undefined {
+  try {
+    return readFileSync(expandHome(path), "utf8");
+  } catch {
+    return undefined;
+  }
+}

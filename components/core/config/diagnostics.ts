@@ -1,0 +1,72 @@
+import { isDeepStrictEqual } from "node:util";
+import { withoutLogin, withoutUrlLogins } from "../../../cluster/redaction";
+import { count, indent } from "../../../cluster/wording";
+
+/** A reason to refuse a run. */
+export interface Problem {
+  /** The setting that it concerns, as the stack file spells it. */
+  readonly path: string;
+  /** That setting's value, where it is safe to show. */
+  readonly value?: unknown;
+  readonly reason: string;
+  readonly remedy: string;
+}
+
+export interface Notice {
+  readonly level: "info" | "warning";
+  readonly text: string;
+}
+
+/** Collects what the checks find, so that the user hears all of it at once. */
+export class Diagnostics {
+  readonly problems: Problem[] = [];
+  readonly notices: Notice[] = [];
+
+  refuse(problem: Problem): void {
+    // Each agent checks the settings that all share.
+    if (!this.problems.some((known) => isDeepStrictEqual(known, problem))) this.problems.push(problem);
+  }
+
+  /** Says what the run does. */
+  announce(text: string): void {
+    this.notices.push({ level: "info", text: withoutUrlLogins(text) });
+  }
+
+  warn(words: string): void {
+    const text = withoutUrlLogins(words);
+    if (!this.notices.some((known) => known.text === text)) this.notices.push({ level: "warning", text });
+  }
+
+  skip(check: string, reason: string): void {
+    this.warn(`Not checked: ${check}, because ${reason}.`);
+  }
+}
+
+/** Spells a path as `pulumi config set --path` takes it. */
+export function settingPath(...[section, ...rest]: readonly PropertyKey[]): string {
+  const step = (key: PropertyKey): string =>
+    typeof key === "number"
+      ? `[${key}]`
+      : /^[\w-]+$/.test(String(key))
+        ? `.${String(key)}`
+        : `[${JSON.stringify(key)}]`;
+  return `weft${section === undefined ? "" : `:${String(section)}`}${rest.map(step).join("")}`;
+}
+
+const valueLength = 80;
+
+/** Any setting may have been given a URL with a login in it. */
+function showValue(value: unknown): string {
+  return JSON.stringify(value, (_key, item: unknown) => (typeof item === "string" ? withoutLogin(item) : item));
+}
+
+export function describeProblem({ path, value, reason, remedy }: Problem): string {
+  const json = value === undefined ? "" : ` = ${showValue(value)}`;
+  const shown = json.length > valueLength ? `${json.slice(0, valueLength)}…` : json;
+  return `${withoutUrlLogins(path)}${shown}\n${indent(withoutUrlLogins(`${reason}\n${remedy}`))}`;
+}
+
+export function describeProblems(problems: readonly Problem[]): string {
+  const heading = `Weft found ${count(problems.length, "problem")} and has changed nothing.`;
+  return [heading, ...problems.map(describeProblem)].join("\n\n");
+}

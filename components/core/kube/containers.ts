@@ -1,0 +1,71 @@
+import { posix } from "node:path";
+import type { V1Container, V1DaemonSet, V1EnvVar, V1Volume } from "@kubernetes/client-node";
+import { commandLineOf, flagValue } from "../../../cluster/command-line";
+import { literal } from "../../../cluster/scripts";
+import type { Flags } from "../config/flags";
+
+/** What a container's variables hold. One that the kubelet fills in reads `$(its field)`, and one from a Secret is left out. */
+export function variablesOf(
+  { env = [], envFrom = [] }: V1Container,
+  dataOf: (configMap: string) => Readonly<Record<string, string>> | undefined,
+): Map<string, string> {
+  const valueOf = ({ value, valueFrom }: V1EnvVar): string | undefined => {
+    const { configMapKeyRef: source, fieldRef } = valueFrom ?? {};
+    if (source) return dataOf(source.name ?? "")?.[source.key];
+    return valueFrom ? fieldRef && `$(${fieldRef.fieldPath})` : (value ?? "");
+  };
+  const entries = [
+    ...envFrom.flatMap(({ configMapRef, prefix = "" }) =>
+      Object.entries(dataOf(configMapRef?.name ?? "") ?? {}).map(([name, value]) => [prefix + name, value] as const),
+    ),
+    ...env.map((variable) => [variable.name, valueOf(variable)] as const),
+  ];
+  return new Map(entries.filter((entry): entry is [string, string] => entry[1] !== undefined));
+}
+
+/** The text that a variable or an argument stands for, unless that differs from node to node. */
+export function constantIn(written: string | undefined): string | undefined {
+  return written?.replaceAll("$$", "").includes("$(") ? undefined : written?.replaceAll("$$", "$");
+}
+
+function without(words: readonly string[], name: string): string[] {
+  const isValue = (index: number): boolean => words[index - 1] === `--${name}` && !words[index]?.startsWith("-");
+  return words.filter((word, index) => word !== `--${name}` && !word.startsWith(`--${name}=`) && !isValue(index));
+}
+
+/** An empty value removes a flag. One that already has its value stays, so that agreeing with what runs changes nothing. */
+export function withFlags(container: V1Container, flags: Flags): V1Container {
+  let { command, args } = container;
+  for (const [name, value] of Object.entries(flags).sort(([a], [b]) => (a < b ? -1 : 1))) {
+    if (flagValue(commandLineOf({ command, args }), name) === (literal(value) || undefined)) continue;
+    const added = value === "" ? [] : [`--${name}=${literal(value)}`];
+    command = command && [...without(command, name), ...(args ? [] : added)];
+    args = args || !command ? [...without(args ?? [], name), ...added] : undefined;
+  }
+  return { ...container, ...(command && { command }), ...(args && { args }) };
+}
+
+function sourceOf({ spec }: V1DaemonSet, container: V1Container, path: string): [V1Volume | undefined, string] {
+  const [innermost] = (container.volumeMounts ?? [])
+    .map((mount) => ({ ...mount, rest: posix.relative(mount.mountPath, path) }))
+    .filter(({ rest }) => !rest.startsWith(".."))
+    .sort((a, b) => a.rest.length - b.rest.length);
+  const volume = spec?.template.spec?.volumes?.find(({ name }) => name === innermost?.name);
+  return [volume, posix.join(innermost?.subPath ?? "", innermost?.rest ?? "")];
+}
+
+export function configFileAt(
+  daemonSet: V1DaemonSet,
+  container: V1Container,
+  path: string,
+): { configMap: string; key: string } | undefined {
+  const [volume, file] = sourceOf(daemonSet, container, path);
+  const { name, items } = volume?.configMap ?? {};
+  const key = items ? items.find((item) => item.path === file)?.key : file;
+  return name && key ? { configMap: name, key } : undefined;
+}
+
+export function hostPathAt(daemonSet: V1DaemonSet, container: V1Container, path: string): string | undefined {
+  const [volume, file] = sourceOf(daemonSet, container, path);
+  return volume?.hostPath && posix.resolve(volume.hostPath.path, file);
+}

@@ -1,0 +1,82 @@
+import { coerce, lt } from "semver";
+import type { Facts } from "../../../cluster/state/facts";
+import { isLinux, type NodeFacts } from "../../../cluster/state/nodes";
+import { wantedEndpoint } from "../config/api-endpoint";
+import type { ClusterSettings } from "../config/cluster";
+import { Diagnostics, settingPath } from "../config/diagnostics";
+import type { Host } from "../config/hosts";
+import type { Etcd } from "./etcd";
+import { ImageCatalogue } from "./images";
+import { imagesSchema, type ImagesSettings } from "../config/images";
+import type { Logins } from "../ssh/logins";
+import type { RolloutSettings } from "../config/rollout";
+import { type Ranges, resolveRanges } from "./ranges";
+
+const oldestKubernetes = "1.22.0";
+
+/** What every part plans from, and where it reports what it finds. */
+export interface PlanContext {
+  readonly facts: Facts;
+  readonly ranges: Ranges;
+  /** The cluster's version without a vendor's suffix, such as `1.34.3`. */
+  readonly version: string;
+  /** With the probe's image where nodes pull it. */
+  readonly rollout: RolloutSettings;
+  readonly images: ImageCatalogue;
+  /** Where the stack wants nodes to reach the API, as `host:port`, if it says. */
+  readonly apiEndpoint: string | undefined;
+  /** The nodes that this run takes out of the cluster. Nothing else is done to them. */
+  readonly leaving: readonly string[];
+  /** The nodes that this run adds to it. */
+  readonly joining: readonly string[];
+  readonly etcd?: Etcd | undefined;
+  /** For an agent that has work for a host. */
+  readonly machines?: { readonly hosts: readonly Host[]; readonly logins: Logins };
+  /** The mode that the stack gives kube-proxy, if it manages that. */
+  readonly proxyMode?: string | undefined;
+  readonly isPreview?: boolean;
+  readonly diagnostics: Diagnostics;
+}
+
+/** The nodes that join at the start of a run, and in its batches. */
+export interface JoiningNodes {
+  readonly first: readonly string[];
+  readonly late: readonly string[];
+}
+
+/** The nodes that can run an agent, and that this run does not take out. */
+export function stayingNodes({ facts, leaving }: PlanContext): NodeFacts[] {
+  return facts.nodes.filter((node) => isLinux(node) && !leaving.includes(node.name));
+}
+
+/** The sections that every component has. */
+export interface CommonSettings {
+  readonly cluster: ClusterSettings;
+  readonly rollout: RolloutSettings;
+  readonly images?: ImagesSettings;
+}
+
+export function createPlanContext(settings: CommonSettings, facts: Facts): PlanContext {
+  const { cluster, rollout } = settings;
+  const images = new ImageCatalogue(settings.images ?? imagesSchema.parse({}));
+  const diagnostics = new Diagnostics();
+  const version = coerce(facts.version)?.version ?? "0.0.0";
+  if (lt(version, oldestKubernetes)) {
+    diagnostics.refuse({
+      path: settingPath("cluster"),
+      reason: `${facts.server} runs Kubernetes ${facts.version}.`,
+      remedy: `Upgrade it to ${oldestKubernetes} or later.`,
+    });
+  }
+  return {
+    facts,
+    version,
+    rollout: { ...rollout, probe: { ...rollout.probe, image: images.place(rollout.probe.image, "probe") } },
+    images,
+    diagnostics,
+    apiEndpoint: wantedEndpoint(cluster),
+    leaving: [],
+    joining: [],
+    ranges: resolveRanges(cluster, facts, diagnostics),
+  };
+}

@@ -1,0 +1,97 @@
+// A plugin that reaches the API through its Service works on without kube-proxy, but cannot start after a reboot.
+import type { V1ConfigMap, V1Container, V1DaemonSet } from "@kubernetes/client-node";
+import { agentOf } from "../../../cluster/state/agents";
+import type { Api } from "../../../cluster/api/client";
+import { paths } from "../../../cluster/api/paths";
+import { contains, isAddress } from "../../../cluster/cidr";
+import { commandLineOf } from "../../../cluster/command-line";
+import { configMapsOf } from "../../../cluster/state/config-maps";
+import { qualifiedName } from "../../../cluster/state/daemon-set";
+import { type Facts, findConfigMap } from "../../../cluster/state/facts";
+import { systemNamespace } from "../../../cluster/names";
+import { apiAddressName } from "../kube/objects";
+import { variablesOf } from "../kube/containers";
+import { storedSnapshots } from "./snapshot";
+import type { PlanContext } from "./context";
+
+/** How a DaemonSet's pods do without kube-proxy, in words, or why they cannot. */
+export type PathToApi = { readonly way: string } | { readonly reason: string; readonly remedy: string };
+
+/** client-go's own, and Flannel's for `--kube-api-url`. */
+const variableNames = ["FLANNELD_KUBE_API_URL", "KUBERNETES_SERVICE_HOST"];
+const flag = /--(?:kube-api-url|k8s-api-server(?:-urls)?|master)[= ]([^\s,]+)/;
+
+function containersOf({ spec }: V1DaemonSet): V1Container[] {
+  return spec?.template.spec?.containers ?? [];
+}
+
+function wordsOf(container: V1Container): string {
+  return commandLineOf(container).join(" ");
+}
+
+/** Adds the ConfigMaps that a plugin outside kube-system may read, or read when it was adopted. */
+export async function inspectConfigMaps(api: Api, facts: Facts): Promise<Partial<Facts>> {
+  const adopted = [...storedSnapshots(facts).values()].map(({ daemonSet }) => daemonSet);
+  const wanted = [...facts.daemonSets, ...adopted]
+    .filter(({ metadata, spec }) => metadata?.namespace !== systemNamespace && spec?.template.spec?.hostNetwork)
+    .flatMap(({ metadata, spec }) =>
+      configMapsOf(spec?.template).map((name) => paths.configMaps(metadata?.namespace, name)),
+    );
+  const [usual, found] = await Promise.all([
+    // For a plugin that this run installs.
+    api.list<V1ConfigMap>(paths.configMaps(), { fieldSelector: `metadata.name=${apiAddressName}` }),
+    Promise.all([...new Set(wanted)].map((path) => api.find<V1ConfigMap>(path))),
+  ]);
+  return { configMaps: [...facts.configMaps, ...usual.items, ...found.filter((each) => each !== undefined)] };
+}
+
+function hostGivenTo(container: V1Container, namespace: string, facts: Facts): string | undefined {
+  const variables = variablesOf(container, (name) => findConfigMap(facts.configMaps, namespace, name)?.data);
+  const given = flag.exec(wordsOf(container))?.[1] ?? variableNames.map((name) => variables.get(name)).find(Boolean);
+  const expanded = given?.replace(/\$\((\w+)\)/g, (_, name: string) => variables.get(name) ?? "");
+  if (!expanded || isAddress(expanded)) return expanded;
+  return /^(?:\[(.+)\]|([^:/]+))/
+    .exec(expanded.replace(/^https?:\/\//, ""))
+    ?.slice(1)
+    .find(Boolean);
+}
+
+function isService(host: string, { facts, ranges }: PlanContext): boolean {
+  return isAddress(host)
+    ? host === facts.apiServiceIp || ranges.services.some((range) => contains(range, host))
+    : /^kubernetes(\.default(\.svc(\..*)?)?)?$/.test(host);
+}
+
+/** Many containers ask nothing of the API, so one address is enough. But Canal's flanneld needs its own. */
+function directHost(daemonSet: V1DaemonSet, context: PlanContext): string | undefined {
+  const hostOf = (container: V1Container): string | undefined => {
+    const host = hostGivenTo(container, daemonSet.metadata?.namespace ?? "", context.facts);
+    return host && !isService(host, context) ? host : undefined;
+  };
+  const containers = containersOf(daemonSet);
+  const flannelds = containers.filter((container) => wordsOf(container).includes("--kube-subnet-mgr"));
+  return flannelds.every(hostOf) ? containers.map(hostOf).find(Boolean) : undefined;
+}
+
+export function pathToApi(daemonSet: V1DaemonSet, context: PlanContext): PathToApi {
+  const { namespace = "" } = daemonSet.metadata ?? {};
+  const own = agentOf(daemonSet);
+  if (own && daemonSet.spec?.template.spec?.automountServiceAccountToken === false) return { way: "needs no API" };
+  const host = own?.settings.server ?? directHost(daemonSet, context);
+  if (host === undefined) {
+    const variables = "KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT";
+    return {
+      reason: `DaemonSet ${qualifiedName(daemonSet)} reaches the API through its Service.`,
+      remedy: own
+        ? `First create ConfigMap ${namespace}/${apiAddressName}, with the API's own address in ${variables}.`
+        : `First give its pods the API's own address in ${variables}; in Cilium's chart, k8sServiceHost and k8sServicePort.`,
+    };
+  }
+  // A pod keeps its spec through a reboot.
+  const { updatedNumberScheduled = 0, currentNumberScheduled = 0 } = daemonSet.status ?? {};
+  if (updatedNumberScheduled >= currentNumberScheduled) return { way: `reaches the API without it, at ${host}` };
+  return {
+    reason: `Not all pods of DaemonSet ${qualifiedName(daemonSet)} have its template, with the API's own address.`,
+    remedy: "Let its rollout finish first.",
+  };
+}

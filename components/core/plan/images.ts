@@ -1,0 +1,26 @@
+import { locate, type Location } from "./image-location";
+import type { ImagesSettings } from "../config/images";
+
+export interface Need extends Location {
+  /** What runs it, such as an agent's name. */
+  readonly user: string;
+  /** It is the version that a change leaves behind, and only clears up after itself. */
+  readonly isOutgoing: boolean;
+}
+
+/** Every image passes through here on its way into a plan, so this knows all that a stack needs, due or not. */
+export class ImageCatalogue {
+  readonly needs: Need[] = [];
+
+  constructor(readonly settings: ImagesSettings) {}
+
+  /** Returns the name that a pod must have for it. */
+  place(image: string, user: string, { isOutgoing = false } = {}): string {
+    const location = locate(image, this.settings);
+    this.needs.push({ ...location, user, isOutgoing });
+    return location.image;
+  }
+}
+
+/** For the balancer in front of the API, and any other proxy that Weft runs. */
+export const haproxyImage = "docker.io/library/haproxy:3.2.19-alpine";

@@ -1,0 +1,91 @@
+// What can be told of a pod network from its DaemonSet's name, whoever has installed it. It imports no plugin's
+// folder: those ask it, and `weft check` must not wait for Pulumi's SDK.
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { agentOf } from "../../../cluster/state/agents";
+import type { NetworkTraits } from "../../../cluster/diagnosis/evidence";
+import type { Quirks } from "../../../cluster/probe/settings";
+
+export interface KnownNetwork {
+  /** For messages. In lower case it is the name of Weft's plugin for it, if there is one. */
+  readonly title: string;
+  readonly daemonSetName: RegExp;
+  /** For the probe. */
+  readonly quirks?: Quirks;
+  /** For `weft check`, which finds fewer causes without them. */
+  readonly traits?: Partial<Omit<NetworkTraits, "agents">>;
+}
+
+const flannel = {
+  cniTypes: ["flannel"],
+  addressAnnotations: ["flannel.alpha.coreos.com/public-ip", "flannel.alpha.coreos.com/public-ipv6"],
+  chains: ["FLANNEL-"],
+  wireguardPorts: { "flannel-wg": 51820, "flannel-wg-v6": 51821 },
+};
+
+const calico = {
+  cniTypes: ["calico"],
+  addressAnnotations: ["projectcalico.org/IPv4Address", "projectcalico.org/IPv6Address"],
+  chains: ["cali-"],
+  wireguardPorts: { "wireguard.cali": 51820, "wg-v6.cali": 51821 },
+  routesComeBy: "BGP, on TCP port 179, unless the pool uses VXLAN",
+};
+
+const canal = {
+  ...flannel,
+  cniTypes: [...calico.cniTypes, ...flannel.cniTypes],
+  chains: [...calico.chains, ...flannel.chains],
+};
+
+/** The first match counts. Canal comes first, since it can share a name with its parts. */
+const knownNetworks: readonly KnownNetwork[] = [
+  { title: "Canal", daemonSetName: /(^|-)canal(-node)?$/, traits: canal },
+  { title: "Calico", daemonSetName: /^calico-node$/, traits: calico },
+  { title: "Flannel", daemonSetName: /(^|-)flannel(-ds(?!.*windows).*)?$/, traits: flannel },
+  {
+    title: "Cilium",
+    daemonSetName: /^cilium$/,
+    traits: { cniTypes: ["cilium-cni"], chains: ["CILIUM_"], wireguardPorts: { cilium_wg0: 51871 } },
+  },
+  {
+    title: "Contiv",
+    daemonSetName: /^contiv-netplugin$/,
+    quirks: { pinsClients: true, needsGrace: true },
+    traits: { cniTypes: ["contivk8s"] },
+  },
+  { title: "Weave Net", daemonSetName: /^weave-net$/ },
+  { title: "Antrea", daemonSetName: /^antrea-agent$/ },
+  { title: "kube-router", daemonSetName: /^kube-router$/ },
+  { title: "Kube-OVN", daemonSetName: /^kube-ovn-cni$/ },
+  { title: "OVN-Kubernetes", daemonSetName: /^ovnkube-node$/ },
+  { title: "kindnet", daemonSetName: /^kindnet$/ },
+];
+
+function recognise({ metadata }: V1DaemonSet): KnownNetwork | undefined {
+  return knownNetworks.find(({ daemonSetName }) => daemonSetName.test(metadata?.name ?? ""));
+}
+
+export function networkOf(daemonSet: V1DaemonSet): string | undefined {
+  return recognise(daemonSet)?.title;
+}
+
+/** Those that run nowhere beside one of their kind that does. Some installers make one for each processor architecture. */
+export function unusedDaemonSets(daemonSets: readonly V1DaemonSet[]): V1DaemonSet[] {
+  const isIdle = (each: V1DaemonSet): boolean => each.status?.desiredNumberScheduled === 0 && !agentOf(each);
+  const running = new Set(daemonSets.filter((each) => !isIdle(each)).flatMap((each) => networkOf(each) ?? []));
+  return daemonSets.filter((each) => isIdle(each) && running.has(networkOf(each) ?? ""));
+}
+
+export function networksAmong(daemonSets: readonly V1DaemonSet[]): V1DaemonSet[] {
+  const spares = unusedDaemonSets(daemonSets);
+  return daemonSets.filter((daemonSet) => networkOf(daemonSet) !== undefined && !spares.includes(daemonSet));
+}
+
+/** Each once. */
+export function kindsAmong(daemonSets: readonly V1DaemonSet[]): KnownNetwork[] {
+  return [...new Set(networksAmong(daemonSets).flatMap((daemonSet) => recognise(daemonSet) ?? []))];
+}
+
+/** By the DaemonSets, since the network need not be Weft's. */
+export function quirksOf(daemonSets: readonly V1DaemonSet[]): Quirks {
+  return kindsAmong(daemonSets).reduce<Quirks>((all, { quirks }) => ({ ...all, ...quirks }), {});
+}

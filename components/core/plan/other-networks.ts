@@ -1,0 +1,53 @@
+import { agentOf, liveAgent, probedRevision } from "../../../cluster/state/agents";
+import { qualifiedName } from "../../../cluster/state/daemon-set";
+import type { Facts } from "../../../cluster/state/facts";
+import { labels } from "../../../cluster/names";
+import { isLinux, namesOf } from "../../../cluster/state/nodes";
+import { listOf } from "../../../cluster/wording";
+import { type Diagnostics, settingPath } from "../config/diagnostics";
+import { networkOf, networksAmong } from "./known-networks";
+
+/** Refuses to put a second pod network beside one that is there: pods made before and after could not talk. */
+export function checkNoOtherNetwork(
+  plugin: string,
+  facts: Facts,
+  diagnostics: Diagnostics,
+  handsOver: boolean,
+  own = liveAgent(facts, plugin)?.daemonSet,
+): void {
+  const subject = { path: settingPath("network", "plugin"), value: plugin };
+  const others = networksAmong(facts.daemonSets).filter((daemonSet) => daemonSet !== own);
+  for (const other of others) {
+    const network = networkOf(other) ?? "";
+    const running = agentOf(other)?.name;
+    diagnostics.refuse(
+      running
+        ? {
+            ...subject,
+            reason: `The cluster runs ${network}. Changing the plugin node by node would split the network, because pods on one plugin cannot reach pods on another.`,
+            remedy: `Set it back to ${running}.`,
+          }
+        : {
+            ...subject,
+            reason: `${network} is already installed, and not by Weft: DaemonSet ${qualifiedName(other)}.`,
+            remedy:
+              "Weft does not replace a running network. `weft import` describes it; `plugin: external` leaves it to its owner.",
+          },
+    );
+  }
+
+  // A kubelet reports Ready only once it has a CNI configuration, which finds the plugins that have no known DaemonSet.
+  const installedBefore =
+    own ??
+    facts.configMaps.find(({ metadata }) => metadata?.labels?.[labels.agent] === plugin) ??
+    facts.nodes.find((node) => probedRevision(plugin, node));
+  const ready = namesOf(facts.nodes.filter((node) => isLinux(node) && node.health === "ready"));
+  if (others.length === 0 && !installedBefore && !handsOver && ready.length > 0) {
+    diagnostics.refuse({
+      ...subject,
+      reason: `Something else has given these nodes a pod network, for they are Ready: ${listOf(ready)}.`,
+      remedy:
+        "Look in /etc/cni/net.d there. If it holds only a leftover or the runtime's default, remove that and restart the runtime.",
+    });
+  }
+}

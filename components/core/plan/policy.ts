@@ -1,0 +1,131 @@
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { JobOptions } from "../../../cluster/nodes/node-work";
+import { isLinux, namesOf, type NodeFacts } from "../../../cluster/state/nodes";
+import { selects, tolerates } from "../../../cluster/state/placement";
+import type { ProbeSettings } from "../../../cluster/probe/settings";
+import { acceptCommand, type TransportNeeds } from "../../../cluster/probe/verdict";
+import type { Pulling } from "../../../cluster/nodes/pull-secrets";
+import type { Policy } from "../../../cluster/rollout/policy";
+import { listOf } from "../../../cluster/wording";
+import type { PlanContext } from "./context";
+import { settingPath } from "../config/diagnostics";
+import type { NodeChoice } from "../config/selector";
+import { nearest } from "../config/values";
+import { networksAmong, quirksOf } from "./known-networks";
+import type { Loss } from "./agent";
+import { usualProbeSeconds } from "../config/rollout";
+
+export function nodesChosenBy(choice: NodeChoice | undefined, nodes: readonly NodeFacts[]): string[] {
+  if (!choice) return [];
+  return "names" in choice ? choice.names : namesOf(nodes.filter(({ labels }) => selects(choice.selector, labels)));
+}
+
+function pulling({ images: { settings } }: PlanContext): Pulling {
+  return settings.pullSecrets.length > 0 ? { pullSecrets: settings.pullSecrets } : {};
+}
+
+/** @param coming DaemonSets that the cluster may not have yet. */
+export function probeSettings(context: PlanContext, coming: readonly V1DaemonSet[] = []): ProbeSettings {
+  const { rollout, facts } = context;
+  const { timeout = usualProbeSeconds, ...probe } = rollout.probe;
+  return {
+    ...probe,
+    ...pulling(context),
+    timeoutSeconds: timeout,
+    ...quirksOf([...facts.daemonSets, ...coming]),
+  };
+}
+
+export function jobOptions(context: PlanContext): JobOptions {
+  const { probe, nodeTimeout } = context.rollout;
+  return { image: probe.image, ...pulling(context), timeoutMs: nodeTimeout * 1000 };
+}
+
+export function policyFor(context: PlanContext, transport?: TransportNeeds): Policy {
+  const { waves, maxUnavailable, onFailure, canary, exclude, soak, nodeTimeout, gate, checks } = context.rollout;
+  return {
+    waves,
+    maxUnavailable,
+    onFailure,
+    canary: nodesChosenBy(canary, context.facts.nodes),
+    exclude: [...nodesChosenBy(exclude, context.facts.nodes), ...context.leaving],
+    failsFirstBatchEarly: context.rollout.probe.timeout === undefined,
+    soakMs: soak * 1000,
+    nodeTimeoutMs: nodeTimeout * 1000,
+    gate,
+    probe: probeSettings(context),
+    transport,
+    ...(checks.length > 0 && { checks }),
+  };
+}
+
+/** Before a cluster has any pod network there is no traffic to lose, and the run's last probe judges the whole. */
+export function withGateFor(policy: Policy, { facts }: PlanContext): Policy {
+  const hasNetwork = networksAmong(facts.daemonSets).length > 0 || facts.nodes.some(({ health }) => health === "ready");
+  return hasNetwork ? policy : { ...policy, gate: "readiness", checks: [] };
+}
+
+/** The policy for the change of this name, with the losses that the stack accepts for it. */
+export function policyForChange(policy: Policy, change: string, { rollout }: PlanContext): Policy {
+  return { ...policy, change, accepted: rollout.acceptLoss[change] ?? [] };
+}
+
+/** Says which paths a change is accepted to close, and which it is known to close without that. */
+export function announceLosses(
+  { change = "", accepted = [], gate }: Policy,
+  known: readonly Loss[],
+  context: PlanContext,
+): void {
+  const { diagnostics, rollout } = context;
+  for (const { path, words } of known.filter((loss) => !accepted.includes(loss.path))) {
+    const remedy = ` The gate will roll it back, unless you accept that loss: ${acceptCommand(change, [...accepted, path])}`;
+    diagnostics.warn(`This change ${words}.${gate === "traffic" ? remedy : ""}`);
+  }
+  if (accepted.length > 0) {
+    diagnostics.warn(`${change} may close ${accepted.join(", ")}, as weft:rollout.acceptLoss asks.`);
+  }
+  const isAlike = (name: string): boolean => name.replace(/[\da-f]+$/, "") === change.replace(/[\da-f]+$/, "");
+  const stale = Object.keys(rollout.acceptLoss).filter((name) => name !== change && isAlike(name));
+  if (stale.length > 0) {
+    diagnostics.announce(`weft:rollout.acceptLoss has ${listOf(stale)}, which is not this change (${change}).`);
+  }
+}
+
+/** A slip here would restart the very node that it was meant to spare. Only a run that restarts something minds. */
+export function checkChoices({ rollout, facts, diagnostics }: PlanContext): void {
+  const known = namesOf(facts.nodes);
+  for (const key of ["canary", "exclude"] as const) {
+    const choice = rollout[key];
+    const path = settingPath("rollout", key);
+    const names = nodesChosenBy(choice, facts.nodes);
+    if (choice && "selector" in choice && names.length === 0) diagnostics.warn(`${path} selects no node.`);
+    for (const name of names.filter((each) => !known.includes(each))) {
+      const guess = nearest(name, known);
+      diagnostics.refuse({
+        path,
+        value: name,
+        reason: "The cluster has no Node of this name.",
+        remedy: guess ? `Did you mean ${guess}?` : "Use the name that `kubectl get nodes` shows.",
+      });
+    }
+  }
+}
+
+/** The probe's pods bypass the scheduler, so only a taint that evicts keeps them off. */
+export function checkProbeTolerates(nodes: readonly NodeFacts[], { rollout, diagnostics }: PlanContext): void {
+  if (rollout.gate !== "traffic") return;
+  const pod = { containers: [], tolerations: rollout.probe.tolerations };
+  const barriers = nodes
+    .filter(isLinux)
+    .flatMap(({ name, taints }) => taints.map((taint) => ({ name, taint })))
+    .filter(
+      ({ taint }) =>
+        taint.effect === "NoExecute" && !taint.key.startsWith("node.kubernetes.io/") && !tolerates(pod, taint),
+    );
+  if (barriers.length === 0) return;
+  diagnostics.refuse({
+    path: settingPath("rollout", "probe", "tolerations"),
+    reason: `The probe's pods cannot run on ${listOf(barriers.map(({ name, taint }) => `${name} (taint ${taint.key})`))}.`,
+    remedy: "Tolerate those taints, or leave the setting out to tolerate all.",
+  });
+}

@@ -1,0 +1,72 @@
+import type { V1DaemonSet, V1Deployment, V1ObjectMeta } from "@kubernetes/client-node";
+import { configMapsOf } from "../../../cluster/state/config-maps";
+import { asWritten } from "../../../cluster/state/daemon-set";
+import { type Facts, findConfigMap } from "../../../cluster/state/facts";
+import { labels } from "../../../cluster/names";
+import { stableJson } from "../kube/encoding";
+import { apiAddressName, configMap, type ObjectOf } from "../kube/objects";
+
+/** A DaemonSet that someone else made, as it was when Weft took it over. Clusters hold this format. */
+export interface Snapshot {
+  readonly daemonSet: ObjectOf<"DaemonSet">;
+  /** The data of the ConfigMaps that it reads, by name. */
+  readonly configMaps: Readonly<Record<string, Readonly<Record<string, string>>>>;
+  /** Those that belong with it. */
+  readonly deployments: readonly ObjectOf<"Deployment">[];
+}
+
+const prefix = "weft-adopted-";
+const key = "snapshot.json";
+
+const notTheAuthors = /^(pulumi\.com|weft|(kubectl|deployment)\.kubernetes\.io)\//;
+
+function authorsPart({ name, namespace, labels: marks, annotations = {} }: V1ObjectMeta = {}): V1ObjectMeta {
+  const written = Object.entries(annotations).filter(([mark]) => !notTheAuthors.test(mark));
+  return { name, namespace, labels: marks, annotations: Object.fromEntries(written) };
+}
+
+function deploymentAsWritten({ metadata, spec }: V1Deployment): ObjectOf<"Deployment"> {
+  // Older servers show this null, which in a patch would mean "remove".
+  const template = { ...spec?.template, metadata: { ...spec?.template.metadata, creationTimestamp: undefined } };
+  return {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: authorsPart(metadata),
+    spec: spec && { ...spec, template },
+  };
+}
+
+export function takeSnapshot(live: V1DaemonSet, facts: Facts, deployments: readonly V1Deployment[] = []): Snapshot {
+  const written = asWritten(live);
+  const configMaps = configMapsOf(live.spec?.template)
+    // The API's address is the cluster's, and is meant to be edited.
+    .filter((name) => name !== apiAddressName)
+    .flatMap((name) => {
+      const data = findConfigMap(facts.configMaps, live.metadata?.namespace ?? "", name)?.data;
+      return data ? [[name, data] as const] : [];
+    });
+  return {
+    daemonSet: { ...written, metadata: authorsPart(written.metadata) },
+    configMaps: Object.fromEntries(configMaps),
+    deployments: deployments.map(deploymentAsWritten),
+  };
+}
+
+export function snapshotObject(snapshot: Snapshot): ObjectOf<"ConfigMap"> {
+  const { namespace = "", name = "" } = snapshot.daemonSet.metadata ?? {};
+  return configMap({ namespace, name: prefix + name }, { [key]: stableJson(snapshot) });
+}
+
+/** By agent. */
+export function storedSnapshots({ configMaps }: Facts): Map<string | undefined, Snapshot> {
+  return new Map(
+    configMaps.flatMap(({ metadata, data }) => {
+      const json = metadata?.name?.startsWith(prefix) ? data?.[key] : undefined;
+      return json === undefined ? [] : [[metadata?.labels?.[labels.agent], JSON.parse(json) as Snapshot]];
+    }),
+  );
+}
+
+export function storedSnapshot(agent: string, facts: Facts): Snapshot | undefined {
+  return storedSnapshots(facts).get(agent);
+}

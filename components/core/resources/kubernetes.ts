@@ -1,0 +1,90 @@
+// Deep imports: the package's root loads every API group.
+import { DaemonSet } from "@pulumi/kubernetes/apps/v1/daemonSet";
+import { Deployment } from "@pulumi/kubernetes/apps/v1/deployment";
+import { ConfigMap } from "@pulumi/kubernetes/core/v1/configMap";
+import { Namespace } from "@pulumi/kubernetes/core/v1/namespace";
+import { Secret } from "@pulumi/kubernetes/core/v1/secret";
+import { Service } from "@pulumi/kubernetes/core/v1/service";
+import { ServiceAccount } from "@pulumi/kubernetes/core/v1/serviceAccount";
+import { PodDisruptionBudget } from "@pulumi/kubernetes/policy/v1/podDisruptionBudget";
+import { ClusterRole } from "@pulumi/kubernetes/rbac/v1/clusterRole";
+import { ClusterRoleBinding } from "@pulumi/kubernetes/rbac/v1/clusterRoleBinding";
+import { RoleBinding } from "@pulumi/kubernetes/rbac/v1/roleBinding";
+import * as pulumi from "@pulumi/pulumi";
+import { annotations, managedByWeft } from "../../../cluster/names";
+import { fingerprintOf } from "../kube/encoding";
+import { asDeclared, type KubeObject, type NamespacedName, providerAnnotations } from "../kube/objects";
+import type { ClusterConnection } from "./connect";
+import { unknownOutput } from "./engine";
+
+type ResourceClass = new (name: string, args: never, opts: pulumi.CustomResourceOptions) => pulumi.Resource;
+
+const classes: Record<KubeObject["kind"], ResourceClass> = {
+  Namespace,
+  ServiceAccount,
+  ClusterRole,
+  ClusterRoleBinding,
+  RoleBinding,
+  Service,
+  PodDisruptionBudget,
+  Deployment,
+  ConfigMap,
+  DaemonSet,
+};
+
+export interface Placement {
+  readonly parent: pulumi.Resource;
+  readonly after: readonly pulumi.Resource[];
+}
+
+/** Deleting the resource never deletes the object: a dropped line or `pulumi destroy` must not take a network down. */
+function optionsFor(
+  { provider, start }: ClusterConnection,
+  { parent, after }: Placement,
+): pulumi.CustomResourceOptions {
+  return { parent, provider, dependsOn: [start, ...after], retainOnDelete: true };
+}
+
+/** @param secret A ConfigMap's data is encrypted in state. */
+export function declareObject(
+  name: string,
+  object: KubeObject,
+  target: ClusterConnection,
+  placement: Placement,
+  secret = false,
+): pulumi.Resource {
+  const hidden = secret && object.kind === "ConfigMap" && { data: pulumi.secret(object.data) };
+  const known = { ...asDeclared(object), ...hidden };
+  const args = target.isKubeconfigUnknown
+    ? Object.fromEntries(Object.keys(known).map((key) => [key, unknownOutput()]))
+    : known;
+  // The two libraries describe the same JSON with types of their own.
+  return new classes[object.kind](name, args as never, optionsFor(target, placement));
+}
+
+export interface TlsSecret extends NamespacedName {
+  readonly cert: pulumi.Input<string>;
+  readonly key: pulumi.Input<string>;
+  /** It must be written, even if Pulumi's state says that it has been. Otherwise it is left as it is. */
+  readonly due: boolean;
+}
+
+export function declareTlsSecret(
+  name: string,
+  { cert, key, due, ...place }: TlsSecret,
+  target: ClusterConnection,
+  placement: Placement,
+): pulumi.Resource {
+  const marks = {
+    ...providerAnnotations,
+    [annotations.certificate]: pulumi.output(cert).apply(fingerprintOf),
+    [annotations.written]: new Date().toISOString(),
+  };
+  const args = {
+    metadata: { ...place, labels: managedByWeft, annotations: marks },
+    type: "kubernetes.io/tls",
+    data: pulumi.secret({ "tls.crt": pulumi.output(cert).apply(btoa), "tls.key": pulumi.output(key).apply(btoa) }),
+  };
+  const changes = { [due ? "replaceOnChanges" : "ignoreChanges"]: ["metadata", "data"] };
+  return new Secret(name, args, { ...optionsFor(target, placement), ...changes });
+}

@@ -1,0 +1,28 @@
+import { createRequire } from "node:module";
+import { join, relative, sep } from "node:path";
+import { quote } from "shlex";
+import type { StepName } from "../../../cluster/steps";
+
+const exported = "pulumi-weft/step";
+
+function isFoundByName(file: string, folder: string): boolean {
+  try {
+    return createRequire(join(folder, sep)).resolve(exported) === file;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * What runs a step in the program's folder. State holds it until `pulumi destroy`, so it must outlast a move of the
+ * project. An installed package goes by its name, since its path changes with hoisting, and under pnpm with its version.
+ *
+ * The `exit` keeps the shell from handing its process to the step: when a run is cancelled the provider kills its own
+ * child outright, and the step must live to clean up.
+ */
+export function commandFor(step: StepName): string {
+  const file = createRequire(__filename).resolve("#step");
+  const path = relative(process.cwd(), file);
+  const isInstalled = path.split(sep).includes("node_modules") && isFoundByName(file, process.cwd());
+  return `node ${isInstalled ? `--eval 'require("${exported}")'` : quote(path)} ${step}; exit $?`;
+}

@@ -1,0 +1,80 @@
+import { randomUUID } from "node:crypto";
+import { local } from "@pulumi/command";
+import * as pulumi from "@pulumi/pulumi";
+import type { Access } from "../../../cluster/api/kubeconfig";
+import type { StepInput, StepName, StepRequest } from "../../../cluster/steps";
+import { isMap } from "../config/section";
+import { refuseIfSkipped } from "./ordering";
+import { commandFor } from "./step-command";
+
+export interface ApiAccess {
+  readonly access: Access;
+  /** Empty in a preview of a new stack that does not know its kubeconfig. */
+  readonly clusterUid: string;
+  /** The kubeconfig is text, or a secret Output. */
+  readonly isSecret: boolean;
+  /** The Output that gave the kubeconfig, if one did. */
+  readonly source: pulumi.Output<unknown> | undefined;
+  /** What an error ends with at this point of the run. */
+  readonly afterword?: string | undefined;
+}
+
+/** An input that holds the kubeconfig depends on what that depends on, and is unknown while that is. */
+export function withSource<T>({ source }: ApiAccess, value: pulumi.Input<T>): pulumi.Input<T> {
+  return source ? source.apply(() => value as pulumi.Output<T>) : value;
+}
+
+export interface Step<Name extends StepName> {
+  readonly step: Name;
+  /** Left out unless the facts make the step due. A Command cannot see drift by itself. */
+  readonly input: StepInput<Name> | pulumi.Output<StepInput<Name>> | undefined;
+  /** Makes `pulumi destroy` release the cluster, which is all that any Command does when it is deleted. */
+  readonly release?: StepInput<"release">;
+  readonly secret?: boolean;
+  /** Its output is for another step, and not progress to show. */
+  readonly printsData?: boolean;
+}
+
+/** The user's checks hold credentials, and travel in the policy of every step that gates a change. */
+function hasUserChecks(input: unknown): boolean {
+  return isMap(input) && isMap(input.policy) && Array.isArray(input.policy.checks) && input.policy.checks.length > 0;
+}
+
+/** A step that is due gets an input that no earlier run had. One that is not runs nothing, and ignores all changes. */
+export function declareStep<Name extends StepName>(
+  name: string,
+  connection: ApiAccess,
+  { step, input, release, secret = false, printsData = false }: Step<Name>,
+  opts: pulumi.CustomResourceOptions,
+): local.Command {
+  const { access, clusterUid, afterword } = connection;
+  const run = input && randomUUID();
+  const requestWith = (known: unknown): string =>
+    JSON.stringify({
+      access,
+      clusterUid,
+      inputs: { [step]: known ?? release, release },
+      run,
+      afterword,
+    } satisfies StepRequest);
+  const request = pulumi.Output.isInstance<unknown>(input) ? input.apply(requestWith) : requestWith(input);
+  const stdin = withSource<string>(connection, request);
+  const hidden = secret || connection.isSecret || hasUserChecks(input);
+  const args = {
+    // A replacement releases the cluster, and so must claim it again even if that is not due.
+    create: (input ?? release) && commandFor(step),
+    delete: release && commandFor("release"),
+    stdin: hidden ? pulumi.secret(stdin) : stdin,
+    logging: printsData ? "none" : "stdout",
+    addPreviousOutputInEnv: false,
+  } satisfies local.CommandArgs;
+  const command = new local.Command(name, args, {
+    ...opts,
+    deleteBeforeReplace: release && true,
+    ignoreChanges: input ? [] : Object.keys(args),
+    // Not for an idle step: its output would turn secret while its input stays plain, and the provider would run it for that.
+    additionalSecretOutputs: input && hidden ? ["stdin"] : [],
+  });
+  if (run) refuseIfSkipped(command, name, run);
+  return command;
+}

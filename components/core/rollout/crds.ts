@@ -1,0 +1,77 @@
+// Which CRDs a run writes. A CRD holds all objects of its kind, so none is ever deleted, replaced or made to hold less.
+import type { V1CustomResourceDefinition, V1JSONSchemaProps } from "@kubernetes/client-node";
+import { annotations, managedByWeft } from "../../../cluster/names";
+import type { CrdUpdate } from "../../../cluster/steps/crds";
+import { count, listOf } from "../../../cluster/wording";
+import type { PlanContext } from "../plan/context";
+import { contentHash } from "../kube/encoding";
+import type { Agent } from "../plan/agent";
+
+type Definition = V1CustomResourceDefinition;
+
+/** As it is on the wire. The client library's type spells these keys otherwise. */
+type Schema = Pick<V1JSONSchemaProps, "type"> & {
+  readonly properties?: Readonly<Record<string, Schema>>;
+  readonly items?: Schema;
+  readonly "x-kubernetes-preserve-unknown-fields"?: boolean;
+};
+
+function lostField(live: Schema | undefined, wanted: Schema | undefined, path: string): string | undefined {
+  if (!live) return undefined;
+  if (!wanted) return path;
+  const inside = Object.entries(live.properties ?? {}).map(([key, schema]) =>
+    lostField(schema, wanted.properties?.[key], `${path}.${key}`),
+  );
+  return [...inside, lostField(live.items, wanted.items, path)].find(Boolean);
+}
+
+/** What the live definition has and the wanted one lacks, if anything. */
+export function lossOf({ spec: live }: Definition, { spec: wanted }: Definition): string | undefined {
+  if (live.scope !== wanted.scope || live.names.kind !== wanted.names.kind) return "its scope or kind";
+  const losses = live.versions.map(({ name, served, schema, subresources }) => {
+    const heir = wanted.versions.find((version) => version.name === name);
+    if (!heir || (served && !heir.served)) return `version ${name}`;
+    if (subresources?.status && !heir.subresources?.status) return "its status";
+    const [had, has] = [schema, heir.schema].map((each) => each?.openAPIV3Schema);
+    return lostField(had, has, name);
+  });
+  return losses.find(Boolean);
+}
+
+function markedOver(live: Definition | undefined, wanted: Definition): Definition {
+  const metadata = {
+    name: wanted.metadata?.name,
+    resourceVersion: live?.metadata?.resourceVersion,
+    labels: { ...(live ? live.metadata?.labels : managedByWeft), ...wanted.metadata?.labels },
+    annotations: {
+      ...live?.metadata?.annotations,
+      ...wanted.metadata?.annotations,
+      [annotations.definition]: contentHash(wanted.spec),
+    },
+  };
+  return { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", metadata, spec: wanted.spec };
+}
+
+export function planCrds(
+  { name, definitions = [] }: Agent,
+  { facts, diagnostics }: PlanContext,
+): CrdUpdate | undefined {
+  const due = definitions.flatMap(({ definition, supplied }) => {
+    const live = facts.definitions?.live.find(({ metadata }) => metadata?.name === definition.metadata?.name);
+    const written = live?.metadata?.annotations?.[annotations.definition];
+    if (written === contentHash(definition.spec) || (live && !written && !supplied)) return [];
+    const loss = live && lossOf(live, definition);
+    if (loss && supplied) {
+      diagnostics.warn(`CRD ${live.metadata?.name ?? ""} stays as it is, because the supplied one lacks ${loss}.`);
+    }
+    return loss ? [] : [markedOver(live, definition)];
+  });
+  if (due.length === 0) return undefined;
+  const updated = due.flatMap(({ metadata }) => (metadata?.resourceVersion ? (metadata.name ?? []) : []));
+  const parts = [
+    ...(due.length > updated.length ? [`${count(due.length - updated.length, "CRD")} added`] : []),
+    ...(updated.length > 0 ? [`updated, with nothing taken away: ${listOf(updated)}`] : []),
+  ];
+  diagnostics.announce(`${name}: ${parts.join("; ")}. Weft never removes a CRD.`);
+  return { definitions: due };
+}

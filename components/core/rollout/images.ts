@@ -1,0 +1,94 @@
+// An agent with its images where the stack keeps them.
+import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
+import type { Job } from "../../../cluster/state/job";
+import { isJson } from "../../../cluster/json";
+import { withPullSecrets } from "../../../cluster/nodes/pull-secrets";
+import type { DesiredObject } from "../../../cluster/state/global-objects";
+import type { PlanContext } from "../plan/context";
+import type { Agent, Settings } from "../plan/agent";
+import { describeSettings } from "./messages";
+import { locate } from "../plan/image-location";
+import type { ImagesSettings } from "../config/images";
+
+type Relocate = (image: string) => string;
+
+function placed(containers: readonly V1Container[], place: Relocate): V1Container[] {
+  return containers.map((each) => (each.image ? { ...each, image: place(each.image) } : each));
+}
+
+/** Finds pods by their shape, so that it needs to know no kind of object. */
+function withPods<T>(value: T, change: (pod: V1PodSpec) => V1PodSpec): T {
+  if (!isJson(value)) return value;
+  if (Array.isArray(value.containers)) return change(value as unknown as V1PodSpec) as T;
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, withPods(inner, change)])) as T;
+}
+
+/** What the stack's settings do to these pods, in words. Empty if they do nothing. */
+function effectOn(pods: readonly V1PodSpec[], settings: ImagesSettings): Settings {
+  const { registry, pullSecrets } = settings;
+  const moved = pods
+    .flatMap(({ initContainers = [], containers }) => [...initContainers, ...containers])
+    .flatMap(({ image }) => (image ? { was: image, ...locate(image, settings) } : []))
+    .filter(({ was, image }) => was !== image);
+  const overridden = new Set(moved.filter(({ override }) => override).map(({ image }) => image));
+  return {
+    ...(registry && moved.length > 0 && { registry }),
+    ...(overridden.size > 0 && { overrides: [...overridden].join(" and ") }),
+    ...(pods.some((pod) => withPullSecrets(pod, settings) !== pod) && { pullSecrets: pullSecrets.join(" and ") }),
+  };
+}
+
+/** Returns the very same object if nothing in it changes. */
+function relocated<T>(object: T, user: string, { images }: PlanContext): [T, Settings] {
+  const found: V1PodSpec[] = [];
+  const place: Relocate = (image) => images.place(image, user);
+  const result = withPods(object, (pod) => {
+    found.push(pod);
+    const initContainers = pod.initContainers && { initContainers: placed(pod.initContainers, place) };
+    return withPullSecrets({ ...pod, ...initContainers, containers: placed(pod.containers, place) }, images.settings);
+  });
+  const effect = effectOn(found, images.settings);
+  return [Object.keys(effect).length > 0 ? result : object, effect];
+}
+
+function relocatedEntry(entry: DesiredObject, user: string, context: PlanContext): DesiredObject {
+  const [moved, effect] = relocated(entry, user, context);
+  const words = describeSettings(effect);
+  return entry.summary && words ? { ...moved, summary: `${entry.summary}, ${words}` } : moved;
+}
+
+/** A job gets its pull secrets from the step that runs it. */
+function relocatedJobs({ name, cutover, modeChange }: Agent, { images, rollout }: PlanContext): Partial<Agent> {
+  const move = (job: Job, isOutgoing = false): Job => {
+    // The survey has placed the busybox already.
+    const place: Relocate = (image) =>
+      image === rollout.probe.image ? image : images.place(image, name, { isOutgoing });
+    return { ...job, containers: placed(job.containers, place) };
+  };
+  const clear = Object.entries(modeChange?.clear ?? {}).map(([mode, job]) => [mode, move(job, true)] as const);
+  return {
+    ...(cutover && { cutover: { ...cutover, prepare: move(cutover.prepare) } }),
+    ...(modeChange && {
+      modeChange: { check: modeChange.check && move(modeChange.check), clear: Object.fromEntries(clear) },
+    }),
+  };
+}
+
+/** The agent's own settings keep upstream's names. Later runs default to those, so dropping `weft:images` goes back. */
+export function withImages(agent: Agent, context: PlanContext): Agent {
+  const [daemonSet, effect] = relocated(agent.daemonSet, agent.name, context);
+  const [objects] = relocated(agent.objects, agent.name, context);
+  const globals = agent.globals?.map((share) => ({
+    ...share,
+    entries: share.entries.map((entry) => relocatedEntry(entry, agent.name, context)),
+  }));
+  return {
+    ...agent,
+    ...relocatedJobs(agent, context),
+    ...(globals && { globals }),
+    ...(agent.adopted && { adopted: daemonSet === agent.daemonSet }),
+    daemonSet,
+    objects,
+    settings: { ...agent.settings, ...effect },
+  };
+}

@@ -1,0 +1,42 @@
+// What preview says of an agent.
+import { batchSize, type Policy, waveGoals } from "../../../cluster/rollout/policy";
+import { count } from "../../../cluster/wording";
+import type { Settings } from "../plan/agent";
+
+export function describeSettings(settings: Settings): string {
+  return Object.entries(settings)
+    .map(([key, value]) => `${key} ${value}`)
+    .join(", ");
+}
+
+export function describeChange(from: Settings, to: Settings): string {
+  const changed = Object.keys({ ...from, ...to }).filter((key) => from[key] !== to[key]);
+  return (
+    changed.map((key) => `${key} ${from[key] ?? "unset"} → ${to[key] ?? "unset"}`).join(", ") || "a new pod template"
+  );
+}
+
+export interface Schedule {
+  /** The nodes that the rollout can reach: those that are done, and then the others. */
+  readonly nodes: readonly string[];
+  readonly done: number;
+  /** The last wave of this run. */
+  readonly lastWave: number;
+}
+
+/** Such as "restarts on 48 nodes, 1 first, then 5 at a time". */
+export function describeSchedule(verb: string, { nodes, done, lastWave }: Schedule, policy: Policy): string {
+  const goals = waveGoals(policy, nodes).slice(0, lastWave);
+  const end = Math.max(goals.at(-1) ?? 0, done);
+  const size = batchSize(policy, nodes.length);
+  const first = (goals.find((goal) => goal > done) ?? end) - done;
+  const [moving, waiting] = [end - done, nodes.length - end];
+  let words = `${verb} ${moving === 0 ? "no node" : count(moving, "node")}`;
+  if (first < moving) words += `, ${first} first`;
+  if (moving > 1) words += `, ${first < moving && first <= size ? "then " : ""}${Math.min(size, moving)} at a time`;
+  return waiting > 0 ? `${words}; stops after wave ${lastWave}, with ${count(waiting, "node")} to go` : words;
+}
+
+export function mtuEffects(from: Settings, mtu: number | undefined): string[] {
+  return from.mtu === mtu?.toString() ? [] : ["existing pods keep the old MTU until they are made again"];
+}

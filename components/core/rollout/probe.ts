@@ -1,0 +1,149 @@
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { unverifiedTaint } from "../../../cluster/names";
+import { agentsAmong, needsProbe } from "../../../cluster/state/agents";
+import { namesOf } from "../../../cluster/state/nodes";
+import { tolerates } from "../../../cluster/state/placement";
+import type { Verification } from "../../../cluster/steps/verify";
+import { listOf } from "../../../cluster/wording";
+import { type Diagnostics, settingPath } from "../config/diagnostics";
+import { type JoiningNodes, stayingNodes, type PlanContext } from "../plan/context";
+import { checkProbeTolerates, probeSettings } from "../plan/policy";
+import { checkOverrides, remindOfPullSecrets } from "./image-checks";
+import { type AgentPlan, isDue } from "./plan";
+
+/** One step after the first round of joins and one after each batch, so that no node waits for a join that has failed before. */
+export interface ProbePlan {
+  readonly first: Verification | undefined;
+  readonly batches: readonly (Verification | undefined)[];
+}
+
+/** The nodes that join and leave in a run. */
+export interface NodeChanges {
+  readonly joiningNodes: JoiningNodes;
+  readonly batches: readonly {
+    readonly leaving: readonly string[];
+    readonly round: { readonly joining: readonly string[] };
+    /** The batch begins only once every worker of the stack is admitted. */
+    readonly waitsForAll: boolean;
+  }[];
+}
+
+export const nobodyJoins: NodeChanges = { joiningNodes: { first: [], late: [] }, batches: [] };
+
+/** What a plugin asks of the probe, beyond what follows from its agents. */
+export interface Probing {
+  /** Every node is due, whatever it has passed. */
+  readonly afresh?: boolean;
+  /** A network that is no agent of Weft's. */
+  readonly foreign?: { readonly name: string; readonly daemonSet: V1DaemonSet | undefined };
+}
+
+function checkTolerant(section: string, daemonSet: V1DaemonSet | undefined, diagnostics: Diagnostics): void {
+  const pod = daemonSet?.spec?.template.spec;
+  if (!pod || tolerates(pod, unverifiedTaint)) return;
+  diagnostics.refuse({
+    path: settingPath(section),
+    reason: `${daemonSet.metadata?.name ?? ""} does not tolerate the taint ${unverifiedTaint.key}, so a new node could never pass the probe.`,
+    remedy: `Give its DaemonSet the toleration {operator: Exists}${section === "network" ? "" : " before Weft takes it over"}.`,
+  });
+}
+
+function verification(agents: readonly AgentPlan[], context: PlanContext): Verification {
+  const { gate, nodeTimeout, acceptLoss } = context.rollout;
+  return {
+    gate,
+    probe: probeSettings(
+      context,
+      agents.map(({ agent }) => agent.daemonSet),
+    ),
+    nodeTimeoutMs: nodeTimeout * 1000,
+    transport: agents.map(({ agent }) => agent.transport).find(Boolean),
+    accepted: acceptLoss,
+    expected: [],
+    postponed: [],
+    lenient: false,
+    completes: agents.map(({ agent }) => agent.name),
+  };
+}
+
+/** For a cluster without a pod network: a step that probes no node, and only ends the run's rollouts. */
+export function planWithoutProbe(agents: readonly AgentPlan[], context: PlanContext): Verification | undefined {
+  const rolls = agents.some(({ waves, awaitsLastProbe }) => awaitsLastProbe ?? waves.some(Boolean));
+  return rolls ? { ...verification(agents, context), postponed: namesOf(context.facts.nodes) } : undefined;
+}
+
+/** A probe fails the run unless a batch follows that need not wait for it. The last one ends the rollouts. */
+function inSequence(shared: Verification, isDueFirst: boolean, { joiningNodes, batches }: NodeChanges): ProbePlan {
+  const due = batches.filter(({ leaving, round }) => leaving.length + round.joining.length > 0);
+  const probeBefore = (next: number): Verification => {
+    const [done, coming] = [due.slice(0, next), due.slice(next)];
+    const last = done.at(-1);
+    return {
+      ...shared,
+      // A batch that waits for all follows a probe that has had the last word on the earlier joins.
+      expected: last?.waitsForAll
+        ? last.round.joining
+        : [...joiningNodes.first, ...done.flatMap(({ round }) => round.joining)],
+      postponed: [...new Set(coming.flatMap(({ leaving, round }) => [...round.joining, ...leaving]))],
+      lenient: coming[0]?.waitsForAll === false,
+      ...(coming.length > 0 && { completes: [] }),
+    };
+  };
+  const hasProbed = (upTo: number): boolean =>
+    isDueFirst || due.slice(0, upTo).some(({ round }) => round.joining.length > 0);
+  const afterBatch = (
+    { round, waitsForAll }: NodeChanges["batches"][number],
+    index: number,
+  ): Verification | undefined => {
+    const next = due[index + 1];
+    const hasLastWord = !next || next.waitsForAll !== waitsForAll;
+    return round.joining.length > 0 || (hasLastWord && hasProbed(index)) ? probeBefore(index + 1) : undefined;
+  };
+  return { first: isDueFirst ? probeBefore(0) : undefined, batches: due.map(afterBatch) };
+}
+
+export function planProbe(
+  agents: readonly AgentPlan[],
+  hosts: NodeChanges,
+  context: PlanContext,
+  { afresh = false, foreign }: Probing = {},
+): ProbePlan {
+  const { facts, diagnostics } = context;
+  const { first, late } = hosts.joiningNodes;
+  const joining = [...first, ...late];
+  const { gate } = context.rollout;
+  if (joining.length > 0) {
+    for (const { agent } of agents) checkTolerant(agent.section, agent.daemonSet, diagnostics);
+    checkTolerant("network", foreign?.daemonSet, diagnostics);
+  }
+  const live = { agents: agentsAmong(facts.daemonSets, facts.configMaps), foreign: foreign?.name };
+  const starting = afresh || agents.some(({ install }) => install !== undefined);
+  const unproven = stayingNodes(context).filter((node) => starting || needsProbe(node, live, gate));
+  const reachable = unproven.filter(({ health }) => health !== "down");
+  const down = unproven.filter(({ health }) => health === "down");
+
+  const probed = [...namesOf(reachable), ...joining];
+  checkProbeTolerates(reachable, context);
+  if (probed.length > 0) {
+    if (gate === "traffic") diagnostics.announce(`probe: short-lived pods send real traffic from ${listOf(probed)}.`);
+    else diagnostics.skip(`traffic on ${listOf(probed)}`, "weft:rollout.gate is readiness");
+  }
+  if (down.length > 0) {
+    diagnostics.skip(
+      `traffic on ${listOf(namesOf(down))}`,
+      "the kubelet there is down; a run after it returns does so",
+    );
+  }
+
+  const shared = { ...verification(agents, context), ...(foreign && { foreign: foreign.name }) };
+  // A rollout leaves the last word on a node that was broken before it to this probe.
+  const hasWork = first.length > 0 || reachable.length > 0 || agents.some(isDue);
+  // A step that was killed just after its work has left its pods and Services. The probe step sweeps first.
+  const sweeps = !hasWork && facts.isLocked === true;
+  if (sweeps) diagnostics.announce("lock: a step of another run holds it, or was killed; what that leaves is removed.");
+  const isDueFirst = hasWork || sweeps;
+  // The probe is planned last, so by now every image is known.
+  checkOverrides(context);
+  if (isDueFirst || late.length > 0) remindOfPullSecrets(agents, context);
+  return inSequence(shared, isDueFirst, hosts);
+}

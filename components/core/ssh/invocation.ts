@@ -1,0 +1,75 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { quote } from "shlex";
+import { withoutComments } from "../../../cluster/scripts";
+import type { Login } from "./logins";
+
+export interface HostScript {
+  /** A bash script. The files beside it that it names with `source` travel with it. */
+  readonly file: string;
+  /** Visible to every user of the host, and in errors. */
+  readonly args: readonly string[];
+  /** What the script reads from standard input. Secrets go here. */
+  readonly input: string;
+  readonly timeoutSeconds: number;
+}
+
+/**
+ * The script travels on standard input, ahead of its own input, because a failed Command prints its whole command line.
+ * What comes before it is dropped: that holds the password, if sudo has not asked for it.
+ */
+const loader = 'read -r -d "" && IFS= read -r -d "" script && eval "$script"';
+
+/** A wrong password is tried once. Given the whole input, sudo would try line after line, and lock the account. */
+const sudoWithPassword =
+  'IFS= read -r password; printf "%s\\n" "$password" | sudo -Skp "" true && ' +
+  '{ printf "%s\\n" "$password"; cat; } | sudo -Skp "" "$@"';
+
+/** Long enough for a script to undo its work after it is told to stop. */
+const graceSeconds = 30;
+
+export type Arguments = Readonly<Record<string, string | number | boolean | undefined | readonly string[]>>;
+
+/** As arguments.sh reads them. */
+export function words(args: Arguments): string[] {
+  return Object.entries(args).flatMap(([name, value]) =>
+    value ? [value].flat().map((item) => `${name}=${item}`) : [],
+  );
+}
+
+function within(seconds: number): string[] {
+  return ["timeout", "-k", String(graceSeconds), String(seconds)];
+}
+
+function readScript(file: string): string {
+  return withoutComments(readFileSync(file, "utf8")).replace(/^source (\S+)$/gm, (_, name: string) =>
+    readScript(join(dirname(file), name)),
+  );
+}
+
+/**
+ * What to send over SSH to run a script as root. The provider would let it run for ever.
+ * @param run A random line, which makes Pulumi run the script again even if nothing else has changed.
+ */
+export function invocation(
+  { file, args, input, timeoutSeconds }: HostScript,
+  { user, sudoPassword }: Pick<Login, "user" | "sudoPassword">,
+  run: string = randomUUID(),
+): { command: string; stdin: string } {
+  const password = user === "root" ? undefined : sudoPassword;
+  const sudo = password === undefined ? ["sudo", "-n"] : ["bash", "-c", sudoWithPassword, "sudo"];
+  const line = [
+    // sudo may hang as well, on a directory server.
+    ...(user === "root" ? [] : [...within(timeoutSeconds + 2 * graceSeconds), ...sudo]),
+    ...within(timeoutSeconds),
+    ...["bash", "-c", loader, basename(file), ...args],
+  ];
+  const preamble = `${password ?? ""}\n${run}`;
+  return { command: line.map(quote).join(" "), stdin: [preamble, readScript(file), input].join("\0") };
+}
+
+export interface HostWork<Way = Login> {
+  readonly login: Way;
+  readonly script: HostScript;
+}

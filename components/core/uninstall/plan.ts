@@ -1,0 +1,139 @@
+import { labels } from "../../../cluster/names";
+import { liveAgent, probedRevision } from "../../../cluster/state/agents";
+import type { Facts } from "../../../cluster/state/facts";
+import { namesOf } from "../../../cluster/state/nodes";
+import { type UninstallRecord, uninstallRecord } from "../../../cluster/state/uninstall-record";
+import type { UninstallWork } from "../../../cluster/steps/uninstall";
+import { runsPods, uncleaned, unfinishedUninstall } from "../../../cluster/uninstall/progress";
+import { count, listOf } from "../../../cluster/wording";
+import { Diagnostics } from "../config/diagnostics";
+import type { Agent } from "../plan/agent";
+import { stayingNodes, type PlanContext } from "../plan/context";
+import { jobOptions } from "../plan/policy";
+import { pluginNameOf, type PluginOutline } from "../rollout/plugin-plan";
+import { hostJob, uninstallRecordOf } from "./inventory";
+import { checkUninstall, refuseExternal, refuseOtherNetworks, refuseUnfinishedUninstall } from "./refusals";
+
+export interface UninstallPlan {
+  readonly plugin: string;
+  /** Unset unless it is due. */
+  readonly work: UninstallWork | undefined;
+}
+
+/** For planning a plugin only to learn what it consists of. What it would do, or need in order to run, is not heard. */
+export function withoutDiagnostics(context: PlanContext): PlanContext {
+  return { ...context, diagnostics: new Diagnostics() };
+}
+
+/** Also true when someone has deleted its DaemonSet, and left the rest. */
+function isInstalled({ name }: Agent, facts: Facts): boolean {
+  return (
+    liveAgent(facts, name) !== undefined ||
+    facts.configMaps.some(({ metadata }) => metadata?.labels?.[labels.agent] === name) ||
+    facts.nodes.some((node) => probedRevision(name, node))
+  );
+}
+
+function announceBeginning(plugin: string, agents: readonly Agent[], context: PlanContext): void {
+  const { diagnostics } = context;
+  diagnostics.warn(
+    `${plugin}: uninstalled, and cleaned off ${count(stayingNodes(context).length, "node")} at once. ` +
+      "Every pod loses its network and is stopped, except those on a host's own. This cannot be undone.",
+  );
+  const staying = [
+    ...(agents.some(({ definitions }) => definitions?.length) ? ["its CRDs with your policies and pools"] : []),
+    ...(agents.some(({ etcd, settings }) => etcd ?? settings.etcdEndpoints) ? ["its data in etcd"] : []),
+    "kube-proxy's rules",
+  ];
+  diagnostics.announce(`${plugin}: what stays: ${staying.join("; ")}.`);
+  diagnostics.skip("that every node can be cleaned", "that takes a pod; the run checks it before it removes anything");
+}
+
+/** Returns whether there is anything to do now. */
+function announceRest(removal: UninstallRecord, begins: boolean, context: PlanContext): boolean {
+  const { plugin, stage } = removal;
+  const left = uncleaned(removal, stayingNodes(context));
+  const [reachable, down] = [left.filter(runsPods), left.filter((node) => !runsPods(node))];
+  const isDue = stage === "objects" || reachable.length > 0;
+  if (isDue && !begins) {
+    context.diagnostics.warn(
+      `${plugin}: the removal goes on, with ${listOf(namesOf(reachable)) || "no node"} to clean.`,
+    );
+  }
+  if (down.length > 0) {
+    context.diagnostics.warn(`${plugin}: not cleaned off ${listOf(namesOf(down))} (it is down; due when it returns).`);
+  }
+  return isDue;
+}
+
+/** A pipeline's canary must not do what only its approved run may. */
+function isHeldBack(
+  plugin: string,
+  { rollout: { stopAfterWave = Infinity, waves }, diagnostics }: PlanContext,
+): boolean {
+  if (stopAfterWave >= waves.length) return false;
+  diagnostics.warn(
+    `${plugin}: not removed in this run, because weft:rollout.stopAfterWave is ${stopAfterWave} and a removal has no waves. ` +
+      "A run without it takes the network from every pod, and cannot be undone.",
+  );
+  return true;
+}
+
+function warnOfNetwork(plugin: string, context: PlanContext): void {
+  const ready = stayingNodes(context).filter(({ health }) => health === "ready");
+  if (ready.length === 0) return;
+  context.diagnostics.warn(
+    `${plugin}: nothing of it is Weft's to remove, and yet these nodes are Ready: ${listOf(namesOf(ready))}. ` +
+      "Something else gives them a pod network, or their runtime has not noticed that it is gone.",
+  );
+}
+
+/** containerd 1.6 ends no pod while it has no CNI configuration, even one whose network is down. */
+function warnOfDrains({ facts, leaving, diagnostics }: PlanContext): void {
+  const drained = facts.nodes.filter(({ name, health }) => leaving.includes(name) && health === "notReady");
+  if (drained.length === 0) return;
+  diagnostics.warn(
+    `With no plugin, pods on ${listOf(namesOf(drained))} may stay Terminating and hold up the drain. They have stopped, so \`kubectl delete pod --force\` is safe there.`,
+  );
+}
+
+function dueRemoval(
+  plugin: string,
+  agents: readonly Agent[],
+  context: PlanContext,
+): { removal: UninstallRecord; begins: boolean } | undefined {
+  const { facts, diagnostics } = context;
+  const unfinished = unfinishedUninstall({ ...facts, nodes: stayingNodes(context) });
+  if (unfinished || agents.some((agent) => isInstalled(agent, facts))) {
+    const [removal, begins] = [unfinished ?? uninstallRecordOf(plugin, agents, facts.daemonSets), !unfinished];
+    if (begins) checkUninstall(agents, context);
+    if (isHeldBack(plugin, context)) return undefined;
+    if (begins) announceBeginning(plugin, agents, context);
+    return announceRest(removal, begins, context) ? { removal, begins } : undefined;
+  }
+  warnOfNetwork(plugin, context);
+  const removal = uninstallRecord.findIn(facts.configMaps);
+  if (removal) {
+    diagnostics.announce(`${removal.plugin}: no node is left to clean, so the record of its removal is deleted.`);
+  }
+  return removal && { removal, begins: false };
+}
+
+/** No traffic can pass without a plugin, so this is one step and no rollout. */
+export function planUninstall(outline: PluginOutline, context: PlanContext): UninstallPlan | undefined {
+  const plugin = pluginNameOf(outline);
+  if (plugin === undefined) {
+    refuseExternal(context);
+    return undefined;
+  }
+  refuseOtherNetworks(plugin, context);
+  refuseUnfinishedUninstall(context, plugin);
+  const agents = outline.agents.map(({ agent }) => agent);
+  const due = dueRemoval(plugin, agents, context);
+  if (!agents.some((agent) => isInstalled(agent, context.facts))) warnOfDrains(context);
+  if (!due) return { plugin, work: undefined };
+  const { removal, begins } = due;
+  const terms = jobOptions(context);
+  const check = begins ? hostJob("check", removal, terms) : undefined;
+  return { plugin, work: { ...terms, removal, check, clean: hostJob("clean", removal, terms) } };
+}

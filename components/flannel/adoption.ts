@@ -1,0 +1,153 @@
+// A Flannel that someone else installed.
+import { posix } from "node:path";
+import { paths } from "../../cluster/api/paths";
+import { commandWordsOf } from "../../cluster/command-line";
+import { edit, interfaceMaker, parsed, positive } from "../core/adoption/cni-config";
+import type { Adoption } from "../core/adoption/detect";
+import { describeEtcd, etcdSettings, immutableInTemplate } from "../core/adoption/etcd";
+import { planAdopted, refuseUnreachable } from "../core/adoption/plan";
+import type { Reader } from "../core/adoption/reader";
+import { accountOf, addedRbac, type Document, Template } from "../core/adoption/template";
+import { stableJson } from "../core/kube/encoding";
+import type { Settings } from "../core/plan/agent";
+import type { PlanContext } from "../core/plan/context";
+import type { AgentPlan } from "../core/rollout/plan";
+import { immutable, flannelAgent, flanneldSettings } from "./agent";
+import type { FlannelNetwork } from "./config-files";
+import { type Flanneld, readFlanneld, setInterface, setTunnelMtu, setVersion, unmodelledIn } from "./flanneld";
+import { flanneldRules } from "./objects";
+import { defaults } from "./settings";
+
+export interface FoundFlannel extends Flanneld {
+  readonly cniBinDir: string;
+  /** Where it puts its CNI configuration on a node, if that can be told. */
+  readonly confFile: string | undefined;
+}
+
+/** What an init container copies, and where to on the node. */
+function installation(template: Template): { source: Document | undefined; confFile: string | undefined } {
+  const named = template.containers.flatMap((container) =>
+    commandWordsOf(container)
+      .filter((word) => /^\/\S+\.(json|conf|conflist)$/.test(word) && posix.basename(word) !== "net-conf.json")
+      .map((path) => ({ source: template.file(container, path), confFile: template.hostPath(container, path) })),
+  );
+  return {
+    source: named.find(({ source }) => source)?.source,
+    confFile: named.find(({ confFile }) => confFile)?.confFile,
+  };
+}
+
+function cniBinDirOf(template: Template): string {
+  const installer = template.containers.find(({ image }) => image?.includes("cni-plugin"));
+  const folders = (installer?.volumeMounts ?? []).map(
+    ({ mountPath }) => installer && template.hostPath(installer, mountPath),
+  );
+  return folders.find(Boolean) ?? defaults.cniBinDir;
+}
+
+function read(template: Template): FoundFlannel {
+  const flanneld = readFlanneld(template);
+  const { source, confFile } = installation(template);
+  const mtu = positive(interfaceMaker(parsed(source) ?? {}).mtu) ?? flanneld.mtu;
+  return { ...flanneld, mtu, confFile, cniBinDir: cniBinDirOf(template) };
+}
+
+/** Returns whether the CNI configuration is where Weft can change it. */
+export function setPodMtu(template: Template, mtu: number): boolean {
+  return edit(installation(template).source, (config) => (interfaceMaker(config).mtu = mtu));
+}
+
+export const flannelReader: Reader<FoundFlannel> = {
+  read,
+  describe: (template) => {
+    const { version, backend, vni, port, mtu, interface: choice, cniBinDir, podCidrs, etcd } = read(template);
+    return {
+      network: {
+        version,
+        backend,
+        vni,
+        port,
+        mtu,
+        interface: choice,
+        ...(cniBinDir !== defaults.cniBinDir && { cniBinDir }),
+        ...(etcd && { datastore: "etcd" }),
+      },
+      etcd: etcd && describeEtcd(etcd),
+      podCidrs,
+      unmodelled: [...unmodelledIn(template), ...(etcd ? ["the network's configuration in etcd"] : [])],
+    };
+  },
+};
+
+/** What the stack leaves out is as it was found. The network's own range stays, which may be wider than the cluster's. */
+export function overFlanneld(given: FlannelNetwork, found: Flanneld): FlannelNetwork {
+  const { vni = found.vni, port = found.port, mtu = found.mtu, interface: choice = found.interface } = given;
+  return { ...given, vni, port, mtu, interface: choice, podCidrs: found.podCidrs ?? given.podCidrs };
+}
+
+/** `network`, with all that can be told of the flanneld that was found. */
+export function asFound(
+  network: FlannelNetwork,
+  { backend, podCidrs, etcd: _etcd, ...found }: Flanneld,
+): FlannelNetwork {
+  const tunnel = backend ? {} : { vni: network.vni, port: network.port };
+  return {
+    ...network,
+    ...found,
+    ...tunnel,
+    backend: backend ?? network.backend,
+    podCidrs: podCidrs ?? network.podCidrs,
+  };
+}
+
+/** Makes the changes that flanneld itself needs. */
+export function changeFlanneld(
+  template: Template,
+  from: FlannelNetwork,
+  to: FlannelNetwork,
+  context: PlanContext,
+): void {
+  if (to.version !== from.version) setVersion(template, to);
+  if (to.mtu && to.mtu !== from.mtu) setTunnelMtu(template, to, to.mtu);
+  if (stableJson(to.interface) !== stableJson(from.interface) && !setInterface(template, to)) {
+    refuseUnreachable("interface", "The adopted flanneld's flags are inside a shell command.", context);
+  }
+}
+
+export function planAdoptedFlannel(
+  given: FlannelNetwork,
+  adoption: Adoption<FoundFlannel>,
+  context: PlanContext,
+): AgentPlan {
+  const { found, snapshot } = adoption;
+  const template = new Template(snapshot);
+  const network = overFlanneld(given, found);
+  const before = asFound(network, found);
+  changeFlanneld(template, before, network, context);
+  if (network.mtu && network.mtu !== before.mtu && !setPodMtu(template, network.mtu)) {
+    refuseUnreachable("mtu", "The adopted CNI configuration is in no ConfigMap that Weft can read.", context);
+  }
+
+  const own = flannelAgent(network);
+  const account = accountOf(template);
+  const files = [...(own.hostFiles ?? []), ...(found.confFile ? [found.confFile] : [])];
+  const settingsOf = (each: FlannelNetwork, etcd: Flanneld["etcd"] | FlannelNetwork["etcd"]): Settings => ({
+    version: each.version,
+    ...flanneldSettings(each, etcd?.prefix),
+    cniBinDir: each.cniBinDir,
+    ...etcdSettings(etcd),
+  });
+  const inherited = {
+    ...own,
+    template,
+    before: settingsOf(before, found.etcd),
+    settings: settingsOf(network, network.etcd),
+    immutable: { ...immutable, ...immutableInTemplate },
+    objects: network.version === found.version || found.etcd ? {} : addedRbac("flannel", account, flanneldRules),
+    originals: [paths.serviceAccounts(account.namespace, account.name)],
+    hostFiles: [...new Set(files)],
+    hostArtifacts: { ...own.hostArtifacts, paths: [...new Set([...(own.hostArtifacts?.paths ?? []), ...files])] },
+    provisions: Object.values(found.etcd?.files ?? {}).filter(Boolean),
+  };
+  return planAdopted(inherited, adoption, context);
+}

@@ -1,11 +1,8 @@
-export { Calico, type CalicoArgs } from "./calico";
-export { Canal, type CanalArgs } from "./canal";
 export { ClusterNetwork } from "./cluster-network";
+export * from "./cluster-network/plugins";
 export type { ClusterArgs } from "./core/config/cluster";
 export type { HostArgs } from "./core/config/hosts";
 export type { ClusterNetworkArgs } from "./cluster-network/settings";
-export { Contiv, type ContivArgs } from "./contiv";
-export { Flannel, type FlannelArgs } from "./flannel";
 export type { ImagesArgs } from "./core/config/images";
 export { KubeProxy, type KubeProxyArgs } from "./kube-proxy";
 export { NodeJoin, type NodeJoinArgs } from "./node-join";

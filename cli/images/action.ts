@@ -1,5 +1,6 @@
 import type { Access } from "../../cluster/api/kubeconfig";
 import { readFacts } from "../../cluster/state/facts";
+import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import type { CommonOptions } from "../command";
 import { conclude } from "../conclude";
 import { connect } from "../connect";
@@ -37,7 +38,8 @@ async function listImages(options: ImagesOptions): Promise<Verdict> {
   const { settings, access, unread } = readSettings(readStackFile(options), options);
   const api = await connect(access);
   const facts = await readFacts(api);
-  const needs = needsOf(settings, { ...facts, ...(await settings.network.inspect(api, facts)) });
+  const [network, configMaps] = await Promise.all([settings.network.inspect(api), withPluginConfigMaps(api, facts)]);
+  const needs = needsOf({ ...settings, network }, { ...facts, configMaps });
   const verdict = unread.length > 0 ? "incomplete" : "healthy";
   if (options.json) {
     printJson({ verdict, ...needs, notListed: notWefts, unread });

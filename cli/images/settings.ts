@@ -1,12 +1,12 @@
 // The part of a stack that decides its images.
+import { plugins } from "../../components/cluster-network/settings";
 import { resolve } from "node:path";
 import { type Access, expandHome, isKubeconfigText } from "../../cluster/api/kubeconfig";
 import { Failure } from "../../cluster/failure";
 import { patched, patchOf, valueAt } from "../../cluster/json";
-import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
 import { stackSchema, type StackSettings } from "../../components/cluster-network/settings";
+import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
 import { parseSettings } from "../../components/core/config/section";
-import { plugins } from "../../components/cluster-network/plugins";
 import type { StackFile } from "../stack-file";
 
 /** No image depends on these, and reading them would take secrets, files or downloads. */

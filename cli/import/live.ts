@@ -3,6 +3,7 @@ import type { Api } from "../../cluster/api/client";
 import { familyOf } from "../../cluster/cidr";
 import { type Facts, readFacts } from "../../cluster/state/facts";
 import { isControlPlane, isLinux } from "../../cluster/state/nodes";
+import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import type { Claim, Draft } from "./draft";
 import { claimsOf } from "./live/claims";
 import { readNetwork } from "./live/network";
@@ -32,7 +33,8 @@ function hostClaims({ nodes }: Facts): Claim[] {
 
 /** Reads only. */
 export async function readLive(api: Api): Promise<Draft> {
-  const facts = await readFacts(api);
+  const read = await readFacts(api);
+  const facts = { ...read, configMaps: await withPluginConfigMaps(api, read) };
   const [network, proxy] = [await readNetwork(api, facts), readProxy(facts)];
   const claims = [...rangeClaims(facts, network.podCidrs), ...network.claims, ...proxy.claims];
   return {

@@ -7,13 +7,14 @@ import { pruneConfigMaps } from "../state/config-maps";
 import { asWritten, daemonSetPath, recordGeneration, wasEdited, writeDaemonSet } from "../state/daemon-set";
 import { installedRecords } from "../state/installed";
 import { type Journal, readJournal, type Rollout, saveJournal } from "../state/journal";
+import type { UpdaterParts } from "./node-updater";
 import type { RolloutStart } from "./start";
-import type { MoverParts } from "./strategies";
+import { strategyOf } from "./strategies";
 
 /** The controller hears of a deleted DaemonSet and of a changed Node on separate watches. */
 const controllerLagMs = 1000;
 
-async function deleteDaemonSet({ context }: Pick<MoverParts, "context">, daemonSet: V1DaemonSet): Promise<void> {
+async function deleteDaemonSet({ context }: Pick<UpdaterParts, "context">, daemonSet: V1DaemonSet): Promise<void> {
   await context.api.delete(daemonSetPath(daemonSet));
   await sleep(controllerLagMs);
   await pruneConfigMaps(context.api, daemonSet, []);
@@ -21,13 +22,13 @@ async function deleteDaemonSet({ context }: Pick<MoverParts, "context">, daemonS
 
 /** Ends a rollout that has reached every node that it can. */
 export async function complete(
-  parts: Pick<MoverParts, "context" | "nodes">,
+  parts: Pick<UpdaterParts, "context" | "nodes">,
   { name, daemonSet }: LiveAgent,
   journal: Journal,
 ): Promise<void> {
   const { context, nodes } = parts;
   const behind = journal.behind.filter(({ node }) => nodes.get(node));
-  if (journal.rollout?.move.removes && behind.length === 0) {
+  if (journal.rollout && !strategyOf(journal.rollout.move).keepsAgent && behind.length === 0) {
     await installedRecords.delete(context.api, name);
     await deleteDaemonSet(parts, daemonSet);
     const label = labels.removed(name);
@@ -40,7 +41,7 @@ export async function complete(
 
 /** Ends those of these agents' rollouts that were kept open for the run's last probe. */
 export async function completeDone(
-  parts: Pick<MoverParts, "context" | "nodes">,
+  parts: Pick<UpdaterParts, "context" | "nodes">,
   agents: readonly LiveAgent[],
 ): Promise<void> {
   for (const agent of agents) {
@@ -50,7 +51,7 @@ export async function completeDone(
 }
 
 async function restore(
-  { context: { api } }: Pick<MoverParts, "context">,
+  { context: { api } }: Pick<UpdaterParts, "context">,
   daemonSet: V1DaemonSet,
   edited: boolean,
 ): Promise<void> {
@@ -59,7 +60,11 @@ async function restore(
 }
 
 /** Undoes what this run has written, and leaves the rollout as an earlier run left it. */
-export async function withdraw(parts: Pick<MoverParts, "context">, agent: string, start: RolloutStart): Promise<void> {
+export async function withdraw(
+  parts: Pick<UpdaterParts, "context">,
+  agent: string,
+  start: RolloutStart,
+): Promise<void> {
   const { context } = parts;
   const { daemonSet, journal, rollout } = start;
   if (daemonSet) {
@@ -74,17 +79,17 @@ export async function withdraw(parts: Pick<MoverParts, "context">, agent: string
 
 /** Removes the last traces of a rollout that has been taken back. */
 export async function forget(
-  { context, nodes }: Pick<MoverParts, "context" | "nodes">,
+  { context, nodes }: Pick<UpdaterParts, "context" | "nodes">,
   agent: string,
   rollout: Rollout,
 ): Promise<void> {
-  const label = rollout.move.handover?.label;
+  const label = strategyOf(rollout.move).turnLabel;
   if (label) for (const node of rollout.labelled) await nodes.mark(node, { labels: { [label]: null } });
   await saveJournal(context.api, agent, { behind: rollout.behindBefore });
 }
 
 /** Puts the DaemonSet back as it was. The rollout ends only if all its nodes are back too. */
-export async function abandon(parts: MoverParts): Promise<void> {
+export async function abandon(parts: UpdaterParts): Promise<void> {
   const { context, rollout, pods } = parts;
   const { api } = context;
   const { origin } = rollout;

@@ -7,6 +7,7 @@ import { allFinished, scoped, waitFor } from "../waiting";
 import { judgeNode, lackedTraffic } from "./baseline";
 import type { Policy } from "./policy";
 import type { Gate, Occasion, Verdict } from "./run";
+import { strategyOf } from "./strategies";
 import type { Traffic } from "./traffic";
 import { requireUserChecks } from "./user-checks";
 
@@ -216,7 +217,8 @@ export class LiveGate implements Gate {
     if (!(ending instanceof Map)) return { passes: new Map(), failures: await this.awaitReady(ending ?? []) };
 
     // Removing an agent can repair nothing, and no later probe would be due.
-    const demand = move.removes && occasion !== "rollback" ? "whole" : occasion === "canary" ? "better" : "noWorse";
+    const demand =
+      !strategyOf(move).keepsAgent && occasion !== "rollback" ? "whole" : occasion === "canary" ? "better" : "noWorse";
     const verdict: Verdict = { passes: new Map(), failures: new Map() };
     for (const [node, outcome] of ending) {
       if (!(isMoving && nodes.includes(node)) && this.traffic.pods.isUnavailable(node)) continue;

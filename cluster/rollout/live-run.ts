@@ -9,7 +9,7 @@ import type { HostHome } from "../probe/objects";
 import type { LockedContext } from "../nodes/node-work";
 import { LiveGate } from "./gate";
 import { type Journal, type Rollout, saveJournal } from "../state/journal";
-import { LiveMover, type MoverParts } from "./strategies";
+import { LiveNodeUpdater, type UpdaterParts } from "./node-updater";
 import type { Policy } from "./policy";
 import type { RolloutRun } from "./run";
 import { Traffic } from "./traffic";
@@ -29,7 +29,7 @@ export interface Tools extends RolloutStep {
 }
 
 export interface LiveRun extends RolloutRun {
-  readonly parts: MoverParts & Tools;
+  readonly parts: UpdaterParts & Tools;
   /** Of the template that the DaemonSet had when the site was opened. */
   readonly hash: string;
 }
@@ -64,7 +64,7 @@ export async function openRun(tools: Tools, daemonSet: V1DaemonSet): Promise<Liv
     hash,
     policy,
     journal,
-    strategy: new LiveMover(parts, { daemonSet, hash }, awaitStart),
+    updater: new LiveNodeUpdater(parts, { daemonSet, hash }, awaitStart),
     gate,
     signal: interrupted,
     nodes: () => nodes.all,

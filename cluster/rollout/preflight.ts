@@ -4,18 +4,19 @@ import { Failure } from "../failure";
 import { describeByNode, type Failures } from "../failures-by-node";
 import type { AgentPods } from "../nodes/agent-pods";
 import { onEachNode, probeBatchSize } from "../nodes/each-node";
-import { filesJob, nameOf, oldServiceJob } from "../nodes/host-jobs";
+import { filesJob } from "../nodes/host-jobs";
 import { hasImage, hasSucceeded, NodeUnavailable, privileged, pullers } from "../nodes/node-jobs";
 import { adviceOnPull } from "../nodes/pull-secrets";
 import { workerContainer, workerName } from "../nodes/worker";
 import type { Change } from "../state/change";
 import type { Job } from "../state/job";
-import { type Baseline, type OutdatedNode, nodesOf } from "../state/journal";
+import { type Baseline, nodesOf, type OutdatedNode } from "../state/journal";
 import { allFinished, inBatches } from "../waiting";
 import { count, listOf } from "../wording";
 import { lackedTraffic } from "./baseline";
 import type { Tools } from "./live-run";
 import { reasonToSkip } from "./policy";
+import { strategyOf } from "./strategies";
 import { noteUserChecks } from "./user-checks";
 import { webhookNodes } from "./webhooks";
 
@@ -36,7 +37,7 @@ export function imagesToPull(
   mode: string,
   inUse: readonly (string | undefined)[],
 ): Image[] {
-  const { initContainers = [], containers = [] } = (!move.removes && daemonSet.spec?.template.spec) || {};
+  const { initContainers = [], containers = [] } = (strategyOf(move).keepsAgent && daemonSet.spec?.template.spec) || {};
   const all = [...initContainers, ...containers, ...(move.clear[mode]?.containers ?? [])];
   return all
     .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
@@ -55,9 +56,8 @@ async function startHostPod(
   check: Job | undefined,
 ): Promise<void> {
   const { context, policy, rollout, traffic, home, interrupted } = tools;
-  const { files, handover } = rollout.move;
   const pulling = pullers(images);
-  const hasScripts = files.length > 0 || handover !== undefined;
+  const hasScripts = rollout.move.files.length > 0 || strategyOf(rollout.move).inspect !== undefined;
   const working = [...(check?.containers ?? []), ...(hasScripts ? [workerContainer(policy.probe.image)] : [])];
   const isPuller = (name = ""): boolean => pulling.some((container) => container.name === name);
   const isDone = (status: V1ContainerStatus): boolean => {
@@ -87,18 +87,19 @@ async function startHostPod(
   );
 }
 
-/** Returns whether the node has the old service of a handover. */
+/** Returns the name of what the agent replaces on the node, if anything. */
 async function prepareNode(
   tools: Tools,
   change: Change,
   { node, mode }: OutdatedNode,
   pods?: AgentPods,
-): Promise<boolean> {
-  const { jobs, nodes, policy, rollout, interrupted } = tools;
-  const { handover, files } = rollout.move;
+): Promise<string | undefined> {
+  const { jobs, policy, rollout, interrupted } = tools;
+  const { files } = rollout.move;
+  const strategy = strategyOf(rollout.move);
   const { image } = policy.probe;
   const images = imagesToPull(change, mode, pods?.imagesInUseOn(node) ?? []);
-  const check = change.move.removes || mode !== change.move.mode ? rollout.move.check : undefined;
+  const check = !strategy.keepsAgent || mode !== change.move.mode ? rollout.move.check : undefined;
   if (policy.gate === "traffic") {
     await startHostPod(tools, node, images, check);
   } else {
@@ -108,10 +109,7 @@ async function prepareNode(
   if (files.length > 0) {
     await jobs.run(node, filesJob("save", image, { agent: change.agent, rolloutId: rollout.id, files }), interrupted);
   }
-  if (!handover || nodes.get(node)?.labels[handover.label] === "true") return false;
-  const isPresent = (await jobs.run(node, oldServiceJob("inspect", image, handover), interrupted)) === "present";
-  if (isPresent && handover.cutover) await jobs.run(node, handover.cutover.prepare, interrupted);
-  return isPresent;
+  return strategy.inspect?.(tools, node);
 }
 
 /**
@@ -164,11 +162,12 @@ export async function preflight(tools: Tools, change: Change, pods: AgentPods | 
   const due = (): OutdatedNode[] => journal.behind.filter(({ node }) => !reasonFor(node) && !unchecked.has(node));
 
   if (due().length > 0) context.report(`fetching images and checking ${count(due().length, "node")}`);
-  const withOldService: string[] = [];
+  const replaced = new Map<string, string>();
   for (const batch of inBatches(due(), probeBatchSize)) {
     const failures = await onEachNode(batch, interrupted, async (outdated) => {
       try {
-        if (await prepareNode(tools, change, outdated, pods)) withOldService.push(outdated.node);
+        const old = await prepareNode(tools, change, outdated, pods);
+        if (old !== undefined) replaced.set(outdated.node, old);
       } catch (error) {
         if (!(error instanceof NodeUnavailable)) throw error;
         unchecked.set(outdated.node, error.message);
@@ -181,9 +180,9 @@ export async function preflight(tools: Tools, change: Change, pods: AgentPods | 
     }
     if (failures.size > 0) throw new Failure(`${change.agent} cannot be changed.\n${describeByNode(failures)}`);
   }
-  const { handover } = rollout.move;
-  if (handover && rollout.labelled.length > 0) {
-    context.report(`${nameOf(handover)} is on ${listOf(withOldService.sort()) || "none of them"}`);
+  if (rollout.labelled.length > 0) {
+    const [old] = replaced.values();
+    context.report(old ? `${old} is on ${listOf([...replaced.keys()].sort())}` : "none of them has the old service");
   }
 
   for (const [node, reason] of await noteBaselines(tools, nodesOf(due()))) unchecked.set(node, reason);

@@ -25,7 +25,7 @@ async function takeBatchBack(
   batch: readonly [PreviousNodeState, ...PreviousNodeState[]],
   rollback: RollbackResult,
 ): Promise<void> {
-  const { journal, strategy, gate, signal, report } = run;
+  const { journal, updater, gate, signal, report } = run;
   const { rollout } = journal;
   const names = nodesOf(batch);
   signal.throwIfAborted();
@@ -39,8 +39,8 @@ async function takeBatchBack(
   rollout.isDone = undefined;
   await run.save();
 
-  await strategy.prepareBack(batch[0]);
-  const stuck = await onEachNode(batch, signal, (before) => strategy.back(before));
+  await updater.prepareBack(batch[0]);
+  const stuck = await onEachNode(batch, signal, (before) => updater.back(before));
   for (const [node, reason] of stuck) rollback.stuck.set(node, reason);
   const returned = names.filter((node) => !stuck.has(node));
   for (const node of returned) rollback.failing.set(node, "it was not checked");
@@ -53,7 +53,7 @@ async function takeBatchBack(
     report(`${node}: restored; ${words}`);
   }
   // Whatever lacks a full pass is probed by the next run.
-  await Promise.all(returned.map((node) => strategy.record(node, passes.get(node)?.passed ?? "readiness")));
+  await Promise.all(returned.map((node) => updater.record(node, passes.get(node)?.passed ?? "readiness")));
   rollout.moved = rollout.moved.filter(({ node }) => !returned.includes(node));
   rollout.inFlight = rollout.inFlight.filter((node) => !returned.includes(node));
   await run.save();

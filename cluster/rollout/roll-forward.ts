@@ -19,7 +19,7 @@ interface Progress {
   readonly pending: OutdatedNode[];
 }
 
-export function progressOf({ journal, policy, strategy, nodes }: RolloutRun): Progress {
+export function progressOf({ journal, policy, updater, nodes }: RolloutRun): Progress {
   const { moved, baselines, inFlight } = journal.rollout;
   const behind = new Map(journal.behind.map((outdated) => [outdated.node, outdated]));
   const touched = new Set(nodesOf(moved));
@@ -34,7 +34,7 @@ export function progressOf({ journal, policy, strategy, nodes }: RolloutRun): Pr
     // Only a node that works can show that a change keeps it working.
     (name) => done.length > 0 || works(name),
     // A node that is out of service already goes before one that would add to their number.
-    (name) => !strategy.isReady(name),
+    (name) => !updater.isReady(name),
     works,
     (name) => !fit.get(name)?.hasWebhook,
   );
@@ -68,7 +68,7 @@ async function moveBatch(
   batch: readonly OutdatedNode[],
   { done, pending }: Progress,
 ): Promise<Failures> {
-  const { journal, strategy, gate, signal, report } = run;
+  const { journal, updater, gate, signal, report } = run;
   const { rollout } = journal;
   const names = nodesOf(batch);
   const unchecked = await gate.prepare(names.filter((node) => !rollout.inFlight.includes(node)));
@@ -86,21 +86,21 @@ async function moveBatch(
   const steps = batch.map((from) => ({
     node: from.node,
     from,
-    before: known.get(from.node) ?? strategy.describe(from),
+    before: known.get(from.node) ?? updater.describe(from),
   }));
   rollout.moved = [...rollout.moved, ...steps.filter(({ node }) => !known.has(node)).map(({ before }) => before)];
   rollout.inFlight = [...new Set([...rollout.inFlight, ...names])];
   await run.save();
 
-  const troubles = await onEachNode(steps, signal, ({ before, from }) => strategy.forward(before, from));
+  const troubles = await onEachNode(steps, signal, ({ before, from }) => updater.forward(before, from));
   if (troubles.size > 0) return troubles;
   const { passes, failures } = await gate.judge(names, [...done, ...names], done.length > 0 ? "later" : "canary");
   if (failures.size > 0) return failures;
   const passing = steps.filter(({ node }) => passes.has(node));
-  const unfinished = await onEachNode(passing, signal, ({ before }) => strategy.conclude(before));
+  const unfinished = await onEachNode(passing, signal, ({ before }) => updater.conclude(before));
   if (unfinished.size > 0) return unfinished;
 
-  await Promise.all([...passes].map(([node, { passed }]) => strategy.record(node, passed)));
+  await Promise.all([...passes].map(([node, { passed }]) => updater.record(node, passed)));
   journal.behind = journal.behind.filter(({ node }) => !passes.has(node));
   rollout.inFlight = rollout.inFlight.filter((node) => !passes.has(node));
   if (run.policy.soakMs > 0 || run.policy.checks?.length) rollout.soaking = [...rollout.soaking, ...passes.keys()];
@@ -119,7 +119,7 @@ export async function recheck(run: RolloutRun, nodes = progressOf(run).done): Pr
   const missed = nodes.filter((node) => !passes.has(node));
   if (failures.size === 0 && missed.length > 0) {
     run.report(`${listOf(missed)} could not be checked again, and is left to the run's last probe`);
-    await Promise.all(missed.map((node) => run.strategy.record(node, "readiness")));
+    await Promise.all(missed.map((node) => run.updater.record(node, "readiness")));
   }
   return failures.size > 0 ? failures : changedAndDown(run);
 }
@@ -142,9 +142,9 @@ async function endWave(run: RolloutRun): Promise<Failures> {
 }
 
 /** The nodes that take workloads, and whose agent is down while they are up. */
-function agentsDown({ policy, strategy, nodes }: RolloutRun): string[] {
+function agentsDown({ policy, updater, nodes }: RolloutRun): string[] {
   return namesOf(
-    nodes().filter((node) => !reasonToSkip(node, policy) && !isUnverified(node) && strategy.isAgentDown(node.name)),
+    nodes().filter((node) => !reasonToSkip(node, policy) && !isUnverified(node) && updater.isAgentDown(node.name)),
   );
 }
 

@@ -34,7 +34,7 @@ export interface Gate {
 }
 
 /** Changes single nodes. Each method can be repeated, and throws what went wrong. */
-export interface NodeStrategy {
+export interface NodeUpdater {
   describe(outdated: OutdatedNode): PreviousNodeState;
   isReady(node: string): boolean;
   /** The node has a pod of the agent, and that is not Ready. */
@@ -52,7 +52,7 @@ export interface NodeStrategy {
 export interface RolloutRun {
   readonly policy: Policy;
   readonly journal: Journal & { readonly rollout: Rollout };
-  readonly strategy: NodeStrategy;
+  readonly updater: NodeUpdater;
   readonly gate: Gate;
   readonly signal: AbortSignal;
   readonly nodes: () => readonly NodeFacts[];

@@ -1,24 +1,25 @@
 // The start of a rollout, or of a run that resumes one. Nothing here stops a pod.
 import { randomBytes } from "node:crypto";
 import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { StepContext } from "../api/context";
+import { labels } from "../names";
 import type { AgentPods } from "../nodes/agent-pods";
+import type { LiveNodes } from "../nodes/live-nodes";
 import { agentOf, runsOn } from "../state/agents";
+import type { Change } from "../state/change";
 import { writeConfigMaps } from "../state/config-maps";
 import {
   asWritten,
   daemonSetPath,
-  templatesInUse,
   recordGeneration,
+  templatesInUse,
   wasEdited,
   writeDaemonSet,
 } from "../state/daemon-set";
-import type { LiveNodes } from "../nodes/live-nodes";
-import { labels } from "../names";
+import { type Journal, nodesOf, type OutdatedNode, type Rollout, saveJournal } from "../state/journal";
 import { namesOf, type NodeFacts } from "../state/nodes";
-import type { StepContext } from "../api/context";
-import type { Change } from "../state/change";
-import { type Journal, type OutdatedNode, nodesOf, type Rollout, saveJournal } from "../state/journal";
 import type { RolloutStep } from "./live-run";
+import { strategyOf } from "./strategies";
 
 /** What a run found before it wrote its change. */
 export interface RolloutStart {
@@ -56,17 +57,15 @@ async function newRollout(
   };
 }
 
-/** Whether the agent is to run on a node once any handover there is done. */
-export function isMeantFor(
-  { daemonSet, move: { handover } }: Pick<Change, "daemonSet" | "move">,
-  node: NodeFacts,
-): boolean {
-  return runsOn({ daemonSet }, handover ? { ...node, labels: { ...node.labels, [handover.label]: "true" } } : node);
+/** Whether the agent is to run on a node once the node's turn has come. */
+export function isMeantFor({ daemonSet, move }: Pick<Change, "daemonSet" | "move">, node: NodeFacts): boolean {
+  const { turnLabel } = strategyOf(move);
+  return runsOn({ daemonSet }, turnLabel ? { ...node, labels: { ...node.labels, [turnLabel]: "true" } } : node);
 }
 
 /** The nodes on which a handover's DaemonSet would start beside the old service. */
 function exposedNodes(change: Change, live: V1DaemonSet | undefined, nodes: LiveNodes): string[] {
-  const label = change.move.handover?.label;
+  const label = strategyOf(change.move).turnLabel;
   if (label === undefined) return [];
   const isUndecided = (node: NodeFacts): boolean => !["true", "false"].includes(node.labels[label] ?? "");
   const lacksPod = (node: NodeFacts): boolean => !live || !runsOn({ daemonSet: live }, node);
@@ -81,7 +80,9 @@ export async function startRollout({ context, journal, nodes }: RolloutStep, cha
   const found = structuredClone(journal);
   const rollout = (journal.rollout ??= await newRollout(context, live, change, journal));
   // A node that the agent is leaving may have lost its pod and still hold its rules.
-  const concerned = new Set(namesOf(nodes.all.filter((node) => move.removes || isMeantFor(change, node))));
+  const concerned = new Set(
+    namesOf(nodes.all.filter((node) => !strategyOf(move).keepsAgent || isMeantFor(change, node))),
+  );
   const kept = journal.behind.filter(({ node }) => concerned.has(node));
   const known = new Set(nodesOf(kept));
   const presumed = namesOf(nodes.all.filter((node) => isMeantFor(change, node) && !known.has(node.name)));
@@ -107,14 +108,15 @@ export async function writeChange(
   change: Change,
   { exposed }: RolloutStart,
 ): Promise<V1DaemonSet> {
-  const { agent, move } = change;
+  const { agent } = change;
+  const { turnLabel, keepsAgent } = strategyOf(change.move);
   await saveJournal(api, agent, journal);
   // `OnDelete` does not guard placement, so the labels must be there before the DaemonSet is.
-  if (move.handover) for (const node of exposed) await nodes.mark(node, { labels: { [move.handover.label]: "false" } });
+  if (turnLabel) for (const node of exposed) await nodes.mark(node, { labels: { [turnLabel]: "false" } });
   await writeConfigMaps(api, change.configMaps);
   const written = await writeDaemonSet(api, change.daemonSet);
   await recordGeneration(api, written);
-  const abandoned = move.removes ? [] : nodes.all.filter((node) => labels.removed(agent) in node.labels);
+  const abandoned = keepsAgent ? nodes.all.filter((node) => labels.removed(agent) in node.labels) : [];
   for (const { name } of abandoned) await nodes.mark(name, { labels: { [labels.removed(agent)]: null } });
   return written;
 }
@@ -124,7 +126,7 @@ export async function writeChange(
  * @param replacesTemplate There is a DaemonSet, and the change gives it another template.
  */
 export function isHeldBack({ move }: Pick<Change, "move">, lastWave: number, replacesTemplate: boolean): boolean {
-  return lastWave === 0 && replacesTemplate && !move.removes;
+  return lastWave === 0 && replacesTemplate && strategyOf(move).keepsAgent;
 }
 
 /** Who is behind, going by the pods. A node may also have joined while the change was being written. */
@@ -134,7 +136,8 @@ export function findOutdatedNodes(
   pods: AgentPods,
   hash: string,
 ): OutdatedNode[] {
-  const isCurrent = (node: string): boolean => !rollout?.move.removes && pods.hashOn(node) === hash;
+  const keepsAgent = !rollout || strategyOf(rollout.move).keepsAgent;
+  const isCurrent = (node: string): boolean => keepsAgent && pods.hashOn(node) === hash;
   const listed = new Set(nodesOf(behind));
   return [
     ...behind.filter(({ node }) => !presumed.has(node) || !isCurrent(node)),

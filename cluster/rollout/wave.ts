@@ -10,9 +10,10 @@ import { abandon, complete, withdraw } from "./finish";
 import { type LiveRun, openRun, type Tools } from "./live-run";
 import { describePause, describeRollback } from "./messages";
 import { preflight } from "./preflight";
-import { type RollbackResult, rollBack } from "./roll-back";
-import { Halted, progressOf, recheck, skipUnchecked, rollForward } from "./roll-forward";
-import { isHeldBack, type RolloutStart, findOutdatedNodes, writeChange } from "./start";
+import { rollBack, type RollbackResult } from "./roll-back";
+import { Halted, progressOf, recheck, rollForward, skipUnchecked } from "./roll-forward";
+import { findOutdatedNodes, isHeldBack, type RolloutStart, writeChange } from "./start";
+import { strategyOf } from "./strategies";
 
 interface RolloutFailure {
   readonly cause: string;
@@ -49,7 +50,7 @@ export async function rollBackAll(run: LiveRun, failed: readonly string[]): Prom
   const mode = agentOf(rollout.origin)?.settings.mode ?? "";
   const isStray = (node: string): boolean => !touched.has(node) && !((pods.hashOn(node) ?? "") in rollout.templates);
   const strays = rollout.origin ? pods.nodes.filter(isStray) : [];
-  rollout.moved = [...rollout.moved, ...strays.map((node) => run.strategy.describe({ node, mode }))];
+  rollout.moved = [...rollout.moved, ...strays.map((node) => run.updater.describe({ node, mode }))];
 
   const rollback = await rollBack(run, failed);
   const failure = await failureOf(run.signal, async () => {
@@ -191,7 +192,7 @@ export async function runWave(run: LiveRun, number: number, isLast: boolean): Pr
   if (isLast || isDone) await traffic.pods.close();
   if (!isDone) {
     run.report(`${count(pending.length, "node")} to go after wave ${number}`);
-  } else if (rollout.move.removes || rollout.moved.length === 0) {
+  } else if (!strategyOf(rollout.move).keepsAgent || rollout.moved.length === 0) {
     await complete(run.parts, pods.agent, run.journal);
   } else {
     rollout.isDone = true;

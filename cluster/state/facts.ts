@@ -1,6 +1,5 @@
 import type {
   V1ConfigMap,
-  V1CustomResourceDefinition,
   V1DaemonSet,
   V1Namespace,
   V1Pod,
@@ -10,11 +9,9 @@ import type {
 } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
 import { paths, selectorOf } from "../api/paths";
-import type { Failure } from "../failure";
 import { labels, managedByWeft, systemNamespace } from "../names";
 import type { ServingCertificate } from "./api-servers";
 import { clusterInfoPath, type Discovery, readDiscovery } from "./discovery";
-import type { LiveObject } from "./global-objects";
 import type { AgentDrift } from "./installed";
 import { isLockHeld } from "./lease";
 import { type NodeFacts, readNodes } from "./nodes";
@@ -46,16 +43,7 @@ export interface Facts {
   /** Pods outside kube-system run on the pod network. Read only if no node has passed a gate with some agent. */
   readonly hasWorkloads?: boolean;
   /** Read only for a stack that names an API endpoint. */
-  readonly servingCertificates?: readonly ServingCertificate[];
-  /** Read only for a plugin that has shared objects. */
-  readonly shared?: readonly LiveObject[];
-  /** Read only for a plugin that needs them: those of its CRDs that the cluster has, and those that the stack supplies. */
-  readonly definitions?: {
-    readonly live: readonly V1CustomResourceDefinition[];
-    readonly supplied: readonly V1CustomResourceDefinition[] | Failure | undefined;
-  };
-  /** Read only for a plugin that needs to know: the cluster has OpenShift's security context constraints. */
-  readonly hasSecurityConstraints?: boolean;
+  readonly servingCertificates?: readonly ServingCertificate[] | undefined;
 }
 
 /** A cluster has no identity of its own, but its kube-system namespace lives exactly as long as it does. */

@@ -100,3 +100,8 @@ export function saveJournal(api: Api, agent: string, journal: Journal): Promise<
   const isEmpty = !journal.rollout && journal.behind.length === 0;
   return isEmpty ? journals.delete(api, agent) : journals.save(api, journal, agent);
 }
+
+/** A node had no pod of the agent before the rollout if there was no DaemonSet, or a handover's label kept that off. */
+export function hadPod({ origin }: Rollout, { label }: PreviousNodeState): boolean {
+  return origin !== undefined && label !== "false";
+}

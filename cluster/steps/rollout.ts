@@ -1,21 +1,22 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { agentOf } from "../state/agents";
+import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
-import { deleteConfigMaps } from "../state/config-maps";
-import { daemonSetPath, wasEdited, writeDaemonSet } from "../state/daemon-set";
 import { unrecordedOutdatedNodes } from "../drift/lost";
 import { Failure } from "../failure";
 import { labels } from "../names";
-import type { Change } from "../state/change";
-import { forget } from "../rollout/finish";
-import { prepare, runWave, rollBackAll } from "../rollout/wave";
-import { listJournals, readJournal, type Rollout } from "../state/journal";
-import { type RolloutStep, openRun, openTools, type Tools } from "../rollout/live-run";
-import { describeRollback, isFullyRolledBack, withOtherChanges } from "../rollout/messages";
-import { startRollout } from "../rollout/start";
-import type { Policy } from "../rollout/policy";
-import type { StepContext } from "../api/context";
 import { type ObjectReuse, withLockedContext } from "../nodes/node-work";
+import { forget } from "../rollout/finish";
+import { openRun, openTools, type RolloutStep, type Tools } from "../rollout/live-run";
+import { describeRollback, isFullyRolledBack, withOtherChanges } from "../rollout/messages";
+import type { Policy } from "../rollout/policy";
+import { startRollout } from "../rollout/start";
+import { strategyOf } from "../rollout/strategies";
+import { prepare, rollBackAll, runWave } from "../rollout/wave";
+import { agentOf } from "../state/agents";
+import type { Change } from "../state/change";
+import { deleteConfigMaps } from "../state/config-maps";
+import { daemonSetPath, wasEdited, writeDaemonSet } from "../state/daemon-set";
+import { listJournals, readJournal, type Rollout } from "../state/journal";
 
 export interface Wave {
   readonly change: Change;
@@ -84,7 +85,7 @@ async function laterWave(step: RolloutStep, { change, number, closes }: Wave): P
   const { rollout } = step.journal;
   const live = await step.context.api.find<V1DaemonSet>(daemonSetPath(change.daemonSet));
   // An earlier wave may have had nothing left for this one.
-  if (!live && !rollout && change.move.removes) return;
+  if (!live && !rollout && !strategyOf(change.move).keepsAgent) return;
   if (!live || wasEdited(live) || agentOf(live)?.revision !== agentOf(change.daemonSet)?.revision) {
     throw new Failure(`Someone has changed ${change.agent} during this run. Run \`pulumi up\` again.`);
   }

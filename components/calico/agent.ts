@@ -1,36 +1,36 @@
 // The parts of an agent that Calico and Canal have alike.
 import { join } from "node:path";
-import { hostScript } from "../../cluster/state/job";
 import { retiredSuffix } from "../../cluster/nodes/host-jobs";
 import type { Cutover } from "../../cluster/state/change";
-import type { PlanContext } from "../core/plan/context";
+import { hostScript } from "../../cluster/state/job";
 import { settingPath } from "../core/config/diagnostics";
-import { datastoreSettings, immutableDatastore } from "../core/plan/datastore";
-import { cniConfDir, defaultCniBinDir } from "../core/kube/objects";
 import { stableJson } from "../core/kube/encoding";
-import type { Agent, Settings } from "../core/plan/agent";
-import { mtuEffects } from "../core/rollout/messages";
+import { cniConfDir, defaultCniBinDir } from "../core/kube/objects";
+import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
+import { datastoreSettings, immutableDatastore } from "../core/plan/datastore";
 import { isHandingOver } from "../core/rollout/live-state";
+import { mtuEffects } from "../core/rollout/messages";
 import type { Core } from "./core";
 import { crdsFor } from "./crds";
 import { controllers, typha, typhaObjects } from "./deployments";
+import { controllersChange, namespaceChange, typhaChange } from "./global";
+import type { CalicoContext } from "./inspect";
 import { securityConstraintGrant } from "./rbac";
 import type { CoreSettings } from "./settings";
-import { controllersChange, namespaceChange, typhaChange } from "./global";
 
 type Parts = Required<Pick<Agent, "settings" | "immutable" | "objects" | "globals" | "hostFiles">> &
-  Pick<Agent, "name" | "section" | "effects" | "handover" | "cutover" | "definitions">;
+  Pick<Agent, "name" | "section" | "effects" | "strategy" | "crds" | "liveObjects">;
 
 const oldConfigurations = ["10-calico.conf", "10-canal.conf"].map((name) => `${cniConfDir}/${name}`);
 
-export function isInCutover(name: string, { handover }: CoreSettings, { facts }: PlanContext): boolean {
+export function isInCutover(name: string, { handover }: CoreSettings, { facts }: CalicoContext): boolean {
   return handover !== undefined && isHandingOver(facts, name);
 }
 
 function cutoverOf(
   { etcd }: Core,
   { handover }: CoreSettings,
-  { rollout, diagnostics }: PlanContext,
+  { rollout, diagnostics }: CalicoContext,
 ): Cutover | undefined {
   if (!handover) return undefined;
   if (!("unit" in handover)) {
@@ -59,9 +59,9 @@ function settingsOf({ version, mtu, cniBinDir, etcd, felix, typhaReplicas }: Cor
   };
 }
 
-export function commonParts(core: Core, given: CoreSettings, context: PlanContext): Parts {
+export function commonParts(core: Core, given: CoreSettings, context: CalicoContext): Parts {
   const { handover } = given;
-  const isOpenShift = context.facts.hasSecurityConstraints ?? false;
+  const { isOpenShift, objects: liveObjects } = context.inspected;
   const cutover = cutoverOf(core, given, context);
   return {
     name: core.name,
@@ -69,10 +69,10 @@ export function commonParts(core: Core, given: CoreSettings, context: PlanContex
     settings: settingsOf(core, given),
     immutable: immutableDatastore,
     effects: (from) => mtuEffects(from, core.mtu),
-    handover: handover && { ...handover, usualLabel: "projectcalico.org/ds-ready" },
-    cutover,
+    strategy: restartOrHandover(handover && { ...handover, usualLabel: "projectcalico.org/ds-ready" }, cutover),
     hostFiles: cutover?.files.flatMap((file) => [file, `${file}${retiredSuffix}`]) ?? [],
-    definitions: crdsFor(core, given.crds, context),
+    liveObjects,
+    crds: crdsFor(core, given.crds, context),
     objects: {
       controllers: controllers(core),
       ...(core.typhaReplicas > 0 && { typha: typha(core), ...typhaObjects() }),

@@ -4,12 +4,11 @@ import { minor } from "semver";
 import { pluralOf } from "../../cluster/api/paths";
 import { Failure } from "../../cluster/failure";
 import { annotations } from "../../cluster/names";
-import type { Facts } from "../../cluster/state/facts";
 import { count } from "../../cluster/wording";
 import { settingPath } from "../core/config/diagnostics";
-import type { Agent } from "../core/plan/agent";
-import type { PlanContext } from "../core/plan/context";
+import type { AgentCrd } from "../core/plan/agent";
 import type { Core } from "./core";
+import type { CalicoContext, CalicoFacts } from "./inspect";
 import { lineOf } from "./versions";
 
 export const calicoGroup = "crd.projectcalico.org";
@@ -64,8 +63,8 @@ export const nativePools = "ippools.projectcalico.org";
 export const crdNames = Object.entries(kinds).map(([kind, about]) => nameOf(kind, about));
 
 /** Calico reads its native v3 CRDs only while the usual ones are absent, so adding those would leave it an empty datastore. */
-export function usesNativeCrds({ definitions }: Facts): boolean {
-  const names = definitions?.live.map(({ metadata }) => metadata?.name) ?? [];
+export function usesNativeCrds({ liveCrds }: CalicoFacts): boolean {
+  const names = liveCrds.map(({ metadata }) => metadata?.name);
   return names.includes(nativePools) && !names.includes(`ippools.${calicoGroup}`);
 }
 
@@ -95,8 +94,11 @@ export function crdsFromTable(version: string): V1CustomResourceDefinition[] {
 }
 
 /** A schema drops the fields that it does not know, without a word. */
-function warnOfOlderSchemas({ version, runningVersion: running }: Core, { facts, diagnostics }: PlanContext): void {
-  const withSchema = (facts.definitions?.live ?? []).filter(
+function warnOfOlderSchemas(
+  { version, runningVersion: running }: Core,
+  { inspected, diagnostics }: CalicoContext,
+): void {
+  const withSchema = inspected.liveCrds.filter(
     ({ metadata, spec }) =>
       !metadata?.annotations?.[annotations.definition] || spec.versions[0]?.schema?.openAPIV3Schema?.properties,
   );
@@ -111,8 +113,8 @@ function checksRanges({ spec }: V1CustomResourceDefinition): boolean {
   return /"rule":"(?:[^"\\]|\\.)*\bisCIDR\(/.test(JSON.stringify(spec));
 }
 
-export function crdsFor(core: Core, source: string | undefined, context: PlanContext): Agent["definitions"] {
-  const read = context.facts.definitions?.supplied ?? [];
+export function crdsFor(core: Core, source: string | undefined, context: CalicoContext): AgentCrd[] | undefined {
+  const { suppliedCrds: read, liveCrds } = context.inspected;
   const subject = { path: settingPath("network", "crds"), value: source };
   if (core.etcd) {
     if (source)
@@ -133,7 +135,7 @@ export function crdsFor(core: Core, source: string | undefined, context: PlanCon
     });
   }
   if (!source) warnOfOlderSchemas(core, context);
-  if (usesNativeCrds(context.facts)) {
+  if (usesNativeCrds(context.inspected)) {
     context.diagnostics.refuse({
       path: settingPath("network", "plugin"),
       reason:
@@ -149,8 +151,9 @@ export function crdsFor(core: Core, source: string | undefined, context: PlanCon
       `${source} lacks ${count(lacking.length, "CRD")} of Calico ${core.version}. Is it of another version?`,
     );
   }
-  return [
-    ...read.map((definition) => ({ definition, supplied: true })),
-    ...lacking.map((definition) => ({ definition, supplied: false })),
-  ];
+  return [...read, ...lacking].map((definition) => ({
+    definition,
+    supplied: read.includes(definition),
+    live: liveCrds.find(({ metadata }) => metadata?.name === definition.metadata?.name),
+  }));
 }

@@ -1,10 +1,10 @@
 // Felix's settings. They travel as variables, so that a change reaches a node only with a new pod.
 import { listOf } from "../../cluster/wording";
-import type { PlanContext } from "../core/plan/context";
+import { runningMode } from "../core/adoption/running-proxy";
 import { settingPath } from "../core/config/diagnostics";
 import { isBlank, isMap } from "../core/config/section";
 import { Invalid, nearest, seconds } from "../core/config/values";
-import { runningMode } from "../kube-proxy/running";
+import type { PlanContext } from "../core/plan/context";
 import { isAtLeast } from "./versions";
 
 const words = (text: string): string[] => text.trim().split(/\s+/);

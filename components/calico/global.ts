@@ -9,9 +9,9 @@ import { settingPath } from "../core/config/diagnostics";
 import { parseReference } from "../core/config/image-reference";
 import { type KubeObject, type ObjectOf, withMetadata } from "../core/kube/objects";
 import type { AgentGlobalChange } from "../core/plan/agent";
-import type { PlanContext } from "../core/plan/context";
 import type { Core } from "./core";
 import { controllers, typha, typhaObjects } from "./deployments";
+import type { CalicoContext } from "./inspect";
 import { typhaName } from "./rbac";
 
 const deployments = paths.deployments(systemNamespace);
@@ -35,8 +35,8 @@ function unwanted({ apiVersion, kind, metadata: { namespace, name = "" } = {} }:
   return { collection, name, title: `${kind} ${name}`, fields: {}, onDrop: "stay", unwanted: true };
 }
 
-function liveDeployment(name: string, { facts }: PlanContext): LiveObject | undefined {
-  return facts.shared?.find((each) => each.collection === deployments && each.name === name);
+function liveDeployment(name: string, { inspected }: CalicoContext): LiveObject | undefined {
+  return inspected.objects.find((each) => each.collection === deployments && each.name === name);
 }
 
 /** By its tag, since a mirror may have it under any name. */
@@ -62,7 +62,7 @@ export function controllersChange(core: Core, inCutover: boolean, deployment = c
  * Typha is never newer than a node, since it may turn an older Felix away. It goes only when no node needs it.
  * @param adopted Someone else's, which is scaled to zero and never deleted.
  */
-export function typhaChange(core: Core, context: PlanContext, adopted?: ObjectOf<"Deployment">): AgentGlobalChange {
+export function typhaChange(core: Core, context: CalicoContext, adopted?: ObjectOf<"Deployment">): AgentGlobalChange {
   const { version, typhaReplicas } = core;
   const live = liveDeployment(typhaName, context)?.object;
   const common = { name: "Typha", path: settingPath("network", "typha"), carriesTraffic: true };

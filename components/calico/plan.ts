@@ -1,17 +1,18 @@
 import { findAdoption } from "../core/adoption/detect";
-import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
 import { describeInterface } from "../core/config/interface";
 import { etcdFolders } from "../core/kube/etcd-mounts";
 import { inSystem, versionedConfigMap } from "../core/kube/objects";
 import type { Agent, Settings } from "../core/plan/agent";
-import { type AgentPlan, planAgent } from "../core/rollout/plan";
+import { planAgent } from "../core/rollout/plan";
+import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
 import { addressVariables, checkAddresses } from "./addresses";
 import { planAdoptedCalico } from "./adoption/plan";
-import { commonParts, isInCutover } from "./agent";
-import { calicoPlugin, calicoArtifacts, conflist, touchedFiles } from "./cni";
-import { type Core, coreOf } from "./core";
 import { calicoReader } from "./adoption/reader";
+import { commonParts, isInCutover } from "./agent";
+import { calicoArtifacts, calicoPlugin, conflist, touchedFiles } from "./cni";
+import { type Core, coreOf } from "./core";
+import type { CalicoContext } from "./inspect";
 import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "./node";
 import { blocksOf, checkPools, poolsOf } from "./pools";
 import { rbacObjects } from "./rbac";
@@ -21,8 +22,8 @@ import {
   immutable,
   name,
   type Routing,
-  routingOf,
   routingChanges,
+  routingOf,
   transportOf,
   tunnelSettings,
 } from "./routing";
@@ -54,7 +55,7 @@ function ownSettings(
   };
 }
 
-function check(routing: Routing, settings: CalicoSettings, context: PlanContext): void {
+function check(routing: Routing, settings: CalicoSettings, context: CalicoContext): void {
   const { diagnostics } = context;
   const refuse = (path: string, reason: string, remedy: string): void => diagnostics.refuse({ path, reason, remedy });
   checkPools(routing.pools, context);
@@ -76,9 +77,9 @@ function check(routing: Routing, settings: CalicoSettings, context: PlanContext)
   }
 }
 
-export function planCalico(settings: CalicoSettings, context: PlanContext): AgentPlan {
+export function planCalico(settings: CalicoSettings, context: CalicoContext): SingleAgentPlan {
   const adoption = findAdoption(name, calicoReader, settings.handover, context);
-  if (adoption) return planAdoptedCalico(settings, adoption, context);
+  if (adoption) return singleAgent(planAdoptedCalico(settings, adoption, context), context);
   const core = coreOf(name, "calico-node", settings, context);
   const routing = routingOf(settings, poolsOf(settings, context), context);
   check(routing, settings, context);
@@ -106,8 +107,8 @@ export function planCalico(settings: CalicoSettings, context: PlanContext): Agen
     hostFiles: [...touchedFiles(core, confName), ...common.hostFiles],
     hostArtifacts: { ...calicoArtifacts(core, confName), routes: routing.pools.map(({ cidr }) => cidr) },
     ranges: blocksOf(enabled, context),
-    etcd: core.etcd && {},
+
     transport: transportOf(routing, core),
   };
-  return planAgent(agent, context);
+  return singleAgent(planAgent(agent, context), context);
 }

@@ -1,11 +1,11 @@
 import { canonicalCidr, contains, familyOf, isCidr, overlaps, prefixOf } from "../../cluster/cidr";
 import { type Json, valueAt } from "../../cluster/json";
 import type { DesiredObject } from "../../cluster/state/global-objects";
-import type { PodRange } from "../core/plan/ranges";
-import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
+import type { PodRange } from "../core/plan/ranges";
 import type { Core } from "./core";
-import { record, selectorFor, collectionOf } from "./resources";
+import type { CalicoContext } from "./inspect";
+import { collectionOf, record, selectorFor } from "./resources";
 import type { CalicoSettings, Encapsulation, PoolSettings } from "./settings";
 
 /** A pool with only the settings that the stack gives it, itself or through the defaults for all. */
@@ -37,14 +37,14 @@ function forRange(encapsulation: Encapsulation, cidr: string): Encapsulation {
   return familyOf(cidr) === 6 && encapsulation.startsWith("ipip") ? "none" : encapsulation;
 }
 
-function poolsForRanges({ ranges }: PlanContext): PoolSettings[] {
+function poolsForRanges({ ranges }: CalicoContext): PoolSettings[] {
   return ranges.pods.map(({ cidr }) => ({ name: `default-ipv${familyOf(cidr)}-ippool`, cidr }));
 }
 
 /** @param implied The pools of a stack that lists none. */
 export function poolsOf(
   { pools, encapsulation, natOutgoing, blockSize }: CalicoSettings,
-  context: PlanContext,
+  context: CalicoContext,
   implied = poolsForRanges(context),
 ): Pool[] {
   return (pools ?? implied).map((pool) => ({
@@ -57,10 +57,10 @@ export function poolsOf(
 }
 
 /** The pools that the cluster has, unless they are in etcd. */
-export function livePools({ facts }: Pick<PlanContext, "facts">): (PoolSettings & { encapsulation: Encapsulation })[] {
-  const stored = (facts.shared ?? []).filter(
-    ({ collection }) => collection === collectionOf("IPPool", false).collection,
-  );
+export function livePools({
+  inspected,
+}: Pick<CalicoContext, "inspected">): (PoolSettings & { encapsulation: Encapsulation })[] {
+  const stored = inspected.objects.filter(({ collection }) => collection === collectionOf("IPPool", false).collection);
   return stored.flatMap(({ name, object }) => {
     const spec = (key: string): unknown => valueAt(object, ["spec", key]);
     const isSo = (mode: Json): boolean =>
@@ -83,7 +83,7 @@ export function livePools({ facts }: Pick<PlanContext, "facts">): (PoolSettings 
   });
 }
 
-export function blocksOf(pools: readonly Pool[], context: PlanContext): PodRange[] {
+export function blocksOf(pools: readonly Pool[], context: CalicoContext): PodRange[] {
   return pools.map(({ cidr, blockSize }) => ({
     cidr,
     nodePrefix: blockSize ?? livePools(context).find((live) => live.cidr === cidr)?.blockSize ?? usualBlockSize(cidr),
@@ -98,7 +98,7 @@ function pathOf({ implied, name }: Pool, key: string): string {
   return implied ? settingPath("network", key) : settingPath("network", "pools", name, key);
 }
 
-function checkPool(pool: Pool, earlier: readonly Pool[], context: PlanContext): void {
+function checkPool(pool: Pool, earlier: readonly Pool[], context: CalicoContext): void {
   const { ranges, facts, diagnostics } = context;
   const { cidr, blockSize, encapsulation } = pool;
   const refuse = (key: keyof Pool, reason: string, remedy: string): void =>
@@ -125,7 +125,7 @@ function checkPool(pool: Pool, earlier: readonly Pool[], context: PlanContext): 
   }
 }
 
-export function checkPools(pools: readonly Pool[], context: PlanContext): void {
+export function checkPools(pools: readonly Pool[], context: CalicoContext): void {
   pools.forEach((pool, index) => checkPool(pool, pools.slice(0, index), context));
   if (pools.some(({ disabled }) => !disabled)) return;
   context.diagnostics.refuse({
@@ -146,7 +146,7 @@ export function poolEntry(
   pool: Pool,
   core: Core,
   { usual, inCutover }: { usual: Encapsulation; inCutover: boolean },
-  context: PlanContext,
+  context: CalicoContext,
 ): DesiredObject {
   const { name, cidr, blockSize, encapsulation, natOutgoing, disabled } = pool;
   const nodeSelector = selectorFor(pool.nodes, pathOf(pool, "nodes"), context);

@@ -1,8 +1,7 @@
 // How the pods' packets get between nodes: pools, tunnels and BGP.
-import { liveAgent } from "../../cluster/state/agents";
 import { type Family, familyOf } from "../../cluster/cidr";
+import { liveAgent } from "../../cluster/state/agents";
 import { journalAmong } from "../../cluster/state/journal";
-import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
 import type { AgentGlobalChange, Settings } from "../core/plan/agent";
 import { hasWorked, lastAppliedSettings } from "../core/rollout/live-state";
@@ -10,6 +9,7 @@ import { isInCutover } from "./agent";
 import { bgpEntries, reflectorsOf } from "./bgp";
 import type { Core } from "./core";
 import type { Felix } from "./felix";
+import type { CalicoContext } from "./inspect";
 import { isEncapsulation, livePools, needsBgp, type Pool, poolEntry } from "./pools";
 import type { CalicoSettings, Encapsulation } from "./settings";
 
@@ -38,7 +38,7 @@ export function familiesOf(pools: readonly Pick<Pool, "cidr">[]): Family[] {
 }
 
 /** What is left out stays as it runs, so that a dropped line never stops BGP under a pool that needs it. */
-export function routingOf(settings: CalicoSettings, pools: readonly Pool[], context: PlanContext): Routing {
+export function routingOf(settings: CalicoSettings, pools: readonly Pool[], context: CalicoContext): Routing {
   const settled = lastAppliedSettings(context.facts, name);
   const live = livePools(context);
   const earlier = isEncapsulation(settled?.encapsulation) ? settled.encapsulation : undefined;
@@ -75,7 +75,7 @@ export function routingChanges(
   routing: Routing,
   core: Core,
   settings: CalicoSettings,
-  context: PlanContext,
+  context: CalicoContext,
 ): AgentGlobalChange[] {
   const { facts } = context;
   const modes = [
@@ -120,7 +120,7 @@ export function tunnelSettings(felix: Felix): Settings {
 
 const leastIpv6Mtu = 1280;
 
-export function checkMtu(families: readonly Family[], mtu: number | undefined, { diagnostics }: PlanContext): void {
+export function checkMtu(families: readonly Family[], mtu: number | undefined, { diagnostics }: CalicoContext): void {
   if (!families.includes(6) || (mtu ?? leastIpv6Mtu) >= leastIpv6Mtu) return;
   diagnostics.refuse({
     path: settingPath("network", "mtu"),

@@ -3,24 +3,23 @@ import { posix } from "node:path";
 import { adoptedCore, adoptedParts } from "../calico/adoption/core";
 import { describeNode } from "../calico/adoption/reader";
 import { companionsAmong, type FoundNode, readNode, refuseNativeCrds } from "../calico/adoption/template";
+import type { CalicoContext, CalicoFacts } from "../calico/inspect";
 import type { Adoption } from "../core/adoption/detect";
 import { describeEtcd, immutableInTemplate } from "../core/adoption/etcd";
 import { planAdopted } from "../core/adoption/plan";
 import type { Reader } from "../core/adoption/reader";
 import { accountOf, addedRbac, Template } from "../core/adoption/template";
 import type { Settings } from "../core/plan/agent";
-import type { PlanContext } from "../core/plan/context";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import type { AgentPlan } from "../core/rollout/plan";
 import { asFound, changeFlanneld, overFlanneld } from "../flannel/adoption";
-import { immutable, flanneldSettings, flannelNetwork } from "../flannel/agent";
+import { flanneldSettings, flannelNetwork, immutable } from "../flannel/agent";
 import { checkFlannel } from "../flannel/checks";
 import type { FlannelNetwork } from "../flannel/config-files";
-import { etcdUse } from "../flannel/etcd";
 import { type Flanneld, readFlanneld, unmodelledIn } from "../flannel/flanneld";
 import { flanneldRules } from "../flannel/objects";
 import { immutableEtcdApi, name, onHosts } from "./agent";
-import { etcdApiOf } from "./network-config";
+import { etcdApiOf, leasesOf } from "./network-config";
 import type { CanalSettings } from "./settings";
 
 export interface FoundCanal {
@@ -34,7 +33,7 @@ function read(template: Template): FoundCanal {
   return { node: { ...node, mtu, ownsAddresses: false }, flanneld: { ...flanneld, mtu } };
 }
 
-export const canalReader: Reader<FoundCanal> = {
+export const canalReader: Reader<FoundCanal, CalicoFacts> = {
   read,
   companions: companionsAmong,
   check: refuseNativeCrds,
@@ -69,7 +68,7 @@ function flannelSettings(network: FlannelNetwork, etcdPrefix: string | undefined
 export function planAdoptedCanal(
   settings: CanalSettings,
   adoption: Adoption<FoundCanal>,
-  context: PlanContext,
+  context: CalicoContext,
 ): AgentPlan {
   const { node, flanneld } = adoption.found;
   const template = new Template(adoption.snapshot);
@@ -84,7 +83,7 @@ export function planAdoptedCanal(
 
   const parts = adoptedParts(template, core, settings, node, context);
   const { etcd } = network;
-  const inherited = {
+  const adopted = {
     ...parts,
     ...onHosts({ core, network }, node.confName, []),
     before: { ...parts.before, ...flannelSettings(before, flanneld.etcd?.prefix) },
@@ -94,7 +93,7 @@ export function planAdoptedCanal(
       ...parts.objects,
       ...(version !== flanneld.version && !etcd && addedRbac("flannel", accountOf(template), flanneldRules)),
     },
-    etcd: core.etcd && { leases: etcd && etcdApiOf(version) === 3 ? etcdUse(network, etcd).leases : undefined },
+    leases: core.etcd && leasesOf(network),
   };
-  return planAdopted(inherited, adoption, context);
+  return planAdopted(adopted, adoption, context);
 }

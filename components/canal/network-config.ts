@@ -7,9 +7,12 @@ import { filesOn } from "../../cluster/state/etcd";
 import { namesOf } from "../../cluster/state/nodes";
 import { settingPath } from "../core/config/diagnostics";
 import type { Host } from "../core/config/hosts";
-import { stayingNodes, type PlanContext } from "../core/plan/context";
+import type { EtcdLeases } from "../core/plan/agent";
+import { type PlanContext, stayingNodes } from "../core/plan/context";
 import { type Etcd, hostsNearEtcd } from "../core/plan/etcd";
 import type { HostScript, HostWork } from "../core/ssh/invocation";
+import type { FlannelNetwork } from "../flannel/config-files";
+import { etcdLeases } from "../flannel/etcd";
 
 export interface NetworkConfig extends EtcdSeed {
   readonly leasePrefix: string;
@@ -79,4 +82,9 @@ export function planNetworkConfig(config: NetworkConfig, etcd: Etcd, context: Pl
   );
   const login = machines?.logins.to(host);
   return login && { login, script: configScript(config, etcd.endpoints, credentialsOn(host, etcd, context) ?? []) };
+}
+
+/** A lease in the v2 key space is left to run out, which takes a day. */
+export function leasesOf({ etcd, version }: FlannelNetwork): EtcdLeases | undefined {
+  return etcd && etcdApiOf(version) === 3 ? etcdLeases(etcd) : undefined;
 }

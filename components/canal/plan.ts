@@ -1,26 +1,27 @@
 import { lt } from "semver";
-import { liveAgent } from "../../cluster/state/agents";
 import { addressBits, familyOf, prefixOf } from "../../cluster/cidr";
-import { findAdoption } from "../core/adoption/detect";
+import { liveAgent } from "../../cluster/state/agents";
 import { commonParts } from "../calico/agent";
 import { coreOf } from "../calico/core";
-import { checkCapacity } from "../core/plan/capacity";
-import { stayingNodes, type PlanContext } from "../core/plan/context";
+import type { CalicoContext } from "../calico/inspect";
+import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
+import type { Agent } from "../core/plan/agent";
+import { checkCapacity } from "../core/plan/capacity";
+import { stayingNodes } from "../core/plan/context";
+import { lastAppliedSettings } from "../core/rollout/live-state";
+import { planAgent } from "../core/rollout/plan";
+import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
+import type { HostWork } from "../core/ssh/invocation";
+import { flannelNetwork, immutable, settingsOf } from "../flannel/agent";
 import { checkFlannel } from "../flannel/checks";
 import type { FlannelNetwork } from "../flannel/config-files";
-import { etcdUse } from "../flannel/etcd";
-import { immutable, flannelNetwork, settingsOf } from "../flannel/agent";
+import { etcdLeases, etcdSeed } from "../flannel/etcd";
 import { defaults } from "../flannel/settings";
-import type { Agent, EtcdUse } from "../core/plan/agent";
-import { type AgentPlan, planAgent } from "../core/rollout/plan";
-import { lastAppliedSettings } from "../core/rollout/live-state";
-import { canalReader } from "./adoption";
-import { planAdoptedCanal } from "./adoption";
+import { canalReader, planAdoptedCanal } from "./adoption";
 import { immutableEtcdApi, name, onHosts } from "./agent";
-import { filesIn } from "./objects";
-import { etcdApiOf, planNetworkConfig } from "./network-config";
-import { type Canal, canalDaemonSet, canalObjects, confName } from "./objects";
+import { etcdApiOf, leasesOf, planNetworkConfig } from "./network-config";
+import { type Canal, canalDaemonSet, canalObjects, confName, filesIn } from "./objects";
 import { type CanalSettings, defaultCertDir } from "./settings";
 
 const immutableOnEtcd = {
@@ -31,7 +32,7 @@ const immutableOnEtcd = {
 /** The first Flannel that can do what a setting asks. */
 function checkAge(
   { version, backend, interface: choice, podCidrs }: FlannelNetwork,
-  { diagnostics }: PlanContext,
+  { diagnostics }: CalicoContext,
 ): void {
   const needs = [
     ["v0.17.0", "the back end wireguard", backend === "wireguard"],
@@ -44,7 +45,7 @@ function checkAge(
   }
 }
 
-function withSubnets(network: FlannelNetwork, settings: CanalSettings, context: PlanContext): FlannelNetwork {
+function withSubnets(network: FlannelNetwork, settings: CanalSettings, context: CalicoContext): FlannelNetwork {
   const { etcd, podCidrs } = network;
   const refuse = (key: "subnetLength" | "certDir", reason: string, remedy: string): void =>
     context.diagnostics.refuse({ path: settingPath("network", key), value: settings[key], reason, remedy });
@@ -80,19 +81,15 @@ function withSubnets(network: FlannelNetwork, settings: CanalSettings, context: 
   return { ...network, etcd: { ...etcd, nodePrefixes } };
 }
 
-function useOfEtcd(network: FlannelNetwork, context: PlanContext): EtcdUse | undefined {
-  const { etcd, version } = network;
-  if (!etcd) return undefined;
-  const { seed, leases } = etcdUse(network, etcd);
-  const config = { ...seed, leasePrefix: leases.prefix, flannelVersion: version };
-  // A lease in the v2 key space is left to run out, which takes a day.
-  return { seed: () => planNetworkConfig(config, etcd, context), ...(etcdApiOf(version) === 3 && { leases }) };
+export interface CanalPlan extends SingleAgentPlan {
+  /** Set for a Canal that Weft has installed on etcd. The work is due only before Canal first starts. */
+  readonly networkConfig?: { readonly work: HostWork | undefined };
 }
 
-export function planCanal(settings: CanalSettings, context: PlanContext): AgentPlan {
+export function planCanal(settings: CanalSettings, context: CalicoContext): CanalPlan {
   const { facts } = context;
   const adoption = findAdoption(name, canalReader, settings.handover, context);
-  if (adoption) return planAdoptedCanal(settings, adoption, context);
+  if (adoption) return singleAgent(planAdoptedCanal(settings, adoption, context), context);
   const core = coreOf(name, settings.datastore === "etcd" ? "canal-node" : "canal", settings, context);
   const version = settings.flannelVersion ?? lastAppliedSettings(facts, name)?.flannelVersion ?? defaults.version;
   const network = withSubnets(flannelNetwork({ ...settings, version }, context), settings, context);
@@ -119,7 +116,10 @@ export function planCanal(settings: CanalSettings, context: PlanContext): AgentP
     ...hosts,
     hostFiles: [...hosts.hostFiles, ...common.hostFiles],
     ranges: etcd && network.podCidrs.map((cidr, index) => ({ cidr, nodePrefix: etcd.nodePrefixes[index] ?? 0 })),
-    etcd: useOfEtcd(network, context),
+    leases: leasesOf(network),
   };
-  return planAgent(agent, context);
+  const plan = singleAgent(planAgent(agent, context), context);
+  if (!etcd) return plan;
+  const config = { ...etcdSeed(network, etcd), leasePrefix: etcdLeases(etcd).prefix, flannelVersion: version };
+  return { ...plan, networkConfig: { work: plan.node.isNew ? planNetworkConfig(config, etcd, context) : undefined } };
 }

@@ -1,20 +1,54 @@
 import * as pulumi from "@pulumi/pulumi";
-import { type ClusterNetworkArgs, stackSchema } from "./settings";
-import { KubeProxy } from "../kube-proxy";
-import { inspectKubeProxy } from "../kube-proxy/removal";
-import { planNetwork, type Summary } from "./plan";
-import { NodeJoin } from "../node-join";
-import { declareBatches, declareFirstRound } from "../node-join";
-import { changesNodes } from "../node-join/plan";
+import type { PlannedPlugin } from "../core/contract/plugin";
 import { afterRepair, declareRecord } from "../core/resources/agent";
-import { isDue } from "../core/rollout/plan";
-import { declareProbe } from "../core/resources/agent";
-import { type Rollouts, rolloutsAfter } from "../core/resources/outputs";
-import { openCluster, Planned } from "../core/resources/connect";
-import { declareStep } from "../core/resources/step";
-import { unknownOutput } from "../core/resources/engine";
 import { Unrecorded } from "../core/resources/arguments";
-import { declareUninstall } from "../core/resources/agent";
+import { unknownOutput } from "../core/resources/engine";
+import type { After, Graph } from "../core/resources/graph";
+import { openCluster } from "../core/resources/open-cluster";
+import type { Command } from "../core/resources/ordering";
+import { type Rollouts, rolloutsAfter } from "../core/resources/outputs";
+import { isDue } from "../core/rollout/plan";
+import { declareKubeProxy, kubeProxyType } from "../kube-proxy";
+import { declareJoins, declareProbesAndBatches, nodeJoinType } from "../node-join";
+import { changesNodes } from "../node-join/plan";
+import { type NetworkPlan, planNetwork, type Summary } from "./plan";
+import { type ClusterNetworkArgs, stackSchema } from "./settings";
+
+/** kube-proxy's component, or else the step that rolls back a rollout that the stack has dropped with `weft:kubeProxy`. */
+function declareProxy(graph: Graph, plan: NetworkPlan, afterInThisRun: readonly Command[]): pulumi.Resource {
+  if (!plan.kubeProxy) {
+    return graph.step("kube-proxy-undo", { step: "undo", input: plan.kubeProxyUndo }, [], { afterInThisRun });
+  }
+  const component = graph.component(kubeProxyType, "kube-proxy", graph.cluster.start, { afterInThisRun });
+  declareKubeProxy(component, plan.kubeProxy);
+  return component.parent;
+}
+
+function declarePlugin(graph: Graph, { name, component }: PlannedPlugin, after: After): After {
+  if (!component) return undefined;
+  const own = graph.component(component.type, name, after);
+  component.declare(own);
+  return own.parent;
+}
+
+/** The order of a whole run. Returns its last step. */
+function declareNetwork(graph: Graph, plan: NetworkPlan): pulumi.CustomResource {
+  const workers = graph.component(nodeJoinType, "join");
+  // Workers join while the agents are installed, unless one of the two needs the other.
+  const early = plan.goesFirst === "agents" ? undefined : declareJoins(workers, plan.hosts);
+
+  // A plugin reaches the API through its Service, so kube-proxy comes first.
+  const kubeProxy = declareProxy(graph, plan, early && plan.goesFirst === "joins" ? [early] : []);
+  const plugins = plan.plugins.map((plugin) => declarePlugin(graph, plugin, kubeProxy));
+  const installed = declareRecord(graph, plan.record, [kubeProxy, plugins]);
+
+  const joined = early ?? declareJoins(workers, plan.hosts, [installed]);
+  const admitted = declareProbesAndBatches(workers, graph, plan, [joined, kubeProxy, plugins]);
+
+  // An uninstall comes last, since pods that a drain evicts still need the network. Pulumi then only forgets the plugin.
+  if (!plan.uninstall) return admitted;
+  return graph.step("uninstall", { step: "uninstall", input: plan.uninstall.work }, admitted);
+}
 
 interface Outcome {
   readonly summary: Summary | pulumi.Output<Summary>;
@@ -52,58 +86,22 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
   }
 
   protected override async initialize(
-    { value: args }: Unrecorded<ClusterNetworkArgs>,
+    args: Unrecorded<ClusterNetworkArgs>,
     _opts: unknown,
     name: string,
   ): Promise<Outcome> {
-    const parts = ["network", "kubeProxy", "hosts"] as const;
-    const { target: claimed, plan } = await openCluster(name, this, {
+    const { graph, plan } = await openCluster(name, this, {
       schema: stackSchema,
-      args,
-      parts,
-      inspect: async ({ network, kubeProxy }, api, facts) => ({
-        ...(await network.inspect(api, facts)),
-        ...(await inspectKubeProxy(kubeProxy, api, facts)),
-      }),
+      args: args.value,
+      parts: ["network", "kubeProxy", "hosts"],
+      inspect: async (settings, api) => ({ ...settings, network: await settings.network.inspect(api) }),
       plan: planNetwork,
     });
-    const opts = { parent: this };
-    const target = afterRepair(name, claimed, plan.agents, this);
-    const hosts = new Planned(target, plan.hosts);
-    const join = `${name}-join`;
-    const workers = new NodeJoin(join, hosts, opts);
-    const joinAfter = (...after: pulumi.Resource[]): pulumi.Resource =>
-      declareFirstRound(join, hosts, { parent: workers, after });
-    const early = plan.goesFirst === "agents" ? undefined : joinAfter();
-
-    // The plugin reaches the API through its Service, so kube-proxy comes first. Workers join meanwhile, if they can.
-    const prepared = { ...opts, dependsOn: plan.goesFirst === "joins" ? early : target.start };
-    const kubeProxy = plan.kubeProxy
-      ? new KubeProxy(`${name}-kube-proxy`, new Planned(target, plan.kubeProxy), prepared)
-      : declareStep(`${name}-kube-proxy-undo`, target, { step: "undo", input: plan.kubeProxyUndo }, prepared);
-    const { Component, name: chosen } = plan.chosen;
-    const plugin =
-      Component && !plan.uninstall
-        ? [new Component(`${name}-${chosen}`, new Planned(target, plan.plugin), { ...opts, dependsOn: kubeProxy })]
-        : [];
-    declareRecord(name, target, plan.record, { ...opts, after: [kubeProxy, ...plugin] });
-    const first = early ?? joinAfter(kubeProxy, ...plugin);
-    const probe = declareProbe(`${name}-probe`, target, plan.probe.first, {
-      ...opts,
-      after: [first, kubeProxy, ...plugin],
-    });
-
-    // New nodes take workloads before old ones are drained.
-    const admissions = { name: `${name}-admit`, parent: this, inputs: plan.probe.batches };
-    const admit = declareBatches(join, hosts, admissions, { parent: workers, after: [probe] });
-
-    // The network goes last: pods that a drain evicts still need it.
-    const { uninstall, agents: plans } = plan;
-    const last = uninstall
-      ? declareUninstall(name, new Planned(target, uninstall), { ...opts, after: [admit] })
-      : admit;
-    const changes = plans.some(isDue) || changesNodes(plan.hosts) || uninstall?.work !== undefined;
-    const rollouts = rolloutsAfter(last, { target, plans, changes, removed: uninstall?.plugin });
-    return { summary: target.isKubeconfigUnknown ? unknownOutput() : plan.summary, rollouts };
+    const { cluster } = graph;
+    const { agents: plans, hosts, uninstall } = plan;
+    const last = declareNetwork(afterRepair(graph, plans), plan);
+    const changes = plans.some(isDue) || changesNodes(hosts) || uninstall?.work !== undefined;
+    const rollouts = rolloutsAfter(last, { cluster, plans, changes, removed: uninstall?.plugin });
+    return { summary: cluster.isKubeconfigUnknown ? unknownOutput() : plan.summary, rollouts };
   }
 }

@@ -1,26 +1,27 @@
 import { liveAgent } from "../../cluster/state/agents";
 import type { Recording } from "../../cluster/steps/repair";
 import type { Undo } from "../../cluster/steps/rollout";
-import { type Capacity, capacityOf } from "../core/plan/capacity";
-import type { PlanContext } from "../core/plan/context";
+import { kubeProxyIdentity } from "../core/adoption/running-proxy";
 import { settingPath } from "../core/config/diagnostics";
-import type { StackSettings } from "./settings";
-import { modeOf } from "../kube-proxy/modes";
-import { planKubeProxy } from "../kube-proxy/plan";
-import { checkRemoval } from "../kube-proxy/removal";
-import { kubeProxyIdentity, warnIfNoProxy } from "../kube-proxy/running";
-import { type HostsPlan, planHosts, preparesNodes, withHosts } from "../node-join/plan";
-import { loginProblems, warnOfPostponed } from "../node-join/postponed";
-import type { ChosenPlugin } from "../core/plugin";
-import { outlineOf, type PluginPlan } from "../core/rollout/plugin-plan";
-import type { Settings } from "../core/plan/agent";
+import type { PlannedPlugin } from "../core/contract/plugin";
+import { type Agent, isRemoved, type Settings } from "../core/plan/agent";
+import type { Capacity } from "../core/plan/capacity";
+import { type PlanContext, withoutDiagnostics } from "../core/plan/context";
 import type { AgentPlan } from "../core/rollout/plan";
+import type { PluginPlan } from "../core/rollout/plugin-plan";
 import { planProbe, planWithoutProbe, type ProbePlan } from "../core/rollout/probe";
 import { planRecord } from "../core/rollout/record";
 import { withLostObjects } from "../core/rollout/repair";
-import { planUndo } from "../core/rollout/plan";
-import { planUninstall, withoutDiagnostics, type UninstallPlan } from "../core/uninstall/plan";
+import { planUndo } from "../core/rollout/undo";
+import { planUninstall, type UninstallPlan } from "../core/uninstall/plan";
 import { checkWithoutNetwork, refuseUnfinishedUninstall } from "../core/uninstall/refusals";
+import { modeOf } from "../kube-proxy/modes";
+import { type KubeProxyPlan, planKubeProxy } from "../kube-proxy/plan";
+import { checkRemoval } from "../kube-proxy/removal";
+import { warnIfNoProxy } from "../kube-proxy/running";
+import { type HostsPlan, planHosts, preparesNodes, withHosts } from "../node-join/plan";
+import { loginProblems, warnOfPostponed } from "../node-join/postponed";
+import type { StackSettings } from "./settings";
 
 /** What a person wants to know of the network. */
 export interface Summary {
@@ -36,13 +37,13 @@ export interface Summary {
 }
 
 export interface NetworkPlan {
-  readonly chosen: ChosenPlugin;
-  readonly plugin: PluginPlan;
-  /** Set if the stack wants the plugin removed. `plugin` then only describes it, and is never declared. */
+  /** The plugins that run, or that this run installs. */
+  readonly plugins: readonly PlannedPlugin[];
+  /** Set if the stack wants its plugin removed. */
   readonly uninstall: UninstallPlan | undefined;
   /** Those of kube-proxy and of the plugin, unless that is removed. */
   readonly agents: readonly AgentPlan[];
-  readonly kubeProxy: AgentPlan | undefined;
+  readonly kubeProxy: KubeProxyPlan | undefined;
   /** For a stack that has dropped `weft:kubeProxy` in the middle of its rollout. */
   readonly kubeProxyUndo: Undo | undefined;
   readonly hosts: HostsPlan;
@@ -63,61 +64,72 @@ function orderOf(hosts: HostsPlan, agents: readonly AgentPlan[]): NetworkPlan["g
   return entries.some(({ name }) => joining.includes(name)) ? "joins" : "agents";
 }
 
+function summarise(
+  settings: StackSettings,
+  plugin: PluginPlan,
+  proxy: Agent | undefined,
+  nodes: number,
+  { ranges }: PlanContext,
+): Summary {
+  const { name, state } = settings.network;
+  const { mode, image }: Settings = proxy && isRemoved(proxy) ? { mode: "none" } : (proxy?.settings ?? {});
+  return {
+    network:
+      state === "removed" ? { plugin: name, version: undefined, state } : { plugin: name, version: plugin.version },
+    kubeProxy: proxy ? { managed: true, mode, image } : { managed: false },
+    ranges: { pods: ranges.pods.map(({ cidr }) => cidr), services: [...ranges.services] },
+    capacity: plugin.capacity(nodes),
+  };
+}
+
 function planAll(settings: StackSettings, found: PlanContext, postponesHosts: boolean): NetworkPlan {
   const context = withHosts(settings, found, postponesHosts);
-  const { facts, ranges, diagnostics } = context;
+  const { facts, diagnostics } = context;
+  const { network } = settings;
   const kubeProxy = settings.kubeProxy && planKubeProxy(settings.kubeProxy, context);
-  const isRemoved = settings.network.state === "removed";
-  const plugin = settings.network.plan({
-    ...(isRemoved ? withHosts(settings, withoutDiagnostics(found), postponesHosts) : context),
+  const kubeProxyUndo = kubeProxy ? undefined : planUndo(kubeProxyIdentity.name, context);
+
+  // A plugin that is to be removed is planned only to learn what it consists of.
+  const uninstalls = network.state === "removed";
+  const chosen = network.plan({
+    ...(uninstalls ? withHosts(settings, withoutDiagnostics(found), postponesHosts) : context),
     proxyMode: kubeProxy && modeOf(kubeProxy.agent),
   });
-  const outline = outlineOf(plugin);
-  const uninstall = isRemoved ? planUninstall(outline, context) : undefined;
-  const kubeProxyUndo = kubeProxy ? undefined : planUndo(kubeProxyIdentity.name, context);
-  if (isRemoved) checkWithoutNetwork(kubeProxy, kubeProxyUndo, context);
+  const uninstall = uninstalls ? planUninstall(network.name, chosen, context) : undefined;
+  if (uninstalls) checkWithoutNetwork(kubeProxy, kubeProxyUndo, context);
   else refuseUnfinishedUninstall(context);
-  const running = isRemoved ? [] : outline.agents;
+
+  const plugins = uninstalls ? [] : [chosen];
+  const running = plugins.flatMap((plugin) => plugin.agents);
   if (!kubeProxy && running.some(({ agent }) => !liveAgent(facts, agent.name))) warnIfNoProxy(context);
-  if (settings.kubeProxy && kubeProxy) checkRemoval(settings.kubeProxy, kubeProxy, outline.daemonSet, context);
+  if (settings.kubeProxy && kubeProxy) checkRemoval(settings.kubeProxy, kubeProxy, chosen.daemonSet, context);
+
   const agents = [...(kubeProxy ? [kubeProxy] : []), ...running];
-  const hosts = planHosts(settings, agents, context, isRemoved ? outline.agents : []);
+  const hosts = planHosts(settings, agents, context, uninstalls ? chosen.agents : []);
   if (!kubeProxy && hosts.endpoint.first) {
     diagnostics.warn("kube-proxy keeps the API address that it has, because the stack has no weft:kubeProxy.");
   }
-  if (settings.etcd && !outline.usesEtcd) {
+  if (settings.etcd && !chosen.usesEtcd) {
     diagnostics.refuse({
       path: settingPath("etcd"),
-      reason: `${settings.network.name} does not use etcd, and credentials for it would lie on every node for nothing.`,
+      reason: `${network.name} does not use etcd, and credentials for it would lie on every node for nothing.`,
       remedy: "Leave it out, or set weft:network.datastore: etcd.",
     });
   }
 
-  const proxy: Settings | undefined = kubeProxy?.agent.removed ? { mode: "none" } : kubeProxy?.agent.settings;
-  const nodes = facts.nodes.length + hosts.growth;
-  const blocks = outline.agents.map(({ agent }) => agent.ranges).find(Boolean) ?? ranges.pods;
-  const summary = {
-    network: isRemoved
-      ? { plugin: settings.network.name, version: undefined, state: "removed" as const }
-      : { plugin: settings.network.name, version: outline.version },
-    kubeProxy: proxy ? { managed: true, mode: proxy.mode, image: proxy.image } : { managed: false },
-    ranges: { pods: ranges.pods.map(({ cidr }) => cidr), services: [...ranges.services] },
-    capacity: outline.capacity?.(nodes) ?? (blocks.length > 0 ? capacityOf(blocks, nodes) : undefined),
-  };
   return {
-    chosen: settings.network,
-    plugin,
+    plugins,
     uninstall,
     agents,
     kubeProxy,
     kubeProxyUndo,
     hosts,
     goesFirst: orderOf(hosts, agents),
-    probe: isRemoved
+    probe: uninstalls
       ? { first: planWithoutProbe(agents, context), batches: [] }
-      : planProbe(agents, hosts, context, outline.probing),
-    record: planRecord(agents, isRemoved ? ["kubeProxy"] : ["kubeProxy", "network"], facts),
-    summary,
+      : planProbe(agents, hosts, context, plugins),
+    record: planRecord(agents, uninstalls ? ["kubeProxy"] : ["kubeProxy", "network"], facts),
+    summary: summarise(settings, chosen, kubeProxy?.agent, facts.nodes.length + hosts.growth, context),
   };
 }
 
@@ -129,11 +141,11 @@ function maybeUrgent({ agents, kubeProxyUndo }: NetworkPlan): boolean {
 }
 
 /** Decides everything that the run will do, and declares nothing. A host that cannot be logged in to holds up no rollout. */
-export function planNetwork(settings: StackSettings, surveyed: PlanContext): NetworkPlan {
+export function planNetwork(settings: StackSettings, given: PlanContext): NetworkPlan {
   const { kubeProxy, network } = settings;
-  const found = withLostObjects(surveyed, [
+  const found = withLostObjects(given, [
     ...(kubeProxy && kubeProxy.mode !== "none" ? (["kubeProxy"] as const) : []),
-    ...(network.Component ? (["network"] as const) : []),
+    ...(network.isManaged ? (["network"] as const) : []),
   ]);
   const problems = loginProblems(settings, found);
   const postponesHosts = problems.length > 0 && maybeUrgent(planAll(settings, withoutDiagnostics(found), true));

@@ -1,10 +1,5 @@
-import { calico } from "../calico";
-import { canal } from "../canal";
-import { contiv } from "../contiv";
-import { external } from "../external";
-import { flannel } from "../flannel";
-import { choiceAmong } from "../core/plugin";
-
-export const plugins = [flannel, calico, canal, contiv, external];
-
-export const networkSchema = choiceAmong(plugins);
+// The plugins that Weft installs, one line each. Messages name them in this order.
+export { Flannel, type FlannelArgs } from "../flannel";
+export { Calico, type CalicoArgs } from "../calico";
+export { Canal, type CanalArgs } from "../canal";
+export { Contiv, type ContivArgs } from "../contiv";

@@ -1,14 +1,20 @@
 import type { z } from "zod";
-import { etcdSchema } from "../core/config/etcd";
-import { imagesSchema } from "../core/config/images";
-import { kubeProxySchema } from "../kube-proxy/settings";
-import { joinSchema } from "../core/config/join";
-import { networkSchema } from "./plugins";
-import { sshSchema } from "../core/config/ssh";
-import { rolloutSchema } from "../core/config/rollout";
 import { clusterSchema } from "../core/config/cluster";
+import { etcdSchema } from "../core/config/etcd";
 import { hostsSchema } from "../core/config/hosts";
+import { imagesSchema } from "../core/config/images";
+import { joinSchema } from "../core/config/join";
+import { rolloutSchema } from "../core/config/rollout";
 import { section } from "../core/config/section";
+import { sshSchema } from "../core/config/ssh";
+import { choiceAmong } from "../core/contract/plugin";
+import { external } from "../external";
+import { kubeProxySchema } from "../kube-proxy/settings";
+import * as components from "./plugins";
+
+export const plugins = [...Object.values(components).map(({ plugin }) => plugin), external];
+
+export const networkSchema = choiceAmong(plugins);
 
 /** Every setting of a stack. Each key is a `weft:` key of the stack file, and an argument of `ClusterNetwork`. */
 export const stackSchema = section({

@@ -1,15 +1,14 @@
 // Where the auth proxy's certificate comes from, and whether it is due.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { V1Secret } from "@kubernetes/client-node";
-import { liveAgent } from "../../cluster/state/agents";
 import { annotations } from "../../cluster/names";
+import { liveAgent } from "../../cluster/state/agents";
 import { isControlPlane, namesOf } from "../../cluster/state/nodes";
-import type { PlanContext } from "../core/plan/context";
 import { unknownCredential } from "../core/config/credentials";
 import { settingPath } from "../core/config/diagnostics";
 import { dayMs, endsWithin } from "../core/config/values";
 import { fingerprintOf } from "../core/kube/encoding";
-import { contivFacts } from "./inspect";
+import type { ContivContext } from "./inspect";
 import { places } from "./names";
 import type { ContivSettings } from "./settings";
 
@@ -54,7 +53,7 @@ function isKnown({ cert, key }: Pair): boolean {
   return ![cert, key].includes(unknownCredential);
 }
 
-function warnOfExpiry({ cert }: Pair, settings: ProxySettings, { diagnostics }: PlanContext): void {
+function warnOfExpiry({ cert }: Pair, settings: ProxySettings, { diagnostics }: ContivContext): void {
   const expiry = new Date(new X509Certificate(cert).validTo).toISOString();
   if (!endsWithin(expiry, settings.renewDays)) return;
   diagnostics.warn(
@@ -62,7 +61,7 @@ function warnOfExpiry({ cert }: Pair, settings: ProxySettings, { diagnostics }: 
   );
 }
 
-function keep(edition: string, settings: ProxySettings, { diagnostics }: PlanContext): CertificatePlan {
+function keep(edition: string, settings: ProxySettings, { diagnostics }: ContivContext): CertificatePlan {
   if (settings.given && isKnown(settings.given) && edition !== `kept ${fingerprintOf(settings.given.cert)}`) {
     diagnostics.refuse({
       path: settingPath("network", "proxy", "certificate"),
@@ -77,7 +76,7 @@ function issue(
   settings: ProxySettings,
   running: string | undefined,
   key: string | undefined,
-  context: PlanContext,
+  context: ContivContext,
 ): CertificatePlan {
   const { facts, diagnostics } = context;
   const expiry = running?.split("issued until ")[1];
@@ -101,7 +100,7 @@ function issue(
   };
 }
 
-function warnOfNewKey({ diagnostics }: PlanContext): void {
+function warnOfNewKey({ diagnostics }: ContivContext): void {
   diagnostics.warn(
     "The auth proxy gets a new key, and cannot read what it encrypted with the old one. Logins then fail until you " +
       "delete /auth_proxy/token_signing_key in etcd. Set its LDAP password again too.",
@@ -119,7 +118,7 @@ function write(
   settings: ProxySettings,
   running: string | undefined,
   key: string | undefined,
-  context: PlanContext,
+  context: ContivContext,
 ): CertificatePlan {
   const { given } = settings;
   if (!given) return issue(settings, running, key, context);
@@ -131,9 +130,9 @@ function write(
 }
 
 /** Credentials that cannot read the Secret go by what netmaster was last given, and so come to the same plan. */
-export function planCertificate(settings: ProxySettings, context: PlanContext): CertificatePlan {
-  const { facts, diagnostics } = context;
-  const { secret } = contivFacts(facts);
+export function planCertificate(settings: ProxySettings, context: ContivContext): CertificatePlan {
+  const { facts, inspected, diagnostics } = context;
+  const { secret } = inspected;
   const last = liveAgent(facts, places.netmaster.name)?.settings.certificate;
   if (secret === "forbidden") {
     diagnostics.skip(secretName, "these credentials may not read it");

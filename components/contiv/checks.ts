@@ -2,15 +2,14 @@ import { agentOf, liveAgent } from "../../cluster/state/agents";
 import { qualifiedName } from "../../cluster/state/daemon-set";
 import { isControlPlane, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { checkNoOtherNetwork } from "../core/plan/other-networks";
-import { stayingNodes, type PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
-import { answersIn } from "./inspect";
+import { stayingNodes } from "../core/plan/context";
+import { answersIn, type ContivContext } from "./inspect";
 import { places, pluginName, ports } from "./names";
 import { allOf, keyOf, type Networks } from "./networks";
 import type { ContivSettings } from "./settings";
 
-function warnOfAge(context: PlanContext): void {
+function warnOfAge(context: ContivContext): void {
   const { diagnostics, etcd } = context;
   diagnostics.warn(
     "Contiv is legacy: its last release is from 2018, upstream stopped in 2019, and it gets no security fixes. " +
@@ -32,10 +31,9 @@ function warnOfAge(context: PlanContext): void {
   }
 }
 
-function checkSurroundings(context: PlanContext): void {
+function checkSurroundings(context: ContivContext): void {
   const { facts, diagnostics, etcd } = context;
   const subject = { path: settingPath("network", "plugin"), value: pluginName };
-  checkNoOtherNetwork(pluginName, facts, diagnostics, false);
   const own = [places.netmaster, places.ovs, places.etcdProxy].map((metadata) => qualifiedName({ metadata }));
   for (const other of facts.daemonSets.filter((each) => own.includes(qualifiedName(each)) && !agentOf(each))) {
     diagnostics.refuse({
@@ -63,7 +61,7 @@ function checkSurroundings(context: PlanContext): void {
   }
 }
 
-function checkVlans({ uplinks }: ContivSettings, networks: Networks, { diagnostics }: PlanContext): void {
+function checkVlans({ uplinks }: ContivSettings, networks: Networks, { diagnostics }: ContivContext): void {
   const vlans = allOf(networks).filter(({ encap }) => encap === "vlan");
   if (vlans.length > 0 && !uplinks) {
     diagnostics.refuse({
@@ -83,7 +81,7 @@ function checkVlans({ uplinks }: ContivSettings, networks: Networks, { diagnosti
   }
 }
 
-function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { facts, diagnostics }: PlanContext): void {
+function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { inspected, diagnostics }: ContivContext): void {
   const subject = { path: settingPath("network", "forwardingMode"), value: mode };
   if (mode === "bridge" && vlan === undefined) {
     diagnostics.refuse({
@@ -92,7 +90,7 @@ function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { facts, diag
       remedy: "Use routing. Or set `vlan` and `uplinks` beside it.",
     });
   }
-  const answers = answersIn(facts);
+  const answers = answersIn(inspected);
   if (answers && answers.mode !== mode && answers.networks.length > 0) {
     diagnostics.refuse({
       ...subject,
@@ -102,7 +100,7 @@ function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { facts, diag
   }
 }
 
-function warnOfOtherEtcd({ facts, etcd, diagnostics }: PlanContext): void {
+function warnOfOtherEtcd({ facts, etcd, diagnostics }: ContivContext): void {
   const before = liveAgent(facts, places.etcdProxy.name)?.settings.etcdEndpoints?.split(" and ");
   if (!before || !etcd || etcd.endpoints.some((endpoint) => before.includes(endpoint))) return;
   diagnostics.warn(
@@ -110,7 +108,7 @@ function warnOfOtherEtcd({ facts, etcd, diagnostics }: PlanContext): void {
   );
 }
 
-export function checkContiv(settings: ContivSettings, networks: Networks, context: PlanContext): void {
+export function checkContiv(settings: ContivSettings, networks: Networks, context: ContivContext): void {
   warnOfAge(context);
   checkSurroundings(context);
   checkMode(settings, context);

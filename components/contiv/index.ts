@@ -1,41 +1,42 @@
-import type { remote } from "@pulumi/command";
+import type { local, remote } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import { PrivateKey } from "@pulumi/tls/privateKey";
 import { SelfSignedCert } from "@pulumi/tls/selfSignedCert";
 import type { z } from "zod";
 import type { Readiness } from "../../cluster/steps/readiness";
-import type { machinesShape } from "../core/plan/machines";
-import { definePlugin } from "../core/plugin";
-import { declareAgent } from "../core/resources/agent";
-import { Planned } from "../core/resources/connect";
+import { definePlugin } from "../core/contract/plugin";
+import { type AgentArgs, runPluginAlone } from "../core/contract/standalone";
+import { machinesShape } from "../core/plan/machines";
+import { declareDaemonSet, declareInstall, declarePrerequisites, declareRollout } from "../core/resources/agent";
+import { Unrecorded } from "../core/resources/arguments";
 import { credentialInput, unknownOutput } from "../core/resources/engine";
-import { declareObject, declareTlsSecret, type Placement, type TlsSecret } from "../core/resources/kubernetes";
-import { declareHostCommand } from "../core/resources/remote-command";
-import { type AgentArgs, AgentComponent } from "../core/resources/standalone";
-import { declareStep } from "../core/resources/step";
+import type { After, Graph } from "../core/resources/graph";
+import type { TlsSecret } from "../core/resources/kubernetes";
+import type { Rollouts } from "../core/resources/outputs";
 import type { AgentPlan } from "../core/rollout/plan";
 import { type CertificatePlan, commonName } from "./certificate";
 import { loginAfter } from "./failover";
-import { inspectContiv } from "./inspect";
+import { contivInspection } from "./inspect";
 import { places } from "./names";
 import type { NetctlStep } from "./netctl";
 import { type ContivPlan, planContiv } from "./plan";
-import { contivSchema, type ContivSettings, contivShape } from "./settings";
+import { type contivSchema, contivShape } from "./settings";
 
-function issue(
-  name: string,
-  { target, plan }: Planned<Extract<CertificatePlan, { source: "issued" }>>,
-  parent: pulumi.Resource,
-): Pick<TlsSecret, "cert" | "key"> {
+export type ContivArgs = AgentArgs<z.input<typeof contivSchema> & z.input<z.ZodObject<typeof machinesShape>>>;
+
+const type = "weft:index:Contiv";
+
+function issue(graph: Graph, plan: Extract<CertificatePlan, { source: "issued" }>): Pick<TlsSecret, "cert" | "key"> {
   const { edition, due, key, validDays, dnsNames, ipAddresses } = plan;
+  const { name, parent, cluster } = graph;
   const first = new PrivateKey(name, { algorithm: "RSA", rsaBits: 2048 }, { parent });
   const privateKeyPem = key === undefined ? first.privateKeyPem : pulumi.secret(key);
   const args = {
     privateKeyPem,
     // The edition makes each renewal a new certificate.
     subject: { commonName, organizationalUnit: edition },
-    dnsNames: target.isKubeconfigUnknown ? unknownOutput() : dnsNames,
-    ipAddresses: target.isKubeconfigUnknown ? unknownOutput() : ipAddresses,
+    dnsNames: cluster.isKubeconfigUnknown ? unknownOutput() : dnsNames,
+    ipAddresses: cluster.isKubeconfigUnknown ? unknownOutput() : ipAddresses,
     validityPeriodHours: validDays * 24,
     allowedUses: ["digital_signature", "key_encipherment", "server_auth"],
   };
@@ -43,91 +44,79 @@ function issue(
   return { cert: certPem, key: privateKeyPem };
 }
 
-function declareSecret(
-  name: string,
-  { target, plan }: Planned<CertificatePlan>,
-  placement: Placement,
-): pulumi.Resource[] {
-  if (plan.source === "kept") return [];
+/** The certificate of the auth proxy. */
+function declareSecret(graph: Graph, plan: CertificatePlan, after: After): After {
+  if (plan.source === "kept") return undefined;
   const { cert, key } =
-    plan.source === "given"
-      ? { cert: credentialInput(plan.cert), key: credentialInput(plan.key) }
-      : issue(name, new Planned(target, plan), placement.parent);
-  return [declareTlsSecret(name, { ...places.secret, cert, key, due: plan.due }, target, placement)];
+    plan.source === "given" ? { cert: credentialInput(plan.cert), key: credentialInput(plan.key) } : issue(graph, plan);
+  return graph.tlsSecret("", { ...places.secret, cert, key, due: plan.due }, after);
 }
 
-/** Declares all of Contiv in its order. Returns what comes last. */
-export function declareContiv(
-  name: string,
-  { target, plan }: Planned<ContivPlan>,
-  parent: pulumi.Resource,
-): pulumi.Resource[] {
+function declareContiv(graph: Graph, plan: ContivPlan): After {
   const { work, record } = plan.netctl;
-  const agent = (key: string, own: AgentPlan, after: pulumi.Resource[]): pulumi.Resource[] =>
-    declareAgent(`${name}-${key}`, new Planned(target, own), parent, after);
+  const agent = (key: string, own: AgentPlan, after: After): After => {
+    const named = graph.prefixed(key);
+    const install = declareInstall(named, own, declarePrerequisites(named, own, after));
+    return declareDaemonSet(named, own, declareRollout(named, own, install));
+  };
   const wait = (
     key: string,
     own: Readiness | undefined,
-    dependsOn: pulumi.Resource[],
+    after: After,
     restart?: pulumi.Output<boolean>,
-  ): pulumi.CustomResource => {
+  ): local.Command => {
     const input = own && restart ? restart.apply((due) => ({ ...own, restart: due })) : own;
-    return declareStep(`${name}-${key}`, target, { step: "awaitAgents", input }, { parent, dependsOn });
+    return graph.step(key, { step: "awaitAgents", input }, after);
   };
   const netctl = (step: NetctlStep, previous: pulumi.CustomResource): remote.Command => {
     const script = work?.scripts[step];
     const due = work && script && { script, login: loginAfter(previous, work.logins) };
-    return declareHostCommand(`${name}:${step}`, target, due, { parent, dependsOn: [previous] });
+    return graph.hostCommand(`:${step}`, due, previous);
   };
 
-  const fitness = { step: "checkFitness", input: plan.check } as const;
-  const check = declareStep(`${name}-check`, target, fitness, { parent, dependsOn: target.start });
-  // One after the other, so that two rollouts never have different nodes down at once.
-  const base = wait(
-    "base-ready",
-    plan.waits?.base,
-    agent("ovs", plan.ovs, agent("etcd-proxy", plan.etcdProxy, [check])),
-  );
-  const secret = declareSecret(`${name}-proxy`, new Planned(target, plan.certificate), { parent, after: [check] });
-  const netmaster = wait(
-    "netmaster-ready",
-    plan.waits?.netmaster,
-    agent("netmaster", plan.netmaster, [base, ...secret]),
-  );
+  const check = graph.step("check", { step: "checkFitness", input: plan.check });
+  // One agent after the other, so that two rollouts never have different nodes down at once.
+  const base = wait("base-ready", plan.waits?.base, agent("ovs", plan.ovs, agent("etcd-proxy", plan.etcdProxy, check)));
+  const secret = declareSecret(graph.prefixed("proxy"), plan.certificate, check);
+  const netmaster = wait("netmaster-ready", plan.waits?.netmaster, agent("netmaster", plan.netmaster, [base, secret]));
 
   const mode = netctl("mode", netctl("netmaster", netmaster));
   const hasChanged = work && mode.stdout.apply((said) => said.includes("changed the forwarding mode"));
   // A netmaster that takes the lead reports the mode in which it started.
   const isStale = hasChanged?.apply((changed) => changed || plan.isNewMode);
-  const infra = netctl("contivh1", wait("netmaster-restart", work && plan.waits?.netmaster, [mode], isStale));
+  const infra = netctl("contivh1", wait("netmaster-restart", work && plan.waits?.netmaster, mode, isStale));
 
   const hasNewPods = plan.isNewMode || plan.netplugin.install?.action === "create";
   const restart = hasNewPods ? undefined : hasChanged;
-  const netplugin = wait(
-    "netplugin-ready",
-    plan.waits?.netplugin,
-    agent("netplugin", plan.netplugin, [infra]),
-    restart,
-  );
+  const netplugin = wait("netplugin-ready", plan.waits?.netplugin, agent("netplugin", plan.netplugin, infra), restart);
   const networks = netctl("networks", netctl("default-net", netplugin));
-  return [declareObject(`${name}-record`, record, target, { parent, after: [networks] })];
+  return graph.object("record", record, networks);
 }
-
-export type ContivArgs = AgentArgs<z.input<typeof contivSchema> & z.input<z.ZodObject<typeof machinesShape>>>;
 
 /** Contiv 1.2.1 with its networks. It is legacy: upstream stopped in 2019. Succeeds once traffic flows on every node. */
-export class Contiv extends AgentComponent<ContivSettings, ContivPlan> {
-  constructor(name: string, args: ContivArgs | Planned<ContivPlan>, opts?: pulumi.ComponentResourceOptions) {
-    const kind = { part: "network", schema: contivSchema, plan: planContiv, inspect: inspectContiv } as const;
-    super({ type: "weft:index:Contiv", declare: declareContiv, worksOnHosts: true, ...kind }, name, args, opts);
+export class Contiv extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
+  static readonly plugin = definePlugin({
+    name: "contiv",
+    shape: contivShape,
+    suppliedKeys: ["proxy"],
+    inspect: contivInspection,
+    plan: planContiv,
+    component: { type, declare: declareContiv },
+  });
+
+  /** Whether the rollout is complete, and which nodes are updated, pending or skipped, under the agent's name. */
+  readonly rollouts: pulumi.Output<Rollouts>;
+
+  constructor(name: string, args: ContivArgs, opts?: pulumi.ComponentResourceOptions) {
+    super(type, name, new Unrecorded(args), opts);
+    this.rollouts = pulumi.output(this.getData());
+  }
+
+  protected override initialize(
+    args: Unrecorded<ContivArgs>,
+    _opts: unknown,
+    name: string,
+  ): Promise<pulumi.Output<Rollouts>> {
+    return runPluginAlone(name, this, args.value, Contiv.plugin, machinesShape);
   }
 }
-
-export const contiv = definePlugin({
-  name: "contiv",
-  shape: contivShape,
-  suppliedKeys: ["proxy"],
-  inspect: inspectContiv,
-  plan: planContiv,
-  Component: Contiv,
-});

@@ -2,9 +2,9 @@ import type { V1Pod, V1Secret } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
 import { Failure } from "../../cluster/failure";
-import type { Facts } from "../../cluster/state/facts";
 import { isReady } from "../../cluster/state/placement";
 import { firstFound } from "../../cluster/waiting";
+import type { PluginContext } from "../core/plan/context";
 import { places, ports } from "./names";
 
 /** As netmaster gives it, which leaves out what is empty. */
@@ -30,8 +30,6 @@ export interface ContivFacts {
   readonly netmaster: Answers | "unready" | "unreachable";
   readonly secret: V1Secret | "absent" | "forbidden";
 }
-
-type Inspected = Partial<Facts> & { readonly contiv?: ContivFacts };
 
 /** Through the API server, so that a preview needs no SSH. */
 async function ask(api: Api, { metadata }: V1Pod): Promise<Answers | undefined> {
@@ -64,16 +62,17 @@ async function readSecret(api: Api): Promise<ContivFacts["secret"]> {
   }
 }
 
-export async function inspectContiv(_settings: unknown, api: Api): Promise<Inspected> {
+export type ContivContext = PluginContext<ContivFacts>;
+
+async function read(_settings: unknown, api: Api): Promise<ContivFacts> {
   const [netmaster, secret] = await Promise.all([readNetmaster(api), readSecret(api)]);
-  return { contiv: { netmaster, secret } };
+  return { netmaster, secret };
 }
 
-export function contivFacts({ contiv }: Inspected): ContivFacts {
-  return contiv ?? { netmaster: "unready", secret: "absent" };
-}
+const unread: ContivFacts = { netmaster: "unready", secret: "absent" };
 
-export function answersIn(facts: Facts): Answers | undefined {
-  const { netmaster } = contivFacts(facts);
+export const contivInspection = { read, unread };
+
+export function answersIn({ netmaster }: ContivFacts): Answers | undefined {
   return typeof netmaster === "string" ? undefined : netmaster;
 }

@@ -2,16 +2,15 @@
 import { join } from "node:path";
 import { familyOf } from "../../cluster/cidr";
 import { endpointAt } from "../../cluster/endpoint";
-import { findConfigMap } from "../../cluster/state/facts";
 import { managedByWeft } from "../../cluster/names";
+import { findConfigMap } from "../../cluster/state/facts";
 import { isControlPlane, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
 import { configMap, type ObjectOf, withMetadata } from "../core/kube/objects";
 import { type Arguments, type HostScript, words } from "../core/ssh/invocation";
 import type { Login } from "../core/ssh/logins";
-import { answersIn, contivFacts } from "./inspect";
+import { answersIn, type ContivContext } from "./inspect";
 import { netctlDir, places, ports } from "./names";
 import { allOf, keyOf, liveOf, type Network, type Networks } from "./networks";
 
@@ -63,9 +62,9 @@ function whatIsDue(
   mode: string,
   networks: Networks,
   record: ObjectOf<"ConfigMap">,
-  { facts, diagnostics }: PlanContext,
+  { facts, inspected, diagnostics }: ContivContext,
 ): string[] {
-  const answers = answersIn(facts);
+  const answers = answersIn(inspected);
   const named = (network: Network): string => `${keyOf(network)} (${network.subnet})`;
   if (answers) {
     const lacking = allOf(networks).filter((network) => !liveOf(network, answers));
@@ -76,7 +75,7 @@ function whatIsDue(
       ...(lacking.length > 0 ? [`creates ${listOf(lacking.map(named))}`] : []),
     ];
   }
-  if (contivFacts(facts).netmaster === "unready") {
+  if (inspected.netmaster === "unready") {
     diagnostics.skip("Contiv's mode and networks", "no netmaster is Ready; each step of the run reads them first");
   } else {
     diagnostics.skip(
@@ -93,7 +92,7 @@ function planWork(
   mode: string,
   networks: Networks,
   due: readonly string[],
-  context: PlanContext,
+  context: ContivContext,
 ): NetctlWork | undefined {
   const { facts, machines, diagnostics, rollout } = context;
   const alive = facts.nodes.filter((node) => isControlPlane(node) && node.health !== "down");
@@ -114,7 +113,7 @@ function planWork(
   return first && { logins: [first, ...others], scripts };
 }
 
-export function planNetctl(mode: string, networks: Networks, context: PlanContext): NetctlPlan {
+export function planNetctl(mode: string, networks: Networks, context: ContivContext): NetctlPlan {
   const wanted = [mode, ...allOf(networks).map(wordFor).sort()].join("\n");
   const record = withMetadata(configMap(places.record, { wanted }), managedByWeft, {});
   const due = whatIsDue(mode, networks, record, context);

@@ -97,7 +97,6 @@ export function netmasterAgent(installation: Installation, certificate: string):
   return {
     name: place.name,
     section: "network",
-    where: "every control plane",
     settings: { ...settingsOf(installation), certificate },
     effects: () => ["no pod can start while the one that leads restarts"],
     daemonSet,

@@ -1,9 +1,9 @@
 // Networks that Contiv would turn down, or that would do harm.
-import { liveAgent } from "../../cluster/state/agents";
 import { contains, isCidr, overlaps } from "../../cluster/cidr";
+import { liveAgent } from "../../cluster/state/agents";
 import { count, listOf } from "../../cluster/wording";
-import { stayingNodes, type PlanContext } from "../core/plan/context";
-import { answersIn, type LiveNetwork } from "./inspect";
+import { stayingNodes } from "../core/plan/context";
+import { answersIn, type ContivContext, type LiveNetwork } from "./inspect";
 import { pluginName } from "./names";
 import { allOf, capacityWith, inEffect, keyOf, liveOf, type Network, type Networks, wholeSubnet } from "./networks";
 
@@ -18,8 +18,8 @@ function describe({ nwType = "data", encap = "", pktTag, subnet = "", gateway = 
   return `${nwType}, ${encap}${encap === "vlan" ? ` ${pktTag ?? 0}` : ""}, subnet ${subnet}, gateway ${gateway}`;
 }
 
-function checkUnchanged(network: Network, { facts, diagnostics }: PlanContext): void {
-  const live = liveOf(network, answersIn(facts));
+function checkUnchanged(network: Network, { inspected, diagnostics }: ContivContext): void {
+  const live = liveOf(network, answersIn(inspected));
   if (!live || describe(live) === describe(network) || (network.yields && live.nwType === network.nwType)) return;
   diagnostics.refuse({
     path: network.path,
@@ -30,7 +30,7 @@ function checkUnchanged(network: Network, { facts, diagnostics }: PlanContext): 
   });
 }
 
-function machineClaims({ facts, machines }: PlanContext): Claim[] {
+function machineClaims({ facts, machines }: ContivContext): Claim[] {
   const all = [
     ...facts.nodes,
     ...(machines?.hosts ?? []).map(({ nodeName, address, nodeIp }) => ({
@@ -48,7 +48,12 @@ function clashesOf(subnet: string, claims: readonly Claim[]): string {
   return listOf([...new Set(clashes)]);
 }
 
-function requireClear(network: Network, claims: readonly Claim[], remedy: string, { diagnostics }: PlanContext): void {
+function requireClear(
+  network: Network,
+  claims: readonly Claim[],
+  remedy: string,
+  { diagnostics }: ContivContext,
+): void {
   const clashes = clashesOf(network.subnet, claims);
   const reason = `The subnet of ${keyOf(network)}, ${network.subnet}, overlaps ${clashes}.`;
   if (clashes) diagnostics.refuse({ path: network.path, reason, remedy });
@@ -58,10 +63,10 @@ function requireClear(network: Network, claims: readonly Claim[], remedy: string
  * Tenants may overlap each other. But a node routes to the networks of all of them, so none may hide what it must reach.
  * Of two that clash the later is blamed, and so the pod range, which cannot give way, comes first.
  */
-function checkOverlaps(networks: Networks, others: readonly Network[], context: PlanContext): void {
-  const { facts, ranges, diagnostics } = context;
+function checkOverlaps(networks: Networks, others: readonly Network[], context: ContivContext): void {
+  const { facts, inspected, ranges, diagnostics } = context;
   const { pods } = networks;
-  const answers = answersIn(facts);
+  const answers = answersIn(inspected);
   const listed = allOf(networks).map(keyOf);
   const earlier: LiveNetwork[] = answers?.networks.filter((live) => !listed.includes(keyOf(live))) ?? [];
   const neighboursOf = ({ tenantName }: Network): Claim[] =>
@@ -92,9 +97,9 @@ function checkOverlaps(networks: Networks, others: readonly Network[], context: 
   }
 }
 
-function checkInfra(networks: Networks, context: PlanContext): void {
-  const { facts, diagnostics, joining } = context;
-  const answers = answersIn(facts);
+function checkInfra(networks: Networks, context: ContivContext): void {
+  const { inspected, diagnostics, joining } = context;
+  const answers = answersIn(inspected);
   const { subnet, path } = inEffect(networks.infra, answers);
   const { nodes, nodesLeft } = capacityWith(networks, stayingNodes(context).length + joining.length, answers);
   if (nodesLeft < 0) {
@@ -113,10 +118,10 @@ function checkInfra(networks: Networks, context: PlanContext): void {
   }
 }
 
-export function checkNetworks(networks: Networks, context: PlanContext): void {
-  const { facts, diagnostics } = context;
+export function checkNetworks(networks: Networks, context: ContivContext): void {
+  const { facts, inspected, diagnostics } = context;
   const { infra, pods, further } = networks;
-  const answers = answersIn(facts);
+  const answers = answersIn(inspected);
   for (const network of further.filter((each) => [pods, infra].some((immutable) => keyOf(immutable) === keyOf(each)))) {
     diagnostics.refuse({ path: network.path, reason: "Weft makes that one itself.", remedy: "Leave it out." });
   }

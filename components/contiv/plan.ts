@@ -8,17 +8,17 @@ import type { Preflight } from "../../cluster/steps/preflight";
 import type { Readiness } from "../../cluster/steps/readiness";
 import { fieldEnv } from "../core/kube/objects";
 import type { Agent } from "../core/plan/agent";
-import { stayingNodes, type PlanContext } from "../core/plan/context";
+import { stayingNodes } from "../core/plan/context";
 import type { Etcd } from "../core/plan/etcd";
 import { haproxyImage } from "../core/plan/images";
-import { policyFor, jobOptions } from "../core/plan/policy";
+import { jobOptions, policyFor } from "../core/plan/policy";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
-import type { PluginOutline } from "../core/rollout/plugin-plan";
+import type { PluginPlan } from "../core/rollout/plugin-plan";
 import { type CertificatePlan, planCertificate } from "./certificate";
 import { checkContiv } from "./checks";
 import { etcdProxyAgent } from "./etcd-proxy";
-import { answersIn } from "./inspect";
+import { answersIn, type ContivContext } from "./inspect";
 import { imageOf, places, pluginName } from "./names";
 import { type NetctlPlan, planNetctl } from "./netctl";
 import { netmasterAgent } from "./netmaster";
@@ -33,7 +33,7 @@ type Agents = Readonly<Record<"etcdProxy" | "ovs" | "netmaster" | "netplugin", A
 
 type Waits = Readonly<Record<"base" | "netmaster" | "netplugin", Readiness>>;
 
-export interface ContivPlan extends PluginOutline, Agents {
+export interface ContivPlan extends PluginPlan, Agents {
   readonly check: Preflight | undefined;
   readonly certificate: CertificatePlan;
   readonly netctl: NetctlPlan;
@@ -43,7 +43,7 @@ export interface ContivPlan extends PluginOutline, Agents {
   readonly isNewMode: boolean;
 }
 
-function installationOf(settings: ContivSettings, { facts, ranges, apiEndpoint }: PlanContext): Installation {
+function installationOf(settings: ContivSettings, { facts, ranges, apiEndpoint }: ContivContext): Installation {
   const settled = lastAppliedSettings(facts, pluginName) ?? lastAppliedSettings(facts, places.netmaster.name);
   return {
     version: settings.version ?? settled?.version ?? defaults.version,
@@ -58,7 +58,7 @@ function planCheck(
   agents: Agents,
   { version, proxyImage }: { readonly version: string; readonly proxyImage: string },
   { endpoints, files }: Etcd,
-  context: PlanContext,
+  context: ContivContext,
 ): Preflight | undefined {
   const isNew = ({ agent }: AgentPlan, key: string): boolean =>
     liveAgent(context.facts, agent.name)?.settings[key] !== agent.settings[key];
@@ -89,7 +89,7 @@ function planCheck(
   };
 }
 
-function planWaits(forgetProbes: boolean, context: PlanContext): Waits {
+function planWaits(forgetProbes: boolean, context: ContivContext): Waits {
   const { exclude, nodeTimeoutMs: timeoutMs } = policyFor(context);
   return {
     base: { exclude, timeoutMs, needs: "all", agents: [places.etcdProxy.name, places.ovs.name] },
@@ -98,10 +98,10 @@ function planWaits(forgetProbes: boolean, context: PlanContext): Waits {
   };
 }
 
-export function planContiv(settings: ContivSettings, context: PlanContext): ContivPlan {
-  const { facts } = context;
+export function planContiv(settings: ContivSettings, context: ContivContext): ContivPlan {
+  const { facts, inspected } = context;
   const { forwardingMode } = settings;
-  const answers = answersIn(facts);
+  const answers = answersIn(inspected);
   const networks = networksOf(settings, context);
   checkContiv(settings, networks, context);
   checkNetworks(networks, context);
@@ -116,7 +116,7 @@ export function planContiv(settings: ContivSettings, context: PlanContext): Cont
   const lacksPodNetwork = answers !== undefined && !liveOf(networks.pods, answers);
   const hasNoPods = answers?.networks.every(({ nwType }) => nwType === "infra") ?? false;
   const plan = (agent: Agent, isIdle = hasNoPods): AgentPlan =>
-    planAgent({ ...agent, idleBecause: isIdle ? "Contiv has no pod network then" : undefined }, context);
+    planAgent(agent, context, { idleBecause: isIdle ? "Contiv has no pod network then" : undefined });
   const proxyImage = lastAppliedSettings(facts, places.etcdProxy.name)?.image ?? haproxyImage;
   const agents: Agents = {
     etcdProxy: plan(etcdProxyAgent(etcd, proxyImage)),
@@ -134,7 +134,7 @@ export function planContiv(settings: ContivSettings, context: PlanContext): Cont
     usesEtcd: true,
     daemonSet: agents.netplugin.agent.daemonSet,
     capacity: (nodes) => capacityWith(networks, nodes, answers),
-    probing: { afresh: lacksPodNetwork },
+    isStarting: lacksPodNetwork,
     check: planCheck(agents, { version, proxyImage }, etcd, context),
     certificate,
     netctl,

@@ -1,14 +1,14 @@
 // A plugin that another tool installs. Weft writes nothing of it, and only sends traffic through it.
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { foreignNetwork } from "../../cluster/names";
 import { agentOf } from "../../cluster/state/agents";
 import { qualifiedName } from "../../cluster/state/daemon-set";
 import { settingPath } from "../core/config/diagnostics";
 import { nearest } from "../core/config/values";
+import { definePlugin } from "../core/contract/plugin";
+import { type Capacity, capacityOf } from "../core/plan/capacity";
 import { type PlanContext, stayingNodes } from "../core/plan/context";
 import { networksAmong } from "../core/plan/known-networks";
-import { definePlugin } from "../core/plugin";
-import type { PluginOutline } from "../core/rollout/plugin-plan";
+import type { PluginPlan } from "../core/rollout/plugin-plan";
 import { type ExternalSettings, externalShape } from "./settings";
 
 function findDaemonSet(
@@ -31,7 +31,7 @@ function findDaemonSet(
   return found;
 }
 
-export function planExternal(settings: ExternalSettings, context: PlanContext): PluginOutline {
+function planExternal(settings: ExternalSettings, context: PlanContext): PluginPlan {
   const { diagnostics, rollout } = context;
   const daemonSet = findDaemonSet(settings, context);
   const own = agentOf(daemonSet)?.name;
@@ -42,8 +42,8 @@ export function planExternal(settings: ExternalSettings, context: PlanContext): 
         "Workers join all the same; install the plugin and run `pulumi up` again.",
     );
   }
-  const probing = { foreign: { name: foreignNetwork, daemonSet } };
-  return { agents: [], version: undefined, usesEtcd: true, daemonSet, probing };
+  const capacity = (nodes: number): Capacity | undefined => capacityOf(context.ranges.pods, nodes);
+  return { agents: [], daemonSet, version: undefined, usesEtcd: true, isStarting: false, capacity };
 }
 
 export const external = definePlugin({ name: "external", shape: externalShape, plan: planExternal });

@@ -10,4 +10,3 @@ export const externalShape = {
 };
 
 export type ExternalSettings = z.output<z.ZodObject<typeof externalShape>>;
-

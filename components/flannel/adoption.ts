@@ -137,7 +137,7 @@ export function planAdoptedFlannel(
     cniBinDir: each.cniBinDir,
     ...etcdSettings(etcd),
   });
-  const inherited = {
+  const adopted = {
     ...own,
     template,
     before: settingsOf(before, found.etcd),
@@ -149,5 +149,5 @@ export function planAdoptedFlannel(
     hostArtifacts: { ...own.hostArtifacts, paths: [...new Set([...(own.hostArtifacts?.paths ?? []), ...files])] },
     provisions: Object.values(found.etcd?.files ?? {}).filter(Boolean),
   };
-  return planAdopted(inherited, adoption, context);
+  return planAdopted(adopted, adoption, context);
 }

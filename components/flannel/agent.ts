@@ -1,12 +1,12 @@
-import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
 import { describeInterface } from "../core/config/interface";
+import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
+import type { PlanContext } from "../core/plan/context";
 import { chosenEtcd, datastoreSettings, immutableDatastore } from "../core/plan/datastore";
-import type { Agent, Settings } from "../core/plan/agent";
 import { mtuEffects } from "../core/rollout/messages";
 import { type FlannelNetwork, transportOf, tunnelOf } from "./config-files";
-import { defaultPrefix, etcdUse } from "./etcd";
-import { annotationPrefix, bridgeSysctl, delegatePlugins, installedFiles, artifactsOf, tunnelDevices } from "./host";
+import { defaultPrefix, etcdLeases } from "./etcd";
+import { annotationPrefix, artifactsOf, bridgeSysctl, delegatePlugins, installedFiles, tunnelDevices } from "./host";
 import { flannelDaemonSet, flannelObjects } from "./objects";
 import { defaults, type FlannelSettings } from "./settings";
 
@@ -53,7 +53,7 @@ export function flannelAgent(network: FlannelNetwork): Agent {
     settings: settingsOf(network),
     immutable,
     effects: (from) => mtuEffects(from, mtu),
-    handover,
+    strategy: restartOrHandover(handover),
     tunnelDevices: tunnelDevices(network),
     hostFiles: installedFiles(network),
     daemonSet: flannelDaemonSet(network),
@@ -64,7 +64,7 @@ export function flannelAgent(network: FlannelNetwork): Agent {
     },
     hostArtifacts: artifactsOf(network),
     nodeAnnotations: [annotationPrefix],
-    etcd: etcd && etcdUse(network, etcd),
+    leases: etcd && etcdLeases(etcd),
     transport: transportOf(network),
   };
 }

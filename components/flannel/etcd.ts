@@ -2,7 +2,7 @@
 import { familyOf } from "../../cluster/cidr";
 import type { EtcdSeed } from "../../cluster/nodes/etcd";
 import { pathInPod } from "../core/kube/etcd-mounts";
-import type { EtcdUse } from "../core/plan/agent";
+import type { EtcdLeases } from "../core/plan/agent";
 import { type FlannelEtcd, type FlannelNetwork, netConf } from "./config-files";
 
 export const defaultPrefix = "/coreos.com/network";
@@ -16,10 +16,8 @@ export function etcdFlags({ endpoints, prefix, files }: FlannelEtcd): string[] {
   ];
 }
 
-export function etcdUse(
-  network: FlannelNetwork,
-  { prefix, nodePrefixes }: FlannelEtcd,
-): Required<EtcdUse> & { seed: EtcdSeed } {
+/** The network configuration that flanneld reads from etcd. */
+export function etcdSeed(network: FlannelNetwork, { prefix, nodePrefixes }: FlannelEtcd): EtcdSeed {
   const sizes = network.podCidrs.map(
     (cidr, index) => [familyOf(cidr) === 4 ? "SubnetLen" : "IPv6SubnetLen", nodePrefixes[index]] as const,
   );
@@ -27,11 +25,12 @@ export function etcdUse(
   const value = { ...netConf({ ...network, mtu: undefined }), ...Object.fromEntries(sizes) };
   const Backend = { Type: "udp", VNI: 1, Port: 8472, ListenPort: 51820 };
   const defaults = { EnableIPv4: true, EnableIPv6: false, SubnetLen: 24, IPv6SubnetLen: 64, Backend };
+  return { key: `${prefix}/config`, value, defaults };
+}
+
+export function etcdLeases({ prefix }: FlannelEtcd): EtcdLeases {
   return {
-    seed: { key: `${prefix}/config`, value, defaults },
-    leases: {
-      prefix: `${prefix}/subnets/`,
-      text: (address) => `"${familyOf(address) === 4 ? "PublicIP" : "PublicIPv6"}":"${address}"`,
-    },
+    prefix: `${prefix}/subnets/`,
+    text: (address) => `"${familyOf(address) === 4 ? "PublicIP" : "PublicIPv6"}":"${address}"`,
   };
 }

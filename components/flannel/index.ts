@@ -1,29 +1,50 @@
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import { definePlugin } from "../core/plugin";
-import { declareAgent } from "../core/resources/agent";
-import type { Planned } from "../core/resources/connect";
-import { type AgentArgs, AgentComponent } from "../core/resources/standalone";
-import type { AgentPlan } from "../core/rollout/plan";
+import { definePlugin } from "../core/contract/plugin";
+import { type AgentArgs, runPluginAlone } from "../core/contract/standalone";
+import { declareDaemonSet, declareInstall, declarePrerequisites, declareRollout } from "../core/resources/agent";
+import { Unrecorded } from "../core/resources/arguments";
+import type { After, Graph } from "../core/resources/graph";
+import type { Rollouts } from "../core/resources/outputs";
 import { flannelReader } from "./adoption";
-import { inspectFlannel, planFlannel } from "./plan";
-import { flannelSchema, type FlannelSettings, flannelShape } from "./settings";
+import { type FlannelPlan, planFlannel } from "./plan";
+import { type flannelSchema, flannelShape } from "./settings";
 
 export type FlannelArgs = AgentArgs<z.input<typeof flannelSchema>>;
 
-/** Installs Flannel or changes it node by node, and succeeds once traffic flows on every node. */
-export class Flannel extends AgentComponent<FlannelSettings> {
-  constructor(name: string, args: FlannelArgs | Planned<AgentPlan> = {}, opts?: pulumi.ComponentResourceOptions) {
-    const kind = { part: "network", schema: flannelSchema, plan: planFlannel, inspect: inspectFlannel } as const;
-    super({ type: "weft:index:Flannel", declare: declareAgent, ...kind }, name, args, opts);
-  }
+const type = "weft:index:Flannel";
+
+function declareFlannel(graph: Graph, { node, usesEtcd, seed }: FlannelPlan): After {
+  const prerequisites = declarePrerequisites(graph, node);
+  const networkConfig = usesEtcd ? graph.step("etcd", { step: "seedEtcd", input: seed }) : undefined;
+  const install = declareInstall(graph, node, [prerequisites, networkConfig]);
+  const rollout = declareRollout(graph, node, install);
+  return declareDaemonSet(graph, node, rollout);
 }
 
-export const flannel = definePlugin({
-  name: "flannel",
-  shape: flannelShape,
-  inspect: inspectFlannel,
-  plan: planFlannel,
-  Component: Flannel,
-  reader: flannelReader,
-});
+/** Installs Flannel or changes it node by node, and succeeds once traffic flows on every node. */
+export class Flannel extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
+  static readonly plugin = definePlugin({
+    name: "flannel",
+    shape: flannelShape,
+    reader: flannelReader,
+    plan: planFlannel,
+    component: { type, declare: declareFlannel },
+  });
+
+  /** Whether the rollout is complete, and which nodes are updated, pending or skipped, under the agent's name. */
+  readonly rollouts: pulumi.Output<Rollouts>;
+
+  constructor(name: string, args: FlannelArgs = {}, opts?: pulumi.ComponentResourceOptions) {
+    super(type, name, new Unrecorded(args), opts);
+    this.rollouts = pulumi.output(this.getData());
+  }
+
+  protected override initialize(
+    args: Unrecorded<FlannelArgs>,
+    _opts: unknown,
+    name: string,
+  ): Promise<pulumi.Output<Rollouts>> {
+    return runPluginAlone(name, this, args.value, Flannel.plugin);
+  }
+}

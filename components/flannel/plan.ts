@@ -1,25 +1,27 @@
 import { lt } from "semver";
+import type { EtcdSeed, EtcdWork } from "../../cluster/nodes/etcd";
 import { liveAgent } from "../../cluster/state/agents";
-import type { Api } from "../../cluster/api/client";
-import type { Facts } from "../../cluster/state/facts";
-import { findAdoption, inspectInheritance } from "../core/adoption/detect";
-import type { PlanContext } from "../core/plan/context";
+import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
-import { type AgentPlan, planAgent } from "../core/rollout/plan";
+import type { PluginContext } from "../core/plan/context";
+import { etcdWork } from "../core/plan/etcd";
 import { lastAppliedSettings } from "../core/rollout/live-state";
-import { flannelReader } from "./adoption";
-import { planAdoptedFlannel } from "./adoption";
+import { planAgent } from "../core/rollout/plan";
+import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
+import { flannelReader, planAdoptedFlannel } from "./adoption";
 import { flannelAgent, flannelNetwork, name } from "./agent";
 import { checkFlannel } from "./checks";
+import { etcdSeed } from "./etcd";
 import { defaults, type FlannelSettings } from "./settings";
 
 const oldestInstalled = "v0.26.4";
 
-export function inspectFlannel(_settings: FlannelSettings, api: Api, facts: Facts): Promise<Partial<Facts>> {
-  return inspectInheritance(name, api, facts);
+export interface FlannelPlan extends SingleAgentPlan {
+  /** The network configuration, if it must be in etcd before Flannel first starts. */
+  readonly seed: (EtcdWork & EtcdSeed) | undefined;
 }
 
-export function planFlannel(settings: FlannelSettings, context: PlanContext): AgentPlan {
+export function planFlannel(settings: FlannelSettings, context: PluginContext): FlannelPlan {
   const { facts, diagnostics } = context;
   const adoption = findAdoption(name, flannelReader, settings.handover, context);
   // A newer default in a newer Weft must not restart anything.
@@ -27,9 +29,7 @@ export function planFlannel(settings: FlannelSettings, context: PlanContext): Ag
     settings.version ?? lastAppliedSettings(facts, name)?.version ?? adoption?.found.version ?? defaults.version;
   const network = flannelNetwork({ ...settings, version }, context);
   checkFlannel(network, !adoption && settings.handover !== undefined && !liveAgent(facts, name), context);
-  if (adoption) return planAdoptedFlannel(network, adoption, context);
-
-  if (lt(version, oldestInstalled, { loose: true })) {
+  if (!adoption && lt(version, oldestInstalled, { loose: true })) {
     diagnostics.refuse({
       path: settingPath("network", "version"),
       value: version,
@@ -37,5 +37,8 @@ export function planFlannel(settings: FlannelSettings, context: PlanContext): Ag
       remedy: `Leave it out to get ${defaults.version}.`,
     });
   }
-  return planAgent(flannelAgent(network), context);
+  const node = adoption ? planAdoptedFlannel(network, adoption, context) : planAgent(flannelAgent(network), context);
+  const { etcd } = network;
+  const seed = etcd && node.isNew ? { ...etcdWork(etcd, context), ...etcdSeed(network, etcd) } : undefined;
+  return { ...singleAgent(node, context), seed };
 }

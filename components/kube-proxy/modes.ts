@@ -3,13 +3,14 @@ import { join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { contains, familyOf, isCidr } from "../../cluster/cidr";
 import { commandWordsOf, flagValue } from "../../cluster/command-line";
+import type { Move } from "../../cluster/state/change";
 import type { Facts } from "../../cluster/state/facts";
 import { hostScript, type Job } from "../../cluster/state/job";
 import { namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
 import { isMap } from "../core/config/section";
 import { xtablesLock } from "../core/kube/objects";
-import type { Agent, Loss, Settings } from "../core/plan/agent";
+import { type Agent, isRemoved, type Loss, type Settings } from "../core/plan/agent";
 import type { ProxyConfig } from "./config-file";
 import { kernelModules } from "./objects";
 import { knowsNftables } from "./versions";
@@ -56,7 +57,7 @@ function clearsByItself(from: string, { mode, image, earlierImage }: ModeChange)
   return mode !== "none" && [from, mode].includes("nftables") && knowsNftables(image) && knowsNftables(earlierImage);
 }
 
-export function modeChange(change: ModeChange): NonNullable<Agent["modeChange"]> {
+export function modeChange(change: ModeChange): Pick<Move, "check" | "clear"> {
   const image = change.mode === "nftables" ? change.image : change.earlierImage;
   const job = {
     purpose: "clear the earlier mode's rules",
@@ -107,6 +108,6 @@ export function lossesOf({ mode, config }: ModeChange, from: Settings, nodes: re
   return losses;
 }
 
-export function modeOf({ removed, settings }: Agent): string | undefined {
-  return removed ? "none" : settings.mode;
+export function modeOf(agent: Agent): string | undefined {
+  return isRemoved(agent) ? "none" : agent.settings.mode;
 }

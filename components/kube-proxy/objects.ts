@@ -1,5 +1,7 @@
-import { systemNamespace } from "../../cluster/names";
+import { kubeProxyPlace } from "../core/adoption/running-proxy";
 import type { Flags } from "../core/config/flags";
+import { withFlags } from "../core/kube/containers";
+import { toYaml } from "../core/kube/encoding";
 import {
   clusterRoleBinding,
   fieldEnv,
@@ -10,11 +12,7 @@ import {
   versionedConfigMap,
   xtablesLock,
 } from "../core/kube/objects";
-import { toYaml } from "../core/kube/encoding";
 import { overlay, type ProxyConfig } from "./config-file";
-import { withFlags } from "../core/kube/containers";
-
-export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
 
 /** A kube-proxy that Weft installs. */
 export interface NewKubeProxy {

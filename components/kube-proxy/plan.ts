@@ -6,44 +6,45 @@ import { apiRouteOf } from "../../cluster/state/api-route";
 import { type Facts, findConfigMap } from "../../cluster/state/facts";
 import { isLinux, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
+import { adoptedManifests } from "../core/adoption/plan";
+import { type AdoptedProxy, kubeProxyIdentity, readAdoptedProxy, runningProxy } from "../core/adoption/running-proxy";
+import { Template } from "../core/adoption/template";
 import { settingPath } from "../core/config/diagnostics";
 import { stableJson } from "../core/kube/encoding";
-import type { Agent, Settings } from "../core/plan/agent";
+import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
 import type { PlanContext } from "../core/plan/context";
 import { networksAmong, quirksOf } from "../core/plan/known-networks";
 import { type Snapshot, storedSnapshot, takeSnapshot } from "../core/plan/snapshot";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
-import {
-  type AdoptedProxy,
-  asAdopted,
-  inheritedTemplate,
-  type ProxyChoices,
-  readAdopted,
-  type Template,
-} from "./adoption";
+import { adoptedProxyManifests, type ProxyChoices } from "./adoption";
 import { warnOfUnknownFields, worksBesideConfigFile } from "./config-file";
 import { effectsOf, lossesOf, modeChange, nodePortRange } from "./modes";
 import { kubeProxyDaemonSet, kubeProxyObjects } from "./objects";
 import { checkRemoval } from "./removal";
-import { kubeProxyIdentity, runningProxy, staticProxies } from "./running";
+import { staticProxies } from "./running";
 import type { KubeProxySettings } from "./settings";
 import { checkSkew, knowsNftables, wantedImage } from "./versions";
 
+export interface KubeProxyPlan extends AgentPlan {
+  /** kubeadm has yet to be told to leave kube-proxy alone. */
+  readonly disablesKubeadmAddon: boolean;
+}
+
 /** Whether `kubeadm upgrade` would still write a kube-proxy of its own, and can be told not to. */
-export function kubeadmAddon({ facts, diagnostics }: PlanContext): NonNullable<Agent["kubeadmAddon"]> {
+function planKubeadmAddon({ facts, diagnostics }: PlanContext): boolean {
   const text = findConfigMap(facts.configMaps, systemNamespace, "kubeadm-config")?.data?.ClusterConfiguration;
   const config = parse(text ?? "") as { apiVersion?: string; proxy?: { disabled?: boolean } | null } | null;
-  if (!config || config.proxy?.disabled) return "settled";
+  if (!config || config.proxy?.disabled) return false;
   if (/\/v1beta[1-3]$/.test(config.apiVersion ?? "")) {
     diagnostics.warn(
       "This cluster's kubeadm is too old to be told to leave kube-proxy alone (it takes 1.31). " +
         "`kubeadm upgrade` will undo Weft's settings and restart kube-proxy on every node; run `pulumi up` after it.",
     );
-    return "settled";
+    return false;
   }
   diagnostics.announce("kubeadm: told to leave kube-proxy alone (proxy.disabled in ConfigMap kubeadm-config).");
-  return "enabled";
+  return true;
 }
 
 const repository = "registry.k8s.io/kube-proxy";
@@ -59,11 +60,15 @@ function snapshotOf(facts: Facts): Snapshot | undefined {
 }
 
 function adoptionOf(snapshot: Snapshot): Agent {
-  const { mode, image } = readAdopted(snapshot);
-  return { ...kubeProxyIdentity, ...asAdopted(snapshot), settings: { mode, image } };
+  const { mode, image } = readAdoptedProxy(new Template(snapshot));
+  return { ...kubeProxyIdentity, ...adoptedManifests(snapshot), settings: { mode, image } };
 }
 
-function ownTemplate(choices: ProxyChoices, server: string, { ranges }: PlanContext): Template {
+function ownTemplate(
+  choices: ProxyChoices,
+  server: string,
+  { ranges }: PlanContext,
+): Pick<Agent, "daemonSet" | "objects"> {
   const proxy = { ...choices, server, podCidrs: ranges.pods.map(({ cidr }) => cidr) };
   return { daemonSet: kubeProxyDaemonSet(proxy), objects: kubeProxyObjects(proxy) };
 }
@@ -114,10 +119,10 @@ function refuseSecondProxy({ facts, diagnostics }: PlanContext): void {
   });
 }
 
-export function planKubeProxy(settings: KubeProxySettings, context: PlanContext): AgentPlan {
+export function planKubeProxy(settings: KubeProxySettings, context: PlanContext): KubeProxyPlan {
   const { facts } = context;
   const snapshot = snapshotOf(facts);
-  const adopted = snapshot && readAdopted(snapshot);
+  const adopted = snapshot && readAdoptedProxy(new Template(snapshot));
   const isForeign = runningProxy(facts) !== undefined && !liveAgent(facts, kubeProxyIdentity.name);
   // What an earlier run chose stays, so that upgrading the control plane restarts nothing.
   const settled = isForeign ? undefined : lastAppliedSettings(facts, kubeProxyIdentity.name);
@@ -135,7 +140,7 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(context);
 
   const template = snapshot
-    ? inheritedTemplate(snapshot, choices, context)
+    ? adoptedProxyManifests(snapshot, choices, context)
     : ownTemplate(choices, server ?? "", context);
   const change = {
     ...choices,
@@ -155,23 +160,24 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
       ...(settings.config && { config: stableJson(settings.config) }),
       ...(settings.extraArgs && { extraArgs: stableJson(settings.extraArgs) }),
     },
-    ...(removed ? { removed } : { handover: settings.handover }),
-    provenByTraffic: true,
-    failureInLog: "sync failed",
-    modeChange: modeChange(change),
-    effects: (from) => effectsOf(change, from),
-    losses: (from) => lossesOf(change, from, facts.nodes),
-    kubeadmAddon: kubeadmAddon(context),
+    strategy: {
+      ...(removed ? { kind: "remove" } : restartOrHandover(settings.handover)),
+      ...modeChange(change),
+      provenByTraffic: true,
+      failureInLog: "sync failed",
+    },
+    effects: (from) => [...effectsOf(change, from), ...lossesOf(change, from, facts.nodes)],
     hostArtifacts: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
   };
-  const plan = planAgent(agent, context, isForeign && snapshot ? adoptionOf(snapshot) : undefined);
+  const disablesKubeadmAddon = planKubeadmAddon(context);
+  const plan = planAgent(agent, context, { asFound: isForeign && snapshot ? adoptionOf(snapshot) : undefined });
   if (plan.waves.some(Boolean) && quirksOf(facts.daemonSets).pinsClients) {
     context.diagnostics.skip(
       "kube-proxy's rules",
       "this network serves pods' Services by itself, and so the probe's too",
     );
   }
-  return plan;
+  return { ...plan, disablesKubeadmAddon };
 }
 
 function refuseUntriedBalancers({ facts, diagnostics }: PlanContext): void {
@@ -186,7 +192,7 @@ function refuseUntriedBalancers({ facts, diagnostics }: PlanContext): void {
 }
 
 /** `ClusterNetwork` starts the balancers in the same run. Alone, kube-proxy moves only to balancers that have answered. */
-export function planKubeProxyAlone(settings: KubeProxySettings, context: PlanContext): AgentPlan {
+export function planKubeProxyAlone(settings: KubeProxySettings, context: PlanContext): KubeProxyPlan {
   const plan = planKubeProxy(settings, context);
   const { apiEndpoint } = plan.agent.settings;
   const isNew = apiEndpoint !== liveAgent(context.facts, plan.agent.name)?.settings.apiEndpoint;

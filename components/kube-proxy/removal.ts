@@ -1,19 +1,9 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import type { Api } from "../../cluster/api/client";
-import type { Facts } from "../../cluster/state/facts";
-import { inspectConfigMaps, pathToApi } from "../core/plan/direct-api";
-import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
+import type { PlanContext } from "../core/plan/context";
+import { pathToApi } from "../core/plan/direct-api";
 import { type AgentPlan, isDue } from "../core/rollout/plan";
 import type { KubeProxySettings } from "./settings";
-
-export async function inspectKubeProxy(
-  settings: KubeProxySettings | undefined,
-  api: Api,
-  facts: Facts,
-): Promise<Partial<Facts>> {
-  return settings?.mode === "none" ? inspectConfigMaps(api, facts) : {};
-}
 
 /** @param network The network plugin's DaemonSet, if it is known. */
 export function checkRemoval(

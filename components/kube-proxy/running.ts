@@ -1,31 +1,14 @@
 // The kube-proxy that the cluster has now, whoever manages it.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import type { Json } from "../../cluster/json";
-import { agentOf, liveAgent } from "../../cluster/state/agents";
+import { agentOf } from "../../cluster/state/agents";
 import type { Facts } from "../../cluster/state/facts";
+import { readAdoptedProxy, runningProxy } from "../core/adoption/running-proxy";
+import { Template } from "../core/adoption/template";
 import { parseReference } from "../core/config/image-reference";
 import type { PlanContext } from "../core/plan/context";
 import { takeSnapshot } from "../core/plan/snapshot";
-import { readAdopted } from "./adoption";
 import { modes } from "./modes";
-import { kubeProxyPlace } from "./objects";
-
-export const kubeProxyIdentity = { name: "kube-proxy", section: "kubeProxy" };
-
-export function runningProxy({ daemonSets }: Facts): V1DaemonSet | undefined {
-  return daemonSets.find(
-    ({ metadata }) => metadata?.namespace === kubeProxyPlace.namespace && metadata.name === kubeProxyPlace.name,
-  );
-}
-
-/** The mode of the kube-proxy that runs, if that can be told. */
-export function runningMode(facts: Facts): string | undefined {
-  const running = runningProxy(facts);
-  return (
-    liveAgent(facts, kubeProxyIdentity.name)?.settings.mode ??
-    (running && readAdopted(takeSnapshot(running, facts)).mode)
-  );
-}
 
 export function staticProxies({ staticPods }: Facts): V1Pod[] {
   return staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-proxy-"));
@@ -48,7 +31,7 @@ export interface ProxyDescription {
 }
 
 export function describeKubeProxy(daemonSet: V1DaemonSet, facts: Facts): ProxyDescription {
-  const found = readAdopted(takeSnapshot(daemonSet, facts));
+  const found = readAdoptedProxy(new Template(takeSnapshot(daemonSet, facts)));
   const { image = found.image, config, extraArgs, apiEndpoint } = agentOf(daemonSet)?.settings ?? {};
   const { tag = "" } = parseReference(image);
   const decoded = (json: string | undefined): unknown => json && JSON.parse(json);

@@ -1,20 +1,20 @@
+import type { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import { CertRequest } from "@pulumi/tls/certRequest";
 import { LocallySignedCert } from "@pulumi/tls/locallySignedCert";
 import { PrivateKey } from "@pulumi/tls/privateKey";
 import { commonNameOf } from "../../cluster/state/etcd";
 import type { CertificateDelivery, Issued } from "../../cluster/steps/etcd-certificates";
-import { declareHostCommand } from "../core/resources/remote-command";
-import type { Planned } from "../core/resources/connect";
-import { declareStep } from "../core/resources/step";
-import { credentialInput } from "../core/resources/engine";
 import type { CertificatePlan } from "../core/plan/etcd";
+import { credentialInput } from "../core/resources/engine";
+import type { After, Graph } from "../core/resources/graph";
 
 type Signed = Pick<CertificateDelivery, "ca" | "issued">;
 
-interface Placement {
-  readonly parent: pulumi.Resource;
-  readonly dependsOn: pulumi.Resource[];
+interface Signing {
+  readonly signed: pulumi.Output<Signed>;
+  /** The resources that sign, whether or not this run needs their output. */
+  readonly after: After;
 }
 
 /** Reads what sign.sh prints. */
@@ -26,34 +26,19 @@ export function readSigned(output: string): Signed {
 }
 
 /** Each key is made on its node, and only requests and certificates travel. */
-function signOnHost(
-  name: string,
-  { target, plan }: Planned<CertificatePlan>,
-  nodes: readonly string[],
-  opts: Placement,
-): pulumi.Output<Signed> {
+function signOnHost(graph: Graph, plan: CertificatePlan, nodes: readonly string[], after: After): Signing {
   const { image, pullSecrets, timeoutMs, signer } = plan;
   const isDue = nodes.length > 0;
   const input = isDue ? { image, pullSecrets, timeoutMs, nodes } : undefined;
-  const requests = declareStep(
-    `${name}-request`,
-    target,
-    { step: "requestCertificates", input, printsData: true },
-    opts,
-  );
+  const requests = graph.step("request", { step: "requestCertificates", input, printsData: true }, after);
   const work = isDue && signer ? { ...signer, piped: requests.stdout } : undefined;
-  const signed = declareHostCommand(`${name}:sign`, target, work, { ...opts, dependsOn: [requests] });
-  return pulumi.output(isDue ? signed.stdout : "").apply(readSigned);
+  const signed = graph.hostCommand(":sign", work, requests);
+  return { signed: pulumi.output(isDue ? signed.stdout : "").apply(readSigned), after: signed };
 }
 
 /** The generation is part of the names, so a renewal makes new keys too. */
-function issue(
-  name: string,
-  { authority, generation }: CertificatePlan,
-  node: string,
-  parent: pulumi.Resource,
-): pulumi.Output<Issued> {
-  const own = `${name}-${node}-${generation}`;
+function issue(graph: Graph, { authority, generation }: CertificatePlan, node: string): pulumi.Output<Issued> {
+  const [own, { parent }] = [graph.nameOf(`${node}-${generation}`), graph];
   const { privateKeyPem } = new PrivateKey(own, { algorithm: "ECDSA", ecdsaCurve: "P256" }, { parent });
   const { certRequestPem } = new CertRequest(
     own,
@@ -73,29 +58,29 @@ function issue(
 }
 
 /**
- * Gives the nodes of one round their certificates. Returns what comes last.
- * @param round A later round is known by the nodes that join in it.
+ * Gives the nodes of one join phase their certificates. Returns the step that delivers them.
+ * @param phase A later phase is known by the nodes that join in it.
  */
 export function declareCertificates(
-  names: { readonly shared: string; readonly round: string },
-  planned: Planned<CertificatePlan>,
-  round: "first" | readonly string[],
-  opts: Placement,
-): pulumi.Resource {
-  const { target, plan } = planned;
+  graphs: { readonly hosts: Graph; readonly steps: Graph },
+  plan: CertificatePlan,
+  phase: "first" | readonly string[],
+  after: After,
+): local.Command {
   const { authority, holders, due, generation, terms, image, pullSecrets, timeoutMs } = plan;
-  const nodes = round === "first" ? due.first : round;
-  let signed: pulumi.Output<Signed>;
+  const nodes = phase === "first" ? due.first : phase;
+  let signing: Signing;
   if (authority.source === "host") {
-    signed = signOnHost(names.round, planned, nodes, opts);
+    signing = signOnHost(graphs.steps, plan, nodes, after);
   } else {
-    const own = round === "first" ? holders.filter((node) => !due.late.includes(node)) : round;
-    const issued = new Map(own.map((node) => [node, issue(names.shared, plan, node, opts.parent)]));
-    signed = pulumi.output({ ca: authority.caCert, issued: nodes.flatMap((node) => issued.get(node) ?? []) });
+    const own = phase === "first" ? holders.filter((node) => !due.late.includes(node)) : phase;
+    const issued = new Map(own.map((node) => [node, issue(graphs.hosts, plan, node)]));
+    const signed = pulumi.output({ ca: authority.caCert, issued: nodes.flatMap((node) => issued.get(node) ?? []) });
+    signing = { signed, after };
   }
   const input =
     nodes.length > 0
-      ? signed.apply((each) => ({ ...each, generation, terms, image, pullSecrets, timeoutMs }))
+      ? signing.signed.apply((each) => ({ ...each, generation, terms, image, pullSecrets, timeoutMs }))
       : undefined;
-  return declareStep(`${names.round}-deliver`, target, { step: "deliverCertificates", input, secret: true }, opts);
+  return graphs.steps.step("deliver", { step: "deliverCertificates", input, secret: true }, signing.after);
 }

@@ -1,3 +1,4 @@
+import type { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import type { Routing } from "../../cluster/steps/api-endpoint";
@@ -10,158 +11,16 @@ import { joinSchema } from "../core/config/join";
 import { rolloutSchema } from "../core/config/rollout";
 import { section } from "../core/config/section";
 import { sshSchema } from "../core/config/ssh";
-import { declareProbe } from "../core/resources/agent";
 import { Unrecorded } from "../core/resources/arguments";
-import { openCluster, Planned } from "../core/resources/connect";
-import { declareHostCommand } from "../core/resources/remote-command";
-import { declareStep } from "../core/resources/step";
+import type { After, Graph } from "../core/resources/graph";
+import { openCluster } from "../core/resources/open-cluster";
+import type { Command } from "../core/resources/ordering";
+import type { Step } from "../core/resources/step";
 import { planProbe, type ProbePlan } from "../core/rollout/probe";
 import { declareCertificates } from "./etcd-certificates";
 import type { JoinPhasePlan } from "./join-plan";
 import { type BatchPlan, type HostsPlan, planHosts, withHosts } from "./plan";
 import type { RemovalPlan } from "./removal-plan";
-
-interface Position {
-  readonly parent: pulumi.Resource;
-  readonly after: readonly pulumi.Resource[];
-}
-
-interface Names {
-  /** A host's resources have one name in every round and batch. */
-  readonly hosts: string;
-  readonly steps: string;
-}
-
-function routingFor({ joining }: JoinPhasePlan, all: Routing | undefined): Routing | undefined {
-  const waves = all?.waves
-    .map((wave) => wave.filter(({ node }) => joining.includes(node)))
-    .filter((wave) => wave.length > 0);
-  return all && waves?.length ? { ...all, waves } : undefined;
-}
-
-/** Joins a round's hosts side by side, and gives the nodes what their agents will need. Returns what comes last. */
-function declareRound(
-  names: Names,
-  { target, plan }: Planned<HostsPlan>,
-  round: JoinPhasePlan,
-  { parent, after }: Position,
-): pulumi.Resource {
-  const { opening, joins, closing, labelling } = round;
-  const isFirst = round === plan.first;
-  const following = (...dependsOn: pulumi.Resource[]): { parent: pulumi.Resource; dependsOn: pulumi.Resource[] } => ({
-    parent,
-    dependsOn,
-  });
-
-  const token = declareStep(
-    `${names.steps}-token`,
-    target,
-    { step: "openJoins", input: opening, secret: true },
-    following(target.start, ...after),
-  );
-  const hosts = joins.map(({ name, work }) =>
-    declareHostCommand(`${names.hosts}-${name}`, target, work, { ...following(token), host: name }),
-  );
-  const revoke = declareStep(
-    `${names.steps}-revoke`,
-    target,
-    { step: "closeJoins", input: closing },
-    following(token, ...hosts),
-  );
-  const labels = declareStep(`${names.steps}-labels`, target, { step: "label", input: labelling }, following(revoke));
-  const endpoint = declareStep(
-    `${names.steps}-endpoint`,
-    target,
-    { step: "route", input: isFirst ? plan.endpoint.first : routingFor(round, plan.endpoint.late) },
-    following(labels),
-  );
-  if (!plan.certificates) return endpoint;
-  return declareCertificates(
-    { shared: `${names.hosts}-etcd`, round: `${names.steps}-etcd` },
-    new Planned(target, plan.certificates),
-    isFirst ? "first" : round.joining,
-    following(endpoint),
-  );
-}
-
-export function declareFirstRound(name: string, hosts: Planned<HostsPlan>, position: Position): pulumi.Resource {
-  return declareRound({ hosts: name, steps: name }, hosts, hosts.plan.first, position);
-}
-
-/** Takes hosts out of the cluster. Returns what comes last. */
-function declareRemoval(
-  names: Names,
-  { target, plan }: Planned<RemovalPlan>,
-  { parent, after }: Position,
-): pulumi.Resource {
-  const drained = declareStep(
-    `${names.steps}-drain`,
-    target,
-    { step: "drain", input: plan.drain },
-    { parent, dependsOn: [...after] },
-  );
-  // No host's name has a colon.
-  const hosts = plan.resets.map(({ name, work }) =>
-    declareHostCommand(`${names.hosts}-${name}:reset`, target, work, { parent, dependsOn: [drained], host: name }),
-  );
-  return declareStep(
-    `${names.steps}-depart`,
-    target,
-    { step: "depart", input: plan.nodeRemoval },
-    { parent, dependsOn: [drained, ...hosts] },
-  );
-}
-
-/** What an error adds once these batches have left. */
-function describeGone(batches: readonly BatchPlan[]): string | undefined {
-  const rejoining = new Set(batches.flatMap(({ round }) => round.joining));
-  const gone = batches.flatMap(({ leaving }) => leaving);
-  const [removed, reset] = [gone.filter((node) => !rejoining.has(node)), gone.filter((node) => rejoining.has(node))];
-  const parts = [
-    ...(removed.length > 0 ? [`removed ${listOf(removed)}`] : []),
-    ...(reset.length > 0 ? [`reset ${listOf(reset)} to rejoin`] : []),
-  ];
-  return parts.length > 0 ? `This run has already ${parts.join(", and ")}.` : undefined;
-}
-
-/** The probes that end the batches. They belong to whoever declares the first probe. */
-interface Admissions {
-  readonly name: string;
-  readonly parent: pulumi.Resource;
-  readonly inputs: ProbePlan["batches"];
-}
-
-/** Takes nodes off their balancers, and then lets hosts leave and join, batch by batch. Returns the last probe. */
-export function declareBatches(
-  name: string,
-  { target, plan }: Planned<HostsPlan>,
-  admissions: Admissions,
-  { parent, after }: Position,
-): pulumi.CustomResource {
-  const retreat = declareStep(
-    `${name}-retreat`,
-    target,
-    { step: "route", input: plan.endpoint.retreat },
-    { parent, dependsOn: [...after] },
-  );
-  return plan.batches.reduce<pulumi.CustomResource>((previous, { removal, round }, index) => {
-    const suffix = index === 0 ? "" : `-${index + 1}`;
-    const [before, since] = [index, index + 1].map((end) => ({
-      ...target,
-      afterword: describeGone(plan.batches.slice(0, end)),
-    })) as [typeof target, typeof target];
-    const names = (steps: string): Names => ({ hosts: name, steps });
-    const gone = declareRemoval(names(name + suffix), new Planned(before, removal), { parent, after: [previous] });
-    const joined = declareRound(names(`${name}${suffix}-late`), new Planned(since, plan), round, {
-      parent,
-      after: [gone],
-    });
-    return declareProbe(admissions.name + suffix, since, admissions.inputs[index], {
-      parent: admissions.parent,
-      after: [joined],
-    });
-  }, retreat);
-}
 
 const schema = section({
   /** How to reach the cluster. Default: the current context of `$KUBECONFIG` or `~/.kube/config`. */
@@ -182,34 +41,116 @@ const schema = section({
 
 export type NodeJoinArgs = z.input<typeof schema>;
 
+export const nodeJoinType = "weft:index:NodeJoin";
+
+function routingFor({ joining }: JoinPhasePlan, all: Routing | undefined): Routing | undefined {
+  const waves = all?.waves
+    .map((wave) => wave.filter(({ node }) => joining.includes(node)))
+    .filter((wave) => wave.length > 0);
+  return all && waves?.length ? { ...all, waves } : undefined;
+}
+
+/** What an error adds once these batches have left. */
+function describeGone(batches: readonly BatchPlan[]): string | undefined {
+  const rejoining = new Set(batches.flatMap(({ round }) => round.joining));
+  const gone = batches.flatMap(({ leaving }) => leaving);
+  const [removed, reset] = [gone.filter((node) => !rejoining.has(node)), gone.filter((node) => rejoining.has(node))];
+  const parts = [
+    ...(removed.length > 0 ? [`removed ${listOf(removed)}`] : []),
+    ...(reset.length > 0 ? [`reset ${listOf(reset)} to rejoin`] : []),
+  ];
+  return parts.length > 0 ? `This run has already ${parts.join(", and ")}.` : undefined;
+}
+
+/**
+ * Joins one phase's hosts side by side, and gives the nodes what their agents will need. Returns the last step.
+ * A host's Command has one name, whichever phase it runs in, so its place in the order holds only for this run.
+ */
+function declarePhase(
+  hosts: Graph,
+  steps: Graph,
+  plan: HostsPlan,
+  phase: JoinPhasePlan,
+  token: local.Command,
+): local.Command {
+  const isFirst = phase === plan.first;
+  const joins = phase.joins.map(({ name, work }) =>
+    hosts.hostCommand(name, work, [], { host: name, afterInThisRun: [token] }),
+  );
+  const revoke = steps.step("revoke", { step: "closeJoins", input: phase.closing }, token, { afterInThisRun: joins });
+  const labels = steps.step("labels", { step: "label", input: phase.labelling }, revoke);
+  const routing = isFirst ? plan.endpoint.first : routingFor(phase, plan.endpoint.late);
+  const endpoint = steps.step("endpoint", { step: "route", input: routing }, labels);
+  if (!plan.certificates) return endpoint;
+  const etcd = { hosts: hosts.prefixed("etcd"), steps: steps.prefixed("etcd") };
+  return declareCertificates(etcd, plan.certificates, isFirst ? "first" : phase.joining, endpoint);
+}
+
+function tokenStep({ opening }: JoinPhasePlan): Step<"openJoins"> {
+  return { step: "openJoins", input: opening, secret: true };
+}
+
+/** The first join phase, which has the new workers. */
+export function declareJoins(graph: Graph, plan: HostsPlan, afterInThisRun: readonly Command[] = []): local.Command {
+  const token = graph.step("token", tokenStep(plan.first), [], { afterInThisRun });
+  return declarePhase(graph, graph, plan, plan.first, token);
+}
+
+/** Drains and resets one batch's hosts, and deletes their Nodes. */
+function declareRemoval(hosts: Graph, steps: Graph, plan: RemovalPlan, after: After): local.Command {
+  const drain = steps.step("drain", { step: "drain", input: plan.drain }, after);
+  const resets = plan.resets.map(({ name, work }) =>
+    hosts.hostCommand(`${name}:reset`, work, [], { host: name, afterInThisRun: [drain] }),
+  );
+  return steps.step("depart", { step: "depart", input: plan.nodeRemoval }, drain, { afterInThisRun: resets });
+}
+
+/**
+ * Probes and admits the new nodes. Only then do hosts leave and rejoin, batch by batch, so that new nodes take workloads
+ * before old ones are drained. Returns the last probe.
+ * @param probes The component that has the probe's steps: `ClusterNetwork`, or `NodeJoin` when it is used alone.
+ */
+export function declareProbesAndBatches(
+  graph: Graph,
+  probes: Graph,
+  { hosts: plan, probe }: { readonly hosts: HostsPlan; readonly probe: ProbePlan },
+  after: After,
+): local.Command {
+  const probed = probes.step("probe", { step: "verify", input: probe.first }, after);
+  const offBalancers = graph.step("retreat", { step: "route", input: plan.endpoint.retreat }, probed);
+  return plan.batches.reduce((previous, { removal, round }, index) => {
+    const number = index === 0 ? "" : String(index + 1);
+    const leaving = graph.with({ afterword: describeGone(plan.batches.slice(0, index)) });
+    const gone = declareRemoval(leaving, leaving.prefixed(number), removal, previous);
+
+    const afterword = describeGone(plan.batches.slice(0, index + 1));
+    const joining = graph.with({ afterword });
+    const late = joining.prefixed(number).prefixed("late");
+    const joined = declarePhase(joining, late, plan, round, late.step("token", tokenStep(round), gone));
+    return probes
+      .with({ afterword })
+      .prefixed("admit")
+      .step(number, { step: "verify", input: probe.batches[index] }, joined);
+  }, offBalancers);
+}
+
 /** A worker's whole life: it joins, is opened to workloads once traffic flows on it, and leaves when it is told to. */
 export class NodeJoin extends pulumi.ComponentResource<unknown> {
-  constructor(name: string, args: NodeJoinArgs | Planned<HostsPlan>, opts?: pulumi.ComponentResourceOptions) {
-    super("weft:index:NodeJoin", name, new Unrecorded(args), opts);
+  constructor(name: string, args: NodeJoinArgs, opts?: pulumi.ComponentResourceOptions) {
+    super(nodeJoinType, name, new Unrecorded(args), opts);
   }
 
-  protected override async initialize(
-    { value: args }: Unrecorded<NodeJoinArgs | Planned<HostsPlan>>,
-    _opts: unknown,
-    name: string,
-  ): Promise<void> {
-    // `ClusterNetwork` declares the children itself, around its agents.
-    if (args instanceof Planned) return;
-
-    const { target, plan } = await openCluster(name, this, {
+  protected override async initialize(args: Unrecorded<NodeJoinArgs>, _opts: unknown, name: string): Promise<void> {
+    const { graph, plan } = await openCluster(name, this, {
       schema,
-      args,
+      args: args.value,
       parts: ["hosts"],
-      plan: (settings, found) => {
-        const context = withHosts(settings, found);
+      plan: (settings, given) => {
+        const context = withHosts(settings, given);
         const hosts = planHosts(settings, [], context);
         return { hosts, probe: planProbe([], hosts, context) };
       },
     });
-    const hosts = new Planned(target, plan.hosts);
-    const first = declareFirstRound(name, hosts, { parent: this, after: [] });
-    const probe = declareProbe(`${name}-probe`, target, plan.probe.first, { parent: this, after: [first] });
-    const admissions = { name: `${name}-admit`, parent: this, inputs: plan.probe.batches };
-    declareBatches(name, hosts, admissions, { parent: this, after: [probe] });
+    declareProbesAndBatches(graph, graph, plan, declareJoins(graph, plan.hosts));
   }
 }

@@ -157,7 +157,7 @@ export function planHosts(
     balancer: endpoint.balancer,
     etcd: context.etcd,
   };
-  const leases = described.map(({ etcd }) => etcd?.leases).find(Boolean);
+  const leases = described.map((agent) => agent.leases).find(Boolean);
   const gone = leavingHosts(inventory).filter(({ nodeName }) => inventory.nodes.has(nodeName));
   const planBatch = (batch: Batch, index: number): BatchPlan => ({
     leaving: nodeNamesOf(batch.leaving),

@@ -1,14 +1,14 @@
 // Taking hosts out of the cluster: the drain, the reset of each, and the deletion of their Nodes.
 import { namesOf } from "../../cluster/state/nodes";
-import type { NodeRemoval, Drain } from "../../cluster/steps/removal";
+import type { Drain, NodeRemoval } from "../../cluster/steps/removal";
 import { listOf } from "../../cluster/wording";
 import type { Host } from "../core/config/hosts";
+import type { EtcdLeases } from "../core/plan/agent";
 import { etcdWork } from "../core/plan/etcd";
-import type { EtcdUse } from "../core/plan/agent";
 import { jobOptions } from "../core/plan/policy";
 import type { Batch } from "./batches";
-import { resetScript } from "./host-scripts";
 import type { HostCommand, HostPlanning } from "./host-records";
+import { resetScript } from "./host-scripts";
 import { earlierRejoins, nodeNamesOf } from "./inventory";
 
 export interface RemovalPlan {
@@ -19,7 +19,7 @@ export interface RemovalPlan {
 
 function leasesOf(
   hosts: readonly Host[],
-  use: EtcdUse["leases"],
+  use: EtcdLeases | undefined,
   { inventory, context }: HostPlanning,
 ): NodeRemoval["leases"] {
   if (!use || !context.etcd) return undefined;
@@ -65,7 +65,7 @@ export function announceRemovals(
 export function planRemoval(
   { leaving, awaited }: Batch,
   index: number,
-  leases: EtcdUse["leases"],
+  leases: EtcdLeases | undefined,
   planning: HostPlanning,
 ): RemovalPlan {
   const { inventory, hostRecords, logins, terms, settingsOf, context } = planning;

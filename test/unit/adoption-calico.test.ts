@@ -100,7 +100,7 @@ test("the smallest stack adds no pool to one that is outside the cluster's range
 test("a pool that someone adds later is left as it is", async () => {
   const { stack, after } = await expectAdopted(applied([...upstreamCalico(), pool()]));
   const later = stored("IPPool", "routable", { cidr: "198.51.100.0/24" });
-  const cluster = { ...after, shared: [...after.shared!, later] };
+  const cluster = { ...after, objects: [...after.objects!, later] };
   for (const each of [stack, calico({ natOutgoing: true })]) {
     expect(specs(afterAdoption(each, cluster), "ippools").routable).toEqual(later.object.spec);
   }

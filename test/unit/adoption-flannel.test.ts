@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { inspectInheritance } from "../../components/core/adoption/detect";
+import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import { kubesprayFlannel, upstreamFlannel } from "../installs/flannel";
 import { configMap } from "../installs/parts";
 import { listOf, serveApi } from "./support/api-server";
@@ -84,7 +84,7 @@ test.each([
     path.endsWith("/kube-flannel/configmaps/kube-flannel-cfg") ? original : path.endsWith("s") ? listOf([]) : 404,
   );
   const facts = { ...cluster, configMaps: cluster.configMaps.filter((each) => !isOriginal(each)) };
-  const reverted = plan(flannel(), { ...facts, ...(await inspectInheritance("flannel", api, facts)) });
+  const reverted = plan(flannel(), { ...facts, configMaps: await withPluginConfigMaps(api, facts) });
   expect(reverted.plugin.agent.daemonSet.spec!.template).toEqual(upstreamFlannel().at(-1).spec.template);
 });
 

@@ -39,7 +39,7 @@ describe("BGP", () => {
   test("has the stack's peers, and deletes only those that Weft made", () => {
     const peers = { tor, six: { address: "2001:DB8::FE", port: 1179, asNumber: "7", nodes: "rack=a" } };
     const old = { peerIP: "192.0.2.253", asNumber: 1, keepOriginalNextHop: true };
-    const cluster = afterRun(bgp({ peers }), bare({ shared: [stored("BGPPeer", "tor", old)] }));
+    const cluster = afterRun(bgp({ peers }), bare({ objects: [stored("BGPPeer", "tor", old)] }));
     expect(specs(cluster, "bgppeers")).toEqual({
       tor: { ...old, peerIP: "192.0.2.254", asNumber: 64513 },
       six: { peerIP: "[2001:db8::fe]:1179", asNumber: 7, nodeSelector: "rack in {'a'}" },
@@ -49,7 +49,7 @@ describe("BGP", () => {
 
   test("gets back the configuration that Weft found", () => {
     const found = { asNumber: 65000, logSeverityScreen: "Debug" };
-    const before = bare({ shared: [stored("BGPConfiguration", "default", found)] });
+    const before = bare({ objects: [stored("BGPConfiguration", "default", found)] });
     const cluster = afterRun(bgp({ asNumber: 2, mesh: false }), afterRun(bgp({ asNumber: 1 }), before));
     expect(specs(cluster, "bgpconfigurations").default).toEqual({
       ...found,

@@ -25,7 +25,7 @@ describe("the cutover", () => {
   const onUnits = (more: Partial<Cluster> = {}) =>
     bare({
       nodes: nodesUpTo(4).map((each) => ({ ...each, health: "ready" })),
-      shared: [stored("IPPool", "old", pool), oldController],
+      objects: [stored("IPPool", "old", pool), oldController],
       ...more,
     });
   const args = calico({ handover }, { rollout: { maxUnavailable: "100%" } });
@@ -70,11 +70,11 @@ describe("the cutover", () => {
     expect(backend(args, onUnits())).toBe("bird");
     expect(specs(afterRun(args, onUnits()), "ippools")).toEqual({ old: pool });
     expect(check(calico({ handover, encapsulation: "vxlan" }), onUnits()).refusal).toContain("after the cutover");
-    expect(check(args, onUnits({ shared: [] })).refusal).toContain("needs a migration with calico-upgrade");
+    expect(check(args, onUnits({ objects: [] })).refusal).toContain("needs a migration with calico-upgrade");
   });
 
   test("on etcd must be told the encapsulation, and leaves a node its stored name", () => {
-    const cluster = onUnits({ shared: [] });
+    const cluster = onUnits({ objects: [] });
     expect(check(calicoOnEtcd({ handover }), cluster).problems).toMatchObject([{ path: "weft:network.encapsulation" }]);
     const planned = plan(calicoOnEtcd({ handover, encapsulation: "ipip" }), cluster);
     expect(planned.plugin.globals.before!.globals[0]!.entries).toMatchObject([{ required: expect.any(String) }]);

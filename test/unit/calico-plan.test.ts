@@ -105,7 +105,7 @@ describe("Typha", () => {
     const deployments = (cluster: Cluster) => Object.keys(specs(afterRun(at("3.31.0", 0), cluster), "deployments"));
     const foreign = { collection: paths.deployments("kube-system"), name: "calico-typha", object: { spec: {} } };
     expect(deployments(afterRun(at("3.31.0")))).toEqual(["calico-kube-controllers"]);
-    expect(deployments(bare({ shared: [foreign] }))).toContain("calico-typha");
+    expect(deployments(bare({ objects: [foreign] }))).toContain("calico-typha");
   });
 });
 
@@ -121,7 +121,7 @@ test("an unfinished cluster-wide change is taken back, though the stack is as it
 test("on OpenShift every pod's account may use the privileged constraint, and elsewhere nothing is granted", () => {
   const args = calico({ typha: { replicas: 1 } });
   const namespace = { collection: paths.namespaces(), name: "kube-system", object: {} };
-  const planned = plan(args, bare({ hasSecurityConstraints: true, shared: [namespace] }));
+  const planned = plan(args, bare({ isOpenShift: true, objects: [namespace] }));
   const { objects, daemonSet: nodes }: any = planned.plugin.agent;
   const accounts = [nodes, objects.controllers, objects.typha].map(({ spec }) => spec.template.spec.serviceAccountName);
   expect(objects["scc-role"].rules).toEqual([

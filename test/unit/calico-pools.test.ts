@@ -20,7 +20,7 @@ import { check, plan } from "./support/facts";
 describe("pools", () => {
   const pools = (args: object, cluster = bare()) => specs(afterRun(args, cluster), "ippools");
   const theirs = { cidr: "10.244.0.0/16", ipipMode: "CrossSubnet", blockSize: 24, disableBGPExport: true };
-  const withTheirs = (spec: object = {}) => bare({ shared: [stored("IPPool", "theirs", { ...theirs, ...spec })] });
+  const withTheirs = (spec: object = {}) => bare({ objects: [stored("IPPool", "theirs", { ...theirs, ...spec })] });
 
   test("are by default one for each pod range", () => {
     const common = { vxlanMode: "Always", ipipMode: "Never", natOutgoing: true, nodeSelector: "all()" };

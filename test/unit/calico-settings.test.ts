@@ -71,7 +71,7 @@ test.each<[object, string, string]>([
 });
 
 test("a handover from a static pod is refused", () => {
-  const cluster = bare({ shared: [stored("IPPool", "old", { cidr: "10.244.0.0/16" })] });
+  const cluster = bare({ objects: [stored("IPPool", "old", { cidr: "10.244.0.0/16" })] });
   expect(check(calico({ handover: { staticPod: "calico" } }), cluster).problems).toMatchObject([
     { path: "weft:network.handover.staticPod", reason: expect.stringContaining("only from a systemd unit") },
   ]);

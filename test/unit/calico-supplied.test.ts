@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { Failure } from "../../cluster/failure";
-import { suppliedCrds } from "../../components/calico/inspect";
+import { readSuppliedCrds } from "../../components/calico/supplied-crds";
 import { serveApi } from "./support/api-server";
 import { Sandbox } from "./support/files";
 
@@ -12,7 +12,7 @@ const crd = (kind: string, spec: object = {}) => ({
   spec: { group: "crd.projectcalico.org", names: { kind }, versions: [{ name: "v1" }], ...spec },
 });
 const manifest = (...documents: unknown[]) => documents.map((each) => `---\n${stringify(each)}`).join("");
-const fromFile = (content: string) => suppliedCrds(new Sandbox().write("crds.yaml", content));
+const fromFile = (content: string) => readSuppliedCrds(new Sandbox().write("crds.yaml", content));
 
 function refusalIn(outcome: unknown) {
   expect(outcome).toBeInstanceOf(Failure);
@@ -29,7 +29,7 @@ test("a List in JSON will do, and so will a path in the home folder", async () =
   const box = new Sandbox();
   vi.stubEnv("HOME", box.root);
   box.write("crds.json", JSON.stringify({ kind: "List", items: [crd("IPPool")] }));
-  expect(await suppliedCrds("~/crds.json")).toEqual([crd("IPPool")]);
+  expect(await readSuppliedCrds("~/crds.json")).toEqual([crd("IPPool")]);
 });
 
 test.each([
@@ -44,8 +44,8 @@ test.each([
 
 test("a path that is no file is refused", async () => {
   const box = new Sandbox();
-  expect(refusalIn(await suppliedCrds(box.path("absent")))).toContain("ENOENT");
-  expect(refusalIn(await suppliedCrds(box.root))).toContain("EISDIR");
+  expect(refusalIn(await readSuppliedCrds(box.path("absent")))).toContain("ENOENT");
+  expect(refusalIn(await readSuppliedCrds(box.root))).toContain("EISDIR");
 });
 
 test("a URL is downloaded, and neither an error page nor half an answer is taken for the file", async () => {
@@ -54,7 +54,7 @@ test("a URL is downloaded, and neither an error page nor half an answer is taken
     response.write(manifest(crd("IPPool")), () => response.destroy());
     return response;
   });
-  expect(await suppliedCrds(`${api.server}/crds.yaml`)).toEqual([crd("IPPool")]);
-  expect(refusalIn(await suppliedCrds(`${api.server}/absent`))).toContain("the server answers 404");
-  expect(refusalIn(await suppliedCrds(`${api.server}/cut`))).toContain("It cannot be read");
+  expect(await readSuppliedCrds(`${api.server}/crds.yaml`)).toEqual([crd("IPPool")]);
+  expect(refusalIn(await readSuppliedCrds(`${api.server}/absent`))).toContain("the server answers 404");
+  expect(refusalIn(await readSuppliedCrds(`${api.server}/cut`))).toContain("It cannot be read");
 });

@@ -192,7 +192,7 @@ describe.skipIf(!manifestsFolder)("beside upstream's manifests in $WEFT_CALICO_M
   });
 
   test.each(cases)("%s %s: the CRDs differ only in their schemas", (version, variant) => {
-    const ours = (agentOf(version, variant).definitions ?? []).map(({ definition }) => definition);
+    const ours = (agentOf(version, variant).crds ?? []).map(({ definition }) => definition);
     expect(byName(ours)).toEqual(byName(definitionsIn(manifest(version, variant))));
   });
 
@@ -201,9 +201,9 @@ describe.skipIf(!manifestsFolder)("beside upstream's manifests in $WEFT_CALICO_M
     ["v3.32.1", "v1.31.0", undefined],
     ["v3.31.7", "v1.30.9", undefined],
   ])("the CRDs of %s on Kubernetes %s are refused only if it cannot compile them", (version, kubernetes, reason) => {
-    const definitions = { supplied: definitionsIn(manifest(version, "calico")), live: [] };
+    const suppliedCrds = definitionsIn(manifest(version, "calico"));
     const network = { plugin: "calico", version, crds: "crds.yaml" };
-    const { problems } = check({ network }, facts({ version: kubernetes, definitions }));
+    const { problems } = check({ network }, facts({ version: kubernetes, suppliedCrds }));
     expect(problems.map((problem) => problem.reason)).toEqual(reason ? [expect.stringMatching(reason)] : []);
   });
 });

@@ -79,7 +79,7 @@ test("on the Kubernetes datastore pods take their addresses from their Node's bl
 });
 
 describe("on etcd", () => {
-  const seedOf = (args: object, cluster = bare()) => plan(args, cluster).plugin.hostSeed!;
+  const seedOf = (args: object, cluster = bare()) => plan(args, cluster).plugin.networkConfig?.work!;
 
   test("a node gets its certificate, then the plugins, and last the configuration that names the copy", () => {
     const planned = plan(onEtcd({ certDir: "/etc/my/certs" }), bare());
@@ -128,8 +128,8 @@ describe("on etcd", () => {
     ["v0.17.0", "api=2", false],
     ["v0.18.0", "api=3", true],
   ])("Flannel %s is served with %s", (flannelVersion, api, releasesLeases) => {
-    const { hostSeed, agent } = plan(onEtcd({ flannelVersion }), bare()).plugin;
-    expect([hostSeed!.script.args[0], agent.etcd!.leases !== undefined]).toEqual([api, releasesLeases]);
+    const { networkConfig, agent } = plan(onEtcd({ flannelVersion }), bare()).plugin;
+    expect([networkConfig!.work!.script.args[0], agent.leases !== undefined]).toEqual([api, releasesLeases]);
   });
 
   test("etcdctl runs on a host that is up, and there must be one", () => {

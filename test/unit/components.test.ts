@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { describe, expect, test } from "vitest";
 import { ClusterNetwork, Flannel, KubeProxy, NodeJoin } from "../../components";
 import { readStackConfig } from "../../components/cluster-network/stack-config";
-import { openCluster } from "../../components/core/resources/connect";
+import { openCluster } from "../../components/core/resources/open-cluster";
 import { declareStep } from "../../components/core/resources/step";
 import { stackSchema } from "../../components/cluster-network/settings";
 import { createPlanContext } from "../../components/core/plan/context";

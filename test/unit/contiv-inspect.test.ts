@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { inspectContiv } from "../../components/contiv/inspect";
+import { contivInspection } from "../../components/contiv/inspect";
 import { listOf, serveApi } from "./support/api-server";
 import { answers, infraNet, podNet } from "./support/contiv";
 
@@ -21,7 +21,7 @@ async function inspected(netmasters: object[], more: Record<string, unknown> = {
   const { api, requests } = await serveApi(({ path }, response) =>
     objects[path] === null ? response.end("null") : objects[path],
   );
-  return { ...(await inspectContiv({}, api)).contiv, requests };
+  return { ...(await contivInspection.read({}, api)), requests };
 }
 
 test("netmaster is asked through the API server, and only read", async () => {

@@ -39,11 +39,11 @@ describe("a loss", () => {
 describe("the plan", () => {
   const withCrds = calico({ crds: "crds.yaml" });
   const theirs = pools({ cidr: text }, {}, { resourceVersion: "7", labels: { owner: "them" } });
-  const supplying = (supplied: any, cluster: Cluster = bare({ definitions: { supplied, live: [theirs] } })) => ({
+  const supplying = (supplied: any, cluster: Cluster = bare({ liveCrds: [theirs] })) => ({
     ...cluster,
-    definitions: { live: cluster.definitions!.live, supplied },
+    suppliedCrds: supplied,
   });
-  const due = (args: object, cluster: Cluster) => plan(args, cluster).plugin.definitions?.definitions ?? [];
+  const due = (args: object, cluster: Cluster) => plan(args, cluster).plugin.crds?.definitions ?? [];
   const duePools = (args: object, cluster: Cluster) =>
     due(args, cluster).find(({ metadata }) => metadata!.name === name);
 
@@ -76,8 +76,8 @@ describe("the plan", () => {
 
   test("keeps a supplied schema when the line is dropped", () => {
     const cluster = afterRun(withCrds, supplying([pools({ cidr: text })], afterRun(calico())));
-    expect(cluster.definitions!.live).toContainEqual(expect.objectContaining({ spec: pools({ cidr: text }).spec }));
-    expect(due(calico(), supplying(undefined, cluster))).toEqual([]);
+    expect(cluster.liveCrds).toContainEqual(expect.objectContaining({ spec: pools({ cidr: text }).spec }));
+    expect(due(calico(), supplying([], cluster))).toEqual([]);
   });
 
   test("warns of a supplied one that holds less, and of those that are not supplied", () => {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import type { Facts } from "../../cluster/state/facts";
-import { createPlanContext } from "../../components/core/plan/context";
 import { stackSchema } from "../../components/cluster-network/settings";
+import { createPlanContext } from "../../components/core/plan/context";
+import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import { planKubeProxyAlone } from "../../components/kube-proxy/plan";
-import { inspectKubeProxy } from "../../components/kube-proxy/removal";
 import { listOf, serveApi } from "./support/api-server";
 import { bare, contiv } from "./support/contiv";
 import { check, daemonSet, facts, foreignKubeProxy } from "./support/facts";
@@ -141,7 +141,7 @@ describe("KubeProxy alone", () => {
   });
 });
 
-test("the ConfigMaps of a plugin outside kube-system are read once each, and only for a removal", async () => {
+test("the ConfigMaps of a plugin outside kube-system are read once each", async () => {
   const onHost = { hostNetwork: true };
   const cluster = facts({
     daemonSets: [
@@ -156,8 +156,7 @@ test("the ConfigMaps of a plugin outside kube-system are read once each, and onl
   const usual = configMap("kubernetes-services-endpoint", {}, "kube-flannel");
   const objects: Record<string, object> = { configmaps: listOf([usual]), direct: found };
   const { api, requests } = await serveApi(({ path }) => objects[path.split("/").at(-1)!] ?? 404);
-  expect(await inspectKubeProxy({ mode: "ipvs" }, api, cluster)).toEqual({});
-  expect(await inspectKubeProxy({ mode: "none" }, api, cluster)).toEqual({ configMaps: [direct, usual, found] });
+  expect(await withPluginConfigMaps(api, cluster)).toEqual([direct, usual, found]);
   expect(requests.map(({ path }) => path).sort()).toEqual([
     "/api/v1/configmaps",
     ...["absent", "direct"].map((own) => `/api/v1/namespaces/net/configmaps/${own}`),

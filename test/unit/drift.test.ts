@@ -7,16 +7,15 @@ import { AgentPods } from "../../cluster/nodes/agent-pods";
 import { agentOf, probeRecord } from "../../cluster/state/agents";
 import { readJournal } from "../../cluster/state/journal";
 import { record, repair } from "../../cluster/steps/repair";
-import { planNetwork } from "../../components/cluster-network/plan";
 import { stackSchema } from "../../components/cluster-network/settings";
 import { describeProblems } from "../../components/core/config/diagnostics";
 import { createPlanContext } from "../../components/core/plan/context";
-import { readCluster } from "../../components/core/resources/connect";
+import { readCluster } from "../../components/core/resources/open-cluster";
 import { manifestsOf } from "../../components/core/rollout/plan";
 import { plainObjectsOf } from "../../components/core/rollout/repair";
 import { byPath, kubeadmProxy, node, serveCluster, systemMap } from "./release/cluster";
 import { listOf, type Seen } from "./support/api-server";
-import type { Plan } from "./support/facts";
+import { planOf } from "./support/facts";
 
 const rbac = "/apis/rbac.authorization.k8s.io/v1";
 const daemonSet = "/apis/apps/v1/namespaces/kube-flannel/daemonsets/kube-flannel-ds";
@@ -55,8 +54,8 @@ async function deployed() {
 
   async function preview(stack: object = stackWith()) {
     const settings = stackSchema.parse(stack);
-    const context = createPlanContext(settings, await readCluster(settings, undefined, false));
-    const plan = planNetwork(settings, context) as Plan;
+    const context = createPlanContext(settings, (await readCluster(settings, undefined, false))[0]);
+    const plan = planOf(settings, context);
     const { problems, notices } = context.diagnostics;
     return {
       ...plan,

@@ -3,7 +3,7 @@ import { parse } from "yaml";
 import { readLive } from "../../cli/import/live";
 import { readSnapshot } from "../../cli/status/snapshot";
 import { ClusterNetwork } from "../../components";
-import { inspectKubeProxy } from "../../components/kube-proxy/removal";
+import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import { listOf, type Seen } from "./support/api-server";
 import { examplePath, exampleStacks, roleObjects } from "./support/examples";
 import { afterInstall, daemonSet, facts, plan } from "./support/facts";
@@ -76,10 +76,10 @@ describe("the read-only role", () => {
     expect(denied(all.flatMap(refreshOf))).toEqual(expected);
   });
 
-  test("allows what a preview of kube-proxy's removal reads", async () => {
+  test("allows a preview to read the ConfigMaps of a plugin in another namespace", async () => {
     const { api, requests } = await keptCluster({});
     const plugin = daemonSet("cilium", "cilium", { envFrom: [{ configMapRef: { name: "a" } }] }, { hostNetwork: true });
-    await inspectKubeProxy({ mode: "none" } as any, api, facts({ daemonSets: [plugin] }));
+    await withPluginConfigMaps(api, facts({ daemonSets: [plugin] }));
     expect(denied(requests.flatMap(accessOf))).toEqual([]);
   });
 

@@ -8,7 +8,7 @@ import { upstreamCalico } from "../installs/calico";
 import { kubesprayFlannel } from "../installs/flannel";
 import { afterRun, bare, calico, stored } from "./support/calico";
 import * as legacy from "./support/contiv";
-import { afterInstall, check, foreignKubeProxy, nodesUpTo, plan, type Plan } from "./support/facts";
+import { afterInstall, check, foreignKubeProxy, type Inspected, nodesUpTo, plan, type Plan } from "./support/facts";
 import { stack } from "./support/hosts";
 import { applied, pool } from "./support/installs";
 
@@ -72,7 +72,7 @@ const scenarios: Record<string, () => [object, Facts, string]> = {
   "Calico on etcd": () => [onEtcd("calico"), bare(), "inEtcd"],
   "a cutover": () => [
     calico({ handover: { unit: "calico-node" } }),
-    ready(bare({ shared: [oldPool] })),
+    ready(bare({ objects: [oldPool] })),
     "take over from calico-node",
   ],
   Canal: () => [{ network: { plugin: "canal" } }, bare(), "kube-controllers"],
@@ -151,7 +151,8 @@ describe("a change of weft:images", () => {
 
   it("reaches Calico's Deployments, and leaves them as they were when it is dropped", () => {
     const typha = { typha: { replicas: 2 } };
-    const deployments = ({ shared }: Facts) => shared!.filter(({ collection }) => collection.endsWith("/deployments"));
+    const deployments = ({ objects }: Inspected) =>
+      objects!.filter(({ collection }) => collection.endsWith("/deployments"));
     const before = afterRun(calico(typha));
     expect(check(calico(typha, { images: mirror }), before).notices).toMatch(
       /Deployment calico-typha: v[\d.]+, replicas 2, registry m.example:5000\/k8s, pullSecrets login/,
@@ -193,13 +194,13 @@ describe("an adopted template", () => {
     const images = { registry: "example.com", pullSecrets: "login" };
     const { plan, notices } = check({ kubeProxy: {}, images }, running([{ name: "login" }]));
     expect(notices).toContain("kube-proxy: taken over as it runs; nothing restarts");
-    expect([plan.kubeProxy!.agent.adopted, plan.kubeProxy!.waves.some(Boolean)]).toEqual([true, false]);
+    expect([plan.kubeProxy!.agent.isTemplateUnchanged, plan.kubeProxy!.waves.some(Boolean)]).toEqual([true, false]);
   });
 
   it("is rolled otherwise, and keeps its own Secrets", () => {
     const images = { pullSecrets: ["login", "theirs"] };
     const { kubeProxy } = plan({ kubeProxy: {}, images }, running([{ name: "theirs" }]));
-    expect([kubeProxy!.agent.adopted, kubeProxy!.waves.some(Boolean)]).toEqual([false, true]);
+    expect([kubeProxy!.agent.isTemplateUnchanged, kubeProxy!.waves.some(Boolean)]).toEqual([false, true]);
     expect(podOf(kubeProxy).imagePullSecrets).toEqual([{ name: "theirs" }, { name: "login" }]);
   });
 });

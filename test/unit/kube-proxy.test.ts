@@ -241,17 +241,15 @@ describe("kubeadm", () => {
   const current = 'apiVersion: kubeadm.k8s.io/v1beta4\n# ours\nargs:\n- value: "no"\nproxy: {}\n';
 
   test("is told once, in a text that is otherwise the same", () => {
-    expect(plan({ kubeProxy: {} }, withConfig(current)).kubeProxy!.agent.kubeadmAddon).toBe("enabled");
+    expect(plan({ kubeProxy: {} }, withConfig(current)).kubeProxy!.disablesKubeadmAddon).toBe(true);
     expect(withProxyDisabled(current)).toBe(current.replace("proxy: {}", "proxy:\n  disabled: true"));
-    expect(plan({ kubeProxy: {} }, withConfig(withProxyDisabled(current))).kubeProxy!.agent.kubeadmAddon).toBe(
-      "settled",
-    );
+    expect(plan({ kubeProxy: {} }, withConfig(withProxyDisabled(current))).kubeProxy!.disablesKubeadmAddon).toBe(false);
   });
 
   test("gets a warning where it is too old to be told", () => {
     const { plan: planned, notices } = check({ kubeProxy: {} }, withConfig("apiVersion: kubeadm.k8s.io/v1beta3"));
-    expect([planned.kubeProxy!.agent.kubeadmAddon, notices]).toEqual([
-      "settled",
+    expect([planned.kubeProxy!.disablesKubeadmAddon, notices]).toEqual([
+      false,
       expect.stringContaining("`kubeadm upgrade` will undo"),
     ]);
   });

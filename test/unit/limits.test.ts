@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { awaitArguments } from "../../components/core/resources/arguments";
 import type { Facts } from "../../cluster/state/facts";
-import { suppliedCrds } from "../../components/calico/inspect";
+import { readSuppliedCrds } from "../../components/calico/supplied-crds";
 import { crowdedStack } from "../../components/core/config/limits";
+import { awaitArguments } from "../../components/core/resources/arguments";
 import { afterInstall, check, facts, node, plan, withJournal } from "./support/facts";
 import { Sandbox } from "./support/files";
 import { stack, withRecords } from "./support/hosts";
@@ -97,7 +97,7 @@ test("settings of more than 4 MiB are refused as they are parsed", () => {
 
 test("a manifest of more than 16 MiB is not parsed", async () => {
   const file = new Sandbox().write("crds.yaml", "#".repeat(16 * 2 ** 20 + 1));
-  expect(await suppliedCrds(file)).toMatchObject({ message: "It cannot be read: it is larger than 16384 KiB." });
+  expect(await readSuppliedCrds(file)).toMatchObject({ message: "It cannot be read: it is larger than 16384 KiB." });
 });
 
 test("a stack that nears what Pulumi can pass on is warned", () => {

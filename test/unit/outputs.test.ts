@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Calico, Canal, ClusterNetwork, Contiv, Flannel, KubeProxy, NodeJoin } from "../../components";
 import { stackSchema } from "../../components/cluster-network/settings";
 import { planNetwork } from "../../components/cluster-network/plan";
-import { openCluster } from "../../components/core/resources/connect";
+import { openCluster } from "../../components/core/resources/open-cluster";
 import { unknownOutput } from "../../components/core/resources/engine";
 import { newKey, selfSigned } from "./support/certificates";
 import { issuedPair } from "./support/contiv";

@@ -4,41 +4,36 @@ import { needsOf } from "../../cli/images/needs";
 import { NodeJobs } from "../../cluster/nodes/node-jobs";
 import { uninstall } from "../../cluster/steps/uninstall";
 import * as library from "../../components";
-import { createPlanContext } from "../../components/core/plan/context";
-import { stackSchema } from "../../components/cluster-network/settings";
-import { networkOf } from "../../components/core/plan/known-networks";
 import { planNetwork } from "../../components/cluster-network/plan";
-import { choiceAmong } from "../../components/core/plugin";
-import { outlineOf, pluginNameOf } from "../../components/core/rollout/plugin-plan";
-import { plugins } from "../../components/cluster-network/plugins";
+import { plugins, stackSchema } from "../../components/cluster-network/settings";
+import { choiceAmong } from "../../components/core/contract/plugin";
+import { createPlanContext } from "../../components/core/plan/context";
+import { networkOf } from "../../components/core/plan/known-networks";
 import { listOf } from "./support/api-server";
-import { afterInstall, check, facts, nodesUpTo, type Plan } from "./support/facts";
+import { afterInstall, check, facts, nodesUpTo, planOf } from "./support/facts";
 import { source } from "./support/files";
 import { keptCluster } from "./support/kept-cluster";
 import { bareCluster, declared } from "./support/program";
-import { Toy, toy } from "./support/toy-plugin";
+import { Toy } from "./support/toy-plugin";
 
 test("every plugin's folder is on the list, under its name", () => {
-  const folders = readdirSync(source("components")).filter((name) =>
-    existsSync(source(`components/${name}/settings.ts`)) && !["cluster-network", "kube-proxy"].includes(name),
+  const folders = readdirSync(source("components")).filter(
+    (name) => existsSync(source(`components/${name}/settings.ts`)) && !["cluster-network", "kube-proxy"].includes(name),
   );
   expect(plugins.map(({ name }) => name).sort()).toEqual(folders.sort());
 });
 
-const installed = plugins.flatMap(({ name, schema }) => {
-  const { Component } = schema.parse({ plugin: name });
-  return Component ? { name, Component } : [];
-});
+const installed = plugins.filter(({ ownSchema }) => ownSchema.parse({}).isManaged);
 
-test.each(installed)("$name is in the library, and is known by its DaemonSet", ({ name, Component }) => {
-  const outline = outlineOf(check({ network: { plugin: name } }).plan.plugin);
-  expect(Object.values(library), "components/index.ts").toContain(Component);
-  expect(pluginNameOf(outline), "the agent's name").toBe(name);
-  expect(networkOf(outline.daemonSet!)?.toLowerCase(), "components/core/plan/known-networks.ts").toBe(name);
+test.each(installed)("$name is in the library, and is known by its DaemonSet", (plugin) => {
+  const { agents, daemonSet } = check({ network: { plugin: plugin.name } }).plan.plugin;
+  expect(Object.values<any>(library).map((component) => component.plugin)).toContain(plugin);
+  expect(agents.find(({ agent }) => agent.daemonSet === daemonSet)?.agent.name).toBe(plugin.name);
+  expect(networkOf(daemonSet!)?.toLowerCase()).toBe(plugin.name);
 });
 
 describe("a new plugin", () => {
-  const networkSchema = choiceAmong([...plugins, toy]);
+  const networkSchema = choiceAmong([...plugins, Toy.plugin]);
   const bare = facts({ nodes: nodesUpTo(3) });
   const settingsWith = (network: object, more: object = {}) => ({
     ...stackSchema.parse({ network: { plugin: "external" }, ...more }),
@@ -47,7 +42,7 @@ describe("a new plugin", () => {
   function run(network: object, cluster = bare) {
     const settings = settingsWith(network);
     const context = createPlanContext(settings, cluster);
-    const plan = planNetwork(settings, context) as Plan;
+    const plan = planOf(settings, context);
     expect(context.diagnostics.problems).toEqual([]);
     return { plan, notices: context.diagnostics.notices.map(({ text }) => text).join("\n") };
   }
@@ -59,6 +54,14 @@ describe("a new plugin", () => {
     expect(run({ version: "1.1.0" }, running()).notices).toContain(
       "toy: version v1.0.0 → v1.1.0; restarts on 3 nodes, 1 first",
     );
+  });
+
+  test("keeps another plugin from being installed beside it, and is refused beside another", () => {
+    expect(check({}, running()).refusal).toContain("The cluster runs toy.");
+    const besideFlannel = afterInstall(check({}, bare).plan, bare);
+    const context = createPlanContext(settingsWith({}), besideFlannel);
+    planNetwork(settingsWith({}), context);
+    expect(context.diagnostics.problems).toMatchObject([{ remedy: "Set it back to flannel." }]);
   });
 
   test("has its resources and steps, in order", async () => {

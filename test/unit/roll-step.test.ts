@@ -3,7 +3,7 @@ import { paths } from "../../cluster/api/paths";
 import { Failure, messageOf } from "../../cluster/failure";
 import { annotations, labels } from "../../cluster/names";
 import { NodeJobs, NodeUnavailable } from "../../cluster/nodes/node-jobs";
-import { LiveMover } from "../../cluster/rollout/strategies";
+import { LiveNodeUpdater } from "../../cluster/rollout/node-updater";
 import { nodesOf, saveJournal } from "../../cluster/state/journal";
 import { readLock } from "../../cluster/state/lease";
 import { serveApi } from "./support/api-server";
@@ -197,7 +197,7 @@ test("a node whose files a rollback has restored is restarted on the way forward
   const move = { ...rolloutOf().move, files: ["/etc/cni/net.d/10.conflist"] };
   vi.spyOn(NodeJobs.prototype, "run").mockResolvedValue("");
   await cluster.wave({ number: 1 }, {}, "new", move);
-  const back = vi.spyOn(LiveMover.prototype, "back").mockRejectedValue(new Failure("the step got no further"));
+  const back = vi.spyOn(LiveNodeUpdater.prototype, "back").mockRejectedValue(new Failure("the step got no further"));
   await expect(cluster.undo()).rejects.toThrow("the step got no further");
   back.mockRestore();
   await cluster.wave({}, {}, "new", move);

@@ -29,7 +29,7 @@ function planned(
   const metadata = { namespace: "kube-system", name: "weft-shared-net" };
   const cluster = facts({
     configMaps: [{ metadata, data: { "shared.json": JSON.stringify(record) } }],
-    shared: share.entries?.[0]?.inEtcd ? [] : [{ ...address, object: { spec: { x: 1 } } }],
+    objects: share.entries?.[0]?.inEtcd ? [] : [{ ...address, object: { spec: { x: 1 } } }],
   });
   const context = createPlanContext(stackSchema.parse({ network: { plugin: "flannel" } }), cluster);
   const own = { name: "things", path: "weft:things", stage: "before", carriesTraffic: true, entries: [entry(2)] };

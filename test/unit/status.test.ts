@@ -141,7 +141,11 @@ test.each<[string, (cluster: Cluster) => unknown, string, string[], RegExp]>([
     "a node that was skipped",
     ({ configmaps }) =>
       configmaps.push(
-        record("weft-rollout-x", { "journal.json": { behind: [{ node: "n2" }] } }, { "weft/journal": "kube-proxy" }),
+        record(
+          "weft-rollout-kube-proxy",
+          { "journal.json": { behind: [{ node: "n2" }] } },
+          { "weft/journal": "kube-proxy" },
+        ),
       ),
     "incomplete",
     ["behind"],

@@ -201,7 +201,7 @@ test("a node that cannot be checked again loses its pass, and is left to the las
   await rollForward(run, 2);
   const judge = run.gate.judge.bind(run.gate);
   run.gate.judge = (nodes, ...rest) => judge(nodes.slice(1), ...rest);
-  const record = (run.strategy.record = vi.fn());
+  const record = (run.updater.record = vi.fn());
   expect([(await recheck(run)).size, record.mock.calls]).toEqual([0, [["cp1", "readiness"]]]);
 });
 

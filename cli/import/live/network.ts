@@ -1,13 +1,13 @@
 // The network plugin that runs.
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { agentOf } from "../../../cluster/state/agents";
 import type { Api } from "../../../cluster/api/client";
+import { agentOf } from "../../../cluster/state/agents";
 import { qualifiedName } from "../../../cluster/state/daemon-set";
 import type { Facts } from "../../../cluster/state/facts";
 import { isLinux } from "../../../cluster/state/nodes";
+import { networkSchema } from "../../../components/cluster-network/settings";
 import { type Description, Unadoptable } from "../../../components/core/adoption/reader";
 import { networkOf, networksAmong } from "../../../components/core/plan/known-networks";
-import { networkSchema } from "../../../components/cluster-network/plugins";
 import type { Draft, Note } from "../draft";
 import { claimsOf } from "./claims";
 
@@ -72,7 +72,8 @@ export async function readNetwork(api: Api, facts: Facts): Promise<LiveNetwork> 
   }
 
   const [where, network = ""] = [`DaemonSet ${qualifiedName(daemonSet)}`, networkOf(daemonSet)];
-  const plugin = networkSchema.safeParse({ plugin: network.toLowerCase() }).data;
+  const chosen = networkSchema.safeParse({ plugin: network.toLowerCase() }).data;
+  const plugin = chosen?.describe ? await chosen.inspect(api) : chosen;
   if (!plugin?.describe) {
     if (!plugin || !agentOf(daemonSet)) return external(where, `Weft does not adopt ${network}.`, daemonSet);
     const text =
@@ -80,7 +81,7 @@ export async function readNetwork(api: Api, facts: Facts): Promise<LiveNetwork> 
     return { claims: claimsOf(["network"], { plugin: plugin.name }, where), notes: [{ level: "lost", where, text }] };
   }
   try {
-    const description = plugin.describe(daemonSet, { ...facts, ...(await plugin.inspect(api, facts)) });
+    const description = plugin.describe(daemonSet, facts);
     return adopted(plugin.name, daemonSet, description, where);
   } catch (error) {
     if (!(error instanceof Unadoptable)) throw error;

@@ -1,12 +1,12 @@
 // The kube-proxy that runs, and the way that nodes take to the API.
-import { qualifiedName } from "../../../cluster/state/daemon-set";
 import { isLoopback, splitEndpoint } from "../../../cluster/endpoint";
-import type { Facts } from "../../../cluster/state/facts";
 import type { Json } from "../../../cluster/json";
+import { qualifiedName } from "../../../cluster/state/daemon-set";
+import type { Facts } from "../../../cluster/state/facts";
 import { managerOf } from "../../../components/core/adoption/reader";
+import { runningProxy } from "../../../components/core/adoption/running-proxy";
+import { describeKubeProxy, type ProxyDescription, staticProxies } from "../../../components/kube-proxy/running";
 import { runningBalancers } from "../../../components/node-join/api-endpoint/balancer";
-import { describeKubeProxy, type ProxyDescription } from "../../../components/kube-proxy/running";
-import { runningProxy, staticProxies } from "../../../components/kube-proxy/running";
 import type { Draft } from "../draft";
 import { claimsOf } from "./claims";
 

@@ -22,17 +22,17 @@ function changesOf({ agent, install, waves }: AgentPlan, facts: Facts): string[]
   const verb = liveAgent(facts, agent.name) ? "changes" : "restarts";
   return [
     ...(restarts ? [`${agent.name} ${verb}`] : []),
-    ...reconcile(entries, [], facts.shared ?? []).edits.map(({ words }) => words),
+    ...reconcile(entries, [], agent.liveObjects ?? []).edits.map(({ words }) => words),
   ];
 }
 
-export async function rehearse(claims: readonly Claim[], api: Api, found: Facts): Promise<Note[]> {
+export async function rehearse(claims: readonly Claim[], api: Api, facts: Facts): Promise<Note[]> {
   const parsed = parseSettings(stackSchema, patchOf(claims));
   // The import reports by itself a value that the schema refuses.
   if (parsed.problems) return [];
-  const facts = { ...found, ...(await parsed.settings.network.inspect(api, found)) };
-  const context = createPlanContext(parsed.settings, facts);
-  const changes = planNetwork(parsed.settings, context).agents.flatMap((plan) => changesOf(plan, facts));
+  const settings = { ...parsed.settings, network: await parsed.settings.network.inspect(api) };
+  const context = createPlanContext(settings, facts);
+  const changes = planNetwork(settings, context).agents.flatMap((plan) => changesOf(plan, facts));
   const text = `The first \`pulumi up\` would do more than adopt: ${changes.join("; ")}. Read its preview first.`;
   return [
     ...context.diagnostics.problems.map(refused),

@@ -3,25 +3,24 @@ import { paths } from "../../../cluster/api/paths";
 import { systemNamespace } from "../../../cluster/names";
 import { etcdSettings } from "../../core/adoption/etcd";
 import { type AdoptedAgent, refuseUnreachable } from "../../core/adoption/plan";
-import { accountOf, addedRbac } from "../../core/adoption/template";
-import type { Template } from "../../core/adoption/template";
-import type { PlanContext } from "../../core/plan/context";
+import { accountOf, addedRbac, type Template } from "../../core/adoption/template";
 import { settingPath } from "../../core/config/diagnostics";
 import { stableJson } from "../../core/kube/encoding";
-import { inSystem, type KubeObject, type ObjectOf, type NamespacedName, serviceAccount } from "../../core/kube/objects";
+import { inSystem, type KubeObject, type NamespacedName, type ObjectOf, serviceAccount } from "../../core/kube/objects";
 import type { Settings } from "../../core/plan/agent";
 import { mtuEffects } from "../../core/rollout/messages";
-import { deploymentIn, type FoundNode, setPodMtu, setTypha, setVariables, setVersion } from "./template";
 import { type Core, coreOf } from "../core";
 import { crdsFor } from "../crds";
 import { typha, typhaObjects } from "../deployments";
 import type { Felix } from "../felix";
+import { controllersChange, typhaChange } from "../global";
+import type { CalicoContext } from "../inspect";
 import { cniAccount, cniRules, controllerRules, controllersName, nodeRules, typhaName, typhaRules } from "../rbac";
 import type { CoreSettings } from "../settings";
-import { controllersChange, typhaChange } from "../global";
+import { deploymentIn, type FoundNode, setPodMtu, setTypha, setVariables, setVersion } from "./template";
 
 type Parts = Required<Pick<AdoptedAgent, "before" | "settings" | "objects" | "globals" | "originals" | "provisions">> &
-  Pick<AdoptedAgent, "name" | "section" | "template" | "effects" | "definitions">;
+  Pick<AdoptedAgent, "name" | "section" | "template" | "effects" | "crds" | "liveObjects">;
 
 function settingsOf(
   node: Pick<Core, "version" | "mtu" | "cniBinDir" | "typhaReplicas">,
@@ -43,7 +42,7 @@ export function adoptedCore(
   template: Template,
   given: CoreSettings,
   found: FoundNode,
-  context: PlanContext,
+  context: CalicoContext,
 ): Core {
   const core = coreOf(name, template.daemonSet.metadata?.name ?? "", given, context, settingsOf(found, found.etcd));
   const felix = { ...found.felix, ...given.felix };
@@ -59,7 +58,7 @@ function changedFelix({ felix }: Core, found: FoundNode): Felix {
   return Object.fromEntries(Object.entries(felix).filter(([name, value]) => found.felix[name] !== value));
 }
 
-function change(template: Template, core: Core, found: FoundNode, context: PlanContext): void {
+function change(template: Template, core: Core, found: FoundNode, context: CalicoContext): void {
   if (core.version !== found.version) setVersion(template, core.version);
   if (core.typhaReplicas !== found.typhaReplicas) setTypha(template, found.typhaReplicas, core.typhaReplicas);
   if (core.mtu && core.mtu !== found.mtu && !setPodMtu(template, core.mtu)) {
@@ -101,7 +100,7 @@ export function adoptedParts(
   core: Core,
   given: CoreSettings,
   found: FoundNode,
-  context: PlanContext,
+  context: CalicoContext,
 ): Parts {
   change(template, core, found, context);
   const [controllers, adoptedTypha] = [deploymentIn(template, controllersName), deploymentIn(template, typhaName)];
@@ -113,7 +112,8 @@ export function adoptedParts(
     before: settingsOf(found, found.etcd),
     settings: { ...settingsOf(core, core.etcd), ...(Object.keys(felix).length > 0 && { felix: stableJson(felix) }) },
     effects: (from) => mtuEffects(from, core.mtu),
-    definitions: crdsFor(core, given.crds, context),
+    liveObjects: context.inspected.objects,
+    crds: crdsFor(core, given.crds, context),
     objects: {
       ...(core.version !== found.version && rbacFor(template, core, found)),
       ...(controllers && { controllers }),

@@ -1,21 +1,18 @@
 // The stack's settings, laid over an adopted Calico.
 import { overlaps } from "../../../cluster/cidr";
-import { immutableInTemplate } from "../../core/adoption/etcd";
 import type { Adoption } from "../../core/adoption/detect";
+import { immutableInTemplate } from "../../core/adoption/etcd";
 import { planAdopted, refuseUnreachable } from "../../core/adoption/plan";
 import { Template } from "../../core/adoption/template";
-import type { PlanContext } from "../../core/plan/context";
 import { describeInterface, type InterfaceChoice } from "../../core/config/interface";
 import { stableJson } from "../../core/kube/encoding";
 import type { Settings } from "../../core/plan/agent";
-import type { AgentPlan } from "../../core/rollout/plan";
 import { lastAppliedSettings } from "../../core/rollout/live-state";
+import type { AgentPlan } from "../../core/rollout/plan";
 import { checkAddresses, chosenAddressVariables } from "../addresses";
-import { setVariables, startBgp } from "./template";
-import { adoptedCore, adoptedParts } from "./core";
 import { calicoArtifacts, touchedFiles } from "../cni";
-import type { FoundCalico } from "./reader";
 import type { Felix } from "../felix";
+import type { CalicoContext } from "../inspect";
 import { blocksOf, checkPools, livePools, needsBgp, type Pool, poolsOf } from "../pools";
 import {
   checkMtu,
@@ -23,18 +20,21 @@ import {
   immutable,
   name,
   type Routing,
-  routingOf,
   routingChanges,
+  routingOf,
   transportOf,
   tunnelSettings,
 } from "../routing";
 import type { CalicoSettings } from "../settings";
+import { adoptedCore, adoptedParts } from "./core";
+import type { FoundCalico } from "./reader";
+import { setVariables, startBgp } from "./template";
 
 /**
  * A stack that lists none means those in the cluster's pod range, or else all that are there. A preview cannot see those in
  * etcd, so they stay unless the stack asks.
  */
-function poolsFor(settings: CalicoSettings, { etcd }: FoundCalico, context: PlanContext): Pool[] {
+function poolsFor(settings: CalicoSettings, { etcd }: FoundCalico, context: CalicoContext): Pool[] {
   const { pools, encapsulation, natOutgoing, blockSize } = settings;
   if (etcd) return (pools ?? encapsulation ?? natOutgoing ?? blockSize) === undefined ? [] : poolsOf(settings, context);
   const live = livePools(context).map((pool) => ({ name: pool.name, cidr: pool.cidr }));
@@ -43,7 +43,7 @@ function poolsFor(settings: CalicoSettings, { etcd }: FoundCalico, context: Plan
 }
 
 /** BGP starts only when the stack asks for it. An adopted one is never stopped: it may announce what Weft knows nothing of. */
-function routingFor(settings: CalicoSettings, found: FoundCalico, context: PlanContext): Routing {
+function routingFor(settings: CalicoSettings, found: FoundCalico, context: CalicoContext): Routing {
   const routing = routingOf(settings, poolsFor(settings, found, context), context);
   const isAsked =
     settings.bgp !== undefined || routing.pools.some(({ encapsulation }) => encapsulation && needsBgp(encapsulation));
@@ -64,7 +64,7 @@ function change(
   routing: Routing,
   settings: CalicoSettings,
   found: FoundCalico,
-  context: PlanContext,
+  context: CalicoContext,
 ): void {
   const { mtu, interface: choice } = settings;
   const { families } = found;
@@ -96,7 +96,7 @@ function change(
 export function planAdoptedCalico(
   settings: CalicoSettings,
   adoption: Adoption<FoundCalico>,
-  context: PlanContext,
+  context: CalicoContext,
 ): AgentPlan {
   const { found, snapshot } = adoption;
   const template = new Template(snapshot);
@@ -108,7 +108,7 @@ export function planAdoptedCalico(
   const parts = adoptedParts(template, core, settings, found, context);
   const known = [...routing.pools, ...livePools(context)];
   const enabled = routing.pools.filter(({ cidr }) => !known.some((pool) => pool.cidr === cidr && pool.disabled));
-  const inherited = {
+  const adopted = {
     ...parts,
     before: { ...parts.before, ...ownSettings(found.backend === "bird", found.interface, found.felix) },
     settings: { ...parts.settings, ...ownSettings(routing.usesBgp, settings.interface ?? found.interface, core.felix) },
@@ -117,8 +117,8 @@ export function planAdoptedCalico(
     hostFiles: touchedFiles(core, found.confName),
     hostArtifacts: { ...calicoArtifacts(core, found.confName), routes: [...new Set(known.map(({ cidr }) => cidr))] },
     ranges: found.ownsAddresses ? blocksOf(enabled, context) : undefined,
-    etcd: core.etcd && {},
+
     transport: transportOf(routing, core),
   };
-  return planAdopted(inherited, adoption, context);
+  return planAdopted(adopted, adoption, context);
 }

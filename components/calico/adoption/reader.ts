@@ -1,7 +1,6 @@
 // A running Calico in the terms of a stack file.
 import { canonicalAddress, type Family, isAddress } from "../../../cluster/cidr";
 import { splitEndpoint } from "../../../cluster/endpoint";
-import type { Facts } from "../../../cluster/state/facts";
 import { type Json, valueAt } from "../../../cluster/json";
 import type { LiveObject } from "../../../cluster/state/global-objects";
 import { describeEtcd } from "../../core/adoption/etcd";
@@ -9,10 +8,11 @@ import { type Description, otherVariables, type Reader, Unadoptable } from "../.
 import type { Template } from "../../core/adoption/template";
 import { type InterfaceChoice, interfaceSchema } from "../../core/config/interface";
 import { defaultCniBinDir } from "../../core/kube/objects";
-import { companionsAmong, refuseNativeCrds, type FoundNode, nodeIn, readNode } from "./template";
 import { settingFor } from "../felix";
+import type { CalicoFacts } from "../inspect";
 import { livePools, needsBgp } from "../pools";
 import { collectionOf } from "../resources";
+import { companionsAmong, type FoundNode, nodeIn, readNode, refuseNativeCrds } from "./template";
 
 export interface FoundCalico extends FoundNode {
   readonly interface: InterfaceChoice | undefined;
@@ -75,13 +75,13 @@ export function describeNode(template: Template, found: FoundNode, modelled: rea
   };
 }
 
-function stored(kind: string, { shared = [] }: Facts): LiveObject[] {
-  return shared.filter(({ collection }) => collection === collectionOf(kind, false).collection);
+function stored(kind: string, { objects }: CalicoFacts): LiveObject[] {
+  return objects.filter(({ collection }) => collection === collectionOf(kind, false).collection);
 }
 
 /** An encapsulation that needs BGP is left out where none runs: naming it would start that. */
-function describePools({ backend }: FoundCalico, facts: Facts): Json {
-  const pools = livePools({ facts }).map(({ encapsulation, ...pool }) => ({
+function describePools({ backend }: FoundCalico, inspected: CalicoFacts): Json {
+  const pools = livePools({ inspected }).map(({ encapsulation, ...pool }) => ({
     ...pool,
     encapsulation: backend === "bird" || !needsBgp(encapsulation) ? encapsulation : undefined,
   }));
@@ -103,11 +103,11 @@ function describePeer({ object }: LiveObject): Json | undefined {
   return isAddress(host) ? { address: host, port, asNumber } : undefined;
 }
 
-function describeBgp({ backend }: FoundCalico, facts: Facts): { bgp: Json; unlisted: string[] } {
-  const peers = stored("BGPPeer", facts).map(
+function describeBgp({ backend }: FoundCalico, inspected: CalicoFacts): { bgp: Json; unlisted: string[] } {
+  const peers = stored("BGPPeer", inspected).map(
     (peer) => [peer.name, backend === "bird" ? describePeer(peer) : undefined] as const,
   );
-  const configuration = stored("BGPConfiguration", facts).find(({ name }) => name === "default")?.object;
+  const configuration = stored("BGPConfiguration", inspected).find(({ name }) => name === "default")?.object;
   const spec = (key: string): unknown => (backend === "bird" ? valueAt(configuration, ["spec", key]) : undefined);
   return {
     bgp: { asNumber: spec("asNumber"), mesh: spec("nodeToNodeMeshEnabled"), peers: Object.fromEntries(peers) },
@@ -115,18 +115,18 @@ function describeBgp({ backend }: FoundCalico, facts: Facts): { bgp: Json; unlis
   };
 }
 
-export const calicoReader: Reader<FoundCalico> = {
+export const calicoReader: Reader<FoundCalico, CalicoFacts> = {
   read,
   companions: companionsAmong,
   check: refuseNativeCrds,
-  describe: (template, facts) => {
+  describe: (template, inspected) => {
     const found = read(template);
     const node = describeNode(template, found, found.interface ? ["IP_AUTODETECTION_METHOD"] : []);
     const network = { ...node.network, interface: found.interface };
     if (found.etcd) return { ...node, network, unmodelled: [...node.unmodelled, "the pools and BGP settings in etcd"] };
-    const { bgp, unlisted } = describeBgp(found, facts);
+    const { bgp, unlisted } = describeBgp(found, inspected);
     return {
-      network: { ...network, ...describePools(found, facts), bgp },
+      network: { ...network, ...describePools(found, inspected), bgp },
       unmodelled: [...node.unmodelled, ...unlisted],
     };
   },

@@ -1,17 +1,16 @@
 // Reading and changing a calico-node that someone else installed, alone or in Canal.
 import type { V1Container, V1Deployment } from "@kubernetes/client-node";
 import { paths } from "../../../cluster/api/paths";
-import type { Facts } from "../../../cluster/state/facts";
 import { systemNamespace } from "../../../cluster/names";
 import { edit, interfaceMaker, parsed, positive } from "../../core/adoption/cni-config";
 import { type FoundEtcd, readEndpoints } from "../../core/adoption/etcd";
 import { Unadoptable, versionOf } from "../../core/adoption/reader";
 import { containersIn, type Document, type Template } from "../../core/adoption/template";
 import { nameOf, parseReference } from "../../core/config/image-reference";
-import { cniConfDir, defaultCniBinDir } from "../../core/kube/objects";
-import type { ObjectOf } from "../../core/kube/objects";
+import { cniConfDir, defaultCniBinDir, type ObjectOf } from "../../core/kube/objects";
 import { usesNativeCrds } from "../crds";
 import type { Felix } from "../felix";
+import type { CalicoFacts } from "../inspect";
 import { controllersName, typhaName } from "../rbac";
 import { supportedVersion } from "../versions";
 
@@ -49,8 +48,8 @@ export function deploymentIn({ deployments }: Template, name: string): ObjectOf<
   return deployments.find(({ metadata }) => metadata?.name === name);
 }
 
-export function companionsAmong({ shared = [] }: Facts): V1Deployment[] {
-  return shared
+export function companionsAmong({ objects }: CalicoFacts): V1Deployment[] {
+  return objects
     .filter(
       ({ collection, name }) =>
         collection === paths.deployments(systemNamespace) && [controllersName, typhaName].includes(name),
@@ -85,8 +84,8 @@ function etcdIn(template: Template): { etcd: FoundEtcd | undefined; provisions: 
   return { etcd: { endpoints: readEndpoints(template.variable(node, "ETCD_ENDPOINTS")), files }, provisions };
 }
 
-export function refuseNativeCrds(template: Template, facts: Facts): void {
-  if (etcdIn(template).etcd || !usesNativeCrds(facts)) return;
+export function refuseNativeCrds(template: Template, inspected: CalicoFacts): void {
+  if (etcdIn(template).etcd || !usesNativeCrds(inspected)) return;
   throw new Unadoptable("it keeps its data in the native v3 CRDs of projectcalico.org, which Weft does not read");
 }
 

@@ -15,7 +15,7 @@ import { type Snapshot, snapshotObject } from "../plan/snapshot";
 import { adoptedMark, type Adoption } from "./detect";
 import type { Template } from "./template";
 
-export interface AdoptedAgent extends Omit<Agent, "daemonSet" | "adopted" | "inherited" | "handover" | "cutover"> {
+export interface AdoptedAgent extends Omit<Agent, "daemonSet" | "isAdopted" | "isTemplateUnchanged"> {
   /** With the stack's changes made. */
   readonly template: Template;
   /** Its settings as they were found. */
@@ -42,7 +42,7 @@ function refuseImmutable({ name, immutable = {}, before, settings }: AdoptedAgen
 }
 
 /** Returns the adopted ConfigMaps that no pod may go back to, because they are gone or no longer hold what they did. */
-function checkOriginals(
+export function checkOriginals(
   { daemonSet, configMaps }: Snapshot,
   agent: string,
   { facts, diagnostics }: PlanContext,
@@ -81,13 +81,30 @@ function warnAtTakeover(
   if (spares.length > 0) diagnostics.announce(`${name}: left alone, since they run on no node: ${listOf(spares)}.`);
 }
 
-export function planAdopted(inherited: AdoptedAgent, adoption: Adoption<unknown>, context: PlanContext): AgentPlan {
-  const { template, before, provisions = [], ...described } = inherited;
+/** The part of an agent that follows from an adopted template. */
+export type AdoptedManifests = Pick<Agent, "daemonSet" | "objects" | "isAdopted" | "isTemplateUnchanged">;
+
+/** @param copies The copies of ConfigMaps that `daemonSet` reads, by their keys among the agent's objects. */
+export function adoptedManifests(
+  snapshot: Snapshot,
+  daemonSet = snapshot.daemonSet,
+  copies: Agent["objects"] = {},
+): AdoptedManifests {
+  return {
+    daemonSet,
+    objects: { snapshot: snapshotObject(snapshot), ...copies },
+    isAdopted: true,
+    isTemplateUnchanged: stableJson(daemonSet) === stableJson(snapshot.daemonSet),
+  };
+}
+
+export function planAdopted(adopted: AdoptedAgent, adoption: Adoption<unknown>, context: PlanContext): AgentPlan {
+  const { template, before, provisions = [], ...described } = adopted;
   const { snapshot, foreign } = adoption;
   const { facts, diagnostics, joining } = context;
   const { name } = described;
   const spares = unusedDaemonSets(facts.daemonSets).filter((each) => networkOf(each) === networkOf(snapshot.daemonSet));
-  refuseImmutable(inherited, context);
+  refuseImmutable(adopted, context);
   warnAtTakeover(name, adoption, spares.map(qualifiedName), context);
   if (joining.length > 0 && provisions.length > 0) {
     diagnostics.skip(
@@ -98,18 +115,14 @@ export function planAdopted(inherited: AdoptedAgent, adoption: Adoption<unknown>
 
   const { daemonSet, copies } = template.result(checkOriginals(snapshot, name, context));
   const { namespace } = daemonSet.metadata ?? {};
-  const stored = { snapshot: snapshotObject(snapshot) };
-  const common = { ...described, immutable: undefined, inherited: true } as const;
+  const config = Object.entries(copies).map(([original, copy]) => [`config-${original}`, copy] as const);
+  const manifests = adoptedManifests(snapshot, daemonSet, Object.fromEntries(config));
+  const common = { ...described, immutable: undefined };
   const agent: Agent = {
     ...common,
-    daemonSet,
+    ...manifests,
     settings: { ...adoptedMark, ...described.settings },
-    objects: {
-      ...described.objects,
-      ...stored,
-      ...Object.fromEntries(Object.entries(copies).map(([original, copy]) => [`config-${original}`, copy])),
-    },
-    adopted: stableJson(daemonSet) === stableJson(snapshot.daemonSet),
+    objects: { ...described.objects, ...manifests.objects },
     originals: [
       ...(described.originals ?? []),
       // It may only have borrowed one of another name.
@@ -119,11 +132,6 @@ export function planAdopted(inherited: AdoptedAgent, adoption: Adoption<unknown>
       ...spares.map(({ metadata }) => paths.daemonSets(metadata?.namespace, metadata?.name)),
     ],
   };
-  const asFound = {
-    daemonSet: snapshot.daemonSet,
-    settings: { ...adoptedMark, ...before },
-    objects: stored,
-    adopted: true,
-  };
-  return planAgent(agent, context, foreign && { ...common, ...asFound });
+  const asFound = foreign && { ...common, ...adoptedManifests(snapshot), settings: { ...adoptedMark, ...before } };
+  return planAgent(agent, context, { asFound });
 }

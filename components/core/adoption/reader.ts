@@ -2,9 +2,9 @@
 import type { V1Container, V1DaemonSet, V1Deployment } from "@kubernetes/client-node";
 import { Failure } from "../../../cluster/failure";
 import type { Json } from "../../../cluster/json";
-import type { Facts } from "../../../cluster/state/facts";
 import { parseReference } from "../config/image-reference";
 import { Invalid } from "../config/values";
+import type { PluginContext } from "../plan/context";
 import { type Snapshot, takeSnapshot } from "../plan/snapshot";
 import { containersIn, Template } from "./template";
 
@@ -42,14 +42,15 @@ export interface Description {
   readonly unmodelled: readonly string[];
 }
 
-export interface Reader<Reading> {
+/** Reads an install of one plugin. `Inspected` is what the plugin's `inspect` has read of the rest of the cluster. */
+export interface Reader<Reading, Inspected = unknown> {
   /** Throws `Unadoptable`. */
   readonly read: (template: Template) => Reading;
-  readonly describe: (template: Template, facts: Facts) => Description;
+  readonly describe: (template: Template, inspected: Inspected) => Description;
   /** The Deployments that belong with the DaemonSet. */
-  readonly companions?: (facts: Facts) => V1Deployment[];
+  readonly companions?: (inspected: Inspected) => V1Deployment[];
   /** Throws `Unadoptable` for what only the rest of the cluster shows. */
-  readonly check?: (template: Template, facts: Facts) => void;
+  readonly check?: (template: Template, inspected: Inspected) => void;
 }
 
 /** `kubectl apply` lets this pass, and server-side apply does not. */
@@ -60,18 +61,17 @@ function refuseRepeatedVariables({ daemonSet, deployments }: Snapshot): void {
   }
 }
 
-export function snapshotOf(daemonSet: V1DaemonSet, reader: Reader<unknown>, facts: Facts): Snapshot {
+export function snapshotOf<Inspected>(
+  daemonSet: V1DaemonSet,
+  reader: Reader<unknown, Inspected>,
+  { facts, inspected }: Pick<PluginContext<Inspected>, "facts" | "inspected">,
+): Snapshot {
   const manager = managerOf(daemonSet);
   if (manager) throw new Unadoptable(`${manager} manages it`);
-  const snapshot = takeSnapshot(daemonSet, facts, reader.companions?.(facts));
+  const snapshot = takeSnapshot(daemonSet, facts, reader.companions?.(inspected));
   refuseRepeatedVariables(snapshot);
-  reader.check?.(new Template(snapshot), facts);
+  reader.check?.(new Template(snapshot), inspected);
   return snapshot;
-}
-
-/** Throws `Unadoptable`. */
-export function describeInstall(daemonSet: V1DaemonSet, reader: Reader<unknown>, facts: Facts): Description {
-  return reader.describe(new Template(snapshotOf(daemonSet, reader, facts)), facts);
 }
 
 /** @param supported The reader of the plugin's `version` setting. */

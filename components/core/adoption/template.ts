@@ -11,6 +11,8 @@ import { clusterRole, clusterRoleBinding, type KubeObject, type NamespacedName }
 
 /** A piece of configuration, wherever the template keeps it. */
 export interface Document {
+  /** Unset if a variable holds the text. */
+  readonly configMap?: string;
   readonly text: string;
   readonly write: (text: string) => void;
 }
@@ -25,7 +27,7 @@ export class Template {
   readonly deployments: readonly ObjectOf<"Deployment">[];
   private readonly configMaps: Record<string, Record<string, string>>;
 
-  constructor(private readonly snapshot: Snapshot) {
+  constructor(readonly snapshot: Snapshot) {
     const copy = structuredClone(snapshot);
     this.daemonSet = copy.daemonSet;
     this.deployments = copy.deployments;
@@ -79,8 +81,12 @@ export class Template {
   /**
    * The DaemonSet with the changes, and a copy of each ConfigMap that has changed or is `lost`. The originals are never
    * edited: running pods would see it.
+   * @param copyName Default: the name of each original.
    */
-  result(lost: readonly string[]): { daemonSet: ObjectOf<"DaemonSet">; copies: Record<string, ObjectOf<"ConfigMap">> } {
+  result(
+    lost: readonly string[],
+    copyName?: string,
+  ): { daemonSet: ObjectOf<"DaemonSet">; copies: Record<string, ObjectOf<"ConfigMap">> } {
     const daemonSet = structuredClone(this.daemonSet);
     const namespace = daemonSet.metadata?.namespace ?? "";
     const copies = new Map(
@@ -88,7 +94,7 @@ export class Template {
         .filter(
           ([name, data]) => lost.includes(name) || stableJson(data) !== stableJson(this.snapshot.configMaps[name]),
         )
-        .map(([name, data]) => [name, versionedConfigMap({ namespace, name }, data)]),
+        .map(([name, data]) => [name, versionedConfigMap({ namespace, name: copyName ?? name }, data)]),
     );
     for (const reference of configMapReferences(daemonSet.spec?.template ?? {})) {
       reference.name = copies.get(reference.name ?? "")?.metadata?.name ?? reference.name;
@@ -100,7 +106,7 @@ export class Template {
     const data = this.configMaps[configMap];
     const text = data?.[key];
     if (!data || text === undefined) return undefined;
-    return { text, write: (next) => void (data[key] = next) };
+    return { configMap, text, write: (next) => void (data[key] = next) };
   }
 }
 

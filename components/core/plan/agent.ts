@@ -1,12 +1,10 @@
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
-import type { EtcdSeed } from "../../../cluster/nodes/etcd";
 import type { Path } from "../../../cluster/probe/checks";
 import type { Cutover, Move } from "../../../cluster/state/change";
-import type { GlobalChange } from "../../../cluster/state/global-objects";
+import type { GlobalChange, LiveObject } from "../../../cluster/state/global-objects";
 import type { HandoverSettings } from "../config/handover";
 import type { KubeObject, ObjectOf } from "../kube/objects";
 import type { Arguments } from "../ssh/invocation";
-import type { HostWork } from "../ssh/invocation";
 import type { PodRange } from "./ranges";
 
 /** As words. Four keys mean the same for every agent: `mode`, `handoverLabel`, `server` and `apiEndpoint`. */
@@ -36,16 +34,11 @@ export interface HostArtifacts {
   readonly tables?: readonly string[];
 }
 
-/** What an agent keeps in etcd. */
-export interface EtcdUse {
-  /** What must be there before it first starts: a key that a node writes, or work for a host. */
-  readonly seed?: EtcdSeed | (() => HostWork | undefined);
-  /** Unset if it releases a deleted Node's addresses by itself. */
-  readonly leases?: {
-    readonly prefix: string;
-    /** A text that only the lease of the node with this address holds. */
-    readonly text: (address: string) => string;
-  };
+/** Where an agent keeps each node's addresses in etcd, if it does not release those of a deleted Node by itself. */
+export interface EtcdLeases {
+  readonly prefix: string;
+  /** A text that only the lease of the node with this address holds. */
+  readonly text: (address: string) => string;
 }
 
 /** Objects of an agent that change on the whole cluster at once. */
@@ -65,58 +58,83 @@ export interface Loss {
   readonly words: string;
 }
 
+/** The kind of move that a change makes on each node. `cluster/rollout/strategies/` carries each kind out. */
+export type Strategy = Partial<Pick<Move, "check" | "clear" | "provenByTraffic" | "failureInLog">> &
+  (
+    | { readonly kind: "restart" }
+    | { readonly kind: "handover"; readonly from: HandoverSettings; readonly cutover?: Cutover | undefined }
+    | { readonly kind: "remove" }
+  );
+
+/** A setting on which all nodes must agree at every moment. */
+interface Immutable {
+  /** The setting's path in the stack. */
+  readonly path: string;
+  readonly because: string;
+}
+
+/** A CRD that an agent needs. */
+export interface AgentCrd {
+  readonly definition: V1CustomResourceDefinition;
+  /** The stack has supplied the CRD. One that Weft has written itself never replaces someone else's. */
+  readonly supplied: boolean;
+  readonly live: V1CustomResourceDefinition | undefined;
+}
+
 /** Something that runs on every node, described as data. Nothing outside an agent's folder knows more of it than this. */
 export interface Agent {
   readonly name: string;
-  /** The stack's section for it. */
+  /** The agent's section in the stack. */
   readonly section: string;
   /** The settings behind the DaemonSet. The cluster keeps them, so that a later run can say what changes. */
   readonly settings: Settings;
-  /** The settings on which all nodes must agree at every moment, each with its path in the stack and the reason. */
-  readonly immutable?: Readonly<Record<string, { readonly path: string; readonly because: string }>>;
+  readonly immutable?: Readonly<Record<string, Immutable>> | undefined;
   /** What people will notice of a change from these settings, beyond a restart. */
-  readonly effects?: (from: Settings) => string[];
-  /** The paths that a change from these settings closes. */
-  readonly losses?: (from: Settings) => Loss[];
+  readonly effects?: (from: Settings) => (string | Loss)[];
+  /** Default: a restart. */
+  readonly strategy?: Strategy;
+
   readonly daemonSet: ObjectOf<"DaemonSet">;
-  /** What the DaemonSet needs, by a name that never changes: it is part of the resource's name. */
+  /** What the DaemonSet needs, by a key that never changes: the key is part of the resource's name. */
   readonly objects: Readonly<Record<string, KubeObject>>;
-  /** The template is one that someone else wrote, and must be applied exactly as it is. */
-  readonly adopted?: boolean;
-  /** It began as someone else's, and so may be serving though no node has passed a gate with it. */
-  readonly inherited?: true;
-  /** The API paths of objects that came with an adopted agent, which Weft never writes. They go when it is uninstalled. */
-  readonly originals?: readonly string[];
-  /** In words, unless it runs on every node. */
-  readonly where?: string;
-  /** Why it carries no traffic now, if it has before. A change then restarts all its pods at once. */
-  readonly idleBecause?: string | undefined;
-  /** The stack wants it off every node. */
-  readonly removed?: true;
-  readonly handover?: HandoverSettings | undefined;
-  readonly cutover?: Cutover | undefined;
+  readonly crds?: readonly AgentCrd[] | undefined;
   readonly globals?: readonly AgentGlobalChange[];
-  /** Its CRDs. One that the stack has not supplied never takes the place of someone else's. */
-  readonly definitions?: readonly { readonly definition: V1CustomResourceDefinition; readonly supplied: boolean }[];
-  /** Where it gives nodes their addresses from, if not from their Nodes' blocks. Empty if nodes get no blocks at all. */
+  /** What the cluster has now of the kinds that `globals` names. */
+  readonly liveObjects?: readonly LiveObject[];
+
+  /** Someone else installed the agent, so it may be serving though no node has passed a gate with it. */
+  readonly isAdopted?: boolean;
+  /** The template is still the adopted one, and must be applied exactly as it is. */
+  readonly isTemplateUnchanged?: boolean;
+  /** The API paths of objects that came with an adopted agent. Weft never writes them, and an uninstall deletes them. */
+  readonly originals?: readonly string[];
+
+  /** The ranges that the agent gives nodes their blocks from, if not the Nodes' own. Empty if nodes get no blocks. */
   readonly ranges?: readonly PodRange[] | undefined;
-  /** A new Service works only if its new pod does. What other agents write outlives them, and passes the probe. */
-  readonly provenByTraffic?: true;
-  readonly failureInLog?: Move["failureInLog"];
-  readonly modeChange?: Pick<Move, "check" | "clear">;
-  /** The files that it installs on a node, which a rollback restores. */
-  readonly hostFiles?: readonly string[];
-  /** Its tunnel devices that would keep their MTU until a reboot. A rollout raises it for them. */
-  readonly tunnelDevices?: readonly string[];
-  /** For an agent that kubeadm installs too: `enabled` until it has been told not to. */
-  readonly kubeadmAddon?: "enabled" | "settled";
-  readonly hostNeeds?: HostNeeds;
-  readonly hostArtifacts?: HostArtifacts;
-  /** How the keys begin that it writes on Nodes, and that go when it is uninstalled. */
-  readonly nodeAnnotations?: readonly string[];
-  readonly etcd?: EtcdUse | undefined;
+  readonly leases?: EtcdLeases | undefined;
   /** What the network between the nodes must let through, in words. */
   readonly transport?: string;
+  /** The files that the agent installs on a node, which a rollback restores. */
+  readonly hostFiles?: readonly string[];
+  /** The tunnel devices that would keep their MTU until a reboot. A rollout raises the MTU for them. */
+  readonly tunnelDevices?: readonly string[];
+  readonly hostNeeds?: HostNeeds;
+  readonly hostArtifacts?: HostArtifacts;
+  /** The prefixes of the annotations that the agent writes on Nodes, which an uninstall removes. */
+  readonly nodeAnnotations?: readonly string[];
+}
+
+export function restartOrHandover(from: HandoverSettings | undefined, cutover?: Cutover): Strategy {
+  return from ? { kind: "handover", from, cutover } : { kind: "restart" };
+}
+
+export function handoverOf({ strategy }: Agent): Extract<Strategy, { kind: "handover" }> | undefined {
+  return strategy?.kind === "handover" ? strategy : undefined;
+}
+
+/** Whether the stack wants the agent off every node. */
+export function isRemoved({ strategy }: Agent): boolean {
+  return strategy?.kind === "remove";
 }
 
 /** As clean-up.sh takes them. */

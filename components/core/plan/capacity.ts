@@ -10,7 +10,8 @@ export interface Capacity {
   readonly podAddressesPerNode: number;
 }
 
-export function capacityOf(pods: readonly PodRange[], nodes: number): Capacity {
+export function capacityOf(pods: readonly PodRange[], nodes: number): Capacity | undefined {
+  if (pods.length === 0) return undefined;
   const least = (amounts: number[]): number => Math.min(...amounts, Number.MAX_SAFE_INTEGER);
   return {
     nodes,

@@ -38,6 +38,12 @@ export interface PlanContext {
   readonly diagnostics: Diagnostics;
 }
 
+/** What a plugin plans from. */
+export interface PluginContext<Inspected = unknown> extends PlanContext {
+  /** What the plugin's own `inspect` has read. */
+  readonly inspected: Inspected;
+}
+
 /** The nodes that join at the start of a run, and in its batches. */
 export interface JoiningNodes {
   readonly first: readonly string[];
@@ -79,4 +85,9 @@ export function createPlanContext(settings: CommonSettings, facts: Facts): PlanC
     joining: [],
     ranges: resolveRanges(cluster, facts, diagnostics),
   };
+}
+
+/** For planning only to learn what a plan would hold. Its refusals and notices are dropped. */
+export function withoutDiagnostics(context: PlanContext): PlanContext {
+  return { ...context, diagnostics: new Diagnostics() };
 }

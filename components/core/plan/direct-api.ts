@@ -1,17 +1,12 @@
 // A plugin that reaches the API through its Service works on without kube-proxy, but cannot start after a reboot.
-import type { V1ConfigMap, V1Container, V1DaemonSet } from "@kubernetes/client-node";
-import { agentOf } from "../../../cluster/state/agents";
-import type { Api } from "../../../cluster/api/client";
-import { paths } from "../../../cluster/api/paths";
+import type { V1Container, V1DaemonSet } from "@kubernetes/client-node";
 import { contains, isAddress } from "../../../cluster/cidr";
 import { commandLineOf } from "../../../cluster/command-line";
-import { configMapsOf } from "../../../cluster/state/config-maps";
+import { agentOf } from "../../../cluster/state/agents";
 import { qualifiedName } from "../../../cluster/state/daemon-set";
 import { type Facts, findConfigMap } from "../../../cluster/state/facts";
-import { systemNamespace } from "../../../cluster/names";
-import { apiAddressName } from "../kube/objects";
 import { variablesOf } from "../kube/containers";
-import { storedSnapshots } from "./snapshot";
+import { apiAddressName } from "../kube/objects";
 import type { PlanContext } from "./context";
 
 /** How a DaemonSet's pods do without kube-proxy, in words, or why they cannot. */
@@ -27,22 +22,6 @@ function containersOf({ spec }: V1DaemonSet): V1Container[] {
 
 function wordsOf(container: V1Container): string {
   return commandLineOf(container).join(" ");
-}
-
-/** Adds the ConfigMaps that a plugin outside kube-system may read, or read when it was adopted. */
-export async function inspectConfigMaps(api: Api, facts: Facts): Promise<Partial<Facts>> {
-  const adopted = [...storedSnapshots(facts).values()].map(({ daemonSet }) => daemonSet);
-  const wanted = [...facts.daemonSets, ...adopted]
-    .filter(({ metadata, spec }) => metadata?.namespace !== systemNamespace && spec?.template.spec?.hostNetwork)
-    .flatMap(({ metadata, spec }) =>
-      configMapsOf(spec?.template).map((name) => paths.configMaps(metadata?.namespace, name)),
-    );
-  const [usual, found] = await Promise.all([
-    // For a plugin that this run installs.
-    api.list<V1ConfigMap>(paths.configMaps(), { fieldSelector: `metadata.name=${apiAddressName}` }),
-    Promise.all([...new Set(wanted)].map((path) => api.find<V1ConfigMap>(path))),
-  ]);
-  return { configMaps: [...facts.configMaps, ...usual.items, ...found.filter((each) => each !== undefined)] };
 }
 
 function hostGivenTo(container: V1Container, namespace: string, facts: Facts): string | undefined {

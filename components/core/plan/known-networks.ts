@@ -8,7 +8,6 @@ import type { Quirks } from "../../../cluster/probe/settings";
 export interface KnownNetwork {
   /** For messages. In lower case it is the name of Weft's plugin for it, if there is one. */
   readonly title: string;
-  readonly daemonSetName: RegExp;
   /** For the probe. */
   readonly quirks?: Quirks;
   /** For `weft check`, which finds fewer causes without them. */
@@ -37,7 +36,7 @@ const canal = {
 };
 
 /** The first match counts. Canal comes first, since it can share a name with its parts. */
-const knownNetworks: readonly KnownNetwork[] = [
+const knownNetworks: readonly (KnownNetwork & { readonly daemonSetName: RegExp })[] = [
   { title: "Canal", daemonSetName: /(^|-)canal(-node)?$/, traits: canal },
   { title: "Calico", daemonSetName: /^calico-node$/, traits: calico },
   { title: "Flannel", daemonSetName: /(^|-)flannel(-ds(?!.*windows).*)?$/, traits: flannel },
@@ -60,8 +59,12 @@ const knownNetworks: readonly KnownNetwork[] = [
   { title: "kindnet", daemonSetName: /^kindnet$/ },
 ];
 
-function recognise({ metadata }: V1DaemonSet): KnownNetwork | undefined {
-  return knownNetworks.find(({ daemonSetName }) => daemonSetName.test(metadata?.name ?? ""));
+/** A plugin of Weft's own needs no entry: its agent for the pod network has the plugin's name, which is one word. */
+function recognise(daemonSet: V1DaemonSet): KnownNetwork | undefined {
+  const { name = "" } = daemonSet.metadata ?? {};
+  const known = knownNetworks.find(({ daemonSetName }) => daemonSetName.test(name));
+  const own = known ? undefined : agentOf(daemonSet)?.name;
+  return known ?? (own && !own.includes("-") ? { title: own } : undefined);
 }
 
 export function networkOf(daemonSet: V1DaemonSet): string | undefined {

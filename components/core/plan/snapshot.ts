@@ -1,8 +1,10 @@
-import type { V1DaemonSet, V1Deployment, V1ObjectMeta } from "@kubernetes/client-node";
+import type { V1ConfigMap, V1DaemonSet, V1Deployment, V1ObjectMeta } from "@kubernetes/client-node";
+import type { Api } from "../../../cluster/api/client";
+import { paths } from "../../../cluster/api/paths";
+import { labels, systemNamespace } from "../../../cluster/names";
 import { configMapsOf } from "../../../cluster/state/config-maps";
 import { asWritten } from "../../../cluster/state/daemon-set";
 import { type Facts, findConfigMap } from "../../../cluster/state/facts";
-import { labels } from "../../../cluster/names";
 import { stableJson } from "../kube/encoding";
 import { apiAddressName, configMap, type ObjectOf } from "../kube/objects";
 
@@ -69,4 +71,22 @@ export function storedSnapshots({ configMaps }: Facts): Map<string | undefined, 
 
 export function storedSnapshot(agent: string, facts: Facts): Snapshot | undefined {
   return storedSnapshots(facts).get(agent);
+}
+
+/** The facts' ConfigMaps, and those that a plugin outside kube-system reads, or read when it was adopted. */
+export async function withPluginConfigMaps(api: Api, facts: Facts): Promise<V1ConfigMap[]> {
+  const adopted = [...storedSnapshots(facts).values()].map(({ daemonSet }) => daemonSet);
+  const wanted = [...facts.daemonSets, ...adopted]
+    .filter(({ metadata, spec }) => metadata?.namespace !== systemNamespace && spec?.template.spec?.hostNetwork)
+    .flatMap(({ metadata, spec }) =>
+      configMapsOf(spec?.template)
+        .filter((name) => !findConfigMap(facts.configMaps, metadata?.namespace ?? "", name))
+        .map((name) => paths.configMaps(metadata?.namespace, name)),
+    );
+  const [usual, found] = await Promise.all([
+    // For a plugin that this run installs.
+    api.list<V1ConfigMap>(paths.configMaps(), { fieldSelector: `metadata.name=${apiAddressName}` }),
+    Promise.all([...new Set(wanted)].map((path) => api.find<V1ConfigMap>(path))),
+  ]);
+  return [...facts.configMaps, ...usual.items, ...found.filter((each) => each !== undefined)];
 }

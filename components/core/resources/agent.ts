@@ -1,17 +1,15 @@
+// The pieces from which a component puts an agent's graph together. Steps write the DaemonSet, its ConfigMaps and the
+// Deployments first, and Pulumi's resources follow, so state never holds a template that failed.
+import type { local } from "@pulumi/command";
 import type * as pulumi from "@pulumi/pulumi";
-import type { StepName } from "../../../cluster/steps";
+import { isVersioned } from "../../../cluster/state/config-maps";
 import type { Recording } from "../../../cluster/steps/repair";
-import type { Verification } from "../../../cluster/steps/verify";
 import type { KubeObject } from "../kube/objects";
 import { versionedConfigMaps } from "../rollout/live-state";
 import type { AgentPlan } from "../rollout/plan";
-import type { UninstallPlan } from "../uninstall/plan";
-import type { Planned, ClusterConnection } from "./connect";
-import { declareObject, type Placement } from "./kubernetes";
-import { declareHostCommand } from "./remote-command";
-import { declareStep, type Step } from "./step";
+import type { After, Graph } from "./graph";
 
-/** The agent's objects. A Deployment whose change is put off is declared as it stands. */
+/** The agent's objects. A Deployment whose change is postponed is declared as it stands. */
 function objectsOf({ agent, globals }: AgentPlan): [string, KubeObject][] {
   return Object.entries(agent.objects).flatMap(([key, object]): [string, KubeObject][] => {
     const waiting = globals.postponed.find(({ wanted }) => wanted.name === object.metadata?.name);
@@ -20,108 +18,62 @@ function objectsOf({ agent, globals }: AgentPlan): [string, KubeObject][] {
   });
 }
 
-/**
- * Declares an agent: its namespace and other objects, then its steps, and last its config, DaemonSet and Deployments. The
- * steps have written those by then, so state never holds a template that failed. Returns what comes last.
- */
-export function declareAgent(
-  name: string,
-  { target, plan }: Planned<AgentPlan>,
-  parent: pulumi.Resource,
-  earlier: readonly pulumi.Resource[] = [],
-): pulumi.Resource[] {
-  const { agent } = plan;
-  const versioned: KubeObject[] = versionedConfigMaps(agent);
-  // Someone else's configuration may hold a key, as WireGuard's does.
-  const isForeign = agent.inherited === true;
-  const secret = isForeign && versioned.length > 0;
-  const declareAll = (chooses: (object: KubeObject) => boolean, after: readonly pulumi.Resource[]): pulumi.Resource[] =>
-    objectsOf(plan)
-      .filter(([, object]) => chooses(object))
-      .map(([key, object]) => declareObject(`${name}-${key}`, object, target, { parent, after }, isForeign));
-  const step = <Name extends StepName>(
-    key: string,
-    own: Step<Name>,
-    dependsOn: pulumi.Resource[],
-  ): pulumi.Resource[] => [declareStep(`${name}-${key}`, target, own, { parent, dependsOn })];
+/** An adopted agent's configuration is secret, since it may hold a key, as WireGuard's does. */
+function declareChosen(graph: Graph, plan: AgentPlan, chooses: (object: KubeObject) => boolean, after: After): After {
+  return objectsOf(plan)
+    .filter(([, object]) => chooses(object))
+    .map(([key, object]) => graph.object(key, object, after, { secret: plan.agent.isAdopted }));
+}
 
-  let start = [target.start, ...earlier];
-  if (agent.cutover) start = step("check", { step: "checkCutover", input: plan.cutoverCheck }, start);
-  const namespaces = declareAll(({ kind }) => kind === "Namespace", start);
+function hasSecretConfig({ agent }: AgentPlan): boolean {
+  return agent.isAdopted === true && versionedConfigMaps(agent).length > 0;
+}
+
+/** What the agent's pods need before they start: its namespace, and then its accounts, RBAC and Services. */
+export function declarePrerequisites(graph: Graph, plan: AgentPlan, after?: After): After {
+  const namespace = declareChosen(graph, plan, ({ kind }) => kind === "Namespace", after);
   const isPlain = (object: KubeObject): boolean =>
-    !["Namespace", "Deployment"].includes(object.kind) && !versioned.includes(object);
-  let ready = [...start, ...namespaces, ...declareAll(isPlain, [...start, ...namespaces])];
-  if (agent.definitions) ready.push(...step("crds", { step: "define", input: plan.definitions }, start));
-  if (typeof agent.etcd?.seed === "function") {
-    ready.push(declareHostCommand(`${name}-etcd`, target, plan.hostSeed, { parent, dependsOn: start }));
-  } else if (agent.etcd?.seed) {
-    ready.push(...step("etcd", { step: "seedEtcd", input: plan.seed }, start));
-  }
-  if (agent.globals) ready = step("before", { step: "changeShared", input: plan.globals.before }, ready);
-
-  const install = step("install", { step: "install", input: plan.install, secret }, ready);
-  if (agent.kubeadmAddon) {
-    step("kubeadm", { step: "disableKubeadmProxy", input: agent.kubeadmAddon === "enabled" ? {} : undefined }, install);
-  }
-  const lastWave = plan.waves.reduce(
-    (previous, input, index) => step(`wave-${index + 1}`, { step: "wave", input, secret }, previous),
-    step("undo", { step: "undo", input: plan.undo }, install),
-  );
-  if (agent.removed) return lastWave;
-
-  const config = declareAll((object) => versioned.includes(object), lastWave);
-  const daemonSet = declareObject(name, plan.heldBack ?? agent.daemonSet, target, {
-    parent,
-    after: [...lastWave, ...config],
-  });
-  if (!agent.globals) return [daemonSet];
-  const after = step("after", { step: "changeShared", input: plan.globals.after }, [daemonSet]);
-  return [...after, ...declareAll(({ kind }) => kind === "Deployment", after)];
+    !["Namespace", "Deployment"].includes(object.kind) && !isVersioned(object);
+  return [after, namespace, declareChosen(graph, plan, isPlain, [after, namespace])];
 }
 
-/** Puts back what someone has changed, for all agents at once, since each one's gate needs the others. The rest of the run follows it. */
-export function afterRepair(
-  name: string,
-  target: ClusterConnection,
-  plans: readonly AgentPlan[],
-  parent: pulumi.Resource,
-): ClusterConnection {
+/** Creates or adopts the DaemonSet. */
+export function declareInstall(graph: Graph, plan: AgentPlan, after: After): pulumi.Resource {
+  return graph.step("install", { step: "install", input: plan.install, secret: hasSecretConfig(plan) }, after);
+}
+
+/** Rolls back a rollout whose settings were reverted, or changes the nodes wave by wave. Returns the last wave. */
+export function declareRollout(graph: Graph, plan: AgentPlan, after: After): pulumi.Resource {
+  const secret = hasSecretConfig(plan);
+  return plan.waves.reduce(
+    (previous, input, index) => graph.step(`wave-${index + 1}`, { step: "wave", input, secret }, previous),
+    graph.step("undo", { step: "undo", input: plan.undo }, after),
+  );
+}
+
+/** The DaemonSet and the ConfigMaps that change with it, as the rollout has left them. */
+export function declareDaemonSet(graph: Graph, plan: AgentPlan, after: After): pulumi.Resource {
+  const config = declareChosen(graph, plan, isVersioned, after);
+  return graph.object("", plan.heldBack ?? plan.agent.daemonSet, [after, config]);
+}
+
+export function declareDeployments(graph: Graph, plan: AgentPlan, after: After): After {
+  return declareChosen(graph, plan, ({ kind }) => kind === "Deployment", after);
+}
+
+/**
+ * Puts back what someone has changed, for all agents at once, since each one's gate needs the others. Returns the graph
+ * for the rest of the run, which follows the repair.
+ */
+export function afterRepair(graph: Graph, plans: readonly AgentPlan[]): Graph {
   const repairs = plans.flatMap(({ repair }) => repair ?? []);
-  const secret = plans.some(({ agent }) => agent.inherited);
-  const step = { step: "repair", input: repairs.length > 0 ? repairs : undefined, secret } as const;
-  return { ...target, start: declareStep(`${name}-repair`, target, step, { parent, dependsOn: target.start }) };
+  const secret = plans.some(({ agent }) => agent.isAdopted);
+  const input = repairs.length > 0 ? repairs : undefined;
+  return graph.with({ start: graph.step("repair", { step: "repair", input, secret }) });
 }
 
-export function declareRecord(
-  name: string,
-  target: ClusterConnection,
-  input: Recording | undefined,
-  { parent, after }: { parent: pulumi.Resource; after: readonly pulumi.Resource[] },
-): void {
+/** Notes how the run leaves the agents, which is what a later preview tells drift from. */
+export function declareRecord(graph: Graph, input: Recording | undefined, after: After): local.Command {
   const secret = input?.agents.some(({ isInherited }) => isInherited);
-  declareStep(
-    `${name}-installed`,
-    target,
-    { step: "record", input, secret },
-    { parent, dependsOn: [target.start, ...after] },
-  );
-}
-
-export function declareProbe(
-  name: string,
-  target: ClusterConnection,
-  input: Verification | undefined,
-  { parent, after }: { parent: pulumi.Resource; after: readonly pulumi.Resource[] },
-): pulumi.CustomResource {
-  return declareStep(name, target, { step: "verify", input }, { parent, dependsOn: [target.start, ...after] });
-}
-
-/** It stands in place of the plugin's resources, which Pulumi then only forgets. */
-export function declareUninstall(
-  name: string,
-  { target, plan }: Planned<UninstallPlan>,
-  { parent, after }: Placement,
-): pulumi.CustomResource {
-  const dependsOn = [target.start, ...after];
-  return declareStep(`${name}-uninstall`, target, { step: "uninstall", input: plan.work }, { parent, dependsOn });
+  return graph.step("installed", { step: "record", input, secret }, after);
 }

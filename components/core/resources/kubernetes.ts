@@ -14,8 +14,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { annotations, managedByWeft } from "../../../cluster/names";
 import { fingerprintOf } from "../kube/encoding";
 import { asDeclared, type KubeObject, type NamespacedName, providerAnnotations } from "../kube/objects";
-import type { ClusterConnection } from "./connect";
 import { unknownOutput } from "./engine";
+import type { ClusterConnection } from "./step";
 
 type ResourceClass = new (name: string, args: never, opts: pulumi.CustomResourceOptions) => pulumi.Resource;
 
@@ -32,34 +32,26 @@ const classes: Record<KubeObject["kind"], ResourceClass> = {
   DaemonSet,
 };
 
-export interface Placement {
-  readonly parent: pulumi.Resource;
-  readonly after: readonly pulumi.Resource[];
-}
-
 /** Deleting the resource never deletes the object: a dropped line or `pulumi destroy` must not take a network down. */
-function optionsFor(
-  { provider, start }: ClusterConnection,
-  { parent, after }: Placement,
-): pulumi.CustomResourceOptions {
-  return { parent, provider, dependsOn: [start, ...after], retainOnDelete: true };
+function optionsFor({ provider }: ClusterConnection, opts: pulumi.ResourceOptions): pulumi.CustomResourceOptions {
+  return { ...opts, provider, retainOnDelete: true };
 }
 
 /** @param secret A ConfigMap's data is encrypted in state. */
 export function declareObject(
   name: string,
   object: KubeObject,
-  target: ClusterConnection,
-  placement: Placement,
+  cluster: ClusterConnection,
+  opts: pulumi.ResourceOptions,
   secret = false,
 ): pulumi.Resource {
   const hidden = secret && object.kind === "ConfigMap" && { data: pulumi.secret(object.data) };
   const known = { ...asDeclared(object), ...hidden };
-  const args = target.isKubeconfigUnknown
+  const args = cluster.isKubeconfigUnknown
     ? Object.fromEntries(Object.keys(known).map((key) => [key, unknownOutput()]))
     : known;
   // The two libraries describe the same JSON with types of their own.
-  return new classes[object.kind](name, args as never, optionsFor(target, placement));
+  return new classes[object.kind](name, args as never, optionsFor(cluster, opts));
 }
 
 export interface TlsSecret extends NamespacedName {
@@ -72,8 +64,8 @@ export interface TlsSecret extends NamespacedName {
 export function declareTlsSecret(
   name: string,
   { cert, key, due, ...place }: TlsSecret,
-  target: ClusterConnection,
-  placement: Placement,
+  cluster: ClusterConnection,
+  opts: pulumi.ResourceOptions,
 ): pulumi.Resource {
   const marks = {
     ...providerAnnotations,
@@ -86,5 +78,5 @@ export function declareTlsSecret(
     data: pulumi.secret({ "tls.crt": pulumi.output(cert).apply(btoa), "tls.key": pulumi.output(key).apply(btoa) }),
   };
   const changes = { [due ? "replaceOnChanges" : "ignoreChanges"]: ["metadata", "data"] };
-  return new Secret(name, args, { ...optionsFor(target, placement), ...changes });
+  return new Secret(name, args, { ...optionsFor(cluster, opts), ...changes });
 }

@@ -1,18 +1,46 @@
-// With `--target` or `--exclude` the engine skips a resource, and goes on with those that depend on it.
+// What Pulumi's flags do to the order of a run. With `--target` or `--exclude` the engine skips a resource, and goes on
+// with those that depend on it. With `--continue-on-error` it skips those that depend on a failure.
 import type { local, remote } from "@pulumi/command";
 import type * as pulumi from "@pulumi/pulumi";
-import { runError } from "./engine";
-import { valueIfKnown } from "./engine";
+import { allFinished } from "../../../cluster/waiting";
+import { runError, valueIfKnown } from "./engine";
+
+export type Command = local.Command | remote.Command;
+
+/** The engine leaves the outputs of a Command unknown after a failure, its own or a dependency's, and in a preview. */
+async function hasOutputs({ stdout }: Command): Promise<boolean> {
+  return (await valueIfKnown(stdout)) !== undefined;
+}
+
+/** False for a Command whose creation the engine has skipped. */
+async function hasId({ id }: Command): Promise<boolean> {
+  return Boolean((await valueIfKnown(id))?.value);
+}
 
 /**
- * Keeps all that depends on a due Command from being registered unless that has run. A skipped Command still has the
- * input of an earlier run. One that has never run has none, and the engine itself refuses to go on from it.
- * @param run A text that only this run's input holds.
+ * Waits for Commands that come before a resource only in some runs, and returns those that the resource must still
+ * depend on, because they have not succeeded.
+ *
+ * State must not keep such a dependency. For a resource that `--target` leaves out, the engine registers by itself any
+ * dependency in state that the program has yet to register. If the program then does, the run fails on a duplicate URN,
+ * and Pulumi 3.125 leaves the state corrupt.
  */
-export function refuseIfSkipped(command: local.Command | remote.Command, name: string, run: string): void {
+export async function unfinishedAmong(commands: readonly Command[]): Promise<Command[]> {
+  const unfinished = commands.map(async (command) => {
+    await valueIfKnown(command.urn);
+    return (await hasId(command)) && (await hasOutputs(command)) ? [] : [command];
+  });
+  return (await allFinished(unfinished)).flat();
+}
+
+/**
+ * Keeps all that depends on a due Command from being registered if the engine has skipped that Command.
+ * @param hasOldInput Whether the Command still has the input of an earlier run.
+ */
+export function refuseIfSkipped(command: Command, name: string, hasOldInput: pulumi.Output<boolean>): void {
   const check = async (urn: pulumi.URN): Promise<pulumi.URN> => {
-    const stdin = (await valueIfKnown(command.stdin))?.value;
-    if (stdin === undefined || stdin.includes(run)) return urn;
+    const isUncreated = (await hasOutputs(command)) && !(await hasId(command));
+    if (!isUncreated && !(await valueIfKnown(hasOldInput))?.value) return urn;
     throw runError(
       `${name} is due and has not run, so Weft does nothing that comes after it.\n` +
         "If --target or --exclude has left it out, run without that. To limit a rollout, use weft:rollout.stopAfterWave or weft:rollout.exclude.",

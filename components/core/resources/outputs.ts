@@ -1,13 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Api } from "../../../cluster/api/client";
-import { type Progress, readProgress } from "../../../cluster/state/facts";
 import { messageOf } from "../../../cluster/failure";
-import { type RolloutStatus, rolloutStatus } from "../../../cluster/rollout/status";
+import { rolloutStatus, type RolloutStatus } from "../../../cluster/rollout/status";
+import { type Progress, readProgress } from "../../../cluster/state/facts";
 import { uninstallStatus } from "../../../cluster/uninstall/progress";
-import type { ClusterConnection } from "./connect";
-import { runError } from "./engine";
-import { unknownOutput } from "./engine";
 import type { AgentPlan } from "../rollout/plan";
+import { runError, unknownOutput } from "./engine";
+import type { ClusterConnection } from "./step";
 
 const apiTimeoutMs = 60_000;
 
@@ -15,7 +14,7 @@ const apiTimeoutMs = 60_000;
 export type Rollouts = Record<string, RolloutStatus>;
 
 interface Run {
-  readonly target: ClusterConnection;
+  readonly cluster: ClusterConnection;
   readonly plans: readonly AgentPlan[];
   readonly changes: boolean;
   /** The plugin that the stack wants uninstalled. */
@@ -28,17 +27,17 @@ interface Run {
  */
 export function rolloutsAfter(
   lastStep: pulumi.CustomResource,
-  { target, plans, changes, removed }: Run,
+  { cluster, plans, changes, removed }: Run,
 ): pulumi.Output<Rollouts> {
   const among = (facts: Progress): Rollouts => ({
     ...Object.fromEntries(plans.map(({ agent, exclude }) => [agent.name, rolloutStatus(facts, agent, exclude)])),
     ...(removed && { [removed]: uninstallStatus(facts, removed) }),
   });
-  if (!changes && !target.isKubeconfigUnknown) return pulumi.output(among(target.facts));
+  if (!changes && !cluster.isKubeconfigUnknown) return pulumi.output(among(cluster.facts));
   if (pulumi.runtime.isDryRun()) return unknownOutput();
   return lastStep.id.apply(async () => {
     try {
-      return among(await readProgress(await Api.connect(target.access, apiTimeoutMs)));
+      return among(await readProgress(await Api.connect(cluster.access, apiTimeoutMs)));
     } catch (error) {
       throw runError(`All steps are done, but the cluster cannot be read for the outputs: ${messageOf(error)}`);
     }

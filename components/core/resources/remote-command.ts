@@ -5,33 +5,36 @@ import * as pulumi from "@pulumi/pulumi";
 import { allFinished } from "../../../cluster/waiting";
 import { type HostWork, invocation, words } from "../ssh/invocation";
 import type { Login } from "../ssh/logins";
-import type { ClusterConnection } from "./connect";
 import { unknownOutput, valueIfKnown } from "./engine";
 import { refuseIfSkipped } from "./ordering";
 import { connectionTo, requireAnswer } from "./ssh-connection";
+import type { ClusterConnection } from "./step";
 
 /** Work that another step feeds, and whose output is data and not progress. */
 export interface PipedWork extends HostWork {
   readonly piped: pulumi.Output<string>;
 }
 
-type Work = HostWork<Login | pulumi.Output<Login>> | PipedWork;
+export type HostCommandWork = HostWork<Login | pulumi.Output<Login>> | PipedWork;
 
 interface Placement {
   readonly parent: pulumi.Resource;
-  readonly dependsOn: pulumi.Resource[];
+  readonly dependsOn: Promise<pulumi.Resource[]>;
+  /** The resource that the Command follows. Commands that follow the same one run side by side. */
+  readonly previous: pulumi.Resource;
   /** The host's name, if the Command always goes to the same one. */
-  readonly host?: string;
+  readonly host?: string | undefined;
 }
 
 const fixed = { logging: "stdout", addPreviousOutputInEnv: false } as const;
 const additionalSecretOutputs = ["stdin"];
+const idleHost = "unused.invalid";
 
-/** It ignores all its inputs, so it needs no credentials, and a new key, user or bastion runs nothing. */
-function idleCommand(name: string, opts: Placement): remote.Command {
+/** An idle Command ignores all its inputs, so it needs no credentials, and a new key, user or bastion runs nothing. */
+function idleCommand(name: string, { parent, dependsOn }: Placement): remote.Command {
   const ignoreChanges = ["connection", "create", "stdin", ...Object.keys(fixed)];
-  const args = { ...fixed, connection: { host: "unused.invalid" } };
-  return new remote.Command(name, args, { ...opts, additionalSecretOutputs, ignoreChanges });
+  const args = { ...fixed, connection: { host: idleHost } };
+  return new remote.Command(name, args, { parent, dependsOn, additionalSecretOutputs, ignoreChanges });
 }
 
 /** By the resource that they follow: the trial of the Command that was declared last. */
@@ -42,16 +45,16 @@ const trials = new WeakMap<pulumi.Resource, Promise<unknown>>();
  * start in the order of their declaration, from which the next run tells which join has failed.
  */
 function onceAnswered(
-  login: Work["login"],
+  login: HostCommandWork["login"],
   { afterword }: ClusterConnection,
-  { parent, dependsOn }: Placement,
+  { previous, dependsOn }: Placement,
 ): pulumi.Output<Login> {
   const given = pulumi.output<unknown>(login) as pulumi.Output<Login>;
   if (pulumi.runtime.isDryRun()) return given;
-  const [previous = parent] = dependsOn;
+
   const earlier = trials.get(previous);
   const trial = async (): Promise<pulumi.Output<Login>> => {
-    await Promise.all(dependsOn.map(({ urn }) => valueIfKnown(urn)));
+    await Promise.all((await dependsOn).map(({ urn }) => valueIfKnown(urn)));
     // It is unknown if it follows from a step that has failed.
     const known = await valueIfKnown(given);
     await allFinished([known && requireAnswer(known.value, afterword), earlier]);
@@ -68,24 +71,32 @@ function onceAnswered(
   return pulumi.output<unknown>(answered) as pulumi.Output<Login>;
 }
 
-function dueCommand(name: string, target: ClusterConnection, work: Work, opts: Placement): remote.Command {
+function dueCommand(name: string, cluster: ClusterConnection, work: HostCommandWork, opts: Placement): remote.Command {
   const piped = "piped" in work ? work.piped : undefined;
   const script = {
     ...work.script,
-    args: [...work.script.args, ...(piped ? [] : words({ afterword: target.afterword }))],
+    args: [...work.script.args, ...(piped ? [] : words({ afterword: cluster.afterword }))],
   };
   const run = randomUUID();
-  const login = onceAnswered(work.login, target, opts);
+  const login = onceAnswered(work.login, cluster, opts);
   const { command, stdin } = login.apply((one) => invocation(script, one, run));
   const args = {
     ...fixed,
     ...(piped && { logging: "none" as const }),
     connection: login.apply(connectionTo),
-    create: target.isKubeconfigUnknown ? unknownOutput() : command,
+    create: cluster.isKubeconfigUnknown ? unknownOutput() : command,
     stdin: pulumi.secret(pulumi.concat(stdin, piped ?? "")),
   };
-  const resource = new remote.Command(name, args, { ...opts, additionalSecretOutputs });
-  refuseIfSkipped(resource, name, run);
+  const resource = new remote.Command(name, args, {
+    parent: opts.parent,
+    dependsOn: opts.dependsOn,
+    additionalSecretOutputs,
+  });
+  // A Command that has only been idle has no input in state, and the SDK shows this run's in its place.
+  const hasOldInput = pulumi
+    .all([resource.stdin, resource.connection])
+    .apply(([kept, { host }]) => host === idleHost || kept?.includes(run) === false);
+  refuseIfSkipped(resource, name, hasOldInput);
   return resource;
 }
 
@@ -97,13 +108,13 @@ function dueCommand(name: string, target: ClusterConnection, work: Work, opts: P
  */
 export function declareHostCommand(
   name: string,
-  target: ClusterConnection,
-  work: Work | undefined,
+  cluster: ClusterConnection,
+  work: HostCommandWork | undefined,
   opts: Placement,
 ): remote.Command {
-  const { hostsWithSecrets } = target;
+  const { hostsWithSecrets } = cluster;
   const hasSecrets = opts.host === undefined ? hostsWithSecrets.size > 0 : hostsWithSecrets.has(opts.host);
   if (hasSecrets) idleCommand(name, opts);
   const own = hasSecrets ? `${name}:secrets` : name;
-  return work ? dueCommand(own, target, work, opts) : idleCommand(own, opts);
+  return work ? dueCommand(own, cluster, work, opts) : idleCommand(own, opts);
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { Access } from "../../../cluster/api/kubeconfig";
+import type { Facts } from "../../../cluster/state/facts";
 import type { StepInput, StepName, StepRequest } from "../../../cluster/steps";
 import { isMap } from "../config/section";
 import { refuseIfSkipped } from "./ordering";
@@ -17,6 +18,19 @@ export interface ApiAccess {
   readonly source: pulumi.Output<unknown> | undefined;
   /** What an error ends with at this point of the run. */
   readonly afterword?: string | undefined;
+}
+
+/** A cluster that has passed the checks, and is this stack's to write to. */
+export interface ClusterConnection extends ApiAccess {
+  /** As it was at the start of the run. */
+  readonly facts: Facts;
+  /** This is a preview that does not know the kubeconfig. The facts are made up, so nothing from them may show. */
+  readonly isKubeconfigUnknown: boolean;
+  readonly provider: pulumi.ProviderResource;
+  /** Everything that writes depends on this. */
+  readonly start: pulumi.Resource;
+  /** By name. */
+  readonly hostsWithSecrets: ReadonlySet<string>;
 }
 
 /** An input that holds the kubeconfig depends on what that depends on, and is unknown while that is. */
@@ -75,6 +89,11 @@ export function declareStep<Name extends StepName>(
     // Not for an idle step: its output would turn secret while its input stays plain, and the provider would run it for that.
     additionalSecretOutputs: input && hidden ? ["stdin"] : [],
   });
-  if (run) refuseIfSkipped(command, name, run);
+  if (run)
+    refuseIfSkipped(
+      command,
+      name,
+      command.stdin.apply((kept) => kept?.includes(run) === false),
+    );
   return command;
 }

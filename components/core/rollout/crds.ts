@@ -52,12 +52,8 @@ function markedOver(live: Definition | undefined, wanted: Definition): Definitio
   return { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", metadata, spec: wanted.spec };
 }
 
-export function planCrds(
-  { name, definitions = [] }: Agent,
-  { facts, diagnostics }: PlanContext,
-): CrdUpdate | undefined {
-  const due = definitions.flatMap(({ definition, supplied }) => {
-    const live = facts.definitions?.live.find(({ metadata }) => metadata?.name === definition.metadata?.name);
+export function planCrds({ name, crds = [] }: Agent, { diagnostics }: PlanContext): CrdUpdate | undefined {
+  const due = crds.flatMap(({ definition, supplied, live }) => {
     const written = live?.metadata?.annotations?.[annotations.definition];
     if (written === contentHash(definition.spec) || (live && !written && !supplied)) return [];
     const loss = live && lossOf(live, definition);

@@ -53,13 +53,14 @@ interface Changes {
 /** What the share's step will do, if it is due. */
 function changesOf(
   share: AgentGlobalChange,
+  live: readonly LiveObject[],
   held: readonly LastApplied[],
   { facts, diagnostics }: PlanContext,
 ): Changes | undefined {
   const entries = share.entries.map((entry) =>
     entry.inEtcd && entry.required ? { ...entry, required: undefined, blank: undefined } : entry,
   );
-  const outcome = reconcile(entries, held, [...(facts.shared ?? []), ...storedNodes(facts), ...presumed(held)]);
+  const outcome = reconcile(entries, held, [...live, ...storedNodes(facts), ...presumed(held)]);
   for (const objection of outcome.objections) diagnostics.refuse({ path: share.path, ...objection });
   const words = [
     ...outcome.edits.map((edit) => edit.words),
@@ -115,7 +116,8 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
 
   for (const share of agent.globals ?? []) {
     const earlier = held[share.name] ?? [];
-    const changes = changesOf(share, earlier, context) ?? (undo && { words: [], writes: false });
+    const changes =
+      changesOf(share, agent.liveObjects ?? [], earlier, context) ?? (undo && { words: [], writes: false });
     if (!changes) continue;
     warnOfKept(share, earlier, context);
     const [words, obstacle] = [listOf(changes.words, "; "), reasonToWait(share, outlook)];

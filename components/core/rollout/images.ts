@@ -1,14 +1,14 @@
 // An agent with its images where the stack keeps them.
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
-import type { Job } from "../../../cluster/state/job";
 import { isJson } from "../../../cluster/json";
 import { withPullSecrets } from "../../../cluster/nodes/pull-secrets";
 import type { DesiredObject } from "../../../cluster/state/global-objects";
-import type { PlanContext } from "../plan/context";
-import type { Agent, Settings } from "../plan/agent";
-import { describeSettings } from "./messages";
-import { locate } from "../plan/image-location";
+import type { Job } from "../../../cluster/state/job";
 import type { ImagesSettings } from "../config/images";
+import type { Agent, Settings, Strategy } from "../plan/agent";
+import type { PlanContext } from "../plan/context";
+import { locate } from "../plan/image-location";
+import { describeSettings } from "./messages";
 
 type Relocate = (image: string) => string;
 
@@ -58,19 +58,19 @@ function relocatedEntry(entry: DesiredObject, user: string, context: PlanContext
 }
 
 /** A job gets its pull secrets from the step that runs it. */
-function relocatedJobs({ name, cutover, modeChange }: Agent, { images, rollout }: PlanContext): Partial<Agent> {
+function relocatedStrategy(strategy: Strategy, user: string, { images, rollout }: PlanContext): Strategy {
   const move = (job: Job, isOutgoing = false): Job => {
-    // The survey has placed the busybox already.
+    // The context has the busybox in its place already.
     const place: Relocate = (image) =>
-      image === rollout.probe.image ? image : images.place(image, name, { isOutgoing });
+      image === rollout.probe.image ? image : images.place(image, user, { isOutgoing });
     return { ...job, containers: placed(job.containers, place) };
   };
-  const clear = Object.entries(modeChange?.clear ?? {}).map(([mode, job]) => [mode, move(job, true)] as const);
+  const cutover = strategy.kind === "handover" ? strategy.cutover : undefined;
   return {
+    ...strategy,
     ...(cutover && { cutover: { ...cutover, prepare: move(cutover.prepare) } }),
-    ...(modeChange && {
-      modeChange: { check: modeChange.check && move(modeChange.check), clear: Object.fromEntries(clear) },
-    }),
+    check: strategy.check && move(strategy.check),
+    clear: Object.fromEntries(Object.entries(strategy.clear ?? {}).map(([mode, job]) => [mode, move(job, true)])),
   };
 }
 
@@ -84,9 +84,9 @@ export function withImages(agent: Agent, context: PlanContext): Agent {
   }));
   return {
     ...agent,
-    ...relocatedJobs(agent, context),
+    strategy: agent.strategy && relocatedStrategy(agent.strategy, agent.name, context),
     ...(globals && { globals }),
-    ...(agent.adopted && { adopted: daemonSet === agent.daemonSet }),
+    ...(agent.isTemplateUnchanged && { isTemplateUnchanged: daemonSet === agent.daemonSet }),
     daemonSet,
     objects,
     settings: { ...agent.settings, ...effect },

@@ -3,7 +3,7 @@ import type { V1NodeSelectorRequirement, V1PodSpec } from "@kubernetes/client-no
 import { annotations, labels, managedByWeft } from "../../../cluster/names";
 import { contentHash, stableJson } from "../kube/encoding";
 import { type ObjectOf, withMetadata } from "../kube/objects";
-import type { Agent } from "../plan/agent";
+import { type Agent, isRemoved } from "../plan/agent";
 
 /** Adds a condition for running on a node. Terms are alternatives, so each of them gets it. */
 function requireOfNodes(pod: V1PodSpec, requirement: V1NodeSelectorRequirement): void {
@@ -19,10 +19,11 @@ function requireOfNodes(pod: V1PodSpec, requirement: V1NodeSelectorRequirement):
 }
 
 /** Both labels keep the agent off a node, so a node that joins later needs neither. */
-function placementLabels({ name, removed, settings }: Agent): V1NodeSelectorRequirement[] {
+function placementLabels(agent: Agent): V1NodeSelectorRequirement[] {
+  const { name, settings } = agent;
   return [
     ...(settings.handoverLabel ? [{ key: settings.handoverLabel, operator: "NotIn", values: ["false"] }] : []),
-    ...(removed ? [{ key: labels.removed(name), operator: "DoesNotExist" }] : []),
+    ...(isRemoved(agent) ? [{ key: labels.removed(name), operator: "DoesNotExist" }] : []),
   ];
 }
 
@@ -34,7 +35,7 @@ export function withWeftMetadata(agent: Agent): Agent {
   for (const requirement of requirements) if (template.spec) requireOfNodes(template.spec, requirement);
 
   const revision = { [annotations.revision]: contentHash(template) };
-  if (!agent.adopted || requirements.length > 0) {
+  if (!agent.isTemplateUnchanged || requirements.length > 0) {
     template.metadata = { ...template.metadata, annotations: { ...template.metadata?.annotations, ...revision } };
   }
   // Kubernetes must never restart an agent by itself.

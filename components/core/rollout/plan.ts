@@ -1,73 +1,43 @@
+import { describeNode } from "../../../cluster/state/nodes";
 import { withOutdatedNodes } from "../../../cluster/drift/lost";
 import { labels } from "../../../cluster/names";
-import type { EtcdSeed, EtcdWork } from "../../../cluster/nodes/etcd";
 import { nameOf } from "../../../cluster/nodes/host-jobs";
 import { type Policy, reasonToSkip } from "../../../cluster/rollout/policy";
-import { agentOf, liveAgent, type LiveAgent } from "../../../cluster/state/agents";
+import { agentOf, liveAgent, type LiveAgent, runsOn } from "../../../cluster/state/agents";
 import type { Change, Manifests } from "../../../cluster/state/change";
-import { type Journal, journalAmong, nodesOf, type Rollout } from "../../../cluster/state/journal";
+import { type Journal, journalAmong } from "../../../cluster/state/journal";
 import { namesOf } from "../../../cluster/state/nodes";
 import type { CrdUpdate } from "../../../cluster/steps/crds";
 import type { CutoverCheck } from "../../../cluster/steps/cutover";
 import type { Installation } from "../../../cluster/steps/install";
 import type { Repair } from "../../../cluster/steps/repair";
 import type { Undo, Wave } from "../../../cluster/steps/rollout";
-import { count, listOf } from "../../../cluster/wording";
+import { count } from "../../../cluster/wording";
 import { asDeclared } from "../kube/objects";
-import type { Agent } from "../plan/agent";
-import { stayingNodes, type PlanContext } from "../plan/context";
-import { etcdWork } from "../plan/etcd";
-import { policyFor, policyForChange, withGateFor, jobOptions } from "../plan/policy";
+import { type Agent, handoverOf, isRemoved } from "../plan/agent";
+import { type PlanContext, stayingNodes } from "../plan/context";
+import { jobOptions, policyFor, policyForChange, withGateFor } from "../plan/policy";
 import { checkNodeCount } from "../plan/size";
-import type { HostWork } from "../ssh/invocation";
 import { planCrds } from "./crds";
-import { planGlobals, type GlobalsPlan } from "./global";
+import { type GlobalsPlan, planGlobals } from "./global";
 import { withImages } from "./images";
-import { hasWorked, isHandingOver, revisionOf, lastAppliedSettings, versionedConfigMaps } from "./live-state";
+import { hasWorked, isHandingOver, lastAppliedSettings, revisionOf, versionedConfigMaps } from "./live-state";
 import { withWeftMetadata } from "./manifests";
 import { describeChange, describeSettings } from "./messages";
 import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits, refuseUnknownPast } from "./refusals";
 import { planRepair, type RepairPlan } from "./repair";
+import { isReverted, planUndo } from "./undo";
 import { planWaves, type Waves } from "./waves";
-
-/** Whether the stack asks again for what a rollout set out from. */
-export function isReverted({ origin, originWasEdited, target }: Rollout, wanted: string | undefined): boolean {
-  return !originWasEdited && wanted === agentOf(origin)?.revision && wanted !== target;
-}
-
-/** Takes back the agent's rollout, if one is under way. */
-export function planUndo(name: string, context: PlanContext): Undo | undefined {
-  const { facts, diagnostics } = context;
-  const { rollout } = journalAmong(facts.configMaps, name);
-  const live = liveAgent(facts, name);
-  if (!rollout) return undefined;
-  if (context.rollout.stopAfterWave === 0) {
-    diagnostics.warn(`${name}: the unfinished rollout is not taken back, because weft:rollout.stopAfterWave is 0.`);
-    return undefined;
-  }
-
-  const touched = new Set(nodesOf(rollout.moved));
-  const moved = facts.nodes.filter((node) => touched.has(node.name));
-  const down = namesOf(moved.filter(({ health }) => health === "down"));
-  const reachable = namesOf(moved.filter(({ health }) => health !== "down"));
-  if (down.length > 0) {
-    diagnostics.warn(`${name}: cannot be taken back on ${listOf(down)} (it is down; due when it returns).`);
-  }
-  const isBack = !rollout.origin || live?.revision === agentOf(rollout.origin)?.revision;
-  if (isBack && moved.length > 0 && reachable.length === 0) return undefined;
-  diagnostics.announce(`${name}: the unfinished rollout is taken back; restarts on ${listOf(reachable) || "no node"}.`);
-  return { agent: name, origin: agentOf(rollout.origin)?.revision, policy: withGateFor(policyFor(context), context) };
-}
 
 /** The steps that bring an agent to what the stack asks for. Each is `undefined` unless it is due. */
 export interface AgentPlan {
-  /** With Weft's marks on all its objects. */
+  /** With Weft's labels and annotations on all its objects. */
   readonly agent: Agent;
+  /** Nothing shows that the agent has ever served. */
+  readonly isNew: boolean;
   readonly repair?: Repair | undefined;
   readonly cutoverCheck: CutoverCheck | undefined;
-  readonly definitions: CrdUpdate | undefined;
-  readonly seed?: (EtcdWork & EtcdSeed) | undefined;
-  readonly hostSeed?: HostWork | undefined;
+  readonly crds: CrdUpdate | undefined;
   readonly globals: GlobalsPlan;
   readonly install: Installation | undefined;
   readonly undo: Undo | undefined;
@@ -100,19 +70,21 @@ function mayChangeMtu(
 }
 
 function changeTo(agent: Agent, from?: LiveAgent, journal: Journal = { behind: [] }): Change {
-  const { name, settings, handover, cutover, removed = false, hostFiles = [], modeChange = { clear: {} } } = agent;
+  const { name, settings, strategy, hostFiles = [], tunnelDevices } = agent;
+  const handover = handoverOf(agent);
   const move = {
-    removes: removed,
-    handover: handover && { ...handover, label: settings.handoverLabel ?? "", cutover },
+    removes: isRemoved(agent),
+    handover: handover && { ...handover.from, label: settings.handoverLabel ?? "", cutover: handover.cutover },
     files: hostFiles,
-    provenByTraffic: agent.provenByTraffic,
-    failureInLog: agent.failureInLog,
+    provenByTraffic: strategy?.provenByTraffic,
+    failureInLog: strategy?.failureInLog,
     ...(mayChangeMtu(agent, from, journal) && {
       changesMtu: true,
-      tunnels: agent.tunnelDevices && { devices: agent.tunnelDevices, mtu: settings.mtu },
+      tunnels: tunnelDevices && { devices: tunnelDevices, mtu: settings.mtu },
     }),
     mode: settings.mode ?? "",
-    ...modeChange,
+    check: strategy?.check,
+    clear: strategy?.clear ?? {},
   };
   return { ...manifestsOf(agent), agent: name, move };
 }
@@ -120,33 +92,50 @@ function changeTo(agent: Agent, from?: LiveAgent, journal: Journal = { behind: [
 /** The label stays in the template after the handover, or deleting a line that has done its work would restart every pod. */
 function withHandoverLabel(agent: Agent, { facts }: PlanContext): Agent {
   const settled = lastAppliedSettings(facts, agent.name)?.handoverLabel;
-  const { handover, name } = agent;
+  const handover = handoverOf(agent)?.from;
   const handoverLabel = handover
-    ? (handover.label ?? settled ?? handover.usualLabel ?? labels.handover(name))
+    ? (handover.label ?? settled ?? handover.usualLabel ?? labels.handover(agent.name))
     : settled;
   return handoverLabel ? { ...agent, settings: { ...agent.settings, handoverLabel } } : agent;
+}
+
+function describePlacement({ daemonSet }: Agent): string {
+  const runsWith = (labels: Record<string, string>): boolean =>
+    runsOn({ daemonSet }, describeNode({ metadata: { labels: { "kubernetes.io/os": "linux", ...labels } } }));
+  return runsWith({ "node-role.kubernetes.io/control-plane": "" }) && !runsWith({})
+    ? "every control plane"
+    : "every node";
 }
 
 function planCreation(agent: Agent, context: PlanContext): Installation {
   checkNodeCount(context);
   refuseUnknownPast(agent, context);
   context.diagnostics.announce(
-    `${agent.name}: installed on ${agent.where ?? "every node"} (${describeSettings(agent.settings)}).`,
+    `${agent.name}: installed on ${describePlacement(agent)} (${describeSettings(agent.settings)}).`,
   );
   return { ...manifestsOf(agent), action: "create" };
 }
+
+export interface AgentOptions {
+  /** The agent exactly as someone else runs it, if Weft has yet to adopt it. */
+  readonly asFound?: Agent | undefined;
+  /** Why the agent carries no traffic now, though it has before. A change then restarts all its pods at once. */
+  readonly idleBecause?: string | undefined;
+}
+
+type Past = RepairPlan & AgentOptions;
 
 /** A first install that failed can be corrected without a rollout: there is nothing to keep up or go back to. */
 function planCorrection(
   agent: Agent,
   live: LiveAgent,
-  drift: string | undefined,
+  { drift, idleBecause }: Past,
   { diagnostics }: PlanContext,
 ): Installation | undefined {
   const what = live.revision === revisionOf(agent) ? drift : describeChange(live.settings, agent.settings);
   if (what === undefined) return undefined;
   const pods = count(live.daemonSet.status?.currentNumberScheduled ?? 0, "node");
-  const reason = agent.idleBecause ?? "none has passed the probe with it";
+  const reason = idleBecause ?? "none has passed the probe with it";
   diagnostics.announce(`${agent.name}: ${what}; restarts on ${pods} at once, since ${reason}.`);
   return { ...manifestsOf(agent), action: "replace" };
 }
@@ -154,11 +143,8 @@ function planCorrection(
 /** What happens on the nodes. */
 type NodesPlan = Pick<AgentPlan, "install" | "undo"> & Waves;
 
-interface Past extends RepairPlan {
-  readonly adoption: Agent | undefined;
-}
-
-function planNodes(agent: Agent, policy: Policy, { repair, drift, adoption }: Past, context: PlanContext): NodesPlan {
+function planNodes(agent: Agent, policy: Policy, past: Past, context: PlanContext): NodesPlan {
+  const { repair, drift, asFound, idleBecause } = past;
   const { facts, diagnostics } = context;
   const live = liveAgent(facts, agent.name);
   const journal = withOutdatedNodes(journalAmong(facts.configMaps, agent.name), repair?.behind ?? []);
@@ -173,15 +159,16 @@ function planNodes(agent: Agent, policy: Policy, { repair, drift, adoption }: Pa
     const undo = planUndo(agent.name, context);
     return { ...idle, undo, stopped: !undo };
   }
-  if (!agent.removed) refuseDroppedHandover(agent, journal, context);
+  if (!isRemoved(agent)) refuseDroppedHandover(agent, journal, context);
 
-  const adopted = adoption && withWeftMetadata(adoption);
+  const adopted = asFound && withWeftMetadata(asFound);
   const from = adopted ? agentOf(adopted.daemonSet) : live;
-  if (agent.removed && !from && !journal.rollout) return idle;
-  const mayServe = agent.inherited ?? agent.handover ?? agent.removed ?? journal.rollout;
-  if (!from && !agent.handover && !agent.removed) return { ...idle, install: planCreation(agent, context) };
-  if (live && !mayServe && (agent.idleBecause !== undefined || !hasWorked(facts, agent.name))) {
-    return { ...idle, install: planCorrection(agent, live, drift, context) };
+  if (isRemoved(agent) && !from && !journal.rollout) return idle;
+  const onlyRestarts = !handoverOf(agent) && !isRemoved(agent);
+  const mayServe = agent.isAdopted === true || !onlyRestarts || journal.rollout !== undefined;
+  if (!from && onlyRestarts) return { ...idle, install: planCreation(agent, context) };
+  if (live && !mayServe && (idleBecause !== undefined || !hasWorked(facts, agent.name))) {
+    return { ...idle, install: planCorrection(agent, live, past, context) };
   }
 
   if (adopted) {
@@ -200,13 +187,6 @@ function planNodes(agent: Agent, policy: Policy, { repair, drift, adoption }: Pa
   };
 }
 
-function planSeed({ etcd }: Agent, context: PlanContext): Pick<AgentPlan, "seed" | "hostSeed"> {
-  if (!etcd?.seed || !context.etcd) return {};
-  return typeof etcd.seed === "function"
-    ? { hostSeed: etcd.seed() }
-    : { seed: { ...etcdWork(context.etcd, context), ...etcd.seed } };
-}
-
 function planCutoverCheck(agent: Agent, policy: Policy, context: PlanContext): CutoverCheck | undefined {
   const { handover } = changeTo(agent).move;
   const nodes = namesOf(stayingNodes(context).filter((node) => node.health === "ready" && !reasonToSkip(node, policy)));
@@ -217,26 +197,26 @@ function planCutoverCheck(agent: Agent, policy: Policy, context: PlanContext): C
   return { ...jobOptions(context), handover, nodes, images };
 }
 
-/** @param adoption The agent exactly as someone else runs it, if Weft has yet to take it over. */
-export function planAgent(described: Agent, context: PlanContext, adoption?: Agent): AgentPlan {
+/** Decides which of an agent's steps are due, and checks that each of them is safe. */
+export function planAgent(described: Agent, context: PlanContext, options: AgentOptions = {}): AgentPlan {
   const { facts } = context;
   const agent = withWeftMetadata(withHandoverLabel(withImages(described, context), context));
   refuseOversize(agent, context);
-  const pace = agent.cutover && isHandingOver(facts, agent.name) ? { maxUnavailable: 1 } : {};
+  const pace = handoverOf(agent)?.cutover && isHandingOver(facts, agent.name) ? { maxUnavailable: 1 } : {};
   const policy = { ...policyFor(context, agent.transport), ...pace };
   const isNew =
-    !agent.inherited && !hasWorked(facts, agent.name) && !journalAmong(facts.configMaps, agent.name).rollout;
+    !agent.isAdopted && !hasWorked(facts, agent.name) && !journalAmong(facts.configMaps, agent.name).rollout;
   const cutoverCheck = planCutoverCheck(agent, policy, context);
   const { repair, drift } = planRepair(agent, context);
-  const { stopped, skipped, ...nodes } = planNodes(agent, policy, { repair, drift, adoption }, context);
+  const { stopped, skipped, ...nodes } = planNodes(agent, policy, { repair, drift, ...options }, context);
   const serving = !isNew || cutoverCheck !== undefined;
   return {
     agent,
     repair: repair && { ...repair, ...(isNew && { behind: [] }), rolls: nodes.waves.some(Boolean) },
     isStopped: stopped || nodes.heldBack !== undefined,
     cutoverCheck,
-    definitions: planCrds(agent, context),
-    ...(isNew && planSeed(agent, context)),
+    crds: planCrds(agent, context),
+    isNew,
     ...nodes,
     globals: planGlobals(agent, { serving, stopped, skipped }, policy, context),
     exclude: policy.exclude,

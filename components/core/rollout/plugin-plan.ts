@@ -1,29 +1,35 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import type { Capacity } from "../plan/capacity";
+import { type Capacity, capacityOf } from "../plan/capacity";
+import type { PlanContext } from "../plan/context";
 import type { AgentPlan } from "./plan";
-import type { Probing } from "./probe";
 
-/** What the rest of a run must know of a plugin, which may have several agents or none. */
-export interface PluginOutline {
+/** What the rest of a run knows of a plugin, which may have several agents or none. */
+export interface PluginPlan {
   readonly agents: readonly AgentPlan[];
+  /** The DaemonSet that gives pods their network, if that is known. */
+  readonly daemonSet: V1DaemonSet | undefined;
   readonly version: string | undefined;
   readonly usesEtcd: boolean;
-  /** The one that gives pods their network, if that is known. */
-  readonly daemonSet: V1DaemonSet | undefined;
-  /** For a plugin that does not give each node a block. */
-  readonly capacity?: (nodes: number) => Capacity;
-  readonly probing?: Probing;
+  /** The pod network comes up in this run, so every node is probed, whatever it has passed before. */
+  readonly isStarting: boolean;
+  /** Unset if the pod range is not known. */
+  readonly capacity: (nodes: number) => Capacity | undefined;
 }
 
-export type PluginPlan = AgentPlan | PluginOutline;
-
-export function outlineOf(plan: PluginPlan): PluginOutline {
-  if (!("agent" in plan)) return plan;
-  const { settings, etcd, daemonSet } = plan.agent;
-  return { agents: [plan], version: settings.version, usesEtcd: etcd !== undefined, daemonSet };
+/** The plan of a plugin that is one DaemonSet. */
+export interface SingleAgentPlan extends PluginPlan {
+  readonly node: AgentPlan;
 }
 
-/** The agent that gives pods their network has the plugin's name. */
-export function pluginNameOf({ agents, daemonSet }: PluginOutline): string | undefined {
-  return agents.find(({ agent }) => agent.daemonSet === daemonSet)?.agent.name;
+export function singleAgent(node: AgentPlan, { ranges }: PlanContext): SingleAgentPlan {
+  const { daemonSet, settings, ranges: blocks = ranges.pods } = node.agent;
+  return {
+    node,
+    agents: [node],
+    daemonSet,
+    version: settings.version,
+    usesEtcd: settings.etcdEndpoints !== undefined,
+    isStarting: node.install !== undefined,
+    capacity: (nodes) => capacityOf(blocks, nodes),
+  };
 }

@@ -1,15 +1,16 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { unverifiedTaint } from "../../../cluster/names";
+import { foreignNetwork, unverifiedTaint } from "../../../cluster/names";
 import { agentsAmong, needsProbe } from "../../../cluster/state/agents";
 import { namesOf } from "../../../cluster/state/nodes";
 import { tolerates } from "../../../cluster/state/placement";
 import type { Verification } from "../../../cluster/steps/verify";
 import { listOf } from "../../../cluster/wording";
 import { type Diagnostics, settingPath } from "../config/diagnostics";
-import { type JoiningNodes, stayingNodes, type PlanContext } from "../plan/context";
+import { type JoiningNodes, type PlanContext, stayingNodes } from "../plan/context";
 import { checkProbeTolerates, probeSettings } from "../plan/policy";
 import { checkOverrides, remindOfPullSecrets } from "./image-checks";
 import { type AgentPlan, isDue } from "./plan";
+import type { PluginPlan } from "./plugin-plan";
 
 /** One step after the first round of joins and one after each batch, so that no node waits for a join that has failed before. */
 export interface ProbePlan {
@@ -29,14 +30,6 @@ export interface NodeChanges {
 }
 
 export const nobodyJoins: NodeChanges = { joiningNodes: { first: [], late: [] }, batches: [] };
-
-/** What a plugin asks of the probe, beyond what follows from its agents. */
-export interface Probing {
-  /** Every node is due, whatever it has passed. */
-  readonly afresh?: boolean;
-  /** A network that is no agent of Weft's. */
-  readonly foreign?: { readonly name: string; readonly daemonSet: V1DaemonSet | undefined };
-}
 
 function checkTolerant(section: string, daemonSet: V1DaemonSet | undefined, diagnostics: Diagnostics): void {
   const pod = daemonSet?.spec?.template.spec;
@@ -106,18 +99,21 @@ export function planProbe(
   agents: readonly AgentPlan[],
   hosts: NodeChanges,
   context: PlanContext,
-  { afresh = false, foreign }: Probing = {},
+  plugins: readonly PluginPlan[] = [],
 ): ProbePlan {
+  // A plugin with no agent is another tool's, and a node must pass with it once.
+  const external = plugins.find((plugin) => plugin.agents.length === 0);
+  const foreign = external && foreignNetwork;
   const { facts, diagnostics } = context;
   const { first, late } = hosts.joiningNodes;
   const joining = [...first, ...late];
   const { gate } = context.rollout;
   if (joining.length > 0) {
     for (const { agent } of agents) checkTolerant(agent.section, agent.daemonSet, diagnostics);
-    checkTolerant("network", foreign?.daemonSet, diagnostics);
+    checkTolerant("network", external?.daemonSet, diagnostics);
   }
-  const live = { agents: agentsAmong(facts.daemonSets, facts.configMaps), foreign: foreign?.name };
-  const starting = afresh || agents.some(({ install }) => install !== undefined);
+  const live = { agents: agentsAmong(facts.daemonSets, facts.configMaps), foreign };
+  const starting = plugins.some(({ isStarting }) => isStarting) || agents.some(({ install }) => install !== undefined);
   const unproven = stayingNodes(context).filter((node) => starting || needsProbe(node, live, gate));
   const reachable = unproven.filter(({ health }) => health !== "down");
   const down = unproven.filter(({ health }) => health === "down");
@@ -135,7 +131,7 @@ export function planProbe(
     );
   }
 
-  const shared = { ...verification(agents, context), ...(foreign && { foreign: foreign.name }) };
+  const shared = { ...verification(agents, context), ...(foreign && { foreign }) };
   // A rollout leaves the last word on a node that was broken before it to this probe.
   const hasWork = first.length > 0 || reachable.length > 0 || agents.some(isDue);
   // A step that was killed just after its work has left its pods and Services. The probe step sweeps first.

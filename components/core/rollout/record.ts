@@ -1,14 +1,14 @@
 // What a run notes of its agents, for the next preview and `weft status` to compare with.
 import { paths } from "../../../cluster/api/paths";
 import { configMapsOf } from "../../../cluster/state/config-maps";
-import { type Declared, installedAmong } from "../../../cluster/state/installed";
 import type { Facts } from "../../../cluster/state/facts";
+import { type Declared, installedAmong } from "../../../cluster/state/installed";
 import type { Part } from "../../../cluster/state/owners";
 import type { Recording } from "../../../cluster/steps/repair";
 import { stableJson } from "../kube/encoding";
 import { apiAddressName } from "../kube/objects";
-import type { Agent } from "../plan/agent";
-import { type AgentPlan, manifestsOf, isDue } from "./plan";
+import { type Agent, isRemoved } from "../plan/agent";
+import { type AgentPlan, isDue, manifestsOf } from "./plan";
 import { driftIn, plainObjectsOf } from "./repair";
 
 /** The accounts of its pods, and those that only a token stands for, as with a CNI plugin. */
@@ -33,10 +33,10 @@ export function declaredBy({ agent, isStopped }: AgentPlan, earlier: Declared | 
   return {
     agent: agent.name,
     part: agent.section === "kubeProxy" ? "kubeProxy" : "network",
-    isInherited: agent.inherited === true,
+    isInherited: agent.isAdopted === true,
     edition: isStopped ? earlier?.edition : manifestsOf(agent),
     objects,
-    definitions: agent.definitions?.flatMap(({ definition }) => definition.metadata?.name ?? []) ?? [],
+    definitions: agent.crds?.flatMap(({ definition }) => definition.metadata?.name ?? []) ?? [],
     accounts: accountsOf(agent),
     originals: configMapsOf(agent.daemonSet.spec?.template)
       .filter((name) => !own.includes(name))
@@ -47,7 +47,7 @@ export function declaredBy({ agent, isStopped }: AgentPlan, earlier: Declared | 
 /** @param parts Those whose records go if the stack no longer has their agent. */
 export function planRecord(plans: readonly AgentPlan[], parts: readonly Part[], facts: Facts): Recording | undefined {
   const stored = new Map(installedAmong(facts.configMaps).map(({ declared }) => [declared.agent, declared]));
-  const staying = plans.filter(({ agent }) => !agent.removed);
+  const staying = plans.filter(({ agent }) => !isRemoved(agent));
   const agents = staying.flatMap((plan) => {
     const earlier = stored.get(plan.agent.name);
     const declared = declaredBy(plan, earlier);

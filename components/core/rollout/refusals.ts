@@ -1,14 +1,14 @@
 // Changes that no rollout can make safely.
+import { annotations } from "../../../cluster/names";
 import { type LiveAgent, probedRevision, runsOn } from "../../../cluster/state/agents";
 import { qualifiedName } from "../../../cluster/state/daemon-set";
-import { annotations } from "../../../cluster/names";
-import { namesOf } from "../../../cluster/state/nodes";
 import type { Journal } from "../../../cluster/state/journal";
+import { namesOf } from "../../../cluster/state/nodes";
 import { listOf } from "../../../cluster/wording";
-import { checkFitsConfigMap, dataBytes } from "../plan/size";
-import type { PlanContext } from "../plan/context";
 import { settingPath } from "../config/diagnostics";
-import type { Agent } from "../plan/agent";
+import { type Agent, handoverOf } from "../plan/agent";
+import type { PlanContext } from "../plan/context";
+import { checkFitsConfigMap, dataBytes } from "../plan/size";
 import { revisionOf } from "./live-state";
 
 export function refuseSplits(
@@ -65,7 +65,7 @@ export function refuseOversize({ objects, section }: Agent, { diagnostics }: Pla
 export function refuseDroppedHandover(agent: Agent, journal: Journal, { facts, diagnostics }: PlanContext): void {
   const label = journal.rollout?.move.handover?.label ?? agent.settings.handoverLabel;
   const waiting = facts.nodes.filter((node) => label && node.labels[label] === "false");
-  if (waiting.length === 0 || (agent.handover && agent.settings.handoverLabel === label)) return;
+  if (waiting.length === 0 || (handoverOf(agent) && agent.settings.handoverLabel === label)) return;
   diagnostics.refuse({
     path: settingPath(agent.section, "handover"),
     reason: `The handover behind the label ${label ?? ""} is unfinished on ${listOf(namesOf(waiting))}.`,

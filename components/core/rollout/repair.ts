@@ -13,7 +13,7 @@ import type { OutdatedNode } from "../../../cluster/state/journal";
 import type { Part } from "../../../cluster/state/owners";
 import type { Repair } from "../../../cluster/steps/repair";
 import { asDeclared } from "../kube/objects";
-import type { Agent } from "../plan/agent";
+import { type Agent, isRemoved } from "../plan/agent";
 import type { PlanContext } from "../plan/context";
 
 export interface RepairPlan {
@@ -110,7 +110,7 @@ export function planRepair(agent: Agent, context: PlanContext): RepairPlan {
   if (!live) return { repair: undefined, drift: undefined };
   const seen = driftIn(facts, name);
   const edit = describeEdit(live.daemonSet, [agent.daemonSet, seen?.installed.declared.edition?.daemonSet]);
-  if (agent.removed) return { repair: undefined, drift: edit };
+  if (isRemoved(agent)) return { repair: undefined, drift: edit };
 
   const isLost = facts.lost?.includes(name) ?? false;
   const own = ownDrift(agent, live, facts);

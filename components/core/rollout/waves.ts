@@ -1,22 +1,22 @@
 // Which waves a run needs. The facts give an estimate; a wave itself goes by the pods that it finds.
-import { agentOf, type LiveAgent, runsOn } from "../../../cluster/state/agents";
-import { asWritten } from "../../../cluster/state/daemon-set";
 import { nameOf } from "../../../cluster/nodes/host-jobs";
-import { namesOf, type NodeFacts } from "../../../cluster/state/nodes";
-import type { Change } from "../../../cluster/state/change";
-import { type Journal, nodesOf } from "../../../cluster/state/journal";
-import { isHeldBack, isMeantFor } from "../../../cluster/rollout/start";
 import { type Policy, reasonToSkip, waveGoals } from "../../../cluster/rollout/policy";
+import { isHeldBack, isMeantFor } from "../../../cluster/rollout/start";
+import { agentOf, type LiveAgent, runsOn } from "../../../cluster/state/agents";
+import type { Change } from "../../../cluster/state/change";
+import { asWritten } from "../../../cluster/state/daemon-set";
+import { type Journal, nodesOf } from "../../../cluster/state/journal";
+import { namesOf, type NodeFacts } from "../../../cluster/state/nodes";
 import type { Wave } from "../../../cluster/steps/rollout";
 import { listOf } from "../../../cluster/wording";
-import { checkNodeCount } from "../plan/size";
+import { type Agent, isRemoved } from "../plan/agent";
 import type { PlanContext } from "../plan/context";
-import type { Agent } from "../plan/agent";
-import { checkJournalFits } from "./journal-size";
 import { announceLosses, checkChoices, checkProbeTolerates } from "../plan/policy";
-import { type Schedule, describeChange, describeSchedule, describeSettings } from "./messages";
+import { checkNodeCount } from "../plan/size";
 import type { Outlook } from "./global";
+import { checkJournalFits } from "./journal-size";
 import { revisionOf } from "./live-state";
+import { describeChange, describeSchedule, describeSettings, type Schedule } from "./messages";
 
 export interface Situation {
   readonly agent: Agent;
@@ -37,20 +37,20 @@ function nodesBehind(situation: Situation, nodes: readonly NodeFacts[]): NodeFac
   const listed = new Set(nodesOf(journal.behind));
   const label = change.move.handover?.label;
   const isDue = (node: NodeFacts): boolean =>
-    isChanged(situation) || agent.removed === true || (label !== undefined && node.labels[label] === "false");
+    isChanged(situation) || isRemoved(agent) || (label !== undefined && node.labels[label] === "false");
   return nodes.filter((node) => listed.has(node.name) || (isMeantFor(change, node) && isDue(node)));
 }
 
 function headline(situation: Situation): string {
   const { agent, from, journal, drift } = situation;
   if (!isChanged(situation)) return journal.rollout ? "the rollout goes on" : (drift ?? "catching up");
-  if (agent.removed) return "it still runs, and the stack wants none";
+  if (isRemoved(agent)) return "it still runs, and the stack wants none";
   return from ? describeChange(from.settings, agent.settings) : `installed (${describeSettings(agent.settings)})`;
 }
 
 function verbFor({ agent, change, from }: Situation, behind: readonly NodeFacts[]): string {
   const { handover } = change.move;
-  if (agent.removed) return "is removed with its rules from";
+  if (isRemoved(agent)) return "is removed with its rules from";
   const handsOver = handover && (!from || behind.some((node) => !runsOn(from, node)));
   return handsOver ? `takes over from ${nameOf(handover)} on` : "restarts on";
 }
@@ -64,14 +64,17 @@ function announce(situation: Situation, behind: readonly NodeFacts[], course: Sc
     repairs && behind.length === 0
       ? "it is put back, and only pods that started from the edit restart"
       : describeSchedule(verbFor(situation, behind), course, policy),
-    ...(from && isChanged(situation) ? (agent.effects?.(from.settings) ?? []) : []),
+    ...(from && isChanged(situation)
+      ? (agent.effects?.(from.settings).filter((effect) => typeof effect === "string") ?? [])
+      : []),
   ];
   diagnostics.announce(`${agent.name}: ${parts.join("; ")}.`);
   if (drift !== undefined && isChanged(situation) && !journal.rollout) {
     diagnostics.warn(`${drift}; the edit is undone too.`);
   }
   const before = journal.rollout ? agentOf(journal.rollout.origin) : from;
-  announceLosses(policy, before ? (agent.losses?.(before.settings) ?? []) : [], context);
+  const losses = before && agent.effects?.(before.settings).filter((effect) => typeof effect !== "string");
+  announceLosses(policy, losses ?? [], context);
   if (policy.gate === "readiness") {
     const reason =
       context.rollout.gate === "readiness" ? "weft:rollout.gate is readiness" : "the cluster has no pod network yet";

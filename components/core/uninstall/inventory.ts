@@ -54,7 +54,7 @@ export function uninstallRecordOf(
     ],
     originals: agents.flatMap(({ originals = [] }) => originals).filter((path) => !kept.includes(path)),
     // The step finds them, in the DaemonSets and Deployments.
-    accounts: agents.some(({ inherited }) => inherited) ? [] : undefined,
+    accounts: agents.some(({ isAdopted }) => isAdopted) ? [] : undefined,
     namespaces: [...new Set(agents.flatMap(({ daemonSet }) => daemonSet.metadata?.namespace ?? []))],
     nodeAnnotations: agents.flatMap(({ nodeAnnotations = [] }) => nodeAnnotations),
     traces: words(artifactArguments(agents.flatMap(artifactsOf))),

@@ -2,15 +2,14 @@ import { labels } from "../../../cluster/names";
 import { liveAgent, probedRevision } from "../../../cluster/state/agents";
 import type { Facts } from "../../../cluster/state/facts";
 import { namesOf } from "../../../cluster/state/nodes";
-import { type UninstallRecord, uninstallRecord } from "../../../cluster/state/uninstall-record";
+import { uninstallRecord, type UninstallRecord } from "../../../cluster/state/uninstall-record";
 import type { UninstallWork } from "../../../cluster/steps/uninstall";
 import { runsPods, uncleaned, unfinishedUninstall } from "../../../cluster/uninstall/progress";
 import { count, listOf } from "../../../cluster/wording";
-import { Diagnostics } from "../config/diagnostics";
 import type { Agent } from "../plan/agent";
-import { stayingNodes, type PlanContext } from "../plan/context";
+import { type PlanContext, stayingNodes } from "../plan/context";
 import { jobOptions } from "../plan/policy";
-import { pluginNameOf, type PluginOutline } from "../rollout/plugin-plan";
+import type { PluginPlan } from "../rollout/plugin-plan";
 import { hostJob, uninstallRecordOf } from "./inventory";
 import { checkUninstall, refuseExternal, refuseOtherNetworks, refuseUnfinishedUninstall } from "./refusals";
 
@@ -18,11 +17,6 @@ export interface UninstallPlan {
   readonly plugin: string;
   /** Unset unless it is due. */
   readonly work: UninstallWork | undefined;
-}
-
-/** For planning a plugin only to learn what it consists of. What it would do, or need in order to run, is not heard. */
-export function withoutDiagnostics(context: PlanContext): PlanContext {
-  return { ...context, diagnostics: new Diagnostics() };
 }
 
 /** Also true when someone has deleted its DaemonSet, and left the rest. */
@@ -34,15 +28,15 @@ function isInstalled({ name }: Agent, facts: Facts): boolean {
   );
 }
 
-function announceBeginning(plugin: string, agents: readonly Agent[], context: PlanContext): void {
+function announceBeginning(plugin: string, { agents, usesEtcd }: PluginPlan, context: PlanContext): void {
   const { diagnostics } = context;
   diagnostics.warn(
     `${plugin}: uninstalled, and cleaned off ${count(stayingNodes(context).length, "node")} at once. ` +
       "Every pod loses its network and is stopped, except those on a host's own. This cannot be undone.",
   );
   const staying = [
-    ...(agents.some(({ definitions }) => definitions?.length) ? ["its CRDs with your policies and pools"] : []),
-    ...(agents.some(({ etcd, settings }) => etcd ?? settings.etcdEndpoints) ? ["its data in etcd"] : []),
+    ...(agents.some(({ agent }) => agent.crds?.length) ? ["its CRDs with your policies and pools"] : []),
+    ...(usesEtcd ? ["its data in etcd"] : []),
     "kube-proxy's rules",
   ];
   diagnostics.announce(`${plugin}: what stays: ${staying.join("; ")}.`);
@@ -99,16 +93,17 @@ function warnOfDrains({ facts, leaving, diagnostics }: PlanContext): void {
 
 function dueRemoval(
   plugin: string,
-  agents: readonly Agent[],
+  plan: PluginPlan,
   context: PlanContext,
 ): { removal: UninstallRecord; begins: boolean } | undefined {
   const { facts, diagnostics } = context;
+  const agents = plan.agents.map(({ agent }) => agent);
   const unfinished = unfinishedUninstall({ ...facts, nodes: stayingNodes(context) });
   if (unfinished || agents.some((agent) => isInstalled(agent, facts))) {
     const [removal, begins] = [unfinished ?? uninstallRecordOf(plugin, agents, facts.daemonSets), !unfinished];
     if (begins) checkUninstall(agents, context);
     if (isHeldBack(plugin, context)) return undefined;
-    if (begins) announceBeginning(plugin, agents, context);
+    if (begins) announceBeginning(plugin, plan, context);
     return announceRest(removal, begins, context) ? { removal, begins } : undefined;
   }
   warnOfNetwork(plugin, context);
@@ -120,17 +115,15 @@ function dueRemoval(
 }
 
 /** No traffic can pass without a plugin, so this is one step and no rollout. */
-export function planUninstall(outline: PluginOutline, context: PlanContext): UninstallPlan | undefined {
-  const plugin = pluginNameOf(outline);
-  if (plugin === undefined) {
+export function planUninstall(plugin: string, plan: PluginPlan, context: PlanContext): UninstallPlan | undefined {
+  if (plan.agents.length === 0) {
     refuseExternal(context);
     return undefined;
   }
   refuseOtherNetworks(plugin, context);
   refuseUnfinishedUninstall(context, plugin);
-  const agents = outline.agents.map(({ agent }) => agent);
-  const due = dueRemoval(plugin, agents, context);
-  if (!agents.some((agent) => isInstalled(agent, context.facts))) warnOfDrains(context);
+  const due = dueRemoval(plugin, plan, context);
+  if (!plan.agents.some(({ agent }) => isInstalled(agent, context.facts))) warnOfDrains(context);
   if (!due) return { plugin, work: undefined };
   const { removal, begins } = due;
   const terms = jobOptions(context);

@@ -68,13 +68,13 @@ export function refuseUnfinishedUninstall({ facts, diagnostics }: PlanContext, p
 
 /** What is cleared from a host follows from the stack's settings, so those that name or place it must be the running ones. */
 function refuseOtherSettings(
-  { name, settings, immutable, inherited, hostArtifacts }: Agent,
+  { name, settings, immutable, isAdopted, hostArtifacts }: Agent,
   { facts, diagnostics }: PlanContext,
 ): void {
   const running = lastAppliedSettings(facts, name) ?? settings;
   for (const key of Object.keys({ ...running, ...settings })) {
     // An adopted agent does not say which of its settings are fixed.
-    const matters = inherited ?? (key in (immutable ?? {}) || key.endsWith("Dir"));
+    const matters = isAdopted ?? (key in (immutable ?? {}) || key.endsWith("Dir"));
     if (running[key] === settings[key] || !matters) continue;
     diagnostics.refuse({
       path: immutable?.[key]?.path ?? settingPath("network"),

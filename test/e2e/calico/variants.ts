@@ -41,17 +41,17 @@ function objectsOf(network: (typeof networks)[number], dualStack: boolean): any[
   const cluster = facts({
     nodes: [node("cp1", 1, { addresses: [cp1.address, cp1.address6], podCidrs })],
     ranges: { ...facts().ranges, pods },
-    hasSecurityConstraints: dualStack,
+    isOpenShift: dualStack,
   });
   const onEtcd = {
     etcd: { endpoints },
     hosts: { cp1: { address: cp1.address, roles: ["control-plane", "etcd"] } },
     ssh: { privateKey: identityFile, knownHosts: knownHostsFile },
   };
-  const { agent, definitions } = plan({ network, ...(network.datastore === "etcd" && onEtcd) }, cluster).plugin;
+  const { agent, crds } = plan({ network, ...(network.datastore === "etcd" && onEtcd) }, cluster).plugin;
   const entries = (agent.globals ?? []).flatMap((share) => share.entries);
   return [
-    ...(definitions?.definitions ?? []),
+    ...(crds?.definitions ?? []),
     ...Object.values(agent.objects),
     agent.daemonSet,
     ...entries.filter(({ blank, inEtcd }) => blank && !inEtcd).map(({ blank, fields }) => patched(blank, fields)),

@@ -46,6 +46,11 @@ const proxyTemplate = async () => (await get(`daemonset kube-proxy ${inSystem}`)
 const proxySet = "**DaemonSet::weft-kube-proxy";
 
 export function flags() {
+  test("--target with nothing due changes nothing, whichever order the last run had", async () => {
+    for (const target of [proxySet, "**::weft-join-w1"]) succeeded(await upWith(`--target ${target}`));
+    await expectAtRest();
+  });
+
   test("--target on a DaemonSet is refused, and writes no template", async () => {
     const before = [await proxyTemplate(), await uids("kube-proxy")];
     const change = stack({ kubeProxy: proxyWith("39s") });
@@ -78,7 +83,7 @@ export function flags() {
       ["**:reset", removal],
     ] as const;
     for (const [urn, change] of cases) {
-      failed(await upWith(`--exclude ${urn}`, change));
+      expect(failed(await upWith(`--exclude ${urn}`, change))).toContain("is due and has not run");
       expect([await proxyTemplate(), await uids("kube-proxy")]).toEqual(before);
     }
     expect((await on(w2, "systemctl is-active kubelet")).trim()).toBe("active");

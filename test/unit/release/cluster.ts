@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { vi } from "vitest";
 import { parse } from "yaml";
 import { readFacts } from "../../../cluster/state/facts";
-import { createPlanContext } from "../../../components/core/plan/context";
-import { describeProblems } from "../../../components/core/config/diagnostics";
 import { stackSchema } from "../../../components/cluster-network/settings";
-import { planNetwork } from "../../../components/cluster-network/plan";
+import { describeProblems } from "../../../components/core/config/diagnostics";
+import { createPlanContext } from "../../../components/core/plan/context";
+import { withPluginConfigMaps } from "../../../components/core/plan/snapshot";
 import { listOf, type Seen } from "../support/api-server";
-import { foreignKubeProxy, type Plan } from "../support/facts";
+import { foreignKubeProxy, planOf } from "../support/facts";
 import { fixture, Sandbox } from "../support/files";
 import { keptCluster } from "../support/kept-cluster";
 
@@ -86,8 +86,11 @@ export async function serveCluster(initial: Objects, intercept?: (request: Seen)
   async function plan(stack: object) {
     const settings = stackSchema.parse(stack);
     const facts = await readFacts(cluster.api);
-    const context = createPlanContext(settings, { ...facts, ...(await settings.network.inspect(cluster.api, facts)) });
-    const planned = planNetwork(settings, context) as Plan;
+    const context = createPlanContext(settings, {
+      ...facts,
+      configMaps: await withPluginConfigMaps(cluster.api, facts),
+    });
+    const planned = planOf({ ...settings, network: await settings.network.inspect(cluster.api) }, context);
     const { problems, notices } = context.diagnostics;
     if (problems.length > 0) throw new Error(describeProblems(problems));
     return { ...planned, notices: notices.map(({ text }) => text).join("\n") };

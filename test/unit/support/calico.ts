@@ -1,16 +1,15 @@
 import { expect } from "vitest";
 import { paths } from "../../../cluster/api/paths";
-import type { Facts } from "../../../cluster/state/facts";
-import type { NodeFacts } from "../../../cluster/state/nodes";
-import type { LiveObject } from "../../../cluster/state/global-objects";
 import { reconcile } from "../../../cluster/global/reconcile";
+import type { LiveObject } from "../../../cluster/state/global-objects";
 import { globalRecordAmong } from "../../../cluster/state/global-record";
+import type { NodeFacts } from "../../../cluster/state/nodes";
 import { collectionOf } from "../../../components/calico/resources";
-import { afterInstall, facts, nodesUpTo, plan, type Plan } from "./facts";
+import { afterInstall, facts, type Inspected, nodesUpTo, plan, type Plan } from "./facts";
 import { overTheWire, written } from "./shared";
 
 /** The facts, and what a preview cannot read. */
-export type Cluster = Facts & { readonly inEtcd?: readonly LiveObject[] };
+export type Cluster = Inspected & { readonly inEtcd?: readonly LiveObject[] };
 
 export const calico = (settings: object = {}, more: object = {}) => ({
   network: { plugin: "calico", ...settings },
@@ -46,22 +45,22 @@ export const stored = (kind: string, name: string, spec: object, inEtcd = false)
 });
 
 /** The specs of a kind's objects, by name. */
-export function specs({ shared = [], inEtcd = [] }: Cluster, plural: string): Record<string, any> {
-  const found = [...shared, ...inEtcd].filter(({ collection }) => collection.endsWith(`/${plural}`));
+export function specs({ objects = [], inEtcd = [] }: Cluster, plural: string): Record<string, any> {
+  const found = [...objects, ...inEtcd].filter(({ collection }) => collection.endsWith(`/${plural}`));
   return Object.fromEntries(found.map(({ name, object }) => [name, object.spec]));
 }
 
 /** The cluster once a run has written its CRDs, its agent and its cluster-wide changes. */
 export function afterRun(args: object, before: Cluster = bare()): Cluster {
   const planned = plan(args, before);
-  const { agent, definitions, globals } = overTheWire(planned.plugin);
+  const { agent, crds: update, globals } = overTheWire(planned.plugin);
   const held = { ...globalRecordAmong(before.configMaps, agent.name).held };
   const nodes = before.nodes.map(({ name, labels, annotations }) => ({
     collection: paths.nodes(),
     name,
     object: { metadata: { labels, annotations } },
   }));
-  let all: LiveObject[] = [...(before.shared ?? []), ...(before.inEtcd ?? []), ...nodes];
+  let all: LiveObject[] = [...(before.objects ?? []), ...(before.inEtcd ?? []), ...nodes];
   for (const { name, entries } of [globals.before, globals.after].flatMap((change) => change?.globals ?? [])) {
     const outcome = reconcile(entries, held[name] ?? [], all);
     expect([outcome.objections, outcome.awaited]).toEqual([[], []]);
@@ -74,7 +73,7 @@ export function afterRun(args: object, before: Cluster = bare()): Cluster {
 
   const cluster = afterInstall(planned, before);
   const metadata = { namespace: "kube-system", name: `weft-shared-${agent.name}` };
-  const crds = [...(before.definitions?.live ?? []), ...(definitions?.definitions ?? [])].map(
+  const crds = [...(before.liveCrds ?? []), ...(update?.definitions ?? [])].map(
     (each) => [each.metadata!.name, { ...each, metadata: { ...each.metadata, resourceVersion: "1" } }] as const,
   );
   return {
@@ -87,19 +86,19 @@ export function afterRun(args: object, before: Cluster = bare()): Cluster {
       ...cluster.configMaps.filter((each) => each.metadata?.name !== metadata.name),
       { metadata, data: { "shared.json": JSON.stringify({ held }) } },
     ],
-    shared: all.filter(({ collection, inEtcd }) => !inEtcd && collection !== paths.nodes()),
+    objects: all.filter(({ collection, inEtcd }) => !inEtcd && collection !== paths.nodes()),
     inEtcd: all.filter(({ inEtcd }) => inEtcd),
-    definitions: { supplied: before.definitions?.supplied, live: [...new Map(crds).values()] },
+    liveCrds: [...new Map(crds).values()],
   };
 }
 
 /** What a run does for the plugin, in order. A cluster-wide change goes by its share's name. */
 export function stepsOf({ plugin }: Plan): string[] {
-  const { cutoverCheck, definitions, hostSeed, globals, install, undo, waves } = plugin;
+  const { cutoverCheck, crds, networkConfig, globals, install, undo, waves } = plugin;
   const due = (steps: object) => Object.entries(steps).flatMap(([name, input]) => (input ? name : []));
   const names = (change: typeof globals.before) => change?.globals.map(({ name }) => name) ?? [];
   return [
-    ...due({ check: cutoverCheck, crds: definitions, seed: hostSeed }),
+    ...due({ check: cutoverCheck, crds, seed: networkConfig?.work }),
     ...names(globals.before),
     ...due({ install, undo, waves: waves.some(Boolean) }),
     ...names(globals.after),

@@ -1,15 +1,14 @@
 import { execFileSync } from "node:child_process";
 import type { V1Secret } from "@kubernetes/client-node";
-import { agentsAmong, probeRecord } from "../../../cluster/state/agents";
-import type { Facts } from "../../../cluster/state/facts";
 import { annotations } from "../../../cluster/names";
+import { agentsAmong, probeRecord } from "../../../cluster/state/agents";
 import type { Answers, ContivFacts, LiveNetwork } from "../../../components/contiv/inspect";
 import type { ContivPlan } from "../../../components/contiv/plan";
 import { fingerprintOf } from "../../../components/core/kube/encoding";
-import { check, facts, node, plan } from "./facts";
+import { check, facts, type Inspected, node, plan } from "./facts";
 import { stack } from "./hosts";
 
-export type Cluster = Facts & { readonly contiv?: ContivFacts };
+export type Cluster = Inspected;
 
 export const controlPlanes = (...names: string[]) =>
   Object.fromEntries(names.map((name) => [name, { roles: "control-plane" }]));

@@ -3,12 +3,16 @@ import { agentsAmong, probeRecord } from "../../../cluster/state/agents";
 import type { Facts } from "../../../cluster/state/facts";
 import type { Journal } from "../../../cluster/state/journal";
 import type { NodeFacts } from "../../../cluster/state/nodes";
-import { createPlanContext } from "../../../components/core/plan/context";
-import { describeProblems } from "../../../components/core/config/diagnostics";
-import { stackSchema } from "../../../components/cluster-network/settings";
-import { parseSettings } from "../../../components/core/config/section";
+import { type CalicoFacts, calicoInspection } from "../../../components/calico/inspect";
+import type { CanalPlan } from "../../../components/canal/plan";
 import { type NetworkPlan, planNetwork } from "../../../components/cluster-network/plan";
+import { stackSchema, type StackSettings } from "../../../components/cluster-network/settings";
+import { type ContivFacts, contivInspection } from "../../../components/contiv/inspect";
+import { describeProblems } from "../../../components/core/config/diagnostics";
+import { parseSettings } from "../../../components/core/config/section";
+import { createPlanContext, type PlanContext } from "../../../components/core/plan/context";
 import type { AgentPlan } from "../../../components/core/rollout/plan";
+import type { FlannelPlan } from "../../../components/flannel/plan";
 import { fixture } from "./files";
 
 export function node(name: string, number: number, more: Partial<NodeFacts> = {}): NodeFacts {
@@ -71,7 +75,7 @@ export function foreignKubeProxy(config = 'mode: ""\nconntrack: {min: 5}') {
 }
 
 /** A bare control plane. */
-export function facts(more: Partial<Facts> = {}): Facts {
+export function facts(more: Partial<Inspected> = {}): Inspected {
   return {
     uid: "cluster-1",
     server: "https://api.example.com:6443",
@@ -88,14 +92,24 @@ export function facts(more: Partial<Facts> = {}): Facts {
   };
 }
 
-/** Most plugins are one agent. */
-export type Plan = Omit<NetworkPlan, "plugin"> & { plugin: AgentPlan };
+/** Most plugins are one agent, whose plan `plugin` holds beside the plugin's own. */
+export type Plan = NetworkPlan & { plugin: AgentPlan & FlannelPlan & CanalPlan };
+
+export function planOf(settings: StackSettings, context: PlanContext): Plan {
+  const planned = planNetwork(settings, context);
+  const plugin: any = planned.plugins[0];
+  return { ...planned, plugin: plugin && { ...plugin, ...plugin.node } };
+}
+
+/** The facts, and what any plugin would inspect. */
+export type Inspected = Facts & Partial<CalicoFacts> & { readonly contiv?: ContivFacts };
 
 export function check(args: object, cluster = facts()) {
   const parsed = parseSettings(stackSchema, { network: { plugin: "flannel" }, ...args });
   if (parsed.problems) throw new Error(describeProblems(parsed.problems));
   const context = createPlanContext(parsed.settings, cluster);
-  const plan = planNetwork(parsed.settings, context) as Plan;
+  const inspected = { ...calicoInspection.unread, ...contivInspection.unread, ...cluster, ...cluster.contiv };
+  const plan = planOf({ ...parsed.settings, network: parsed.settings.network.withInspected(inspected) }, context);
   const { problems, notices } = context.diagnostics;
   return { plan, problems, refusal: describeProblems(problems), notices: notices.map(({ text }) => text).join("\n") };
 }
@@ -108,7 +122,7 @@ export function plan(args: object, cluster = facts()) {
 }
 
 /** The cluster once a plan's agents are in it. */
-export function afterInstall({ plugin, kubeProxy }: Plan, cluster = facts(), probed = true): Facts {
+export function afterInstall({ plugin, kubeProxy }: Plan, cluster = facts(), probed = true): Inspected {
   const agents = [plugin, ...(kubeProxy ? [kubeProxy] : [])].map(({ agent }) => JSON.parse(JSON.stringify(agent)));
   const daemonSets = agents.map((agent) => agent.daemonSet);
   const records = Object.fromEntries(

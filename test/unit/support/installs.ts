@@ -43,11 +43,11 @@ export function applied(manifests: any[], more: Partial<Cluster> = {}): Cluster 
     nodes,
     daemonSets,
     configMaps: ofKind(objects, "ConfigMap"),
-    shared: [
+    objects: [
       ...shelved("Deployment", { collection: paths.deployments("kube-system") }),
       ...["IPPool", "BGPPeer", "BGPConfiguration"].flatMap((kind) => shelved(kind, collectionOf(kind, false))),
     ],
-    definitions: { live: ofKind(objects, "CustomResourceDefinition"), supplied: undefined },
+    liveCrds: ofKind(objects, "CustomResourceDefinition"),
   };
 }
 
@@ -60,12 +60,12 @@ export function afterAdoption(stack: object, before: Cluster): Cluster {
 }
 
 /** What `weft import` makes of the cluster, through the API. */
-export async function imported(cluster: Facts) {
+export async function imported(cluster: Cluster) {
   const { api, requests } = await serveApi(({ path, query }) => {
     const inNamespace = cluster.configMaps.filter(({ metadata }) =>
       path.startsWith(paths.configMaps(metadata?.namespace)),
     );
-    const shelf = (cluster.shared ?? []).filter(({ collection }) => collection === path);
+    const shelf = (cluster.objects ?? []).filter(({ collection }) => collection === path);
     const answers: Record<string, unknown> = {
       [paths.namespaces(systemNamespace)]: { metadata: { uid: cluster.uid } },
       [paths.version]: { gitVersion: cluster.version },
@@ -80,7 +80,7 @@ export async function imported(cluster: Facts) {
     if (path.endsWith(`/${pluralOf("Deployment")}`) || shelf.length > 0) {
       return listOf(shelf.map(({ object }) => object));
     }
-    const named = [...inNamespace, ...(cluster.definitions?.live ?? [])];
+    const named = [...inNamespace, ...(cluster.liveCrds ?? [])];
     return answers[path] ?? named.find(({ metadata }) => path.endsWith(`/${metadata?.name}`));
   });
   const { claims, notes } = await readLive(api);
@@ -114,10 +114,10 @@ export async function expectAdopted(cluster: Cluster) {
   expect(plugin.agent.daemonSet.spec?.template).toEqual(running?.spec?.template);
 
   const after = afterAdoption(stack, cluster);
-  expect(after.shared).toEqual(cluster.shared);
+  expect(after.objects).toEqual(cluster.objects);
   const next = plan(stack, after);
-  const { install, waves, globals, definitions, agent } = next.plugin;
-  expect([install, ...waves, globals.before, globals.after, definitions, next.probe.first].filter(Boolean)).toEqual([]);
+  const { install, waves, globals, crds, agent } = next.plugin;
+  expect([install, ...waves, globals.before, globals.after, crds, next.probe.first].filter(Boolean)).toEqual([]);
   expect([agent.daemonSet, agent.objects]).toEqual([plugin.agent.daemonSet, plugin.agent.objects]);
   return { stack, said, after };
 }

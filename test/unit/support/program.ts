@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import { onTestFinished, vi } from "vitest";
+import * as ordering from "../../../components/core/resources/ordering";
 import * as trial from "../../../components/core/ssh/trial-login";
 import { listOf, serveApi } from "./api-server";
 import { newKey } from "./certificates";
@@ -48,8 +49,14 @@ export async function bareCluster({ nodes = [liveNode("cp1")], owners = {} } = {
 /** Runs a program under Pulumi's mocks. They see no options, so a transformation records those. */
 export async function declared(
   program: (opts: pulumi.ComponentResourceOptions) => pulumi.Resource,
-  { pin = "", preview = false, slowHost = "" } = {},
+  { pin = "", preview = false, slowHost = "", onlyRecorded = false } = {},
 ) {
+  // Unless `onlyRecorded` is set, `before` also has what a resource waits for in this run alone.
+  const { unfinishedAmong } = ordering;
+  const waits = vi.spyOn(ordering, "unfinishedAmong").mockImplementation(async (commands) => {
+    const unfinished = await unfinishedAmong(commands);
+    return onlyRecorded ? unfinished : [...commands];
+  });
   // The hosts of these tests are nowhere.
   const login = vi
     .spyOn(trial, "tryLogin")
@@ -74,12 +81,20 @@ export async function declared(
   };
   await settle(root);
   for (const { resource } of resources) await settle(resource);
+  waits.mockRestore();
+  const dependencies = new Map<unknown, pulumi.Resource[]>();
+  for (const { opts, resource } of resources) { dependencies.set(resource, [await (pulumi.output(opts.dependsOn ?? []) as any).promise()].flat()); }
 
   const custom = resources.filter(({ type }) => !type.startsWith("weft:"));
   const entryOf = (resource: unknown) => resources.find((entry) => entry.resource === resource)!;
+  const known = new Map<unknown, string[]>();
   /** Everything that the engine finishes before it starts this resource. */
-  function before({ opts }: { opts: any }): string[] {
-    const direct = [opts.dependsOn ?? []].flat().map(entryOf);
+  function before({ resource }: { resource: pulumi.Resource }): string[] {
+    if (!known.has(resource)) known.set(resource, ancestorsOf(resource));
+    return known.get(resource)!;
+  }
+  function ancestorsOf(resource: pulumi.Resource): string[] {
+    const direct = dependencies.get(resource)!.map(entryOf);
     const expanded = direct.flatMap((entry) =>
       custom.includes(entry) ? [entry] : custom.filter((child) => child.opts.parent === entry.resource),
     );

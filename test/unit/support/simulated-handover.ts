@@ -1,7 +1,7 @@
 import { Failure } from "../../../cluster/failure";
 import type { Job } from "../../../cluster/state/job";
 import type { Rollout } from "../../../cluster/state/journal";
-import { LiveMover } from "../../../cluster/rollout/strategies";
+import { LiveNodeUpdater } from "../../../cluster/rollout/node-updater";
 import { defaultPolicy, rolloutOf, SimulatedCluster } from "./simulated-site";
 
 const handover = { unit: "agent.service", label: "runs-agent" };
@@ -33,7 +33,7 @@ export class SimulatedHandover extends SimulatedCluster {
     this.give(node, host.pod ? (host.unit ? "both" : "new") : host.unit ? "old" : "neither");
   }
 
-  protected override strategy(rollout: Rollout) {
+  protected override updater(rollout: Rollout) {
     const host = (node: string) => this.hosts.get(node)!;
     const nodes = {
       get: (node: string) => ({ labels: { [handover.label]: host(node).label } }),
@@ -64,6 +64,6 @@ export class SimulatedHandover extends SimulatedCluster {
       pods,
     };
     const awaitStart = (node: string) => this.act(() => (this.isDown(node) ? "the node is down" : undefined), node);
-    return new LiveMover(parts, { daemonSet: {}, hash: "new" }, awaitStart);
+    return new LiveNodeUpdater(parts, { daemonSet: {}, hash: "new" }, awaitStart);
   }
 }

@@ -2,7 +2,7 @@ import { Failure } from "../../../cluster/failure";
 import type { NodeFacts } from "../../../cluster/state/nodes";
 import type { Journal, Rollout } from "../../../cluster/state/journal";
 import type { Policy } from "../../../cluster/rollout/policy";
-import type { NodeStrategy, Occasion, RolloutRun, Verdict } from "../../../cluster/rollout/run";
+import type { NodeUpdater, Occasion, RolloutRun, Verdict } from "../../../cluster/rollout/run";
 import { nodesUpTo } from "./facts";
 
 export const defaultPolicy: Policy = {
@@ -97,7 +97,7 @@ export class SimulatedCluster {
       nodes: () => this.nodes,
       report: () => undefined,
       save: () => this.act(() => void (this.stored = JSON.stringify(journal))),
-      strategy: this.strategy(journal.rollout),
+      updater: this.updater(journal.rollout),
       gate: {
         prepare: (nodes) =>
           this.act(() => new Map(nodes.filter((node) => this.full.includes(node)).map((node) => [node, "it is full"]))),
@@ -111,7 +111,7 @@ export class SimulatedCluster {
     };
   }
 
-  protected strategy(_rollout: Rollout): NodeStrategy {
+  protected updater(_rollout: Rollout): NodeUpdater {
     return {
       conclude: () => Promise.resolve(),
       describe: (outdated) => ({ ...outdated, hash: this.runs.get(outdated.node) }),

@@ -1,25 +1,27 @@
 // The least that a plugin consists of. A real one has a file for each part.
-import type * as pulumi from "@pulumi/pulumi";
-import type { z } from "zod";
-import type { PlanContext } from "../../../components/core/plan/context";
-import { section } from "../../../components/core/config/section";
+import * as pulumi from "@pulumi/pulumi";
 import { setting, version } from "../../../components/core/config/values";
-import { checkNoOtherNetwork } from "../../../components/core/plan/other-networks";
+import { definePlugin } from "../../../components/core/contract/plugin";
+import { type AgentArgs, runPluginAlone } from "../../../components/core/contract/standalone";
 import { inSystem, nodeDaemonSet, serviceAccount } from "../../../components/core/kube/objects";
-import { definePlugin } from "../../../components/core/plugin";
-import { type AgentArgs, AgentComponent } from "../../../components/core/resources/standalone";
-import { declareAgent } from "../../../components/core/resources/agent";
-import { type AgentPlan, planAgent } from "../../../components/core/rollout/plan";
-import type { Planned } from "../../../components/core/resources/connect";
+import type { PlanContext } from "../../../components/core/plan/context";
+import {
+  declareDaemonSet,
+  declareInstall,
+  declarePrerequisites,
+  declareRollout,
+} from "../../../components/core/resources/agent";
+import { Unrecorded } from "../../../components/core/resources/arguments";
+import type { After, Graph } from "../../../components/core/resources/graph";
+import { planAgent } from "../../../components/core/rollout/plan";
+import { singleAgent, type SingleAgentPlan } from "../../../components/core/rollout/plugin-plan";
 
 const name = "toy";
+const type = "weft:index:Toy";
 const place = inSystem("toy-node");
 const shape = { version: setting(version).default("v1.0.0") };
-const schema = section(shape);
-type Settings = z.output<typeof schema>;
 
-function plan(settings: Settings, context: PlanContext): AgentPlan {
-  checkNoOtherNetwork(name, context.facts, context.diagnostics, false);
+function plan(settings: { version: string }, context: PlanContext): SingleAgentPlan {
   const containers = [{ name, image: `example.com/toy:${settings.version}` }];
   const agent = {
     name,
@@ -29,17 +31,22 @@ function plan(settings: Settings, context: PlanContext): AgentPlan {
     objects: { account: serviceAccount(place) },
     hostArtifacts: { paths: ["/etc/cni/net.d/10-toy.conflist"], links: ["toy0"] },
   };
-  return planAgent(agent, context);
+  return singleAgent(planAgent(agent, context), context);
 }
 
-export class Toy extends AgentComponent<Settings> {
-  constructor(
-    own: string,
-    args: AgentArgs<z.input<typeof schema>> | Planned<AgentPlan>,
-    opts?: pulumi.ComponentResourceOptions,
-  ) {
-    super({ type: "weft:index:Toy", part: "network", schema, plan, declare: declareAgent }, own, args, opts);
+function declare(graph: Graph, { node }: SingleAgentPlan): After {
+  const install = declareInstall(graph, node, declarePrerequisites(graph, node));
+  return declareDaemonSet(graph, node, declareRollout(graph, node, install));
+}
+
+export class Toy extends pulumi.ComponentResource<unknown> {
+  static readonly plugin = definePlugin({ name, shape, plan, component: { type, declare } });
+
+  constructor(own: string, args: AgentArgs<{ version?: string }>, opts?: pulumi.ComponentResourceOptions) {
+    super(type, own, new Unrecorded(args), opts);
+  }
+
+  protected override initialize(args: Unrecorded<object>, _opts: unknown, own: string) {
+    return runPluginAlone(own, this, args.value, Toy.plugin);
   }
 }
-
-export const toy = definePlugin({ name, shape, plan, Component: Toy });

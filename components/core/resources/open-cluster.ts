@@ -1,5 +1,3 @@
-import { randomUUID } from "node:crypto";
-import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { Api, hasStatus } from "../../../cluster/api/client";
@@ -10,22 +8,24 @@ import { agentsAmong, hasPassedAnywhere } from "../../../cluster/state/agents";
 import { readServingCertificates } from "../../../cluster/state/api-servers";
 import { withStoppedKubelets } from "../../../cluster/state/drained-nodes";
 import { type Facts, readFacts, readWorkloadUse } from "../../../cluster/state/facts";
-import type { Owner, Part } from "../../../cluster/state/owners";
+import type { Part } from "../../../cluster/state/owners";
 import { unknownCredential } from "../config/credentials";
 import { Diagnostics, settingPath } from "../config/diagnostics";
 import { parseSettings } from "../config/section";
-import { type CommonSettings, type PlanContext, createPlanContext } from "../plan/context";
+import { type CommonSettings, createPlanContext, type PlanContext } from "../plan/context";
 import { hostsWithSecrets, type MachineSettings } from "../plan/machines";
-import { isClaimed, type Pin, secondStack, wrongCluster } from "../plan/ownership";
-import { allowMissingCredentials } from "../ssh/missing-credentials";
+import { isClaimed } from "../plan/ownership";
+import { withPluginConfigMaps } from "../plan/snapshot";
 import { awaitArguments, skipUnknown } from "./arguments";
-import { refusal, unknownOutput, valueIfKnown } from "./engine";
+import { refusal } from "./engine";
+import { Graph } from "./graph";
+import { declarePin, ownerWith, pinUnlessRefused } from "./pin";
 import { placeholderCluster, unknownKubeconfigWarning } from "./placeholder-cluster";
 import { declareProvider } from "./provider";
-import { type ApiAccess, declareStep } from "./step";
+import { declareStep } from "./step";
 
-/** Reads what one part needs to know beyond the facts that every run reads. */
-export type Inspector<Settings> = (settings: Settings, api: Api, facts: Facts) => Promise<Partial<Facts>>;
+/** Lets the plugins among the settings read what they need beyond the facts of every run. */
+type Inspect<Settings> = (settings: Settings, api: Api) => Promise<Settings>;
 
 const apiTimeoutMs = 3000;
 
@@ -35,24 +35,28 @@ function remedyFor(error: Failure): string {
   return "Check that `kubectl get nodes` works from here, or set weft:cluster.kubeconfig and weft:cluster.context.";
 }
 
-/** @param isSecret The kubeconfig is, though it may be taken for a path. */
+/**
+ * Returns the facts, and the settings as `inspect` has completed them.
+ * @param isSecret The kubeconfig is secret, and an error must not quote it as a path.
+ */
 export async function readCluster<Settings extends CommonSettings>(
   settings: Settings,
-  inspect: Inspector<Settings> | undefined,
+  inspect: Inspect<Settings> | undefined,
   isSecret: boolean,
-): Promise<Facts> {
+): Promise<[Facts, Settings]> {
   try {
     const api = await Api.connect(settings.cluster, apiTimeoutMs);
     const facts = await readFacts(api);
     const isUnproven = agentsAmong(facts.daemonSets, []).some(({ name }) => !hasPassedAnywhere(name, facts.nodes));
-    const [drift, nodes, hasWorkloads, more, servingCertificates] = await Promise.all([
+    const [drift, nodes, hasWorkloads, configMaps, servingCertificates, inspected] = await Promise.all([
       readDrift(api, facts),
       withStoppedKubelets(api, facts.nodes),
       isUnproven && readWorkloadUse(api),
-      inspect?.(settings, api, facts),
+      withPluginConfigMaps(api, facts),
       settings.cluster.apiEndpoint ? readServingCertificates(facts) : undefined,
+      inspect?.(settings, api) ?? settings,
     ]);
-    return { ...facts, drift, nodes, hasWorkloads, ...more, ...(servingCertificates && { servingCertificates }) };
+    return [{ ...facts, drift, nodes, hasWorkloads, configMaps, servingCertificates }, inspected];
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     const { kubeconfig } = settings.cluster;
@@ -61,86 +65,21 @@ export async function readCluster<Settings extends CommonSettings>(
   }
 }
 
-/**
- * Returns what the stack pinned on its first run. The Command runs nothing: it ignores changes, and so remembers.
- * @param fresh What a first run pins. Unset in a preview that cannot see the cluster.
- */
-export async function declarePin(
-  name: string,
-  fresh: Pin | undefined,
-  parent: pulumi.Resource,
-): Promise<Pin | undefined> {
-  const stdin = fresh ? JSON.stringify(fresh) : unknownOutput();
-  const pin = new local.Command(`${name}-pin`, { stdin }, { parent, ignoreChanges: ["stdin"] });
-  const saved = (await valueIfKnown(pin.stdin))?.value;
-  return saved ? (JSON.parse(saved) as Pin) : undefined;
-}
-
-export async function readPin(name: string, facts: Facts, parent: pulumi.Resource): Promise<Pin> {
-  const fresh: Pin = { clusterUid: facts.uid, server: facts.server, stackId: randomUUID() };
-  return (await declarePin(name, fresh, parent)) ?? fresh;
-}
-
-/** A cluster that has passed the checks, and is this stack's to write to. */
-export interface ClusterConnection extends ApiAccess {
-  /** As it was at the start of the run. */
-  readonly facts: Facts;
-  /** This is a preview that does not know the kubeconfig. The facts are made up, so nothing from them may show. */
-  readonly isKubeconfigUnknown: boolean;
-  readonly provider: pulumi.ProviderResource;
-  /** Everything that writes depends on this. */
-  readonly start: pulumi.Resource;
-  /** By name. */
-  readonly hostsWithSecrets: ReadonlySet<string>;
-}
-
-/** A component's share of a run that has been checked as a whole. */
-export class Planned<Plan> {
-  constructor(
-    readonly target: ClusterConnection,
-    readonly plan: Plan,
-  ) {}
-}
-
-interface Opening<Settings, Plan> {
+interface Run<Settings, Plan> {
   readonly schema: z.ZodType<Settings>;
   readonly args: unknown;
   /** What the component manages, which no other stack may. */
   readonly parts: readonly Part[];
-  readonly inspect?: Inspector<Settings>;
+  readonly inspect?: Inspect<Settings>;
   readonly plan: (settings: Settings, context: PlanContext) => Plan;
-}
-
-function ownerWith(pin: Pin | undefined): Owner {
-  return { id: pin?.stackId ?? "", stack: `${pulumi.getProject()}/${pulumi.getStack()}` };
-}
-
-/** Returns the pin, unless the run is refused. */
-async function admit(
-  name: string,
-  parent: pulumi.Resource,
-  parts: readonly Part[],
-  context: PlanContext,
-): Promise<Pin> {
-  const { facts, diagnostics } = context;
-  if (pulumi.runtime.isDryRun()) allowMissingCredentials(diagnostics);
-  const { problems } = diagnostics;
-  // Reading the pin creates it, and a first run that is refused must not tie the stack to this cluster.
-  if (problems.length > 0 && !pulumi.runtime.isDryRun()) throw refusal(problems);
-  const pin = await readPin(name, facts, parent);
-  // On the wrong cluster every other finding would only mislead.
-  const misplaced = wrongCluster(pin, facts) ?? secondStack(ownerWith(pin), parts, facts);
-  if (misplaced) throw refusal([misplaced]);
-  if (problems.length > 0) throw refusal(problems);
-  return pin;
 }
 
 /** The start of every run: config, facts, checks. It declares nothing that writes unless all of them pass. */
 export async function openCluster<Settings extends CommonSettings & Partial<MachineSettings>, Plan>(
   name: string,
   parent: pulumi.Resource,
-  { schema, args, parts, inspect, plan }: Opening<Settings, Plan>,
-): Promise<Planned<Plan>> {
+  { schema, args, parts, inspect, plan }: Run<Settings, Plan>,
+): Promise<{ readonly graph: Graph; readonly plan: Plan }> {
   // A refusal that came before the program has finished starting would make Node print warnings around it.
   await new Promise((resolve) => parent.urn.apply(resolve));
   const given = await awaitArguments(args);
@@ -153,12 +92,14 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
   const isSecret = isKubeconfigText(kubeconfig ?? "") || (source !== undefined && (await pulumi.isSecret(source)));
 
   const isKubeconfigUnknown = kubeconfig === unknownCredential;
-  const facts = isKubeconfigUnknown
-    ? placeholderCluster(settings.cluster, settings.hosts)
+  const [facts, inspected] = isKubeconfigUnknown
+    ? [placeholderCluster(settings.cluster, settings.hosts), settings]
     : await readCluster(settings, inspect, isSecret);
   const context = { ...createPlanContext(settings, facts), isPreview: pulumi.runtime.isDryRun() };
-  const planned = plan(settings, context);
-  const pin = await (isKubeconfigUnknown ? declarePin(name, undefined, parent) : admit(name, parent, parts, context));
+  const planned = plan(inspected, context);
+  const pin = await (isKubeconfigUnknown
+    ? declarePin(name, undefined, parent)
+    : pinUnlessRefused(name, parent, parts, context));
 
   // What was found in made-up facts is not worth telling.
   const diagnostics = isKubeconfigUnknown ? new Diagnostics() : context.diagnostics;
@@ -178,8 +119,13 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
   const input = isClaimed(terms.owner, parts, facts) ? undefined : terms;
   const claim = declareStep(`${name}-claim`, connection, { step: "claim", input, release: terms }, { parent });
   const provider = declareProvider(name, connection, parent);
-  return new Planned(
-    { ...connection, facts, isKubeconfigUnknown, provider, start: claim, hostsWithSecrets: hostsWithSecrets(settings) },
-    planned,
-  );
+  const cluster = {
+    ...connection,
+    facts,
+    isKubeconfigUnknown,
+    provider,
+    start: claim,
+    hostsWithSecrets: hostsWithSecrets(settings),
+  };
+  return { graph: new Graph(cluster, name, parent), plan: planned };
 }

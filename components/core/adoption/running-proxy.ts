@@ -1,0 +1,71 @@
+// The kube-proxy that the cluster has now, whoever manages it. Plugins need its mode too.
+import type { V1Container, V1DaemonSet } from "@kubernetes/client-node";
+import { parse } from "yaml";
+import { commandWordsOf, flagValue } from "../../../cluster/command-line";
+import type { Json } from "../../../cluster/json";
+import { systemNamespace } from "../../../cluster/names";
+import { liveAgent } from "../../../cluster/state/agents";
+import type { Facts } from "../../../cluster/state/facts";
+import { isMap } from "../config/section";
+import { takeSnapshot } from "../plan/snapshot";
+import { type Document, Template } from "./template";
+
+export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
+
+export const kubeProxyIdentity = { name: "kube-proxy", section: "kubeProxy" };
+
+export function runningProxy({ daemonSets }: Facts): V1DaemonSet | undefined {
+  return daemonSets.find(
+    ({ metadata }) => metadata?.namespace === kubeProxyPlace.namespace && metadata.name === kubeProxyPlace.name,
+  );
+}
+
+interface ConfigFile extends Document {
+  readonly fields: Json;
+}
+
+export interface AdoptedProxy {
+  /** `unknown` if its config file is where Weft cannot read it. */
+  readonly mode: string;
+  readonly image: string;
+  readonly container: V1Container;
+  /** `undefined` if it has only flags. */
+  readonly file: ConfigFile | "unreadable" | undefined;
+  /** Its whole command line is one `sh -c` argument, in which no flag can be changed safely. */
+  readonly inShell: boolean;
+  /** Where it reaches the API, if that can be told. */
+  readonly server: string | undefined;
+}
+
+function readConfigFile(document: Document | undefined): ConfigFile | "unreadable" {
+  try {
+    const fields: unknown = document && parse(document.text, { version: "1.1" });
+    return document && isMap(fields) ? { ...document, fields } : "unreadable";
+  } catch {
+    return "unreadable";
+  }
+}
+
+export function readAdoptedProxy(template: Template): AdoptedProxy {
+  const { containers } = template.pod;
+  const container = containers.find(({ name }) => name === "kube-proxy") ?? containers[0] ?? { name: "" };
+  const words = commandWordsOf(container);
+  const path = flagValue(words, "config");
+  const file = path === undefined ? undefined : readConfigFile(template.file(container, path));
+  // With a config file kube-proxy ignores --proxy-mode.
+  const stated = file === "unreadable" ? "unknown" : file ? file.fields.mode : flagValue(words, "proxy-mode");
+  const mode = typeof stated === "string" && stated !== "" ? stated : "iptables";
+  const mounted = Object.values(template.snapshot.configMaps).flatMap((files) => Object.values(files));
+  const server = flagValue(words, "master") ?? /^\s*server:\s*["']?(https:[^\s"']+)/m.exec(mounted.join("\n"))?.[1];
+  const inShell = /(^|\/)(ba|da)?sh$/.test(words[0] ?? "");
+  return { mode, image: container.image ?? "", container, file, inShell, server };
+}
+
+/** The mode of the kube-proxy that runs, if that can be told. */
+export function runningMode(facts: Facts): string | undefined {
+  const running = runningProxy(facts);
+  return (
+    liveAgent(facts, kubeProxyIdentity.name)?.settings.mode ??
+    (running && readAdoptedProxy(new Template(takeSnapshot(running, facts))).mode)
+  );
+}

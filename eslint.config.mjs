@@ -1,30 +1,87 @@
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 const forbid = (...patterns) => ({ "@typescript-eslint/no-restricted-imports": ["error", { patterns }] });
 
-const entryPoints = { regex: "^(\\.\\.?/)+(test|cli|bin)(/|$)", message: "Nothing imports an entry point or a test." };
-const program = { regex: "^(\\.\\./)+index$|^\\.\\.(/\\.\\.)*/?$", message: "Nothing imports the program." };
-const components = { regex: "^(\\.\\./)+components(/|$)", message: "Imports run from components/ to cluster/." };
-const pulumi = { regex: "^@pulumi/", message: "cluster/ knows no Pulumi." };
+/** From the top down. A layer imports only itself and the layers below it, and type imports count. */
+const layers = [
+  "cli",
+  "components/cluster-network",
+  "components/canal",
+  // The other components, which import none of each other.
+  "components",
+  "components/core/contract",
+  "components/core/resources",
+  "components/core/uninstall",
+  "components/core/adoption",
+  "components/core/rollout",
+  "components/core/plan",
+  "components/core/ssh",
+  "components/core/kube",
+  "components/core/config",
+  "cluster/steps",
+  "cluster/diagnosis",
+  "cluster/uninstall",
+  "cluster/global",
+  "cluster/rollout",
+  "cluster/probe",
+  "cluster/drift",
+  "cluster/nodes",
+  "cluster/state",
+  "cluster/user-checks",
+  "cluster/api",
+  "cluster",
+];
 
-const folder = join(import.meta.dirname, "components");
-const plugins = readdirSync(folder).filter((name) => existsSync(join(folder, name, "plugin.ts")));
-const madeOf = { canal: ["calico", "flannel"] };
-const foldersOf = (names) => ({
-  regex: `/(${names.join("|")})(/|$)`,
-  message: "Only components/plugins.ts and index.ts import a plugin's folder.",
-});
-const strangersTo = (plugin) => plugins.filter((other) => other !== plugin && !madeOf[plugin]?.includes(other));
+const root = import.meta.dirname;
+const components = readdirSync(join(root, "components")).filter((name) => name !== "core" && !name.includes("."));
+const plugins = components.filter((name) => !["cluster-network", "kube-proxy", "node-join"].includes(name));
+const folders = layers.flatMap((layer) =>
+  layer === "components"
+    ? components.map((name) => `components/${name}`).filter((folder) => !layers.includes(folder))
+    : layer,
+);
+
+/** The folder that a file belongs to, and its layer. A file in a new folder of the core has neither. */
+function layerOf(file) {
+  const folder = folders.find((each) =>
+    each === "cluster" ? dirname(file) === each : `${file}/`.startsWith(`${each}/`),
+  );
+  return folder && { folder, depth: layers.indexOf(layers.includes(folder) ? folder : "components") };
+}
+
+const layerRule = {
+  create(context) {
+    const file = relative(root, context.filename);
+    const own = layerOf(file);
+    const check = ({ source }) => {
+      if (!source?.value.startsWith(".")) return;
+      const other = layerOf(join(dirname(file), source.value));
+      if (own && other && (other.folder === own.folder || other.depth > own.depth)) return;
+      context.report({ node: source, message: "Imports run one way, in the order of `layers` in eslint.config.mjs." });
+    };
+    return { ImportDeclaration: check, ExportNamedDeclaration: check, ExportAllDeclaration: check };
+  },
+};
+
+const pulumi = {
+  regex: "^@pulumi/",
+  allowTypeImports: true,
+  message: "Only core/resources/ and the files that declare a component's resources load Pulumi.",
+};
+const pluginFolders = {
+  regex: `/(${plugins.join("|")})(/|$)`,
+  message: "Only components/cluster-network/plugins.ts imports a plugin's folder.",
+};
 
 // `external` is also a plain word, and what general code advises when Weft cannot run a plugin.
 const named = `/${plugins.filter((name) => name !== "external").join("|")}/i`;
 const pluginNames = {
   selector: `Identifier[name=${named}], Literal[raw=${named}], TemplateElement[value.raw=${named}]`,
-  message: "General code names no plugin. Put this in the plugin's agent, or in components/known-networks.ts.",
+  message: "General code names no plugin. Put this in the plugin's agent, or in known-networks.ts.",
 };
 
 export default defineConfig(
@@ -50,27 +107,34 @@ export default defineConfig(
     files: ["index.ts", "{cli,components,cluster,packaging}/**/*.ts"],
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
-      ...forbid(entryPoints),
     },
   },
-  { files: ["cli/**/*.ts"], rules: forbid(entryPoints, foldersOf(plugins)) },
-  { files: ["components/**/*.ts"], rules: forbid(entryPoints, program, foldersOf(plugins)) },
-  { files: ["components/{index,plugins}.ts"], rules: forbid(entryPoints, program) },
-  plugins.map((plugin) => ({
-    files: [`components/${plugin}/**/*.ts`],
-    rules: forbid(entryPoints, program, foldersOf(strangersTo(plugin))),
-  })),
-  { files: ["cluster/**/*.ts"], rules: forbid(entryPoints, program, components, pulumi) },
+  {
+    files: ["{cli,components,cluster}/**/*.ts"],
+    ignores: ["components/index.ts"],
+    plugins: { weft: { rules: { layers: layerRule } } },
+    rules: { "weft/layers": "error" },
+  },
+  {
+    files: ["{components,cluster}/**/*.ts"],
+    ignores: [
+      "components/core/resources/**",
+      "components/*/index.ts",
+      "components/{cluster-network/stack-config,contiv/failover,node-join/etcd-certificates}.ts",
+    ],
+    rules: forbid(pulumi),
+  },
+  { files: ["cli/**/*.ts"], rules: forbid(pluginFolders) },
   {
     files: ["index.ts", "{cli,components,cluster}/**/*.ts"],
     ignores: [
       `components/{${plugins.join(",")}}/**`,
-      "components/{index,plugins,known-networks}.ts",
+      "components/{cluster-network/plugins,core/plan/known-networks}.ts",
       // These read what others have written, in the others' words.
       "cli/import/{kismatic.ts,kubespray/**}",
-      "components/{adoption/cni-config,checks/direct-api}.ts",
+      "components/core/{adoption/cni-config,plan/direct-api}.ts",
       // Its messages have a real image as their example.
-      "components/images/settings.ts",
+      "components/core/config/images.ts",
     ],
     rules: { "no-restricted-syntax": ["error", pluginNames] },
   },

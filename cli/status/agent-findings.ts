@@ -5,7 +5,7 @@ import { adopted, type AgentOnNode, type AgentStatus, type RolloutState } from "
 import { about, asFault, type Finding, unfinished } from "./finding";
 import { isBusy, type Snapshot } from "./snapshot";
 
-const orBack = "with the earlier settings, it takes the change back";
+const orBack = "with the earlier settings, it rolls the change back";
 
 function describeRollout({ state, changed, unsettled, pending }: RolloutState): Pick<Finding, "message" | "remedy"> {
   const progress = `${changed.length} of ${count(changed.length + pending.length, "node")} changed`;
@@ -27,7 +27,7 @@ function describeRollout({ state, changed, unsettled, pending }: RolloutState): 
     case "goingBack":
       return {
         message: `a rollback did not finish. Not back yet: ${nameNodes(changed)}.`,
-        remedy: "Mend the cause if it failed, then run `pulumi up` with the earlier settings.",
+        remedy: "Fix the cause if it failed, then run `pulumi up` with the earlier settings.",
       };
   }
 }

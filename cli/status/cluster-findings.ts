@@ -41,7 +41,7 @@ function sharedFindings(snapshot: Snapshot): Finding[] {
       ? ["is under way", "Wait for that run."]
       : [
           "was interrupted, or paused after a failure",
-          "`weft check` shows whether traffic flows. `pulumi up` first takes the change back.",
+          "`weft check` shows whether traffic flows. `pulumi up` first rolls the change back.",
         ];
     const message = `${agent}: a cluster-wide change (${count(undo.length, "write")}) ${state}.`;
     return { ...unfinished("shared-change", message, remedy), agent };
@@ -95,7 +95,7 @@ function nodeFindings({ nodes, configMaps }: Snapshot): Finding[] {
       namesOf(nodes.filter(isBeingRemoved)),
       "removal",
       "The removal has not finished for",
-      "`pulumi up` goes on with it; with the earlier settings, it takes the node back.",
+      "`pulumi up` goes on with it; with the earlier settings, it rolls the node back.",
     ),
     ...about(
       namesOf(nodes.filter(isUnverified)),

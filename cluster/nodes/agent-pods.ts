@@ -64,7 +64,7 @@ export class AgentPods {
     }
   }
 
-  /** Gives a pod that is not working anyway a fresh start, in case whatever stopped it has been mended. */
+  /** Gives a pod that is not working anyway a fresh start, in case whatever stopped it has been fixed. */
   async retryIfStuck(node: string): Promise<void> {
     if (isStuck(this.on(node) ?? {})) await this.deleteOn(node);
   }

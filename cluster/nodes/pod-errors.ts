@@ -34,7 +34,7 @@ function containersOf(pod: V1Pod): V1ContainerStatus[] {
 
 /**
  * Whether the pod has failed and not recovered. The kubelet's pauses between attempts grow to five minutes, and an
- * attempt that is under way may yet die of a cause that has been mended since it began.
+ * attempt that is under way may yet die of a cause that has been fixed since it began.
  */
 export function isStuck(pod: V1Pod): boolean {
   return (

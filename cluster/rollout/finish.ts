@@ -77,7 +77,7 @@ export async function withdraw(
   await saveJournal(context.api, agent, journal);
 }
 
-/** Removes the last traces of a rollout that has been taken back. */
+/** Removes the last traces of a rollout that has been rolled back. */
 export async function forget(
   { context, nodes }: Pick<UpdaterParts, "context" | "nodes">,
   agent: string,

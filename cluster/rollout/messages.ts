@@ -31,14 +31,14 @@ export function describeRollback(agent: string, rollback: RollbackResult, { orig
     ...section("Not restored:", stuck),
     ...(left.length > 0 ? [`Still on the change, ${count(left.length, "node")}: ${left.toSorted().join(", ")}.`] : []),
     `${agent} was not changed on any other node.`,
-    "Mend the cause, then run `pulumi up` with the earlier settings to finish going back.",
+    "Fix the cause, then run `pulumi up` with the earlier settings to finish the rollback.",
   ].join("\n");
 }
 
 export function describePause(moved: readonly string[]): string {
   return (
     `The rollout is paused, as weft:rollout.onFailure asks. On the change: ${moved.toSorted().join(", ")}.\n` +
-    "`pulumi up` tries to go on; with the earlier settings, it takes these nodes back."
+    "`pulumi up` tries to go on; with the earlier settings, it rolls these nodes back."
   );
 }
 

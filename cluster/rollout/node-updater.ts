@@ -67,7 +67,7 @@ export class LiveNodeUpdater implements NodeUpdater, PodControl {
   }
 
   back(previous: PreviousNodeState): Promise<void> {
-    this.parts.context.report(`${previous.node}: taking the change back`);
+    this.parts.context.report(`${previous.node}: rolling the change back`);
     return this.strategy.back(this, previous);
   }
 

@@ -50,8 +50,8 @@ export class RolloutPods {
     const open = async (): Promise<Prober> => {
       const run = { ...this.policy.probe, id: this.state.id };
       const prober = await Prober.open(this.context, run, this.home, (name) => this.nodes.get(name));
-      const mended = new Set(nodesOf(this.state.moved));
-      const broken = nodesOf(this.state.baselines.filter(lackedPodTraffic)).filter((node) => !mended.has(node));
+      const fixed = new Set(nodesOf(this.state.moved));
+      const broken = nodesOf(this.state.baselines.filter(lackedPodTraffic)).filter((node) => !fixed.has(node));
       for (const node of [...broken, ...this.state.inFlight]) prober.nodes.distrusted.add(node);
       return (this.opened = prober);
     };

@@ -94,7 +94,7 @@ async function unlessInterrupted<T>(run: LiveRun, work: () => Promise<T>): Promi
     const { parts } = run;
     const { rollout, pods, lockLost } = parts;
     if (!run.signal.aborted || lockLost.aborted || hasPassedAnywhere(run)) throw error;
-    run.report("interrupted before any node has passed; taking the change back");
+    run.report("interrupted before any node has passed; rolling the change back");
     const rollback = await rollBackAll(await openRun({ ...parts, interrupted: lockLost }, pods.agent.daemonSet), []);
     throw new Failure(`The step was interrupted.\n${describeRollback(pods.agent.name, rollback, rollout)}`);
   }

@@ -26,7 +26,7 @@ export interface EtcdCertificate {
 
 export const etcdFolder = `${hostStore}/etcd`;
 
-/** Each generation has a folder of its own, so that a rollout which is taken back finds the older files. */
+/** Each generation has a folder of its own, so that a rollout which is rolled back finds the older files. */
 export function issuedFiles(generation: number): EtcdFiles {
   const folder = `${etcdFolder}/${generation}`;
   return { ca: `${folder}/ca.crt`, cert: `${folder}/client.crt`, key: `${folder}/client.key` };

@@ -1,4 +1,4 @@
-// What Weft has set in an agent's shared objects, and how to take back a change that is under way.
+// What Weft has set in an agent's shared objects, and how to roll back a change that is under way.
 // Clusters hold this format.
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import type { LastApplied, Write } from "./global-objects";
@@ -7,7 +7,7 @@ import { RecordStore } from "./records";
 export interface GlobalRecord {
   /** By share. */
   readonly held: Readonly<Record<string, readonly LastApplied[]>>;
-  /** From before the first write of a change until it has passed or been taken back. */
+  /** From before the first write of a change until it has passed or been rolled back. */
   readonly undo?: readonly Write[] | undefined;
 }
 

@@ -1,4 +1,4 @@
-// A rollout's progress, which lives in the cluster so that any later run can finish it or take it back.
+// A rollout's progress, which lives in the cluster so that any later run can finish it or roll it back.
 // Clusters hold this format.
 import type { V1ConfigMap, V1DaemonSet, V1PodTemplateSpec } from "@kubernetes/client-node";
 import type { Api } from "../api/client";

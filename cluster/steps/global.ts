@@ -1,4 +1,4 @@
-// A change that acts on the whole cluster at once: written, probed from every node, and taken back if it does harm.
+// A change that acts on the whole cluster at once: written, probed from every node, and rolled back if it does harm.
 import type { StepContext } from "../api/context";
 import { Failure } from "../failure";
 import { describeByNode } from "../failures-by-node";
@@ -91,16 +91,16 @@ async function carryOut(work: Work, record: GlobalRecord, plans: readonly Plan[]
   const heading = `The cluster-wide change to ${agent} failed.\n${cause}`;
   if (policy.onFailure === "pause") {
     throw new Failure(
-      `${heading}\nIt stays, as weft:rollout.onFailure asks. The next \`pulumi up\` first takes it back.`,
+      `${heading}\nIt stays, as weft:rollout.onFailure asks. The next \`pulumi up\` first rolls it back.`,
     );
   }
   const obstacle = await troubleWith(jobContext, async () => {
     await takeBack(work, underWay);
     await requireTraffic(check);
   });
-  const outcome = `It was taken back${check?.nodes.length ? ", and traffic flows as it did before" : ""}.`;
+  const outcome = `It was rolled back${check?.nodes.length ? ", and traffic flows as it did before" : ""}.`;
   throw new Failure(
-    `${heading}\n${obstacle === undefined ? outcome : `Taking it back has not mended that.\n${obstacle}`}`,
+    `${heading}\n${obstacle === undefined ? outcome : `Rolling it back has not fixed that.\n${obstacle}`}`,
   );
 }
 
@@ -114,7 +114,7 @@ function makeChange(outer: StepContext, change: GlobalUpdate): Promise<void> {
     const record = (await globalRecords.read(api, agent)) ?? { held: {} };
     if (record.undo) {
       // Nobody knows whether it did harm, and a baseline that is taken over it would excuse it.
-      report("taking back the change that an earlier run left unfinished");
+      report("rolling back the change that an earlier run left unfinished");
       const trouble = await troubleWith(jobContext, () => takeBack(work, record));
       if (trouble !== undefined) report(trouble);
     }

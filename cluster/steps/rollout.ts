@@ -96,7 +96,7 @@ async function laterWave(step: RolloutStep, { change, number, closes }: Wave): P
   await withTools(step, rollout, live, async (tools) => runWave(await openRun(tools, live), number, closes));
 }
 
-/** One wave of a rollout. If it fails, the whole rollout is taken back. The waves of a run share the probe's pods. */
+/** One wave of a rollout. If it fails, the whole rollout is rolled back. The waves of a run share the probe's pods. */
 export async function wave(outer: StepContext, input: Wave): Promise<void> {
   const { change, policy, opens, closes } = input;
   const inherits = opens ? undefined : (await readJournal(outer.api, change.agent)).rollout?.id;
@@ -107,7 +107,7 @@ export async function wave(outer: StepContext, input: Wave): Promise<void> {
   );
 }
 
-/** Takes back a rollout that is under way, because the stack has returned to where it began. */
+/** Rolls back a rollout that is under way, because the stack has returned to where it began. */
 export function undo(context: StepContext, input: Undo): Promise<void> {
   return withOtherChanges(context.api, input.agent, () => undoRollout(context, input));
 }
@@ -118,7 +118,7 @@ function undoRollout(outer: StepContext, input: Undo): Promise<void> {
     const { api } = step.context;
     const { rollout } = step.journal;
     const { items } = await api.list<V1DaemonSet>(paths.daemonSets(), { labelSelector: `${labels.agent}=${agent}` });
-    // A step can outlive its Pulumi, and may have ended the very rollout that this one is to take back.
+    // A step can outlive its Pulumi, and may have ended the very rollout that this one is to roll back.
     if (!rollout && agentOf(items[0])?.revision === input.origin) return;
     if (!rollout) throw new Failure(`Another run has just ended the rollout of ${agent}. Run \`pulumi up\` again.`);
     const live = items[0] ?? (rollout.origin && (await writeDaemonSet(api, rollout.origin)));

@@ -87,7 +87,7 @@ function describeFailures(failures: Failures, total: number, tainted: readonly s
     describeByNode(failures),
   ];
   if (tainted.length > 0) lines.push(`The taint ${unverifiedTaint.key} keeps workloads off ${listOf(tainted)}.`);
-  return [...lines, "Mend the cause and run `pulumi up` again."].join("\n");
+  return [...lines, "Fix the cause and run `pulumi up` again."].join("\n");
 }
 
 async function verifyNodes(

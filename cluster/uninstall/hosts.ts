@@ -75,7 +75,7 @@ export async function cleanHosts(
   if (failures.size > 0) {
     throw new Failure(
       `${removal.plugin} is gone from the API, but not from every node.\n${describeByNode(failures)}\n` +
-        "Mend the cause and run `pulumi up` again.",
+        "Fix the cause and run `pulumi up` again.",
     );
   }
   await awaitNotReady(jobContext, namesOf(reachable));

@@ -107,7 +107,7 @@ function warnOfNewKey({ diagnostics }: ContivContext): void {
   );
 }
 
-/** A rollout that was taken back leaves its certificate in the Secret. */
+/** A rollout that was rolled back leaves its certificate in the Secret. */
 function holds({ cert }: Pair, settings: ProxySettings): boolean {
   if (settings.given) return cert === settings.given.cert;
   return new X509Certificate(cert).subject.includes(`CN=${commonName}`);
@@ -148,7 +148,7 @@ export function planCertificate(settings: ProxySettings, context: ContivContext)
     diagnostics.refuse({
       path: settingPath("network", "proxy"),
       reason: `${secretName} has no tls.crt and tls.key that belong together.`,
-      remedy: "Mend it, or delete it and Weft writes one.",
+      remedy: "Fix it, or delete it and Weft writes one.",
     });
     return { source: "kept", edition: last ?? "" };
   }

@@ -56,7 +56,7 @@ export function copyCommand(from: string, to: string): string[] {
   return ["sh", "-c", 'cp "$0" "$1.new" && mv "$1.new" "$1"', from, to].map(literal);
 }
 
-/** Asked every second until it first passes, and with no limit on that: a restart would mend nothing that it waits for. */
+/** Asked every second until it first passes, and with no limit on that: a restart would fix nothing that it waits for. */
 export function readiness(probe: V1Probe): Pick<V1Container, "startupProbe" | "readinessProbe"> {
   return {
     startupProbe: { ...probe, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 86_400 },

@@ -73,7 +73,7 @@ describe("on a bare control plane", () => {
   test("preview says what will happen, and writes nothing", async () => {
     const before = await clusterFingerprint();
     const output = succeeded(await preview());
-    expect(output).toContain("kube-proxy: taken over as it runs; nothing restarts");
+    expect(output).toContain("kube-proxy: adopted as it runs; nothing restarts");
     expect(output).toContain("join: w1, w2, over SSH as ops");
     expect(await clusterFingerprint()).toEqual(before);
     expect(await logins()).toEqual([0, 0]);
@@ -258,7 +258,7 @@ describe("a deployed stack", () => {
   test("takes kube-proxy over again after kubeadm has rewritten it", thorough, async () => {
     await on(controlPlane, "kubeadm init phase addon kube-proxy --config /etc/kubeadm.yaml");
     const before = await podIdentities();
-    expect(succeeded(await up({ hosts: five }))).toContain("kube-proxy: taken over");
+    expect(succeeded(await up({ hosts: five }))).toContain("kube-proxy: adopted");
     expect(await podIdentities()).toEqual(before);
     const { metadata, spec } = await get("daemonset kube-proxy --namespace kube-system --show-managed-fields");
     expect(spec.updateStrategy).toEqual({ type: "OnDelete" });

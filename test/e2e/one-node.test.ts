@@ -36,7 +36,7 @@ test("a mode brings back the kube-proxy that was taken over", thorough, async ()
   await expectNoChanges(alone);
 });
 
-test("a proxy that is slow to reconnect after the API server's restart takes no change back", thorough, async () => {
+test("a proxy that is slow to reconnect after the API server's restart rolls no change back", thorough, async () => {
   const proxy = (signal: string) => on(controlPlane, `pkill -${signal} --exact kube-proxy`);
   await stopControlPlane(controlPlane);
   await startControlPlane(controlPlane);

@@ -7,7 +7,7 @@ import { on } from "../lab/machine";
 import { waitUntil } from "../lab/process";
 import { gateway, worker } from "../lab/topology";
 import { versions } from "../lab/versions";
-import { manifest, manifestsFolder } from "../unit/support/upstream";
+import { manifest, manifestsFolder } from "../upstream/manifests";
 import { adopts, applyAll, expectUninstalled, type Scenario, variablesIn } from "./adoption/scenario";
 import { cp1, deniedRequests, imagesOf, inSystem, w1, w2 } from "./calico/cluster";
 import { hasCalico } from "./calico/images";

@@ -46,7 +46,7 @@ async function awaitReports(awaited: string[]) {
 
 const everyNode = nodes.map(({ name }) => name);
 
-/** Each strikes at once, and returns when the cause has been mended. */
+/** Each strikes at once, and returns when the cause has been fixed. */
 export const faults: Record<Case["fault"], (run: Run, drawn: Case) => Promise<Blow>> = {
   async "kill Pulumi"(run) {
     run.pulumi.kill("SIGKILL");

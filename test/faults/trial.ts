@@ -40,13 +40,13 @@ async function strike(run: Run, drawn: Case): Promise<Blow> {
   await sleep(delayMs);
   run.output += `\n>>> ${drawn.fault}\n`;
   const blow = run.isRunning() ? await faults[drawn.fault](run, drawn) : { hit: false };
-  run.output += "\n>>> mended\n";
+  run.output += "\n>>> fixed\n";
   await waitUntil("the run to end", () => Promise.resolve(!run.isRunning()), runSeconds);
   expect(run.output, "a stack trace").not.toMatch(/^\s+at .*:\d+:\d+/m);
   return blow;
 }
 
-/** Only an unfinished handover is taken back. After a finished one, the earlier stack just leaves kube-proxy alone. */
+/** Only an unfinished handover is rolled back. After a finished one, the earlier stack just leaves kube-proxy alone. */
 async function canRevert({ operation }: Case) {
   if (operation !== "handover") return true;
   const found = await names("daemonsets,configmaps --namespace kube-system");

@@ -55,7 +55,7 @@ export function checkOriginals(
     if (!live || !inUse.includes(name)) return true;
     diagnostics.warn(
       `ConfigMap ${namespace}/${name} has been edited since Weft adopted ${agent}. A pod that restarts gets the edit with no gate, ` +
-        "and a change by Weft may drop it. Take it back, and make it in the stack.",
+        "and a change by Weft may drop it. Revert the edit, and make it in the stack.",
     );
     return false;
   });

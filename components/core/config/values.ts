@@ -3,7 +3,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { canonicalAddress, canonicalCidr, familyOf, hasHostBits, isAddress, isCidr } from "../../../cluster/cidr";
 
-/** What is wrong with a value, and how to mend it. */
+/** What is wrong with a value, and how to fix it. */
 export class Invalid extends Error {
   constructor(
     reason: string,

@@ -17,7 +17,7 @@ import { announceLosses, policyForChange } from "../plan/policy";
 export interface GlobalsPlan {
   readonly before: GlobalUpdate | undefined;
   readonly after: GlobalUpdate | undefined;
-  /** The entries whose change is put off, as they were last applied. */
+  /** The entries whose change is postponed, as they were last applied. */
   readonly postponed: readonly { readonly wanted: DesiredObject; readonly applied: Json | undefined }[];
 }
 
@@ -100,7 +100,7 @@ function announce(
   policy: Policy,
   { diagnostics }: PlanContext,
 ): void {
-  const check = policy.gate === "traffic" ? "; then every node is probed, and a failure takes it back" : "";
+  const check = policy.gate === "traffic" ? "; then every node is probed, and a failure rolls it back" : "";
   diagnostics.warn(
     `${agent.name}, on the whole cluster at once: ${words}${share.effect ? `; ${share.effect}` : ""}${check}.`,
   );
@@ -112,7 +112,7 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
   const { held, undo } = globalRecordAmong(facts.configMaps, agent.name);
   const due: AgentGlobalChange[] = [];
   const postponed: GlobalsPlan["postponed"][number][] = [];
-  if (undo) diagnostics.warn(`${agent.name}: an unfinished cluster-wide change is first taken back.`);
+  if (undo) diagnostics.warn(`${agent.name}: an unfinished cluster-wide change is first rolled back.`);
 
   for (const share of agent.globals ?? []) {
     const earlier = held[share.name] ?? [];
@@ -122,7 +122,7 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
     warnOfKept(share, earlier, context);
     const [words, obstacle] = [listOf(changes.words, "; "), reasonToWait(share, outlook)];
     if (obstacle) {
-      if (words) diagnostics.announce(`${agent.name}: put off until ${obstacle} is done: ${words}.`);
+      if (words) diagnostics.announce(`${agent.name}: postponed until ${obstacle} is done: ${words}.`);
       const applied = ({ name }: DesiredObject): Json | undefined =>
         earlier.find((each) => each.name === name)?.entry.fields;
       postponed.push(...share.entries.map((wanted) => ({ wanted, applied: applied(wanted) })));

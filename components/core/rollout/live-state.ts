@@ -7,7 +7,7 @@ import type { Agent, Settings } from "../plan/agent";
 
 /**
  * What a setting that is left out defaults to. While a rollout is under way these are the settings from before it, so
- * that deleting the line that started it takes it back.
+ * that deleting the line that started it rolls it back.
  */
 export function lastAppliedSettings(facts: Facts, name: string): Settings | undefined {
   const { rollout } = journalAmong(facts.configMaps, name);

@@ -173,7 +173,7 @@ function planNodes(agent: Agent, policy: Policy, past: Past, context: PlanContex
 
   if (adopted) {
     const restarts = revisionOf(adopted) === revisionOf(agent) ? "; nothing restarts" : "";
-    diagnostics.announce(`${agent.name}: taken over as it runs${restarts} (${describeSettings(adopted.settings)}).`);
+    diagnostics.announce(`${agent.name}: adopted as it runs${restarts} (${describeSettings(adopted.settings)}).`);
   }
   if (from) {
     refuseSplits(agent, from, context);

@@ -12,14 +12,14 @@ export function isReverted({ origin, originWasEdited, target }: Rollout, wanted:
   return !originWasEdited && wanted === agentOf(origin)?.revision && wanted !== target;
 }
 
-/** Takes back the agent's rollout, if one is under way. */
+/** Rolls back the agent's rollout, if one is under way. */
 export function planUndo(name: string, context: PlanContext): Undo | undefined {
   const { facts, diagnostics } = context;
   const { rollout } = journalAmong(facts.configMaps, name);
   const live = liveAgent(facts, name);
   if (!rollout) return undefined;
   if (context.rollout.stopAfterWave === 0) {
-    diagnostics.warn(`${name}: the unfinished rollout is not taken back, because weft:rollout.stopAfterWave is 0.`);
+    diagnostics.warn(`${name}: the unfinished rollout is not rolled back, because weft:rollout.stopAfterWave is 0.`);
     return undefined;
   }
 
@@ -28,10 +28,12 @@ export function planUndo(name: string, context: PlanContext): Undo | undefined {
   const down = namesOf(moved.filter(({ health }) => health === "down"));
   const reachable = namesOf(moved.filter(({ health }) => health !== "down"));
   if (down.length > 0) {
-    diagnostics.warn(`${name}: cannot be taken back on ${listOf(down)} (it is down; due when it returns).`);
+    diagnostics.warn(`${name}: cannot be rolled back on ${listOf(down)} (it is down; due when it returns).`);
   }
   const isBack = !rollout.origin || live?.revision === agentOf(rollout.origin)?.revision;
   if (isBack && moved.length > 0 && reachable.length === 0) return undefined;
-  diagnostics.announce(`${name}: the unfinished rollout is taken back; restarts on ${listOf(reachable) || "no node"}.`);
+  diagnostics.announce(
+    `${name}: the unfinished rollout is rolled back; restarts on ${listOf(reachable) || "no node"}.`,
+  );
   return { agent: name, origin: agentOf(rollout.origin)?.revision, policy: withGateFor(policyFor(context), context) };
 }

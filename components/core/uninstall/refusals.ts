@@ -61,7 +61,7 @@ export function refuseUnfinishedUninstall({ facts, diagnostics }: PlanContext, p
     `\nFor one that you clean yourself: kubectl annotate node NAME ${annotations.uncleaned}-`;
   diagnostics.refuse({
     path: settingPath("network"),
-    reason: `The removal of ${removal.plugin} cannot be taken back, and is unfinished${left.length > 0 ? ` on ${listOf(left)}` : ""}.`,
+    reason: `The removal of ${removal.plugin} cannot be undone, and is unfinished${left.length > 0 ? ` on ${listOf(left)}` : ""}.`,
     remedy: `Finish it first, with \`plugin: ${removal.plugin}\` and \`state: removed\`.${left.length > 0 ? others : ""}`,
   });
 }

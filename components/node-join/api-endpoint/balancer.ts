@@ -58,7 +58,7 @@ function leastPrivilege({ port, healthPort }: BalancerOptions): V1SecurityContex
   return { runAsUser: isLow ? 0 : 65534, allowPrivilegeEscalation: false, capabilities };
 }
 
-/** The config is part of the manifest, so that one rename changes both, or takes both back. */
+/** The config is part of the manifest, so that one rename changes both, or rolls both back. */
 function balancerPod(terms: BalancerOptions, revision: string, upstream: string): V1Pod {
   return {
     apiVersion: "v1",

@@ -111,7 +111,7 @@ export function adopts(scenario: Scenario, rest: TestOptions = {}) {
   test("it is adopted with the same pods, and the next preview is empty", async () => {
     const pods = await podIdentities();
     const output = succeeded(await up(state.stack));
-    expect(output.match(/taken over as it runs; nothing restarts/g)?.length).toBeGreaterThanOrEqual(2);
+    expect(output.match(/adopted as it runs; nothing restarts/g)?.length).toBeGreaterThanOrEqual(2);
     expect(output).toMatch(/old manifests again undoes Weft[^]*traffic flows on cp1, w1/);
     await expectNoChanges(state.stack);
     await waitUntil("the probe's pods to go", async () => (await leftovers()).length === 0);
@@ -120,7 +120,7 @@ export function adopts(scenario: Scenario, rest: TestOptions = {}) {
     await scenario.expectHandSet();
   });
 
-  test("a first change that does harm is taken back to the adopted template", rest, async () => {
+  test("a first change that does harm is rolled back to the adopted template", rest, async () => {
     const output = failed(
       await up({ ...withNetwork(scenario.harmful), rollout: { ...impatient, nodeTimeout: "60s" } }),
     );

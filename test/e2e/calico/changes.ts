@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { on } from "../../lab/machine";
 import { versions } from "../../lab/versions";
-import { manifestsFolder } from "../../unit/support/upstream";
+import { manifestsFolder } from "../../upstream/manifests";
 import {
   expectNoChanges,
   failed,
@@ -59,7 +59,7 @@ export function changes() {
     await expectNoChanges({ network });
   });
 
-  test("a bad setting of Felix is taken back from the first node", async () => {
+  test("a bad setting of Felix is rolled back from the first node", async () => {
     const others = async () => (await podIdentities()).filter((pod) => pod.startsWith("calico-node"));
     const before = await others();
     const output = failed(await up({ ...changed({ felix: { vxlanEnabled: false } }), rollout: impatient }));
@@ -89,10 +89,10 @@ export function changes() {
     await expectNoChanges({ network, rollout });
   });
 
-  test("a cluster-wide change that stops traffic is taken back", async () => {
+  test("a cluster-wide change that stops traffic is rolled back", async () => {
     const output = failed(await up(changed({ bgp: { asNumber: 65000, mesh: false } })));
     expect(output).toMatch(
-      /cluster-wide change to calico failed[^]*It was taken back, and traffic flows as it did before/,
+      /cluster-wide change to calico failed[^]*It was rolled back, and traffic flows as it did before/,
     );
     await expectNoChanges({ network, rollout });
   });
@@ -102,7 +102,7 @@ export function changes() {
       (await get("bgpconfigurations.crd.projectcalico.org default")).spec.nodeToNodeMeshEnabled ?? true;
     await interrupt(changed({ bgp: { asNumber: 65000, mesh: false } }), "SIGKILL", async () => !(await hasMesh()));
     expect(await hasMesh()).toBe(false);
-    expect(await keep({})).toContain("taking back the change that an earlier run left unfinished");
+    expect(await keep({})).toContain("rolling back the change that an earlier run left unfinished");
     expect([await hasMesh(), await leftovers()]).toEqual([true, []]);
   });
 

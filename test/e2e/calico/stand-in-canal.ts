@@ -135,7 +135,7 @@ export function standInCanal() {
       await expectOldService(nodes, "canal");
     });
 
-    test("retires them once that is mended, and grants the privileged SCC", async () => {
+    test("retires them once that is fixed, and grants the privileged SCC", async () => {
       await on(cp1, "rm /var/lib/calico/fail");
       succeeded(await up(cutover));
       await expectCutOver(nodes, "canal");

@@ -94,7 +94,7 @@ export function etcd() {
     expect(await certFlags()).toEqual(new Set([`--etcd-certfile=${folder}/node-$(NODE_NAME).pem`]));
   });
 
-  test("certificates from a CA that etcd does not trust are taken back", thorough, async () => {
+  test("certificates from a CA that etcd does not trust are rolled back", thorough, async () => {
     const before = await certFlags();
     const { cert, key } = selfSigned("/CN=another-ca");
     const rollout = { ...impatient, nodeTimeout: "20s" };

@@ -27,7 +27,7 @@ export interface Fault {
 
 export interface Harm extends Change {
   breaks: Path;
-  /** The canary works at first, so the change may get further before it is taken back. */
+  /** The canary works at first, so the change may get further before it is rolled back. */
   late?: true;
   /** How many nodes must have the change before it shows. The default is one. */
   nodesNeeded?: number;

@@ -18,7 +18,7 @@ const whatRuns = ({ agent }: Harm) =>
 async function expectStopped(harm: Harm) {
   await expectWorking(harm.breaks);
   const [pods, ran] = await Promise.all([agentPods(), whatRuns(harm)]);
-  // A change that was taken back leaves nothing to revert.
+  // A change that was rolled back leaves nothing to revert.
   let isTakenBack = false;
   onTestFinished(() => (isTakenBack ? undefined : revert()));
 

@@ -12,14 +12,14 @@ import { codes, weft } from "./weft";
 
 const onSwitch = (command: string) => run(inNamespace(gateway, command.split(" ")));
 
-/** Makes a fault, expects exactly one cause for it, mends it, and expects health again. */
-async function expectCause(cause: RegExp, stage: () => Promise<unknown>, mend: () => Promise<unknown>) {
+/** Makes a fault, expects exactly one cause for it, fixes it, and expects health again. */
+async function expectCause(cause: RegExp, stage: () => Promise<unknown>, fix: () => Promise<unknown>) {
   let output: string;
   try {
     await stage();
     output = await weft("faulty", "check --timeout 4s");
   } finally {
-    await mend();
+    await fix();
   }
   expect(output).toMatch(cause);
   expect(output.match(/^(Likely cause|No cause|Not checked)/gm)).toHaveLength(1);

@@ -32,7 +32,7 @@ describe("a kube-proxy that is Ready but cannot write its rules", () => {
     expect(await leftovers()).toEqual([]);
   }
 
-  test("is stopped at the canary and taken back", expectRollback);
+  test("is stopped at the canary and rolled back", expectRollback);
   test("fails in the same way again", thorough, expectRollback);
 
   test("leaves nothing for the reverted stack to do", async () => {
@@ -51,7 +51,7 @@ describe("a kube-proxy that is Ready but cannot write its rules", () => {
   });
 });
 
-test("a crash loop on the last node alone takes all nodes back, with their CNI files", async () => {
+test("a crash loop on the last node alone rolls all nodes back, with their CNI files", async () => {
   const image = "ghcr.io/flannel-io/flannel:v0.28.99";
   await Promise.all([
     tagImage(w1, imageNames.flannel, image),

@@ -30,7 +30,7 @@ describe("mode none", () => {
     ),
   );
 
-  test("is taken back while nothing else serves Services", async () => {
+  test("is rolled back while nothing else serves Services", async () => {
     const output = failed(await up(changed({ kubeProxy: { mode: "none" } })));
     expect(output).toMatch(
       /w1:\s+a pod cannot reach a new Service[^]*Restored the earlier kube-proxy on w1: traffic flows/,

@@ -19,12 +19,12 @@ describe("an interrupted rollout", () => {
     expect([await commands(), await leftovers()]).toEqual([onAll("--v=2"), []]);
   });
 
-  test("is taken back after SIGTERM by reverting the stack", async () => {
+  test("is rolled back after SIGTERM by reverting the stack", async () => {
     const original = await uids("kube-proxy");
     await interrupt(changed({ kubeProxy: { extraArgs: { v: 3 } } }), "SIGTERM", printed("w2: restarting kube-proxy"));
     expect((await commands()).w1).toBe("--v=3");
 
-    expect(succeeded(await up(stack))).toContain("the unfinished rollout is taken back; restarts on w1, w2");
+    expect(succeeded(await up(stack))).toContain("the unfinished rollout is rolled back; restarts on w1, w2");
     expect([await commands(), await leftovers()]).toEqual([onAll("--v=2"), []]);
     expect((await uids("kube-proxy")).cp1).toBe(original.cp1);
     await expectNoChanges(stack);

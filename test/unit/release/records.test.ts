@@ -66,10 +66,10 @@ describe("a rollout's journal", () => {
       expect((await plan(proxy(nftables))).notices).toContain("w2 went down in the middle of the change");
     });
 
-    test("is taken back on both touched nodes if the stack is reverted", async () => {
+    test("is rolled back on both touched nodes if the stack is reverted", async () => {
       const { kubeProxy, notices } = await (await clusterOf("journal-midway")).plan(proxy({}));
       expect(workOf(kubeProxy)).toEqual(["undo"]);
-      expect(notices).toContain("taken back; restarts on w1, w2");
+      expect(notices).toContain("rolled back; restarts on w1, w2");
     });
   });
 
@@ -84,10 +84,10 @@ describe("a rollout's journal", () => {
       expect(notices).toContain("the rollout goes on; takes over from kube-proxy.service on 2 nodes");
     });
 
-    test("is taken back if the stack drops kube-proxy", async () => {
+    test("is rolled back if the stack drops kube-proxy", async () => {
       const { kubeProxyUndo, notices } = await (await clusterOf("journal-handover")).plan(network("external"));
       expect(kubeProxyUndo).toMatchObject({ agent: "kube-proxy" });
-      expect(notices).toContain("taken back; restarts on w1.");
+      expect(notices).toContain("rolled back; restarts on w1.");
     });
   });
 
@@ -151,7 +151,7 @@ describe("the record of a cluster-wide change that is under way", () => {
     expect(globalRecordAmong(configMaps, "calico")).toMatchObject(stored("weft-shared-calico", "shared.json"));
   });
 
-  test("is taken back when the stack is reverted, and no pod restarts", async () => {
+  test("is rolled back when the stack is reverted, and no pod restarts", async () => {
     const { plan, context, objects, facts, stored } = await clusterOf("shared-undo");
     const pool = () => objects.get("/apis/crd.projectcalico.org/v1/ippools/default-ipv4-ippool").spec;
     expect(pool().natOutgoing).toBe(false);
@@ -175,7 +175,7 @@ describe("weft-uninstall", () => {
   test.each(["uninstall-objects", "uninstall-hosts"])("opens whole, and lets no plugin in: %s", async (name) => {
     const { configMaps, stored, plan } = await clusterOf(name);
     expect(uninstallRecord.findIn(configMaps)).toMatchObject(stored("weft-uninstall", "removal.json"));
-    await expect(plan(network("flannel"))).rejects.toThrow("cannot be taken back");
+    await expect(plan(network("flannel"))).rejects.toThrow("cannot be rolled back");
   });
 
   test("goes on with an adopted plugin's objects, though its DaemonSet is gone", async () => {

@@ -6,7 +6,7 @@ import { globalRecordAmong } from "../../../cluster/state/global-record";
 import type { NodeFacts } from "../../../cluster/state/nodes";
 import { collectionOf } from "../../../components/calico/resources";
 import { afterInstall, facts, type Inspected, nodesUpTo, plan, type Plan } from "./facts";
-import { overTheWire, written } from "./shared";
+import { overTheWire, written } from "./global-objects";
 
 /** The facts, and what a preview cannot read. */
 export type Cluster = Inspected & { readonly inEtcd?: readonly LiveObject[] };

@@ -83,7 +83,9 @@ export async function declared(
   for (const { resource } of resources) await settle(resource);
   waits.mockRestore();
   const dependencies = new Map<unknown, pulumi.Resource[]>();
-  for (const { opts, resource } of resources) { dependencies.set(resource, [await (pulumi.output(opts.dependsOn ?? []) as any).promise()].flat()); }
+  for (const { opts, resource } of resources) {
+    dependencies.set(resource, [await (pulumi.output(opts.dependsOn ?? []) as any).promise()].flat());
+  }
 
   const custom = resources.filter(({ type }) => !type.startsWith("weft:"));
   const entryOf = (resource: unknown) => resources.find((entry) => entry.resource === resource)!;

@@ -13,7 +13,7 @@ import { type Verification, verify } from "../../../cluster/steps/verify";
 import { listOf } from "./api-server";
 import { daemonSet } from "./facts";
 import { keptCluster } from "./kept-cluster";
-import { defaultPolicy, rolloutOf } from "./simulated-site";
+import { defaultPolicy, rolloutOf } from "./simulated-cluster";
 
 const namespace = "kube-system";
 const names = ["w1", "w2", "w3"];

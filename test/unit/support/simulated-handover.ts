@@ -2,7 +2,7 @@ import { Failure } from "../../../cluster/failure";
 import type { Job } from "../../../cluster/state/job";
 import type { Rollout } from "../../../cluster/state/journal";
 import { LiveNodeUpdater } from "../../../cluster/rollout/node-updater";
-import { defaultPolicy, rolloutOf, SimulatedCluster } from "./simulated-site";
+import { defaultPolicy, rolloutOf, SimulatedCluster } from "./simulated-cluster";
 
 const handover = { unit: "agent.service", label: "runs-agent" };
 

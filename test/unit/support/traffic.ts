@@ -4,7 +4,7 @@ import type { Policy } from "../../../cluster/rollout/policy";
 import { Traffic } from "../../../cluster/rollout/traffic";
 import { skipWaits } from "./clock";
 import { probedCluster, type World } from "./probed-cluster";
-import { defaultPolicy, rolloutOf } from "./simulated-site";
+import { defaultPolicy, rolloutOf } from "./simulated-cluster";
 
 export const probeSettings = { ...defaultPolicy.probe, namespace: "probe", timeoutSeconds: 3 };
 

@@ -1,0 +1,194 @@
+import { describe, expect, test } from "vitest";
+import { listOf } from "../../support/api-server";
+import { check } from "../../support/check";
+import { daemonSet } from "../../support/facts";
+import { closing, cutOff } from "../../support/network";
+import { agentPod, flannel, hostAddress, type World } from "../../support/probed-cluster";
+
+const onHost = (node: string, change: (report: string) => string) => (name: string, report: string) =>
+  name === node ? change(report) : report;
+const alsoSeen = (node: string, line: string) => onHost(node, (report) => `${line}\n${report}`);
+
+describe("the cause", () => {
+  const closed = cutOff("n0");
+  const stray = "cni bridge, 05-stray.conflist";
+  const elsewhere = (nodes: string[], address: (node: string) => string): World => ({
+    node: ({ metadata }) => {
+      if (nodes.includes(metadata.name)) {
+        metadata.annotations["flannel.alpha.coreos.com/public-ip"] = address(metadata.name);
+      }
+    },
+    host: (node, report) => (nodes.includes(node) ? `${report}\naddress eth1 ${address(node)} 1500` : report),
+  });
+  const all = ["n0", "n1", "n2"];
+  const proxy = daemonSet("kube-system", "kube-proxy");
+  const dns = daemonSet("kube-system", "kube-dns");
+
+  test.each<[string, World, string, RegExp]>([
+    [
+      "a rule that drops the tunnel's port",
+      { closed, host: alsoSeen("n0", "drop nft [4:400] -A INPUT -p udp -m multiport --dports 53,8000:9000 -j DROP") },
+      "blocked-port n0",
+      /iptables-nft drops: -A INPUT/,
+    ],
+    [
+      "a port that is blocked between the hosts, whatever else they drop",
+      { closed, host: alsoSeen("n0", "drop nft [4:400] -A INPUT -p tcp --dport 8472 -j DROP") },
+      "blocked-port n0",
+      /answer each other's pings, but nothing crosses flannel.1, which needs UDP port 8472\n/,
+    ],
+    ["hosts that answer no ping", { closed, ping: () => 0 }, "unknown n0", /No cause found[^]*do not answer/],
+    [
+      "a narrow path",
+      { closed: closing("fullSize"), ping: () => 1400 },
+      "mtu n0,n1,n2",
+      /eth0 has MTU 1500, and flannel.1 1450; the largest ping between the hosts is 1400 bytes/,
+    ],
+    ["a stray CNI file", { closed, host: alsoSeen("n0", stray) }, "stray-cni-config n0", /before 10-flannel/],
+    [
+      "a stray CNI file, with a plugin that Weft does not know",
+      { closed, host: alsoSeen("n0", stray), daemonSets: [] },
+      "stray-cni-config n0",
+      /05-stray.conflist \(bridge\)/,
+    ],
+    [
+      "a stray CNI file on every node, whose pods then answer for each other",
+      { podAddress: () => "10.88.0.2", host: (_, report) => `${stray}\n${report}` },
+      "stray-cni-config n0,n1,n2",
+      /a new pod got 10.88.0.2/,
+    ],
+    [
+      "a stray CNI file on one of two nodes",
+      { size: 2, closed: cutOff("n1"), host: alsoSeen("n1", stray) },
+      "stray-cni-config n1",
+      /05-stray/,
+    ],
+    [
+      "a legacy FORWARD policy",
+      { closed, host: alsoSeen("n0", "policy legacy") },
+      "mixed-iptables n0",
+      /policy is DROP/,
+    ],
+    [
+      "a FORWARD policy in the cluster's own back end",
+      { closed, host: alsoSeen("n0", "policy nft") },
+      "blocked-port n0",
+      /pings/,
+    ],
+    [
+      "Services' rules in both back ends",
+      { closed: closing("service", "n1"), host: alsoSeen("n1", "rules legacy 12") },
+      "mixed-iptables n1",
+      /iptables-legacy 12/,
+    ],
+    [
+      "an interface that peers cannot reach",
+      { closed, ...elsewhere(["n0"], () => "10.7.0.1"), ping: (_, address) => (address === "10.7.0.1" ? 0 : 1500) },
+      "wrong-interface n0",
+      /10.7.0.1 \(eth1\), and not the Node's 10.1.0.0 \(eth0\); only the latter answers a ping from n1, n2/,
+    ],
+    [
+      "an interface with the same address on every node",
+      { closed: ({ path, from, to }) => path === "pod" && from !== to, ...elsewhere(all, () => "10.0.2.15") },
+      "wrong-interface n0,n1,n2",
+      /the same address is used by n1, n2/,
+    ],
+    [
+      "a second network that is meant for pods",
+      { closed, ...elsewhere(all, (node) => hostAddress(node).replace("10.1.", "10.7.")) },
+      "blocked-port n0",
+      /pings/,
+    ],
+    [
+      "a missing route",
+      {
+        closed,
+        daemonSets: [daemonSet("kube-system", "calico-node", {}, { nodeSelector: { no: "where" } })],
+        host: (_, report) => report.replaceAll("via 10.244.255.1 dev flannel.1", "via 10.1.9.9 dev eth0"),
+      },
+      "no-route n0",
+      /n1 has no route to the pods of n0; routes come by BGP/,
+    ],
+    [
+      "a route that is missing only on the way back",
+      { size: 12, closed, host: onHost("n0", (report) => report.replaceAll("255.1 dev flannel.1", "9.9 dev eth0")) },
+      "no-route n0",
+      /n0 has no route to the pods of n9/,
+    ],
+    [
+      "pods that fail even within their node",
+      { closed: ({ path, from, to }) => path === "pod" && [from, to].includes("n0") },
+      "unknown n0",
+      /two pods on n0 do not even reach each other/,
+    ],
+    [
+      "a plugin that is down",
+      { closed, pods: all.map((node) => agentPod(flannel, node, node !== "n0")) },
+      "agent-down n0",
+      /kube-flannel-ds-n0 is not Ready/,
+    ],
+    [
+      "a kube-proxy that is missing",
+      { closed: closing("service", "n1"), daemonSets: [proxy], pods: [agentPod(proxy, "n0"), agentPod(proxy, "n2")] },
+      "agent-down n1",
+      /kube-system\/kube-proxy has no pod/,
+    ],
+    ["a Service alone", { closed: closing("service", "n1") }, "service-rules n1", /Service +n1 --x--> 10.96.7.\d/],
+    ["a NodePort alone", { closed: closing("nodePort", "n1") }, "node-port n1", /NodePort +n2 --x--> n1/],
+    ["the API alone", { closed: closing("api", "n2") }, "api n2", /API +n2 --x--> 10.96.0.1/],
+    [
+      "DNS alone",
+      { closed: closing("dns"), pods: [agentPod(dns, "n0", false)] },
+      "dns n0,n1,n2",
+      /no DNS pod is Ready/,
+    ],
+    [
+      "DNS that runs only on a node that is cut off",
+      {
+        closed: (leg) => leg.path === "dns" || closed(leg),
+        pods: [agentPod(dns, "n0"), ...all.map((node) => agentPod(flannel, node))],
+      },
+      "blocked-port n0",
+      /DNS +n0, n1, n2 --x-->/,
+    ],
+    [
+      "a runtime that cannot set up a pod's network",
+      {
+        podStatus: (node, role) => node === "n1" && !["job", "host"].includes(role) && { phase: "Pending" },
+        intercept: ({ path }) =>
+          path.endsWith("/events") &&
+          listOf([{ message: `failed to setup network for sandbox "${"a".repeat(64)}": full` }]),
+      },
+      "no-pod-network n1",
+      /for sandbox: full/,
+    ],
+  ])("of %s", async (_, world, cause, words) => {
+    const { verdict, causes, text } = await check(world);
+    expect([verdict, causes], text).toEqual(["faulty", [cause]]);
+    expect(text).toMatch(words);
+  });
+
+  test("is not guessed without a look at the hosts", async () => {
+    const { verdict, causes, requests } = await check({ closed }, { hosts: false });
+    expect([verdict, causes]).toEqual(["faulty", ["unknown n0"]]);
+    expect(JSON.stringify(requests)).not.toContain('"privileged"');
+  });
+
+  test("leaves full-size packets unknown on a node that small ones do not leave", async () => {
+    expect((await check({ closed })).nodes.map(({ layers }) => layers.fullSize)).toEqual(["unknown", "ok", "ok"]);
+  });
+
+  test("keeps the Service's endpoints off a node that is cut off", async () => {
+    const endpoints = (await check({ closed })).started.filter(
+      ({ metadata }) => metadata.labels["weft/probe-endpoint"],
+    );
+    expect(endpoints.map(({ spec }) => spec.nodeName).sort()).toEqual(["n1", "n2"]);
+  });
+
+  test("is only a hazard while traffic flows, and Multus is none", async () => {
+    const host = (node: string, report: string) =>
+      `${node === "n0" ? stray : "cni multus,bridge, 00-multus.conf"}\n${report}`;
+    const { verdict, hazards } = await check({ host });
+    expect([verdict, hazards]).toMatchObject(["healthy", [{ kind: "stray-cni-config", nodes: ["n0"] }]]);
+  });
+});

@@ -1,0 +1,150 @@
+import fc from "fast-check";
+import { describe, expect, test, vi } from "vitest";
+import { isPlacedOn } from "../../../../cluster/state/placement";
+import { isStuck, PodErrorWatch } from "../../../../cluster/nodes/pod-errors";
+import { failuresByNode } from "../../../../cluster/probe/attempts";
+import type { CheckResult, Path } from "../../../../cluster/probe/checks";
+import { choosePeerNodes } from "../../../../cluster/probe/peers";
+import { explainFaults } from "../../../../cluster/probe/verdict";
+import { node } from "../../support/facts";
+
+const result = (path: Path, outcome: CheckResult["outcome"], from = "a", to?: string): CheckResult => ({
+  ...{ path, outcome, from, to, node: from, key: `${path}/4`, family: 4, always: true },
+  ...{ address: "192.0.2.1", sender: "a pod", target: to ?? path },
+});
+
+describe("the verdict", () => {
+  const peers = ["a", "b", "c"];
+  const nodes = [...peers, "d", "e"];
+
+  function blamed(isOpen: (from: string, to: string) => boolean) {
+    const from = (name: string) =>
+      peers
+        .filter((peer) => peer !== name)
+        .map((peer) => result("pod", isOpen(name, peer) ? "ok" : "failed", name, peer));
+    const failures = failuresByNode(nodes.flatMap(from));
+    return nodes.filter((name) => failures.has(name));
+  }
+
+  test.each(nodes)("blames only %s when it is cut off", (bad) => {
+    expect(blamed((from, to) => from !== bad && to !== bad)).toEqual([bad]);
+  });
+
+  test("blames both ends of one closed path", () => {
+    expect(blamed((from, to) => [from, to].sort().join() !== "b,c")).toEqual(["b", "c"]);
+  });
+
+  test("does not excuse a node that misses a peer which the others reach", () => {
+    expect(blamed((from, to) => from !== "d" || to !== "b")).toContain("d");
+  });
+
+  test("fails the run if any check failed, and passes no node that reached nobody unless nobody reaches its peers", () => {
+    const path = fc.tuple(fc.constantFrom(...nodes), fc.constantFrom(...peers)).filter(([from, to]) => from !== to);
+    fc.assert(
+      fc.property(fc.array(path, { maxLength: 25, size: "max" }), (closed) => {
+        const isOpen = (from: string, to: string) => !closed.some(([a, b]) => a === from && b === to);
+        const isReached = (to: string) => nodes.some((from) => from !== to && isOpen(from, to));
+        const alone = nodes.filter((from) => {
+          const own = peers.filter((to) => to !== from);
+          return own.every((to) => !isOpen(from, to)) && own.some(isReached);
+        });
+        expect(blamed(isOpen).length > 0).toBe(closed.length > 0);
+        expect(blamed(isOpen)).toEqual(expect.arrayContaining(alone));
+      }),
+    );
+  });
+
+  test.each([
+    [
+      [result("service", "failed"), result("pod", "failed")],
+      "firewall or a wrong interface stops traffic between the nodes; open a port",
+    ],
+    [[result("fullSize", "failed")], "MTU"],
+    [[result("dns", "failed"), result("service", "failed")], "kube-proxy"],
+    [[result("api", "failed")], "API servers"],
+    [[result("dns", "failed")], "DNS pods"],
+    [[result("pod", "no-result"), result("nodePort", "failed")], "nodePortAddresses"],
+  ])("names the lowest layer that failed: %#", (faults, cause) => {
+    expect(explainFaults(faults, "open a port").split("\n").at(-1)).toContain(cause);
+  });
+});
+
+test("a control plane and a worker are among the first peers", () => {
+  const chosen = choosePeerNodes(["a", "cp1", "cp2", "b"].map((name) => node(name, 1)));
+  expect(chosen.map(({ name }) => name)).toEqual(["cp1", "a", "b", "cp2"]);
+});
+
+test.each<[object, object, boolean]>([
+  [{}, {}, true],
+  [{ nodeSelector: { zone: "a" } }, {}, false],
+  [{}, { taints: [{ key: "gpu", effect: "NoSchedule" }] }, false],
+  [
+    {},
+    {
+      taints: [
+        { key: "node.kubernetes.io/not-ready", effect: "NoExecute" },
+        { key: "x", effect: "PreferNoSchedule" },
+      ],
+    },
+    true,
+  ],
+  [{ tolerations: [{ key: "gpu", value: "a" }] }, { taints: [{ key: "gpu", value: "a", effect: "NoSchedule" }] }, true],
+  [
+    { tolerations: [{ operator: "Exists", effect: "NoSchedule" }] },
+    { taints: [{ key: "gpu", effect: "NoExecute" }] },
+    false,
+  ],
+  ...(["In", "NotIn"] as const).map((operator): [object, object, boolean] => {
+    const nodeSelectorTerms = [{ matchExpressions: [{ key: "kubernetes.io/os", operator, values: ["linux"] }] }];
+    return [
+      { affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } } },
+      {},
+      operator === "In",
+    ];
+  }),
+])("a DaemonSet with %j on a node with %j: %s", (pod, traits, placed) => {
+  expect(isPlacedOn({ containers: [], ...pod }, node("w1", 1, traits))).toBe(placed);
+});
+
+describe("a pod's trouble", () => {
+  const pod = (status: object): any => ({
+    status: { containerStatuses: [{ name: "agent", image: "x:1", restartCount: 0, ...status }] },
+  });
+  const troubleOf = (status: object) => new PodErrorWatch().troubleOf(pod(status));
+
+  test("is not a slow start or one crash, but is a second crash", () => {
+    expect(troubleOf({ state: { waiting: { reason: "ContainerCreating" } } })).toBeUndefined();
+    expect(troubleOf({ state: { terminated: { exitCode: 1 } } })).toBeUndefined();
+    const looping = {
+      restartCount: 1,
+      state: { waiting: { reason: "CrashLoopBackOff" } },
+      lastState: { terminated: { exitCode: 2 } },
+    };
+    expect(troubleOf(looping)).toEqual({ description: "container agent exits with status 2", crashed: "agent" });
+    expect([isStuck(pod(looping)), isStuck(pod({ state: { running: {} } }))]).toEqual([true, false]);
+  });
+
+  test("earns a fresh start while another attempt runs, but not once that is Ready", () => {
+    const retrying = pod({ restartCount: 1, state: { running: {} } });
+    const recovered = { status: { ...retrying.status, conditions: [{ type: "Ready", status: "True" }] } };
+    expect([isStuck(retrying), isStuck(recovered)]).toEqual([true, false]);
+  });
+
+  test("is a container's own refusal, at once", () => {
+    expect(troubleOf({ state: { terminated: { exitCode: 1, message: "lacks bridge\n" } } })).toEqual({
+      description: "lacks bridge",
+    });
+  });
+
+  test("is a pull that keeps failing", () => {
+    const [watch, failing] = [
+      new PodErrorWatch(),
+      pod({ state: { waiting: { reason: "ErrImagePull", message: "not found" } } }),
+    ];
+    vi.useFakeTimers();
+    expect(watch.troubleOf(failing)).toBeUndefined();
+    vi.advanceTimersByTime(21_000);
+    expect(watch.troubleOf(failing)).toEqual({ description: "image x:1 cannot be pulled: not found" });
+    vi.useRealTimers();
+  });
+});

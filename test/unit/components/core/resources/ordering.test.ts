@@ -1,0 +1,62 @@
+import * as pulumi from "@pulumi/pulumi";
+import { describe, expect, test } from "vitest";
+import { ClusterNetwork } from "../../../../../components";
+import { unknownOutput } from "../../../../../components/core/resources/engine";
+import { refuseIfSkipped, unfinishedAmong } from "../../../../../components/core/resources/ordering";
+import { bareCluster, declared, liveNode } from "../../../support/program";
+
+/** What the SDK makes of each of the engine's answers. */
+const outcomes = {
+  succeeded: { id: pulumi.output("1"), stdout: pulumi.output("") },
+  "failed to update": { id: pulumi.output("1"), stdout: unknownOutput() },
+  "failed, or is only previewed": { id: unknownOutput(), stdout: unknownOutput() },
+  "was never created": { id: unknownOutput(), stdout: pulumi.output(undefined) },
+};
+
+describe("what depends on a due Command", () => {
+  async function urnAfter(outcome: object, hasOldInput: pulumi.Output<boolean>) {
+    let next: Promise<unknown> | undefined;
+    const urn = { apply: (check: (urn: string) => Promise<unknown>) => (next = check("the urn")) };
+    refuseIfSkipped({ urn, ...outcome } as any, "weft-wave-1", hasOldInput);
+    return next!.catch((error: unknown) => (error as Error).message);
+  }
+  const refusal = /weft-wave-1 is due and has not run.*--target or --exclude/s;
+
+  test.each([
+    ["succeeded", pulumi.output(false)],
+    ["failed to update", pulumi.output(false)],
+    ["failed, or is only previewed", unknownOutput()],
+  ] as const)("is left to the engine if that %s", async (outcome, hasOldInput) => {
+    expect(await urnAfter(outcomes[outcome], hasOldInput)).toBe("the urn");
+  });
+
+  test("is refused if the engine has kept an earlier run's input, or has skipped the creation", async () => {
+    expect(await urnAfter(outcomes.succeeded, pulumi.output(true))).toMatch(refusal);
+    expect(await urnAfter(outcomes["was never created"], pulumi.output(false))).toMatch(refusal);
+  });
+});
+
+test("a Command that comes first only in this run stays a dependency unless it has succeeded", async () => {
+  const commands: any[] = Object.entries(outcomes).map(([name, own]) => ({ name, urn: pulumi.output(name), ...own }));
+  expect((await unfinishedAmong(commands)).map(({ name }: any) => name)).toEqual(Object.keys(outcomes).slice(1));
+});
+
+test("state gets the same dependencies, whether a host joins beside the agents, after them, in a batch or not at all", async () => {
+  const network = { plugin: "flannel" } as const;
+  const joined = [liveNode("cp1"), liveNode("w1", { "weft/joined": "true" })];
+  const recorded = async (args: object, nodes?: typeof joined) => {
+    const { ssh } = await bareCluster({ nodes });
+    const stack = { network, kubeProxy: {}, hosts: { w1: {} }, ssh, ...args };
+    const { get } = await declared((opts) => new ClusterNetwork("weft", stack, opts), { onlyRecorded: true });
+    const names = ["weft-join-token", "weft-join-w1", "weft-join-revoke", "weft-join-late-revoke", "weft-join-depart"];
+    return names.map((name) =>
+      get(name)
+        .before.filter((each) => !each.endsWith("-config"))
+        .sort(),
+    );
+  };
+  const sideBySide = await recorded({});
+  expect(await recorded({ kubeProxy: { mode: "nftables" } })).toEqual(sideBySide);
+  expect(await recorded({ hosts: { w1: { rejoin: 1 } } }, joined)).toEqual(sideBySide);
+  expect(await recorded({}, joined)).toEqual(sideBySide);
+});

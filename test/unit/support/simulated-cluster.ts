@@ -1,0 +1,177 @@
+import { Failure } from "../../../cluster/failure";
+import type { NodeFacts } from "../../../cluster/state/nodes";
+import type { Journal, Rollout } from "../../../cluster/state/journal";
+import type { Policy } from "../../../cluster/rollout/policy";
+import type { NodeUpdater, Occasion, RolloutRun, Verdict } from "../../../cluster/rollout/run";
+import { nodesUpTo } from "./facts";
+
+export const defaultPolicy: Policy = {
+  waves: [1, "100%"],
+  maxUnavailable: "10%",
+  onFailure: "rollback",
+  canary: [],
+  exclude: [],
+  soakMs: 0,
+  nodeTimeoutMs: 1,
+  gate: "traffic",
+  probe: { namespace: "", image: "", tolerations: [], timeoutSeconds: 1 },
+  transport: undefined,
+};
+
+export function rolloutOf(more: Partial<Rollout> = {}): Rollout {
+  const move = { removes: false, files: [], mode: "", clear: {} };
+  const nothing = { behindBefore: [], baselines: [], labelled: [], moved: [], inFlight: [], soaking: [] };
+  return { id: "id", originWasEdited: false, templates: {}, target: "", move, ...nothing, ...more };
+}
+
+export class Killed extends Error {}
+
+/** What befalls a run once it has taken `after` actions, and for how many. */
+export interface Fault {
+  /** A call that is `unanswered` has had its effect. A node that is `away` stays so until the cluster is fixed. */
+  kind: "killed" | "refused" | "unanswered" | "away" | "rebooting";
+  after: number;
+  lasts: number;
+  node: string;
+}
+
+/** Nodes that each run `old` or `new`, and the journal as a cluster would keep it. */
+export class SimulatedCluster {
+  readonly nodes: NodeFacts[];
+  readonly runs = new Map<string, string>();
+  readonly restarts: string[] = [];
+  /** Restarted, and not yet judged. */
+  readonly unproven = new Set<string>();
+  /** Taken down by a fault, or left by one in the middle of a move, and not proven since. */
+  private readonly struck = new Set<string>();
+  /** At once, and without those. */
+  mostUnproven = 0;
+  works = (_node: string, _template: string) => true;
+  /** The new template cuts a node off. */
+  isFatal = false;
+  crashesInSoak: string | undefined;
+  /** Their agents are not Ready until they are restarted. */
+  readonly agentsDown = new Set<string>();
+  /** The most nodes that were unproven or without their agent, just after one that was in service was restarted. */
+  mostOutOfService = 0;
+  /** The gate could not check these. */
+  full: readonly string[] = [];
+  /** The nodes that were judged together, each time after the occasion. */
+  readonly judged: string[][] = [];
+  /** How many nodes had the change, each time that the stack's own checks ran to their end. */
+  readonly checkedAt: number[] = [];
+  /** How many more actions the run gets before it dies. */
+  life = Infinity;
+  private fault: Fault | undefined;
+  private actions = 0;
+  private stored: string;
+
+  constructor(total: number, down: readonly string[] = [], rollout: Partial<Rollout> = {}) {
+    this.nodes = nodesUpTo(total).map((node) => ({ ...node, health: down.includes(node.name) ? "down" : "ready" }));
+    for (const { name } of this.nodes) this.runs.set(name, "old");
+    const all = this.nodes.map(({ name }) => ({ node: name, mode: "", failed: [] }));
+    this.stored = JSON.stringify({ behind: all, rollout: rolloutOf({ baselines: all, ...rollout }) });
+  }
+
+  on(template: string) {
+    return [...this.runs].flatMap(([node, runs]) => (runs === template ? [node] : []));
+  }
+
+  /** For the next run. */
+  schedule(fault: Fault) {
+    [this.fault, this.actions, this.life] = [fault, 0, fault.kind === "killed" ? fault.after : Infinity];
+  }
+
+  fix() {
+    [this.fault, this.life] = [undefined, Infinity];
+    for (const { name } of this.nodes) this.setHealth(name, "ready");
+  }
+
+  /** As a new run finds it. */
+  run(policy: Partial<Policy> = {}): RolloutRun {
+    const journal = JSON.parse(this.stored) as Journal & { rollout: Rollout };
+    return {
+      policy: { ...defaultPolicy, ...policy },
+      journal,
+      signal: new AbortController().signal,
+      nodes: () => this.nodes,
+      report: () => undefined,
+      save: () => this.act(() => void (this.stored = JSON.stringify(journal))),
+      updater: this.updater(journal.rollout),
+      gate: {
+        prepare: (nodes) =>
+          this.act(() => new Map(nodes.filter((node) => this.full.includes(node)).map((node) => [node, "it is full"]))),
+        judge: (nodes, _watched, occasion) => this.act(() => this.judge(nodes, occasion)),
+        requireUserChecks: () => this.act(() => void this.checkedAt.push(this.on("new").length)),
+        watch: (nodes, durationMs) => {
+          const crashing = nodes.filter((node) => durationMs > 0 && node === this.crashesInSoak);
+          return this.act(() => new Map(crashing.map((node) => [node, "crashed"])));
+        },
+      },
+    };
+  }
+
+  protected updater(_rollout: Rollout): NodeUpdater {
+    return {
+      conclude: () => Promise.resolve(),
+      describe: (outdated) => ({ ...outdated, hash: this.runs.get(outdated.node) }),
+      isReady: (node) => !this.agentsDown.has(node),
+      isAgentDown: (node) => this.agentsDown.has(node),
+      forward: ({ node }) => this.act(() => this.give(node, "new"), node),
+      prepareBack: () => this.act(() => undefined),
+      back: ({ node, hash }) => this.act(() => this.give(node, hash!), node),
+      record: () => this.act(() => undefined),
+    };
+  }
+
+  /** One call to the cluster, where any fault may come. */
+  protected async act<T>(action: () => T, node?: string): Promise<T> {
+    await Promise.resolve();
+    if (this.life-- <= 0) throw new Killed();
+    const { fault } = this;
+    const age = this.actions++ - (fault?.after ?? Infinity);
+    if (!fault || age < 0) return action();
+    if (fault.kind === "away" || fault.kind === "rebooting") {
+      this.struck.add(fault.node);
+      this.setHealth(fault.node, fault.kind === "away" || age < fault.lasts ? "down" : "ready");
+      return action();
+    }
+    if (age >= fault.lasts) return action();
+    if (node) this.struck.add(node);
+    if (fault.kind === "unanswered") action();
+    throw new Failure("the API cannot be reached");
+  }
+
+  protected isDown(node: string) {
+    return this.nodes.find(({ name }) => name === node)?.health === "down";
+  }
+
+  protected setHealth(node: string, health: NodeFacts["health"]) {
+    Object.assign(this.nodes.find(({ name }) => name === node) ?? {}, { health });
+  }
+
+  protected give(node: string, template: string) {
+    if (this.isDown(node)) throw new Failure("the node is down");
+    if (this.runs.get(node) === template) return;
+    this.runs.set(node, template);
+    this.restarts.push(node);
+    if (this.isFatal && template === "new") this.setHealth(node, "down");
+    const byTheWalk = [...this.unproven.add(node)].filter((each) => !this.struck.has(each));
+    this.mostUnproven = Math.max(this.mostUnproven, byTheWalk.length);
+    if (this.agentsDown.delete(node)) return;
+    this.mostOutOfService = Math.max(this.mostOutOfService, new Set([...this.unproven, ...this.agentsDown]).size);
+  }
+
+  private judge(nodes: readonly string[], occasion: Occasion) {
+    this.judged.push([occasion, ...nodes]);
+    const verdict: Verdict = { passes: new Map(), failures: new Map() };
+    for (const node of nodes) {
+      if (!this.isDown(node) && this.works(node, this.runs.get(node)!)) {
+        verdict.passes.set(node, { passed: "traffic", words: "traffic flows" });
+        this.unproven.delete(node);
+        this.struck.delete(node);
+      } else verdict.failures.set(node, "no traffic");
+    }
+    return verdict;
+  }
+}

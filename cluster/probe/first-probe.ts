@@ -46,7 +46,7 @@ async function judgeNodes(
   peers: readonly NodeFacts[],
   { api, signal }: StepContext,
 ): Promise<Failures> {
-  const [{ hasDns }, toReconnect] = await Promise.all([
+  const [{ hasDns }, toReconnect] = await allFinished([
     prober.services.setUp(),
     secondsToReconnect(api, namesOf(peers)),
   ]);

@@ -7,7 +7,7 @@ import { temporaryQuery, removeTemporaryObjects } from "../nodes/temporary-objec
 import { labels } from "../names";
 import { explain, PodErrorWatch, wasRejected } from "../nodes/pod-errors";
 import type { StepContext } from "../api/context";
-import { waitFor } from "../waiting";
+import { allFinished, waitFor } from "../waiting";
 import { asBlocked } from "./blocked";
 import {
   drawPort,
@@ -97,7 +97,7 @@ export class ProbePods {
   /** Starts a pod on the pod network, in place of one that has the role. */
   async start(node: string, role: "pod" | "new" | "twin", starting: Starting): Promise<Obstacle | undefined> {
     const hostPort = this.freeHostPort(node);
-    await Promise.all([this.remove(this.on(node, role)), role !== "twin" && this.remove(this.on(node, "port"))]);
+    await allFinished([this.remove(this.on(node, role)), role !== "twin" && this.remove(this.on(node, "port"))]);
     const plain = (): Promise<Obstacle | undefined> => this.launch(networkPod(this.run, role, node), starting);
     if (role === "twin" || !this.home) return plain();
 
@@ -108,7 +108,7 @@ export class ProbePods {
       this.refusesHostPorts = true;
     }
     const apart = networkPod(this.run, "port", node, hostPort, this.home);
-    return (await Promise.all([plain(), this.launch(apart, starting)]))[0];
+    return (await allFinished([plain(), this.launch(apart, starting)]))[0];
   }
 
   /** A server that exits gets a second try with another port, since something on the host may hold the first. */
@@ -129,7 +129,7 @@ export class ProbePods {
 
   /** Removes the run's pods, and its other objects too. */
   async close(): Promise<void> {
-    await Promise.all(
+    await allFinished(
       [...this.lists.keys()].map((namespace) => removeTemporaryObjects(this.context.api, { ...this.run, namespace })),
     );
     await this.awaitReleased(() => [...this.lists.values()].every(({ items }) => items.length === 0));

@@ -26,6 +26,19 @@ function byReadiness(nodes: readonly string[]): Verdict {
   return { passes: new Map(nodes.map((node) => [node, pass])), failures: new Map() };
 }
 
+/** Like `Promise.race`, but stops the loser and waits for it, or its writes could land after the clean-up. */
+async function race<A, B>(
+  parent: AbortSignal,
+  start: (signal: AbortSignal) => [Promise<A>, Promise<B>],
+): Promise<A | B> {
+  let racing: Promise<A | B>[] = [];
+  try {
+    return await scoped([parent], (signal) => Promise.race((racing = start(signal))));
+  } finally {
+    await Promise.allSettled(racing);
+  }
+}
+
 /** Passes a node whose agent stays up, and unless told otherwise, on which every path that worked still works. */
 export class LiveGate implements Gate {
   private canaryCheckedAt = Date.now();
@@ -76,9 +89,7 @@ export class LiveGate implements Gate {
   async awaitStart(nodes: readonly string[], occasion?: Occasion): Promise<Failures> {
     // On the way back there is nothing better to turn to.
     if (this.policy.gate !== "traffic" || occasion === "rollback") return this.awaitReady(nodes);
-    return scoped([this.signal], (signal) =>
-      Promise.race([this.awaitReady(nodes, signal), this.awaitOutage(nodes, signal)]),
-    );
+    return race(this.signal, (signal) => [this.awaitReady(nodes, signal), this.awaitOutage(nodes, signal)]);
   }
 
   async watch(nodes: readonly string[], durationMs: number): Promise<Failures> {
@@ -204,16 +215,14 @@ export class LiveGate implements Gate {
       changesMtu: move.changesMtu,
     };
     const probed = [...nodes, ...this.canaryIfDue(watched, occasion)];
-    const ending = await scoped([this.signal], (signal) =>
-      Promise.race([
-        this.traffic.probe(probed, renewed, {
-          ...options,
-          signal,
-          isHopeless: seconds === undefined ? undefined : this.hopeless(nodes, signal),
-        }),
-        this.awaitCrash(watched, Infinity, signal),
-      ]),
-    );
+    const ending = await race(this.signal, (signal) => [
+      this.traffic.probe(probed, renewed, {
+        ...options,
+        signal,
+        isHopeless: seconds === undefined ? undefined : this.hopeless(nodes, signal),
+      }),
+      this.awaitCrash(watched, Infinity, signal),
+    ]);
     if (!(ending instanceof Map)) return { passes: new Map(), failures: await this.awaitReady(ending ?? []) };
 
     // Removing an agent can repair nothing, and no later probe would be due.

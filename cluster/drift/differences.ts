@@ -43,8 +43,10 @@ const defaults: Readonly<Record<string, readonly unknown[]>> = {
 };
 
 /** Fields that the server derives or hands out, and the one that `kubectl rollout restart` sets. */
-const assigned =
-  /^(clusterIPs?|finalizers|hostPort|ipFamilies|serviceAccount|targetPort|kubectl\.kubernetes\.io\/restartedAt)$/;
+const assigned = /^(clusterIPs?|finalizers|ipFamilies|serviceAccount|targetPort|kubectl\.kubernetes\.io\/restartedAt)$/;
+
+/** The lists whose order matters. A variable in `env` can refer only to earlier ones, with `$(NAME)`. */
+const ordered = /^(args|command|env|envFrom|initContainers|nameservers|searches)$/;
 
 /** Controllers give a ServiceAccount its Secrets, and the operator its pull secrets. */
 const notContent = ["apiVersion", "kind", "metadata", "status", "secrets", "imagePullSecrets"];
@@ -61,6 +63,17 @@ function nameOf(item: unknown): string | undefined {
   return isJson(item) && typeof item.name === "string" ? item.name : undefined;
 }
 
+/** On the host network, `hostPort` defaults to `containerPort`. */
+function withoutDefaultHostPorts(value: unknown, onHostNetwork = false): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutDefaultHostPorts(item, onHostNetwork));
+  if (!isJson(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value)
+      .filter(([key, port]) => !(onHostNetwork && key === "hostPort" && port === value.containerPort))
+      .map(([key, field]) => [key, withoutDefaultHostPorts(field, onHostNetwork || value.hostNetwork === true)]),
+  );
+}
+
 function inLists(wanted: readonly unknown[], found: readonly unknown[], path: Path): Difference[] {
   const at = (item: unknown, list: readonly unknown[]): Path => [...path, `[${nameOf(item) ?? list.indexOf(item)}]`];
   const left = [...found];
@@ -68,9 +81,13 @@ function inLists(wanted: readonly unknown[], found: readonly unknown[], path: Pa
     const index = left.findIndex(matches);
     return index < 0 ? [] : left.splice(index, 1);
   };
-  const unmatched = wanted.filter(
-    (item) => take((other) => between(item, other, at(item, wanted)).length === 0).length === 0,
-  );
+  const isSame = (item: unknown, other: unknown): boolean => between(item, other, at(item, wanted)).length === 0;
+  const unmatched = wanted.filter((item) => take((other) => isSame(item, other)).length === 0);
+  if (unmatched.length === 0 && ordered.test(path.at(-1) ?? "")) {
+    const inOrder = found.reduce<number>((next, other) => next + Number(isSame(wanted[next], other)), 0);
+    const [own, other] = [wanted, found].map((list) => list.map((item) => nameOf(item) ?? item));
+    if (inOrder < wanted.length) return [{ path, wanted: own, found: other }];
+  }
   const changed = unmatched.flatMap((item) => {
     const [other] = take((each) => nameOf(each) === nameOf(item));
     return between(item, other, at(item, wanted));
@@ -101,9 +118,10 @@ export function differences(wanted: KubernetesObject, found: KubernetesObject): 
   const labels = Object.fromEntries(Object.entries(all).filter(([key]) => key in own || widensRights.test(key)));
   // If only Weft has written the spec, the rest is from a newer server or an admission webhook, and would come back.
   const isOwnWork = found.metadata?.managedFields !== undefined && otherWriters(found).length === 0;
+  const [ownContent, content] = [wanted, found].map((object) => withoutDefaultHostPorts(contentOf(object)));
   return [
     ...between(own, labels, ["metadata", "labels"]),
-    ...between(contentOf(wanted), contentOf(found), []).filter(
+    ...between(ownContent, content, []).filter(
       (each) => !(isOwnWork && each.path[0] === "spec" && each.wanted === undefined),
     ),
   ];

@@ -11,6 +11,35 @@ const workload = {
     },
   },
 };
+const listing = (hostNetwork: boolean) => ({
+  spec: {
+    template: {
+      spec: {
+        hostNetwork,
+        initContainers: [{ name: "i" }, { name: "j" }],
+        containers: [
+          {
+            name: "a",
+            command: ["sh", "-c"],
+            args: ["-v", "1", "-v", "2"],
+            env: [
+              { name: "X", value: "1" },
+              { name: "Y", value: "$(X)" },
+            ],
+            ports: [{ containerPort: 53 }, { containerPort: 80 }],
+            volumeMounts: [
+              { name: "v", mountPath: "/a" },
+              { name: "v", mountPath: "/b" },
+            ],
+          },
+        ],
+        tolerations: [{ key: "a" }, { key: "b" }],
+        volumes: [{ name: "v" }, { name: "w" }],
+      },
+    },
+  },
+});
+const [onHost, onPodNetwork] = [listing(true), listing(false)];
 const file = { data: { "a.conf": "one: 1\npsk: hunter2\nthree: 3\n" } };
 
 function changed<T>(object: T, change: (copy: any) => unknown): T {
@@ -20,6 +49,8 @@ function changed<T>(object: T, change: (copy: any) => unknown): T {
 }
 
 const pod = (copy: any) => copy.spec.template.spec;
+const container = (copy: any) => pod(copy).containers[0];
+const inContainer = "spec.template.spec.containers[a]";
 
 test.each<[object, (copy: any) => unknown, string]>([
   [
@@ -69,6 +100,28 @@ test.each<[object, (copy: any) => unknown, string]>([
   ],
   [file, (it) => (it.data.b = "https://a:b@c"), 'data.b: wanted nothing, found "https://[secret]@c"'],
   [file, (it) => (it.data.b = "1"), 'data.b: wanted nothing, found "1"'],
+  [
+    onPodNetwork,
+    (it) => (container(it).ports[0].hostPort = 53),
+    `${inContainer}.ports[0].hostPort: wanted nothing, found 53`,
+  ],
+  [
+    onHost,
+    (it) => (container(it).ports[0].hostPort = 54),
+    `${inContainer}.ports[0].hostPort: wanted nothing, found 54`,
+  ],
+  [onHost, (it) => container(it).command.reverse(), `${inContainer}.command: wanted ["sh","-c"], found ["-c","sh"]`],
+  [
+    onHost,
+    (it) => (container(it).args = ["-v", "2", "-v", "1"]),
+    `${inContainer}.args: wanted ["-v","1","-v","2"], found ["-v","2","-v","1"]`,
+  ],
+  [onHost, (it) => container(it).env.reverse(), `${inContainer}.env: wanted ["X","Y"], found ["Y","X"]`],
+  [
+    onHost,
+    (it) => pod(it).initContainers.reverse(),
+    'spec.template.spec.initContainers: wanted ["i","j"], found ["j","i"]',
+  ],
 ])("%#: a change is named, and its correction undoes it", (wanted, change, words) => {
   const found = changed(wanted, change);
   expect(describeDifferences(differences(wanted, found))).toBe(words);
@@ -77,6 +130,24 @@ test.each<[object, (copy: any) => unknown, string]>([
 
 test.each<[string, object, (copy: any) => unknown]>([
   ["another order of rules", role, (it) => it.rules.reverse()],
+  [
+    "another order of ports, mounts, tolerations and volumes",
+    onHost,
+    (it) =>
+      [container(it).ports, container(it).volumeMounts, pod(it).tolerations, pod(it).volumes].map((list) =>
+        list.reverse(),
+      ),
+  ],
+  ["the default host port on the host network", onHost, (it) => (container(it).ports[0].hostPort = 53)],
+  [
+    "what a webhook puts first in an ordered list",
+    onHost,
+    (it) => {
+      it.metadata = { managedFields: [{ manager: "weft", fieldsV1: { "f:spec": {} } }] };
+      pod(it).initContainers.unshift({ name: "injected" });
+      container(it).args.unshift("-v", "2");
+    },
+  ],
   [
     "others' labels and annotations",
     role,

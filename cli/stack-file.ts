@@ -1,6 +1,7 @@
 // A stack's settings, read from its file as Pulumi would read them, but with no Pulumi and no passphrase.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { parse } from "yaml";
 import { Failure, messageOf } from "../cluster/failure";
 import { isJson, type Json } from "../cluster/json";
@@ -34,7 +35,7 @@ const extensions = ["yaml", "yml"];
 function readDocument(file: string): Json {
   let document: unknown;
   try {
-    document = parse(readFileSync(file, "utf8"), { merge: true, logLevel: "error" }) ?? {};
+    document = parse(legacyHookDecode(readFileSync(file)), { merge: true, logLevel: "error" }) ?? {};
   } catch (error) {
     // After its first line a YAML error quotes the file, which may hold a password.
     throw new Failure(`${file} cannot be read: ${messageOf(error).replace(/:?\n.*/s, "")}.`);

@@ -1,12 +1,12 @@
 // The part of a stack that decides its images.
-import { plugins } from "../../components/cluster-network/settings";
 import { resolve } from "node:path";
 import { type Access, expandHome, isKubeconfigText } from "../../cluster/api/kubeconfig";
 import { Failure } from "../../cluster/failure";
-import { patched, patchOf, valueAt } from "../../cluster/json";
-import { stackSchema, type StackSettings } from "../../components/cluster-network/settings";
+import { fieldsOf, patched, patchOf, valueAt } from "../../cluster/json";
+import { plugins, stackSchema, type StackSettings } from "../../components/cluster-network/settings";
 import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
 import { parseSettings } from "../../components/core/config/section";
+import { isDamaged, notUtf8 } from "../import/files/text";
 import type { StackFile } from "../stack-file";
 
 /** No image depends on these, and reading them would take secrets, files or downloads. */
@@ -59,6 +59,8 @@ export function readSettings(stack: StackFile, flags: Access): Reading {
   ];
   const present = irrelevant.filter((path) => valueAt(stack.sections, path) !== undefined);
   const sections = patched(stack.sections, patchOf(present.map((path) => ({ path, value: null }))));
+  const damaged = fieldsOf(sections).find(isDamaged);
+  if (damaged) throw new Failure(`${stack.file}: ${settingPath(...damaged.path)} ${notUtf8}. Save the file as UTF-8.`);
   const parsed = parseSettings(stackSchema, sections);
   if (parsed.problems) {
     const caveats = unread.map((what) => `Not read: ${what}.`);

@@ -1,11 +1,13 @@
 // A Kismatic plan, in any of its layouts.
 import { endpointAt } from "../../cluster/endpoint";
+import { Failure } from "../../cluster/failure";
 import { isJson } from "../../cluster/json";
 import { count } from "../../cluster/wording";
 import { isBlank } from "../../components/core/config/section";
 import type { Draft } from "./draft";
 import { derived, Drafting, type Found, grouped, keyword, secretName } from "./drafting";
-import type { Entry } from "./files/entry";
+import { type Entry, sourceOf } from "./files/entry";
+import { isDamaged, notUtf8 } from "./files/text";
 import { claimMarks, interfaceByMethod, keyPath } from "./host-settings";
 
 const rolesByGroup = { master: "control-plane", etcd: "etcd", worker: "worker", ingress: "worker", storage: "worker" };
@@ -15,8 +17,10 @@ export function isPlan(document: Entry): boolean {
   return isJson(document.at("cluster", "networking").value) || (isJson(document.at("cluster").value) && hasNodes);
 }
 
-function found({ value, where, key }: Entry): Found | undefined {
-  return isBlank(value) ? undefined : { value, source: `${where} (${key})` };
+function found(entry: Entry): Found | undefined {
+  const { key, value, where } = entry;
+  if (isDamaged([key, value])) throw new Failure(`${where}: ${key} ${notUtf8}. Save the file as UTF-8.`);
+  return isBlank(value) ? undefined : { value, source: sourceOf(entry) };
 }
 
 const usual = (value: unknown): Found => ({ value, source: "Kismatic's default" });
@@ -24,7 +28,7 @@ const usual = (value: unknown): Found => ({ value, source: "Kismatic's default" 
 function claimFlags(draft: Drafting, path: readonly string[], flags: readonly Entry[]): void {
   for (const flag of flags) {
     if (!secretName.test(flag.key)) draft.claim([...path, flag.key], found(flag));
-    else draft.note("lost", found(flag)?.source, "It may be a secret, and is not copied.");
+    else draft.note("lost", sourceOf(flag), "It may be a secret, and is not copied.");
   }
 }
 
@@ -97,7 +101,7 @@ function draftCalico(plan: Entry, draft: Drafting): void {
 
 function draftNetwork(plan: Entry, draft: Drafting): void {
   const cni = plan.at("add_ons", "cni");
-  const isOff = cni.at("disable").value === true;
+  const isOff = found(cni.at("disable"))?.value === true;
   const provider = (isOff ? found(cni.at("disable")) : keyword(found(cni.at("provider")))) ?? usual("calico");
   const isKnown = provider.value === "calico" || provider.value === "contiv";
   draft.claim("network.plugin", isKnown ? provider : { ...provider, value: "external" });
@@ -107,9 +111,9 @@ function draftNetwork(plan: Entry, draft: Drafting): void {
     const name = provider.value === "weave" ? "Weave" : "this plugin";
     draft.note("warning", provider.source, `Weft does not run ${name}, and works beside it: external.`, "network");
   }
-  const portmap = cni.at("options", "portmap", "disable");
-  if (isKnown && portmap.value === true) {
-    draft.note("lost", found(portmap)?.source, "Weft has no setting that turns portmap off.", "network");
+  const portmap = found(cni.at("options", "portmap", "disable"));
+  if (isKnown && portmap?.value === true) {
+    draft.note("lost", portmap.source, "Weft has no setting that turns portmap off.", "network");
   }
 }
 

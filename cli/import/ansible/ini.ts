@@ -14,6 +14,8 @@ const longestLine = 20_000;
 const hostComment = /"(?:[^"\\]|\\.)*"|'[^']*'|\\.|(#|(?<=\s);)/g;
 /** Ansible would make it part of an unquoted value, which nobody means. */
 const trailingComment = /"(?:[^"\\]|\\.)*"|'[^']*'|((?<=\s)[#;])/g;
+/** A no-break space outside quotes separates a host's variables, as a space does. */
+const noBreakSpace = /("(?:[^"\\]|\\.)*"|'[^']*'|\\.)|\u00a0/g;
 
 function without(comment: RegExp, line: string): string {
   const start = [...line.matchAll(comment)].find(([, mark]) => mark)?.index;
@@ -28,7 +30,7 @@ function variable(assignment: string, { file, line, where }: Entry): Entry {
 
 function wordsOf(text: string, where: string): string[] {
   try {
-    return split(without(hostComment, text));
+    return split(without(hostComment, text).replace(noBreakSpace, (_, quoted?: string) => quoted ?? " "));
   } catch {
     throw new Failure(`${where}: A quote on this line is not closed.`);
   }

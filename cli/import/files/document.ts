@@ -9,6 +9,7 @@ function untagged(_key: string, value: unknown): unknown {
   return "__ansible_vault" in value ? sealed : (value.__ansible_unsafe ?? value);
 }
 
+/** `JSON.parse` gives no positions, and the YAML parser is too slow for a large listing. */
 function recordLines(text: string, root: unknown): void {
   let open = { container: [root] as unknown, key: "0" };
   const outer: (typeof open)[] = [];
@@ -46,6 +47,6 @@ export function parseDocument(file: TextFile): Entry {
 
 /** Whether it starts as YAML or JSON does, and as an INI inventory cannot. */
 export function isDocument({ text }: TextFile): boolean {
-  const first = /^[ \t]*([^\s#].{0,300})/m.exec(text)?.[1] ?? "";
+  const first = /^[ \t\u00a0]*([^\s#].{0,300})/m.exec(text)?.[1] ?? "";
   return /^(---|%YAML|- |\{|\[\s*(\{|"|$)|[^\s=;]+[ \t]*:(\s|$))/.test(first);
 }

@@ -36,3 +36,7 @@ export class Entry {
     return isJson(this.value) || Array.isArray(this.value) ? Object.keys(this.value).map((key) => this.at(key)) : [];
   }
 }
+
+export function sourceOf({ where, key }: Entry): string {
+  return `${where} (${key})`;
+}

@@ -1,10 +1,11 @@
 import { closeSync, openSync, readdirSync, readSync, type Stats, statSync } from "node:fs";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { Failure, messageOf } from "../../../cluster/failure";
 
 export interface TextFile {
-  /** As messages name it. */
+  /** The path, or `stdin`. */
   readonly name: string;
-  /** With plain line feeds and spaces. */
+  /** Every line ends in a plain line feed. */
   readonly text: string;
 }
 
@@ -22,21 +23,17 @@ function orRefuse<T>(name: string, read: () => T): T {
   }
 }
 
-/** A pipe or a device has no size to ask for. */
-function readBounded(descriptor: number): Buffer {
-  const chunks: Buffer[] = [];
-  for (let total = 0, size = 1; size > 0 && total <= mostBytes; total += size) {
-    const chunk = Buffer.allocUnsafe(64 * 1024);
-    size = readSync(descriptor, chunk);
-    chunks.push(chunk.subarray(0, size));
-  }
-  return Buffer.concat(chunks);
-}
-
-function readBytes(path: string): Buffer {
+/** Reads in chunks, because a pipe or a device has no size to ask for. */
+function readBounded(path: string): Buffer {
   const descriptor = openSync(path, "r");
   try {
-    return readBounded(descriptor);
+    const chunks: Buffer[] = [];
+    for (let total = 0, size = 1; size > 0 && total <= mostBytes; total += size) {
+      const chunk = Buffer.allocUnsafe(64 * 1024);
+      size = readSync(descriptor, chunk);
+      chunks.push(chunk.subarray(0, size));
+    }
+    return Buffer.concat(chunks);
   } finally {
     closeSync(descriptor);
   }
@@ -46,24 +43,27 @@ export function tooLarge(name: string, bytes: number): Failure {
   return new Failure(`${name} is over ${bytes / megabyte} MB, too large for an inventory. Check that it is one.`);
 }
 
-const byteOrderMarks: Readonly<Record<string, string>> = { fffe: "utf-16le", feff: "utf-16be" };
+export const notUtf8 = "has bytes that are not UTF-8";
+
+/** Decoding turns invalid bytes into U+FFFD, which matters only in a value that is used. */
+export function isDamaged(value: unknown): boolean {
+  return JSON.stringify([value]).includes("\ufffd");
+}
 
 function decode(name: string, bytes: Buffer): TextFile {
   if (bytes.length > mostBytes) throw tooLarge(name, mostBytes);
-  const text = new TextDecoder(byteOrderMarks[bytes.toString("hex", 0, 2)]).decode(bytes);
+  const text = legacyHookDecode(bytes);
   if (text.includes("\0")) throw new Failure(`${name} is not text. If it is an inventory, save it as UTF-8.`);
   if (text.startsWith("```")) throw new Failure(`${name}:1: This is Markdown. Delete the lines with backticks.`);
-  return { name, text: text.replace(/\r{1,2}\n|\r/g, "\n").replaceAll("\u00a0", " ") };
+  return { name, text: text.replace(/\r{1,2}\n|\r/g, "\n") };
 }
 
 export function readText(path: string): TextFile {
-  return decode(
-    path,
-    orRefuse(path, () => readBytes(path)),
-  );
+  const bytes = orRefuse(path, () => readBounded(path));
+  return decode(path, bytes);
 }
 
-/** As a stream, since a plain read fails on a pipe that is still empty. */
+/** Reads a stream, because a synchronous read fails on a pipe that is still empty. */
 export async function readStandardInput(): Promise<TextFile> {
   const chunks: Buffer[] = [];
   let total = 0;

@@ -27,6 +27,22 @@ function targetsOf(document: Document.Parsed): Map<Alias, ParsedNode | undefined
   return targets;
 }
 
+/**
+ * YAML takes a no-break space for text, so one that indents or separates would silently change the structure.
+ * Returns the offset of the first that is not in a comment, in quotes, in a block scalar or between two words.
+ */
+function strayNoBreakSpace(text: string, document: Document.Parsed): number | undefined {
+  const isQuoted = new Uint8Array(text.length);
+  visit(document, {
+    Scalar(_key, { type, range }) {
+      if (type !== "PLAIN" && range) isQuoted.fill(1, range[0], range[1]);
+    },
+  });
+  const matches = text.matchAll(/(?<=^|[ \t])#.*|(?<=[\p{L}\d])\u00a0(?=[\p{L}\d])|(\u00a0)/gmu);
+  for (const { 1: space, index } of matches) if (space && !isQuoted[index]) return index;
+  return undefined;
+}
+
 class Builder {
   private readonly used = { values: 0, characters: 0 };
 
@@ -91,7 +107,13 @@ export function parseYaml({ name, text }: TextFile): Entry {
   if (text.length > mostBytes) throw tooLarge(name, mostBytes);
   const lineCounter = new LineCounter();
   const options = { schema: "failsafe", uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
-  const document = parseDocument(withoutTabs(text), { ...options, lineCounter });
+  const source = withoutTabs(text);
+  const document = parseDocument(source, { ...options, lineCounter });
+  const stray = strayNoBreakSpace(source, document);
+  if (stray !== undefined) {
+    const remedy = "Replace it with a space, or quote the value that it belongs to.";
+    throw new Failure(`${name}:${lineCounter.linePos(stray).line}: This line has a no-break space (U+00A0). ${remedy}`);
+  }
   const [error] = document.errors;
   if (error) {
     // The message may quote the file, which may hold passwords.

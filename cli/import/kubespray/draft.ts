@@ -1,7 +1,8 @@
 import { isJson } from "../../../cluster/json";
 import type { Inventory } from "../ansible/inventory";
 import type { Draft } from "../draft";
-import type { Entry } from "../files/entry";
+import { type Entry, sourceOf } from "../files/entry";
+import { isDamaged, notUtf8 } from "../files/text";
 import { draftEndpoint, draftRanges, familiesOf } from "./cluster";
 import { harmless } from "./defaults";
 import { draftHosts } from "./hosts";
@@ -9,7 +10,6 @@ import { draftLogins } from "./logins";
 import { draftNetwork, plugins } from "./network";
 import { draftProxy } from "./proxy";
 import { isTrue, Reading } from "./reading";
-import { sourceOf } from "./scope";
 
 /** They steer Kubespray's own run, and leave nothing in the cluster. */
 const forKubespray = /_(download_url|checksums?|retries|wait_timeout|min_version_required)$/;
@@ -29,10 +29,11 @@ function noteLeftovers(reading: Reading, sections: Readonly<Record<string, RegEx
   const names = new Set([...layers].flatMap((layer) => [...layer.keys()]));
   for (const name of [...names].filter((each) => !consulted.has(each) && !forKubespray.test(each))) {
     const section = Object.keys(sections).find((each) => sections[each]?.test(name));
-    if (!section && !mirrors.test(name)) continue;
+    if (!section && !mirrors.test(name) && !isDamaged(name)) continue;
     const entry = nodes.map(({ scope }) => scope.entry(name)).find((each) => each && !isHarmless(each));
     if (!entry) continue;
-    if (section && !name.endsWith("_image_repo")) {
+    if (isDamaged(name)) draft.note(section ? "lost" : "warning", entry.where, `This variable's name ${notUtf8}.`);
+    else if (section && !name.endsWith("_image_repo")) {
       draft.note("lost", sourceOf(entry), "Weft has no setting for this.", section);
     } else draft.note("warning", sourceOf(entry), "If images come from a mirror, set weft:images.registry.");
   }

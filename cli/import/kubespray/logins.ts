@@ -3,10 +3,10 @@ import { listOf } from "../../../cluster/wording";
 import { settingPath } from "../../../components/core/config/diagnostics";
 import { isBlank } from "../../../components/core/config/section";
 import { type Found, grouped } from "../drafting";
+import { sourceOf } from "../files/entry";
 import { keyPath } from "../host-settings";
 import { jumpIn } from "./bastion";
 import type { Machine, Reading } from "./reading";
-import { sourceOf } from "./scope";
 
 /** Ansible's names for each, the strongest first. */
 export const connection = {
@@ -75,6 +75,11 @@ function namedBastion(reading: Reading): Found | undefined {
 function bastionOf(machine: Machine, named: Found | undefined, reading: Reading): Found | undefined {
   for (const name of connection.arguments) {
     const given = reading.of(machine, [name]);
+    if (given && String(given.value).includes("\u00a0")) {
+      const text = "Not read: ssh does not split arguments at a no-break space (U+00A0). Replace it with a space.";
+      reading.draft.note("lost", given.source, text);
+      continue;
+    }
     const jump = given && jumpIn(String(given.value));
     if (jump === "none") return undefined;
     if (given && typeof jump === "object") return { ...given, value: withoutGaps(jump) };

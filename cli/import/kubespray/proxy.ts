@@ -1,6 +1,6 @@
 import { keyword } from "../drafting";
+import { sourceOf } from "../files/entry";
 import { isTrue, type Reading } from "./reading";
-import { sourceOf } from "./scope";
 
 /** Each variable after `kube_proxy_`, with its field of KubeProxyConfiguration and the value that needs no mention. */
 function fieldsFor(mode: string): Record<string, readonly [string, unknown]> {

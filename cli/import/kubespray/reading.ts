@@ -3,6 +3,7 @@ import { coerce } from "semver";
 import { Failure } from "../../../cluster/failure";
 import type { Host, Inventory } from "../ansible/inventory";
 import { Drafting, type Found } from "../drafting";
+import { isDamaged, notUtf8 } from "../files/text";
 import { byDefault } from "./defaults";
 import { rolesOf } from "./groups";
 import { Scope, type Unknown } from "./scope";
@@ -48,6 +49,8 @@ export class Reading {
     this.all = [...inventory.hosts.values()].map(machine);
     this.machines = this.all.filter(({ roles }) => roles.length > 0);
     this.nodes = this.machines.filter(({ roles }) => roles.some((role) => role !== "etcd"));
+    const damaged = this.all.find((host) => isDamaged(host.name) && (host.roles[0] ?? host.groups.has("bastion")));
+    if (damaged) throw new Failure(`${damaged.where}: This host's name ${notUtf8}. Save the file as UTF-8.`);
     if (this.nodes.length === 0) {
       throw new Failure(
         `${name} has no host in kube_control_plane or kube_node, nor in kube-master or kube-node. Give the inventory that Kubespray runs with.`,

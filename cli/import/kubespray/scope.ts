@@ -4,7 +4,8 @@ import { isJson, valueAt } from "../../../cluster/json";
 import { isBlank } from "../../../components/core/config/section";
 import type { Variables } from "../ansible/inventory";
 import { type Found, secretName } from "../drafting";
-import { type Entry, sealed } from "../files/entry";
+import { type Entry, sealed, sourceOf } from "../files/entry";
+import { isDamaged, notUtf8 } from "../files/text";
 import { byDefault, defaults } from "./defaults";
 
 /** A variable that is set, to something that only Ansible can work out. */
@@ -17,10 +18,6 @@ class Unevaluable extends Error {}
 
 const reference = /\{\{\s*([A-Za-z_]\w*(?:\.\w+)*)\s*\}\}/g;
 const most = { references: 200, characters: 65_536 };
-
-export function sourceOf({ where, key }: Entry): string {
-  return `${where} (${key})`;
-}
 
 export class Scope {
   private references = 0;
@@ -42,6 +39,7 @@ export class Scope {
     this.references = 0;
     try {
       const value = this.expand(entry ? entry.value : defaults.get(name));
+      if (isDamaged(value)) throw new Unevaluable(`it ${notUtf8}`);
       return isBlank(value) ? undefined : { value, source };
     } catch (error) {
       if (!(error instanceof Unevaluable)) throw error;
@@ -59,8 +57,10 @@ export class Scope {
     const [name = "", ...keys] = path.split(".");
     if (secretName.test(path)) throw new Unevaluable(`it refers to ${path}, which may be a secret`);
     if (++this.references > most.references) throw new Unevaluable("its references do not end");
-    const value = valueAt(this.expand(this.entry(name)?.value ?? this.builtIn(name)), keys);
+    const entry = this.entry(name);
+    const value = valueAt(this.expand(entry?.value ?? this.builtIn(name)), keys);
     if (value === undefined) throw new Unevaluable(`it refers to ${path}, which the inventory does not set`);
+    if (entry && isDamaged(value)) throw new Unevaluable(`it refers to ${sourceOf(entry)}, which ${notUtf8}`);
     return value;
   }
 

@@ -1,6 +1,8 @@
+import { writeFileSync } from "node:fs";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { stringify } from "yaml";
 import { act, type ImagesOptions } from "../../../cli/images/action";
+import { readSettings } from "../../../cli/images/settings";
 import { readStackFile } from "../../../cli/stack-file";
 import { adviceOnPull } from "../../../cluster/nodes/pull-secrets";
 import { dependencies } from "../../../package.json";
@@ -117,6 +119,17 @@ describe("a stack file", () => {
     });
     const sections = { images: { registry: "a" }, network: { plugin: "b" }, ssh: { user: "c" } };
     expect(readStackFile({}, box.root).sections).toEqual(sections);
+  });
+
+  it("may be UTF-16, and is refused only for invalid bytes in a setting that is used", () => {
+    const box = project({});
+    const read = (registry: string, user: string, encoding: "utf16le" | "latin1") => {
+      const text = `config: {network: {plugin: flannel}, images: {registry: ${registry}}, ssh: {user: ${user}}}`;
+      writeFileSync(box.path("Pulumi.a.yaml"), encoding === "utf16le" ? `\ufeff${text}` : text, encoding);
+      return readSettings(readStackFile({}, box.root), {}).settings.images.registry;
+    };
+    expect([read("a.test", "zoé", "utf16le"), read("a.test", "zoé", "latin1")]).toEqual(["a.test", "a.test"]);
+    expect(() => read("é.test", "ops", "latin1")).toThrow("weft:images.registry has bytes that are not UTF-8");
   });
 
   it("that is broken is named with the line, and not quoted", () => {

@@ -47,7 +47,8 @@ describe.each(["calico", "flannel.yaml", "kismatic.yaml"])("%s gives the same st
           /-o $/.test(text.slice(0, at + 1)) ? space : "\t",
         ),
     ],
-    ["with no-break spaces", (text) => text.replaceAll(" ", "\u00a0")],
+    ["with CR alone", (text) => text.replaceAll("\n", "\r")],
+    ["with a comment in Latin-1", (text) => Buffer.from(`# Caf\u00e9\u00a0!\n${text}`, "latin1")],
     ["with trailing comments", (text) => text.replace(/(?<=.)$/gm, "  # it's a note")],
   ])("%s, and with no extension", async (_, save) => {
     const copy = new Sandbox().path("copy");

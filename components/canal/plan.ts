@@ -1,4 +1,3 @@
-import { lt } from "semver";
 import { addressBits, familyOf, prefixOf } from "../../cluster/cidr";
 import { liveAgent } from "../../cluster/state/agents";
 import { commonParts } from "../calico/agent";
@@ -11,12 +10,13 @@ import { checkCapacity } from "../core/plan/capacity";
 import { stayingNodes } from "../core/plan/context";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { planAgent } from "../core/rollout/plan";
-import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
+import type { SingleAgentPlan } from "../core/rollout/plugin-plan";
 import type { HostWork } from "../core/ssh/invocation";
 import { flannelNetwork, immutable, settingsOf } from "../flannel/agent";
-import { checkFlannel } from "../flannel/checks";
+import { checkFeatures, checkFlannel } from "../flannel/checks";
 import type { FlannelNetwork } from "../flannel/config-files";
 import { etcdLeases, etcdSeed } from "../flannel/etcd";
+import { flanneldPlan } from "../flannel/plan";
 import { defaults } from "../flannel/settings";
 import { canalReader, planAdoptedCanal } from "./adoption";
 import { immutableEtcdApi, name, onHosts } from "./agent";
@@ -28,22 +28,6 @@ const immutableOnEtcd = {
   subnetLength: { path: settingPath("network", "subnetLength"), because: "it would strand the leases that nodes hold" },
   ...immutableEtcdApi,
 };
-
-/** The first Flannel that can do what a setting asks. */
-function checkAge(
-  { version, backend, interface: choice, podCidrs }: FlannelNetwork,
-  { diagnostics }: CalicoContext,
-): void {
-  const needs = [
-    ["v0.17.0", "the back end wireguard", backend === "wireguard"],
-    ["v0.18.0", "IPv6", podCidrs.some((cidr) => familyOf(cidr) === 6)],
-    ["v0.19.0", "interface.canReach", typeof choice === "object" && choice.canReach !== undefined],
-  ] as const;
-  for (const [first, what] of needs.filter(([since, , asked]) => asked && lt(version, since, { loose: true }))) {
-    const path = settingPath("network", "flannelVersion");
-    diagnostics.refuse({ path, value: version, reason: `It lacks ${what}.`, remedy: `Use ${first} or later.` });
-  }
-}
 
 function withSubnets(network: FlannelNetwork, settings: CanalSettings, context: CalicoContext): FlannelNetwork {
   const { etcd, podCidrs } = network;
@@ -89,12 +73,12 @@ export interface CanalPlan extends SingleAgentPlan {
 export function planCanal(settings: CanalSettings, context: CalicoContext): CanalPlan {
   const { facts } = context;
   const adoption = findAdoption(name, canalReader, settings.handover, context);
-  if (adoption) return singleAgent(planAdoptedCanal(settings, adoption, context), context);
+  if (adoption) return flanneldPlan(planAdoptedCanal(settings, adoption, context), context);
   const core = coreOf(name, settings.datastore === "etcd" ? "canal-node" : "canal", settings, context);
   const version = settings.flannelVersion ?? lastAppliedSettings(facts, name)?.flannelVersion ?? defaults.version;
   const network = withSubnets(flannelNetwork({ ...settings, version }, context), settings, context);
   checkFlannel(network, settings.handover !== undefined && !liveAgent(facts, name), context);
-  checkAge(network, context);
+  checkFeatures(network, "flannelVersion", context);
 
   const { etcd } = network;
   const canal: Canal = { core, network, certDir: settings.certDir ?? defaultCertDir };
@@ -118,7 +102,7 @@ export function planCanal(settings: CanalSettings, context: CalicoContext): Cana
     ranges: etcd && network.podCidrs.map((cidr, index) => ({ cidr, nodePrefix: etcd.nodePrefixes[index] ?? 0 })),
     leases: leasesOf(network),
   };
-  const plan = singleAgent(planAgent(agent, context), context);
+  const plan = flanneldPlan(planAgent(agent, context), context);
   if (!etcd) return plan;
   const config = { ...etcdSeed(network, etcd), leasePrefix: etcdLeases(etcd).prefix, flannelVersion: version };
   return { ...plan, networkConfig: { work: plan.node.isNew ? planNetworkConfig(config, etcd, context) : undefined } };

@@ -13,6 +13,7 @@ import type { Settings } from "../core/plan/agent";
 import type { PlanContext } from "../core/plan/context";
 import type { AgentPlan } from "../core/rollout/plan";
 import { immutable, flannelAgent, flanneldSettings } from "./agent";
+import { checkFeatures } from "./checks";
 import type { FlannelNetwork } from "./config-files";
 import { type Flanneld, readFlanneld, setInterface, setTunnelMtu, setVersion, unmodelledIn } from "./flanneld";
 import { flanneldRules } from "./objects";
@@ -123,6 +124,7 @@ export function planAdoptedFlannel(
   const template = new Template(snapshot);
   const network = overFlanneld(given, found);
   const before = asFound(network, found);
+  checkFeatures(network, "version", context, before);
   changeFlanneld(template, before, network, context);
   if (network.mtu && network.mtu !== before.mtu && !setPodMtu(template, network.mtu)) {
     refuseUnreachable("mtu", "The adopted CNI configuration is in no ConfigMap that Weft can read.", context);

@@ -1,3 +1,4 @@
+import { coerce, lt } from "semver";
 import { isLinux, namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
 import type { PlanContext } from "../core/plan/context";
@@ -75,6 +76,31 @@ function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, diagnost
     reason: `What networks ${listOf(namesOf(others))} is no Flannel with this back end and VNI on the Kubernetes datastore. A handover would split the network.`,
     remedy: "Give the stack the running Flannel's settings. One that keeps its data in etcd needs `datastore: etcd`.",
   });
+}
+
+/** Each feature, with the first flanneld that has all of it. */
+const features: readonly (readonly [since: string, name: string, isUsed: (network: FlannelNetwork) => boolean])[] = [
+  ["v0.17.0", "the back end wireguard", ({ backend }) => backend === "wireguard"],
+  ["v0.18.0", "IPv6", (network) => rangeOf(network, 6) !== undefined],
+  ["v0.19.0", "interface.canReach", ({ interface: choice }) => typeof choice === "object" && !!choice.canReach],
+];
+
+/** @param adopted A feature that the adopted flanneld already runs with is refused only on a downgrade. */
+export function checkFeatures(
+  network: FlannelNetwork,
+  versionKey: "version" | "flannelVersion",
+  { diagnostics }: PlanContext,
+  adopted?: FlannelNetwork,
+): void {
+  const { version } = network;
+  // To semver, a tag such as v0.19.0-amd64 is older than v0.19.0.
+  const isOlderThan = (other: string): boolean => lt(coerce(version) ?? version, coerce(other) ?? other);
+  for (const [since, name, isUsed] of features) {
+    const isRunning = adopted !== undefined && isUsed(adopted) && !isOlderThan(adopted.version);
+    if (!isUsed(network) || !isOlderThan(since) || isRunning) continue;
+    const path = settingPath("network", versionKey);
+    diagnostics.refuse({ path, value: version, reason: `It lacks ${name}.`, remedy: `Use ${since} or later.` });
+  }
 }
 
 /** @param takesOver Another flanneld networks the nodes now. */

@@ -3,10 +3,11 @@ import type { EtcdSeed, EtcdWork } from "../../cluster/nodes/etcd";
 import { liveAgent } from "../../cluster/state/agents";
 import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
-import type { PluginContext } from "../core/plan/context";
+import type { Capacity } from "../core/plan/capacity";
+import type { PlanContext, PluginContext } from "../core/plan/context";
 import { etcdWork } from "../core/plan/etcd";
 import { lastAppliedSettings } from "../core/rollout/live-state";
-import { planAgent } from "../core/rollout/plan";
+import { type AgentPlan, planAgent } from "../core/rollout/plan";
 import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
 import { flannelReader, planAdoptedFlannel } from "./adoption";
 import { flannelAgent, flannelNetwork, name } from "./agent";
@@ -19,6 +20,17 @@ const oldestInstalled = "v0.26.4";
 export interface FlannelPlan extends SingleAgentPlan {
   /** The network configuration, if it must be in etcd before Flannel first starts. */
   readonly seed: (EtcdWork & EtcdSeed) | undefined;
+}
+
+/** The plan of Flannel or Canal. On etcd, flanneld never gives out the first subnet of the pod range. */
+export function flanneldPlan(node: AgentPlan, context: PlanContext): SingleAgentPlan {
+  const plan = singleAgent(node, context);
+  if (node.agent.settings.etcdPrefix === undefined) return plan;
+  const capacity = (nodes: number): Capacity | undefined => {
+    const all = plan.capacity(nodes);
+    return all && { ...all, nodesLeft: all.nodesLeft - 1 };
+  };
+  return { ...plan, capacity };
 }
 
 export function planFlannel(settings: FlannelSettings, context: PluginContext): FlannelPlan {
@@ -40,5 +52,5 @@ export function planFlannel(settings: FlannelSettings, context: PluginContext): 
   const node = adoption ? planAdoptedFlannel(network, adoption, context) : planAgent(flannelAgent(network), context);
   const { etcd } = network;
   const seed = etcd && node.isNew ? { ...etcdWork(etcd, context), ...etcdSeed(network, etcd) } : undefined;
-  return { ...singleAgent(node, context), seed };
+  return { ...flanneldPlan(node, context), seed };
 }

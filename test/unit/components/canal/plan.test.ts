@@ -2,9 +2,11 @@ import { describe, expect, test } from "vitest";
 import { describeProblems } from "../../../../components/core/config/diagnostics";
 import { stackSchema } from "../../../../components/cluster-network/settings";
 import { parseSettings } from "../../../../components/core/config/section";
+import { canal as upstreamCanal } from "../../../installs/calico";
 import { afterRun, altered, bare, cniConfigOf, dualStack, podOf, stepsOf, variablesOf } from "../../support/calico";
 import { check, plan } from "../../support/facts";
 import { stack } from "../../support/hosts";
+import { applied } from "../../support/installs";
 
 const files = { caCert: "/pki/ca.pem", clientCert: "/pki/{node}.pem", clientKey: "/pki/{node}.key" };
 const canal = (settings: object = {}) => ({ network: { plugin: "canal", ...settings } });
@@ -39,6 +41,13 @@ test.each<[object, (settings: object) => object, string, string]>([
   const { problems, refusal } = check(on(settings), bare());
   expect(problems.map((each) => each.path)).toEqual([`weft:network.${path}`]);
   expect(refusal).toContain(words);
+});
+
+test("an adopted Canal is refused a feature that its flanneld's version lacks", () => {
+  const settings = { flannelVersion: "v0.18.1", interface: { canReach: "192.0.2.9" } };
+  expect(check(canal(settings), applied(upstreamCanal())).problems).toMatchObject([
+    { path: "weft:network.flannelVersion", reason: "It lacks interface.canReach." },
+  ]);
 });
 
 describe.each([
@@ -141,7 +150,7 @@ describe("on etcd", () => {
 
   test("the first subnet, which Flannel never gives out, is not counted", () => {
     const [args, { nodes }] = [onEtcd({ subnetLength: 18 }), bare()];
-    expect(check(args, bare()).problems).toEqual([]);
+    expect(plan(args, bare()).summary.capacity).toMatchObject({ nodes: 3, nodesLeft: 0 });
     expect(check(args, bare({ nodes: [...nodes, { ...nodes[1]!, name: "w3" }] })).refusal).toContain("10.244.0.0/16");
   });
 

@@ -75,7 +75,7 @@ test("a change goes to a copy of the ConfigMap, and its reversal to the very tem
 
 test.each([
   ["after a change", {}],
-  ["once the DaemonSet has been deleted, and the nodes' marks", { daemonSets: [], nodes: nodesUpTo(3) }],
+  ["once the DaemonSet has been deleted, and Weft's metadata on the Nodes", { daemonSets: [], nodes: nodesUpTo(3) }],
 ])("the adopted ConfigMap is read in its own namespace, even %s", async (_, lacking) => {
   const cluster = { ...afterAdoption(flannel({ mtu: 1400 }), adopted()), ...lacking };
   const isOriginal = ({ metadata }: any) => metadata.name === "kube-flannel-cfg";
@@ -100,7 +100,7 @@ test.each([
   ["rancher/mirrored-flannelcni-flannel:v0.19.2", "ghcr.io/flannel-io/flannel:v0.28.4"],
   ["docker.io/flannel/flannel:v0.22.0", "ghcr.io/flannel-io/flannel:v0.28.4"],
   [`mirror.example.com/flannel:v0.22.0@sha256:${"a".repeat(64)}`, "mirror.example.com/flannel:v0.28.4"],
-])("an upgrade of %s goes to %s, with rights beside the old ones", (image, wanted) => {
+])("an upgrade of %s goes to %s, with RBAC rules beside the old ones", (image, wanted) => {
   const planned = plan(flannel({ version: "v0.28.4" }), adopted(kubesprayFlannel({ image })));
   const { initContainers, containers } = podOf(planned);
   expect([initContainers![1]!.image, containers[0]!.image]).toEqual([wanted, wanted]);
@@ -119,6 +119,35 @@ test.each([
   for (const cluster of [applied(upstreamFlannel()), adopted(), { ...adopted(), daemonSets: [] }]) {
     expect(check(flannel(settings), cluster).problems.map((problem) => problem.path)).toEqual([path]);
   }
+});
+
+describe("a feature that flanneld's version lacks", () => {
+  const running = (version: string, more: object = {}) =>
+    applied(upstreamFlannel({ image: `docker.io/flannel/flannel:${version}`, ...more }));
+  const canReach = { interface: { canReach: "192.0.2.9" } };
+
+  test("is refused, unless the same run upgrades it", () => {
+    expect(check(flannel(canReach), running("v0.18.1")).problems).toMatchObject([
+      { path: "weft:network.version", reason: "It lacks interface.canReach." },
+    ]);
+    expect(check(flannel({ ...canReach, version: "v0.19.0" }), running("v0.18.1")).problems).toEqual([]);
+    expect(check(flannel(canReach), running("v0.19.0-amd64")).problems).toEqual([]);
+  });
+
+  test("is refused on a downgrade", () => {
+    const cluster = running("v0.22.0", { backend: { Type: "wireguard" } });
+    expect(check(flannel({ backend: "wireguard", version: "v0.16.3" }), cluster).refusal).toContain("Use v0.17.0");
+  });
+
+  test("does not stop the adoption of a flanneld that already runs with it", () => {
+    const cluster = edited(({ spec }, config) => {
+      spec.template.spec.containers[0].image = "quay.io/coreos/flannel:v0.15.1";
+      const ranges = { Network: "10.244.0.0/16", EnableIPv6: true, IPv6Network: "fd00:10:244::/56" };
+      config["net-conf.json"] = JSON.stringify({ ...ranges, Backend: { Type: "vxlan" } });
+    });
+    expect(check(flannel(), cluster).refusal).not.toContain("It lacks");
+    expect(check(flannel({ version: "v0.14.0" }), cluster).refusal).toContain("It lacks IPv6");
+  });
 });
 
 test("flags inside a shell command are read, and never rewritten", async () => {

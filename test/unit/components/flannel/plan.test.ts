@@ -16,6 +16,11 @@ const base: FlannelNetwork = {
 };
 const flannel = (settings: object) => ({ network: { plugin: "flannel", ...settings } });
 
+test("on etcd the capacity leaves out the first subnet, which flanneld never gives out", () => {
+  const onEtcd = { ...flannel({ datastore: "etcd" }), etcd: { endpoints: ["http://192.0.2.1:2379"] } };
+  expect([flannel({}), onEtcd].map((stack) => plan(stack).summary.capacity?.nodesLeft)).toEqual([255, 254]);
+});
+
 describe("objects", () => {
   // A change to this file's DaemonSet is a change to every running cluster.
   test("by default", async () => {

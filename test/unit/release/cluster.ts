@@ -43,7 +43,7 @@ export function node(name: string, number: number, ready = "True", annotations =
   return { [`/api/v1/nodes/${name}`]: { metadata: { name, labels, annotations }, spec, status } };
 }
 
-/** A kube-proxy that Weft has not taken over. */
+/** A kube-proxy that Weft has not adopted. */
 export function kubeadmProxy(): Objects {
   const { daemonSets, configMaps } = foreignKubeProxy();
   return byPath([

@@ -175,7 +175,7 @@ describe("weft-uninstall", () => {
   test.each(["uninstall-objects", "uninstall-hosts"])("opens whole, and lets no plugin in: %s", async (name) => {
     const { configMaps, stored, plan } = await clusterOf(name);
     expect(uninstallRecord.findIn(configMaps)).toMatchObject(stored("weft-uninstall", "removal.json"));
-    await expect(plan(network("flannel"))).rejects.toThrow("cannot be rolled back");
+    await expect(plan(network("flannel"))).rejects.toThrow("cannot be undone");
   });
 
   test("goes on with an adopted plugin's objects, though its DaemonSet is gone", async () => {

@@ -92,7 +92,7 @@ export function afterRun(args: object, before: Cluster = bare()): Cluster {
   };
 }
 
-/** What a run does for the plugin, in order. A cluster-wide change goes by its share's name. */
+/** What a run does for the plugin, in order. A cluster-wide change is listed by its name. */
 export function stepsOf({ plugin }: Plan): string[] {
   const { cutoverCheck, crds, networkConfig, globals, install, undo, waves } = plugin;
   const due = (steps: object) => Object.entries(steps).flatMap(([name, input]) => (input ? name : []));

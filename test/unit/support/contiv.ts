@@ -32,7 +32,7 @@ export function checked(args: object, cluster = bare()) {
   return { ...result, plugin: result.plan.plugin as unknown as ContivPlan };
 }
 
-/** As netmaster lists it, with the first host as its gateway. */
+/** A network in netmaster's format, with the first host as its gateway. */
 export function network(key: string, subnet: string, more: Partial<LiveNetwork> = {}): LiveNetwork {
   const [tenantName = "", networkName = ""] = key.split(":");
   const gateway = subnet.replace(/\.0\/\d+$/, ".1");

@@ -36,16 +36,16 @@ export function applied(manifests: any[], more: Partial<Cluster> = {}): Cluster 
     };
     return { status, ...each, metadata: { ...each.metadata, uid: `uid-${each.metadata.name}` } };
   });
-  const shelved = (kind: string, shelf: object) =>
-    ofKind(objects, kind).map((object): any => ({ ...shelf, name: object.metadata.name, object }));
+  const inCollection = (kind: string, collection: object) =>
+    ofKind(objects, kind).map((object): any => ({ ...collection, name: object.metadata.name, object }));
   return {
     ...cluster,
     nodes,
     daemonSets,
     configMaps: ofKind(objects, "ConfigMap"),
     objects: [
-      ...shelved("Deployment", { collection: paths.deployments("kube-system") }),
-      ...["IPPool", "BGPPeer", "BGPConfiguration"].flatMap((kind) => shelved(kind, collectionOf(kind, false))),
+      ...inCollection("Deployment", { collection: paths.deployments("kube-system") }),
+      ...["IPPool", "BGPPeer", "BGPConfiguration"].flatMap((kind) => inCollection(kind, collectionOf(kind, false))),
     ],
     liveCrds: ofKind(objects, "CustomResourceDefinition"),
   };
@@ -65,7 +65,7 @@ export async function imported(cluster: Cluster) {
     const inNamespace = cluster.configMaps.filter(({ metadata }) =>
       path.startsWith(paths.configMaps(metadata?.namespace)),
     );
-    const shelf = (cluster.objects ?? []).filter(({ collection }) => collection === path);
+    const stored = (cluster.objects ?? []).filter(({ collection }) => collection === path);
     const answers: Record<string, unknown> = {
       [paths.namespaces(systemNamespace)]: { metadata: { uid: cluster.uid } },
       [paths.version]: { gitVersion: cluster.version },
@@ -77,8 +77,8 @@ export async function imported(cluster: Cluster) {
         query.labelSelector ? cluster.configMaps.filter(({ metadata }) => metadata?.labels?.["weft/agent"]) : [],
       ),
     };
-    if (path.endsWith(`/${pluralOf("Deployment")}`) || shelf.length > 0) {
-      return listOf(shelf.map(({ object }) => object));
+    if (path.endsWith(`/${pluralOf("Deployment")}`) || stored.length > 0) {
+      return listOf(stored.map(({ object }) => object));
     }
     const named = [...inNamespace, ...(cluster.liveCrds ?? [])];
     return answers[path] ?? named.find(({ metadata }) => path.endsWith(`/${metadata?.name}`));
@@ -103,7 +103,7 @@ function asNode({ name, labels, annotations, podCidrs, addresses, health, kubele
   return { metadata: { name, labels, annotations }, spec: { podCIDRs: podCidrs }, status };
 }
 
-/** Imports the cluster, and fails unless the stack takes it over exactly as it runs and then has nothing to do. */
+/** Imports the cluster, and fails unless the stack adopts it exactly as it runs and then has nothing to do. */
 export async function expectAdopted(cluster: Cluster) {
   const { stack, said } = await imported(cluster);
   expect(said).not.toContain("lost:");

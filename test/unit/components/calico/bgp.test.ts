@@ -20,8 +20,8 @@ describe("BGP", () => {
   const bgp = (settings: object, on = calico) => on({ encapsulation: "none", bgp: settings });
   const reflecting = ({ nodes }: Cluster) =>
     nodes.flatMap(({ name, labels, annotations }) => {
-      const marks = [labels["weft/route-reflector"], annotations["projectcalico.org/RouteReflectorClusterID"]];
-      return marks.some(Boolean) ? `${name} ${marks.join(" ")}` : [];
+      const values = [labels["weft/route-reflector"], annotations["projectcalico.org/RouteReflectorClusterID"]];
+      return values.some(Boolean) ? `${name} ${values.join(" ")}` : [];
     });
 
   test("runs for a peer, though the pools need none", () => {

@@ -48,7 +48,7 @@ describe("the plan", () => {
     due(args, cluster).find(({ metadata }) => metadata!.name === name);
 
   test("adds what is missing, and leaves someone else's alone", () => {
-    const cluster = supplying(undefined);
+    const cluster = supplying([]);
     expect(due(calico(), cluster)).toHaveLength(due(calico(), bare()).length - 1);
     expect(duePools(calico(), cluster)).toBeUndefined();
     expect(check(calico(), cluster).notices).toContain("1 CRD of Calico stay");

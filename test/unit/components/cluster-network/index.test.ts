@@ -202,7 +202,7 @@ describe("a refusal", () => {
     });
   });
 
-  test("of the wrong cluster hides the findings that follow from it", async () => {
+  test("of the wrong cluster hides the diagnostics that follow from it", async () => {
     await bareCluster({ owners: ownedBy("theirs") });
     const { refusal, names } = await open(
       { cluster: { podCidr: "10.1.0.0/16" } },

@@ -90,7 +90,7 @@ describe.each(components)("%s", (name, Component, argsWith) => {
       expect(await output.isKnown).toBe(false);
     }
 
-    // Only the cluster tells that its kube-proxy is taken over, and so needs no account or config.
+    // Only the cluster tells that its kube-proxy is adopted, and so needs no account or config.
     const differs = (each: string) => name === "KubeProxy" && /x-(snapshot|kubeadm|account|binding|config)$/.test(each);
     const listed = ({ names }: { names: string[] }) => names.filter((each) => !differs(each));
     expect(listed(blind)).toEqual(listed(await preview(kubeconfig)));

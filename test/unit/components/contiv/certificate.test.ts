@@ -73,7 +73,7 @@ describe("one that Weft issues", () => {
     expect(notices).toContain("The auth proxy gets a new key");
   });
 
-  test("takes over the key of a given one that the stack has dropped", () => {
+  test("keeps the key of a given one that the stack has dropped", () => {
     const { certificate } = planned(contiv(), afterRun(contiv(given(mine))));
     expect(certificate).toMatchObject({ source: "issued", due: true, key: mine.key });
   });

@@ -98,7 +98,7 @@ describe("check-node.sh", () => {
     expect(call).toContain("--cacert /pki/ca --cert /pki/w1.crt --key /my pki/w1.key");
   });
 
-  test("names each member's trouble, and how to get the v2 API", () => {
+  test("names each member's error, and how to get the v2 API", () => {
     const { status, stdout } = check("down 404");
     expect(status).toBe(1);
     expect(stdout).toMatch(/\ndown: curl: \(7\) Failed to connect\n404: it does not serve the v2 API\n.*--enable-v2/);

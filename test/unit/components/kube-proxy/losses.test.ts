@@ -42,7 +42,7 @@ describe("preview warns", () => {
 });
 
 describe("weft:rollout.acceptLoss", () => {
-  /** As the preview's own command sets it. */
+  /** Set the way that the preview's own command would. */
   function accepting() {
     const [, change, paths] = /acceptLoss\["(.*)"\]' (.*)/.exec(check({ kubeProxy: closing }, running()).notices)!;
     return { acceptLoss: { [change!]: paths } };

@@ -17,7 +17,7 @@ test("is missed when the cluster has none", () => {
   expect(check({}, facts(foreignKubeProxy())).notices).not.toContain("kube-proxy");
 });
 
-describe("a takeover", () => {
+describe("an adoption", () => {
   const cluster = facts(foreignKubeProxy());
 
   test("keeps the template exactly, and stops Kubernetes from rolling it", () => {
@@ -77,7 +77,7 @@ describe("a takeover", () => {
     [{ mode: "nftables" }, "mode iptables → nftables"],
     [{ version: "1.34.1" }, "example.com/kube-proxy:v1.34.3 → example.com/kube-proxy:v1.34.1"],
     [{ config: { conntrack: { min: 6 } } }, '→ {"conntrack":{"min":6}}'],
-  ])("with %j takes over what runs, and then rolls the change out", (kubeProxy, words) => {
+  ])("with %j adopts what runs, and then rolls the change out", (kubeProxy, words) => {
     expect(check({ kubeProxy }, cluster).notices).toContain(words);
     const { install, waves, agent } = plan({ kubeProxy }, cluster).kubeProxy!;
     expect(install?.daemonSet.spec?.template).toEqual(cluster.daemonSets[0]!.spec!.template);
@@ -131,7 +131,7 @@ describe("a takeover", () => {
     const installed = afterInstall(plan({ kubeProxy: {} }, cluster), cluster);
     const own = installed.configMaps.slice(1);
     const edited = { ...installed, configMaps: [...foreignKubeProxy("mode: ipvs").configMaps, ...own] };
-    expect(check({ kubeProxy: {} }, edited).notices).toContain("has been edited since Weft took kube-proxy over");
+    expect(check({ kubeProxy: {} }, edited).notices).toContain("has been edited since Weft adopted kube-proxy");
     expect(
       plan({ kubeProxy: {} }, { ...installed, configMaps: own }).kubeProxy!.waves[1]?.change.configMaps,
     ).toHaveLength(1);
@@ -155,7 +155,9 @@ describe("a new install", () => {
   // A change to this file's DaemonSet is a change to every running cluster.
   test("by default", async () => {
     const { objects, daemonSet: built } = plan({ kubeProxy: {} }).kubeProxy!.agent;
-    await expect(toYaml({ ...objects, daemonSet: built })).toMatchFileSnapshot("../../fixtures/kube-proxy.snapshot.yaml");
+    await expect(toYaml({ ...objects, daemonSet: built })).toMatchFileSnapshot(
+      "../../fixtures/kube-proxy.snapshot.yaml",
+    );
   });
 
   test("lays `config` over the defaults, and keeps text as text", () => {

@@ -18,7 +18,7 @@ function flannel(objects: object[], daemonSet: string): Scenario {
     said: [/host-gw/, /variable FLANNELD_IPTABLES_RESYNC/],
     expectHandSet: async () => {
       expect(await variablesIn(daemonSet, "kube-flannel")).toMatchObject({ FLANNELD_IPTABLES_RESYNC: "7" });
-      // Its configuration could hold a key.
+      // Flannel's configuration could hold a key.
       const exported = (flag: string) => inLab(["pulumi", "stack", "export", "--stack", "dev", flag]);
       expect(succeeded(await exported("--show-secrets=true"))).toContain("hairpinMode");
       expect(succeeded(await exported("--show-secrets=false"))).not.toContain("hairpinMode");
@@ -40,7 +40,7 @@ describe("Flannel in Kubespray's shape", () => {
     await expectNoChanges(state.stack);
   });
 
-  test("state: removed takes all that its manifests made", thorough, () => expectUninstalled(state.stack, /flannel/));
+  test("state: removed takes all that its manifests made", () => expectUninstalled(state.stack, /flannel/));
 });
 
 describe("Flannel in upstream's shape", thorough, () => {

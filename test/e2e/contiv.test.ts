@@ -7,6 +7,7 @@ import { existingNetworks, firstRun } from "./contiv/networks";
 import { nodeChanges } from "./contiv/nodes";
 import { useLab } from "./harness";
 
+/** One group, which starts from a new lab with no stack deployed. */
 function scenarios(version: string, loadImages?: () => Promise<void>) {
   useLab("--control-planes", "2", "--workers", "1");
   beforeAll(() => Promise.all([startEtcd(), loadImages?.()]));

@@ -99,7 +99,7 @@ test("before the plugin is there a worker joins, stays tainted, and the run fail
 });
 
 test(
-  "Weft joins the workers, gives them certificates, takes kube-proxy over and probes, and leaves the plugin alone",
+  "Weft joins the workers, gives them certificates, adopts kube-proxy and probes, and leaves the plugin alone",
   thorough,
   async () => {
     await applyFlannel();

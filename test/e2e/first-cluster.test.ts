@@ -27,14 +27,16 @@ import {
   pulumiCommand,
   readOnlyCredentials,
   scratchFile,
+  startFrom,
   startWebPod,
   succeeded,
   taintsOf,
-  transcript,
   thorough,
+  transcript,
   up,
   useLab,
 } from "./harness";
+import { weft } from "./looking/weft";
 import { startSecondCluster, stopSecondCluster } from "./second-cluster";
 
 useLab("--workers", "5");
@@ -129,13 +131,16 @@ describe("on a bare control plane", () => {
       capacity: { nodes: 3, nodesLeft: 253, podAddressesPerNode: 253 },
       rollouts: { flannel: everywhere, "kube-proxy": everywhere },
     });
+    await expectNoChanges();
   });
 });
 
 describe("an unchanged stack", () => {
+  beforeAll(() => startFrom());
+
   test("previews no change, and `up` neither writes nor connects", async () => {
     const before = [await clusterFingerprint(), await logins()];
-    // One that runs nothing, and the join.
+    // A trial login, and the join.
     expect(before[1]).toEqual([2, 2]);
     await expectNoChanges();
     succeeded(await up());
@@ -146,9 +151,28 @@ describe("an unchanged stack", () => {
     const options = { cwd: anotherCheckout(), env: await readOnlyCredentials() };
     await expectNoChanges({ ssh: { user: "someone-else", knownHosts: "/nowhere" } }, options);
   });
+
+  test("status finds the cluster healthy, with its adopted kube-proxy, and writes nothing", async () => {
+    const before = await clusterFingerprint();
+    const output = await weft("healthy", "status");
+    expect(output).toMatch(/flannel: .*revision (\w+)\n.*\n +\1 +Ready +yes +cp1, w1, w2/);
+    expect(output).toMatch(/adopted +Ready/);
+    expect(await clusterFingerprint()).toEqual(before);
+  });
+
+  test("check passes every layer on every node, and leaves nothing", async () => {
+    expect(await weft("healthy", "check")).toMatch(/^(ok +){6}cp1, w1, w2$/m);
+    expect(await leftovers()).toEqual([]);
+  });
 });
 
 describe("a deployed stack", () => {
+  beforeAll(async () => {
+    await startFrom();
+    await rememberToken();
+    if (!(await names("pods")).includes("web-w1")) await startWebPod("w1");
+  });
+
   test("adds a third worker, as root through an agent, and keeps every pod", async () => {
     // w3's default route leads nowhere, so Flannel works there only if it goes by the Node's address.
     await on(
@@ -255,7 +279,7 @@ describe("a deployed stack", () => {
     await expectNoChanges({ hosts: five });
   });
 
-  test("takes kube-proxy over again after kubeadm has rewritten it", thorough, async () => {
+  test("adopts kube-proxy again after kubeadm has rewritten it", thorough, async () => {
     await on(controlPlane, "kubeadm init phase addon kube-proxy --config /etc/kubeadm.yaml");
     const before = await podIdentities();
     expect(succeeded(await up({ hosts: five }))).toContain("kube-proxy: adopted");

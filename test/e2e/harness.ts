@@ -16,7 +16,7 @@ export const thorough = { skip: coreOnly };
 
 export const labCommand = (...args: string[]) => ["npm", "run", "--silent", "lab", "--", ...args];
 
-/** Gives a file's tests a new lab. They run in order, each on what the one before left. */
+/** Gives a file or a group a new lab, with no stack deployed. A group's tests run in order and may build on each other. */
 export function useLab(...flags: string[]) {
   beforeAll(async () => {
     await run(labCommand("down"));
@@ -188,6 +188,16 @@ export function pulumiCommand(verb: string, sections: Record<string, unknown> = 
 export const up = (sections?: Record<string, unknown>, options?: RunOptions) =>
   inLab(pulumiCommand("up --yes --skip-preview", sections), options);
 
+/**
+ * Deploys the stack that a group starts from, so that the group runs alone as well as after others.
+ * @param current The object in which the group's tests keep their changes. It is reset to `sections`.
+ */
+export async function startFrom(sections: Record<string, unknown> = {}, current: Record<string, unknown> = {}) {
+  for (const key of Object.keys(current)) Reflect.deleteProperty(current, key);
+  Object.assign(current, sections);
+  succeeded(await up(sections));
+}
+
 export const preview = (sections?: Record<string, unknown>, options?: RunOptions) =>
   inLab(pulumiCommand("preview", sections), options);
 
@@ -199,7 +209,7 @@ export async function expectNoChanges(sections?: Record<string, unknown>, option
   succeeded(await inLab(pulumiCommand("preview --expect-no-changes --diff", sections), options));
 }
 
-/** The least that a preview needs, as variables for a command. */
+/** Environment variables with the least RBAC that a preview needs. */
 export async function readOnlyCredentials() {
   await kubectl("create serviceaccount reader");
   await kubectl(

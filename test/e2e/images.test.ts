@@ -18,7 +18,7 @@ import {
 } from "./harness";
 import { createLogin, ctr, digestsOn, host, removeImages, startMirror, trustMirror } from "./images/mirror";
 
-describe("a mirror that asks for a login", thorough, () => {
+describe("a mirror that asks for a login", () => {
   useLab();
 
   const { busybox, flannel, flannelCni, haproxy, kubeProxy } = imageNames;
@@ -55,7 +55,7 @@ describe("a mirror that asks for a login", thorough, () => {
     );
   });
 
-  it("stops a rollout before any restart, and names the Secret that is missing", async () => {
+  it("stops a rollout before any restart, and names the Secret that is missing", thorough, async () => {
     const before = await kubectl("get pods --namespace kube-system --selector k8s-app=kube-proxy --output name");
     const output = failed(await up({ images, hosts: { cp1: devSettings.hosts.cp1 } }));
     expect(output).toContain("There is no Secret kube-system/login to pull with.");
@@ -63,15 +63,15 @@ describe("a mirror that asks for a login", thorough, () => {
     expect(await kubectl("get pods --namespace kube-system --selector k8s-app=kube-proxy --output name")).toBe(before);
   });
 
-  it("names it on a first install too, in a namespace that was made by hand", async () => {
+  it("names it on a first install too, in a namespace that was made by hand", thorough, async () => {
     await createLogin("kube-system", "login");
     await kubectl("create namespace kube-flannel");
     const output = failed(await up({ images }));
     expect(output).toContain("There is no Secret kube-flannel/login");
   });
 
-  it("then serves the agents, the probe and the balancers", async () => {
-    await createLogin("kube-flannel", "login");
+  it("serves the agents, the probe and the balancers", async () => {
+    for (const namespace of ["kube-system", "kube-flannel"]) await createLogin(namespace, "login");
     succeeded(await up({ cluster, images }));
     const expected = listed.map(({ image }) => image);
     expect(await runningImages()).toEqual(new Set(expected.filter((image) => !image.includes("busybox"))));
@@ -87,7 +87,7 @@ describe("a mirror that asks for a login", thorough, () => {
     await expectNoChanges({ cluster, images });
   });
 
-  it("is left again when the section is dropped", async () => {
+  it("is left again when the section is dropped", thorough, async () => {
     for (const node of nodes) {
       const known = await digestsOn(node);
       for (const { source, image } of listed) {

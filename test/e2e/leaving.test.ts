@@ -23,6 +23,7 @@ import {
   preview,
   pulumiCommand,
   scratch,
+  startFrom,
   succeeded,
   thorough,
   up,
@@ -33,7 +34,7 @@ import { cp1, nodes, uids, w1, w2 } from "./rollout/agents";
 
 const removed = { network: { plugin: "flannel", state: "removed" }, rollout: { nodeTimeout: "60s" } };
 
-/** It ends when it is told to, and has a host port. */
+/** Starts a pod that has a host port and exits on SIGTERM. */
 async function startPod(node: string) {
   const script = `echo ${node} >/tmp/index.html; httpd -h /tmp; trap exit TERM; sleep 9999 & wait`;
   const ports = [{ containerPort: 80, hostPort: 8080 }];
@@ -55,7 +56,7 @@ async function expectTraffic() {
 }
 
 /** Each line that shows something of Flannel or Calico, or of a pod on it. */
-function tracesOn(node: typeof w1) {
+function artifactsOn(node: typeof w1) {
   const everything = [
     "find /etc/cni /opt/cni /run/flannel /var/lib/cni /var/lib/weft /var/lib/calico /run/calico 2>/dev/null",
     "ip -o link; ip route; iptables-legacy-save; iptables-nft-save; nft list tables; ipset list -name; ps -e -o comm",
@@ -66,13 +67,13 @@ function tracesOn(node: typeof w1) {
   );
 }
 
-async function tracesInApi() {
+async function artifactsInApi() {
   const kinds = "namespaces,daemonsets,deployments,pods,configmaps,serviceaccounts,clusterroles,clusterrolebindings";
   const objects = (await names(`${kinds} --all-namespaces`)).filter((name) =>
     /flannel|calico|weft-uninstall/.test(name),
   );
-  const marks = (await get("nodes")).items.flatMap(({ metadata }: any) => Object.keys(metadata.annotations));
-  return [...objects, ...marks.filter((key: string) => /flannel|probed-calico|uncleaned/.test(key))];
+  const annotations = (await get("nodes")).items.flatMap(({ metadata }: any) => Object.keys(metadata.annotations));
+  return [...objects, ...annotations.filter((key: string) => /flannel|probed-calico|uncleaned/.test(key))];
 }
 
 /** Runs the manual's own commands under a heading. */
@@ -85,11 +86,11 @@ async function followManual(heading: string) {
 describe("leaving", thorough, () => {
   useLab();
   beforeAll(async () => {
-    succeeded(await up());
+    await startFrom();
     await Promise.all([startPod("w1"), startPod("w2")]);
   });
 
-  test("after a destroy the network runs on, and a new stack takes it with no restart", async () => {
+  test("after a destroy the network runs on, and a new stack adopts it with no restart", async () => {
     const before = await podIdentities();
     succeeded(await inLab(pulumiCommand("destroy --yes --skip-preview")));
     await expectTraffic();
@@ -109,7 +110,7 @@ describe("leaving", thorough, () => {
     expect(succeeded(await preview(removed))).toMatch(/Every pod loses its network.*This cannot be undone/);
     expect(failed(await up({ network: { plugin: "calico", state: "removed" } }))).toContain("The cluster runs flannel");
     expect(await clusterFingerprint()).toEqual(before);
-    expect.soft(await tracesOn(w1)).toMatch(/10-flannel.conflist.*flannel\.1.*CNI-DN.*httpd/s);
+    expect.soft(await artifactsOn(w1)).toMatch(/10-flannel.conflist.*flannel\.1.*CNI-DN.*httpd/s);
   });
 
   test("a removal that is killed goes on, and stays due for a node that is down", async () => {
@@ -122,7 +123,7 @@ describe("leaving", thorough, () => {
 
     const output = succeeded(await up(removed));
     expect.soft(output).toMatch(/the removal goes on, with cp1, w1 to clean.*not cleaned off w2/s);
-    expect.soft([await tracesOn(w1), await tracesOn(w2)]).toEqual(["", expect.stringContaining("flannel.1")]);
+    expect.soft([await artifactsOn(w1), await artifactsOn(w2)]).toEqual(["", expect.stringContaining("flannel.1")]);
     expect.soft((await outputs()).rollouts.flannel).toMatchObject({ complete: false, skipped: ["w2"] });
     await expectNoChanges(removed);
   });
@@ -132,7 +133,7 @@ describe("leaving", thorough, () => {
     await on(w2, "systemctl start kubelet");
     await kubectl("wait node/w2 --for condition=Ready --timeout 60s");
     expect(succeeded(await up(removed))).toContain("w2: cleaned; pods stopped");
-    expect.soft([await Promise.all(nodes.map(tracesOn)), await tracesInApi()]).toEqual([["", "", ""], []]);
+    expect.soft([await Promise.all(nodes.map(artifactsOn)), await artifactsInApi()]).toEqual([["", "", ""], []]);
     expect([await uids("kube-proxy"), await on(w1, "iptables-save")]).toEqual([
       proxies,
       expect.stringContaining("KUBE-SERVICES"),
@@ -152,13 +153,13 @@ describe("leaving", thorough, () => {
     await followManual("Remove Weft's marks");
     expect(await podIdentities()).toEqual(before);
     const kinds = "namespaces,daemonsets,configmaps,serviceaccounts,clusterroles,clusterrolebindings,nodes";
-    const marks = (await get(`${kinds} --all-namespaces`)).items.flatMap(({ metadata }: any) => [
+    const identifiers = (await get(`${kinds} --all-namespaces`)).items.flatMap(({ metadata }: any) => [
       metadata.name,
       ...Object.entries({ ...metadata.labels, ...metadata.annotations }).map(
         ([key, value]) => `${key}=${String(value)}`,
       ),
     ]);
-    expect.soft(marks.filter((mark: string) => /^(weft|pulumi)|=weft$/.test(mark))).toEqual([]);
+    expect.soft(identifiers.filter((each: string) => /^(weft|pulumi)|=weft$/.test(each))).toEqual([]);
 
     const old = await uids("flannel");
     await followManual("Make the config editable, and let Kubernetes roll");
@@ -179,9 +180,9 @@ describe("leaving, with a component alone", thorough, () => {
       succeeded(await up({}, { cwd }));
     };
     await run("present");
-    expect(await tracesOn(cp1)).toContain(sample);
+    expect(await artifactsOn(cp1)).toContain(sample);
     await run("removed");
-    expect.soft([await tracesOn(cp1), await tracesInApi()]).toEqual(["", []]);
+    expect.soft([await artifactsOn(cp1), await artifactsInApi()]).toEqual(["", []]);
     await expectNoChanges({}, { cwd });
     // To the cluster, another component is another stack.
     succeeded(await inLab(pulumiCommand("destroy --yes --skip-preview"), { cwd }));

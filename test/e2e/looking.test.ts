@@ -1,5 +1,6 @@
+// `weft check` and `weft status` where something is wrong. For a healthy cluster, see first-cluster.test.ts.
 import { describe, expect, test } from "vitest";
-import { succeeded, thorough, up, useLab } from "./harness";
+import { thorough, useLab } from "./harness";
 import { checkScenarios } from "./looking/check";
 import { statusScenarios } from "./looking/status";
 import { weft } from "./looking/weft";
@@ -12,10 +13,6 @@ describe("looking at a cluster", thorough, () => {
     expect(await weft("incomplete", "check")).toMatch(/traffic on cp1: the node is not Ready: .*network/);
   });
 
-  test("Weft gives it one", async () => {
-    succeeded(await up());
-  });
-
-  checkScenarios();
-  statusScenarios();
+  describe("weft check", checkScenarios);
+  describe("weft status", statusScenarios);
 });

@@ -9,7 +9,7 @@ useLab("--workers", "1");
 
 const alone = { hosts: undefined };
 
-test("a cluster of one node is taken over and changed in one run, and soaked", thorough, async () => {
+test("a cluster of one node is adopted and changed in one run, and soaked", thorough, async () => {
   succeeded(await up({ ...alone, kubeProxy: undefined }));
   const output = succeeded(await up({ ...alone, kubeProxy: { mode: "nftables" }, rollout: { soak: "3s" } }));
   expect(output).toMatch(/cp1: traffic flows \(1 of 1\)[^]*watching cp1 for 3 s/);
@@ -31,7 +31,7 @@ test("a kube-proxy that comes back after mode none shows in preview, and is remo
   expect([await names("daemonsets --namespace kube-system"), await leftovers()]).toEqual([[], []]);
 });
 
-test("a mode brings back the kube-proxy that was taken over", thorough, async () => {
+test("a mode brings back the adopted kube-proxy", thorough, async () => {
   expect(succeeded(await up(alone))).toContain("traffic flows on cp1");
   await expectNoChanges(alone);
 });

@@ -87,7 +87,7 @@ describe("the example pipelines", thorough, () => {
     await kubectl(`apply --filename ${examplePath("pipelines/read-only-role.yaml")}`);
     const made = await inLab([examplePath("pipelines/read-only-kubeconfig.sh")]);
     succeeded(made);
-    // It has printed the token, as it is meant to.
+    // The command has printed the token, as it is meant to.
     transcript.pop();
     readerKubeconfig = made.stdout;
     const shared = { PULUMI_CONFIG_PASSPHRASE: labEnvironment.PULUMI_CONFIG_PASSPHRASE! };
@@ -96,7 +96,7 @@ describe("the example pipelines", thorough, () => {
       "weft-deploy": {
         ...shared,
         KUBECONFIG: readFileSync(kubeconfigFile, "utf8"),
-        // As a browser's form leaves it.
+        // The value is as a browser's form leaves it.
         SSH_PRIVATE_KEY: readFileSync(identityFile, "utf8").trim().replaceAll("\n", "\r\n"),
       },
     };
@@ -151,7 +151,7 @@ describe("the example pipelines", thorough, () => {
     for (const run of runners) succeeded(await run(project, "drift"));
   });
 
-  test("it fails after an edit of an agent's rights or its DaemonSet, until the pipeline has run", async () => {
+  test("it fails after an edit of an agent's RBAC or its DaemonSet, until the pipeline has run", async () => {
     const patch = JSON.stringify([{ op: "remove", path: "/rules/0" }]);
     await kubectl(`patch clusterrole flannel --type json --patch ${patch}`);
     expect

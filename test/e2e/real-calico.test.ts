@@ -11,7 +11,7 @@ import { onEtcd } from "./calico/on-etcd";
 import { expectNoChanges, kubectl, leftovers, startWebPod, succeeded, up, useLab } from "./harness";
 
 function installs(stack: Record<string, unknown>) {
-  test("passes the probe and enforces a NetworkPolicy, with the rights that it has", async () => {
+  test("passes the probe and enforces a NetworkPolicy, with its own RBAC", async () => {
     expect(succeeded(await up(stack))).toContain("traffic flows on cp1, w1, w2");
     await expectPolicyEnforced();
     expect([await deniedRequests(), await leftovers()]).toEqual([[], []]);

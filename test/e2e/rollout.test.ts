@@ -1,17 +1,17 @@
-// One lab for all scenarios of a cluster that is already running. Each part goes on from where the one before ends.
+// Rollouts on a cluster that is already running.
 import { beforeAll, describe } from "vitest";
-import { succeeded, thorough, up, useLab } from "./harness";
-import { stack } from "./rollout/agents";
+import { startFrom, useLab } from "./harness";
+import { changes } from "./rollout/changes";
+import { faults } from "./rollout/faults";
+import { removalAndHandover } from "./rollout/handover";
+import { interruptions } from "./rollout/interruptions";
 
 useLab("--workers", "3");
 
-// No worker is listed after this: a rollout needs only the API.
-beforeAll(async () => {
-  succeeded(await up({ ...stack, rollout: undefined }));
-  stack.hosts = undefined;
-});
+// Joins w1 and w2. The groups' stacks list no host, since a rollout needs only the API.
+beforeAll(() => startFrom({ kubeProxy: {} }));
 
-describe("changes", () => import("./rollout/changes").then(() => undefined));
-describe("faults", () => import("./rollout/faults").then(() => undefined));
-describe("interruptions", thorough, () => import("./rollout/interruptions").then(() => undefined));
-describe("removal and handover", thorough, () => import("./rollout/handover").then(() => undefined));
+describe("changes", changes);
+describe("faults", faults);
+describe("interruptions", interruptions);
+describe("removal and handover", removalAndHandover);

@@ -46,7 +46,7 @@ async function awaitReports(awaited: string[]) {
 
 const everyNode = nodes.map(({ name }) => name);
 
-/** Each strikes at once, and returns when the cause has been fixed. */
+/** Each fault strikes at once, and returns when the cause has been fixed. */
 export const faults: Record<Case["fault"], (run: Run, drawn: Case) => Promise<Blow>> = {
   async "kill Pulumi"(run) {
     run.pulumi.kill("SIGKILL");
@@ -91,14 +91,14 @@ export const faults: Record<Case["fault"], (run: Run, drawn: Case) => Promise<Bl
     return { hit, outage: { node: drawn.node, from, to: Date.now(), endsPrograms: true } };
   },
 
-  /** They stay lost, unless a step that is at work writes its own again. */
+  /** The records stay lost, unless a running step writes its own again. */
   async "lose the records"(run) {
     const records = (await names("configmaps --namespace kube-system")).filter((name) => name.startsWith("weft-"));
     await kubectl(`delete configmaps --namespace kube-system --ignore-not-found ${records.join(" ")}`);
     return { hit: run.isRunning() };
   },
 
-  /** As a restore from a backup does: the same content under new UIDs. The pods stay. */
+  /** Recreates the objects under new UIDs, as a restore from a backup does. The pods stay. */
   async "make objects anew"(run) {
     const objects = await get(
       "daemonsets,clusterroles,clusterrolebindings,configmaps --all-namespaces --selector weft/agent",

@@ -7,7 +7,7 @@ import { on } from "../lab/machine";
 import { run } from "../lab/process";
 
 export interface Layout {
-  /** Those of w1 and w2 that are in the cluster. */
+  /** Which of w1 and w2 are in the cluster. */
   workers: string[];
   /** What runs kube-proxy. */
   proxy: "DaemonSet" | "unit" | "handed over";
@@ -57,8 +57,8 @@ async function returnToUnits() {
   await kubectl(`delete daemonsets,configmaps ${own} --cascade=foreground`);
   await kubectl(`label nodes --all ${handoverLabel}-`);
   await kubectl("annotate nodes --all weft/probed-kube-proxy-");
-  const traces = "/var/lib/weft/handover /etc/systemd/system/kube-proxy.service.d";
-  await Promise.all(nodes.map((node) => on(node, `rm -rf ${traces} && systemctl daemon-reload`)));
+  const artifacts = "/var/lib/weft/handover /etc/systemd/system/kube-proxy.service.d";
+  await Promise.all(nodes.map((node) => on(node, `rm -rf ${artifacts} && systemctl daemon-reload`)));
   await runProxyAsUnit(nodes);
 }
 

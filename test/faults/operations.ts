@@ -5,10 +5,10 @@ import type { Layout } from "./layout";
 type Stage = [cue: RegExp, ms: number];
 
 interface Operation {
-  /** What it needs of the lab. */
+  /** The layout that the operation starts from. */
   needs: Pick<Layout, "workers" | "proxy">;
   change: (from: Layout) => Partial<Layout>;
-  /** The program that it restarts on nodes that are in service. */
+  /** The program that the operation restarts on nodes that are in service. */
   restarts?: "kube-proxy" | "flanneld";
   stages: Stage[];
 }

@@ -1,4 +1,4 @@
-// What must hold after a recovery. It goes by the hosts and by kubectl, and Weft must agree.
+// What must hold after a recovery. The hosts and kubectl are the judges, and Weft must agree.
 import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { everythingInPlain, expectNoChanges, get, inLab, leftovers, succeeded } from "../e2e/harness";

@@ -7,7 +7,7 @@ type Sections = Record<string, unknown>;
 const upWith = (flags: string, sections: Sections, stack?: string) =>
   inLab(pulumiCommand(`up --yes --skip-preview ${flags}`.trim(), sections, stack));
 
-/** These also decide how a run meets its fault. */
+/** These usages also decide how a run meets its fault. */
 export function flagsOfFirstRun({ usage }: Case) {
   return usage === "--continue-on-error" || usage === "--parallel 1" ? usage : "";
 }
@@ -16,7 +16,7 @@ export async function recover({ usage }: Case, sections: Sections) {
   if (usage === "pulumi refresh") {
     succeeded(await inLab(pulumiCommand("refresh --yes --skip-preview --clear-pending-creates", sections)));
   } else if (usage === "--target") {
-    // It may be refused. The promises show whether it has done harm.
+    // The run may be refused. The promises show whether it has done harm.
     await upWith("--target **:DaemonSet::** --target **:reset --target **-depart", sections);
   } else if (usage === "pulumi stack rename") {
     // A rename moves the stack's file too, so it is done where there is none.

@@ -25,7 +25,7 @@ import {
 export interface Scenario {
   /** Applies the plugin, with all that someone has then set by hand. */
   install: () => Promise<unknown>;
-  /** As kubectl takes it. */
+  /** The DaemonSet and its namespace, as kubectl's arguments. */
   daemonSet: string;
   /** For the inventory's group_vars. */
   variables: string;
@@ -59,7 +59,7 @@ function inventory(variables: string) {
   return join(folder, "inventory.ini");
 }
 
-/** Its sections take the place of all of `dev`'s. */
+/** An imported stack, whose sections take the place of all of `dev`'s. */
 export async function importStack(...args: string[]): Promise<{ stack: Stack; said: string }> {
   const result = await inLab(["weft", "import", ...args, "--kubeconfig", kubeconfigFile, "--json"]);
   succeeded(result);
@@ -77,7 +77,7 @@ async function everyPodIsReady() {
   return items.every(isReady);
 }
 
-/** @param rest For all that follows the adoption itself. */
+/** @param rest Options for the tests that follow the adoption itself. */
 export function adopts(scenario: Scenario, rest: TestOptions = {}) {
   const state = { stack: {} as Stack, template: {}, hashes: [] as string[] };
   const withNetwork = (settings: object): Stack => ({

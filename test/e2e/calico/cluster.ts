@@ -32,7 +32,7 @@ export async function imagesOf(app: string): Promise<string[]> {
     .map(({ spec }: any) => spec.containers.at(-1).image);
 }
 
-/** The requests of Calico's programs that the API has turned away for want of a right. */
+/** The requests of Calico's programs that the API has refused for lack of RBAC. */
 export async function deniedRequests() {
   const pods = (await names(`pods ${inSystem}`)).filter((name) => /^(calico|canal)/.test(name));
   const logs = await Promise.all(

@@ -23,10 +23,10 @@ export function onEtcd(installed: Record<string, any>) {
   });
 
   test("a worker that is removed keeps nothing of it", async () => {
-    const traces = `ls -d /var/lib/calico /etc/cni/net.d/* /opt/cni/bin/calico* 2>/dev/null
+    const listArtifacts = `ls -d /var/lib/calico /etc/cni/net.d/* /opt/cni/bin/calico* 2>/dev/null
       { iptables-save; ipset list -name; ip -brief link; } | grep cali; ip route show root 10.244.0.0/16`;
-    expect(await on(w2, traces)).toMatch(/10-calico.conflist[^]*cali-FORWARD/);
+    expect(await on(w2, listArtifacts)).toMatch(/10-calico.conflist[^]*cali-FORWARD/);
     succeeded(await up({ ...stack, hosts: { ...devSettings.hosts, w2: { address: w2.address, state: "removed" } } }));
-    expect(await on(w2, traces)).toBe("");
+    expect(await on(w2, listArtifacts)).toBe("");
   });
 }

@@ -14,6 +14,7 @@ import {
   leftovers,
   preview,
   pulumiCommand,
+  startFrom,
   succeeded,
   thorough,
   up,
@@ -92,6 +93,7 @@ function addSecurityConstraints() {
   });
 }
 
+/** Starts with no stack deployed. */
 export function standInCanal() {
   test("flanneld reads the config that the Command wrote, with each node's own certificate", async () => {
     expect(succeeded(await up(stack))).toContain("traffic flows on cp1, w1");
@@ -115,6 +117,7 @@ export function standInCanal() {
       network: { ...network, handover: { unit: "calico" } },
       etcd: { ...stack.etcd, ...oldEtcdFiles },
     };
+    beforeAll(() => startFrom(stack));
     beforeAll(() => Promise.all([moveToUnit(), addSecurityConstraints()]));
 
     test("is refused while a unit runs Calico 2.x", thorough, async () => {

@@ -40,8 +40,8 @@ async function expectServed(cert: string) {
 
 function ownPair() {
   const { privateKeyPem } = privateKey({ algorithm: "RSA" });
-  const terms = { subject: { commonName: "own" }, validityPeriodHours: 24_000, allowedUses: ["server_auth"] };
-  return { key: privateKeyPem, cert: selfSignedCert({ privateKeyPem, ...terms }).certPem };
+  const options = { subject: { commonName: "own" }, validityPeriodHours: 24_000, allowedUses: ["server_auth"] };
+  return { key: privateKeyPem, cert: selfSignedCert({ privateKeyPem, ...options }).certPem };
 }
 
 export function issuedCertificate(version: string) {

@@ -10,7 +10,7 @@ const pki = "/etc/kubernetes/pki/etcd";
 const member = `https://${cp1.address}:12379`;
 export const inSystem = "--namespace kube-system";
 
-/** Beside the cluster's own, which serves no v2 API. */
+/** Starts a second etcd, because the cluster's own serves no v2 API. */
 export const startEtcd = () =>
   on(
     cp1,
@@ -23,7 +23,7 @@ export const startEtcd = () =>
 export const etcdKey = async (key: string, flags = "") =>
   JSON.parse(await on(cp1, `curl --silent ${flags} http://127.0.0.1:12378/v2/keys/${key}`)).node?.value;
 
-/** What the nodes go by. */
+/** Contiv's global settings in etcd, which are what the nodes read. */
 export const storedGlobals = async () => JSON.parse(await etcdKey("contiv.io/master/config/global"));
 
 export function contivStack(version: string, network: object = {}, sections: object = {}) {

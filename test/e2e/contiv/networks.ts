@@ -126,7 +126,7 @@ export function existingNetworks(version: string) {
     await netctl("net create --subnet 10.10.0.0/24 default-net2");
     const before = [await podIdentities(), await logins()] as const;
     const tenants = { blue: { web: { subnet: "10.244.0.0/24" } } };
-    // Its Node stays Ready, as it does for the first 40 s of an outage.
+    // cp1's Node stays Ready, as it does for the first 40 s of an outage.
     const drop = (verb: string) => inLab(`ip rule ${verb} to ${cp1.address} ipproto tcp dport 22 prohibit`.split(" "));
     succeeded(await drop("add"));
     const output = succeeded(await up(contivStack(version, { tenants })).finally(() => drop("delete")));

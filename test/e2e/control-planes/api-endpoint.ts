@@ -1,9 +1,10 @@
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { joinControlPlane, kubeconfigFile, startControlPlane, stopControlPlane } from "../../lab/control-plane";
 import { on } from "../../lab/machine";
 import { waitUntil } from "../../lab/process";
 import { controlPlane, controlPlaneNode, type LabNode } from "../../lab/topology";
 import {
+  coreOnly,
   devSettings,
   expectNoChanges,
   failed,
@@ -15,12 +16,13 @@ import {
   names,
   podIdentities,
   preview,
+  startFrom,
   startWebPod,
   succeeded,
   thorough,
   up,
 } from "../harness";
-import { stack, w1, w2, w3 } from "./stack";
+import { onEtcd, stack, w1, w2, w3, withCaInConfig } from "./stack";
 
 const cp2 = controlPlaneNode(2);
 const withEndpoint = (apiEndpoint?: string, localBalancer?: object) => ({
@@ -40,6 +42,9 @@ const useServer = (node: LabNode) =>
 const direct = `${controlPlane.address}:6443`;
 
 export function apiEndpoint() {
+  // The certificates are those that the group before leaves, which saves a rollout.
+  beforeAll(async () => startFrom(coreOnly ? onEtcd : { ...onEtcd, etcd: await withCaInConfig() }, stack));
+
   test("combinations that cannot work are refused in preview", thorough, async () => {
     const output = failed(await preview(withEndpoint("local", { port: 7443, healthPort: 10256 })));
     expect(output).toContain("Nothing listens at 127.0.0.1:7443 on cp1, cp2");

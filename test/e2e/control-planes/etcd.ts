@@ -19,7 +19,7 @@ import {
   up,
 } from "../harness";
 import { lossesDuring, startClients, stopClients } from "../rollout/clients";
-import { endpoints, stack, w1, w2, w3 } from "./stack";
+import { endpoints, readEtcdCa, stack, w1, w2, w3, withCaInConfig } from "./stack";
 
 const pki = "/etc/kubernetes/pki";
 const nodes = [controlPlane, controlPlaneNode(2), w1, w2];
@@ -39,6 +39,7 @@ const certFlags = async () =>
     ),
   );
 
+/** Starts from a new lab, with no stack deployed. */
 export function etcd() {
   test("another network under the same key is refused and left", thorough, async () => {
     await etcdctl(`put /theirs/config '{"Network":"10.1.0.0/16"}'`);
@@ -103,18 +104,15 @@ export function etcd() {
   });
 
   test("the tls provider issues them from a CA in the config, with no SSH", thorough, async () => {
-    const [caCert, caKey] = await Promise.all(
-      ["crt", "key"].map((kind) => on(controlPlane, `cat ${pki}/etcd/ca.${kind}`)),
-    );
     const before = await certificateOf(w1);
-    stack.etcd = { endpoints, caCert, caKey: await encrypted(caKey!) };
+    stack.etcd = await withCaInConfig();
     const noSsh = { ...stack, ssh: { knownHosts: "/nowhere" } };
     expect(succeeded(await up(noSsh))).toContain("signed with the stack's CA");
     expect((await certificateOf(w1)).publicKey.equals(before.publicKey)).toBe(false);
     expect([await leftovers(), await names("secrets --all-namespaces --selector weft/etcd-key")]).toEqual([[], []]);
     const nodeKey = await on(w1, "cat /var/lib/weft/etcd/current/client.key");
     const everything = await everythingInPlain([w1]);
-    expect([caKey!, nodeKey].filter((pem) => everything.includes(pem.split("\n")[2]!))).toEqual([]);
+    expect([await readEtcdCa("key"), nodeKey].filter((pem) => everything.includes(pem.split("\n")[2]!))).toEqual([]);
     await expectNoChanges(noSsh);
   });
 

@@ -19,8 +19,8 @@ async function expectStopped(harm: Harm) {
   await expectWorking(harm.breaks);
   const [pods, ran] = await Promise.all([agentPods(), whatRuns(harm)]);
   // A change that was rolled back leaves nothing to revert.
-  let isTakenBack = false;
-  onTestFinished(() => (isTakenBack ? undefined : revert()));
+  let isRolledBack = false;
+  onTestFinished(() => (isRolledBack ? undefined : revert()));
 
   expect(failed(await up(stackWith(harm)))).toMatch(/Restored the earlier/);
   const [podsNow, runs, left] = await Promise.all([agentPods(), whatRuns(harm), leftovers()]);
@@ -29,7 +29,7 @@ async function expectStopped(harm: Harm) {
   expect(podsNow).toEqual({ ...pods, [harm.agent]: { ...spared, w1: replaced } });
   expect([runs, left]).toEqual([ran, []]);
   await expectWorking(harm.breaks);
-  isTakenBack = true;
+  isRolledBack = true;
 }
 
 async function expectHarm(harm: Harm) {
@@ -44,10 +44,12 @@ async function expectHarm(harm: Harm) {
   await expectWorking(harm.breaks);
 }
 
-describe("by default", () => {
-  for (const harm of harmful) test(`${harm.name} is stopped`, ifChosen(harm), () => expectStopped(harm));
-});
+export function harmfulChanges() {
+  describe("by default", () => {
+    for (const harm of harmful) test(`${harm.name} is stopped`, ifChosen(harm), () => expectStopped(harm));
+  });
 
-describe("gated on readiness", () => {
-  for (const harm of harmful) test(`${harm.name} does harm: ${harm.breaks}`, ifChosen(harm), () => expectHarm(harm));
-});
+  describe("gated on readiness", () => {
+    for (const harm of harmful) test(`${harm.name} does harm: ${harm.breaks}`, ifChosen(harm), () => expectHarm(harm));
+  });
+}

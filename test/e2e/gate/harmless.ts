@@ -31,13 +31,15 @@ const everyday: Path[] = [
   "outside to a host port",
 ];
 
-for (const change of harmless) {
-  test(`${change.name} passes under load`, ifChosen(change), async () => {
-    onTestFinished(revert);
-    const before = Object.values(await uids(change.agent));
-    succeeded(await underLoad(() => up(stackWith(change))));
-    const kept = Object.values(await uids(change.agent)).filter((uid) => before.includes(uid));
-    expect([kept, await leftovers()]).toEqual([[], []]);
-    await Promise.all(everyday.map(expectWorking));
-  });
+export function harmlessChanges() {
+  for (const change of harmless) {
+    test(`${change.name} passes under load`, ifChosen(change), async () => {
+      onTestFinished(revert);
+      const before = Object.values(await uids(change.agent));
+      succeeded(await underLoad(() => up(stackWith(change))));
+      const kept = Object.values(await uids(change.agent)).filter((uid) => before.includes(uid));
+      expect([kept, await leftovers()]).toEqual([[], []]);
+      await Promise.all(everyday.map(expectWorking));
+    });
+  }
 }

@@ -1,11 +1,11 @@
-// Which entries run. With `$WEFT_E2E=core` the commit picks a few, so that CI covers the catalogue over time and a
+// Which changes run. With `$WEFT_E2E=core` the commit picks a few, so that CI covers the catalogue over time and a
 // second run of a commit repeats the first.
 import { execFileSync } from "node:child_process";
 import { checkout } from "../../lab/paths";
 import { coreOnly } from "../harness";
 import { type Change, harmful, harmless } from "./catalogue";
 
-function coreShare(): Change[] {
+function coreSample(): Change[] {
   const hash = execFileSync("git", ["rev-parse", "HEAD"], { cwd: checkout, encoding: "utf8" });
   const take = (from: Change[], turn: number) =>
     from.splice(parseInt(hash.slice(turn * 8, turn * 8 + 8), 16) % from.length, 1);
@@ -13,6 +13,6 @@ function coreShare(): Change[] {
   return [harmful[0]!, ...take(others, 0), ...take(others, 1), ...take([...harmless], 2)];
 }
 
-export const chosen = coreOnly ? coreShare() : [...harmful, ...harmless];
+export const chosen = coreOnly ? coreSample() : [...harmful, ...harmless];
 
 export const ifChosen = (change: Change) => ({ skip: !chosen.includes(change) });

@@ -1,14 +1,14 @@
 import { imageNames } from "../../lab/build/images";
 import { on } from "../../lab/machine";
 import { versions } from "../../lab/versions";
-import { coreOnly, succeeded, up } from "../harness";
+import { coreOnly, startFrom, succeeded, up } from "../harness";
 import { allAtOnce, nodes } from "../rollout/agents";
 import { type Change, spareInterface, withWrongImage } from "./catalogue";
 import { loadWrongImages, wrongImageOf } from "./images";
 import { startWorkload } from "./paths";
 import { chosen } from "./share";
 
-/** It names the images, or a finished rollout would leave its own. For kube-proxy a version would set only the tag. */
+/** Names the images, or a finished rollout's would stay. For kube-proxy a version would set only the tag. */
 const earlier = {
   kubeProxy: { mode: "iptables", image: imageNames.kubeProxy },
   network: { plugin: "flannel", version: versions.flannel },
@@ -24,7 +24,7 @@ export function stackWith(change: Change, rollout?: object) {
 }
 
 export async function setUpCluster() {
-  succeeded(await up(earlier));
+  await startFrom(earlier);
   const addCard = (number: number) =>
     `ip link add ${spareInterface} up type bridge && ip address add 192.168.77.${number}/24 dev ${spareInterface}`;
   await Promise.all([

@@ -7,8 +7,8 @@ import { on } from "../../lab/machine";
 import { besideNodes } from "../../lab/toolchain";
 import { controlPlane, gateway, type LabNode } from "../../lab/topology";
 import { versions } from "../../lab/versions";
-import { kubectl, scratchFile } from "../harness";
-import type { Terms } from "./registry";
+import { kubectl, names, scratchFile } from "../harness";
+import type { RegistryOptions } from "./registry";
 
 const port = 5000;
 export const host = `${gateway.address}:${port}`;
@@ -21,11 +21,11 @@ export async function digestsOn(node: LabNode = controlPlane): Promise<Record<st
   return Object.fromEntries(rows.map((row) => row.split(/\s+/)).map(([name, , digest]) => [name, digest]));
 }
 
-/** Under all their names, or containerd would keep them. */
+/** Removes images under all their names, or containerd would keep them. */
 export async function removeImages(node: LabNode, images: string[]) {
   const digests = await digestsOn(node);
-  const names = Object.keys(digests).filter((name) => images.some((image) => digests[image] === digests[name]));
-  await on(node, `${ctr} remove --sync ${names.join(" ")}`);
+  const references = Object.keys(digests).filter((name) => images.some((image) => digests[image] === digests[name]));
+  await on(node, `${ctr} remove --sync ${references.join(" ")}`);
 }
 
 /** The mirror has no TLS, which containerd must be told. */
@@ -40,10 +40,14 @@ export function trustMirror(node: LabNode) {
   );
 }
 
-export const createLogin = (namespace: string, name: string) =>
-  kubectl(
+/** Writes the pull Secret, and creates its namespace if that is missing. */
+export async function createLogin(namespace: string, name: string) {
+  if (!(await names("namespaces")).includes(namespace)) await kubectl(`create namespace ${namespace}`);
+  await kubectl(`delete secret ${name} --namespace ${namespace} --ignore-not-found`);
+  await kubectl(
     `create secret docker-registry ${name} --namespace ${namespace} --docker-server ${host} --docker-username ${user} --docker-password ${password}`,
   );
+}
 
 /** Serves these copies and nothing else. One that is pinned can be had only by its digest. */
 export async function startMirror(copies: { source: string; image: string }[]) {
@@ -52,7 +56,7 @@ export async function startMirror(copies: { source: string; image: string }[]) {
     image.slice(host.length + 1).replace(/:[^:]+@/, "@"),
     digests[source.replace(/@.*/, "")],
   ]);
-  const terms: Terms = {
+  const options: RegistryOptions = {
     address: gateway.address,
     port,
     login: `${user}:${password}`,
@@ -60,13 +64,13 @@ export async function startMirror(copies: { source: string; image: string }[]) {
     manifests: Object.fromEntries(manifests),
     log: scratchFile(""),
   };
-  const script = [join(__dirname, "registry.ts"), scratchFile(JSON.stringify(terms))];
+  const script = [join(__dirname, "registry.ts"), scratchFile(JSON.stringify(options))];
   const [program, ...args] = besideNodes([process.execPath, "--require", "tsx/cjs", ...script]);
   const server = spawn(program!, args, { stdio: ["ignore", "pipe", "inherit"] });
   await once(server.stdout, "data", { signal: AbortSignal.timeout(60_000) });
   return {
-    held: Object.entries(terms.manifests).map(([name, digest]) => `${name.split(/[:@]/)[0]}@${digest}`),
-    served: () => [...new Set(readFileSync(terms.log, "utf8").trim().split("\n"))],
+    held: Object.entries(options.manifests).map(([name, digest]) => `${name.split(/[:@]/)[0]}@${digest}`),
+    served: () => [...new Set(readFileSync(options.log, "utf8").trim().split("\n"))],
     stop: () => server.kill(),
   };
 }

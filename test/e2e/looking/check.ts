@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { expect, onTestFinished, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { on } from "../../lab/machine";
 import { inNamespace } from "../../lab/network";
 import { run, waitUntil } from "../../lab/process";
 import { besideNodes, labEnvironment } from "../../lab/toolchain";
 import { gateway } from "../../lab/topology";
-import { get, kubectl, leftovers, names } from "../harness";
+import { get, kubectl, leftovers, names, startFrom, succeeded, up } from "../harness";
 import { cp1, w2 } from "../rollout/agents";
 import { codes, weft } from "./weft";
 
@@ -39,10 +39,7 @@ async function restartFlannelOnW2(args: string[]) {
 }
 
 export function checkScenarios() {
-  test("check passes every layer on every node, and leaves nothing", async () => {
-    expect(await weft("healthy", "check")).toMatch(/^(ok +){6}cp1, w1, w2$/m);
-    expect(await leftovers()).toEqual([]);
-  });
+  beforeAll(() => startFrom());
 
   test("check names a firewall rule that drops the tunnel's port", () =>
     expectCause(
@@ -123,5 +120,10 @@ export function checkScenarios() {
     await waitUntil("its Service", async () => (await names("services -A --selector weft/probe")).length > 0);
     check.kill("SIGINT");
     expect([(await exit)[0], await leftovers()]).toEqual([codes.incomplete, []]);
+  });
+
+  test("status shows the edit that sent flanneld to a wrong interface, until a run undoes it", async () => {
+    expect(await weft("incomplete", "status")).toContain("someone has edited DaemonSet kube-flannel/kube-flannel-ds");
+    succeeded(await up());
   });
 }

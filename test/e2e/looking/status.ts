@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { clusterFingerprint, kubectl, readOnlyCredentials, scratchFile, succeeded, up } from "../harness";
+import { beforeAll, expect, test } from "vitest";
+import { kubectl, readOnlyCredentials, scratchFile, startFrom, succeeded, up } from "../harness";
 import { interrupt, printed } from "../interrupt";
 import { kubeconfigFor } from "../../unit/support/api-server";
 import { weft } from "./weft";
@@ -7,18 +7,7 @@ import { weft } from "./weft";
 const verbose = { kubeProxy: { extraArgs: { v: 2 } } };
 
 export function statusScenarios() {
-  test("status shows the edit that sent flanneld to a wrong interface, until a run undoes it", async () => {
-    expect(await weft("incomplete", "status")).toContain("someone has edited DaemonSet kube-flannel/kube-flannel-ds");
-    succeeded(await up());
-  });
-
-  test("status finds the cluster healthy, with its adopted kube-proxy, and writes nothing", async () => {
-    const before = await clusterFingerprint();
-    const output = await weft("healthy", "status");
-    expect(output).toMatch(/flannel: .*revision (\w+)\n.*\n +\1 +Ready +yes +cp1, w1, w2/);
-    expect(output).toMatch(/adopted +Ready/);
-    expect(await clusterFingerprint()).toEqual(before);
-  });
+  beforeAll(() => startFrom());
 
   test("status needs only get and list, and says what it may not read", async () => {
     const env = await readOnlyCredentials();

@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { on } from "../../lab/machine";
 import { besideNodes, labEnvironment } from "../../lab/toolchain";
 import { controlPlane, worker } from "../../lab/topology";
-import { get, impatient } from "../harness";
+import { get, impatient, startFrom } from "../harness";
 
 export const [cp1, w1, w2, w3] = [controlPlane, worker(1), worker(2), worker(3)];
 export const nodes = [cp1, w1, w2];
@@ -14,7 +14,7 @@ const podsOf = {
 };
 type Agent = keyof typeof podsOf;
 
-/** Something of each of an agent's pods, by node. */
+/** A value from each of an agent's pods, by node. */
 export async function byNode<T>(agent: Agent, pick: (pod: any) => T): Promise<Record<string, T>> {
   return Object.fromEntries((await get(podsOf[agent])).items.map((pod: any) => [pod.spec.nodeName, pick(pod)]));
 }
@@ -55,8 +55,12 @@ export async function countingUnavailable<T>(agent: Agent, work: () => Promise<T
   }
 }
 
-/** What the stack says now. A scenario that leaves a change in place writes it here. */
-export const stack: Record<string, any> = { kubeProxy: {}, network: { plugin: "flannel" }, rollout: impatient };
+/** The current stack. A test that leaves a change in place writes it here. */
+export const stack: Record<string, any> = {};
+
+/** Resets `stack` to these settings of kube-proxy and Flannel, and deploys it. */
+export const startWith = (kubeProxy: object, flannel: object = {}) =>
+  startFrom({ hosts: undefined, kubeProxy, network: { plugin: "flannel", ...flannel }, rollout: impatient }, stack);
 
 /** The stack with these keys laid over its sections. */
 export function changed(changes: Record<string, object>) {

@@ -1,13 +1,15 @@
-import { describe, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { imageNames } from "../../lab/build/images";
-import { expectNoChanges, leftovers, succeeded, up } from "../harness";
+import { expectNoChanges, leftovers, succeeded, thorough, up } from "../harness";
 import { interrupt, printed } from "../interrupt";
-import { byNode, changed, images, keep, onAll, stack, uids } from "./agents";
+import { byNode, changed, images, keep, onAll, stack, startWith, uids } from "./agents";
 
 const commands = () => byNode<string>("kube-proxy", (pod) => pod.spec.containers[0].command.at(-1));
 
-describe("an interrupted rollout", () => {
-  test("goes on after kill -9, and restarts no node twice", async () => {
+export function interruptions() {
+  beforeAll(() => startWith({ mode: "iptables" }, { mtu: 1400 }));
+
+  test("a rollout goes on after kill -9, and restarts no node twice", async () => {
     keep({ kubeProxy: { extraArgs: { v: 2 } } });
     const original = await uids("kube-proxy");
     await interrupt(stack, "SIGKILL", printed("w2: restarting kube-proxy"));
@@ -19,7 +21,7 @@ describe("an interrupted rollout", () => {
     expect([await commands(), await leftovers()]).toEqual([onAll("--v=2"), []]);
   });
 
-  test("is rolled back after SIGTERM by reverting the stack", async () => {
+  test("a rollout is rolled back after SIGTERM by reverting the stack", thorough, async () => {
     const original = await uids("kube-proxy");
     await interrupt(changed({ kubeProxy: { extraArgs: { v: 3 } } }), "SIGTERM", printed("w2: restarting kube-proxy"));
     expect((await commands()).w1).toBe("--v=3");
@@ -30,7 +32,7 @@ describe("an interrupted rollout", () => {
     await expectNoChanges(stack);
   });
 
-  test("rolls back by itself if Pulumi is killed just after a bad pod started", async () => {
+  test("a rollout rolls back by itself if Pulumi is killed just after a bad pod started", thorough, async () => {
     const broken = changed({ kubeProxy: { image: imageNames.brokenKubeProxy } });
     const running = () =>
       byNode("kube-proxy", ({ spec, status }) => status.phase === "Running" && spec.containers[0].image);
@@ -41,4 +43,4 @@ describe("an interrupted rollout", () => {
     );
     expect([await images("kube-proxy"), await leftovers()]).toEqual([onAll(imageNames.kubeProxy), []]);
   });
-});
+}

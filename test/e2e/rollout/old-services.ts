@@ -1,4 +1,4 @@
-// What does an agent's job before a handover.
+// The services that do an agent's job before a handover.
 import { join } from "node:path";
 import { tools } from "../../lab/build/conda";
 import { on } from "../../lab/machine";

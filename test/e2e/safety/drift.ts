@@ -12,7 +12,7 @@ import {
   patch,
   proxyConfigMap,
   proxyWith,
-  settled,
+  current,
   stack,
 } from "./stack";
 
@@ -23,10 +23,10 @@ const restarted = (before: Record<string, string>, after: Record<string, string>
     .sort();
 
 export function drift() {
-  test("rights that were widened or taken away show with their fields, and are put back with no restart", async () => {
-    const rights = "clusterrole/flannel clusterrolebinding/flannel clusterrolebinding/kubeadm:node-proxier";
+  test("RBAC that was widened or deleted shows with its fields, and is put back with no restart", async () => {
+    const rbac = "clusterrole/flannel clusterrolebinding/flannel clusterrolebinding/kubeadm:node-proxier";
     const read = async () =>
-      (await get(rights)).items.map(({ rules, subjects, roleRef }: any) => ({ rules, subjects, roleRef }));
+      (await get(rbac)).items.map(({ rules, subjects, roleRef }: any) => ({ rules, subjects, roleRef }));
     const before = [await read(), await allPods()];
     await patch("clusterrole flannel", [
       { op: "add", path: "/rules/-", value: { apiGroups: [""], resources: ["secrets"], verbs: ["get"] } },
@@ -80,7 +80,7 @@ export function drift() {
     await expectAtRest();
   });
 
-  test("a DaemonSet that was made anew keeps its refusals, its gate and its way back", async () => {
+  test("a DaemonSet that was made anew keeps its refusals, its gate and its rollback", async () => {
     await makeAnew(flannel);
     expect(failed(await preview(stack({ network: { plugin: "flannel", backend: "host-gw" } })))).toContain(
       "would split the network",
@@ -118,7 +118,7 @@ export function drift() {
   });
 
   test("a rollout whose journal is lost still reaches the other nodes, through the gate", thorough, async () => {
-    settled.kubeProxy = proxyWith("32s");
+    current.kubeProxy = proxyWith("32s");
     succeeded(await up(stack({ rollout: { stopAfterWave: 1 } })));
     await kubectl(`delete configmap weft-rollout-kube-proxy ${inSystem}`);
     expect((await inLab(["weft", "status"])).output).toMatch(/\(behind\).*cp1, w2/);

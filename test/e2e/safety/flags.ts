@@ -15,6 +15,7 @@ import {
 import { countingUnavailable, uids } from "../rollout/agents";
 import { loginsOn, w1, w2 } from "../workers/machines";
 import {
+  current,
   editProxyConfig,
   expectAtRest,
   flannel,
@@ -23,7 +24,6 @@ import {
   proxyConfigMap,
   proxyWith,
   pulumi,
-  settled,
   stack,
   upWith,
 } from "./stack";
@@ -152,7 +152,7 @@ export function flags() {
   });
 
   test("a stack that is renamed in the middle of a rollout finishes it", thorough, async () => {
-    settled.kubeProxy = proxyWith("33s");
+    current.kubeProxy = proxyWith("33s");
     succeeded(await up(stack({ rollout: { stopAfterWave: 1 } })));
     // A rename moves the stack's file too, so it is done where there is none.
     const cwd = anotherCheckout();

@@ -3,7 +3,7 @@ import { on } from "../../lab/machine";
 import { failed, get, kubectl, names, preview, succeeded, taintsOf, thorough, up } from "../harness";
 import { interrupt, printed } from "../interrupt";
 import { w1, w2, w3 } from "../workers/machines";
-import { expectAtRest, expectTraffic, inSystem, settled, stack, upWith } from "./stack";
+import { expectAtRest, expectTraffic, inSystem, current, stack, upWith } from "./stack";
 
 const tunnel = (node: typeof w1, verb: string) =>
   on(node, `iptables --${verb} INPUT --protocol udp --dport 8472 --jump DROP`);
@@ -27,7 +27,7 @@ export function removals() {
   });
 
   test("the replacement itself may leave, and then the worker that was to go", async () => {
-    settled.hosts = { w1: {}, w2: { state: "removed" }, w3: { state: "removed" } };
+    current.hosts = { w1: {}, w2: { state: "removed" }, w3: { state: "removed" } };
     expect(succeeded(await up(stack()))).toMatch(/deleted Node w3.*deleted Node w2/s);
     expect(await names("nodes")).toEqual(["cp1", "w1"]);
     await tunnel(w3, "delete");
@@ -49,7 +49,7 @@ export function removals() {
   });
 
   test("`rejoin: no` is refused, and a host that is new just joins", async () => {
-    settled.hosts = { w1: { rejoin: 1 }, w2: { rejoin: 1 }, w3: { state: "removed" } };
+    current.hosts = { w1: { rejoin: 1 }, w2: { rejoin: 1 }, w3: { state: "removed" } };
     expect(failed(await preview(stack({ hosts: { w1: { rejoin: "no" } } })))).toContain("Leave the setting out");
     succeeded(await up(stack()));
     expect(await names("nodes")).toEqual(["cp1", "w1", "w2"]);
@@ -58,7 +58,7 @@ export function removals() {
 
   test("workers rejoin one at a time, and a failure stops the rest and names who was reset", thorough, async () => {
     const [first, second] = [await uidOf("w1"), await uidOf("w2")];
-    settled.hosts = { ...settled.hosts, w1: { rejoin: 2 }, w2: { rejoin: 2 } };
+    current.hosts = { ...current.hosts, w1: { rejoin: 2 }, w2: { rejoin: 2 } };
     await tunnel(w1, "insert");
     expect(failed(await up(stack()))).toMatch(/Traffic does not flow.*This run has already reset w1 to rejoin/s);
     await expectUntouched("w2", second);
@@ -73,7 +73,7 @@ export function removals() {
   });
 
   test("two rejoin in one run, each after the other's probe", thorough, async () => {
-    settled.hosts = { ...settled.hosts, w1: { rejoin: 3 }, w2: { rejoin: 3 } };
+    current.hosts = { ...current.hosts, w1: { rejoin: 3 }, w2: { rejoin: 3 } };
     expect(succeeded(await up(stack()))).toMatch(
       /deleted Node w1.*traffic flows on w1.*draining w2.*traffic flows on w2/s,
     );
@@ -81,7 +81,7 @@ export function removals() {
     await expectTraffic();
   });
 
-  test("losing the record of the hosts resets none", async () => {
+  test("losing the host records resets none", async () => {
     const before = [await uidOf("w1"), await uidOf("w2")];
     await kubectl(`delete configmap weft-hosts ${inSystem}`);
     expect(succeeded(await up(stack()))).not.toContain("rejoin:");

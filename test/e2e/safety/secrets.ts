@@ -5,7 +5,7 @@ import { identityFile } from "../../lab/ssh";
 import { encrypted, inLab, succeeded, thorough, transcript, up } from "../harness";
 import { startUp } from "../interrupt";
 import { w3 } from "../workers/machines";
-import { expectAtRest, settled, stack } from "./stack";
+import { expectAtRest, current, stack } from "./stack";
 
 async function decryptedState() {
   const state = succeeded(await inLab(["pulumi", "stack", "export", "--show-secrets", "--stack", "dev"]));
@@ -43,7 +43,7 @@ export function secrets() {
     await on(w3, "echo ops:sudo-word | chpasswd && echo 'ops ALL=(ALL) ALL' >/etc/sudoers.d/ops");
     succeeded(await up(stack({ hosts: { w3: { ssh: { sudoPassword: await encrypted("sudo-word") } } } })));
     expect((await decryptedState()).includes("sudo-word")).toBe(true);
-    settled.hosts = { ...settled.hosts, w3: {} };
+    current.hosts = { ...current.hosts, w3: {} };
     succeeded(await up(stack()));
     expect((await decryptedState()).includes("sudo-word")).toBe(false);
     await expectAtRest();

@@ -11,6 +11,7 @@ import {
   leftovers,
   names,
   pulumiCommand,
+  startFrom,
   succeeded,
 } from "../harness";
 
@@ -19,21 +20,24 @@ export const flannel = "daemonset kube-flannel-ds --namespace kube-flannel";
 
 export const proxyWith = (syncPeriod: string) => ({ mode: "iptables", config: { iptables: { syncPeriod } } });
 
-/** What the stack says now. A scenario that leaves a change in place writes it here. */
-export const settled = {
-  kubeProxy: proxyWith("31s"),
-  network: { plugin: "flannel" } as object,
-  hosts: { w1: {}, w2: {} } as Record<string, object>,
-};
+/** The current stack. A test that leaves a change in place writes it here. */
+export const current = { kubeProxy: {}, network: { plugin: "flannel" }, hosts: {} as Record<string, object> };
+
+/** Resets `current` to this sync period of kube-proxy and these settings of w1 and w2, and deploys it. */
+export function startWith(syncPeriod: string, eachWorker: object = {}) {
+  current.kubeProxy = proxyWith(syncPeriod);
+  current.hosts = { w1: eachWorker, w2: eachWorker };
+  return startFrom(stack());
+}
 
 /** Each of `hosts` takes the place of that worker's settings. */
 export function stack({ hosts, ...sections }: Record<string, any> = {}) {
-  const workers = Object.entries<object>({ ...settled.hosts, ...hosts }).map(([name, own]) => [
+  const workers = Object.entries<object>({ ...current.hosts, ...hosts }).map(([name, own]) => [
     name,
     { address: worker(Number(name.slice(1))).address, ...own },
   ]);
   const rollout = { ...impatient, maxUnavailable: 1, ...sections.rollout };
-  return { ...settled, ...sections, rollout, hosts: { cp1: devSettings.hosts.cp1, ...Object.fromEntries(workers) } };
+  return { ...current, ...sections, rollout, hosts: { cp1: devSettings.hosts.cp1, ...Object.fromEntries(workers) } };
 }
 
 export const pulumi = (words: string, sections = stack()) => inLab(pulumiCommand(words, sections));
@@ -43,7 +47,7 @@ export const upWith = (flags: string, sections = stack()) =>
 export const patch = (what: string, operations: object[]) =>
   kubectl(`patch ${what} --type json --patch ${JSON.stringify(operations)}`);
 
-/** As a restore from a backup does. */
+/** Deletes and recreates an object, as a restore from a backup does. */
 export async function makeAnew(what: string, change: (object: any) => void = () => undefined) {
   const object = await get(what);
   change(object);

@@ -21,6 +21,7 @@ import { loginsOn, secrets, theirPod, w1, w2, w3, workers } from "./machines";
 
 const state = "find /etc/kubernetes /var/lib/kubelet -type f -exec sha256sum {} +";
 
+/** Starts from a new lab, with no stack deployed. */
 export function joins() {
   test("a host of another cluster is left as it is, and keeps the others out for one run at most", async () => {
     await on(w3, "mkdir -p /etc/kubernetes && cat >/etc/kubernetes/kubelet.conf", {

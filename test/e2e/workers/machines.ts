@@ -16,7 +16,7 @@ export const secrets = {
   token: "mine01.0123456789abcdef",
 };
 
-const sealed: Record<string, object> = {};
+const encryptedSecrets: Record<string, object> = {};
 
 export const files = { lockedKey: "", knownHosts: "" };
 
@@ -35,7 +35,7 @@ async function prepareW1() {
   );
 }
 
-/** As Kubespray leaves it, with a static pod; reached by password, on another port. */
+/** A host as Kubespray leaves it, with a static pod; reached by password, on another port. */
 async function prepareW2() {
   const spec = {
     hostNetwork: true,
@@ -56,7 +56,7 @@ export async function prepareMachines() {
   const known = readFileSync(knownHostsFile, "utf8").replaceAll(`w2,${w2.address}`, `[${w2.address}]:2222`);
   files.knownHosts = scratchFile(known);
   await Promise.all([
-    ...Object.entries(secrets).map(async ([name, text]) => (sealed[name] = await encrypted(text))),
+    ...Object.entries(secrets).map(async ([name, text]) => (encryptedSecrets[name] = await encrypted(text))),
     prepareW1(),
     prepareW2(),
     run(["ssh-keygen", "-q", "-H", "-f", files.knownHosts]),
@@ -66,7 +66,7 @@ export async function prepareMachines() {
 
 /** The stack of w1 and w2. Each of `changes` is laid over that host's settings, or adds a host. */
 export function workers(changes: Record<string, object | undefined> = {}) {
-  const { passphrase, sudoPassword, password, token } = sealed;
+  const { passphrase, sudoPassword, password, token } = encryptedSecrets;
   const hosts: Record<string, object> = {
     cp1: devSettings.hosts.cp1,
     w1: {

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { on } from "../../lab/machine";
 import { waitUntil } from "../../lab/process";
 import { controlPlane } from "../../lab/topology";
@@ -11,6 +11,7 @@ import {
   names,
   podIdentities,
   preview,
+  startFrom,
   succeeded,
   taintsOf,
   thorough,
@@ -22,6 +23,8 @@ import { loginsOn, w3, w4, workers } from "./machines";
 const certificate = "sha256sum /var/lib/kubelet/pki/kubelet-client-current.pem";
 
 export function recoveries() {
+  beforeAll(() => startFrom(workers()));
+
   test("a join that is killed halfway, along with Pulumi, is finished by the next run", thorough, async () => {
     // The kubelet starts late, so kubeadm has written its files and waits.
     const slow = "/etc/systemd/system/kubelet.service.d/slow.conf";

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { imageNames } from "../../lab/build/images";
 import { on } from "../../lab/machine";
 import {
@@ -10,6 +10,7 @@ import {
   leftovers,
   names,
   podIdentities,
+  startFrom,
   startWebPod,
   succeeded,
   thorough,
@@ -21,6 +22,8 @@ const ownOfW2 = () => (workers().hosts.w2 as { join: object }).join;
 const removed = () => workers({ w2: { state: "removed", join: { ...ownOfW2(), drainTimeout: "5s" } } });
 
 export function removals() {
+  beforeAll(() => startFrom(workers()));
+
   test("a drain that a disruption budget blocks resets nothing", async () => {
     const spec = {
       nodeName: "w2",
@@ -51,21 +54,21 @@ export function removals() {
     expect((await get("node w2")).spec.unschedulable).toBeUndefined();
   });
 
-  test("a removed worker loses its Node, its join and the network's traces, and nothing else", async () => {
+  test("a removed worker loses its Node, its join and the network's host artifacts, and nothing else", async () => {
     await kubectl("delete poddisruptionbudget db");
     await on(
       w2,
       `iptables -t nat -N THEIRS && iptables -t nat -A POSTROUTING -j THEIRS && nft add table ip theirs
        ip link add theirs0 type bridge && touch /etc/cni/net.d/99-theirs.txt`,
     );
-    const traces =
+    const listArtifacts =
       "ip -br link; iptables-save; nft list tables; find /etc/cni /opt/cni /etc/kubernetes /var/lib/cni /run/flannel ! -type d 2>/dev/null; true";
     const own = /cni0|flannel|KUBE-|cbr0\/|kubelet\.conf|ca\.crt|node-kubeconfig|weft/gi;
-    expect(new Set((await on(w2, traces)).toLowerCase().match(own)).size).toBe(8);
+    expect(new Set((await on(w2, listArtifacts)).toLowerCase().match(own)).size).toBe(8);
 
-    const patient = workers({ w2: { state: "removed" } });
-    expect(succeeded(await up(patient))).toContain("deleted Node w2");
-    const left = await on(w2, traces);
+    const withDefaultTimeout = workers({ w2: { state: "removed" } });
+    expect(succeeded(await up(withDefaultTimeout))).toContain("deleted Node w2");
+    const left = await on(w2, listArtifacts);
     expect(left.match(own), left).toBeNull();
     for (const theirs of ["-j THEIRS", "table ip theirs", "theirs0", "99-theirs.txt", theirPod, "bin/bridge"]) {
       expect(left).toContain(theirs);
@@ -75,7 +78,7 @@ export function removals() {
       ["cp1", "w1"],
       [],
     ]);
-    await expectNoChanges(patient);
+    await expectNoChanges(withDefaultTimeout);
   });
 
   test("it joins again and passes the probe, and no other pod restarts", async () => {

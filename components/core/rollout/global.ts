@@ -3,8 +3,8 @@ import { paths } from "../../../cluster/api/paths";
 import type { Facts } from "../../../cluster/state/facts";
 import { type Json, patched } from "../../../cluster/json";
 import type { Policy } from "../../../cluster/rollout/policy";
-import type { DesiredObject, LastApplied, LiveObject } from "../../../cluster/state/global-objects";
-import { reconcile } from "../../../cluster/global/reconcile";
+import { type DesiredObject, isOn, type LastApplied, type LiveObject } from "../../../cluster/state/global-objects";
+import { type Edit, reconcile } from "../../../cluster/global/reconcile";
 import { globalRecordAmong } from "../../../cluster/state/global-record";
 import type { GlobalUpdate } from "../../../cluster/steps/global";
 import { listOf } from "../../../cluster/wording";
@@ -17,7 +17,7 @@ import { announceLosses, policyForChange } from "../plan/policy";
 export interface GlobalsPlan {
   readonly before: GlobalUpdate | undefined;
   readonly after: GlobalUpdate | undefined;
-  /** The entries whose change is postponed, as they were last applied. */
+  /** The objects whose change is postponed, as they were last applied. */
   readonly postponed: readonly { readonly wanted: DesiredObject; readonly applied: Json | undefined }[];
 }
 
@@ -26,18 +26,18 @@ export interface Outlook {
   readonly serving: boolean;
   /** The rollout stops before its last wave. */
   readonly stopped: boolean;
-  /** The nodes that it passes by. */
+  /** The nodes that the rollout skips. */
   readonly skipped: readonly string[];
 }
 
-/** A preview cannot read etcd, so it takes that to be as Weft left it. */
-function presumed(held: readonly LastApplied[]): LiveObject[] {
-  return held
+/** A preview cannot read etcd, so it takes the objects there to be as Weft left them. */
+function presumedInEtcd(lastApplied: readonly LastApplied[]): LiveObject[] {
+  return lastApplied
     .filter(({ entry }) => entry.inEtcd)
     .map(({ entry, name, spec }) => ({ ...entry, name, object: patched({ spec }, entry.fields) }));
 }
 
-function storedNodes({ nodes }: Facts): LiveObject[] {
+function liveNodes({ nodes }: Facts): LiveObject[] {
   return nodes.map(({ name, labels, annotations }) => ({
     collection: paths.nodes(),
     name,
@@ -45,41 +45,61 @@ function storedNodes({ nodes }: Facts): LiveObject[] {
   }));
 }
 
-interface Changes {
+interface Diff {
   readonly words: readonly string[];
   readonly writes: boolean;
+  /** The drift among the edits. */
+  readonly deleted: readonly string[];
 }
 
-/** What the share's step will do, if it is due. */
-function changesOf(
-  share: AgentGlobalChange,
+/** Describes each object that Weft last applied, and must now create. */
+function describeDeleted(
+  desired: readonly DesiredObject[],
+  lastApplied: readonly LastApplied[],
+  edits: readonly Edit[],
+): string[] {
+  const idOf = ({ range, name }: DesiredObject): string => range ?? name;
+  return desired.flatMap((object) => {
+    const earlier = lastApplied.find(({ entry }) => isOn(entry, object) && idOf(entry) === idOf(object));
+    const isCreated = edits.some(({ write }) => "create" in write && isOn(write, object) && write.name === object.name);
+    if (!earlier || !isCreated) return [];
+    // A pool is matched by its range, so the deleted one may have had another name.
+    const renamed = earlier.name === object.name ? "" : ` as ${object.name}`;
+    return `${object.title.replace(/\S+$/, earlier.name)} has been deleted; it is made again${renamed}`;
+  });
+}
+
+/** What the step will do for this change. Unset unless the change is due. */
+function diffOf(
+  change: AgentGlobalChange,
   live: readonly LiveObject[],
-  held: readonly LastApplied[],
+  lastApplied: readonly LastApplied[],
   { facts, diagnostics }: PlanContext,
-): Changes | undefined {
-  const entries = share.entries.map((entry) =>
+): Diff | undefined {
+  const entries = change.entries.map((entry) =>
     entry.inEtcd && entry.required ? { ...entry, required: undefined, blank: undefined } : entry,
   );
-  const outcome = reconcile(entries, held, [...live, ...storedNodes(facts), ...presumed(held)]);
-  for (const objection of outcome.objections) diagnostics.refuse({ path: share.path, ...objection });
+  const outcome = reconcile(entries, lastApplied, [...live, ...liveNodes(facts), ...presumedInEtcd(lastApplied)]);
+  for (const objection of outcome.objections) diagnostics.refuse({ path: change.path, ...objection });
   const words = [
     ...outcome.edits.map((edit) => edit.words),
     ...outcome.awaited.map((title) => `${title} is looked for`),
   ];
-  const claims = (all: readonly LastApplied[]): string =>
+  const ownedFields = (all: readonly LastApplied[]): string =>
     stableJson(all.map(({ entry, name }) => [name, entry.fields]));
-  // What is required is only compared; anything else that is awaited is written once it is there.
-  const writes = outcome.edits.length > 0 || share.entries.some(({ required }) => !required);
-  return words.length > 0 || claims(outcome.held) !== claims(held) ? { words, writes } : undefined;
+  // A required object is only compared. Any other awaited object is written once it exists.
+  const writes = outcome.edits.length > 0 || change.entries.some(({ required }) => !required);
+  const isDue = words.length > 0 || ownedFields(outcome.held) !== ownedFields(lastApplied);
+  return isDue ? { words, writes, deleted: describeDeleted(entries, lastApplied, outcome.edits) } : undefined;
 }
 
-/** Dropping the line of an object that Weft made deletes that, so people expect it of one that Weft found too. */
+/** Dropping the line of an object that Weft made deletes the object, so people expect the same of one that Weft found. */
 function warnOfKept(
   { entries, path }: AgentGlobalChange,
-  held: readonly LastApplied[],
+  lastApplied: readonly LastApplied[],
   { diagnostics }: PlanContext,
 ): void {
-  const kept = held.filter(
+  const kept = lastApplied.filter(
     ({ entry, created }) =>
       entry.onDrop === "delete" && !created && !entries.some(({ title }) => title === entry.title),
   );
@@ -95,14 +115,14 @@ function reasonToWait({ stage }: AgentGlobalChange, { stopped, skipped }: Outloo
 
 function announce(
   agent: Agent,
-  share: AgentGlobalChange,
+  change: AgentGlobalChange,
   words: string,
   policy: Policy,
   { diagnostics }: PlanContext,
 ): void {
   const check = policy.gate === "traffic" ? "; then every node is probed, and a failure rolls it back" : "";
   diagnostics.warn(
-    `${agent.name}, on the whole cluster at once: ${words}${share.effect ? `; ${share.effect}` : ""}${check}.`,
+    `${agent.name}, on the whole cluster at once: ${words}${change.effect ? `; ${change.effect}` : ""}${check}.`,
   );
   if (!check) diagnostics.skip("traffic after a cluster-wide change", "weft:rollout.gate is readiness");
 }
@@ -114,25 +134,30 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
   const postponed: GlobalsPlan["postponed"][number][] = [];
   if (undo) diagnostics.warn(`${agent.name}: an unfinished cluster-wide change is first rolled back.`);
 
-  for (const share of agent.globals ?? []) {
-    const earlier = held[share.name] ?? [];
-    const changes =
-      changesOf(share, agent.liveObjects ?? [], earlier, context) ?? (undo && { words: [], writes: false });
-    if (!changes) continue;
-    warnOfKept(share, earlier, context);
-    const [words, obstacle] = [listOf(changes.words, "; "), reasonToWait(share, outlook)];
+  for (const change of agent.globals ?? []) {
+    const earlier = held[change.name] ?? [];
+    const diff =
+      diffOf(change, agent.liveObjects ?? [], earlier, context) ?? (undo && { words: [], writes: false, deleted: [] });
+    if (!diff) continue;
+    warnOfKept(change, earlier, context);
+    const [words, obstacle] = [listOf(diff.words, "; "), reasonToWait(change, outlook)];
+    // An unfinished change may itself have deleted the object.
+    for (const drift of undo ? [] : diff.deleted) {
+      diagnostics.warn(`${agent.name}: ${drift}${obstacle ? ` once ${obstacle} is done` : ""}.`);
+    }
     if (obstacle) {
       if (words) diagnostics.announce(`${agent.name}: postponed until ${obstacle} is done: ${words}.`);
       const applied = ({ name }: DesiredObject): Json | undefined =>
         earlier.find((each) => each.name === name)?.entry.fields;
-      postponed.push(...share.entries.map((wanted) => ({ wanted, applied: applied(wanted) })));
+      postponed.push(...change.entries.map((wanted) => ({ wanted, applied: applied(wanted) })));
       continue;
     }
-    due.push(share);
-    if (words && changes.writes && outlook.serving && share.carriesTraffic) {
-      announce(agent, share, words, policy, context);
-    } else diagnostics.announce(`${agent.name}: ${words || `notes which fields of its ${share.name} the stack sets`}.`);
-    if (words && share.entries.some(({ inEtcd }) => inEtcd)) {
+    due.push(change);
+    if (words && diff.writes && outlook.serving && change.carriesTraffic) {
+      announce(agent, change, words, policy, context);
+    } else
+      diagnostics.announce(`${agent.name}: ${words || `notes which fields of its ${change.name} the stack sets`}.`);
+    if (words && change.entries.some(({ inEtcd }) => inEtcd)) {
       diagnostics.skip(`what etcd holds for ${agent.name} now`, "that takes a pod; the step compares before it writes");
     }
   }
@@ -146,7 +171,7 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
     if (own.accepted?.length) announceLosses(own, [], context);
     return own;
   };
-  const change = (globals: AgentGlobalChange[]): GlobalUpdate => ({
+  const updateOf = (globals: AgentGlobalChange[]): GlobalUpdate => ({
     agent: agent.name,
     globals: globals.map(({ name, entries, carriesTraffic }) => ({ name, entries, carriesTraffic })),
     policy: policyOf(globals),
@@ -158,8 +183,8 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
     due.filter(({ stage }) => stage !== "before"),
   ];
   return {
-    before: before.length > 0 || undo ? change(before) : undefined,
-    after: after.length > 0 ? change(after) : undefined,
+    before: before.length > 0 || undo ? updateOf(before) : undefined,
+    after: after.length > 0 ? updateOf(after) : undefined,
     postponed,
   };
 }

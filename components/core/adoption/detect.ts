@@ -1,4 +1,4 @@
-// Whether a plugin's template is someone else's, and what it was when Weft took it over.
+// Whether a plugin's template is someone else's, and what it was when Weft adopted it.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { agentOf, liveAgent } from "../../../cluster/state/agents";
 import { qualifiedName } from "../../../cluster/state/daemon-set";
@@ -14,17 +14,17 @@ import { Template } from "./template";
 export interface Adoption<Reading> {
   readonly snapshot: Snapshot;
   readonly found: Reading;
-  /** Set until Weft has taken it over. */
+  /** The live DaemonSet, until Weft has adopted it. */
   readonly foreign: V1DaemonSet | undefined;
 }
 
-/** Among an adopted agent's settings, where it outlasts a snapshot that someone has deleted. */
-export const adoptedMark = { template: "adopted" } as const;
+/** A setting of every adopted agent. It outlasts a snapshot that someone has deleted. */
+export const adoptedSetting = { template: "adopted" } as const;
 
-/** The DaemonSet that someone else's template is in, whether or not Weft has taken it over. */
+/** The DaemonSet that someone else's template is in, whether or not Weft has adopted it yet. */
 export function adoptedDaemonSet(plugin: string, facts: Facts): V1DaemonSet | undefined {
   const live = liveAgent(facts, plugin);
-  if (live) return live.settings.template === adoptedMark.template ? live.daemonSet : undefined;
+  if (live) return live.settings.template === adoptedSetting.template ? live.daemonSet : undefined;
   const foreign = networksAmong(facts.daemonSets).filter((each) => networkOf(each)?.toLowerCase() === plugin);
   return foreign.length === 1 ? foreign[0] : undefined;
 }

@@ -17,17 +17,17 @@ export interface FoundEtcd {
 
 export function readEndpoints(written = ""): readonly string[] {
   const { settings } = { settings: undefined, ...parseSettings(etcdSchema, { endpoints: written.split(",") }) };
-  // They are not quoted, since a URL may hold a password.
+  // The endpoints are not quoted, since a URL may hold a password.
   if (!settings) throw new Unadoptable("it keeps its data in etcd, at endpoints that Weft cannot read");
   return settings.endpoints;
 }
 
-/** As `weft:etcd`. */
+/** The stack's `weft:etcd` for this etcd. */
 export function describeEtcd({ endpoints, prefix, files: { ca, cert, key } }: FoundEtcd): Json {
   return { endpoints, prefix, ...(ca && cert && key && { caCert: ca, clientCert: cert, clientKey: key }) };
 }
 
-/** The credentials are no part of these: the adopted pods keep their own, and only Weft's steps use the stack's. */
+/** These settings leave the credentials out: the adopted pods keep their own, and only Weft's steps use the stack's. */
 export function etcdSettings(etcd: Pick<FoundEtcd, "endpoints"> | undefined): Settings {
   return etcd ? { datastore: "etcd", etcdEndpoints: etcd.endpoints.toSorted().join(" and ") } : {};
 }

@@ -12,15 +12,15 @@ import { stableJson } from "../kube/encoding";
 import type { Agent, Settings } from "../plan/agent";
 import { type AgentPlan, planAgent } from "../rollout/plan";
 import { type Snapshot, snapshotObject } from "../plan/snapshot";
-import { adoptedMark, type Adoption } from "./detect";
+import { adoptedSetting, type Adoption } from "./detect";
 import type { Template } from "./template";
 
 export interface AdoptedAgent extends Omit<Agent, "daemonSet" | "isAdopted" | "isTemplateUnchanged"> {
-  /** With the stack's changes made. */
+  /** The template with the stack's changes made. */
   readonly template: Template;
-  /** Its settings as they were found. */
+  /** The agent's settings as they were found. */
   readonly before: Settings;
-  /** Files that its pods read on a node, and that its installer put there. */
+  /** Files that the agent's pods read on a node, and that its installer put there. */
   readonly provisions?: readonly string[];
 }
 
@@ -29,7 +29,7 @@ export function refuseUnreachable(key: string, reason: string, { diagnostics }: 
   diagnostics.refuse({ path: settingPath("network", key), reason, remedy: "Leave it out, or give what runs." });
 }
 
-/** These are compared with the snapshot and not with the DaemonSet, which may have been deleted. */
+/** Immutable settings are compared with the snapshot and not with the DaemonSet, which may have been deleted. */
 function refuseImmutable({ name, immutable = {}, before, settings }: AdoptedAgent, { diagnostics }: PlanContext): void {
   for (const [key, { path, because }] of Object.entries(immutable)) {
     if (before[key] === settings[key]) continue;
@@ -61,10 +61,10 @@ export function checkOriginals(
   });
 }
 
-function warnAtTakeover(
+function warnAtAdoption(
   name: string,
   { foreign }: Adoption<unknown>,
-  spares: readonly string[],
+  unused: readonly string[],
   { diagnostics }: PlanContext,
 ): void {
   if (!foreign) return;
@@ -78,7 +78,7 @@ function warnAtTakeover(
       `DaemonSet ${qualifiedName(foreign)} has an older template on ${count(currentNumberScheduled - updatedNumberScheduled, "node")}. Those pods stay until its first change.`,
     );
   }
-  if (spares.length > 0) diagnostics.announce(`${name}: left alone, since they run on no node: ${listOf(spares)}.`);
+  if (unused.length > 0) diagnostics.announce(`${name}: left alone, since they run on no node: ${listOf(unused)}.`);
 }
 
 /** The part of an agent that follows from an adopted template. */
@@ -103,9 +103,9 @@ export function planAdopted(adopted: AdoptedAgent, adoption: Adoption<unknown>, 
   const { snapshot, foreign } = adoption;
   const { facts, diagnostics, joining } = context;
   const { name } = described;
-  const spares = unusedDaemonSets(facts.daemonSets).filter((each) => networkOf(each) === networkOf(snapshot.daemonSet));
+  const unused = unusedDaemonSets(facts.daemonSets).filter((each) => networkOf(each) === networkOf(snapshot.daemonSet));
   refuseImmutable(adopted, context);
-  warnAtTakeover(name, adoption, spares.map(qualifiedName), context);
+  warnAtAdoption(name, adoption, unused.map(qualifiedName), context);
   if (joining.length > 0 && provisions.length > 0) {
     diagnostics.skip(
       `that ${listOf(provisions)} will be on ${listOf(joining)}`,
@@ -121,17 +121,17 @@ export function planAdopted(adopted: AdoptedAgent, adoption: Adoption<unknown>, 
   const agent: Agent = {
     ...common,
     ...manifests,
-    settings: { ...adoptedMark, ...described.settings },
+    settings: { ...adoptedSetting, ...described.settings },
     objects: { ...described.objects, ...manifests.objects },
     originals: [
       ...(described.originals ?? []),
-      // It may only have borrowed one of another name.
+      // A ConfigMap that is not named after the agent may belong to something else.
       ...Object.keys(snapshot.configMaps)
         .filter((each) => each.includes(name))
         .map((each) => paths.configMaps(namespace, each)),
-      ...spares.map(({ metadata }) => paths.daemonSets(metadata?.namespace, metadata?.name)),
+      ...unused.map(({ metadata }) => paths.daemonSets(metadata?.namespace, metadata?.name)),
     ],
   };
-  const asFound = foreign && { ...common, ...adoptedManifests(snapshot), settings: { ...adoptedMark, ...before } };
+  const asFound = foreign && { ...common, ...adoptedManifests(snapshot), settings: { ...adoptedSetting, ...before } };
   return planAgent(agent, context, { asFound });
 }

@@ -1,4 +1,4 @@
-// What a plugin's folder tells of an install that someone else made.
+// The contract by which a plugin reads an install that someone else made, and the checks that all plugins share.
 import type { V1Container, V1DaemonSet, V1Deployment } from "@kubernetes/client-node";
 import { Failure } from "../../../cluster/failure";
 import type { Json } from "../../../cluster/json";
@@ -9,7 +9,7 @@ import { type Snapshot, takeSnapshot } from "../plan/snapshot";
 import { containersIn, Template } from "./template";
 
 /** Labels and annotations of tools that would write their own template back. */
-const marks: readonly (readonly [RegExp, string])[] = [
+const managerKeys: readonly (readonly [RegExp, string])[] = [
   [/^(meta\.helm\.sh\/|helm\.sh\/chart$)/, "Helm"],
   [/^argocd\.argoproj\.io\//, "Argo CD"],
   [/^(kustomize|helm)\.toolkit\.fluxcd\.io\//, "Flux"],
@@ -17,7 +17,7 @@ const marks: readonly (readonly [RegExp, string])[] = [
   [/^objectset\.rio\.cattle\.io\//, "Rancher"],
 ];
 
-/** These apply a manifest once, and do not come back by themselves. */
+/** Tools that apply a manifest once, and do not reconcile it. */
 const appliers = /^(weft|pulumi|kubectl|kustomize|kubeadm|kubespray|ansible)/i;
 
 /** The operator or tool that keeps this DaemonSet as it wants it, if there is one. */
@@ -26,19 +26,19 @@ export function managerOf({ metadata }: V1DaemonSet): string | undefined {
   if (owner) return `an operator (${owner.kind} ${owner.name})`;
   const keys = Object.keys({ ...labels, ...annotations });
   const named = labels["app.kubernetes.io/managed-by"];
-  const tool = marks.find(([mark]) => keys.some((key) => mark.test(key)))?.[1];
+  const tool = managerKeys.find(([pattern]) => keys.some((key) => pattern.test(key)))?.[1];
   return tool ?? (named && !appliers.test(named) ? named : undefined);
 }
 
-/** Its message says why, as it reads after "Weft cannot adopt it:". */
+/** The message is the rest of a sentence that begins "Weft cannot adopt it:". */
 export class Unadoptable extends Failure {}
 
-/** An install in the terms of a stack file. */
+/** An install as the settings of a stack file. */
 export interface Description {
   readonly network: Json;
   readonly etcd?: Json | undefined;
   readonly podCidrs?: readonly string[] | undefined;
-  /** What it has that no setting stands for, in words. All of it stays as it is. */
+  /** What the install has that no setting stands for, in words. All of it stays as it is. */
   readonly unmodelled: readonly string[];
 }
 
@@ -53,7 +53,7 @@ export interface Reader<Reading, Inspected = unknown> {
   readonly check?: (template: Template, inspected: Inspected) => void;
 }
 
-/** `kubectl apply` lets this pass, and server-side apply does not. */
+/** `kubectl apply` accepts a repeated variable, and server-side apply does not. */
 function refuseRepeatedVariables({ daemonSet, deployments }: Snapshot): void {
   for (const { name, env = [] } of [daemonSet, ...deployments].flatMap(({ spec }) => containersIn(spec?.template))) {
     const twice = env.find((each, index) => env.findIndex((other) => other.name === each.name) < index);

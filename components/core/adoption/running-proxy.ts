@@ -25,15 +25,15 @@ interface ConfigFile extends Document {
 }
 
 export interface AdoptedProxy {
-  /** `unknown` if its config file is where Weft cannot read it. */
+  /** `unknown` if the config file is where Weft cannot read it. */
   readonly mode: string;
   readonly image: string;
   readonly container: V1Container;
-  /** `undefined` if it has only flags. */
+  /** `undefined` if kube-proxy has only flags. */
   readonly file: ConfigFile | "unreadable" | undefined;
-  /** Its whole command line is one `sh -c` argument, in which no flag can be changed safely. */
+  /** The whole command line is one `sh -c` argument, in which no flag can be changed safely. */
   readonly inShell: boolean;
-  /** Where it reaches the API, if that can be told. */
+  /** Where kube-proxy reaches the API, if that can be told. */
   readonly server: string | undefined;
 }
 

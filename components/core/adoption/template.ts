@@ -1,13 +1,18 @@
-import type { V1Container, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
+// Reads and edits an adopted agent's DaemonSet, Deployments and ConfigMaps, and adds the RBAC that a new version needs.
+import type { V1Container, V1PodSpec, V1PodTemplateSpec, V1PolicyRule } from "@kubernetes/client-node";
 import { configMapReferences } from "../../../cluster/state/config-maps";
 import { literal } from "../../../cluster/scripts";
 import { stableJson } from "../kube/encoding";
-import { configFileAt, hostPathAt } from "../kube/containers";
-import { type ObjectOf, versionedConfigMap } from "../kube/objects";
-import { constantIn, variablesOf } from "../kube/containers";
+import { configFileAt, constantIn, hostPathAt, variablesOf } from "../kube/containers";
+import {
+  clusterRole,
+  clusterRoleBinding,
+  type KubeObject,
+  type NamespacedName,
+  type ObjectOf,
+  versionedConfigMap,
+} from "../kube/objects";
 import type { Snapshot } from "../plan/snapshot";
-import type { V1PolicyRule } from "@kubernetes/client-node";
-import { clusterRole, clusterRoleBinding, type KubeObject, type NamespacedName } from "../kube/objects";
 
 /** A piece of configuration, wherever the template keeps it. */
 export interface Document {
@@ -42,18 +47,18 @@ export class Template {
     return containersIn(this.daemonSet.spec?.template);
   }
 
-  /** As they are written. */
+  /** The container's variables, with `$(…)` and `$$` unexpanded. */
   variables(container: V1Container): Map<string, string> {
     return variablesOf(container, (name) => this.configMaps[name]);
   }
 
-  /** Unset if it is empty, or differs from node to node. */
+  /** Unset if the variable is empty, or differs from node to node. */
   variable(container: V1Container, name: string): string | undefined {
     const written = [...this.variables(container)].findLast(([other]) => other.toUpperCase() === name)?.[1];
     return constantIn(written) || undefined;
   }
 
-  /** In place of any other spelling of the name, since Felix ignores case. One that has the value already stays. */
+  /** Replaces every spelling of the name, since Felix ignores case. A variable that has the value already stays. */
   setVariable(container: V1Container, name: string, value: string | undefined): void {
     if (value !== undefined && this.variable(container, name) === value) return;
     const others = (container.env ?? []).filter((each) => each.name.toUpperCase() !== name);
@@ -62,14 +67,14 @@ export class Template {
 
   /** A file that comes from a ConfigMap. */
   file(container: V1Container, path: string): Document | undefined {
-    const place = configFileAt(this.daemonSet, container, path);
-    return place && this.entry(place.configMap, place.key);
+    const source = configFileAt(this.daemonSet, container, path);
+    return source && this.configMapFile(source.configMap, source.key);
   }
 
   /** A variable that holds a whole file. */
   fileInVariable(container: V1Container, name: string): Document | undefined {
     const source = container.env?.find((each) => each.name === name)?.valueFrom?.configMapKeyRef;
-    if (source) return this.entry(source.name ?? "", source.key);
+    if (source) return this.configMapFile(source.name ?? "", source.key);
     const text = this.variable(container, name);
     return text === undefined ? undefined : { text, write: (next) => this.setVariable(container, name, next) };
   }
@@ -102,7 +107,7 @@ export class Template {
     return { daemonSet, copies: Object.fromEntries(copies) };
   }
 
-  private entry(configMap: string, key: string): Document | undefined {
+  private configMapFile(configMap: string, key: string): Document | undefined {
     const data = this.configMaps[configMap];
     const text = data?.[key];
     if (!data || text === undefined) return undefined;
@@ -114,7 +119,7 @@ export function accountOf({ daemonSet, pod }: Template): NamespacedName {
   return { namespace: daemonSet.metadata?.namespace ?? "", name: pod.serviceAccountName ?? "default" };
 }
 
-/** Another version may need more than the adopted roles give. Those stay as they are, with any rule that was added by hand. */
+/** Another version may need more than the adopted roles give. The adopted ones stay, with any added rule. */
 export function addedRbac(key: string, account: NamespacedName, rules: V1PolicyRule[]): Record<string, KubeObject> {
   const name = `weft-${key}`;
   return { [`${key}-role`]: clusterRole(name, rules), [`${key}-binding`]: clusterRoleBinding(name, name, account) };

@@ -1,17 +1,18 @@
-// The settings that a program may give as Outputs. All others decide what is planned, and are plain values.
+// Credentials among the settings: which ones a program may give as Outputs, and reading one from a file. All other
+// settings decide what is planned, and are plain values.
 import { randomUUID } from "node:crypto";
-import type { Input } from "@pulumi/pulumi";
 import { readFileSync } from "node:fs";
+import type { Input } from "@pulumi/pulumi";
 import { expandHome } from "../../../cluster/api/kubeconfig";
 
-/** What a program may pass for one. The schema sees only its value. */
+/** What a program may pass for a credential. The schema sees only its value. */
 export type Credential = Input<string>;
 
-/** Stands for one that a preview does not know. It passes every check, and never reaches a run. */
+/** Stands for a credential that a preview does not know. It passes every check, and never reaches a run. */
 export const unknownCredential = `unknown-${randomUUID()}`;
 
-export interface CredentialKind {
-  /** What cannot be checked while it is unknown. */
+interface CredentialKind {
+  /** What cannot be checked while the credential is unknown. */
   readonly check: string;
   /** A path in its place would make other resources, so an Output must hold the text. */
   readonly isPem?: boolean;
@@ -21,7 +22,7 @@ const login = { check: "the SSH login" };
 const etcdCa = { check: "etcd's CA, and whether the nodes' certificates are from it", isPem: true };
 const proxyPair = { check: "the proxy's certificate and key" };
 
-/** By the last two keys of the path, since a host has an `ssh` and a `join` of its own. */
+/** Credentials by the last two keys of their paths, since a host has an `ssh` and a `join` of its own. */
 const kinds: Readonly<Record<string, CredentialKind>> = {
   "cluster.kubeconfig": {
     check: "the cluster's identity, owner, version, ranges, nodes and other networks, and how the settings fit them",
@@ -40,12 +41,12 @@ const kinds: Readonly<Record<string, CredentialKind>> = {
   "proxy.privateKey": proxyPair,
 };
 
-const ownCheck = { check: "that your own checks are well-formed" };
+const userCheck = { check: "that your own checks are well-formed" };
 
 function credentialOfCheck([key, ...below]: readonly PropertyKey[]): CredentialKind | undefined {
-  if (below.length > 0) return below.length === 1 && (key === "headers" || key === "env") ? ownCheck : undefined;
-  if (key === "caCert") return { ...ownCheck, isPem: true };
-  return ["url", "server", "command", "user", "password", "token"].includes(String(key)) ? ownCheck : undefined;
+  if (below.length > 0) return below.length === 1 && (key === "headers" || key === "env") ? userCheck : undefined;
+  if (key === "caCert") return { ...userCheck, isPem: true };
+  return ["url", "server", "command", "user", "password", "token"].includes(String(key)) ? userCheck : undefined;
 }
 
 export function credentialAt(path: readonly PropertyKey[]): CredentialKind | undefined {

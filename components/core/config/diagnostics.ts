@@ -4,15 +4,15 @@ import { count, indent } from "../../../cluster/wording";
 
 /** A reason to refuse a run. */
 export interface Problem {
-  /** The setting that it concerns, as the stack file spells it. */
+  /** The setting at fault, as the stack file spells it. */
   readonly path: string;
-  /** That setting's value, where it is safe to show. */
+  /** The setting's value, where it is safe to show. */
   readonly value?: unknown;
   readonly reason: string;
   readonly remedy: string;
 }
 
-export interface Notice {
+interface Notice {
   readonly level: "info" | "warning";
   readonly text: string;
 }

@@ -76,7 +76,7 @@ interface Lifetime {
   readonly reissue?: string | undefined;
 }
 
-/** `host` has the CA's files at these paths, and `config` has their text. */
+/** etcd's CA. With the source `host`, `caCert` and `caKey` are paths on a host; with `config` they are PEM text. */
 export interface Authority extends Lifetime {
   readonly source: "host" | "config";
   readonly caCert: string;

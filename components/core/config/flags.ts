@@ -1,7 +1,7 @@
 import { isMap } from "./section";
 import { Invalid, type Reader, text } from "./values";
 
-/** By name, without dashes. */
+/** Flags' values by their names, which have no leading dashes. */
 export type Flags = Readonly<Record<string, string>>;
 
 export type FlagsArgs = Readonly<Record<string, string | number | boolean>> | readonly string[];

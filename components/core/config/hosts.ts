@@ -44,7 +44,7 @@ const hostSchema = section({
 export type HostArgs = z.input<typeof hostSchema>;
 
 export interface Host extends LabelsAndTaints {
-  /** As the stack file has it, for messages. */
+  /** The host's name as the stack file spells it, for messages. */
   readonly key: string;
   readonly name: string;
   readonly address: string;
@@ -79,17 +79,18 @@ function readHost(key: string, value: unknown, context: z.core.$RefinementCtx): 
 }
 
 /** Machines behind one address differ by their port or their bastion. */
-function sshTrait({ address, ssh: { port, bastion } }: Host): string {
+function sshIdentity({ address, ssh: { port, bastion } }: Host): string {
   return `address ${address}${port ? `, port ${port}` : ""}${typeof bastion === "object" ? `, behind ${bastion.address}` : ""}`;
 }
 
-function refuseTwins(hosts: readonly Host[], context: z.core.$RefinementCtx): void {
+function refuseDuplicates(hosts: readonly Host[], context: z.core.$RefinementCtx): void {
   const seen = new Map<string, Host>();
   for (const host of hosts) {
     // A new machine may take over a dead one's addresses.
-    const addresses = host.state === "dead" ? [] : [sshTrait(host), ...host.nodeIp.map((ip) => `node address ${ip}`)];
-    const traits = [`name ${host.name}`, `node name ${host.nodeName}`, ...addresses];
-    const shared = traits.find((trait) => seen.has(trait));
+    const addresses =
+      host.state === "dead" ? [] : [sshIdentity(host), ...host.nodeIp.map((ip) => `node address ${ip}`)];
+    const identities = [`name ${host.name}`, `node name ${host.nodeName}`, ...addresses];
+    const shared = identities.find((identity) => seen.has(identity));
     if (shared) {
       complain(
         context,
@@ -98,7 +99,7 @@ function refuseTwins(hosts: readonly Host[], context: z.core.$RefinementCtx): vo
         "List each machine once.",
       );
     }
-    for (const trait of traits) seen.set(trait, host);
+    for (const identity of identities) seen.set(identity, host);
   }
 }
 
@@ -124,6 +125,6 @@ export const hostsSchema = z.custom<Readonly<Record<string, HostArgs>>>().transf
     return z.NEVER;
   }
   const hosts = Object.entries(value).flatMap(([key, host]) => readHost(key, host, context));
-  refuseTwins(hosts, context);
+  refuseDuplicates(hosts, context);
   return hosts;
 });

@@ -4,9 +4,9 @@ import { Invalid, list, matching, setting, text } from "./values";
 import { isRegistryHost, nameOf, parseReference, type Reference } from "./image-reference";
 
 export interface Override {
-  /** As the stack spells it. */
+  /** The override's key as the stack spells it. */
   readonly key: string;
-  /** Without a tag it stands for every version. */
+  /** A reference without a tag stands for every version. */
   readonly from: Reference;
   readonly to: Reference;
 }
@@ -65,8 +65,8 @@ const overrides = z.custom<Readonly<Record<string, string>>>().transform((value:
     }
     const from = delegate(setting(original), key, context, [key]);
     if (!from) continue;
-    const twin = all.find((other) => nameOf(other.from) === nameOf(from));
-    if (twin) complain(context, [key], `This is the same image as ${twin.key}.`, "Keep one of the two.");
+    const duplicate = all.find((other) => nameOf(other.from) === nameOf(from));
+    if (duplicate) complain(context, [key], `This is the same image as ${duplicate.key}.`, "Keep one of the two.");
     const reader = setting((each) => replacement(each, from));
     const to = delegate(reader, given, context, [key]);
     if (to) all.push({ key, from, to });

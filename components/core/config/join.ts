@@ -23,12 +23,12 @@ const reservedFlags: Flags = {
   "container-runtime-endpoint": "Use criSocket.",
 };
 
-/** kubeadm writes them to one line of an environment file, which systemd splits into words. */
+/** kubeadm writes the flags to one line of an environment file, which systemd splits into words. */
 function kubeletArgs(value: unknown): Flags {
   const given = flags(reservedFlags)(value);
-  const unfit = Object.keys(given).find((name) => /[\s"'\\]/.test(given[name] ?? ""));
-  if (unfit === undefined) return given;
-  throw new Invalid(`--${unfit} would not reach the kubelet whole.`, "Leave out spaces, quotes and backslashes.");
+  const unsafe = Object.keys(given).find((name) => /[\s"'\\]/.test(given[name] ?? ""));
+  if (unsafe === undefined) return given;
+  throw new Invalid(`--${unsafe} would not reach the kubelet whole.`, "Leave out spaces, quotes and backslashes.");
 }
 
 function token(value: unknown): string {

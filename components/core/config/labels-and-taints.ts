@@ -26,13 +26,13 @@ export function taintEffect(value: unknown): TaintEffect {
 /** A host with one of these would look like a control plane, or mislead Weft about its own work. */
 const reserved = /^(weft\/|node-role\.kubernetes\.io\/(control-plane|master)$)/;
 
-function markName(value: unknown): string {
+function readKey(value: unknown): string {
   const name = labelName(value);
   if (reserved.test(name)) throw new Invalid(`${name} is not the stack's to set.`, "Leave it out.");
   return name;
 }
 
-function markValue(value: unknown): string {
+function readValue(value: unknown): string {
   if (isBlank(value)) return "";
   return labelValue(typeof value === "boolean" ? String(value) : value);
 }
@@ -45,7 +45,7 @@ function pair(value: unknown): [string, string] {
 /** A map, or a list of `name=value`. */
 export function nodeLabels(value: unknown): Record<string, string> {
   const entries = isMap(value) ? Object.entries(value) : isEmptyList(value) ? [] : list(pair)(value);
-  return Object.fromEntries(entries.map(([name, given]) => [markName(name), markValue(given)]));
+  return Object.fromEntries(entries.map(([name, given]) => [readKey(name), readValue(given)]));
 }
 
 function isEmptyList(value: unknown): boolean {
@@ -60,7 +60,7 @@ function taint(given: unknown): V1Taint {
   if (isBlank(key) || isBlank(effect) || Object.keys(others).length > 0) {
     throw new Invalid("That is not a taint.", "Write it like dedicated=gpu:NoSchedule, or as {key, value, effect}.");
   }
-  return { key: markName(key), ...(!isBlank(value) && { value: markValue(value) }), effect: taintEffect(effect) };
+  return { key: readKey(key), ...(!isBlank(value) && { value: readValue(value) }), effect: taintEffect(effect) };
 }
 
 export function nodeTaints(value: unknown): V1Taint[] {

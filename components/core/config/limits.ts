@@ -5,17 +5,17 @@ import { type Problem, settingPath } from "./diagnostics";
 const mebibyte = 1024 * 1024;
 
 export const limits = {
-  /** As many as Kubernetes supports. */
+  /** The most that Kubernetes supports. */
   nodes: 5000,
   hosts: 5000,
   /** With the files that they name, this keeps every step's input far below the 400 MiB of a message to Pulumi. */
   settingsBytes: 4 * mebibyte,
-  /** Of maps and lists within each other. */
+  /** The nesting of maps and lists. */
   settingsDepth: 32,
   manifestBytes: 16 * mebibyte,
-  /** The API server's. */
+  /** The API server's limit. */
   configMapBytes: mebibyte,
-  /** Linux's, for the one environment variable in which Pulumi hands a stack's config to the program. */
+  /** Linux's limit for the one environment variable in which Pulumi hands a stack's config to the program. */
   stackConfigBytes: 128 * 1024,
 } as const;
 

@@ -43,9 +43,9 @@ function waves(value: unknown): Amount[] {
   return all;
 }
 
-export type AcceptedLosses = Readonly<Record<string, readonly Path[]>>;
+type AcceptedLosses = Readonly<Record<string, readonly Path[]>>;
 
-/** Without these no check means anything, and `gate: readiness` says so honestly. */
+/** Without these paths the gate proves nothing. A stack that wants that must say `gate: readiness`. */
 const essentialPaths: readonly Path[] = ["pod", "service", "serviceChange"];
 
 function lossyPath(value: unknown): Path {

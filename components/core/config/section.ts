@@ -17,7 +17,7 @@ function withoutBlanks<T>(value: T, known: readonly string[]): T {
   return Object.fromEntries(Object.entries(value).filter(([key, item]) => !isBlank(item) || !known.includes(key))) as T;
 }
 
-export type Section<Shape extends z.ZodRawShape> = z.ZodType<z.output<z.ZodObject<Shape>>, z.input<z.ZodObject<Shape>>>;
+type Section<Shape extends z.ZodRawShape> = z.ZodType<z.output<z.ZodObject<Shape>>, z.input<z.ZodObject<Shape>>>;
 
 /** A map of settings, in which a blank is unset and an unknown key is refused. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape): Section<Shape> {

@@ -24,7 +24,7 @@ const bastionMap = section({
 
 export type Bastion = z.output<typeof bastionMap>;
 
-/** As `ssh -J` takes it. */
+/** Reads a bastion in the syntax of `ssh -J`. */
 function jumpHost(value: unknown): Bastion {
   const match = /^(?:(.+)@)?(\[.+\]|[^:]+|[\da-f]*(?::[\da-f]*){2,})(?::(\d+))?$/i.exec(text(value));
   if (!match || text(value).includes(",")) {

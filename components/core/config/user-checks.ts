@@ -2,8 +2,7 @@
 import { X509Certificate } from "node:crypto";
 import { z } from "zod";
 import type { UserCheck } from "../../../cluster/user-checks/check";
-import { type Credential, unknownCredential } from "./credentials";
-import { readIfPossible } from "./credentials";
+import { type Credential, readIfPossible, unknownCredential } from "./credentials";
 import { complain, delegate, isMap, section } from "./section";
 import { integer, Invalid, list, matching, password, type Reader, seconds, setting, text } from "./values";
 
@@ -136,8 +135,8 @@ function checkAccess(address: string, { headers = {}, user, password, token, caC
   }
 }
 
-function checkOf(entry: Given, name: string, refuse: Refuse): UserCheck | undefined {
-  const chosen = kinds.filter((each) => entry[each] !== undefined);
+function checkOf(check: Given, name: string, refuse: Refuse): UserCheck | undefined {
+  const chosen = kinds.filter((each) => check[each] !== undefined);
   const [kind] = chosen;
   if (!kind || chosen.length > 1) {
     const remedy = kind ? "Make a check of each. The address of Prometheus goes in server." : "Give one of them.";
@@ -149,19 +148,19 @@ function checkOf(entry: Given, name: string, refuse: Refuse): UserCheck | undefi
     return undefined;
   }
   for (const key of new Set(Object.values(keysOf).flat())) {
-    if (entry[key] !== undefined && !keysOf[kind].includes(key)) {
+    if (check[key] !== undefined && !keysOf[kind].includes(key)) {
       refuse([key], `It means nothing to a ${kind} check.`, "Leave it out.");
     }
   }
 
-  const { name: _name, timeout: timeoutSeconds, url, server, prometheus, command, env, status, ...access } = entry;
+  const { name: _name, timeout: timeoutSeconds, url, server, prometheus, command, env, status, ...access } = check;
   if (command !== undefined) return { kind: "command", name, timeoutSeconds, command, env };
   const address = url ?? server;
   if (address === undefined) {
     refuse(["server"], "The query has no server.", "Write it like https://prometheus.example.com.");
     return undefined;
   }
-  checkAccess(address, entry, refuse);
+  checkAccess(address, check, refuse);
   const common = { name, timeoutSeconds, url: address, ...access };
   return prometheus === undefined
     ? { kind: "url", ...common, status }
@@ -176,11 +175,11 @@ export const checksSchema = z
     return items.flatMap((item, index) => {
       const place = Array.isArray(value) ? [index] : [];
       const refuse: Refuse = (path, reason, remedy) => complain(context, [...place, ...path], reason, remedy);
-      const entry = delegate(given, item, context, place);
-      if (!entry) return [];
-      const { name = `checks[${index}]` } = entry;
+      const check = delegate(given, item, context, place);
+      if (!check) return [];
+      const { name = `checks[${index}]` } = check;
       if (names.has(name)) refuse(["name"], "An earlier check has this name.", "Give each its own.");
       names.add(name);
-      return checkOf(entry, name, refuse) ?? [];
+      return checkOf(check, name, refuse) ?? [];
     });
   });

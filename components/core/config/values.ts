@@ -1,4 +1,5 @@
-// Kinds of value, read as people type them and as `pulumi config set --path` stores them.
+// A reader for each kind of value, as people type it and as `pulumi config set --path` stores it. The last function
+// applies the `renewDays` setting, which several sections have.
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { canonicalAddress, canonicalCidr, familyOf, hasHostBits, isAddress, isCidr } from "../../../cluster/cidr";
@@ -31,7 +32,7 @@ export function setting<Output, Input = Output>(read: Reader<Output>): z.ZodType
   });
 }
 
-/** The candidate that the word is a likely slip for. */
+/** The candidate that the word is a likely misspelling of. */
 export function nearest(word: string, candidates: readonly string[]): string | undefined {
   const plain = (text: string): string => text.toLowerCase().replace(/[-_\s]/g, "");
   const match = closest(plain(word), candidates.map(plain)) as string | undefined;
@@ -75,13 +76,13 @@ export function yesOrNo(value: unknown): boolean {
   return word === "true" || word === "yes";
 }
 
-/** Exactly as it is written, spaces included. */
+/** A password is kept exactly as it is written, spaces included. */
 export function password(value: unknown): string {
   if (typeof value === "string" && !/[\r\n\0]/.test(value)) return value;
   throw new Invalid("It must be one line of text.", "Set it with `pulumi config set --secret --path`.");
 }
 
-/** A single value: all that counts is that it differs from the earlier ones. */
+/** A value such as `rejoin`, which triggers an action when it differs from the earlier ones. */
 export function occasion(value: unknown): string {
   const word = typeof value === "number" || typeof value === "boolean" ? String(value) : text(value);
   if (!/^(false|no?|off|none|never|null|0)$/i.test(word)) return word;
@@ -158,7 +159,7 @@ export function cidr(value: unknown): string {
 
 const dnsName = /^(?=.{1,253}$)[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/i;
 
-/** In lower case, as the kubelet registers it. */
+/** A host's name in lower case, as the kubelet registers it. */
 export function hostName(value: unknown): string {
   return matching(
     dnsName,
@@ -194,7 +195,7 @@ export function seconds(least: number, most: number): Reader<number> {
 
 export const dayMs = 86_400_000;
 
-/** Whether a certificate that ends then is due. Even with `renewDays: 0`, it is in its last six hours. */
+/** Whether a certificate with this expiry is due for renewal. Even with `renewDays: 0`, it is in its last six hours. */
 export function endsWithin(expiry: string, renewDays: number): boolean {
   return Date.parse(expiry) - Date.now() < Math.max(renewDays, 0.25) * dayMs;
 }

@@ -18,7 +18,7 @@ import type { PluginPlan } from "../rollout/plugin-plan";
 type SettingsOf<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
 
 interface Definition<Name extends string, Shape extends z.ZodRawShape, Inspected, Plan> {
-  /** As `weft:network.plugin` has it. The agent that gives pods their network has this name too. */
+  /** The value of `weft:network.plugin`. The agent that gives pods their network has this name too. */
   readonly name: Name;
   /** The settings that stand beside `plugin`. */
   readonly shape: Shape;
@@ -51,7 +51,7 @@ export interface ChosenPlugin {
   /** Returns the plugin with what it has read of the cluster. */
   inspect(api: Api): Promise<ChosenPlugin>;
   withInspected(inspected: unknown): ChosenPlugin;
-  /** Tells a running install in the stack's terms, or throws `Unadoptable`. Unset if Weft does not adopt the plugin. */
+  /** Describes a running install as stack settings, or throws `Unadoptable`. Unset if Weft does not adopt the plugin. */
   readonly describe: ((daemonSet: V1DaemonSet, facts: Facts) => Description) | undefined;
   plan(context: PlanContext): PlannedPlugin;
 }
@@ -117,7 +117,7 @@ export function definePlugin<
   return { name, suppliedKeys, schema: schemaWith({ plugin: z.unknown() }) as never, ownSchema: schemaWith({}) };
 }
 
-/** `plugin` decides which other settings may stand beside it. Messages give the first as an example. */
+/** `plugin` decides which other settings may stand beside it. Messages give the first plugin as an example. */
 export function choiceAmong<Each extends Plugin>(
   plugins: readonly Each[],
 ): z.ZodType<ChosenPlugin, z.input<Each["schema"]>> {

@@ -85,8 +85,8 @@ type PluginSettings = CommonSettings & Partial<MachineSettings> & { readonly net
 function planPluginAlone(settings: PluginSettings, given: PlanContext): StandalonePlan | UninstallPlan {
   const { network, hosts, ssh, etcd } = settings;
   const found = withLostObjects(given, ["network"]);
-  const heard = network.state === "removed" ? withoutDiagnostics(found) : found;
-  const context = hosts && ssh ? withMachinesAlone({ hosts, ssh, etcd }, heard) : heard;
+  const reporting = network.state === "removed" ? withoutDiagnostics(found) : found;
+  const context = hosts && ssh ? withMachinesAlone({ hosts, ssh, etcd }, reporting) : reporting;
   const plugin = network.plan(context);
   const uninstall = network.state === "removed" ? planUninstall(network.name, plugin, found) : undefined;
   if (uninstall) return uninstall;

@@ -1,3 +1,4 @@
+// Reads and edits the containers of an existing pod template: their variables, flags and mounted files.
 import { posix } from "node:path";
 import type { V1Container, V1DaemonSet, V1EnvVar, V1Volume } from "@kubernetes/client-node";
 import { commandLineOf, flagValue } from "../../../cluster/command-line";
@@ -28,24 +29,24 @@ export function constantIn(written: string | undefined): string | undefined {
   return written?.replaceAll("$$", "").includes("$(") ? undefined : written?.replaceAll("$$", "$");
 }
 
-function without(words: readonly string[], name: string): string[] {
+function withoutFlag(words: readonly string[], name: string): string[] {
   const isValue = (index: number): boolean => words[index - 1] === `--${name}` && !words[index]?.startsWith("-");
   return words.filter((word, index) => word !== `--${name}` && !word.startsWith(`--${name}=`) && !isValue(index));
 }
 
-/** An empty value removes a flag. One that already has its value stays, so that agreeing with what runs changes nothing. */
+/** An empty value removes a flag. An unchanged flag stays in place, so that agreeing with what runs changes nothing. */
 export function withFlags(container: V1Container, flags: Flags): V1Container {
   let { command, args } = container;
   for (const [name, value] of Object.entries(flags).sort(([a], [b]) => (a < b ? -1 : 1))) {
     if (flagValue(commandLineOf({ command, args }), name) === (literal(value) || undefined)) continue;
     const added = value === "" ? [] : [`--${name}=${literal(value)}`];
-    command = command && [...without(command, name), ...(args ? [] : added)];
-    args = args || !command ? [...without(args ?? [], name), ...added] : undefined;
+    command = command && [...withoutFlag(command, name), ...(args ? [] : added)];
+    args = args || !command ? [...withoutFlag(args ?? [], name), ...added] : undefined;
   }
   return { ...container, ...(command && { command }), ...(args && { args }) };
 }
 
-function sourceOf({ spec }: V1DaemonSet, container: V1Container, path: string): [V1Volume | undefined, string] {
+function volumeAt({ spec }: V1DaemonSet, container: V1Container, path: string): [V1Volume | undefined, string] {
   const [innermost] = (container.volumeMounts ?? [])
     .map((mount) => ({ ...mount, rest: posix.relative(mount.mountPath, path) }))
     .filter(({ rest }) => !rest.startsWith(".."))
@@ -59,13 +60,13 @@ export function configFileAt(
   container: V1Container,
   path: string,
 ): { configMap: string; key: string } | undefined {
-  const [volume, file] = sourceOf(daemonSet, container, path);
+  const [volume, file] = volumeAt(daemonSet, container, path);
   const { name, items } = volume?.configMap ?? {};
   const key = items ? items.find((item) => item.path === file)?.key : file;
   return name && key ? { configMap: name, key } : undefined;
 }
 
 export function hostPathAt(daemonSet: V1DaemonSet, container: V1Container, path: string): string | undefined {
-  const [volume, file] = sourceOf(daemonSet, container, path);
+  const [volume, file] = volumeAt(daemonSet, container, path);
   return volume?.hostPath && posix.resolve(volume.hostPath.path, file);
 }

@@ -1,4 +1,5 @@
-// Running clusters hold these in names and annotations, so a change here would restart every agent.
+// Deterministic JSON, YAML and hashes. Running clusters hold the results in names and annotations, so a change here
+// would restart every agent.
 import { createHash, X509Certificate } from "node:crypto";
 import { stringify } from "yaml";
 
@@ -15,7 +16,7 @@ export function contentHash(value: unknown): string {
   return createHash("sha256").update(stableJson(value)).digest("hex").slice(0, 10);
 }
 
-/** Of the first certificate in the text, and as short as a content hash. */
+/** The fingerprint of the first certificate in the text, as short as a content hash. */
 export function fingerprintOf(pem: string): string {
   return contentHash(new X509Certificate(pem).fingerprint256);
 }

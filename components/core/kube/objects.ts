@@ -1,3 +1,4 @@
+// Builders of Kubernetes objects, then the parts of pods that agents have in common, then the metadata that Weft adds.
 import type {
   V1ClusterRole,
   V1ClusterRoleBinding,
@@ -53,8 +54,8 @@ export function privilegedNamespace(name: string): ObjectOf<"Namespace"> {
   };
 }
 
-export function serviceAccount(place: NamespacedName): ObjectOf<"ServiceAccount"> {
-  return { apiVersion: "v1", kind: "ServiceAccount", metadata: { ...place } };
+export function serviceAccount(id: NamespacedName): ObjectOf<"ServiceAccount"> {
+  return { apiVersion: "v1", kind: "ServiceAccount", metadata: { ...id } };
 }
 
 export function clusterRole(name: string, rules: V1PolicyRule[]): ObjectOf<"ClusterRole"> {
@@ -77,21 +78,21 @@ export function clusterRoleBinding(
 
 /** Grants a ClusterRole in one namespace only. */
 export function roleBinding(
-  place: NamespacedName,
+  id: NamespacedName,
   role: string,
   accounts: readonly NamespacedName[],
 ): ObjectOf<"RoleBinding"> {
   return {
     apiVersion: `${rbac}/v1`,
     kind: "RoleBinding",
-    metadata: { ...place },
+    metadata: { ...id },
     roleRef: { apiGroup: rbac, kind: "ClusterRole", name: role },
     subjects: accounts.map((account) => ({ kind: "ServiceAccount", ...account })),
   };
 }
 
-export function configMap(place: NamespacedName, data: Record<string, string>): ObjectOf<"ConfigMap"> {
-  return { apiVersion: "v1", kind: "ConfigMap", metadata: { ...place }, data };
+export function configMap(id: NamespacedName, data: Record<string, string>): ObjectOf<"ConfigMap"> {
+  return { apiVersion: "v1", kind: "ConfigMap", metadata: { ...id }, data };
 }
 
 /** Named by its content, so that new content reaches a node only with a new pod. */
@@ -104,14 +105,14 @@ export function versionedConfigMap(
 
 /** A DaemonSet that runs on the host network of every Linux node, however the node is tainted. */
 export function nodeDaemonSet(
-  place: NamespacedName,
+  id: NamespacedName,
   podLabels: Record<string, string>,
   pod: V1PodSpec,
 ): ObjectOf<"DaemonSet"> {
   return {
     apiVersion: "apps/v1",
     kind: "DaemonSet",
-    metadata: { ...place, labels: podLabels },
+    metadata: { ...id, labels: podLabels },
     spec: {
       selector: { matchLabels: podLabels },
       template: {
@@ -132,7 +133,7 @@ export function fieldEnv(name: string, fieldPath: string): V1EnvVar {
   return { name, valueFrom: { fieldRef: { fieldPath } } };
 }
 
-/** Variables whose values stay as they are written. Those without a value are left out. */
+/** Variables whose values stay as they are written. An undefined value leaves its variable out. */
 export function plainEnv(variables: Readonly<Record<string, string | number | boolean | undefined>>): V1EnvVar[] {
   return Object.entries(variables).flatMap(([name, value]) =>
     value === undefined ? [] : { name, value: literal(String(value)) },
@@ -143,6 +144,9 @@ export const apiAddressName = "kubernetes-services-endpoint";
 
 /** Where a cluster without kube-proxy gives a plugin the API's own address. The name is Calico's. */
 export const apiAddress: V1EnvFromSource[] = [{ configMapRef: { name: apiAddressName, optional: true } }];
+
+export const cniConfDir = "/etc/cni/net.d";
+export const defaultCniBinDir = "/opt/cni/bin";
 
 export function hostVolume(name: string, path: string, type: "DirectoryOrCreate" | "FileOrCreate"): V1Volume {
   return { name, hostPath: { path, type } };
@@ -169,9 +173,6 @@ export function withMetadata<T extends KubeObject>(
     },
   };
 }
-
-export const cniConfDir = "/etc/cni/net.d";
-export const defaultCniBinDir = "/opt/cni/bin";
 
 export const providerAnnotations = {
   // One fixed manager lets the steps, and a later stack, write the same fields without a conflict.

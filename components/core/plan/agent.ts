@@ -7,11 +7,11 @@ import type { KubeObject, ObjectOf } from "../kube/objects";
 import type { Arguments } from "../ssh/invocation";
 import type { PodRange } from "./ranges";
 
-/** As words. Four keys mean the same for every agent: `mode`, `handoverLabel`, `server` and `apiEndpoint`. */
+/** Settings as text. Four keys mean the same for every agent: `mode`, `handoverLabel`, `server` and `apiEndpoint`. */
 export type Settings = Readonly<Record<string, string>>;
 
 /** What must be on a machine before an agent can run there. */
-export interface HostNeeds {
+interface HostNeeds {
   readonly executables: readonly string[];
   /** Each kernel module, with a path that exists once it is loaded or built in. */
   readonly modules: Readonly<Record<string, string>>;
@@ -22,15 +22,15 @@ export interface HostArtifacts {
   /** Files and folders. */
   readonly paths?: readonly string[];
   readonly links?: readonly string[];
-  /** Ranges that hold its routes and addresses. */
+  /** Ranges that hold the agent's routes and addresses. */
   readonly routes?: readonly string[];
-  /** How the names of its iptables chains begin. */
+  /** Name prefixes of iptables chains. */
   readonly chains?: readonly string[];
-  /** How the comments of its rules in other chains begin. */
+  /** Comment prefixes of the agent's rules in other chains. */
   readonly comments?: readonly string[];
-  /** How the names of its ipsets begin. */
+  /** Name prefixes of ipsets. */
   readonly ipsets?: readonly string[];
-  /** Its nftables tables, each as `family name`. */
+  /** nftables tables, each as `family name`. */
   readonly tables?: readonly string[];
 }
 
@@ -43,9 +43,9 @@ export interface EtcdLeases {
 
 /** Objects of an agent that change on the whole cluster at once. */
 export interface AgentGlobalChange extends GlobalChange {
-  /** The setting behind them. */
+  /** The path of the setting behind the objects. */
   readonly path: string;
-  /** Before the rollout, after its last wave, or only once it has passed no node by. */
+  /** Before the rollout, after its last wave, or only once it has skipped no node. */
   readonly stage: "before" | "after" | "afterAll";
   /** What people will notice of a change. */
   readonly effect?: string | undefined;
@@ -54,7 +54,7 @@ export interface AgentGlobalChange extends GlobalChange {
 /** A path that a change is known to close. */
 export interface Loss {
   readonly path: Path;
-  /** As it reads after "This change". */
+  /** The rest of a sentence that begins "This change". */
   readonly words: string;
 }
 
@@ -137,15 +137,15 @@ export function isRemoved({ strategy }: Agent): boolean {
   return strategy?.kind === "remove";
 }
 
-/** As clean-up.sh takes them. */
-export function artifactArguments(traces: readonly HostArtifacts[]): Arguments {
+/** The arguments for clean-up.sh. */
+export function artifactArguments(artifacts: readonly HostArtifacts[]): Arguments {
   return {
-    path: traces.flatMap(({ paths = [] }) => paths),
-    link: traces.flatMap(({ links = [] }) => links),
-    routes: traces.flatMap(({ routes = [] }) => routes),
-    chain: traces.flatMap(({ chains = [] }) => chains),
-    comment: traces.flatMap(({ comments = [] }) => comments),
-    ipset: traces.flatMap(({ ipsets = [] }) => ipsets),
-    table: traces.flatMap(({ tables = [] }) => tables),
+    path: artifacts.flatMap(({ paths = [] }) => paths),
+    link: artifacts.flatMap(({ links = [] }) => links),
+    routes: artifacts.flatMap(({ routes = [] }) => routes),
+    chain: artifacts.flatMap(({ chains = [] }) => chains),
+    comment: artifacts.flatMap(({ comments = [] }) => comments),
+    ipset: artifacts.flatMap(({ ipsets = [] }) => ipsets),
+    table: artifacts.flatMap(({ tables = [] }) => tables),
   };
 }

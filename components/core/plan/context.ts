@@ -1,3 +1,4 @@
+// The input of all planning: the cluster's facts, the settings that every component has, and where problems are reported.
 import { coerce, lt } from "semver";
 import type { Facts } from "../../../cluster/state/facts";
 import { isLinux, type NodeFacts } from "../../../cluster/state/nodes";
@@ -14,23 +15,22 @@ import { type Ranges, resolveRanges } from "./ranges";
 
 const oldestKubernetes = "1.22.0";
 
-/** What every part plans from, and where it reports what it finds. */
 export interface PlanContext {
   readonly facts: Facts;
   readonly ranges: Ranges;
   /** The cluster's version without a vendor's suffix, such as `1.34.3`. */
   readonly version: string;
-  /** With the probe's image where nodes pull it. */
+  /** The probe's image has `weft:images` applied. */
   readonly rollout: RolloutSettings;
   readonly images: ImageCatalogue;
   /** Where the stack wants nodes to reach the API, as `host:port`, if it says. */
   readonly apiEndpoint: string | undefined;
   /** The nodes that this run takes out of the cluster. Nothing else is done to them. */
   readonly leaving: readonly string[];
-  /** The nodes that this run adds to it. */
+  /** The nodes that this run adds to the cluster. */
   readonly joining: readonly string[];
   readonly etcd?: Etcd | undefined;
-  /** For an agent that has work for a host. */
+  /** Set for a component that may run scripts on hosts. */
   readonly machines?: { readonly hosts: readonly Host[]; readonly logins: Logins };
   /** The mode that the stack gives kube-proxy, if it manages that. */
   readonly proxyMode?: string | undefined;
@@ -48,11 +48,6 @@ export interface PluginContext<Inspected = unknown> extends PlanContext {
 export interface JoiningNodes {
   readonly first: readonly string[];
   readonly late: readonly string[];
-}
-
-/** The nodes that can run an agent, and that this run does not take out. */
-export function stayingNodes({ facts, leaving }: PlanContext): NodeFacts[] {
-  return facts.nodes.filter((node) => isLinux(node) && !leaving.includes(node.name));
 }
 
 /** The sections that every component has. */
@@ -87,7 +82,12 @@ export function createPlanContext(settings: CommonSettings, facts: Facts): PlanC
   };
 }
 
-/** For planning only to learn what a plan would hold. Its refusals and notices are dropped. */
+/** The nodes that can run an agent, and that this run does not take out. */
+export function stayingNodes({ facts, leaving }: PlanContext): NodeFacts[] {
+  return facts.nodes.filter((node) => isLinux(node) && !leaving.includes(node.name));
+}
+
+/** A context that drops refusals and notices, for planning only to learn what a plan would hold. */
 export function withoutDiagnostics(context: PlanContext): PlanContext {
   return { ...context, diagnostics: new Diagnostics() };
 }

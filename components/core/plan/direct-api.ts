@@ -10,9 +10,9 @@ import { apiAddressName } from "../kube/objects";
 import type { PlanContext } from "./context";
 
 /** How a DaemonSet's pods do without kube-proxy, in words, or why they cannot. */
-export type PathToApi = { readonly way: string } | { readonly reason: string; readonly remedy: string };
+type PathToApi = { readonly way: string } | { readonly reason: string; readonly remedy: string };
 
-/** client-go's own, and Flannel's for `--kube-api-url`. */
+/** Flannel's variable for `--kube-api-url`, and client-go's own. */
 const variableNames = ["FLANNELD_KUBE_API_URL", "KUBERNETES_SERVICE_HOST"];
 const flag = /--(?:kube-api-url|k8s-api-server(?:-urls)?|master)[= ]([^\s,]+)/;
 
@@ -20,13 +20,13 @@ function containersOf({ spec }: V1DaemonSet): V1Container[] {
   return spec?.template.spec?.containers ?? [];
 }
 
-function wordsOf(container: V1Container): string {
+function commandOf(container: V1Container): string {
   return commandLineOf(container).join(" ");
 }
 
 function hostGivenTo(container: V1Container, namespace: string, facts: Facts): string | undefined {
   const variables = variablesOf(container, (name) => findConfigMap(facts.configMaps, namespace, name)?.data);
-  const given = flag.exec(wordsOf(container))?.[1] ?? variableNames.map((name) => variables.get(name)).find(Boolean);
+  const given = flag.exec(commandOf(container))?.[1] ?? variableNames.map((name) => variables.get(name)).find(Boolean);
   const expanded = given?.replace(/\$\((\w+)\)/g, (_, name: string) => variables.get(name) ?? "");
   if (!expanded || isAddress(expanded)) return expanded;
   return /^(?:\[(.+)\]|([^:/]+))/
@@ -48,7 +48,7 @@ function directHost(daemonSet: V1DaemonSet, context: PlanContext): string | unde
     return host && !isService(host, context) ? host : undefined;
   };
   const containers = containersOf(daemonSet);
-  const flannelds = containers.filter((container) => wordsOf(container).includes("--kube-subnet-mgr"));
+  const flannelds = containers.filter((container) => commandOf(container).includes("--kube-subnet-mgr"));
   return flannelds.every(hostOf) ? containers.map(hostOf).find(Boolean) : undefined;
 }
 

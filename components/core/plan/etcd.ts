@@ -18,21 +18,21 @@ import { jobOptions } from "./policy";
 /** What a plugin is told of etcd. */
 export interface Etcd extends EtcdAccess {
   readonly prefix: string | undefined;
-  /** Of the certificates, if they are Weft's. */
+  /** The generation of the certificates, if Weft issues them. */
   readonly generation?: number;
   /** The paths of etcd's CA and its key, if a host has them. */
   readonly authority?: { readonly cert: string; readonly key: string };
 }
 
 /** What every node's certificate should say. */
-type Manifests = Omit<EtcdCertificate, "expires">;
+type CertificateVersion = Omit<EtcdCertificate, "expires">;
 
-export interface CertificatePlan extends Manifests, JobOptions {
+export interface CertificatePlan extends CertificateVersion, JobOptions {
   readonly authority: Authority;
   /** Every node that has a certificate or gets one. */
   readonly holders: readonly string[];
   readonly due: JoiningNodes;
-  /** Where the CA is on a host. */
+  /** Set if the CA is on a host, which then signs over SSH. */
   readonly signer: HostWork | undefined;
 }
 
@@ -43,10 +43,10 @@ function isIssuing(credentials: EtcdSettings["credentials"]): credentials is Aut
 }
 
 /** All nodes renew together, so that one rollout restarts the agents on the new files. */
-function manifestsOf(
+function wantedVersion(
   { caCert, renewDays, reissue }: Authority,
   { facts }: PlanContext,
-): Manifests & { renewal?: string } {
+): CertificateVersion & { renewal?: string } {
   const terms = contentHash({ caCert, reissue });
   const all = facts.nodes.flatMap((node) => etcdCertificateOf(node) ?? []);
   const generation = Math.max(1, ...all.map((each) => each.generation));
@@ -60,7 +60,7 @@ function manifestsOf(
 
 export function etcdOf({ endpoints, prefix, credentials }: EtcdSettings, context: PlanContext): Etcd {
   if (!isIssuing(credentials)) return { endpoints, prefix, files: credentials?.files };
-  const { generation } = manifestsOf(credentials, context);
+  const { generation } = wantedVersion(credentials, context);
   const authority = credentials.source === "host" && { cert: credentials.caCert, key: credentials.caKey };
   return { endpoints, prefix, generation, files: issuedFiles(generation), ...(authority && { authority }) };
 }
@@ -100,9 +100,9 @@ export function planCertificates(
 ): CertificatePlan | undefined {
   if (!isIssuing(authority)) return undefined;
   const { diagnostics } = context;
-  const { renewal, ...edition } = manifestsOf(authority, context);
+  const { renewal, ...version } = wantedVersion(authority, context);
   const holders = stayingNodes(context);
-  const lacking = holders.filter((node) => etcdCertificateOf(node)?.generation !== edition.generation);
+  const lacking = holders.filter((node) => etcdCertificateOf(node)?.generation !== version.generation);
   const down = lacking.filter(({ health }) => health === "down");
   const due = {
     ...joiningNodes,
@@ -123,7 +123,7 @@ export function planCertificates(
     diagnostics.warn(`etcd: no certificate for ${listOf(namesOf(down))} (it is down; due when it returns).`);
   }
   return {
-    ...edition,
+    ...version,
     ...jobOptions(context),
     authority,
     holders: [...namesOf(holders), ...joiningNodes.first, ...joiningNodes.late],

@@ -5,9 +5,9 @@ import type { ImagesSettings, Override } from "../config/images";
 export interface Location {
   /** The image as a plugin or another setting names it. */
   readonly wanted: Reference;
-  /** What pods name. */
+  /** The name that pods use. */
   readonly image: string;
-  /** What to copy there. */
+  /** The image to copy to that name. */
   readonly source: string;
   readonly override: Override | undefined;
 }

@@ -2,9 +2,9 @@ import { locate, type Location } from "./image-location";
 import type { ImagesSettings } from "../config/images";
 
 export interface Need extends Location {
-  /** What runs it, such as an agent's name. */
+  /** What runs the image, such as an agent's name. */
   readonly user: string;
-  /** It is the version that a change leaves behind, and only clears up after itself. */
+  /** The image is of the version that a change replaces, and runs only to clean up after that version. */
   readonly isOutgoing: boolean;
 }
 
@@ -14,7 +14,7 @@ export class ImageCatalogue {
 
   constructor(readonly settings: ImagesSettings) {}
 
-  /** Returns the name that a pod must have for it. */
+  /** Returns the name that pods must use for the image. */
   place(image: string, user: string, { isOutgoing = false } = {}): string {
     const location = locate(image, this.settings);
     this.needs.push({ ...location, user, isOutgoing });

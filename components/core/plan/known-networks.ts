@@ -1,11 +1,11 @@
-// What can be told of a pod network from its DaemonSet's name, whoever has installed it. It imports no plugin's
-// folder: those ask it, and `weft check` must not wait for Pulumi's SDK.
+// What can be told of a pod network from its DaemonSet's name, whoever has installed it. This file imports no
+// plugin's folder: the plugins import it, and `weft check` must not wait for Pulumi's SDK.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { agentOf } from "../../../cluster/state/agents";
 import type { NetworkTraits } from "../../../cluster/diagnosis/evidence";
 import type { Quirks } from "../../../cluster/probe/settings";
 
-export interface KnownNetwork {
+interface KnownNetwork {
   /** For messages. In lower case it is the name of Weft's plugin for it, if there is one. */
   readonly title: string;
   /** For the probe. */
@@ -59,7 +59,7 @@ const knownNetworks: readonly (KnownNetwork & { readonly daemonSetName: RegExp }
   { title: "kindnet", daemonSetName: /^kindnet$/ },
 ];
 
-/** A plugin of Weft's own needs no entry: its agent for the pod network has the plugin's name, which is one word. */
+/** A plugin of Weft's own need not be listed: its agent for the pod network has the plugin's name, which is one word. */
 function recognise(daemonSet: V1DaemonSet): KnownNetwork | undefined {
   const { name = "" } = daemonSet.metadata ?? {};
   const known = knownNetworks.find(({ daemonSetName }) => daemonSetName.test(name));
@@ -71,7 +71,7 @@ export function networkOf(daemonSet: V1DaemonSet): string | undefined {
   return recognise(daemonSet)?.title;
 }
 
-/** Those that run nowhere beside one of their kind that does. Some installers make one for each processor architecture. */
+/** The DaemonSets with no pod whose network runs from another one. Some installers make one for each architecture. */
 export function unusedDaemonSets(daemonSets: readonly V1DaemonSet[]): V1DaemonSet[] {
   const isIdle = (each: V1DaemonSet): boolean => each.status?.desiredNumberScheduled === 0 && !agentOf(each);
   const running = new Set(daemonSets.filter((each) => !isIdle(each)).flatMap((each) => networkOf(each) ?? []));
@@ -79,16 +79,16 @@ export function unusedDaemonSets(daemonSets: readonly V1DaemonSet[]): V1DaemonSe
 }
 
 export function networksAmong(daemonSets: readonly V1DaemonSet[]): V1DaemonSet[] {
-  const spares = unusedDaemonSets(daemonSets);
-  return daemonSets.filter((daemonSet) => networkOf(daemonSet) !== undefined && !spares.includes(daemonSet));
+  const unused = unusedDaemonSets(daemonSets);
+  return daemonSets.filter((daemonSet) => networkOf(daemonSet) !== undefined && !unused.includes(daemonSet));
 }
 
-/** Each once. */
+/** The distinct networks that these DaemonSets run. */
 export function kindsAmong(daemonSets: readonly V1DaemonSet[]): KnownNetwork[] {
   return [...new Set(networksAmong(daemonSets).flatMap((daemonSet) => recognise(daemonSet) ?? []))];
 }
 
-/** By the DaemonSets, since the network need not be Weft's. */
+/** Quirks follow from the DaemonSets and not from the stack, since the network need not be Weft's. */
 export function quirksOf(daemonSets: readonly V1DaemonSet[]): Quirks {
   return kindsAmong(daemonSets).reduce<Quirks>((all, { quirks }) => ({ ...all, ...quirks }), {});
 }

@@ -6,7 +6,7 @@ import { type Problem, settingPath } from "../config/diagnostics";
 /** What a stack remembers from its first run. State holds this format. */
 export interface Pin {
   readonly clusterUid: string;
-  /** Where the cluster was then. It is only shown: a cluster may change its address. */
+  /** The API's address at the first run. Only messages use it: a cluster may change its address. */
   readonly server: string;
   readonly stackId: string;
 }

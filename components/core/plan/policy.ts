@@ -24,15 +24,15 @@ function pulling({ images: { settings } }: PlanContext): Pulling {
   return settings.pullSecrets.length > 0 ? { pullSecrets: settings.pullSecrets } : {};
 }
 
-/** @param coming DaemonSets that the cluster may not have yet. */
-export function probeSettings(context: PlanContext, coming: readonly V1DaemonSet[] = []): ProbeSettings {
+/** @param planned DaemonSets that the cluster may not have yet. */
+export function probeSettings(context: PlanContext, planned: readonly V1DaemonSet[] = []): ProbeSettings {
   const { rollout, facts } = context;
   const { timeout = usualProbeSeconds, ...probe } = rollout.probe;
   return {
     ...probe,
     ...pulling(context),
     timeoutSeconds: timeout,
-    ...quirksOf([...facts.daemonSets, ...coming]),
+    ...quirksOf([...facts.daemonSets, ...planned]),
   };
 }
 
@@ -91,7 +91,7 @@ export function announceLosses(
   }
 }
 
-/** A slip here would restart the very node that it was meant to spare. Only a run that restarts something minds. */
+/** A misspelt name would restart the very node that it was meant to spare. Only a run that restarts pods checks this. */
 export function checkChoices({ rollout, facts, diagnostics }: PlanContext): void {
   const known = namesOf(facts.nodes);
   for (const key of ["canary", "exclude"] as const) {
@@ -115,17 +115,17 @@ export function checkChoices({ rollout, facts, diagnostics }: PlanContext): void
 export function checkProbeTolerates(nodes: readonly NodeFacts[], { rollout, diagnostics }: PlanContext): void {
   if (rollout.gate !== "traffic") return;
   const pod = { containers: [], tolerations: rollout.probe.tolerations };
-  const barriers = nodes
+  const untolerated = nodes
     .filter(isLinux)
     .flatMap(({ name, taints }) => taints.map((taint) => ({ name, taint })))
     .filter(
       ({ taint }) =>
         taint.effect === "NoExecute" && !taint.key.startsWith("node.kubernetes.io/") && !tolerates(pod, taint),
     );
-  if (barriers.length === 0) return;
+  if (untolerated.length === 0) return;
   diagnostics.refuse({
     path: settingPath("rollout", "probe", "tolerations"),
-    reason: `The probe's pods cannot run on ${listOf(barriers.map(({ name, taint }) => `${name} (taint ${taint.key})`))}.`,
+    reason: `The probe's pods cannot run on ${listOf(untolerated.map(({ name, taint }) => `${name} (taint ${taint.key})`))}.`,
     remedy: "Tolerate those taints, or leave the setting out to tolerate all.",
   });
 }

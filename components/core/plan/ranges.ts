@@ -15,7 +15,7 @@ export interface Ranges {
   readonly services: readonly string[];
 }
 
-export interface Machine {
+interface Machine {
   readonly name: string;
   readonly addresses: readonly string[];
 }
@@ -25,7 +25,7 @@ const servicePath = settingPath("cluster", "serviceCidr");
 const prefixPath = settingPath("cluster", "nodePrefix");
 const defaultPrefixes = { 4: 24, 6: 64 } as const;
 
-function agreed(
+function agreedRanges(
   path: string,
   given: readonly string[] | undefined,
   live: readonly string[] | undefined,
@@ -117,14 +117,14 @@ function checkConsistent({ pods, services }: Ranges, facts: Facts, diagnostics: 
       });
     }
   }
-  const strays = facts.nodes.flatMap(({ name, podCidrs }) =>
+  const outside = facts.nodes.flatMap(({ name, podCidrs }) =>
     podCidrs.filter((block) => !pods.some(({ cidr }) => contains(cidr, block))).map((block) => `${name} (${block})`),
   );
-  if (pods.length > 0 && strays.length > 0) {
+  if (pods.length > 0 && outside.length > 0) {
     diagnostics.refuse({
       path: podPath,
       value: pods.map(({ cidr }) => cidr).join(", "),
-      reason: `These nodes have a block outside it: ${listOf(strays)}.`,
+      reason: `These nodes have a block outside it: ${listOf(outside)}.`,
       remedy: "Name the range that those blocks came from. A node keeps its block until its Node is deleted.",
     });
   }
@@ -140,8 +140,8 @@ function checkConsistent({ pods, services }: Ranges, facts: Facts, diagnostics: 
 }
 
 export function resolveRanges(settings: ClusterSettings, facts: Facts, diagnostics: Diagnostics): Ranges {
-  const podCidrs = agreed(podPath, settings.podCidr, facts.ranges.pods, diagnostics);
-  const services = agreed(servicePath, settings.serviceCidr, facts.ranges.services, diagnostics);
+  const podCidrs = agreedRanges(podPath, settings.podCidr, facts.ranges.pods, diagnostics);
+  const services = agreedRanges(servicePath, settings.serviceCidr, facts.ranges.services, diagnostics);
   const ranges = { pods: withPrefixes(podCidrs, settings, facts, diagnostics), services };
   if (podCidrs.length === 0)
     diagnostics.skip("the pod range", `the cluster does not show it and ${podPath} is not set`);

@@ -16,7 +16,7 @@ export function checkNodeCount({ facts, joining, leaving, diagnostics }: PlanCon
   });
 }
 
-/** With the keys, which the API server's own limit leaves out and etcd's does not. */
+/** Counts the keys too, which the API server's own limit leaves out and etcd's does not. */
 export function dataBytes(data: Readonly<Record<string, string>>): number {
   return Object.entries(data).reduce((sum, [key, value]) => sum + Buffer.byteLength(key + value), 0);
 }

@@ -1,3 +1,4 @@
+// The snapshot of an adopted agent, which the cluster keeps in a ConfigMap, and reading the ConfigMaps that go into it.
 import type { V1ConfigMap, V1DaemonSet, V1Deployment, V1ObjectMeta } from "@kubernetes/client-node";
 import type { Api } from "../../../cluster/api/client";
 import { paths } from "../../../cluster/api/paths";
@@ -8,23 +9,23 @@ import { type Facts, findConfigMap } from "../../../cluster/state/facts";
 import { stableJson } from "../kube/encoding";
 import { apiAddressName, configMap, type ObjectOf } from "../kube/objects";
 
-/** A DaemonSet that someone else made, as it was when Weft took it over. Clusters hold this format. */
+/** A DaemonSet that someone else made, as it was when Weft adopted it. Clusters hold this format. */
 export interface Snapshot {
   readonly daemonSet: ObjectOf<"DaemonSet">;
-  /** The data of the ConfigMaps that it reads, by name. */
+  /** The data of the ConfigMaps that the DaemonSet reads, by name. */
   readonly configMaps: Readonly<Record<string, Readonly<Record<string, string>>>>;
-  /** Those that belong with it. */
+  /** The Deployments that belong with the DaemonSet. */
   readonly deployments: readonly ObjectOf<"Deployment">[];
 }
 
 const prefix = "weft-adopted-";
 const key = "snapshot.json";
 
-const notTheAuthors = /^(pulumi\.com|weft|(kubectl|deployment)\.kubernetes\.io)\//;
+const toolAnnotations = /^(pulumi\.com|weft|(kubectl|deployment)\.kubernetes\.io)\//;
 
-function authorsPart({ name, namespace, labels: marks, annotations = {} }: V1ObjectMeta = {}): V1ObjectMeta {
-  const written = Object.entries(annotations).filter(([mark]) => !notTheAuthors.test(mark));
-  return { name, namespace, labels: marks, annotations: Object.fromEntries(written) };
+function authoredMetadata({ name, namespace, labels, annotations = {} }: V1ObjectMeta = {}): V1ObjectMeta {
+  const written = Object.entries(annotations).filter(([annotation]) => !toolAnnotations.test(annotation));
+  return { name, namespace, labels, annotations: Object.fromEntries(written) };
 }
 
 function deploymentAsWritten({ metadata, spec }: V1Deployment): ObjectOf<"Deployment"> {
@@ -33,7 +34,7 @@ function deploymentAsWritten({ metadata, spec }: V1Deployment): ObjectOf<"Deploy
   return {
     apiVersion: "apps/v1",
     kind: "Deployment",
-    metadata: authorsPart(metadata),
+    metadata: authoredMetadata(metadata),
     spec: spec && { ...spec, template },
   };
 }
@@ -48,7 +49,7 @@ export function takeSnapshot(live: V1DaemonSet, facts: Facts, deployments: reado
       return data ? [[name, data] as const] : [];
     });
   return {
-    daemonSet: { ...written, metadata: authorsPart(written.metadata) },
+    daemonSet: { ...written, metadata: authoredMetadata(written.metadata) },
     configMaps: Object.fromEntries(configMaps),
     deployments: deployments.map(deploymentAsWritten),
   };
@@ -59,8 +60,8 @@ export function snapshotObject(snapshot: Snapshot): ObjectOf<"ConfigMap"> {
   return configMap({ namespace, name: prefix + name }, { [key]: stableJson(snapshot) });
 }
 
-/** By agent. */
-export function storedSnapshots({ configMaps }: Facts): Map<string | undefined, Snapshot> {
+/** The snapshots by their agents' names. */
+function storedSnapshots({ configMaps }: Facts): Map<string | undefined, Snapshot> {
   return new Map(
     configMaps.flatMap(({ metadata, data }) => {
       const json = metadata?.name?.startsWith(prefix) ? data?.[key] : undefined;

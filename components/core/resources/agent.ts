@@ -9,7 +9,7 @@ import { versionedConfigMaps } from "../rollout/live-state";
 import type { AgentPlan } from "../rollout/plan";
 import type { After, Graph } from "./graph";
 
-/** The agent's objects. A Deployment whose change is postponed is declared as it stands. */
+/** The agent's objects. A Deployment whose change is postponed is declared as it was last applied. */
 function objectsOf({ agent, globals }: AgentPlan): [string, KubeObject][] {
   return Object.entries(agent.objects).flatMap(([key, object]): [string, KubeObject][] => {
     const waiting = globals.postponed.find(({ wanted }) => wanted.name === object.metadata?.name);
@@ -72,7 +72,7 @@ export function afterRepair(graph: Graph, plans: readonly AgentPlan[]): Graph {
   return graph.with({ start: graph.step("repair", { step: "repair", input, secret }) });
 }
 
-/** Notes how the run leaves the agents, which is what a later preview tells drift from. */
+/** Records how the run leaves the agents, which is what a later preview tells drift from. */
 export function declareRecord(graph: Graph, input: Recording | undefined, after: After): local.Command {
   const secret = input?.agents.some(({ isInherited }) => isInherited);
   return graph.step("installed", { step: "record", input, secret }, after);

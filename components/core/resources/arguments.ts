@@ -1,4 +1,5 @@
-// Waits for the Outputs among a component's arguments, so that the schema and the plans see only plain values.
+// Waits for the Outputs among a component's arguments, so that the schema and the plans see only plain values, and keeps
+// the arguments out of state.
 import * as pulumi from "@pulumi/pulumi";
 import { listOf } from "../../../cluster/wording";
 import { credentialAt, unknownCredential } from "../config/credentials";
@@ -9,19 +10,19 @@ import { valueIfKnown } from "./engine";
 
 type Path = readonly PropertyKey[];
 
-interface Awaited {
+interface Resolved {
   readonly path: Path;
   readonly given: unknown;
   readonly value?: unknown;
   readonly problem?: Problem;
 }
 
-export interface ResolvedArguments {
+interface ResolvedArguments {
   readonly plain: unknown;
   readonly problems: readonly Problem[];
   /** Where `plain` has `unknownCredential`. */
   readonly unknown: readonly Path[];
-  /** Set if it was given as an Output. */
+  /** Set if the kubeconfig was given as an Output. */
   readonly kubeconfig: pulumi.Output<unknown> | undefined;
 }
 
@@ -37,8 +38,8 @@ function mapOutputs(value: unknown, replace: (given: unknown, path: Path) => unk
   return Object.fromEntries(entries);
 }
 
-async function awaitCredential(given: unknown, path: Path): Promise<Awaited> {
-  const refused = (reason: string, remedy: string): Awaited => ({
+async function awaitCredential(given: unknown, path: Path): Promise<Resolved> {
+  const refused = (reason: string, remedy: string): Resolved => ({
     path,
     given,
     problem: { path: settingPath(...path), reason, remedy },
@@ -56,7 +57,7 @@ async function awaitCredential(given: unknown, path: Path): Promise<Awaited> {
       ? { path, given, value: unknownCredential }
       : refused("The Output has no value in this run.", "Let the resource that it comes from be created first.");
   }
-  // As a blank it would count as unset, and the run would go to the default cluster, or use the default key.
+  // A blank would count as unset, and the run would go to the default cluster, or use the default key.
   if (isBlank(known.value)) return refused("The Output is empty.", "Check where it comes from, or leave it out.");
   if (kind.isPem && !String(known.value).includes("-----BEGIN")) {
     return refused("The Output does not hold PEM text.", "Give the text. A path must be a plain value.");
@@ -65,7 +66,7 @@ async function awaitCredential(given: unknown, path: Path): Promise<Awaited> {
 }
 
 export async function awaitArguments(args: unknown): Promise<ResolvedArguments> {
-  const waits: Promise<Awaited>[] = [];
+  const waits: Promise<Resolved>[] = [];
   mapOutputs(args, (given, path) => waits.push(awaitCredential(given, path)));
   const all = await Promise.all(waits);
   const values = new Map(all.map(({ given, value }) => [given, value]));

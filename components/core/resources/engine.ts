@@ -1,4 +1,4 @@
-// Values that a preview does not know.
+// Where Weft meets Pulumi's engine: values that a preview does not know, and errors that print without a stack.
 import * as pulumi from "@pulumi/pulumi";
 import { unknownCredential } from "../config/credentials";
 import { describeProblems, type Problem } from "../config/diagnostics";

@@ -57,7 +57,7 @@ export function declareObject(
 export interface TlsSecret extends NamespacedName {
   readonly cert: pulumi.Input<string>;
   readonly key: pulumi.Input<string>;
-  /** It must be written, even if Pulumi's state says that it has been. Otherwise it is left as it is. */
+  /** The Secret must be written, even if Pulumi's state says that it has been. Otherwise it is left as it is. */
   readonly due: boolean;
 }
 
@@ -67,13 +67,13 @@ export function declareTlsSecret(
   cluster: ClusterConnection,
   opts: pulumi.ResourceOptions,
 ): pulumi.Resource {
-  const marks = {
+  const secretAnnotations = {
     ...providerAnnotations,
     [annotations.certificate]: pulumi.output(cert).apply(fingerprintOf),
     [annotations.written]: new Date().toISOString(),
   };
   const args = {
-    metadata: { ...place, labels: managedByWeft, annotations: marks },
+    metadata: { ...place, labels: managedByWeft, annotations: secretAnnotations },
     type: "kubernetes.io/tls",
     data: pulumi.secret({ "tls.crt": pulumi.output(cert).apply(btoa), "tls.key": pulumi.output(key).apply(btoa) }),
   };

@@ -115,9 +115,9 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
     isSecret,
     source,
   };
-  const terms = { owner: ownerWith(pin), parts };
-  const input = isClaimed(terms.owner, parts, facts) ? undefined : terms;
-  const claim = declareStep(`${name}-claim`, connection, { step: "claim", input, release: terms }, { parent });
+  const ownership = { owner: ownerWith(pin), parts };
+  const input = isClaimed(ownership.owner, parts, facts) ? undefined : ownership;
+  const claim = declareStep(`${name}-claim`, connection, { step: "claim", input, release: ownership }, { parent });
   const provider = declareProvider(name, connection, parent);
   const cluster = {
     ...connection,

@@ -46,7 +46,7 @@ export async function pinUnlessRefused(
   // Reading the pin creates it, and a first run that is refused must not tie the stack to this cluster.
   if (problems.length > 0 && !pulumi.runtime.isDryRun()) throw refusal(problems);
   const pin = await readPin(name, facts, parent);
-  // On the wrong cluster every other finding would only mislead.
+  // On the wrong cluster every other problem would only mislead.
   const misplaced = wrongCluster(pin, facts) ?? secondStack(ownerWith(pin), parts, facts);
   if (misplaced) throw refusal([misplaced]);
   if (problems.length > 0) throw refusal(problems);

@@ -1,4 +1,4 @@
-// What a preview plans from while it does not know the kubeconfig. It lists resources, and shows none of these values.
+// What a preview plans from while it does not know the kubeconfig. None of these values is ever shown.
 import type { Facts } from "../../../cluster/state/facts";
 import { describeNode } from "../../../cluster/state/nodes";
 import type { ClusterSettings } from "../config/cluster";

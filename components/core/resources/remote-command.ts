@@ -11,7 +11,7 @@ import { connectionTo, requireAnswer } from "./ssh-connection";
 import type { ClusterConnection } from "./step";
 
 /** Work that another step feeds, and whose output is data and not progress. */
-export interface PipedWork extends HostWork {
+interface PipedWork extends HostWork {
   readonly piped: pulumi.Output<string>;
 }
 
@@ -37,7 +37,7 @@ function idleCommand(name: string, { parent, dependsOn }: Placement): remote.Com
   return new remote.Command(name, args, { parent, dependsOn, additionalSecretOutputs, ignoreChanges });
 }
 
-/** By the resource that they follow: the trial of the Command that was declared last. */
+/** For each resource, the trial login of the last Command that was declared to follow it. */
 const trials = new WeakMap<pulumi.Resource, Promise<unknown>>();
 
 /**
@@ -55,7 +55,7 @@ function onceAnswered(
   const earlier = trials.get(previous);
   const trial = async (): Promise<pulumi.Output<Login>> => {
     await Promise.all((await dependsOn).map(({ urn }) => valueIfKnown(urn)));
-    // It is unknown if it follows from a step that has failed.
+    // The login is unknown if it follows from a step that has failed.
     const known = await valueIfKnown(given);
     await allFinished([known && requireAnswer(known.value, afterword), earlier]);
     return given;

@@ -6,16 +6,16 @@ import { runError } from "./engine";
 import { serveKey } from "../ssh/key-agent";
 import type { Hop, Login } from "../ssh/logins";
 import { openKey } from "../ssh/private-key";
-import { tryLogin, type Way } from "../ssh/trial-login";
+import { tryLogin, type SshHop } from "../ssh/trial-login";
 
-/** The provider retries a wrong host key as patiently as a refused port, ten times unless told. */
+/** The provider retries a wrong host key as it does a refused port, ten times unless told. */
 const dialRetries = 3;
 /** sshd drops some connections when more than ten arrive together, as they do at a bastion. */
 const bastionDialRetries = 6;
 const fewAtATime = pLimit(8);
 const trialSeconds = 60;
 
-/** By key. */
+/** The socket of each private key's SSH agent. */
 const agents = new Map<string, string>();
 
 function agentFor({ privateKey, privateKeyPassword }: Hop): string | undefined {
@@ -26,22 +26,22 @@ function agentFor({ privateKey, privateKeyPassword }: Hop): string | undefined {
 }
 
 /** Field by field, because the provider prints a connection that has a field too many. */
-function wayTo(hop: Hop): Way {
+function hopTo(hop: Hop): SshHop {
   const { host, port, user, password, hostKey } = hop;
   return { host, port, user, password, hostKey, agentSocketPath: agentFor(hop) };
 }
 
 export function connectionTo(login: Login): types.input.remote.ConnectionArgs {
-  const proxy = login.bastion && { ...wayTo(login.bastion), dialErrorLimit: bastionDialRetries };
-  // Behind a bastion it would retry on a tunnel that is closed, and report that in place of the real reason.
-  return { ...wayTo(login), dialErrorLimit: proxy ? 0 : dialRetries, proxy };
+  const proxy = login.bastion && { ...hopTo(login.bastion), dialErrorLimit: bastionDialRetries };
+  // Behind a bastion the provider would retry on a tunnel that is closed, and report that in place of the real reason.
+  return { ...hopTo(login), dialErrorLimit: proxy ? 0 : dialRetries, proxy };
 }
 
 /** @param afterword What an error ends with. */
 export async function requireAnswer(login: Login, afterword: string | undefined): Promise<void> {
   const { host, port, bastion } = login;
-  const outcome = await fewAtATime(() => tryLogin(wayTo(login), bastion && wayTo(bastion), trialSeconds * 1000));
-  // The provider's own error will follow, and cannot say it.
+  const outcome = await fewAtATime(() => tryLogin(hopTo(login), bastion && hopTo(bastion), trialSeconds * 1000));
+  // The provider's own error will follow, and cannot include the afterword.
   if (outcome === "fails" && afterword) void pulumi.log.warn(afterword);
   if (outcome !== "silent") return;
   const lines = [

@@ -1,3 +1,4 @@
+// A step's local Command, and the connection to the cluster that every declared resource needs.
 import { randomUUID } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
@@ -22,14 +23,14 @@ export interface ApiAccess {
 
 /** A cluster that has passed the checks, and is this stack's to write to. */
 export interface ClusterConnection extends ApiAccess {
-  /** As it was at the start of the run. */
+  /** The cluster at the start of the run. */
   readonly facts: Facts;
   /** This is a preview that does not know the kubeconfig. The facts are made up, so nothing from them may show. */
   readonly isKubeconfigUnknown: boolean;
   readonly provider: pulumi.ProviderResource;
   /** Everything that writes depends on this. */
   readonly start: pulumi.Resource;
-  /** By name. */
+  /** The names of the hosts whose Commands would hold a password or a join token. */
   readonly hostsWithSecrets: ReadonlySet<string>;
 }
 
@@ -45,7 +46,7 @@ export interface Step<Name extends StepName> {
   /** Makes `pulumi destroy` release the cluster, which is all that any Command does when it is deleted. */
   readonly release?: StepInput<"release">;
   readonly secret?: boolean;
-  /** Its output is for another step, and not progress to show. */
+  /** The step's output is for another step, and not progress to show. */
   readonly printsData?: boolean;
 }
 

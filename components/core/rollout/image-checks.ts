@@ -1,4 +1,4 @@
-// What can be said of `weft:images` only once all of a run is planned.
+// The checks of `weft:images` that need the whole run's plan.
 import { systemNamespace } from "../../../cluster/names";
 import { listOf } from "../../../cluster/wording";
 import type { PlanContext } from "../plan/context";
@@ -34,12 +34,12 @@ function checkPinned({ wanted, override }: Need, { images, diagnostics }: PlanCo
   const isIdle = (each: Override): boolean => !images.needs.some((need) => need.override === each && !need.isOutgoing);
   const idle = overridesOf(wanted, images.settings).filter(isIdle);
   const needed = nameOf({ ...wanted, digest: undefined });
-  // Beside a pin for this version, those for others do no harm: they are there for going back.
-  const lapsed = override && isPin(override) ? undefined : idle.find((each) => !override || isPin(each));
-  if (!lapsed) return;
-  const version = lapsed.from.tag ?? lapsed.to.tag;
+  // Beside a pin for this version, pins for other versions do no harm: they are there for going back.
+  const stale = override && isPin(override) ? undefined : idle.find((each) => !override || isPin(each));
+  if (!stale) return;
+  const version = stale.from.tag ?? stale.to.tag;
   diagnostics.refuse({
-    path: pathOf(lapsed),
+    path: pathOf(stale),
     reason: `${version ? `This is for ${version}` : "A digest is one version, and this does not say which"}. The stack needs ${needed}.`,
     remedy: `Give that version's image or digest under the key ${needed}, or leave the override out.`,
   });
@@ -69,7 +69,7 @@ export function remindOfPullSecrets(agents: readonly AgentPlan[], context: PlanC
   for (const { kind, metadata: { name = "" } = {} } of agents.flatMap(({ agent }) => Object.values(agent.objects))) {
     if (kind !== "Namespace" || facts.daemonSets.some(({ metadata }) => metadata?.namespace === name)) continue;
     diagnostics.warn(
-      `Namespace ${name} needs ${secrets} before its first pod starts. If it is not there yet, run \`kubectl create namespace ${name}\` and add the Secret; Weft takes the namespace over.`,
+      `Namespace ${name} needs ${secrets} before its first pod starts. If it is not there yet, run \`kubectl create namespace ${name}\` and add the Secret; Weft adopts the namespace.`,
     );
   }
 }

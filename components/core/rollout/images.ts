@@ -1,4 +1,4 @@
-// An agent with its images where the stack keeps them.
+// Applies `weft:images` to an agent: the registry, the overrides and the pull secrets.
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import { isJson } from "../../../cluster/json";
 import { withPullSecrets } from "../../../cluster/nodes/pull-secrets";
@@ -51,16 +51,16 @@ function relocated<T>(object: T, user: string, { images }: PlanContext): [T, Set
   return [Object.keys(effect).length > 0 ? result : object, effect];
 }
 
-function relocatedEntry(entry: DesiredObject, user: string, context: PlanContext): DesiredObject {
-  const [moved, effect] = relocated(entry, user, context);
+function relocatedGlobal(desired: DesiredObject, user: string, context: PlanContext): DesiredObject {
+  const [moved, effect] = relocated(desired, user, context);
   const words = describeSettings(effect);
-  return entry.summary && words ? { ...moved, summary: `${entry.summary}, ${words}` } : moved;
+  return desired.summary && words ? { ...moved, summary: `${desired.summary}, ${words}` } : moved;
 }
 
 /** A job gets its pull secrets from the step that runs it. */
 function relocatedStrategy(strategy: Strategy, user: string, { images, rollout }: PlanContext): Strategy {
   const move = (job: Job, isOutgoing = false): Job => {
-    // The context has the busybox in its place already.
+    // The context has already relocated the probe's image.
     const place: Relocate = (image) =>
       image === rollout.probe.image ? image : images.place(image, user, { isOutgoing });
     return { ...job, containers: placed(job.containers, place) };
@@ -74,13 +74,13 @@ function relocatedStrategy(strategy: Strategy, user: string, { images, rollout }
   };
 }
 
-/** The agent's own settings keep upstream's names. Later runs default to those, so dropping `weft:images` goes back. */
+/** The agent's own settings keep upstream's names. Later runs default to them, so dropping `weft:images` goes back. */
 export function withImages(agent: Agent, context: PlanContext): Agent {
   const [daemonSet, effect] = relocated(agent.daemonSet, agent.name, context);
   const [objects] = relocated(agent.objects, agent.name, context);
-  const globals = agent.globals?.map((share) => ({
-    ...share,
-    entries: share.entries.map((entry) => relocatedEntry(entry, agent.name, context)),
+  const globals = agent.globals?.map((change) => ({
+    ...change,
+    entries: change.entries.map((desired) => relocatedGlobal(desired, agent.name, context)),
   }));
   return {
     ...agent,

@@ -9,18 +9,18 @@ import { checkFitsConfigMap } from "../plan/size";
 import type { PlanContext } from "../plan/context";
 import { settingPath } from "../config/diagnostics";
 import { jsonBytes } from "../config/limits";
-import type { Situation } from "./waves";
+import type { RolloutInput } from "./waves";
 
-/** As long as the controller's, and as a rollout's id and target. */
+/** A placeholder of the length of the controller's revision hash, and of a rollout's id and target. */
 const hash = "0123456789";
-/** The present one, and two that skipped nodes may still run. */
+/** The current template, and two that skipped nodes may still run. */
 const templateCount = 3;
 /** Nodes differ in which paths work on them, but not in many ways. */
 const kindsOfNode = 20;
 
 /** The journal while the last batch moves, had every check failed on every node before the change. */
 function fullestJournal(
-  { change: { move }, from, journal, policy }: Situation,
+  { change: { move }, from, journal, policy }: RolloutInput,
   pending: readonly string[],
   skipped: readonly string[],
   { ranges }: PlanContext,
@@ -56,14 +56,14 @@ function fullestJournal(
 }
 
 export function checkJournalFits(
-  situation: Situation,
+  input: RolloutInput,
   pending: readonly string[],
   skipped: readonly string[],
   context: PlanContext,
 ): void {
   checkFitsConfigMap(
-    `The journal of a rollout of ${situation.agent.name} over ${count(pending.length, "node")}`,
-    jsonBytes(fullestJournal(situation, pending, skipped, context)),
+    `The journal of a rollout of ${input.agent.name} over ${count(pending.length, "node")}`,
+    jsonBytes(fullestJournal(input, pending, skipped, context)),
     {
       path: settingPath("rollout", "exclude"),
       remedy: "Exclude half of the nodes with a selector. When the others are done, run again without it.",

@@ -14,7 +14,7 @@ export function lastAppliedSettings(facts: Facts, name: string): Settings | unde
   return (rollout ? agentOf(rollout.origin) : liveAgent(facts, name))?.settings;
 }
 
-/** Whether anything shows that the agent is in use. A DaemonSet that was deleted or made anew changes nothing in that. */
+/** Whether anything shows that the agent is in use. Deleting or recreating its DaemonSet does not change that. */
 export function hasWorked(facts: Facts, name: string): boolean {
   return hasPassedAnywhere(name, facts.nodes) || (facts.hasWorkloads === true && liveAgent(facts, name) !== undefined);
 }

@@ -28,7 +28,7 @@ function placementLabels(agent: Agent): V1NodeSelectorRequirement[] {
 }
 
 export function withWeftMetadata(agent: Agent): Agent {
-  const marks = { ...managedByWeft, [labels.agent]: agent.name };
+  const weftLabels = { ...managedByWeft, [labels.agent]: agent.name };
   const daemonSet: ObjectOf<"DaemonSet"> = structuredClone(agent.daemonSet);
   const template = daemonSet.spec?.template ?? {};
   const requirements = placementLabels(agent);
@@ -42,9 +42,9 @@ export function withWeftMetadata(agent: Agent): Agent {
   if (daemonSet.spec) daemonSet.spec.updateStrategy = { type: "OnDelete" };
   return {
     ...agent,
-    daemonSet: withMetadata(daemonSet, marks, { ...revision, [annotations.settings]: stableJson(agent.settings) }),
+    daemonSet: withMetadata(daemonSet, weftLabels, { ...revision, [annotations.settings]: stableJson(agent.settings) }),
     objects: Object.fromEntries(
-      Object.entries(agent.objects).map(([key, object]) => [key, withMetadata(object, marks, {})]),
+      Object.entries(agent.objects).map(([key, object]) => [key, withMetadata(object, weftLabels, {})]),
     ),
   };
 }

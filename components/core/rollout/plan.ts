@@ -1,4 +1,3 @@
-import { describeNode } from "../../../cluster/state/nodes";
 import { withOutdatedNodes } from "../../../cluster/drift/lost";
 import { labels } from "../../../cluster/names";
 import { nameOf } from "../../../cluster/nodes/host-jobs";
@@ -6,7 +5,7 @@ import { type Policy, reasonToSkip } from "../../../cluster/rollout/policy";
 import { agentOf, liveAgent, type LiveAgent, runsOn } from "../../../cluster/state/agents";
 import type { Change, Manifests } from "../../../cluster/state/change";
 import { type Journal, journalAmong } from "../../../cluster/state/journal";
-import { namesOf } from "../../../cluster/state/nodes";
+import { describeNode, namesOf } from "../../../cluster/state/nodes";
 import type { CrdUpdate } from "../../../cluster/steps/crds";
 import type { CutoverCheck } from "../../../cluster/steps/cutover";
 import type { Installation } from "../../../cluster/steps/install";
@@ -24,7 +23,7 @@ import { withImages } from "./images";
 import { hasWorked, isHandingOver, lastAppliedSettings, revisionOf, versionedConfigMaps } from "./live-state";
 import { withWeftMetadata } from "./manifests";
 import { describeChange, describeSettings } from "./messages";
-import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits, refuseUnknownPast } from "./refusals";
+import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits, refuseUnrecorded } from "./refusals";
 import { planRepair, type RepairPlan } from "./repair";
 import { isReverted, planUndo } from "./undo";
 import { planWaves, type Waves } from "./waves";
@@ -42,9 +41,9 @@ export interface AgentPlan {
   readonly install: Installation | undefined;
   readonly undo: Undo | undefined;
   readonly waves: readonly (Wave | undefined)[];
-  /** The DaemonSet as it stands, if the run must not write the stack's template. */
+  /** The live DaemonSet, if the run must not write the stack's template. */
   readonly heldBack?: Agent["daemonSet"] | undefined;
-  /** Its rollout has reached every node in an earlier run, which then failed. */
+  /** The rollout has reached every node in an earlier run, which then failed. */
   readonly awaitsLastProbe?: boolean;
   /** The run ends before the rollout's last wave. */
   readonly isStopped?: boolean;
@@ -91,11 +90,11 @@ function changeTo(agent: Agent, from?: LiveAgent, journal: Journal = { behind: [
 
 /** The label stays in the template after the handover, or deleting a line that has done its work would restart every pod. */
 function withHandoverLabel(agent: Agent, { facts }: PlanContext): Agent {
-  const settled = lastAppliedSettings(facts, agent.name)?.handoverLabel;
+  const applied = lastAppliedSettings(facts, agent.name)?.handoverLabel;
   const handover = handoverOf(agent)?.from;
   const handoverLabel = handover
-    ? (handover.label ?? settled ?? handover.usualLabel ?? labels.handover(agent.name))
-    : settled;
+    ? (handover.label ?? applied ?? handover.usualLabel ?? labels.handover(agent.name))
+    : applied;
   return handoverLabel ? { ...agent, settings: { ...agent.settings, handoverLabel } } : agent;
 }
 
@@ -109,7 +108,7 @@ function describePlacement({ daemonSet }: Agent): string {
 
 function planCreation(agent: Agent, context: PlanContext): Installation {
   checkNodeCount(context);
-  refuseUnknownPast(agent, context);
+  refuseUnrecorded(agent, context);
   context.diagnostics.announce(
     `${agent.name}: installed on ${describePlacement(agent)} (${describeSettings(agent.settings)}).`,
   );
@@ -123,13 +122,14 @@ export interface AgentOptions {
   readonly idleBecause?: string | undefined;
 }
 
-type Past = RepairPlan & AgentOptions;
+/** What the agent changes from, beyond its live DaemonSet. */
+type Origin = RepairPlan & AgentOptions;
 
 /** A first install that failed can be corrected without a rollout: there is nothing to keep up or go back to. */
 function planCorrection(
   agent: Agent,
   live: LiveAgent,
-  { drift, idleBecause }: Past,
+  { drift, idleBecause }: Origin,
   { diagnostics }: PlanContext,
 ): Installation | undefined {
   const what = live.revision === revisionOf(agent) ? drift : describeChange(live.settings, agent.settings);
@@ -143,8 +143,8 @@ function planCorrection(
 /** What happens on the nodes. */
 type NodesPlan = Pick<AgentPlan, "install" | "undo"> & Waves;
 
-function planNodes(agent: Agent, policy: Policy, past: Past, context: PlanContext): NodesPlan {
-  const { repair, drift, asFound, idleBecause } = past;
+function planNodes(agent: Agent, policy: Policy, origin: Origin, context: PlanContext): NodesPlan {
+  const { repair, drift, asFound, idleBecause } = origin;
   const { facts, diagnostics } = context;
   const live = liveAgent(facts, agent.name);
   const journal = withOutdatedNodes(journalAmong(facts.configMaps, agent.name), repair?.behind ?? []);
@@ -168,7 +168,7 @@ function planNodes(agent: Agent, policy: Policy, past: Past, context: PlanContex
   const mayServe = agent.isAdopted === true || !onlyRestarts || journal.rollout !== undefined;
   if (!from && onlyRestarts) return { ...idle, install: planCreation(agent, context) };
   if (live && !mayServe && (idleBecause !== undefined || !hasWorked(facts, agent.name))) {
-    return { ...idle, install: planCorrection(agent, live, past, context) };
+    return { ...idle, install: planCorrection(agent, live, origin, context) };
   }
 
   if (adopted) {

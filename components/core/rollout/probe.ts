@@ -12,14 +12,14 @@ import { checkOverrides, remindOfPullSecrets } from "./image-checks";
 import { type AgentPlan, isDue } from "./plan";
 import type { PluginPlan } from "./plugin-plan";
 
-/** One step after the first round of joins and one after each batch, so that no node waits for a join that has failed before. */
+/** One step after the first join phase and one after each batch, so that no node waits for a join that has failed before. */
 export interface ProbePlan {
   readonly first: Verification | undefined;
   readonly batches: readonly (Verification | undefined)[];
 }
 
 /** The nodes that join and leave in a run. */
-export interface NodeChanges {
+interface NodeChanges {
   readonly joiningNodes: JoiningNodes;
   readonly batches: readonly {
     readonly leaving: readonly string[];
@@ -31,13 +31,13 @@ export interface NodeChanges {
 
 export const nobodyJoins: NodeChanges = { joiningNodes: { first: [], late: [] }, batches: [] };
 
-function checkTolerant(section: string, daemonSet: V1DaemonSet | undefined, diagnostics: Diagnostics): void {
+function checkToleratesUnverified(section: string, daemonSet: V1DaemonSet | undefined, diagnostics: Diagnostics): void {
   const pod = daemonSet?.spec?.template.spec;
   if (!pod || tolerates(pod, unverifiedTaint)) return;
   diagnostics.refuse({
     path: settingPath(section),
     reason: `${daemonSet.metadata?.name ?? ""} does not tolerate the taint ${unverifiedTaint.key}, so a new node could never pass the probe.`,
-    remedy: `Give its DaemonSet the toleration {operator: Exists}${section === "network" ? "" : " before Weft takes it over"}.`,
+    remedy: `Give its DaemonSet the toleration {operator: Exists}${section === "network" ? "" : " before Weft adopts it"}.`,
   });
 }
 
@@ -66,14 +66,14 @@ export function planWithoutProbe(agents: readonly AgentPlan[], context: PlanCont
 }
 
 /** A probe fails the run unless a batch follows that need not wait for it. The last one ends the rollouts. */
-function inSequence(shared: Verification, isDueFirst: boolean, { joiningNodes, batches }: NodeChanges): ProbePlan {
+function inSequence(common: Verification, isDueFirst: boolean, { joiningNodes, batches }: NodeChanges): ProbePlan {
   const due = batches.filter(({ leaving, round }) => leaving.length + round.joining.length > 0);
   const probeBefore = (next: number): Verification => {
     const [done, coming] = [due.slice(0, next), due.slice(next)];
     const last = done.at(-1);
     return {
-      ...shared,
-      // A batch that waits for all follows a probe that has had the last word on the earlier joins.
+      ...common,
+      // A batch that waits for all follows a probe that has already judged the earlier joins.
       expected: last?.waitsForAll
         ? last.round.joining
         : [...joiningNodes.first, ...done.flatMap(({ round }) => round.joining)],
@@ -89,8 +89,8 @@ function inSequence(shared: Verification, isDueFirst: boolean, { joiningNodes, b
     index: number,
   ): Verification | undefined => {
     const next = due[index + 1];
-    const hasLastWord = !next || next.waitsForAll !== waitsForAll;
-    return round.joining.length > 0 || (hasLastWord && hasProbed(index)) ? probeBefore(index + 1) : undefined;
+    const isFinal = !next || next.waitsForAll !== waitsForAll;
+    return round.joining.length > 0 || (isFinal && hasProbed(index)) ? probeBefore(index + 1) : undefined;
   };
   return { first: isDueFirst ? probeBefore(0) : undefined, batches: due.map(afterBatch) };
 }
@@ -109,8 +109,8 @@ export function planProbe(
   const joining = [...first, ...late];
   const { gate } = context.rollout;
   if (joining.length > 0) {
-    for (const { agent } of agents) checkTolerant(agent.section, agent.daemonSet, diagnostics);
-    checkTolerant("network", external?.daemonSet, diagnostics);
+    for (const { agent } of agents) checkToleratesUnverified(agent.section, agent.daemonSet, diagnostics);
+    checkToleratesUnverified("network", external?.daemonSet, diagnostics);
   }
   const live = { agents: agentsAmong(facts.daemonSets, facts.configMaps), foreign };
   const starting = plugins.some(({ isStarting }) => isStarting) || agents.some(({ install }) => install !== undefined);
@@ -131,8 +131,8 @@ export function planProbe(
     );
   }
 
-  const shared = { ...verification(agents, context), ...(foreign && { foreign }) };
-  // A rollout leaves the last word on a node that was broken before it to this probe.
+  const common = { ...verification(agents, context), ...(foreign && { foreign }) };
+  // A rollout ignores a node's baseline failures, so this probe judges that node.
   const hasWork = first.length > 0 || reachable.length > 0 || agents.some(isDue);
   // A step that was killed just after its work has left its pods and Services. The probe step sweeps first.
   const sweeps = !hasWork && facts.isLocked === true;
@@ -141,5 +141,5 @@ export function planProbe(
   // The probe is planned last, so by now every image is known.
   checkOverrides(context);
   if (isDueFirst || late.length > 0) remindOfPullSecrets(agents, context);
-  return inSequence(shared, isDueFirst, hosts);
+  return inSequence(common, isDueFirst, hosts);
 }

@@ -1,4 +1,4 @@
-// What a run notes of its agents, for the next preview and `weft status` to compare with.
+// What a run records of its agents, for the next preview and `weft status` to compare with.
 import { paths } from "../../../cluster/api/paths";
 import { configMapsOf } from "../../../cluster/state/config-maps";
 import type { Facts } from "../../../cluster/state/facts";
@@ -11,7 +11,7 @@ import { type Agent, isRemoved } from "../plan/agent";
 import { type AgentPlan, isDue, manifestsOf } from "./plan";
 import { driftIn, plainObjectsOf } from "./repair";
 
-/** The accounts of its pods, and those that only a token stands for, as with a CNI plugin. */
+/** The ServiceAccounts of the agent's pods, and any that no pod runs under, such as a CNI plugin's. */
 function accountsOf({ daemonSet, objects, originals = [] }: Agent): string[] {
   const accounts = [daemonSet, ...Object.values(objects)].flatMap((object) => {
     const { namespace, name } = object.metadata ?? {};
@@ -25,7 +25,7 @@ function accountsOf({ daemonSet, objects, originals = [] }: Agent): string[] {
   return [...new Set([...accounts, ...originals.filter((path) => path.includes("/serviceaccounts/"))])];
 }
 
-export function declaredBy({ agent, isStopped }: AgentPlan, earlier: Declared | undefined): Declared {
+function declaredBy({ agent, isStopped }: AgentPlan, earlier: Declared | undefined): Declared {
   const { namespace } = agent.daemonSet.metadata ?? {};
   const objects = plainObjectsOf(agent);
   // The API's address is the operator's to edit.
@@ -44,7 +44,7 @@ export function declaredBy({ agent, isStopped }: AgentPlan, earlier: Declared | 
   };
 }
 
-/** @param parts Those whose records go if the stack no longer has their agent. */
+/** @param parts The parts whose records are deleted if the stack no longer has their agent. */
 export function planRecord(plans: readonly AgentPlan[], parts: readonly Part[], facts: Facts): Recording | undefined {
   const stored = new Map(installedAmong(facts.configMaps).map(({ declared }) => [declared.agent, declared]));
   const staying = plans.filter(({ agent }) => !isRemoved(agent));

@@ -29,7 +29,7 @@ export function refuseSplits(
 }
 
 /** For a DaemonSet that is gone, with no record of it. Another template would reach all nodes at once, with no way back. */
-export function refuseUnknownPast(agent: Agent, { facts, diagnostics }: PlanContext): void {
+export function refuseUnrecorded(agent: Agent, { facts, diagnostics }: PlanContext): void {
   const { name, section, daemonSet } = agent;
   const passed = facts.nodes.flatMap((node) => probedRevision(name, node) ?? []);
   if (passed.length === 0 || passed.includes(revisionOf(agent) ?? "")) return;

@@ -1,4 +1,4 @@
-// What a run puts back of an agent before it changes anything.
+// The drift in an agent's objects, which a run repairs before it changes anything.
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { pathOf } from "../../../cluster/api/paths";
 import { type Binding, isAccountAmong } from "../../../cluster/drift/dependencies";
@@ -17,7 +17,7 @@ import { type Agent, isRemoved } from "../plan/agent";
 import type { PlanContext } from "../plan/context";
 
 export interface RepairPlan {
-  /** Unset unless it is due. */
+  /** Unset unless a repair is due. */
   readonly repair: Omit<Repair, "rolls"> | undefined;
   /** Why pods may have to restart, though the stack has not changed. */
   readonly drift: string | undefined;
@@ -58,16 +58,16 @@ export function driftIn({ drift = [] }: Facts, agent: string): AgentDrift | unde
   return drift.find(({ installed }) => installed.declared.agent === agent);
 }
 
-type Wanted = Drift & { readonly before: KubernetesObject };
+type OwnDrift = Drift & { readonly before: KubernetesObject };
 
 /** An object that differs from the record may just be as the stack wants it now. */
-function ownDrift(agent: Agent, live: LiveAgent, facts: Facts): Wanted[] {
+function ownDrift(agent: Agent, live: LiveAgent, facts: Facts): OwnDrift[] {
   const wanted = new Map(plainObjectsOf(agent).map((object) => [pathOf(object), object]));
   const recorded = (driftIn(facts, agent.name)?.own ?? []).flatMap(({ before, found }) => {
     const own = wanted.get(pathOf(before)) ?? (isVersioned(before) ? before : undefined);
     return own ? { before: own, found } : [];
   });
-  // The facts of every run have these, so they need no record.
+  // Every run reads the mounted ConfigMaps, so comparing them needs no record.
   const mounted = configMapsOf(live.daemonSet.spec?.template);
   const configMaps = [...wanted.values()]
     .filter((each) => isVersioned(each) && mounted.includes(each.metadata?.name ?? ""))
@@ -88,7 +88,7 @@ function forAgentAlone(object: KubernetesObject, accounts: readonly string[]): K
   return subjects ? ({ ...object, subjects } as Binding) : object;
 }
 
-/** Reports them all, and returns those that are made again. */
+/** Reports the drift in all dependencies, and returns the ones that are made again. */
 function missingDependencies(name: string, { facts, diagnostics }: PlanContext): KubernetesObject[] {
   const drift = driftIn(facts, name);
   return (drift?.dependencies ?? []).flatMap(({ before, found, isNeeded, words }) => {
@@ -108,8 +108,8 @@ export function planRepair(agent: Agent, context: PlanContext): RepairPlan {
   const { name } = agent;
   const live = liveAgent(facts, name);
   if (!live) return { repair: undefined, drift: undefined };
-  const seen = driftIn(facts, name);
-  const edit = describeEdit(live.daemonSet, [agent.daemonSet, seen?.installed.declared.edition?.daemonSet]);
+  const detected = driftIn(facts, name);
+  const edit = describeEdit(live.daemonSet, [agent.daemonSet, detected?.installed.declared.edition?.daemonSet]);
   if (isRemoved(agent)) return { repair: undefined, drift: edit };
 
   const isLost = facts.lost?.includes(name) ?? false;
@@ -121,10 +121,10 @@ export function planRepair(agent: Agent, context: PlanContext): RepairPlan {
   }
   for (const { words } of own) diagnostics.warn(`${name}: ${words}; it is put back.`);
   const dependencies = missingDependencies(name, context);
-  if (seen?.isPartial) {
-    diagnostics.skip(`all of ${name}'s objects and rights`, "these credentials may not read them; see docs/drift.md");
+  if (detected?.isPartial) {
+    diagnostics.skip(`all of ${name}'s objects and RBAC`, "these credentials may not read them; see docs/drift.md");
   }
-  const unrecorded = facts.drift && !seen ? plainObjectsOf(agent).filter((each) => !isVersioned(each)) : [];
+  const unrecorded = facts.drift && !detected ? plainObjectsOf(agent).filter((each) => !isVersioned(each)) : [];
   if (unrecorded.length > 0) {
     diagnostics.skip(
       `whether ${name}'s objects have been changed`,
@@ -132,7 +132,7 @@ export function planRepair(agent: Agent, context: PlanContext): RepairPlan {
     );
   }
 
-  // The tokens of an account end with it.
+  // Deleting a ServiceAccount invalidates its pods' tokens.
   const account = [...own.filter(({ found }) => !found).map(({ before }) => before), ...dependencies].find(
     ({ kind, metadata }) =>
       kind === "ServiceAccount" && metadata?.name === live.daemonSet.spec?.template.spec?.serviceAccountName,
@@ -142,14 +142,14 @@ export function planRepair(agent: Agent, context: PlanContext): RepairPlan {
     mode: live.settings.mode ?? "",
     isStale: true,
   });
-  const laggards = unrecordedOutdatedNodes(facts, name);
-  const behind = account && !isLost ? facts.nodes.filter((node) => runsOn(live, node)).map(staleOn) : laggards;
+  const outdated = unrecordedOutdatedNodes(facts, name);
+  const behind = account && !isLost ? facts.nodes.filter((node) => runsOn(live, node)).map(staleOn) : outdated;
   const config = own.find(({ before, found }) => found && isVersioned(before));
   const reasons = [
     edit,
     config && `${titleOf(config.before)} was edited`,
     account && !isLost && `its pods need tokens of the new ${titleOf(account)}`,
-    laggards.length > 0 && "the journal of its rollout is lost",
+    outdated.length > 0 && "the journal of its rollout is lost",
   ];
 
   const objects = [...own.map(({ before }) => before), ...unrecorded].sort(byNamespaceFirst);

@@ -1,4 +1,4 @@
-// Rolling back an unfinished rollout, because the stack has returned to where that began.
+// Rolling back an unfinished rollout, because the stack has returned to where the rollout began.
 import { agentOf, liveAgent } from "../../../cluster/state/agents";
 import { journalAmong, nodesOf, type Rollout } from "../../../cluster/state/journal";
 import { namesOf } from "../../../cluster/state/nodes";

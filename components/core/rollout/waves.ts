@@ -18,7 +18,7 @@ import { checkJournalFits } from "./journal-size";
 import { revisionOf } from "./live-state";
 import { describeChange, describeSchedule, describeSettings, type Schedule } from "./messages";
 
-export interface Situation {
+export interface RolloutInput {
   readonly agent: Agent;
   readonly change: Change;
   /** A handover may begin with no DaemonSet. */
@@ -28,48 +28,48 @@ export interface Situation {
   readonly policy: Policy;
 }
 
-function isChanged({ agent, from }: Situation): boolean {
+function isChanged({ agent, from }: RolloutInput): boolean {
   return from?.revision !== revisionOf(agent);
 }
 
-function nodesBehind(situation: Situation, nodes: readonly NodeFacts[]): NodeFacts[] {
-  const { agent, change, journal } = situation;
+function outdatedNodes(input: RolloutInput, nodes: readonly NodeFacts[]): NodeFacts[] {
+  const { agent, change, journal } = input;
   const listed = new Set(nodesOf(journal.behind));
   const label = change.move.handover?.label;
   const isDue = (node: NodeFacts): boolean =>
-    isChanged(situation) || isRemoved(agent) || (label !== undefined && node.labels[label] === "false");
+    isChanged(input) || isRemoved(agent) || (label !== undefined && node.labels[label] === "false");
   return nodes.filter((node) => listed.has(node.name) || (isMeantFor(change, node) && isDue(node)));
 }
 
-function headline(situation: Situation): string {
-  const { agent, from, journal, drift } = situation;
-  if (!isChanged(situation)) return journal.rollout ? "the rollout goes on" : (drift ?? "catching up");
+function headline(input: RolloutInput): string {
+  const { agent, from, journal, drift } = input;
+  if (!isChanged(input)) return journal.rollout ? "the rollout goes on" : (drift ?? "catching up");
   if (isRemoved(agent)) return "it still runs, and the stack wants none";
   return from ? describeChange(from.settings, agent.settings) : `installed (${describeSettings(agent.settings)})`;
 }
 
-function verbFor({ agent, change, from }: Situation, behind: readonly NodeFacts[]): string {
+function verbFor({ agent, change, from }: RolloutInput, behind: readonly NodeFacts[]): string {
   const { handover } = change.move;
   if (isRemoved(agent)) return "is removed with its rules from";
   const handsOver = handover && (!from || behind.some((node) => !runsOn(from, node)));
   return handsOver ? `takes over from ${nameOf(handover)} on` : "restarts on";
 }
 
-function announce(situation: Situation, behind: readonly NodeFacts[], course: Schedule, context: PlanContext): void {
+function announce(input: RolloutInput, behind: readonly NodeFacts[], schedule: Schedule, context: PlanContext): void {
   const { diagnostics } = context;
-  const { agent, from, drift, policy, journal } = situation;
-  const repairs = drift !== undefined && !isChanged(situation) && !journal.rollout;
+  const { agent, from, drift, policy, journal } = input;
+  const repairs = drift !== undefined && !isChanged(input) && !journal.rollout;
   const parts = [
-    headline(situation),
+    headline(input),
     repairs && behind.length === 0
       ? "it is put back, and only pods that started from the edit restart"
-      : describeSchedule(verbFor(situation, behind), course, policy),
-    ...(from && isChanged(situation)
+      : describeSchedule(verbFor(input, behind), schedule, policy),
+    ...(from && isChanged(input)
       ? (agent.effects?.(from.settings).filter((effect) => typeof effect === "string") ?? [])
       : []),
   ];
   diagnostics.announce(`${agent.name}: ${parts.join("; ")}.`);
-  if (drift !== undefined && isChanged(situation) && !journal.rollout) {
+  if (drift !== undefined && isChanged(input) && !journal.rollout) {
     diagnostics.warn(`${drift}; the edit is undone too.`);
   }
   const before = journal.rollout ? agentOf(journal.rollout.origin) : from;
@@ -83,7 +83,7 @@ function announce(situation: Situation, behind: readonly NodeFacts[], course: Sc
 }
 
 function warnOfSkipped(
-  { agent, policy, journal }: Situation,
+  { agent, policy, journal }: RolloutInput,
   behind: readonly NodeFacts[],
   { facts, diagnostics, leaving }: PlanContext,
 ): void {
@@ -107,42 +107,42 @@ function warnOfSkipped(
 }
 
 export interface Waves extends Pick<Outlook, "stopped" | "skipped"> {
-  /** One entry for each wave of the policy: its input if it is due. */
+  /** One item for each wave of the policy: its input if it is due. */
   readonly waves: (Wave | undefined)[];
   readonly awaitsLastProbe?: boolean;
   readonly heldBack?: Agent["daemonSet"] | undefined;
 }
 
-export function planWaves(situation: Situation, context: PlanContext): Waves {
-  const { agent, change, from, journal, drift, policy } = situation;
+export function planWaves(input: RolloutInput, context: PlanContext): Waves {
+  const { agent, change, from, journal, drift, policy } = input;
   const { nodes } = context.facts;
   const { rollout } = journal;
-  const behind = nodesBehind(situation, nodes);
+  const behind = outdatedNodes(input, nodes);
   const reachable = nodes.filter((node) => !reasonToSkip(node, policy));
-  const [lagging, moved] = [new Set(behind), new Set(nodesOf(rollout?.moved ?? []))];
-  const pending = reachable.filter((node) => lagging.has(node));
-  const done = reachable.filter((node) => moved.has(node.name) && !lagging.has(node));
+  const [outdated, moved] = [new Set(behind), new Set(nodesOf(rollout?.moved ?? []))];
+  const pending = reachable.filter((node) => outdated.has(node));
+  const done = reachable.filter((node) => moved.has(node.name) && !outdated.has(node));
   const lastWave = Math.min(context.rollout.stopAfterWave ?? Infinity, policy.waves.length);
-  const course = { nodes: namesOf([...done, ...pending]), done: done.length, lastWave };
-  const goals = waveGoals(policy, course.nodes);
+  const schedule = { nodes: namesOf([...done, ...pending]), done: done.length, lastWave };
+  const goals = waveGoals(policy, schedule.nodes);
   const end = goals[lastWave - 1] ?? 0;
-  warnOfSkipped(situation, behind, context);
+  warnOfSkipped(input, behind, context);
   const skipped = namesOf(behind.filter((node) => reasonToSkip(node, policy) && !context.leaving.includes(node.name)));
-  const heldBack = from && isHeldBack(change, lastWave, isChanged(situation)) ? asWritten(from.daemonSet) : undefined;
-  const rest = { stopped: pending.length > 0 && end < course.nodes.length, skipped, ...(heldBack && { heldBack }) };
+  const heldBack = from && isHeldBack(change, lastWave, isChanged(input)) ? asWritten(from.daemonSet) : undefined;
+  const rest = { stopped: pending.length > 0 && end < schedule.nodes.length, skipped, ...(heldBack && { heldBack }) };
 
-  if (rollout?.isDone && !isChanged(situation) && drift === undefined && pending.length === 0) {
+  if (rollout?.isDone && !isChanged(input) && drift === undefined && pending.length === 0) {
     context.diagnostics.announce(
       `${agent.name}: the rollout has reached its nodes, and ends once this run has passed.`,
     );
     return { ...rest, waves: policy.waves.map(() => undefined), awaitsLastProbe: true };
   }
-  const unsettled =
+  const hasUnfinishedNodes =
     rollout && (rollout.soaking.length > 0 || pending.some(({ name }) => rollout.inFlight.includes(name)));
-  const needsTidying = rollout ? pending.length === 0 && !unsettled : journal.behind.length > behind.length;
-  const moves = end > done.length || (lastWave > 0 && unsettled);
-  const isChecked = heldBack !== undefined && rollout?.target === revisionOf(agent);
-  if (isChecked || !(isChanged(situation) || drift !== undefined || moves || needsTidying)) {
+  const needsTidying = rollout ? pending.length === 0 && !hasUnfinishedNodes : journal.behind.length > behind.length;
+  const moves = end > done.length || (lastWave > 0 && hasUnfinishedNodes);
+  const hasPassedPreflight = heldBack !== undefined && rollout?.target === revisionOf(agent);
+  if (hasPassedPreflight || !(isChanged(input) || drift !== undefined || moves || needsTidying)) {
     if (pending.length > 0) {
       context.diagnostics.announce(
         `${agent.name}: stopped after wave ${lastWave}; still to go: ${listOf(namesOf(pending))}.`,
@@ -151,14 +151,14 @@ export function planWaves(situation: Situation, context: PlanContext): Waves {
     return { ...rest, waves: policy.waves.map(() => undefined) };
   }
 
-  announce(situation, behind, course, context);
+  announce(input, behind, schedule, context);
   checkChoices(context);
   checkProbeTolerates(pending, context);
   if (!rollout && pending.length > 0) {
     checkNodeCount(context);
-    checkJournalFits(situation, namesOf(pending), skipped, context);
+    checkJournalFits(input, namesOf(pending), skipped, context);
   }
-  // A wave finishes those before it, so one that would stop where a later one does is left to that one.
+  // A wave also finishes the earlier waves, so of several that end on the same node only one is due.
   const earlier = goals.flatMap((goal, index) =>
     goal > Math.max(done.length, goals[index - 1] ?? 0) && goal < end ? [index + 1] : [],
   );

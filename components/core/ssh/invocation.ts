@@ -31,7 +31,7 @@ const graceSeconds = 30;
 
 export type Arguments = Readonly<Record<string, string | number | boolean | undefined | readonly string[]>>;
 
-/** As arguments.sh reads them. */
+/** The `NAME=VALUE` words that arguments.sh reads. */
 export function words(args: Arguments): string[] {
   return Object.entries(args).flatMap(([name, value]) =>
     value ? [value].flat().map((item) => `${name}=${item}`) : [],
@@ -69,7 +69,7 @@ export function invocation(
   return { command: line.map(quote).join(" "), stdin: [preamble, readScript(file), input].join("\0") };
 }
 
-export interface HostWork<Way = Login> {
-  readonly login: Way;
+export interface HostWork<LoginType = Login> {
+  readonly login: LoginType;
   readonly script: HostScript;
 }

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 
-export interface HostKey {
+interface HostKey {
   readonly type: string;
   readonly data: string;
 }

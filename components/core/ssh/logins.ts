@@ -26,12 +26,12 @@ export interface Login extends Hop {
 
 /** A machine to connect to, with the settings that apply to it. */
 interface Destination extends Bastion {
-  /** Another name under which its key may be known. */
+  /** Another name under which the machine's key may be known. */
   readonly alias?: string;
   readonly knownHosts: string;
   readonly path: string;
   readonly keyPath: string;
-  /** The machine from which it can be reached, if that is not the user's. */
+  /** The machine from which this one can be reached, if that is not the user's. */
   readonly via?: Bastion | undefined;
 }
 
@@ -40,7 +40,7 @@ const defaults = { user: "root", port: 22, knownHosts: "~/.ssh/known_hosts" } as
 /** The provider takes one key. It can use an RSA key only with SHA-1, which current servers refuse. */
 const usableKeyTypes = ["ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521"];
 
-/** For a preview's sake, in place of a key that is lacking. An empty one would make the provider trust any host. */
+/** Stands for a missing host key in a preview. An empty one would make the provider trust any host. */
 const unknownHostKey = "unknown";
 
 function scanCommand({ address, port = defaults.port, knownHosts, via }: Destination): string {
@@ -63,7 +63,7 @@ export class Logins {
     return host.ssh.user ?? this.stack.user ?? defaults.user;
   }
 
-  /** Refuses the run if something is wrong. What is only lacking here leaves a login that a preview can show. */
+  /** Refuses the run if something is wrong. If only this machine lacks a credential, a preview still gets a login. */
   to(host: Host): Login | undefined {
     const settings = { ...defaults, ...this.stack, ...host.ssh };
     const pathOf = (key: keyof SshSettings, ...rest: string[]): string =>
@@ -110,13 +110,13 @@ export class Logins {
       return undefined;
     }
     if (password !== undefined || process.env.SSH_AUTH_SOCK) return {};
-    const lack: MissingCredential = {
+    const missing: MissingCredential = {
       path,
       reason: "It is not set, and no SSH agent runs.",
       remedy: "Set it to a key's path, start an agent and add the key, or set `password` beside it as a secret.",
       lacking: "SSH key",
     };
-    this.diagnostics.refuse(lack);
+    this.diagnostics.refuse(missing);
     return undefined;
   }
 
@@ -131,13 +131,13 @@ export class Logins {
     const key = usableKeyTypes.map((type) => keys.findLast((candidate) => candidate.type === type)).find(Boolean);
     if (key) return `${key.type} ${key.data}`;
     // Someone who cannot log in has no reason to know the host. A file of the project is the same for everyone.
-    const isLacking = !canLogIn && isAbsolute(expandHome(knownHosts));
+    const isMissingLocally = !canLogIn && isAbsolute(expandHome(knownHosts));
     this.diagnostics.refuse({
       path,
       reason: `${knownHosts} has no ${keys.length > 0 ? "Ed25519 or ECDSA " : ""}key for ${name}, so Weft cannot tell that machine from an impostor.`,
       remedy: `Add it, then check its fingerprint: ${scanCommand(destination)}`,
-      ...(isLacking && ({ lacking: "host key" } satisfies Partial<MissingCredential>)),
+      ...(isMissingLocally && ({ lacking: "host key" } satisfies Partial<MissingCredential>)),
     });
-    return isLacking ? unknownHostKey : undefined;
+    return isMissingLocally ? unknownHostKey : undefined;
   }
 }

@@ -7,19 +7,19 @@ export interface MissingCredential extends Problem {
   readonly lacking: "SSH key" | "host key";
 }
 
-function isLack(problem: Problem): problem is MissingCredential {
+function isMissingCredential(problem: Problem): problem is MissingCredential {
   return "lacking" in problem;
 }
 
-/** Turns them into a check that was not made. Only for a preview: the logins that were planned cannot be used. */
+/** Turns missing credentials into a skipped check. Only for a preview: the planned logins cannot be used. */
 export function allowMissingCredentials(diagnostics: Diagnostics): void {
-  const lacks = diagnostics.problems.filter(isLack);
-  if (lacks.length === 0) return;
-  const others = diagnostics.problems.filter((problem) => !isLack(problem));
+  const credentials = diagnostics.problems.filter(isMissingCredential);
+  if (credentials.length === 0) return;
+  const others = diagnostics.problems.filter((problem) => !isMissingCredential(problem));
   diagnostics.problems.splice(0, Infinity, ...others);
 
-  const missing = [...new Set(lacks.map(({ lacking }) => lacking))].map((kind) => {
-    const paths = new Set(lacks.filter(({ lacking }) => lacking === kind).map(({ path }) => path));
+  const missing = [...new Set(credentials.map(({ lacking }) => lacking))].map((kind) => {
+    const paths = new Set(credentials.filter(({ lacking }) => lacking === kind).map(({ path }) => path));
     return `no ${kind} (${listOf([...paths])})`;
   });
   diagnostics.skip("the SSH logins that `pulumi up` needs", `this machine has ${missing.join(" and ")}`);

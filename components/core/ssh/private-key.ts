@@ -1,7 +1,6 @@
 import { createRequire } from "node:module";
 import type * as sshpk from "sshpk";
-import { unknownCredential } from "../config/credentials";
-import { readIfPossible } from "../config/credentials";
+import { readIfPossible, unknownCredential } from "../config/credentials";
 import type { Problem } from "../config/diagnostics";
 import type { MissingCredential } from "./missing-credentials";
 

@@ -5,7 +5,7 @@ import type { Client, ClientChannel, ServerHostKeyAlgorithm } from "ssh2";
 import { ssh2 } from "./ssh2";
 
 /** One SSH connection, with an agent in place of a key. */
-export interface Way {
+export interface SshHop {
   readonly host: string;
   readonly port: number;
   readonly user: string;
@@ -15,8 +15,8 @@ export interface Way {
   readonly agentSocketPath: string | undefined;
 }
 
-async function logIn(client: Client, way: Way, tunnel?: ClientChannel): Promise<void> {
-  const { host, port, user: username, hostKey, password, agentSocketPath: agent = process.env.SSH_AUTH_SOCK } = way;
+async function logIn(client: Client, hop: SshHop, tunnel?: ClientChannel): Promise<void> {
+  const { host, port, user: username, hostKey, password, agentSocketPath: agent = process.env.SSH_AUTH_SOCK } = hop;
   const [type, data = ""] = hostKey.split(" ");
   client.on("keyboard-interactive", (_name, _instructions, _language, questions, answer) =>
     answer(questions.map(() => password ?? "")),
@@ -31,21 +31,21 @@ async function logIn(client: Client, way: Way, tunnel?: ClientChannel): Promise<
   await once(client, "ready");
 }
 
-async function runNothing(target: Client, bastion: Client, way: Way, proxy: Way | undefined): Promise<void> {
+async function runNothing(target: Client, bastion: Client, hop: SshHop, proxy: SshHop | undefined): Promise<void> {
   if (proxy) await logIn(bastion, proxy);
   await logIn(
     target,
-    way,
-    proxy && (await promisify(bastion.forwardOut.bind(bastion))("0.0.0.0", 0, way.host, way.port)),
+    hop,
+    proxy && (await promisify(bastion.forwardOut.bind(bastion))("0.0.0.0", 0, hop.host, hop.port)),
   );
   const channel = await promisify<string, ClientChannel>(target.exec.bind(target))("true");
   await once(channel.resume().end(), "close");
 }
 
-/** Logs in and runs nothing. Only silence is its verdict: the provider may get on where this client fails. */
+/** Logs in and runs nothing. Only silence counts against a host: the provider may succeed where this client fails. */
 export async function tryLogin(
-  way: Way,
-  proxy: Way | undefined,
+  hop: SshHop,
+  proxy: SshHop | undefined,
   limitMs: number,
 ): Promise<"answers" | "fails" | "silent"> {
   const clients = [new (ssh2().Client)(), new (ssh2().Client)()] as const;
@@ -54,7 +54,7 @@ export async function tryLogin(
     return await new Promise((resolve) => {
       timer = setTimeout(resolve, limitMs, "silent");
       for (const client of clients) client.on("error", () => resolve("fails")).on("close", () => resolve("fails"));
-      runNothing(...clients, way, proxy).then(
+      runNothing(...clients, hop, proxy).then(
         () => resolve("answers"),
         () => resolve("fails"),
       );

@@ -37,7 +37,7 @@ is_sandbox() {
 }
 
 # A pod that is not stopped would run on under the next plugin with a dead network, and with no configuration a runtime
-# cannot take a network down. This one takes them down, host ports too, and sets none up.
+# cannot take a network down. The configuration written here takes networks down, host ports too, and sets none up.
 close_network() {
   local name plugin='{"type": "loopback"}' rest
   name=$(grep -oE '"name": *"[A-Za-z0-9_.-]+"' "$1" | sed -n 1p) || name='"name": "weft"'

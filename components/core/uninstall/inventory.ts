@@ -1,4 +1,4 @@
-// From a plugin's agents to the list of all that goes with it.
+// What an uninstall deletes from the cluster and the hosts, and the job that cleans a host.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { V1DaemonSet } from "@kubernetes/client-node";
@@ -12,7 +12,7 @@ import { apiAddress } from "../kube/objects";
 import { type Agent, type HostArtifacts, artifactArguments } from "../plan/agent";
 import { words } from "../ssh/invocation";
 
-/** Where an agent lists its traces they are exact, while `hostFiles` also has shared files that it only overwrites. */
+/** `hostArtifacts` is exact where an agent has it, while `hostFiles` also has shared files that it only overwrites. */
 function artifactsOf({ name, hostArtifacts, hostFiles }: Agent): HostArtifacts[] {
   return [hostArtifacts ?? { paths: hostFiles }, { paths: [`${hostStore}/files/${name}`] }];
 }
@@ -23,7 +23,7 @@ function mountedSecrets({ daemonSet: { metadata, spec } }: Agent): string[] {
 }
 
 /** The ConfigMaps that an adopted agent may only have borrowed: the API's address, and what other DaemonSets mount. */
-function borrowed(agents: readonly Agent[], daemonSets: readonly V1DaemonSet[]): string[] {
+function borrowedConfigMaps(agents: readonly Agent[], daemonSets: readonly V1DaemonSet[]): string[] {
   const own = agents.flatMap(({ daemonSet, originals = [] }) => [pathOf(daemonSet), ...originals]);
   return daemonSets.flatMap(({ metadata: { namespace, name } = {}, spec }) => {
     const volumes = own.includes(paths.daemonSets(namespace, name)) ? [] : (spec?.template.spec?.volumes ?? []);
@@ -37,7 +37,7 @@ export function uninstallRecordOf(
   agents: readonly Agent[],
   daemonSets: readonly V1DaemonSet[] = [],
 ): UninstallRecord {
-  const kept = borrowed(agents, daemonSets);
+  const kept = borrowedConfigMaps(agents, daemonSets);
   return {
     plugin,
     stage: "objects",
@@ -53,7 +53,7 @@ export function uninstallRecordOf(
       paths.configMaps(systemNamespace, `weft-${plugin}`),
     ],
     originals: agents.flatMap(({ originals = [] }) => originals).filter((path) => !kept.includes(path)),
-    // The step finds them, in the DaemonSets and Deployments.
+    // The step finds the accounts in the DaemonSets and Deployments.
     accounts: agents.some(({ isAdopted }) => isAdopted) ? [] : undefined,
     namespaces: [...new Set(agents.flatMap(({ daemonSet }) => daemonSet.metadata?.namespace ?? []))],
     nodeAnnotations: agents.flatMap(({ nodeAnnotations = [] }) => nodeAnnotations),
@@ -64,14 +64,14 @@ export function uninstallRecordOf(
 const sources = ["../ssh/arguments.sh", "../ssh/clean-up.sh"];
 
 /** The script gives up on pods before its job's time is over, so that it can name them. */
-const patienceShare = 0.8;
+const podTimeoutFraction = 0.8;
 
 export function hostJob(
   verb: "check" | "clean",
   { plugin, traces }: UninstallRecord,
   { image, timeoutMs }: JobOptions,
 ): Job {
-  const patience = Math.floor((timeoutMs * patienceShare) / 1000);
+  const patience = Math.floor((timeoutMs * podTimeoutFraction) / 1000);
   const args = [...traces, ...words({ proc: "/proc", "pod-logs": "/var/log/pods", patience, check: verb === "check" })];
   const SOURCES = sources.map((file) => withoutComments(readFileSync(join(__dirname, file), "utf8"))).join("");
   return {

@@ -15,7 +15,7 @@ import { checkUninstall, refuseExternal, refuseOtherNetworks, refuseUnfinishedUn
 
 export interface UninstallPlan {
   readonly plugin: string;
-  /** Unset unless it is due. */
+  /** Unset unless the uninstall step is due. */
   readonly work: UninstallWork | undefined;
 }
 
@@ -44,7 +44,7 @@ function announceBeginning(plugin: string, { agents, usesEtcd }: PluginPlan, con
 }
 
 /** Returns whether there is anything to do now. */
-function announceRest(removal: UninstallRecord, begins: boolean, context: PlanContext): boolean {
+function announceRemaining(removal: UninstallRecord, begins: boolean, context: PlanContext): boolean {
   const { plugin, stage } = removal;
   const left = uncleaned(removal, stayingNodes(context));
   const [reachable, down] = [left.filter(runsPods), left.filter((node) => !runsPods(node))];
@@ -91,7 +91,7 @@ function warnOfDrains({ facts, leaving, diagnostics }: PlanContext): void {
   );
 }
 
-function dueRemoval(
+function dueUninstall(
   plugin: string,
   plan: PluginPlan,
   context: PlanContext,
@@ -104,7 +104,7 @@ function dueRemoval(
     if (begins) checkUninstall(agents, context);
     if (isHeldBack(plugin, context)) return undefined;
     if (begins) announceBeginning(plugin, plan, context);
-    return announceRest(removal, begins, context) ? { removal, begins } : undefined;
+    return announceRemaining(removal, begins, context) ? { removal, begins } : undefined;
   }
   warnOfNetwork(plugin, context);
   const removal = uninstallRecord.findIn(facts.configMaps);
@@ -122,11 +122,11 @@ export function planUninstall(plugin: string, plan: PluginPlan, context: PlanCon
   }
   refuseOtherNetworks(plugin, context);
   refuseUnfinishedUninstall(context, plugin);
-  const due = dueRemoval(plugin, plan, context);
+  const due = dueUninstall(plugin, plan, context);
   if (!plan.agents.some(({ agent }) => isInstalled(agent, context.facts))) warnOfDrains(context);
   if (!due) return { plugin, work: undefined };
   const { removal, begins } = due;
-  const terms = jobOptions(context);
-  const check = begins ? hostJob("check", removal, terms) : undefined;
-  return { plugin, work: { ...terms, removal, check, clean: hostJob("clean", removal, terms) } };
+  const options = jobOptions(context);
+  const check = begins ? hostJob("check", removal, options) : undefined;
+  return { plugin, work: { ...options, removal, check, clean: hostJob("clean", removal, options) } };
 }

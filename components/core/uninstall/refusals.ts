@@ -49,8 +49,8 @@ export function refuseOtherNetworks(plugin: string, { facts, diagnostics }: Plan
 }
 
 /**
- * Pulumi forgets the plugin's objects only when a removal's run succeeds. Before that it would not make them again.
- * @param plugin Set if the stack goes on with its removal.
+ * Pulumi forgets the plugin's objects only when an uninstall's run succeeds. Before that it would not make them again.
+ * @param plugin The plugin that the stack wants removed, if any.
  */
 export function refuseUnfinishedUninstall({ facts, diagnostics }: PlanContext, plugin?: string): void {
   const removal = uninstallRecord.findIn(facts.configMaps);
@@ -66,14 +66,14 @@ export function refuseUnfinishedUninstall({ facts, diagnostics }: PlanContext, p
   });
 }
 
-/** What is cleared from a host follows from the stack's settings, so those that name or place it must be the running ones. */
+/** What is cleared from a host follows from the stack's settings, so names and folders must be the running ones. */
 function refuseOtherSettings(
   { name, settings, immutable, isAdopted, hostArtifacts }: Agent,
   { facts, diagnostics }: PlanContext,
 ): void {
   const running = lastAppliedSettings(facts, name) ?? settings;
   for (const key of Object.keys({ ...running, ...settings })) {
-    // An adopted agent does not say which of its settings are fixed.
+    // An adopted agent does not say which of its settings are immutable.
     const matters = isAdopted ?? (key in (immutable ?? {}) || key.endsWith("Dir"));
     if (running[key] === settings[key] || !matters) continue;
     diagnostics.refuse({
@@ -118,7 +118,7 @@ export function checkUninstall(agents: readonly Agent[], context: PlanContext): 
   });
 }
 
-/** Nothing that counts only once traffic has flowed can be done beside a removal, or after it. */
+/** A join or a rollout needs traffic to pass its gate, so neither can go with an uninstall or follow one. */
 export function checkWithoutNetwork(
   kubeProxy: AgentPlan | undefined,
   undo: Undo | undefined,

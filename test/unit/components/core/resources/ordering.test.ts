@@ -43,7 +43,9 @@ test("a Command that comes first only in this run stays a dependency unless it h
 
 test("state gets the same dependencies, whether a host joins beside the agents, after them, in a batch or not at all", async () => {
   const network = { plugin: "flannel" } as const;
-  const joined = [liveNode("cp1"), liveNode("w1", { "weft/joined": "true" })];
+  const worker = liveNode("w1", { "weft/joined": "true" });
+  const metadata = { ...worker.metadata, annotations: { "weft/rejoins": "[]" } };
+  const joined = [liveNode("cp1"), { ...worker, metadata }];
   const recorded = async (args: object, nodes?: typeof joined) => {
     const { ssh } = await bareCluster({ nodes });
     const stack = { network, kubeProxy: {}, hosts: { w1: {} }, ssh, ...args };

@@ -1,9 +1,10 @@
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { needsOf } from "../../../../../cli/images/needs";
-import type { Facts } from "../../../../../cluster/state/facts";
+import { calicoInspection } from "../../../../../components/calico/inspect";
 import { stackSchema } from "../../../../../components/cluster-network/settings";
-import { isDue } from "../../../../../components/core/rollout/plan";
+import { contivInspection } from "../../../../../components/contiv/inspect";
+import { type AgentPlan, isDue } from "../../../../../components/core/rollout/plan";
 import { upstreamCalico } from "../../../../installs/calico";
 import { kubesprayFlannel } from "../../../../installs/flannel";
 import { afterRun, bare, calico, stored } from "../../../support/calico";
@@ -29,12 +30,12 @@ const flannel = "ghcr.io/flannel-io/flannel";
 function mapsIn(value: any, found = new Set<any>()): any[] {
   if (typeof value === "string" && /^kind: Pod$/m.test(value)) mapsIn(parse(value.split("\0").at(-2) ?? value), found);
   else if (typeof value === "object" && value !== null && !found.has(value)) {
-    // A takeover writes back what runs already, and so pulls nothing.
+    // An adoption writes back what runs already, and so pulls nothing.
     if (value.action === "takeOver") return [...found];
     found.add(value);
     for (const [key, inner] of Object.entries(value)) {
-      // Words for people, which nothing pulls.
-      if (key !== "settings" && key !== "summary") mapsIn(inner, found);
+      // Nothing pulls from words for people, or from the objects that a plan has only read.
+      if (!["settings", "summary", "liveObjects"].includes(key)) mapsIn(inner, found);
     }
   }
   return [...found];
@@ -43,7 +44,7 @@ function mapsIn(value: any, found = new Set<any>()): any[] {
 const imagesIn = (value: unknown): string[] => [
   ...new Set(mapsIn(value).flatMap(({ image }) => (typeof image === "string" ? image : []))),
 ];
-const podOf = (planned: Plan["kubeProxy"]) => planned!.agent.daemonSet.spec!.template.spec!;
+const podOf = (planned: AgentPlan | undefined) => planned!.agent.daemonSet.spec!.template.spec!;
 const ready = (cluster = bare()) => ({
   ...cluster,
   nodes: cluster.nodes.map((node) => ({ ...node, health: "ready" as const })),
@@ -66,9 +67,9 @@ const onEtcd = (plugin: string) => ({
 const withProxy = (kubeProxy: object) => afterInstall(plan({ kubeProxy }, bare()), bare());
 
 /** The settings, the cluster, and a text that the plan has only if it takes the path that is meant. */
-const scenarios: Record<string, () => [object, Facts, string]> = {
+const scenarios: Record<string, () => [object, Inspected, string]> = {
   "Flannel and a new kube-proxy": () => [{ kubeProxy: {} }, bare(), "flannel-cni-plugin"],
-  "a kube-proxy that is taken over": () => [{ kubeProxy: {} }, bare(foreignKubeProxy()), "takeOver"],
+  "a kube-proxy that is adopted": () => [{ kubeProxy: {} }, bare(foreignKubeProxy()), "takeOver"],
   "a change of mode and version": () => [
     { kubeProxy: { mode: "ipvs", version: "v1.34.3" } },
     withProxy({ version: "v1.33.4" }),
@@ -103,14 +104,22 @@ describe.each(Object.entries(scenarios))("%s", (_, scenario) => {
   const planned = (images: object) => {
     const [args, cluster, sign] = scenario();
     const settings = stackSchema.parse({ network: { plugin: "flannel" }, ...args, images });
-    return { sign, whole: plan({ ...args, images }, cluster), needs: needsOf(settings, cluster) };
+    const network = settings.network.withInspected({
+      ...calicoInspection.unread,
+      ...contivInspection.unread,
+      ...cluster,
+      ...cluster.contiv,
+    });
+    return { sign, whole: plan({ ...args, images }, cluster), needs: needsOf({ ...settings, network }, cluster) };
   };
 
   it("pulls nothing from outside the mirror, and nothing that `weft images` leaves out", () => {
     const { sign, whole, needs } = planned(mirror);
     expect(JSON.stringify(whole)).toContain(sign);
     expect(imagesIn(whole).filter((image) => !image.startsWith(`${registry}/`))).toEqual([]);
-    expect(needs.images.map(({ image }) => image)).toEqual(imagesIn(whole).sort((a, b) => a.localeCompare(b, "en")));
+    // The list still has the images of a plugin that is uninstalled.
+    const inUse = needs.images.filter(({ usedBy }) => !usedBy.some((user) => user === whole.uninstall?.plugin));
+    expect(inUse.map(({ image }) => image)).toEqual(imagesIn(whole).sort((a, b) => a.localeCompare(b, "en")));
     expect(needs.images.map(({ source }) => source).sort()).toEqual(
       planned({})
         .needs.images.map(({ source }) => source)
@@ -121,9 +130,9 @@ describe.each(Object.entries(scenarios))("%s", (_, scenario) => {
   it("gives the pull secret to every template and every step that makes pods", () => {
     const maps = mapsIn(planned(mirror).whole);
     const templates = maps.flatMap(({ template }) => template ?? []);
-    const terms = maps.filter(({ image, timeoutMs, timeoutSeconds }) => image && (timeoutMs ?? timeoutSeconds));
-    expect(terms.length).toBeGreaterThan(0);
-    for (const { pullSecrets } of terms) expect(pullSecrets).toEqual(["login"]);
+    const podOptions = maps.filter(({ image, timeoutMs, timeoutSeconds }) => image && (timeoutMs ?? timeoutSeconds));
+    expect(podOptions.length).toBeGreaterThan(0);
+    for (const { pullSecrets } of podOptions) expect(pullSecrets).toEqual(["login"]);
     for (const { spec } of templates) expect(spec.imagePullSecrets).toEqual([{ name: "login" }]);
   });
 });

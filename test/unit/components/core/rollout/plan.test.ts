@@ -99,7 +99,7 @@ describe("the waves that are due", () => {
     expect(dueWaves({ kubeProxy: older, rollout: { stopAfterWave: 1 } }, midway(left))).toEqual(["1 opens", undefined]);
   });
 
-  test("do not pass by a node that went down in the middle of its change, and preview says so", () => {
+  test("do not skip a node that went down in the middle of its change, and preview says so", () => {
     const lost = altered(midway({ inFlight: ["w2"] }), "w2", { health: "down" });
     const { notices } = check({ kubeProxy: older }, lost);
     expect(notices).toContain("w2 went down in the middle of the change or since, so the rollout cannot go on");
@@ -123,7 +123,7 @@ describe("the waves that are due", () => {
   });
 });
 
-test("with stopAfterWave 0 the DaemonSet is declared as it stands, and a second run has nothing to do", () => {
+test("with stopAfterWave 0 the DaemonSet is declared as it runs, and a second run has nothing to do", () => {
   const [cluster, args] = [running(3), { kubeProxy: older, rollout: { stopAfterWave: 0 } }];
   const { heldBack, agent } = plan(args, cluster).kubeProxy!;
   expect(heldBack?.spec).toEqual(cluster.daemonSets[1]!.spec);

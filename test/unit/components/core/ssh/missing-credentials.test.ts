@@ -39,19 +39,19 @@ test.each([{}, { privateKey: "~/.ssh/id_ed25519" }, { privateKey: "keys/prod", k
   },
 );
 
-test("it plans them through a bastion too", () => {
+test("a preview plans the logins through a bastion too", () => {
   expect(previewed({ bastion: "jump.example.com" })).toMatchObject({ due: 2, refused: [] });
 });
 
-test("it still refuses a host that the project's known_hosts lacks", () => {
+test("a preview still refuses a host that the project's known_hosts lacks", () => {
   expect(previewed({ knownHosts: "known_hosts" }).refused).toEqual(["weft:hosts.w1", "weft:hosts.w2"]);
 });
 
-test("it still refuses an unknown host to someone who could log in", () => {
+test("a preview still refuses an unknown host to someone who could log in", () => {
   expect(previewed({ password: "1234" })).toMatchObject({ refused: ["weft:hosts.w1", "weft:hosts.w2"], warnings: [] });
 });
 
-test("it still refuses a key that is no key", () => {
+test("a preview still refuses a key that is no key", () => {
   const privateKey = new Sandbox().write("id.pub", "ssh-ed25519 AAAA");
   expect(previewed({ privateKey }).refused).toEqual(["weft:ssh.privateKey"]);
 });

@@ -51,9 +51,7 @@ function sshServer(key = hostKey, { stallsAfterLogin = false } = {}) {
 const silentServer = () => portOf(createServer((socket) => socket.on("error", () => undefined).resume()));
 
 const pem = (type: any, options: object, format: any) =>
-  generateKeyPairSync(type, options as any)
-    .privateKey.export({ type: format, format: "pem" })
-    .toString();
+  (generateKeyPairSync(type, options as any) as any).privateKey.export({ type: format, format: "pem" }).toString();
 
 test.each([
   ["Ed25519", () => newKey()],

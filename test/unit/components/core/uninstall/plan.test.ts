@@ -23,11 +23,10 @@ function recording(removal: UninstallRecord, w2: Partial<NodeFacts> = {}): Facts
   });
 }
 
-const withWeftMetadata = { annotations: { "weft/uncleaned": "flannel" } };
-const onHosts = (w2: Partial<NodeFacts> = {}) =>
-  recording({ ...begun(), stage: "hosts" }, { ...withWeftMetadata, ...w2 });
+const uncleaned = { annotations: { "weft/uncleaned": "flannel" } };
+const onHosts = (w2: Partial<NodeFacts> = {}) => recording({ ...begun(), stage: "hosts" }, { ...uncleaned, ...w2 });
 
-describe("a removal", () => {
+describe("an uninstall", () => {
   test.each(["flannel", "calico", "canal"])("of %s says what it costs, and is all that is due", (plugin) => {
     const { plan, problems, notices } = check(removed(plugin), installed({ network: { plugin } }));
     expect([problems, plan.agents, plan.probe]).toEqual([[], [], { first: undefined, batches: [] }]);
@@ -133,7 +132,7 @@ describe("is refused", () => {
   });
 });
 
-describe("an unfinished removal", () => {
+describe("an unfinished uninstall", () => {
   test("goes on with what ran, whatever the stack says now", () => {
     const { work } = plan(removed(), recording(begun({ vni: 7 }))).uninstall!;
     expect([work!.check, work!.clean.containers[0]!.command]).toEqual([
@@ -158,9 +157,7 @@ describe("an unfinished removal", () => {
   });
 
   test.each(["flannel", "calico", "external"])("keeps %s from being installed", (plugin) => {
-    expect(check({ network: { plugin } }, onHosts()).refusal).toContain(
-      "cannot be rolled back, and is unfinished on w2",
-    );
+    expect(check({ network: { plugin } }, onHosts()).refusal).toContain("cannot be undone, and is unfinished on w2");
   });
 });
 

@@ -1,7 +1,7 @@
 // What Pulumi's flags do to the order of a run. With `--target` or `--exclude` the engine skips a resource, and goes on
 // with those that depend on it. With `--continue-on-error` it skips those that depend on a failure.
 import type { local, remote } from "@pulumi/command";
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import { allFinished } from "../../../cluster/waiting";
 import { runError, valueIfKnown } from "./engine";
 
@@ -39,7 +39,7 @@ export async function unfinishedAmong(commands: readonly Command[]): Promise<Com
  */
 export function refuseIfSkipped(command: Command, name: string, hasOldInput: pulumi.Output<boolean>): void {
   const check = async (urn: pulumi.URN): Promise<pulumi.URN> => {
-    const isUncreated = (await hasOutputs(command)) && !(await hasId(command));
+    const isUncreated = !pulumi.runtime.isDryRun() && (await hasOutputs(command)) && !(await hasId(command));
     if (!isUncreated && !(await valueIfKnown(hasOldInput))?.value) return urn;
     throw runError(
       `${name} is due and has not run, so Weft does nothing that comes after it.\n` +

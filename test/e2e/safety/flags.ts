@@ -151,6 +151,16 @@ export function flags() {
     await expectAtRest();
   });
 
+  test("--continue-on-error deletes no Node whose reset has failed", thorough, async () => {
+    const { uid } = (await get("node w2")).metadata;
+    await on(w2, "mv /usr/bin/kubeadm /root");
+    const output = failed(await upWith("--continue-on-error", stack({ hosts: { w2: { state: "removed" } } })));
+    await on(w2, "mv /root/kubeadm /usr/bin");
+    expect([output, (await get("node w2")).metadata.uid]).toEqual([expect.stringContaining("it lacks kubeadm"), uid]);
+    succeeded(await up(stack()));
+    await expectAtRest();
+  });
+
   test("a stack that is renamed in the middle of a rollout finishes it", thorough, async () => {
     current.kubeProxy = proxyWith("33s");
     succeeded(await up(stack({ rollout: { stopAfterWave: 1 } })));

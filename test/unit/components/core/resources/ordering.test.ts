@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { ClusterNetwork } from "../../../../../components";
 import { unknownOutput } from "../../../../../components/core/resources/engine";
 import { refuseIfSkipped, unfinishedAmong } from "../../../../../components/core/resources/ordering";
@@ -14,6 +14,10 @@ const outcomes = {
 };
 
 describe("what depends on a due Command", () => {
+  beforeEach(() =>
+    pulumi.runtime.setMocks({ newResource: () => ({ id: "", state: {} }), call: () => ({}) }, "weft", "prod", false),
+  );
+
   async function urnAfter(outcome: object, hasOldInput: pulumi.Output<boolean>) {
     let next: Promise<unknown> | undefined;
     const urn = { apply: (check: (urn: string) => Promise<unknown>) => (next = check("the urn")) };

@@ -49,7 +49,7 @@ export function canonicalAddress(address: string): string {
   return parse(address).correctForm();
 }
 
-/** The range in its one spelling: host bits cleared, IPv6 compressed and in lower case. */
+/** Clears the host bits, and writes IPv6 compressed and in lower case. */
 export function canonicalCidr(cidr: string): string {
   return `${parse(cidr).startAddress().correctForm()}/${prefixOf(cidr)}`;
 }
@@ -68,7 +68,7 @@ export function contains(cidr: string, addressOrCidr: string): boolean {
   return outer.family === inner.family && outer.first <= inner.first && inner.last <= outer.last;
 }
 
-/** Whether it lies between the network's address and the broadcast address. */
+/** Whether the address lies strictly between the network address and the broadcast address. */
 export function isHostOf(cidr: string, address: string): boolean {
   const [range, { family, first }] = [spanOf(cidr), spanOf(address)];
   return range.family === family && range.first < first && first < range.last;

@@ -4,7 +4,7 @@ export function commandLineOf({ command, args }: Pick<V1Container, "command" | "
   return [...(command ?? []), ...(args ?? [])];
 }
 
-/** Also splits what is one argument, such as that of `sh -c`. Quotes mean nothing here. */
+/** Also splits single arguments at spaces, such as the script of `sh -c`. Quotes are ignored. */
 export function commandWordsOf(container: V1Container): string[] {
   return commandLineOf(container).flatMap((word) => word.split(/\s+/));
 }

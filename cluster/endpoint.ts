@@ -1,4 +1,4 @@
-// A host with a port.
+// Parsing and comparing `host:port` endpoints.
 import { isIP } from "node:net";
 
 export function endpointAt(host: string, port: number | string): string {

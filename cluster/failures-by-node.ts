@@ -1,22 +1,22 @@
-// What has gone wrong on each of several nodes, and how a message lists that.
+// Errors by node, and how a message lists them.
 import { indent } from "./wording";
 
-/** What is wrong, by node. */
+/** An error message for each node name. */
 export type Failures = Map<string, string>;
 
 export const failuresDetailed = 5;
 
-/** Nodes of which the same is said, with their names as one text. */
-export function groupedByWords(byNode: ReadonlyMap<string, string>): { nodes: string; words: string }[] {
+/** Groups the nodes that have the same message. */
+export function groupByMessage(byNode: ReadonlyMap<string, string>): { nodes: string; message: string }[] {
   const groups = new Map<string, string[]>();
-  for (const [node, words] of byNode) groups.set(words, [...(groups.get(words) ?? []), node]);
-  return [...groups].map(([words, nodes]) => ({ nodes: nodes.sort().join(", "), words }));
+  for (const [node, message] of byNode) groups.set(message, [...(groups.get(message) ?? []), node]);
+  return [...groups].map(([message, nodes]) => ({ nodes: nodes.sort().join(", "), message }));
 }
 
 /** Names every node, since this is what someone repairs a cluster from, but gives only the first few reasons. */
 export function describeByNode(failures: Failures): string {
-  const groups = groupedByWords(failures);
-  const lines = groups.slice(0, failuresDetailed).map(({ nodes, words }) => `${nodes}:\n${indent(words)}`);
+  const groups = groupByMessage(failures);
+  const lines = groups.slice(0, failuresDetailed).map(({ nodes, message }) => `${nodes}:\n${indent(message)}`);
   const others = groups.slice(failuresDetailed).map(({ nodes }) => nodes);
   return [...lines, ...(others.length > 0 ? [`Also failed: ${others.join(", ")}.`] : [])].join("\n");
 }

@@ -1,4 +1,4 @@
-// JSON documents field by field, in the terms of a merge patch: maps are merged, lists are whole, and null removes.
+// JSON documents field by field, by the rules of a merge patch: maps merge, lists are replaced, and null deletes.
 
 export type Json = Readonly<Record<string, unknown>>;
 
@@ -11,10 +11,10 @@ export function isJson(value: unknown): value is Json {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-export function fieldsOf(json: Json, above: readonly string[] = []): Field[] {
+export function fieldsOf(json: Json, parentPath: readonly string[] = []): Field[] {
   return Object.entries(json).flatMap(([key, value]) => {
     if (value === undefined) return [];
-    return isJson(value) ? fieldsOf(value, [...above, key]) : [{ path: [...above, key], value }];
+    return isJson(value) ? fieldsOf(value, [...parentPath, key]) : [{ path: [...parentPath, key], value }];
   });
 }
 
@@ -22,7 +22,7 @@ export function valueAt(json: unknown, path: readonly string[]): unknown {
   return path.reduce((value, key) => (isJson(value) ? value[key] : undefined), json);
 }
 
-/** The patch that sets these fields. Of two with one path the later counts. */
+/** The patch that sets these fields. Of two fields with the same path, the later wins. */
 export function patchOf(fields: readonly Field[]): Json {
   const patch: Record<string, unknown> = {};
   for (const { path, value } of fields) {
@@ -41,7 +41,7 @@ export function patched(json: unknown, patch: Json): Json {
   return Object.fromEntries(result);
 }
 
-/** Whether a value is as wanted, apart from what a server has filled in. */
+/** Whether `found` matches `wanted`, ignoring extra fields such as a server's defaults. */
 export function satisfies(found: unknown, wanted: unknown): boolean {
   if (wanted === undefined) return true;
   if (Array.isArray(wanted)) {

@@ -24,19 +24,19 @@ export const labels = {
   handover: (agent: string): string => `weft/runs-${agent}`,
   /** On a Node that an agent has left, until it has left them all. */
   removed: (agent: string): string => `weft/removed-${agent}`,
-  /** On the short-lived pods and Services of a step: the part that each plays. */
+  /** On the short-lived pods and Services of a step: the object's role. */
   probe: "weft/probe",
   probeRun: "weft/probe-run",
   /** On the probe pods that are on the pod network. */
   probeServes: "weft/probe-serves",
-  /** On the two probe pods that stand behind the probe's Services. */
+  /** On the two probe pods that are the endpoints of the probe's Services. */
   probeEndpoint: "weft/probe-endpoint",
 } as const;
 
 export const managedByWeft = { [labels.managedBy]: "weft" } as const;
 
 export const annotations = {
-  /** On a DaemonSet, and on its pods unless it was taken over: a hash of the pod template. */
+  /** On a DaemonSet, and on its pods unless its template is an adopted one: a hash of the pod template. */
   revision: "weft/revision",
   /** On a DaemonSet: the settings behind the template, as JSON. */
   settings: "weft/settings",
@@ -46,21 +46,21 @@ export const annotations = {
   probed: (agent: string): string => `weft/probed-${agent}`,
   /** On a CRD: a hash of the spec that Weft gave it. */
   definition: "weft/definition",
-  /** On a shared object that Weft made, and put out of use because its change failed. */
+  /** On a global object that Weft created, and disabled because its change failed. */
   parked: "weft/parked",
   /** On a TLS Secret: the fingerprint of the certificate that Weft put there. */
   certificate: "weft/certificate",
-  /** Beside that: when it did. */
+  /** On a TLS Secret: when Weft wrote that certificate. */
   written: "weft/written",
   /** On a Node: the labels and taints that the stack has given it. */
-  ownMarks: "weft/marks",
+  ownLabelsAndTaints: "weft/marks",
   /** On a Node that Weft has cordoned. */
   cordoned: "weft/cordoned",
   /** On a Node that has been drained for a reset, while its kubelet was alive. */
   drained: "weft/drained",
-  /** On a Node: the `rejoin` values that its host has had, as JSON. They outlast a lost record of the hosts. */
+  /** On a Node: the `rejoin` values that its host has had, as JSON, in case the host records are lost. */
   rejoins: "weft/rejoins",
-  /** On a Node that has a balancer on its loopback. */
+  /** On a Node that reaches the API through a load balancer on localhost. */
   apiRoute: "weft/api-route",
   /** On a Node: its client certificate for etcd. */
   etcdCertificate: "weft/etcd-certificate",
@@ -70,7 +70,7 @@ export const annotations = {
   uncleaned: "weft/uncleaned",
 } as const;
 
-/** Stands for an agent's name in `annotations.probed`, where another tool installs the network. */
+/** Replaces the agent's name in `annotations.probed` if another tool installs the network. */
 export const foreignNetwork = "external";
 
 /** Keeps workloads off a new node until it has passed the probe. */

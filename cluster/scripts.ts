@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 
-/** A container command that runs a script. The kubelet expands `$(NAME)` and `$$` in commands, so every `$` is escaped. */
+/** A container command that runs a script. Every `$` is escaped, since the kubelet expands `$(NAME)` and `$$`. */
 export function inlineScript(name: string, source: string, args: readonly string[]): string[] {
   return [source.startsWith("#!/bin/bash") ? "bash" : "sh", "-c", withoutComments(source), name, ...args].map(literal);
 }
@@ -10,7 +10,7 @@ export function scriptCommand(file: string, args: readonly string[]): string[] {
   return inlineScript(basename(file), readFileSync(file, "utf8"), args);
 }
 
-/** Keeps a container's argument as it is written. */
+/** Escapes a container's argument against the kubelet's variable expansion. */
 export function literal(text: string): string {
   return text.replaceAll("$", () => "$$");
 }

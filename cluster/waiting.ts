@@ -1,29 +1,29 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
-interface Wait {
+interface WaitOptions {
   readonly timeoutMs: number;
   readonly signal: AbortSignal;
-  /** For a look that makes a request. Without it, a look follows each change that a watch reports. */
+  /** The polling interval, for a check that makes a request. Without it, the check runs after each watch event. */
   readonly everyMs?: number;
 }
 
-/** A look may also depend on the time, as when a pull has been failing for long enough. */
-const unpromptedMs = 500;
+/** A check may also depend on the time, as when a pull has been failing for long enough. */
+const fallbackPollMs = 500;
 /** A large cluster's watches report hundreds of changes a second. */
-const leastGapMs = 10;
+const minGapMs = 10;
 
-const waiting = new Set<() => void>();
+const waiters = new Set<() => void>();
 
-/** Makes every wait of this process look again. */
+/** Makes every `waitFor` of this process check again. */
 export function announceChange(): void {
-  for (const wake of waiting) wake();
+  for (const wake of waiters) wake();
 }
 
-/** Looks until there is something to see. Returns `undefined` when the time is up, and throws when `signal` aborts. */
+/** Repeats `check` until it has a result. Returns `undefined` on timeout, and throws when `signal` aborts. */
 export async function waitFor<T>(
-  look: () => T | false | undefined | Promise<T | false | undefined>,
-  { timeoutMs, signal, everyMs }: Wait,
+  check: () => T | false | undefined | Promise<T | false | undefined>,
+  { timeoutMs, signal, everyMs }: WaitOptions,
 ): Promise<T | undefined> {
   const deadline = Date.now() + timeoutMs;
   // Each node of a batch may wait on the same signal.
@@ -32,16 +32,16 @@ export async function waitFor<T>(
     signal.throwIfAborted();
     const woken = new AbortController();
     const wake = (): void => woken.abort();
-    if (everyMs === undefined) waiting.add(wake);
+    if (everyMs === undefined) waiters.add(wake);
     signal.addEventListener("abort", wake);
     try {
-      const seen = await look();
-      if (seen !== undefined && seen !== false) return seen;
+      const result = await check();
+      if (result !== undefined && result !== false) return result;
       if (Date.now() >= deadline) return undefined;
-      const pauseMs = everyMs ?? Math.min(unpromptedMs, deadline - Date.now());
-      await Promise.allSettled([sleep(leastGapMs), sleep(pauseMs, undefined, { signal: woken.signal })]);
+      const pauseMs = everyMs ?? Math.min(fallbackPollMs, deadline - Date.now());
+      await Promise.allSettled([sleep(minGapMs), sleep(pauseMs, undefined, { signal: woken.signal })]);
     } finally {
-      waiting.delete(wake);
+      waiters.delete(wake);
       signal.removeEventListener("abort", wake);
     }
   }
@@ -61,7 +61,7 @@ export async function allFinished<T extends readonly unknown[] | []>(
   return Promise.all(promises);
 }
 
-/** Runs `work` with a signal that also aborts when the work ends, which stops whatever it has left watching. */
+/** Runs `work` with a signal that also aborts when the work ends, which stops the watches that it has started. */
 export async function scoped<T>(parents: AbortSignal[], work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const ended = new AbortController();
   try {

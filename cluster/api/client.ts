@@ -5,11 +5,11 @@ import { fieldManager } from "../names";
 import { credentialsFor } from "./credentials";
 import { type Process, startProcess } from "./exec";
 import { type Access, loadKubeconfig } from "./kubeconfig";
-import { answerMs, ApiError, hasStatus, type Query, type Request, Transport } from "./transport";
+import { responseMs, ApiError, hasStatus, type Query, type Request, Transport } from "./transport";
 
 export { ApiError, hasStatus, type Query };
 
-export interface List<T> {
+interface List<T> {
   readonly items: T[];
   readonly resourceVersion: string;
 }
@@ -23,7 +23,7 @@ interface Page {
   };
 }
 
-export interface WatchEvent<T> {
+interface WatchEvent<T> {
   readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   readonly object: T;
 }
@@ -39,18 +39,18 @@ const watchSeconds = 60;
 export class Api {
   private constructor(private readonly transport: Transport) {}
 
-  /** @param patienceMs How long to keep retrying a request that fails for a passing reason. */
-  static async connect(access: Access, patienceMs: number): Promise<Api> {
-    const chosen = await loadKubeconfig(access);
-    return new Api(new Transport(chosen, await credentialsFor(chosen.cluster, chosen.user), patienceMs));
+  /** @param retryMs How long to retry a request after transient errors. */
+  static async connect(access: Access, retryMs: number): Promise<Api> {
+    const selected = await loadKubeconfig(access);
+    return new Api(new Transport(selected, await credentialsFor(selected.cluster, selected.user), retryMs));
   }
 
   get server(): string {
-    return this.transport.chosen.cluster.server;
+    return this.transport.selected.cluster.server;
   }
 
   get context(): string {
-    return this.transport.chosen.context;
+    return this.transport.selected.context;
   }
 
   serverTime(): number {
@@ -79,7 +79,7 @@ export class Api {
     return this.listAs(path, query, (item) => item as T);
   }
 
-  /** How many objects a collection has, for the price of one. */
+  /** Counts a collection's objects, and downloads only one of them. */
   async count(path: string): Promise<number> {
     const { items, metadata } = await this.json<Page>({ method: "GET", path, query: { limit: "1" } });
     return (items?.length ?? 0) + (metadata.remainingItemCount ?? 0);
@@ -87,7 +87,7 @@ export class Api {
 
   /** Holds only what `keep` makes of each object, so that a large collection is in memory a page at a time. */
   listAs<Kept>(path: string, query: Query, keep: (item: KubernetesObject) => Kept): Promise<List<Kept>> {
-    // The server forgets the moment that the pages belong to. Going on from a later one would miss changes.
+    // A continue token expires. The list then starts again, since resuming from a newer snapshot would miss changes.
     return retryOn(410, listAttempts, async () => {
       const items: Kept[] = [];
       let next: Query = {};
@@ -105,7 +105,7 @@ export class Api {
   async *watch<T>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
     const watching = { ...query, watch: "true", allowWatchBookmarks: "true", timeoutSeconds: String(watchSeconds) };
     for await (const line of this.follow(path, watching, signal)) {
-      const event = this.eventIn<T>(line);
+      const event = this.parseEvent<T>(line);
       if (event.type === "ERROR") {
         const { code = 500, message = "the watch failed", details } = event.object;
         throw new ApiError(code, message, details?.retryAfterSeconds && details.retryAfterSeconds * 1000);
@@ -114,9 +114,9 @@ export class Api {
     }
   }
 
-  /** Asks once, and yields the answer's lines as they come. */
+  /** Streams the response line by line, without retries. */
   async *follow(path: string, query: Query, signal: AbortSignal): AsyncGenerator<string> {
-    const silenceMs = watchSeconds * 1000 + answerMs;
+    const silenceMs = watchSeconds * 1000 + responseMs;
     const input = await this.transport.open({ method: "GET", path, query, signal, silenceMs });
     try {
       yield* createInterface({ input });
@@ -136,7 +136,7 @@ export class Api {
     return this.json({ method: "POST", path: collection, query: { fieldManager }, body: object });
   }
 
-  /** Posts once, for a request whose refusal is an answer and no passing fault. */
+  /** Posts without retries, for a request such as an eviction, whose 429 is a result and no transient error. */
   async ask(path: string, body: object): Promise<void> {
     (await this.transport.open({ method: "POST", path, body })).resume();
   }
@@ -167,7 +167,7 @@ export class Api {
     }
   }
 
-  private eventIn<T>(line: string): WatchEvent<T> | { type: "ERROR"; object: V1Status } {
+  private parseEvent<T>(line: string): WatchEvent<T> | { type: "ERROR"; object: V1Status } {
     try {
       return JSON.parse(line) as WatchEvent<T>;
     } catch (error) {
@@ -186,24 +186,24 @@ export class Api {
   }
 }
 
-async function retryOn<T>(status: number, most: number, attempt: () => Promise<T>): Promise<T> {
+async function retryOn<T>(status: number, maxAttempts: number, attempt: () => Promise<T>): Promise<T> {
   for (let attempts = 1; ; attempts++) {
     try {
       return await attempt();
     } catch (error) {
-      if (!hasStatus(error, status) || attempts === most) throw error;
+      if (!hasStatus(error, status) || attempts === maxAttempts) throw error;
     }
   }
 }
 
 const conflictAttempts = 10;
 
-/** Repeats a read-then-write that another writer got ahead of. */
+/** Repeats a read-modify-write that fails with 409 Conflict. */
 export function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
   return retryOn(409, conflictAttempts, attempt);
 }
 
-/** For a look that read-only credentials may not be allowed. */
+/** Turns a 403 into a value, for a read that restricted credentials may not be allowed. */
 export async function unlessForbidden<T>(reading: Promise<T>): Promise<T | "forbidden"> {
   try {
     return await reading;

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import type { RequestOptions } from "node:https";
 import type { Cluster, User } from "@kubernetes/client-node";
 
-/** Adds to a request whatever proves who sends it, and to whom. */
+/** Adds the client's credentials and the server's CA to a request. */
 export type Credentials = (options: RequestOptions) => Promise<void> | void;
 
 function contentOf(file: string | undefined, data: string | undefined): Buffer | undefined {

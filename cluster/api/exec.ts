@@ -7,7 +7,7 @@ const protocol = "v4.channel.k8s.io";
 const streams = { stdin: 0, stdout: 1, stderr: 2, status: 3 } as const;
 
 export interface Process {
-  /** Standard output and standard error. It ends with the connection. */
+  /** Standard output and standard error together, until the connection closes. */
   readonly output: Readable;
   /** How the command ended, or `undefined` if the connection was lost first. */
   readonly status: Promise<V1Status | undefined>;
@@ -24,18 +24,18 @@ export async function startProcess(
   const query = new URLSearchParams({ container, stdin: "true", stdout: "true", stderr: "true" });
   for (const word of command) query.append("command", word);
   const output = new PassThrough();
-  let report = "";
-  const socket = await transport.upgrade(`${podPath}/exec`, query, protocol, (opening) => {
-    opening.on("close", () => output.end());
-    opening.on("message", (message: Buffer) => {
-      if (message[0] === streams.status) report += message.subarray(1).toString();
+  let statusJson = "";
+  const socket = await transport.upgrade(`${podPath}/exec`, query, protocol, (connecting) => {
+    connecting.on("close", () => output.end());
+    connecting.on("message", (message: Buffer) => {
+      if (message[0] === streams.status) statusJson += message.subarray(1).toString();
       else output.write(message.subarray(1));
     });
   });
   return {
     output,
     status: new Promise((resolve) => {
-      output.on("finish", () => resolve(report ? (JSON.parse(report) as V1Status) : undefined));
+      output.on("finish", () => resolve(statusJson ? (JSON.parse(statusJson) as V1Status) : undefined));
     }),
     write: (input) => socket.send(Buffer.concat([Buffer.of(streams.stdin), Buffer.from(input)])),
     close: () => socket.terminate(),

@@ -32,8 +32,8 @@ function existingFiles(kubeconfig: string | undefined): string[] {
   return files;
 }
 
-/** What one context of a kubeconfig leads to. */
-export interface Chosen {
+/** One context of a kubeconfig, with its cluster and user. */
+export interface SelectedContext {
   readonly context: string;
   readonly cluster: Cluster;
   readonly user: User;
@@ -46,21 +46,22 @@ interface Contents {
   readonly contexts: readonly Context[];
 }
 
-/** @param file Where the text is from. Paths in it are relative to that. */
+/** @param file The kubeconfig's path, to which the paths in it are relative. */
 async function readContents(file: string | undefined, text: () => string): Promise<Contents> {
   // The package's root loads every API group.
   const { newClusters, newContexts, newUsers } = await import("@kubernetes/client-node/dist/config_types.js");
   const lenient = { onInvalidEntry: "filter" } as const;
-  const beside = (path: string | undefined): string | undefined => (path && file ? resolve(dirname(file), path) : path);
+  const absolute = (path: string | undefined): string | undefined =>
+    path && file ? resolve(dirname(file), path) : path;
   try {
     const document = (parse(text(), { merge: true, logLevel: "error" }) ?? {}) as Record<string, unknown>;
     return {
       currentContext: document["current-context"] as string | undefined,
-      clusters: newClusters(document.clusters, lenient).map((each) => ({ ...each, caFile: beside(each.caFile) })),
+      clusters: newClusters(document.clusters, lenient).map((each) => ({ ...each, caFile: absolute(each.caFile) })),
       users: newUsers(document.users, lenient).map((each) => ({
         ...each,
-        certFile: beside(each.certFile),
-        keyFile: beside(each.keyFile),
+        certFile: absolute(each.certFile),
+        keyFile: absolute(each.keyFile),
       })),
       contexts: newContexts(document.contexts, lenient),
     };
@@ -70,7 +71,7 @@ async function readContents(file: string | undefined, text: () => string): Promi
   }
 }
 
-export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<Chosen> {
+export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<SelectedContext> {
   const parts = await Promise.all(
     kubeconfig !== undefined && isKubeconfigText(kubeconfig)
       ? [readContents(undefined, () => kubeconfig)]
@@ -81,15 +82,15 @@ export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<C
   // context, which would check one cluster and write to another.
   const current = context ?? parts.map((part) => part.currentContext).find(Boolean) ?? "";
   const contexts = parts.flatMap((part) => part.contexts);
-  const chosen = contexts.find(({ name }) => name === current);
-  if (!chosen) {
+  const selected = contexts.find(({ name }) => name === current);
+  if (!selected) {
     const wanted = current ? `context "${current}"` : "current context";
     throw new Failure(
       `The kubeconfig has no ${wanted}. It has: ${listOf(contexts.map(({ name }) => name)) || "none"}.`,
     );
   }
-  const cluster = parts.flatMap((part) => part.clusters).find(({ name }) => name === chosen.cluster);
+  const cluster = parts.flatMap((part) => part.clusters).find(({ name }) => name === selected.cluster);
   if (!cluster) throw new Failure(`Context "${current}" names a cluster that the kubeconfig lacks.`);
-  const user = parts.flatMap((part) => part.users).find(({ name }) => name === chosen.user);
+  const user = parts.flatMap((part) => part.users).find(({ name }) => name === selected.user);
   return { context: current, cluster, user: user ?? { name: "anonymous" } };
 }

@@ -4,13 +4,13 @@ import { announceChange } from "../waiting";
 import type { Api } from "./client";
 import { hasStatus, pauseAfter, type Query } from "./transport";
 
-/** Who manages which field is half of a pod's size, and nothing that waits on one asks. */
+/** `managedFields` is half of a pod's size, and no reader of a LiveList needs it. */
 function withoutManagedFields<T extends KubernetesObject>(object: T): T {
   delete object.metadata?.managedFields;
   return object;
 }
 
-/** A collection kept current by one watch, so that waiting on many objects costs no more requests than waiting on one. */
+/** A collection kept current by one watch, so that waiting on many objects takes no more requests than on one. */
 export class LiveList<T> {
   private objects = new Map<string, T>();
   private snapshot: readonly T[] | undefined;
@@ -66,7 +66,7 @@ export class LiveList<T> {
     return (this.resourceVersion = resourceVersion);
   }
 
-  private take(type: string, object: KubernetesObject): void {
+  private applyEvent(type: string, object: KubernetesObject): void {
     this.resourceVersion = object.metadata?.resourceVersion;
     if (type === "BOOKMARK") return;
     this.snapshot = undefined;
@@ -75,23 +75,23 @@ export class LiveList<T> {
     announceChange();
   }
 
-  /** It never gives up. Whoever waits on this list has a deadline, which covers a server that stays away. */
+  /** Retries for ever. Each reader of the list has its own deadline, which covers a server that stays unreachable. */
   private async keepCurrent(signal: AbortSignal): Promise<void> {
     let failures = 0;
     while (!signal.aborted) {
-      let fault: unknown;
+      let lastError: unknown;
       try {
         const query = { ...this.query, resourceVersion: this.resourceVersion ?? (await this.reload()) };
         for await (const { type, object } of this.api.watch<KubernetesObject>(this.path, query, signal)) {
-          this.take(type, object);
+          this.applyEvent(type, object);
           failures = 0;
         }
       } catch (error) {
-        fault = error;
-        // A cut or a busy server leaves the version good, and a list would only add to the load.
+        lastError = error;
+        // After a lost connection or a busy server the resourceVersion is still valid, and a list would only add load.
         if (!hasStatus(error, 0, 429, 502, 503)) this.resourceVersion = undefined;
       }
-      await sleep(pauseAfter(fault, ++failures), undefined, { ref: false });
+      await sleep(pauseAfter(lastError, ++failures), undefined, { ref: false });
     }
   }
 }

@@ -1,4 +1,4 @@
-// One request to the API server, and its repetition while the fault is a passing one.
+// HTTP requests to the API server, with retries after transient errors.
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { buffer } from "node:stream/consumers";
@@ -8,7 +8,7 @@ import type { V1Status } from "@kubernetes/client-node";
 import type { ClientOptions, WebSocket } from "ws";
 import { Failure, messageOf } from "../failure";
 import type { Credentials } from "./credentials";
-import type { Chosen } from "./kubeconfig";
+import type { SelectedContext } from "./kubeconfig";
 
 export type Query = Readonly<Record<string, string>>;
 
@@ -37,12 +37,12 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-export const answerMs = 15_000;
+export const responseMs = 15_000;
 const transientStatuses = [0, 429, 500, 502, 503, 504];
 /** A server that sheds load is there and will answer, so even a caller in a hurry waits this long. */
 const throttledMs = 60_000;
 
-/** How long to wait after so many failures in a row: what the server asks for, within reason, or else ever longer. */
+/** The server's Retry-After, up to a limit, or else exponential backoff. */
 export function pauseAfter(error: unknown, failures: number): number {
   const asked = error instanceof ApiError ? error.retryAfterMs : undefined;
   return asked === undefined ? Math.min(50 * 2 ** failures, 2000) : Math.min(asked, throttledMs / 2);
@@ -57,9 +57,9 @@ async function errorFrom(response: IncomingMessage): Promise<ApiError> {
   const status = response.statusCode ?? 0;
   let message = `the server answered ${status} ${response.statusMessage ?? ""}`;
   try {
-    const said = JSON.parse(await bodyOf(response)) as V1Status;
-    const budgets = said.details?.causes?.filter(({ reason }) => reason === "DisruptionBudget") ?? [];
-    message = budgets[0]?.message ?? said.message ?? message;
+    const body = JSON.parse(await bodyOf(response)) as V1Status;
+    const budgets = body.details?.causes?.filter(({ reason }) => reason === "DisruptionBudget") ?? [];
+    message = budgets[0]?.message ?? body.message ?? message;
   } catch {
     // A proxy's error page says no more than its status.
   }
@@ -71,14 +71,14 @@ export class Transport {
   clockOffsetMs = 0;
   private readonly pool = new https.Agent({ keepAlive: true });
 
-  /** @param patienceMs How long to keep retrying a request that fails for a passing reason. */
+  /** @param retryMs How long to retry a request after transient errors. */
   constructor(
-    readonly chosen: Chosen,
+    readonly selected: SelectedContext,
     private readonly credentials: Credentials,
-    private readonly patienceMs: number,
+    private readonly retryMs: number,
   ) {}
 
-  /** Returns the whole answer. A page of Nodes is megabytes, so the server is allowed to compress it. */
+  /** Retries, and returns the whole body. A page of Nodes is megabytes, so the server is allowed to compress it. */
   async send(request: Request): Promise<string> {
     const start = Date.now();
     for (let failures = 1; ; failures++) {
@@ -86,15 +86,15 @@ export class Transport {
         const response = await this.open({ ...request, headers: { "accept-encoding": "gzip", ...request.headers } });
         return await bodyOf(response).catch((error: unknown) => Promise.reject(this.unanswered(error)));
       } catch (error) {
-        const patienceMs = Math.max(this.patienceMs, hasStatus(error, 429) ? throttledMs : 0);
-        if (!hasStatus(error, ...transientStatuses) || Date.now() - start > patienceMs) throw error;
+        const limitMs = Math.max(this.retryMs, hasStatus(error, 429) ? throttledMs : 0);
+        if (!hasStatus(error, ...transientStatuses) || Date.now() - start > limitMs) throw error;
         await sleep(pauseAfter(error, failures));
       }
     }
   }
 
-  /** Tries once, and returns as soon as the answer begins. */
-  async open({ method, path, query, body, signal, silenceMs = answerMs, ...own }: Request): Promise<IncomingMessage> {
+  /** Tries once, and returns as soon as the response begins. */
+  async open({ method, path, query, body, signal, silenceMs = responseMs, ...own }: Request): Promise<IncomingMessage> {
     const payload = body === undefined ? "" : JSON.stringify(body);
     const headers = {
       "content-type": "application/json",
@@ -105,7 +105,7 @@ export class Transport {
     const options: https.RequestOptions = { method, headers, timeout: silenceMs, ...(signal && { signal }) };
     const url = await this.authorize(path, new URLSearchParams(query), options);
     const secure = url.protocol === "https:";
-    if (secure && !this.chosen.cluster.proxyUrl) options.agent = this.pool;
+    if (secure && !this.selected.cluster.proxyUrl) options.agent = this.pool;
 
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const request = (secure ? https : http).request(url, options, resolve);
@@ -128,7 +128,7 @@ export class Transport {
     const options: https.RequestOptions = { headers: { "user-agent": "weft" } };
     const url = await this.authorize(path, query, options);
     const { WebSocket } = await import("ws");
-    const socket = new WebSocket(url, protocol, { ...(options as ClientOptions), handshakeTimeout: answerMs });
+    const socket = new WebSocket(url, protocol, { ...(options as ClientOptions), handshakeTimeout: responseMs });
     listen(socket);
     return new Promise((resolve, reject) => {
       socket.on("open", () => resolve(socket));
@@ -142,12 +142,12 @@ export class Transport {
   }
 
   unanswered(error: unknown): ApiError {
-    return new ApiError(0, `${this.chosen.cluster.server} cannot be reached: ${messageOf(error)}`);
+    return new ApiError(0, `${this.selected.cluster.server} cannot be reached: ${messageOf(error)}`);
   }
 
   /** Adds the credentials to `options`, and returns the request's URL. */
   private async authorize(path: string, query: URLSearchParams, options: https.RequestOptions): Promise<URL> {
-    const { cluster, context } = this.chosen;
+    const { cluster, context } = this.selected;
     try {
       // Asked on every request, so that a credential plugin can renew a token during a long step.
       await this.credentials(options);

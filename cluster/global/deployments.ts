@@ -10,7 +10,7 @@ export function startsPods(write: Write): boolean {
   return isDeployment(write) && !("delete" in write);
 }
 
-/** More pods than were available before may have to wait for nodes that are still joining. */
+/** Needs only as many available pods as before, since more may have to wait for nodes that are still joining. */
 function isRolledOut({ metadata, spec, status = {} }: V1Deployment, availableBefore: number): boolean {
   const { observedGeneration, replicas, updatedReplicas, availableReplicas = 0 } = status;
   return (
@@ -25,25 +25,25 @@ export async function awaitDeployment(
   { collection, name }: Write,
   { availableBefore, timeoutMs }: { availableBefore: number; timeoutMs: number },
 ): Promise<void> {
-  const troubles = new PodErrorWatch();
+  const errors = new PodErrorWatch();
   let pods: V1Pod[] = [];
   let earlier: ReadonlySet<string | undefined> | undefined;
-  const look = async (): Promise<"done" | { pod: V1Pod; trouble: PodError } | undefined> => {
+  const check = async (): Promise<"done" | { pod: V1Pod; error: PodError } | undefined> => {
     const deployment = await api.get<V1Deployment>(`${collection}/${name}`);
     if (isRolledOut(deployment, availableBefore)) return "done";
     const labelSelector = selectorOf(deployment.spec?.selector.matchLabels ?? {});
     const { items } = await api.list<V1Pod>(paths.pods(deployment.metadata?.namespace), { labelSelector });
-    // The change may be the cure for pods that were in trouble before it.
+    // Pods from before the change do not count, since the change may be what fixes them.
     earlier ??= new Set(items.filter((pod) => pod.status?.containerStatuses).map(({ metadata }) => metadata?.uid));
     pods = items.filter(({ metadata }) => !metadata?.deletionTimestamp && !earlier?.has(metadata?.uid));
-    const [first] = pods.flatMap((pod) => [troubles.troubleOf(pod) ?? []].flat().map((trouble) => ({ pod, trouble })));
+    const [first] = pods.flatMap((pod) => [errors.troubleOf(pod) ?? []].flat().map((error) => ({ pod, error })));
     return first;
   };
-  const outcome = await waitFor(look, { timeoutMs, signal, everyMs: 500 });
+  const outcome = await waitFor(check, { timeoutMs, signal, everyMs: 500 });
   if (outcome === "done") return;
   const pod = outcome?.pod ?? pods.find(({ status }) => !status?.containerStatuses?.[0]?.ready);
   const description = `not available after ${timeoutMs / 1000} s`;
   const running = pod?.status?.containerStatuses?.find(({ state }) => state?.running)?.name;
-  const trouble = outcome?.trouble ?? { description, ...(running && { crashed: running }) };
-  throw new Failure(`Deployment ${name}: ${pod ? await explain(api, pod, trouble) : description}`);
+  const error = outcome?.error ?? { description, ...(running && { crashed: running }) };
+  throw new Failure(`Deployment ${name}: ${pod ? await explain(api, pod, error) : description}`);
 }

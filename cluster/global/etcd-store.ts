@@ -5,15 +5,15 @@ import type { JobContext } from "../nodes/node-work";
 import { type EtcdWork, transact } from "../nodes/etcd";
 import type { ObjectAddress, Collection, LiveObject, Write } from "../state/global-objects";
 
-interface Pair {
+interface KeyValue {
   readonly key: string;
   readonly value: string;
   readonly mod_revision: string;
 }
 
-interface Answer {
+interface TxnResponse {
   readonly succeeded?: boolean;
-  readonly responses?: readonly { readonly response_range?: { readonly kvs?: readonly Pair[] } }[];
+  readonly responses?: readonly { readonly response_range?: { readonly kvs?: readonly KeyValue[] } }[];
 }
 
 const attempts = 3;
@@ -25,8 +25,8 @@ function keyOf({ collection, name }: ObjectAddress): string {
   return encode(`${collection}/${name}`);
 }
 
-/** What an API server would add to a new object. */
-function born(object: Json): Json {
+/** Adds the metadata that an API server would give a new object. */
+function withServerFields(object: Json): Json {
   const creationTimestamp = new Date().toISOString().replace(/\.\d+/, "");
   return patched(object, { metadata: { uid: randomUUID(), creationTimestamp } });
 }
@@ -38,21 +38,21 @@ export class EtcdStore {
     private readonly work: EtcdWork,
   ) {}
 
-  async list(shelves: readonly Collection[]): Promise<LiveObject[]> {
+  async list(collections: readonly Collection[]): Promise<LiveObject[]> {
     // 0 is the character after the slash.
     const found = await this.read(
-      shelves.map(({ collection }) => ({ key: encode(`${collection}/`), range_end: encode(`${collection}0`) })),
+      collections.map(({ collection }) => ({ key: encode(`${collection}/`), range_end: encode(`${collection}0`) })),
     );
-    return shelves.flatMap((shelf, index) =>
+    return collections.flatMap((each, index) =>
       (found[index] ?? []).map(({ key, value }) => ({
-        ...shelf,
-        name: decode(key).slice(shelf.collection.length + 1),
+        ...each,
+        name: decode(key).slice(each.collection.length + 1),
         object: JSON.parse(decode(value)) as Json,
       })),
     );
   }
 
-  /** All or none, and only over the values that it has just read. */
+  /** Writes in one transaction, which is tried again if a key has changed since it was read. */
   async write(writes: readonly Write[]): Promise<void> {
     for (let attempt = 0; attempt < attempts; attempt++) {
       const found = (await this.read(writes.map((write) => ({ key: keyOf(write) })))).map(([pair]) => pair);
@@ -64,19 +64,22 @@ export class EtcdStore {
       const success = writes.flatMap((write, index): Json[] => {
         const [key, pair] = [keyOf(write), found[index]];
         const put = (object: Json): Json[] => [{ request_put: { key, value: encode(JSON.stringify(object)) } }];
-        if ("create" in write) return pair ? [] : put(born(write.create));
+        if ("create" in write) return pair ? [] : put(withServerFields(write.create));
         if ("patch" in write) return pair ? put(patched(JSON.parse(decode(pair.value)), write.patch)) : [];
         return [{ request_delete_range: { key } }];
       });
-      if (((await transact(this.jobContext, this.work, "write to etcd", { compare, success })) as Answer).succeeded)
-        return;
+      if ((await this.transact("write to etcd", { compare, success })).succeeded) return;
     }
     throw new Failure("Something else keeps changing the same keys in etcd. Run `pulumi up` again.");
   }
 
-  private async read(ranges: readonly Json[]): Promise<(readonly Pair[])[]> {
+  private async read(ranges: readonly Json[]): Promise<(readonly KeyValue[])[]> {
     const success = ranges.map((range) => ({ request_range: range }));
-    const { responses = [] } = (await transact(this.jobContext, this.work, "read from etcd", { success })) as Answer;
+    const { responses = [] } = await this.transact("read from etcd", { success });
     return responses.map(({ response_range: range }) => range?.kvs ?? []);
+  }
+
+  private transact(purpose: string, transaction: Json): Promise<TxnResponse> {
+    return transact(this.jobContext, this.work, purpose, transaction) as Promise<TxnResponse>;
   }
 }

@@ -1,4 +1,4 @@
-// From what is wanted and what is stored to the writes between them. Preview and the step both go by this.
+// Works out the writes that take live global objects to the desired ones. A preview and the step both use this.
 import { isDeepStrictEqual } from "node:util";
 import { canonicalCidr, isCidr, overlaps } from "../cidr";
 import { corrections, describeDifferences, differences } from "../drift/differences";
@@ -20,7 +20,7 @@ export interface Edit {
   readonly undo: Write;
 }
 
-export interface Objection {
+interface Objection {
   readonly reason: string;
   readonly remedy: string;
 }
@@ -29,19 +29,19 @@ export interface Reconciliation {
   readonly edits: Edit[];
   readonly held: LastApplied[];
   readonly objections: Objection[];
-  /** The titles of the objects that something else has yet to make. */
+  /** The titles of the objects that something else has yet to create. */
   readonly awaited: string[];
 }
 
 type Outcome = Partial<{ edit: Edit | undefined; held: LastApplied; objection: Objection; awaited: string }>;
 
-const parkedMark = ["metadata", "annotations", annotations.parked];
+const parkedPath = ["metadata", "annotations", annotations.parked];
 
 function addressOf({ collection, inEtcd, name }: ObjectAddress): ObjectAddress {
   return { collection, inEtcd, name };
 }
 
-function isSameEntry(one: DesiredObject, other: DesiredObject): boolean {
+function isSameObject(one: DesiredObject, other: DesiredObject): boolean {
   return isOn(one, other) && (one.range ?? one.name) === (other.range ?? other.name);
 }
 
@@ -50,12 +50,12 @@ function rangeOf({ object }: LiveObject): string | undefined {
   return typeof range === "string" && isCidr(range) ? canonicalCidr(range) : undefined;
 }
 
-function isMatch({ name, range, holding }: DesiredObject, stored: LiveObject): boolean {
-  if (range) return rangeOf(stored) === range;
-  return holding ? JSON.stringify(stored.object).includes(holding) : stored.name === name;
+function isMatch({ name, range, holding }: DesiredObject, live: LiveObject): boolean {
+  if (range) return rangeOf(live) === range;
+  return holding ? JSON.stringify(live.object).includes(holding) : live.name === name;
 }
 
-function meaningOf({ object }: LiveObject, { assumed }: DesiredObject, { path }: Field): unknown {
+function liveValue({ object }: LiveObject, { assumed }: DesiredObject, { path }: Field): unknown {
   return valueAt(object, path) ?? valueAt(assumed, path);
 }
 
@@ -63,40 +63,40 @@ function unmet(fields: readonly Field[], found: LiveObject, entry: DesiredObject
   return fields.filter(({ path, value }) =>
     value === null
       ? valueAt(found.object, path) !== undefined
-      : !satisfies(meaningOf(found, entry, { path, value }), value),
+      : !satisfies(liveValue(found, entry, { path, value }), value),
   );
 }
 
 function describe(fields: readonly Field[], found: LiveObject, entry: DesiredObject): string {
   const orUnset = (value: unknown): string => JSON.stringify(value ?? "unset").replace(/^"(.+)"$/, "$1");
   return fields
-    .map((field) => `${field.path.at(-1) ?? ""} ${orUnset(meaningOf(found, entry, field))} → ${orUnset(field.value)}`)
+    .map((field) => `${field.path.at(-1) ?? ""} ${orUnset(liveValue(found, entry, field))} → ${orUnset(field.value)}`)
     .join(", ");
 }
 
 /** These fields as an object has them, with null for those that it lacks. */
-function asIn(object: unknown, fields: readonly Field[]): Field[] {
+function pick(object: unknown, fields: readonly Field[]): Field[] {
   return fields.map(({ path }) => ({ path, value: valueAt(object, path) ?? null }));
 }
 
-function patching(fields: readonly Field[], found: LiveObject, entry: DesiredObject): Edit | undefined {
+function patchEdit(fields: readonly Field[], found: LiveObject, entry: DesiredObject): Edit | undefined {
   const due = unmet(fields, found, entry);
   if (due.length === 0) return undefined;
   return {
     words: `${entry.title}: ${entry.summary ?? describe(due, found, entry)}`,
     write: { ...addressOf(found), patch: patchOf(due) },
-    undo: { ...addressOf(found), patch: patchOf(asIn(found.object, due)) },
+    undo: { ...addressOf(found), patch: patchOf(pick(found.object, due)) },
   };
 }
 
 /** A Deployment is Weft's as a whole, so what others have added to it goes too. */
-function restoring(
+function withDrift(
   edit: Edit | undefined,
   found: LiveObject,
   entry: DesiredObject,
   earlier: LastApplied | undefined,
 ): Edit | undefined {
-  // An interrupted run may have left it as the stack wants it now.
+  // An interrupted run may have left the Deployment as the stack wants it now.
   const isDrift = earlier && isDeployment(entry) && differences(entry.fields, found.object).length > 0;
   const drift = isDrift ? differences(earlier.entry.fields, found.object) : [];
   if (drift.length === 0) return edit;
@@ -110,11 +110,11 @@ function restoring(
   return {
     words: edit && isNew ? `${edit.words}; ${words}` : words,
     write: { ...addressOf(found), patch: patchOf(due) },
-    undo: { ...addressOf(found), patch: patchOf(asIn(found.object, due)) },
+    undo: { ...addressOf(found), patch: patchOf(pick(found.object, due)) },
   };
 }
 
-function deleting(found: LiveObject, { title }: DesiredObject): Edit {
+function deleteEdit(found: LiveObject, { title }: DesiredObject): Edit {
   const metadata = { uid: null, resourceVersion: null, managedFields: null };
   return {
     words: `${title} is deleted`,
@@ -123,7 +123,7 @@ function deleting(found: LiveObject, { title }: DesiredObject): Edit {
   };
 }
 
-function holdingOf(
+function appliedOf(
   entry: DesiredObject,
   name: string,
   object: Json,
@@ -132,18 +132,18 @@ function holdingOf(
   return { entry, name, ...rest, ...(entry.inEtcd && { spec: object.spec }) };
 }
 
-function create(entry: DesiredObject, neighbours: readonly LiveObject[]): Outcome {
+function create(entry: DesiredObject, siblings: readonly LiveObject[]): Outcome {
   const { title, range, blank, fields, parking, summary } = entry;
-  const overlapping = neighbours.find((other) => {
+  const overlapping = siblings.find((other) => {
     const theirs = rangeOf(other);
     return range && theirs && overlaps(theirs, range);
   });
   if (overlapping && entry.yields) {
-    return { held: holdingOf(entry, overlapping.name, overlapping.object, { prior: {}, created: false }) };
+    return { held: appliedOf(entry, overlapping.name, overlapping.object, { prior: {}, created: false }) };
   }
-  const rival = overlapping ?? neighbours.find(({ name }) => range && name === entry.name);
-  if (rival) {
-    const reason = `${title} is to have ${range ?? ""}, but ${rival.name} exists with ${rangeOf(rival) ?? "no range"}.`;
+  const conflicting = overlapping ?? siblings.find(({ name }) => range && name === entry.name);
+  if (conflicting) {
+    const reason = `${title} is to have ${range ?? ""}, but ${conflicting.name} exists with ${rangeOf(conflicting) ?? "no range"}.`;
     const remedy =
       "Weft never changes a range or replaces what holds it. List the one that exists, or add another with a name and a range of its own.";
     return { objection: { reason, remedy } };
@@ -152,7 +152,7 @@ function create(entry: DesiredObject, neighbours: readonly LiveObject[]): Outcom
   if (!blank) return { awaited: title };
 
   const object = patched(blank, fields);
-  const parked = parking && patchOf([...fieldsOf(parking.off), { path: parkedMark, value: "true" }]);
+  const parked = parking && patchOf([...fieldsOf(parking.off), { path: parkedPath, value: "true" }]);
   const details = summary ?? range;
   return {
     edit: {
@@ -160,7 +160,7 @@ function create(entry: DesiredObject, neighbours: readonly LiveObject[]): Outcom
       write: { ...addressOf(entry), create: object },
       undo: { ...addressOf(entry), ...(parked ? { patch: parked } : { delete: true }) },
     },
-    held: holdingOf(entry, entry.name, object, { prior: patchOf(asIn(blank, fieldsOf(fields))), created: true }),
+    held: appliedOf(entry, entry.name, object, { prior: patchOf(pick(blank, fieldsOf(fields))), created: true }),
   };
 }
 
@@ -174,42 +174,39 @@ function update(entry: DesiredObject, found: LiveObject, earlier: LastApplied | 
   const known = fieldsOf(earlier?.prior ?? {});
   const isWanted = ({ path }: Field): boolean => valueAt(entry.fields, path) !== undefined;
   const released = entry.onDrop === "stay" ? [] : known.filter((field) => !isWanted(field));
-  const isParked = valueAt(found.object, parkedMark) !== undefined;
-  const renewal = [...fieldsOf(entry.parking?.on ?? {}), { path: parkedMark, value: null }];
-  const unparking = isParked ? renewal.filter((field) => !isWanted(field)) : [];
-  const edit = restoring(patching([...unparking, ...released, ...wanted], found, entry), found, entry, earlier);
-  const prior = patchOf([...asIn(found.object, wanted), ...known.filter(isWanted)]);
+  const isParked = valueAt(found.object, parkedPath) !== undefined;
+  const enabling = [...fieldsOf(entry.parking?.on ?? {}), { path: parkedPath, value: null }];
+  const unparking = isParked ? enabling.filter((field) => !isWanted(field)) : [];
+  const edit = withDrift(patchEdit([...unparking, ...released, ...wanted], found, entry), found, entry, earlier);
+  const prior = patchOf([...pick(found.object, wanted), ...known.filter(isWanted)]);
   const object = edit && "patch" in edit.write ? patched(found.object, edit.write.patch) : found.object;
-  return { edit, held: holdingOf(entry, found.name, object, { prior, created: earlier?.created ?? false }) };
+  return { edit, held: appliedOf(entry, found.name, object, { prior, created: earlier?.created ?? false }) };
 }
 
-function drop({ entry, prior, created }: LastApplied, found: LiveObject | undefined): Outcome {
+function drop({ entry, name, prior, created }: LastApplied, live: readonly LiveObject[]): Outcome {
+  const found = live.find((each) => isOn(each, entry) && each.name === name);
   if (!found || entry.onDrop === "stay") return {};
-  if (created && entry.onDrop === "delete") return { edit: deleting(found, entry) };
-  return { edit: patching(fieldsOf(prior), found, entry) };
+  if (created && entry.onDrop === "delete") return { edit: deleteEdit(found, entry) };
+  return { edit: patchEdit(fieldsOf(prior), found, entry) };
 }
 
 export function reconcile(
   entries: readonly DesiredObject[],
   held: readonly LastApplied[],
-  stored: readonly LiveObject[],
+  live: readonly LiveObject[],
 ): Reconciliation {
   const kept = entries.map((entry): Outcome => {
-    const neighbours = stored.filter((each) => isOn(each, entry));
-    const found = neighbours.find((each) => isMatch(entry, each));
-    if (entry.unwanted) return { edit: found && deleting(found, entry) };
-    const earlier = held.find((each) => isSameEntry(each.entry, entry));
-    return found ? update(entry, found, earlier) : create(entry, neighbours);
+    const siblings = live.filter((each) => isOn(each, entry));
+    const found = siblings.find((each) => isMatch(entry, each));
+    if (entry.unwanted) return { edit: found && deleteEdit(found, entry) };
+    const earlier = held.find((each) => isSameObject(each.entry, entry));
+    return found ? update(entry, found, earlier) : create(entry, siblings);
   });
   const dropped = held
-    .filter((each) => !entries.some((entry) => isSameEntry(each.entry, entry)))
-    .map((each) =>
-      drop(
-        each,
-        stored.find((other) => isOn(other, each.entry) && other.name === each.name),
-      ),
-    );
-  // What is unwanted goes first, since it does the job of something new. Otherwise nothing goes until its heir is there.
+    .filter((each) => !entries.some((entry) => isSameObject(each.entry, entry)))
+    .map((each) => drop(each, live));
+  // Unwanted objects are deleted first, since they conflict with new ones. Dropped objects go last, once their
+  // replacements exist.
   const isUnwanted = (index: number): boolean => entries[index]?.unwanted === true;
   const all = [...kept.filter((_, at) => isUnwanted(at)), ...kept.filter((_, at) => !isUnwanted(at)), ...dropped];
   return {

@@ -1,3 +1,4 @@
+// Reads and writes global objects, each in its store: the Kubernetes API or etcd.
 import { type Api, hasStatus } from "../api/client";
 import { Failure } from "../failure";
 import { valueAt } from "../json";
@@ -7,7 +8,7 @@ import { listCollection, type Collection, type LiveObject, type Write } from "..
 import { awaitDeployment, startsPods } from "./deployments";
 import { EtcdStore } from "./etcd-store";
 
-export async function writeThroughApi(api: Api, write: Write): Promise<void> {
+async function writeThroughApi(api: Api, write: Write): Promise<void> {
   const path = `${write.collection}/${encodeURIComponent(write.name)}`;
   try {
     if ("create" in write) await api.create(write.collection, write.create);
@@ -18,23 +19,22 @@ export async function writeThroughApi(api: Api, write: Write): Promise<void> {
   }
 }
 
-/** Shared objects, wherever each is kept. */
 export class Stores {
   constructor(
     private readonly jobContext: JobContext,
-    private readonly terms: { readonly etcd: EtcdWork | undefined; readonly timeoutMs: number },
+    private readonly options: { readonly etcd: EtcdWork | undefined; readonly timeoutMs: number },
   ) {}
 
-  async list(shelves: readonly Collection[]): Promise<LiveObject[]> {
-    const inEtcd = shelves.filter((shelf) => shelf.inEtcd);
+  async list(collections: readonly Collection[]): Promise<LiveObject[]> {
+    const inEtcd = collections.filter((each) => each.inEtcd);
     const lists = await Promise.all([
-      ...shelves.filter((shelf) => !shelf.inEtcd).map((shelf) => listCollection(this.jobContext.context.api, shelf)),
+      ...collections.filter((each) => !each.inEtcd).map((each) => listCollection(this.jobContext.context.api, each)),
       inEtcd.length > 0 ? this.etcd().list(inEtcd) : [],
     ]);
     return lists.flat();
   }
 
-  /** Returns once the Deployments among them are available. One that never is keeps nothing else from being written. */
+  /** Makes all writes, and only then waits for the Deployments among them to be available. */
   async write(writes: readonly Write[]): Promise<void> {
     const { context, interrupted } = this.jobContext;
     const inEtcd = writes.filter((write) => write.inEtcd);
@@ -47,12 +47,12 @@ export class Stores {
       starting.push({ write, availableBefore: Number(valueAt(before, ["status", "availableReplicas"]) ?? 0) });
     }
     for (const { write, availableBefore } of starting) {
-      await awaitDeployment({ ...context, signal: interrupted }, write, { ...this.terms, availableBefore });
+      await awaitDeployment({ ...context, signal: interrupted }, write, { ...this.options, availableBefore });
     }
   }
 
   private etcd(): EtcdStore {
-    if (!this.terms.etcd) throw new Failure("An earlier change was made in etcd. Put weft:etcd back in the stack.");
-    return new EtcdStore(this.jobContext, this.terms.etcd);
+    if (!this.options.etcd) throw new Failure("An earlier change was made in etcd. Put weft:etcd back in the stack.");
+    return new EtcdStore(this.jobContext, this.options.etcd);
   }
 }

@@ -12,10 +12,10 @@ import { noteUserChecks, requireUserChecks } from "../rollout/user-checks";
 import { nodesOf, type Rollout } from "../state/journal";
 import { namesOf } from "../state/nodes";
 
-/** For agents to act on a change. Until they have, traffic flows as before and proves nothing. */
+/** The time for agents to act on a change. Until they have, traffic flows as before and proves nothing. */
 const settleMs = 8000;
 
-/** The probe from every node and the stack's own checks, before and after a change that reaches all nodes. */
+/** The probe from every node and the user checks, before and after a change that reaches all nodes. */
 export class TrafficCheck {
   private readonly traffic: Traffic;
   private readonly state: TrafficState & Pick<Rollout, "failedChecks">;
@@ -70,7 +70,7 @@ export class TrafficCheck {
     return failures;
   }
 
-  /** If this fails the next step sweeps up. */
+  /** If this fails the next step deletes the pods. */
   async close(): Promise<void> {
     await this.traffic.pods.close().catch(() => undefined);
   }

@@ -9,13 +9,13 @@ import { isReady } from "../state/placement";
 import { waitFor } from "../waiting";
 import { explain, isStuck, lastLines, PodErrorWatch } from "./pod-errors";
 
-/** A crash loop is told sooner, by its exit status. This bounds a pod that comes and goes without one. */
-const lapsesTolerated = 2;
+/** A crash loop shows sooner, by its exit status. This limit is for a pod whose readiness flaps without a crash. */
+const flapsTolerated = 2;
 
 /** One agent's pods, node by node. */
 export class AgentPods {
-  private readonly troubles = new PodErrorWatch();
-  /** Deleted by this step, which the watch may not show yet. */
+  private readonly errors = new PodErrorWatch();
+  /** The UIDs of the pods that this step has deleted, which the watch may still show. */
   private readonly deleted = new Set<string | undefined>();
 
   private index: { of: readonly V1Pod[]; byNode: Map<string | undefined, V1Pod> } | undefined;
@@ -29,11 +29,8 @@ export class AgentPods {
   static async follow(context: StepContext, agent: LiveAgent): Promise<AgentPods> {
     const { daemonSet } = agent;
     const path = paths.pods(daemonSet.metadata?.namespace);
-    return new AgentPods(
-      context,
-      agent,
-      await LiveList.follow(context.api, path, ownSelector(daemonSet), context.signal),
-    );
+    const pods = await LiveList.follow<V1Pod>(context.api, path, ownSelector(daemonSet), context.signal);
+    return new AgentPods(context, agent, pods);
   }
 
   /** The nodes that have a pod. */
@@ -41,18 +38,18 @@ export class AgentPods {
     return this.pods.items.flatMap((pod) => (this.isLive(pod) && pod.spec?.nodeName) || []);
   }
 
-  /** Which template the node's pod was made from, if it has a pod. */
+  /** The template hash of the node's pod, if it has one. */
   hashOn(node: string): string | undefined {
-    const pod = this.on(node);
+    const pod = this.podOn(node);
     return pod && hashOf(pod);
   }
 
   isReadyOn(node: string): boolean {
-    return isReady(this.on(node) ?? {});
+    return isReady(this.podOn(node) ?? {});
   }
 
   async deleteOn(node: string): Promise<void> {
-    const { metadata } = this.on(node) ?? {};
+    const { metadata } = this.podOn(node) ?? {};
     if (!metadata) return;
     this.deleted.add(metadata.uid);
     try {
@@ -64,57 +61,57 @@ export class AgentPods {
     }
   }
 
-  /** Gives a pod that is not working anyway a fresh start, in case whatever stopped it has been fixed. */
+  /** Deletes a stuck pod, in case the cause has been fixed. */
   async retryIfStuck(node: string): Promise<void> {
-    if (isStuck(this.on(node) ?? {})) await this.deleteOn(node);
+    if (isStuck(this.podOn(node) ?? {})) await this.deleteOn(node);
   }
 
   isInTroubleOn(node: string): boolean {
-    return this.troubles.troubleOf(this.on(node) ?? {}) !== undefined;
+    return this.errors.troubleOf(this.podOn(node) ?? {}) !== undefined;
   }
 
   /** Waits until the node's pod is Ready. Returns what went wrong, if anything did. */
   async awaitReady(node: string, timeoutMs: number, signal = this.context.signal): Promise<string | undefined> {
     const outcome = await waitFor(
       () => {
-        const pod = this.on(node);
-        return pod && (isReady(pod) ? "ready" : this.troubles.troubleOf(pod));
+        const pod = this.podOn(node);
+        return pod && (isReady(pod) ? "ready" : this.errors.troubleOf(pod));
       },
       { timeoutMs, signal },
     );
     if (outcome === "ready") return undefined;
-    const pod = this.on(node);
+    const pod = this.podOn(node);
     if (!pod) return `${this.agent.name} has no pod there after ${timeoutMs / 1000} s`;
-    const trouble = outcome ?? { description: `not Ready after ${timeoutMs / 1000} s` };
-    return `${this.agent.name}: ${await explain(this.context.api, pod, trouble)}`;
+    const error = outcome ?? { description: `not Ready after ${timeoutMs / 1000} s` };
+    return `${this.agent.name}: ${await explain(this.context.api, pod, error)}`;
   }
 
   imagesInUseOn(node: string): (string | undefined)[] {
-    const { initContainers = [], containers = [] } = (this.isReadyOn(node) && this.on(node)?.spec) || {};
+    const { initContainers = [], containers = [] } = (this.isReadyOn(node) && this.podOn(node)?.spec) || {};
     return [...initContainers, ...containers].map(({ image }) => image);
   }
 
-  /** Whether its being Ready says more than that it has started. */
+  /** Whether every container has a readiness or startup probe, so that Ready means more than started. */
   reportsReadinessOn(node: string): boolean {
-    return this.on(node)?.spec?.containers.every((each) => each.readinessProbe ?? each.startupProbe) ?? false;
+    return this.podOn(node)?.spec?.containers.every((each) => each.readinessProbe ?? each.startupProbe) ?? false;
   }
 
-  /** Like `awaitReady`, but the pod must then stay so, with no restart, for `steadyMs`. */
+  /** Like `awaitReady`, but the pod must then stay Ready, with no restart, for `steadyMs`. */
   async awaitSteady(
     node: string,
     steadyMs: number,
     timeoutMs: number,
     signal: AbortSignal,
   ): Promise<string | undefined> {
-    const run = (): string => {
-      const { metadata, status } = this.on(node) ?? {};
+    const podState = (): string => {
+      const { metadata, status } = this.podOn(node) ?? {};
       return [metadata?.uid, this.isReadyOn(node), status?.containerStatuses?.map((each) => each.restartCount)].join();
     };
-    for (let lapses = 0; lapses <= lapsesTolerated; lapses++) {
-      const trouble = await this.awaitReady(node, timeoutMs, signal);
-      if (trouble !== undefined) return trouble;
-      const before = run();
-      if (!(await waitFor(() => run() !== before, { timeoutMs: steadyMs, signal }))) return undefined;
+    for (let flaps = 0; flaps <= flapsTolerated; flaps++) {
+      const error = await this.awaitReady(node, timeoutMs, signal);
+      if (error !== undefined) return error;
+      const before = podState();
+      if (!(await waitFor(() => podState() !== before, { timeoutMs: steadyMs, signal }))) return undefined;
     }
     return `${this.agent.name} does not stay Ready for ${steadyMs / 1000} s`;
   }
@@ -127,7 +124,7 @@ export class AgentPods {
 
   /** Adds the end of a running container's log: of one that is not ready, or else of the main one. */
   async withLog(node: string, reason: string): Promise<string> {
-    const pod = this.on(node);
+    const pod = this.podOn(node);
     const running = pod?.status?.containerStatuses?.filter(({ state }) => state?.running) ?? [];
     const container =
       running.find(({ ready }) => !ready) ?? running.find(({ name }) => name === pod?.spec?.containers[0]?.name);
@@ -136,9 +133,9 @@ export class AgentPods {
     return `${reason}\nThe last lines of ${container.name} there:\n${log}`;
   }
 
-  /** Waits until the node's pod logs a line that matches. It waits for ever if the log cannot be read. */
+  /** Waits until the node's pod logs a line that matches. Waits for ever if the log cannot be read. */
   async awaitLogged(node: string, pattern: RegExp, signal: AbortSignal): Promise<void> {
-    const pod = await waitFor(() => this.isReadyOn(node) && this.on(node), { timeoutMs: Infinity, signal });
+    const pod = await waitFor(() => this.isReadyOn(node) && this.podOn(node), { timeoutMs: Infinity, signal });
     const path = `${paths.pods(pod?.metadata?.namespace, pod?.metadata?.name)}/log`;
     const query = { container: pod?.spec?.containers[0]?.name ?? "", follow: "true" };
     try {
@@ -149,7 +146,7 @@ export class AgentPods {
     await waitFor(() => false, { timeoutMs: Infinity, signal, everyMs: 1000 });
   }
 
-  private on(node: string): V1Pod | undefined {
+  private podOn(node: string): V1Pod | undefined {
     const { items } = this.pods;
     // Every waiting node asks many times a second.
     if (this.index?.of !== items) {
@@ -162,7 +159,7 @@ export class AgentPods {
     return pod && this.isLive(pod) ? pod : undefined;
   }
 
-  /** By name too, since someone may make the DaemonSet anew during a step, and its pods then get another owner. */
+  /** Also matches the owner by name, since someone may recreate the DaemonSet during a step, which changes its UID. */
   private isOwn(pod: V1Pod): boolean {
     const { daemonSet } = this.agent;
     const owners = pod.metadata?.ownerReferences ?? [];

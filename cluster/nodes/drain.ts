@@ -5,7 +5,7 @@ import { isStatic } from "../state/facts";
 import type { StepContext } from "../api/context";
 import { waitFor } from "../waiting";
 
-const lookEveryMs = 1000;
+const pollMs = 1000;
 
 async function podsOn(api: Api, node: string): Promise<V1Pod[]> {
   return (await api.list<V1Pod>(paths.pods(), { fieldSelector: `spec.nodeName=${node}` })).items;
@@ -32,7 +32,7 @@ async function evict({ api, report }: StepContext, pod: V1Pod): Promise<string |
     await api.ask(`${paths.pods(namespace, name)}/eviction`, eviction);
     if (!controllerOf(pod)) report(`evicted ${nameOf(pod)}, which no controller will make again`);
   } catch (error) {
-    // A budget says 429, and a pod under two budgets 500.
+    // A PodDisruptionBudget refuses with 429, and a pod under two budgets gets 500.
     if (hasStatus(error, 0, 429, 500, 503)) return error.message;
     if (!hasStatus(error, 404, 409)) throw error;
   }
@@ -62,7 +62,7 @@ export async function drainNode(
     }
     return left.length === 0;
   };
-  await waitFor(isEmpty, { timeoutMs, signal: context.signal, everyMs: lookEveryMs });
+  await waitFor(isEmpty, { timeoutMs, signal: context.signal, everyMs: pollMs });
   return left;
 }
 

@@ -2,10 +2,10 @@ import { Failure } from "../failure";
 import { describeByNode, type Failures } from "../failures-by-node";
 import { allFinished, inBatches } from "../waiting";
 
-/** The most nodes that are checked or probed side by side. */
+/** The most nodes that are checked or probed in parallel. */
 export const probeBatchSize = 50;
 
-/** Works on nodes side by side, and collects what goes wrong on each. */
+/** Works on nodes in parallel, and collects what goes wrong on each. */
 export async function onEachNode<T extends { readonly node: string }>(
   entries: readonly T[],
   signal: AbortSignal,

@@ -1,17 +1,16 @@
-// Reading and writing a plugin's keys in etcd. It is done from a node, with that node's own credentials.
+// Reading and writing a plugin's keys in etcd, through a job on a node, with that node's own credentials.
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { StepContext } from "../api/context";
 import { Failure } from "../failure";
 import { describeByNode, type Failures } from "../failures-by-node";
 import { isJson, type Json } from "../json";
 import { type EtcdAccess, filesOn } from "../state/etcd";
 import { hostScript } from "../state/job";
-import { type JobContext, withJobs, type JobOptions } from "./node-work";
+import type { JobContext, JobOptions } from "./node-work";
 
 export interface EtcdWork extends JobOptions {
   readonly access: EtcdAccess;
-  /** The nodes to try it from, in turn. */
+  /** The nodes to run the job on, in turn, until one succeeds. */
   readonly from: readonly string[];
 }
 
@@ -27,14 +26,14 @@ async function runScript(
   { jobs }: JobContext,
   work: EtcdWork,
   purpose: string,
-  words: readonly string[],
+  command: readonly string[],
 ): Promise<string> {
   const { access, from, image } = work;
   const failures: Failures = new Map();
-  const answersInLog = words[0] === "transact";
+  const answersInLog = command[0] === "transact";
   for (const node of from) {
     const { ca = "", cert = "", key = "" } = access.files ? filesOn(node, access.files) : {};
-    const args = [access.endpoints.join(" "), ca, cert, key, ...words];
+    const args = [access.endpoints.join(" "), ca, cert, key, ...command];
     try {
       return await jobs.run(node, {
         purpose,
@@ -61,11 +60,11 @@ export async function transact(
   return answer;
 }
 
-/** Whether a document that is there means the same as the wanted one, in every field that Weft knows. */
+/** Whether a stored document means the same as the wanted one, in every field that Weft knows. */
 export function agrees(found: unknown, value: unknown, defaults: unknown): boolean {
   if (!isJson(value) && !isJson(defaults)) return isDeepStrictEqual(found ?? defaults, value ?? defaults);
-  const [theirs, ours, usual] = [found, value, defaults].map((part): Json => (isJson(part) ? part : {}));
-  return Object.keys({ ...ours, ...usual }).every((key) => agrees(theirs?.[key], ours?.[key], usual?.[key]));
+  const [theirs, ours, assumed] = [found, value, defaults].map((part): Json => (isJson(part) ? part : {}));
+  return Object.keys({ ...ours, ...assumed }).every((key) => agrees(theirs?.[key], ours?.[key], assumed?.[key]));
 }
 
 function parseIfJson(text: string): unknown {
@@ -76,21 +75,14 @@ function parseIfJson(text: string): unknown {
   }
 }
 
-/** Writes the key only if it is absent: leases that were given out under another document would be stranded. */
-export function seedEtcd(outer: StepContext, input: EtcdWork & EtcdSeed): Promise<void> {
-  const { key, value, defaults } = input;
-  return withJobs(outer, input, async (jobContext) => {
-    const found = await runScript(jobContext, input, `write ${key} to etcd`, ["create", key, JSON.stringify(value)]);
-    if (agrees(parseIfJson(found), value, defaults)) return;
-    throw new Failure(
-      `etcd's ${key} describes another network than the stack does, and was left as it is.\n` +
-        `  in etcd:      ${found}\n  in the stack: ${JSON.stringify(value)}\n` +
-        "Give the stack those settings, or another weft:etcd.prefix. If nothing uses that key, delete it.",
-    );
-  });
+/** Writes the key only if it is absent. Returns the stored document if that disagrees with the seed. */
+export async function createEtcdKey(jobContext: JobContext, work: EtcdWork & EtcdSeed): Promise<string | undefined> {
+  const { key, value, defaults } = work;
+  const found = await runScript(jobContext, work, `write ${key} to etcd`, ["create", key, JSON.stringify(value)]);
+  return agrees(parseIfJson(found), value, defaults) ? undefined : found;
 }
 
-/** Returns how many it deleted. */
+/** Deletes the keys under `prefix` whose values contain one of the `holding` texts, and returns their number. */
 export async function deleteEtcdKeys(
   jobContext: JobContext,
   work: EtcdWork & { readonly prefix: string; readonly holding: readonly string[] },

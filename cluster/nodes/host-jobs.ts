@@ -13,7 +13,7 @@ export function filesJob(
   return { purpose: `${verb} the CNI files`, containers: [hostScript(image, join(__dirname, "keep-files.sh"), args)] };
 }
 
-/** The earlier MTUs lie beside the rollout's copy of the CNI files, and go with that. */
+/** The earlier MTUs are saved beside the rollout's copy of the CNI files, and are deleted with it. */
 export function tunnelMtuJob(
   verb: "raise" | "restore",
   image: string,

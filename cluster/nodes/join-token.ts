@@ -9,7 +9,7 @@ import type { StepContext } from "../api/context";
 
 const alphabet = "abcdefghijklmnopqrstuvwxyz0123456789";
 
-/** For people who list the tokens. Anyone may choose such an id, so Weft goes by its record of the hosts. */
+/** For people who list the tokens. Anyone may choose such an id, so Weft relies on its host records. */
 const idPrefix = "weft";
 
 function randomText(length: number): string {
@@ -35,11 +35,11 @@ const signingMs = 60_000;
 
 async function awaitPublished(
   { api, signal }: StepContext,
-  holds: (tokenIds: readonly string[]) => boolean,
+  isWanted: (tokenIds: readonly string[]) => boolean,
 ): Promise<boolean> {
-  const look = async (): Promise<boolean> =>
-    holds(readDiscovery(await api.find<V1ConfigMap>(clusterInfoPath))?.tokenIds ?? []);
-  return (await waitFor(look, { timeoutMs: signingMs, signal, everyMs: 200 })) ?? false;
+  const check = async (): Promise<boolean> =>
+    isWanted(readDiscovery(await api.find<V1ConfigMap>(clusterInfoPath))?.tokenIds ?? []);
+  return (await waitFor(check, { timeoutMs: signingMs, signal, everyMs: 200 })) ?? false;
 }
 
 function deleteTokens({ api }: StepContext): Promise<void> {
@@ -83,7 +83,7 @@ export async function issueToken(context: StepContext, { token, lifeMinutes }: T
   report(`issued a token for ${lifeMinutes} minutes`);
 }
 
-/** Goes by a label, so a token that the user supplied is never among them. */
+/** Deletes tokens by Weft's label, so a token that the user supplied is never revoked. */
 export async function revokeTokens(context: StepContext, own: readonly string[]): Promise<void> {
   await deleteTokens(context);
   // The next run looks for leftovers in cluster-info, and must not find these.

@@ -8,7 +8,7 @@ import { waitFor } from "../waiting";
 const registerMs = 60_000;
 
 /** Keys to set, or with `null`, to remove. */
-type Marks = Readonly<Record<string, string | null>>;
+type KeyPatch = Readonly<Record<string, string | null>>;
 
 /** The cluster's Nodes, kept current. */
 export class LiveNodes {
@@ -21,7 +21,7 @@ export class LiveNodes {
     return new LiveNodes(api, await LiveList.followAs(api, paths.nodes(), {}, signal, describeNode));
   }
 
-  /** Those that can run an agent. */
+  /** The Linux nodes, since only they can run an agent. */
   get all(): NodeFacts[] {
     return this.nodes.items.filter(isLinux);
   }
@@ -40,8 +40,8 @@ export class LiveNodes {
     await waitFor(() => names.every((name) => this.nodes.get(name)), { timeoutMs: registerMs, signal });
   }
 
-  /** Writes these keys and no others. A node that has been deleted is no error. */
-  async mark(name: string, metadata: { readonly labels?: Marks; readonly annotations?: Marks }): Promise<void> {
+  /** Patches these labels and annotations. A node that has been deleted is no error. */
+  async mark(name: string, metadata: { readonly labels?: KeyPatch; readonly annotations?: KeyPatch }): Promise<void> {
     try {
       await this.api.merge(paths.nodes(name), { metadata });
     } catch (error) {

@@ -11,7 +11,7 @@ import { waitFor } from "../waiting";
 import { removeLeftovers } from "./temporary-objects";
 
 const renewEveryMs = 3000;
-const queueMs = 10 * 60_000;
+const acquireTimeoutMs = 10 * 60_000;
 
 /** Takes or renews the Lease, unless it has changed since `current` was read. */
 async function write(api: Api, holder: string, current: Lease | undefined): Promise<boolean> {
@@ -30,10 +30,10 @@ async function write(api: Api, holder: string, current: Lease | undefined): Prom
 }
 
 async function acquire({ api, signal, report }: StepContext, holder: string): Promise<void> {
-  let rival: string | undefined;
+  let otherHolder: string | undefined;
   let seen: { readonly renewed: string | undefined; readonly at: number } | undefined;
-  /** Whatever time it gives, a Lease that does not change has no living holder. */
-  const standsStill = ({ spec: { renewTime: renewed } }: Lease): boolean => {
+  /** A Lease that stops changing has no live holder, whatever its `renewTime` says. */
+  const isUnchanging = ({ spec: { renewTime: renewed } }: Lease): boolean => {
     if (!seen || seen.renewed !== renewed) seen = { renewed, at: Date.now() };
     return Date.now() - seen.at > leaseSeconds * 1000;
   };
@@ -43,17 +43,17 @@ async function acquire({ api, signal, report }: StepContext, holder: string): Pr
       !lease?.spec.holderIdentity ||
       lease.spec.holderIdentity === holder ||
       hasExpired(api, lease) ||
-      standsStill(lease)
+      isUnchanging(lease)
     ) {
       return write(api, holder, lease);
     }
-    if (rival !== lease.spec.holderIdentity) report(`waiting for another run, on ${lease.spec.holderIdentity}`);
-    rival = lease.spec.holderIdentity;
+    if (otherHolder !== lease.spec.holderIdentity) report(`waiting for another run, on ${lease.spec.holderIdentity}`);
+    otherHolder = lease.spec.holderIdentity;
     return false;
   };
-  if (!(await waitFor(tryOnce, { timeoutMs: queueMs, signal, everyMs: 500 }))) {
+  if (!(await waitFor(tryOnce, { timeoutMs: acquireTimeoutMs, signal, everyMs: 500 }))) {
     throw new Failure(
-      `Another run of Weft is still working on this cluster, on ${rival ?? "another machine"}.\n` +
+      `Another run of Weft is still working on this cluster, on ${otherHolder ?? "another machine"}.\n` +
         "Wait for it or end that process, and run `pulumi up` again. `weft status` shows how far it has come.",
     );
   }
@@ -71,14 +71,14 @@ async function keepRenewing(api: Api, holder: string, signal: AbortSignal): Prom
 }
 
 /**
- * Runs `work` while no other step of any run does. The lock of a run that died expires in seconds. Its Lease stays for
- * as long as anything else of the step may, which is how the next run knows to sweep up.
- * @param passesOn The work leaves pods for the next step, so the Lease stays, with no holder.
+ * Runs `work` while no other step of any run does. The lock of a run that died expires in seconds. The Lease stays as
+ * long as any temporary object of the step may, which tells the next run to clean up.
+ * @param keepsObjects The work leaves pods for the next step, so the Lease stays, with no holder.
  */
 export async function withLock<T>(
   context: StepContext,
   work: (context: StepContext, lost: AbortSignal) => Promise<T>,
-  passesOn = false,
+  keepsObjects = false,
 ): Promise<T> {
   const { api } = context;
   const holder = `${hostname()} (process ${process.pid}, ${randomBytes(3).toString("hex")})`;
@@ -86,23 +86,23 @@ export async function withLock<T>(
 
   const held = new AbortController();
   const renewing = keepRenewing(api, holder, held.signal).catch((error: unknown) => held.abort(error));
-  let isTidy = false;
+  let hasSucceeded = false;
   try {
     const result = await work({ ...context, signal: AbortSignal.any([context.signal, held.signal]) }, held.signal);
-    isTidy = true;
+    hasSucceeded = true;
     return result;
   } finally {
     held.abort();
     await renewing;
     // If this fails the lock expires, and the outcome of the work matters more.
-    await release(api, holder, isTidy && !context.signal.aborted, passesOn).catch(() => undefined);
+    await release(api, holder, hasSucceeded && !context.signal.aborted, keepsObjects).catch(() => undefined);
   }
 }
 
-async function release(api: Api, holder: string, isTidy: boolean, passesOn: boolean): Promise<void> {
+async function release(api: Api, holder: string, hasSucceeded: boolean, keepsObjects: boolean): Promise<void> {
   const lease = await api.find<Lease>(leasePath);
   if (lease?.spec.holderIdentity !== holder) return;
-  if (!isTidy) await removeLeftovers(api);
-  if (isTidy && passesOn) await write(api, "", lease);
+  if (!hasSucceeded) await removeLeftovers(api);
+  if (hasSucceeded && keepsObjects) await write(api, "", lease);
   else await api.delete(leasePath, {}, { resourceVersion: lease.metadata.resourceVersion });
 }

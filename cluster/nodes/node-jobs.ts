@@ -18,15 +18,15 @@ import { waitFor } from "../waiting";
 import type { Job } from "../state/job";
 import { runInWorker } from "./worker";
 
-/** Where jobs run, and with whose right to pull images. An agent's own namespace already allows privileged pods. */
-export interface JobHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets">, Pulling {
+/** Where jobs run, and with which pull credentials. An agent's own namespace already allows privileged pods. */
+interface JobSettings extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets">, Pulling {
   readonly namespace: string;
   readonly timeoutMs: number;
 }
 
 type Finished = (container: V1ContainerStatus) => boolean;
 
-type Answer = (podPath: string, statuses: readonly V1ContainerStatus[]) => Promise<string> | string;
+type ReadOutput = (podPath: string, statuses: readonly V1ContainerStatus[]) => Promise<string> | string;
 
 export const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
 
@@ -47,43 +47,39 @@ export function pullers(images: readonly Pick<V1Container, "image" | "imagePullP
 /** The kubelet has refused a job's pod, as it does when the node is full or short of disk space. */
 export class NodeUnavailable extends Failure {}
 
-/** Runs pods to their end on single nodes. */
+/** Runs pods to completion on single nodes. */
 export class NodeJobs {
   /** Finds a pod on the node that can run scripts, which saves starting one for each. */
   workerOn: ((node: string) => V1Pod | undefined) | undefined;
-  private readonly troubles = new PodErrorWatch();
+  private readonly errors = new PodErrorWatch();
 
   private constructor(
     private readonly context: StepContext,
-    private readonly home: JobHome & TemporaryObjects,
+    private readonly settings: JobSettings & TemporaryObjects,
     private readonly nodes: LiveNodes,
     private readonly pods: LiveList<V1Pod>,
   ) {}
 
-  static async open(context: StepContext, home: JobHome, nodes: LiveNodes): Promise<NodeJobs> {
-    const litter = newTemporaryObjects(home.namespace);
-    const pods = await LiveList.follow<V1Pod>(
-      context.api,
-      paths.pods(home.namespace),
-      temporaryQuery(litter),
-      context.signal,
-    );
-    return new NodeJobs(context, { ...home, ...litter }, nodes, pods);
+  static async open(context: StepContext, settings: JobSettings, nodes: LiveNodes): Promise<NodeJobs> {
+    const temporary = newTemporaryObjects(settings.namespace);
+    const { api, signal } = context;
+    const pods = await LiveList.follow<V1Pod>(api, paths.pods(settings.namespace), temporaryQuery(temporary), signal);
+    return new NodeJobs(context, { ...settings, ...temporary }, nodes, pods);
   }
 
-  /** Returns what the job's containers said. */
+  /** Returns the output of the job's containers. */
   async run(node: string, job: Job, signal = this.context.signal): Promise<string> {
     const { purpose, containers, volumes = [], answersInLog } = job;
     const worker = this.workerOn?.(node);
-    const said = worker && (await runInWorker(this.context.api, worker, job, { ...this.home, signal }));
-    if (said !== undefined) return said;
+    const output = worker && (await runInWorker(this.context.api, worker, job, { ...this.settings, signal }));
+    if (output !== undefined) return output;
 
     const spec = { hostPID: true, containers: containers.map(privileged), volumes: [...volumes] };
-    const answer: Answer = (path, statuses) =>
+    const readOutput: ReadOutput = (path, statuses) =>
       answersInLog
         ? this.context.api.getText(`${path}/log`, { container: containers[0]?.name ?? "" })
         : statuses.map(({ state }) => state?.terminated?.message ?? "").join("");
-    return (await this.runPod(node, purpose, spec, { finished: hasSucceeded, answer }, signal)).trim();
+    return (await this.runPod(node, purpose, spec, { finished: hasSucceeded, readOutput }, signal)).trim();
   }
 
   async pull(
@@ -92,18 +88,18 @@ export class NodeJobs {
     signal: AbortSignal,
   ): Promise<void> {
     const containers = pullers(images);
-    await this.runPod(node, "fetch the images", { containers }, { finished: hasImage, answer: () => "" }, signal);
+    await this.runPod(node, "fetch the images", { containers }, { finished: hasImage, readOutput: () => "" }, signal);
   }
 
   private async runPod(
     node: string,
     purpose: string,
     spec: V1PodSpec,
-    { finished, answer }: { finished: Finished; answer: Answer },
+    { finished, readOutput }: { finished: Finished; readOutput: ReadOutput },
     signal: AbortSignal,
   ): Promise<string> {
     const { api } = this.context;
-    const { namespace, timeoutMs } = this.home;
+    const { namespace, timeoutMs } = this.settings;
     const wanted = this.podFor(node, spec);
     const name = wanted.metadata?.name ?? "";
     const created = await api.apply(paths.pods(namespace, name), wanted).catch((error: unknown) => {
@@ -115,39 +111,39 @@ export class NodeJobs {
     });
     const current = (): V1Pod => this.pods.get(name) ?? created;
 
-    const look = (): V1ContainerStatus[] | PodError | undefined => {
+    const check = (): V1ContainerStatus[] | PodError | undefined => {
       const { status, metadata } = current();
       const statuses = status?.containerStatuses ?? [];
       const unfinished = statuses.filter((container) => !finished(container));
       if (statuses.length > 0 && unfinished.length === 0) return statuses;
       if (this.nodes.isDown(node)) return { description: "the node is down" };
-      return this.troubles.troubleOf({
+      return this.errors.troubleOf({
         metadata,
         spec: wanted.spec,
         status: { ...status, containerStatuses: unfinished },
       });
     };
     try {
-      const outcome = (await waitFor(look, { timeoutMs, signal })) ?? {
+      const outcome = (await waitFor(check, { timeoutMs, signal })) ?? {
         description: `no end after ${timeoutMs / 1000} s`,
       };
-      if (Array.isArray(outcome)) return await answer(paths.pods(namespace, name), outcome);
-      const trouble = await explain(api, current(), outcome);
-      if (wasRejected(current())) throw new NodeUnavailable(trouble);
+      if (Array.isArray(outcome)) return await readOutput(paths.pods(namespace, name), outcome);
+      const message = await explain(api, current(), outcome);
+      if (wasRejected(current())) throw new NodeUnavailable(message);
       const pullSecrets = wanted.spec?.imagePullSecrets?.flatMap((secret) => secret.name ?? []);
-      const advice = await adviceOnPull(api, trouble, [namespace], { pullSecrets });
-      throw new Failure(`could not ${purpose}: ${trouble}${advice ? `\n${advice}` : ""}`);
+      const advice = await adviceOnPull(api, message, [namespace], { pullSecrets });
+      throw new Failure(`could not ${purpose}: ${message}${advice ? `\n${advice}` : ""}`);
     } finally {
       await api.delete(paths.pods(namespace, name));
     }
   }
 
   private podFor(nodeName: string, spec: V1PodSpec): V1Pod {
-    const { serviceAccountName, imagePullSecrets } = withPullSecrets(this.home, this.home);
+    const { serviceAccountName, imagePullSecrets } = withPullSecrets(this.settings, this.settings);
     return {
       apiVersion: "v1",
       kind: "Pod",
-      metadata: temporaryMetadata(this.home, "job"),
+      metadata: temporaryMetadata(this.settings, "job"),
       spec: {
         nodeName,
         hostNetwork: true,

@@ -1,4 +1,4 @@
-// What the steps share that run jobs on nodes outside a rollout.
+// The contexts of steps that work on nodes: the cluster's lock, then jobs, then jobs on many nodes in batches.
 import type { StepContext } from "../api/context";
 import { Failure } from "../failure";
 import { describeByNode } from "../failures-by-node";
@@ -15,43 +15,43 @@ import { removeLeftovers } from "./temporary-objects";
 
 /** What a step that changes nodes works with. */
 export interface LockedContext {
-  /** Its signal does not abort with the step, so that what has begun on a node ends or is undone. */
+  /** This context's signal does not abort with the step, so that work begun on a node is finished or undone. */
   readonly context: StepContext;
-  /** Ends the waits that can be cut short without harm. */
+  /** Aborts when the step is interrupted. For the waits that can be cut short without harm. */
   readonly interrupted: AbortSignal;
-  /** Another run has the lock, so not even a rollback may go on. */
+  /** Aborts when another run has taken the lock, after which not even a rollback may go on. */
   readonly lockLost: AbortSignal;
   readonly nodes: LiveNodes;
 }
 
-/** How the waves of one run share their short-lived objects. */
+/** How the waves of one run share their temporary objects. */
 export interface ObjectReuse {
-  /** The id of those that the step before has left for this one. */
-  readonly inherits?: string | undefined;
-  /** If this step succeeds, it leaves some for the next. */
-  readonly passesOn?: boolean;
+  /** The id of the temporary objects that the previous step has left for this one. */
+  readonly reusedId?: string | undefined;
+  /** If this step succeeds, it leaves its temporary objects for the next. */
+  readonly keepsObjects?: boolean;
 }
 
-/** Runs `work` under the cluster's lock, once what earlier steps have left is gone. */
+/** Runs `work` under the cluster's lock, after deleting the temporary objects of earlier steps. */
 export function withLockedContext<T>(
   outer: StepContext,
   work: (locked: LockedContext) => Promise<T>,
-  sharing: ObjectReuse = {},
+  reuse: ObjectReuse = {},
 ): Promise<T> {
   const underLock = ({ signal: interrupted }: StepContext, lockLost: AbortSignal): Promise<T> =>
     scoped([], async (signal) => {
       const context = { ...outer, signal };
-      const [nodes] = await Promise.all([LiveNodes.follow(context), removeLeftovers(context.api, sharing.inherits)]);
+      const [nodes] = await Promise.all([LiveNodes.follow(context), removeLeftovers(context.api, reuse.reusedId)]);
       interrupted.throwIfAborted();
       return work({ context, interrupted, lockLost, nodes });
     });
-  return withLock(outer, underLock, sharing.passesOn);
+  return withLock(outer, underLock, reuse.keepsObjects);
 }
 
 export interface JobOptions extends Pulling {
-  /** A busybox. */
+  /** A busybox image. */
   readonly image: string;
-  /** For one job, which includes pulling its image. */
+  /** The timeout of one job, including the pull of its image. */
   readonly timeoutMs: number;
 }
 
@@ -64,19 +64,16 @@ export function withJobs<T>(
   { timeoutMs, pullSecrets }: JobOptions,
   work: (jobContext: JobContext) => Promise<T>,
 ): Promise<T> {
+  const settings = { namespace: systemNamespace, timeoutMs, pullSecrets };
   return withLockedContext(outer, async (locked) => {
-    const jobs = await NodeJobs.open(
-      locked.context,
-      { namespace: systemNamespace, timeoutMs, pullSecrets },
-      locked.nodes,
-    );
+    const jobs = await NodeJobs.open(locked.context, settings, locked.nodes);
     return work({ ...locked, jobs });
   });
 }
 
 /**
- * Works on nodes batch by batch, and stops at the first batch in which one fails. A new node that fails stops nobody:
- * its trouble is noted on it, and the probe then reports that instead of admitting it.
+ * Works on nodes batch by batch, and stops at the first batch in which one fails. A new node that fails stops nothing:
+ * its error goes into an annotation, which the probe then reports instead of admitting the node.
  */
 export async function prepareNodes<T extends { readonly node: string }>(
   { context, interrupted, nodes }: JobContext,
@@ -92,17 +89,18 @@ export async function prepareNodes<T extends { readonly node: string }>(
         return;
       }
       await work(entry);
-      const noted = nodes.get(entry.node)?.annotations[annotations.trouble];
-      if (noted?.startsWith(topic)) await nodes.mark(entry.node, { annotations: { [annotations.trouble]: null } });
+      const earlierError = nodes.get(entry.node)?.annotations[annotations.trouble];
+      if (earlierError?.startsWith(topic))
+        await nodes.mark(entry.node, { annotations: { [annotations.trouble]: null } });
     });
-    for (const [name, trouble] of failures) {
+    for (const [name, error] of failures) {
       const node = nodes.get(name);
       if (node && !isUnverified(node)) continue;
-      await nodes.mark(name, { annotations: { [annotations.trouble]: `${topic}: ${trouble}` } });
+      await nodes.mark(name, { annotations: { [annotations.trouble]: `${topic}: ${error}` } });
       failures.delete(name);
     }
     if (failures.size > 0) {
-      throw new Failure(`${describeByNode(failures)}\nMend the cause and run \`pulumi up\` again.`);
+      throw new Failure(`${describeByNode(failures)}\nFix the cause and run \`pulumi up\` again.`);
     }
   }
 }

@@ -9,13 +9,13 @@ const logLines = 8;
 /** Enough to reach past a crash's call frames. */
 const linesRead = 200;
 /** The log of a node that is gone never comes, and a rollback is waiting. */
-const logPatienceMs = 5000;
+const logTimeoutMs = 5000;
 /** One crash at start-up is common: an agent may come up before the Service that it needs. */
 const crashesTolerated = 1;
-const hopelessReasons = ["ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
+const fatalReasons = ["ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
 const pullReasons = ["ErrImagePull", "ImagePullBackOff"];
 /** Long enough for the kubelet's second attempt. */
-const pullPatienceMs = 20_000;
+const pullTimeoutMs = 20_000;
 
 export interface PodError {
   readonly description: string;
@@ -53,21 +53,21 @@ export class PodErrorWatch {
   troubleOf(pod: V1Pod): PodError | undefined {
     if (wasRejected(pod)) return { description: pod.status?.message ?? "" };
     return containersOf(pod)
-      .map((container) => this.containerTrouble(pod, container))
+      .map((container) => this.containerError(pod, container))
       .find(Boolean);
   }
 
-  private containerTrouble(
+  private containerError(
     pod: V1Pod,
     { name, image, state, lastState, restartCount }: V1ContainerStatus,
   ): PodError | undefined {
     const { reason = "", message = reason } = state?.waiting ?? {};
-    if (hopelessReasons.includes(reason)) return { description: message };
+    if (fatalReasons.includes(reason)) return { description: message };
     if (pullReasons.includes(reason)) {
       const key = `${pod.metadata?.uid ?? ""}/${name}`;
       const since = this.pullFailingSince.get(key) ?? Date.now();
       this.pullFailingSince.set(key, since);
-      return Date.now() - since < pullPatienceMs
+      return Date.now() - since < pullTimeoutMs
         ? undefined
         : { description: `image ${image} cannot be pulled: ${message}` };
     }
@@ -84,15 +84,15 @@ export class PodErrorWatch {
 /** The agents are Go programs, whose crashes say their cause first and then list call frames. */
 const goFrames = /^(?:goroutine \d+ .*:|.*\n\t\S+\.(?:go|s):\d+.*|)\n/gm;
 
-/** The end of a container's log, set off for a message. */
+/** The end of a container's log, indented for a message. */
 export async function lastLines(api: Api, { metadata }: V1Pod, container: string): Promise<string> {
   const reading = api
     .getText(`${paths.pods(metadata?.namespace, metadata?.name)}/log`, { container, tailLines: String(linesRead) })
     .catch((error: unknown) => `(they cannot be read: ${messageOf(error)})`);
-  const givingUp = new Promise<string>((resolve) => {
-    setTimeout(resolve, logPatienceMs, "(the node does not send them)").unref();
+  const timedOut = new Promise<string>((resolve) => {
+    setTimeout(resolve, logTimeoutMs, "(the node does not send them)").unref();
   });
-  const log = await Promise.race([reading, givingUp]);
+  const log = await Promise.race([reading, timedOut]);
   const lines = log.replace(goFrames, "").trimEnd().split("\n").slice(-logLines);
   return indent(lines.join("\n") || "(none)", "  | ");
 }
@@ -102,7 +102,7 @@ export async function explain(api: Api, pod: V1Pod, { description, crashed }: Po
   const { namespace, uid = "" } = pod.metadata ?? {};
   if (crashed) return `${description}. Its last lines:\n${await lastLines(api, pod, crashed)}`;
   try {
-    if (pod.status?.phase !== "Pending" || containersOf(pod).some(isStuckForAStatedReason)) return description;
+    if (pod.status?.phase !== "Pending" || containersOf(pod).some(hasErrorMessage)) return description;
     const fieldSelector = `involvedObject.uid=${uid},type=Warning`;
     const warning = (await api.list<CoreV1Event>(paths.events(namespace), { fieldSelector })).items.at(-1)?.message;
     return warning ? `${description}: ${warning}` : description;
@@ -112,6 +112,6 @@ export async function explain(api: Api, pod: V1Pod, { description, crashed }: Po
   }
 }
 
-function isStuckForAStatedReason({ state, lastState }: V1ContainerStatus): boolean {
+function hasErrorMessage({ state, lastState }: V1ContainerStatus): boolean {
   return Boolean(state?.waiting?.message ?? state?.terminated?.message ?? lastState?.terminated?.message);
 }

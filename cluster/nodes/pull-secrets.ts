@@ -27,14 +27,14 @@ async function isMissing(api: Api, namespace: string, name: string): Promise<boo
   }
 }
 
-/** What to do about a trouble, if it is a failed pull. The kubelet passes over a missing Secret, and pulls without it. */
+/** The remedy for an error, if it is a failed pull. The kubelet ignores a missing Secret, and pulls without it. */
 export async function adviceOnPull(
   api: Api,
-  trouble: string,
+  errorMessage: string,
   namespaces: readonly string[],
   { pullSecrets = [] }: Pulling,
 ): Promise<string | undefined> {
-  if (!trouble.includes("cannot be pulled")) return undefined;
+  if (!errorMessage.includes("cannot be pulled")) return undefined;
   const missing: string[] = [];
   for (const namespace of new Set(namespaces)) {
     for (const name of pullSecrets) if (await isMissing(api, namespace, name)) missing.push(`${namespace}/${name}`);
@@ -42,7 +42,7 @@ export async function adviceOnPull(
   if (missing.length > 0) {
     return `There is no Secret ${listOf(missing, " or ")} to pull with. Create it in that namespace.`;
   }
-  if (!/unauthorized|forbidden|authoriz|authentic|basic auth|denied/i.test(trouble)) return undefined;
+  if (!/unauthorized|forbidden|authoriz|authentic|basic auth|denied/i.test(errorMessage)) return undefined;
   return pullSecrets.length > 0
     ? `Check that the login in ${listOf(pullSecrets, " or ")} is for this registry, and may read this image.`
     : "If the registry asks for a login, name a Secret with one in weft:images.pullSecrets.";

@@ -50,13 +50,13 @@ async function removeSelected(api: Api, namespace: string | undefined, query: Qu
   ]);
 }
 
-export function removeTemporaryObjects(api: Api, litter: TemporaryObjects): Promise<void> {
-  return removeSelected(api, litter.namespace, temporaryQuery(litter));
+export function removeTemporaryObjects(api: Api, objects: TemporaryObjects): Promise<void> {
+  return removeSelected(api, objects.namespace, temporaryQuery(objects));
 }
 
-/** Removes whatever any step has left anywhere, except for the litter with the id `spared`. */
-export async function removeLeftovers(api: Api, spared?: string): Promise<void> {
-  const labelSelector = spared ? `${labels.probeRun},${labels.probeRun}!=${spared}` : labels.probeRun;
+/** Deletes the temporary objects of all steps, in all namespaces. */
+export async function removeLeftovers(api: Api, exceptId?: string): Promise<void> {
+  const labelSelector = exceptId ? `${labels.probeRun},${labels.probeRun}!=${exceptId}` : labels.probeRun;
   await Promise.all([
     removeSelected(api, undefined, { labelSelector }),
     api.delete(paths.secrets(systemNamespace), { labelSelector: labels.etcdKey }),

@@ -18,7 +18,7 @@ export function workerContainer(image: string): V1Container {
   return { name: workerName, image, command: ["sleep", String(lifetimeSeconds)] };
 }
 
-/** Returns what the script said, or `undefined` if the job needs a pod of its own after all. Scripts can be repeated. */
+/** Returns the script's output, or `undefined` if the job needs a pod of its own. Scripts are safe to run twice. */
 export async function runInWorker(
   api: Api,
   { metadata }: V1Pod,
@@ -36,10 +36,10 @@ export async function runInWorker(
 
   const timedOut = AbortSignal.timeout(timeoutMs);
   const stopping = addAbortListener(AbortSignal.any([signal, timedOut]), () => running.close());
-  const [said, status] = await Promise.all([text(running.output), running.status]);
+  const [output, status] = await Promise.all([text(running.output), running.status]);
   stopping[Symbol.dispose]();
   signal.throwIfAborted();
   if (timedOut.aborted) throw new Failure(`could not ${purpose}: no end after ${timeoutMs / 1000} s`);
-  if (status?.reason === "NonZeroExitCode") throw new Failure(`could not ${purpose}: ${said.trim()}`);
-  return status?.status === "Success" ? said.trim() : undefined;
+  if (status?.reason === "NonZeroExitCode") throw new Failure(`could not ${purpose}: ${output.trim()}`);
+  return status?.status === "Success" ? output.trim() : undefined;
 }

@@ -31,7 +31,7 @@ function implied(key: string): string {
   return key.replace("serviceChange", "service");
 }
 
-/** Adds to `store.working` what these baselines refer to. Most nodes are alike, and share an entry. */
+/** Adds to `store.working` what these baselines refer to. Most nodes are alike, and refer to the same item. */
 export function baselinesFrom(outcomes: ReadonlyMap<string, Outcome>, store: Baselines): Baseline[] {
   const results = [...outcomes.values()].flatMap((outcome) => (typeof outcome === "string" ? [] : outcome));
   const failures = failuresByNode(results.filter(({ always }) => always));
@@ -54,7 +54,7 @@ export function baselineOf(node: string, { baselines }: Baselines): Baseline {
   return baselines.find((baseline) => baseline.node === node) ?? { node, failed: [] };
 }
 
-/** What must work on the node after the change, beside the checks that always count. */
+/** What must work on the node after the change, beside the mandatory checks. */
 export function expectedOn(node: string, store: Baselines, { accepted = [] }: Pick<Policy, "accepted">): Working {
   return withoutAccepted(store.working?.[baselineOf(node, store).works ?? -1] ?? {}, accepted);
 }

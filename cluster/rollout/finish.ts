@@ -1,36 +1,39 @@
-// The ways in which a rollout ends. Each can be repeated, and gives up the way back last.
+// The ways in which a rollout ends. Each is idempotent, and writes the journal last.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { Api } from "../api/client";
 import { labels } from "../names";
+import type { LockedContext } from "../nodes/node-work";
 import type { LiveAgent } from "../state/agents";
 import { pruneConfigMaps } from "../state/config-maps";
 import { asWritten, daemonSetPath, recordGeneration, wasEdited, writeDaemonSet } from "../state/daemon-set";
 import { installedRecords } from "../state/installed";
 import { type Journal, readJournal, type Rollout, saveJournal } from "../state/journal";
-import type { UpdaterParts } from "./node-updater";
+import type { LiveRun } from "./live-run";
 import type { RolloutStart } from "./start";
 import { strategyOf } from "./strategies";
 
 /** The controller hears of a deleted DaemonSet and of a changed Node on separate watches. */
 const controllerLagMs = 1000;
 
-async function deleteDaemonSet({ context }: Pick<UpdaterParts, "context">, daemonSet: V1DaemonSet): Promise<void> {
-  await context.api.delete(daemonSetPath(daemonSet));
+type NodesContext = Pick<LockedContext, "context" | "nodes">;
+
+async function deleteDaemonSet(api: Api, daemonSet: V1DaemonSet): Promise<void> {
+  await api.delete(daemonSetPath(daemonSet));
   await sleep(controllerLagMs);
-  await pruneConfigMaps(context.api, daemonSet, []);
+  await pruneConfigMaps(api, daemonSet, []);
 }
 
 /** Ends a rollout that has reached every node that it can. */
-export async function complete(
-  parts: Pick<UpdaterParts, "context" | "nodes">,
+export async function completeRollout(
+  { context, nodes }: NodesContext,
   { name, daemonSet }: LiveAgent,
   journal: Journal,
 ): Promise<void> {
-  const { context, nodes } = parts;
   const behind = journal.behind.filter(({ node }) => nodes.get(node));
   if (journal.rollout && !strategyOf(journal.rollout.move).keepsAgent && behind.length === 0) {
     await installedRecords.delete(context.api, name);
-    await deleteDaemonSet(parts, daemonSet);
+    await deleteDaemonSet(context.api, daemonSet);
     const label = labels.removed(name);
     for (const node of nodes.all) if (label in node.labels) await nodes.mark(node.name, { labels: { [label]: null } });
   } else {
@@ -39,64 +42,45 @@ export async function complete(
   await saveJournal(context.api, name, { behind });
 }
 
-/** Ends those of these agents' rollouts that were kept open for the run's last probe. */
-export async function completeDone(
-  parts: Pick<UpdaterParts, "context" | "nodes">,
-  agents: readonly LiveAgent[],
-): Promise<void> {
+/** Ends the rollouts that were kept open for the run's last probe. */
+export async function completeDoneRollouts(parts: NodesContext, agents: readonly LiveAgent[]): Promise<void> {
   for (const agent of agents) {
     const journal = await readJournal(parts.context.api, agent.name);
-    if (journal.rollout?.isDone) await complete(parts, agent, journal);
+    if (journal.rollout?.isDone) await completeRollout(parts, agent, journal);
   }
 }
 
-async function restore(
-  { context: { api } }: Pick<UpdaterParts, "context">,
-  daemonSet: V1DaemonSet,
-  edited: boolean,
-): Promise<void> {
+async function restore(api: Api, daemonSet: V1DaemonSet, edited: boolean): Promise<void> {
   const written = await writeDaemonSet(api, daemonSet);
   if (!edited) await recordGeneration(api, written);
 }
 
 /** Undoes what this run has written, and leaves the rollout as an earlier run left it. */
-export async function withdraw(
-  parts: Pick<UpdaterParts, "context">,
-  agent: string,
-  start: RolloutStart,
-): Promise<void> {
-  const { context } = parts;
+export async function withdrawChange(api: Api, agent: string, start: RolloutStart): Promise<void> {
   const { daemonSet, journal, rollout } = start;
   if (daemonSet) {
-    await restore(parts, asWritten(daemonSet), wasEdited(daemonSet));
-    await pruneConfigMaps(context.api, daemonSet, [
-      daemonSet.spec?.template ?? {},
-      ...Object.values(rollout.templates),
-    ]);
+    await restore(api, asWritten(daemonSet), wasEdited(daemonSet));
+    await pruneConfigMaps(api, daemonSet, [daemonSet.spec?.template ?? {}, ...Object.values(rollout.templates)]);
   }
-  await saveJournal(context.api, agent, journal);
+  await saveJournal(api, agent, journal);
 }
 
-/** Removes the last traces of a rollout that has been rolled back. */
-export async function forget(
-  { context, nodes }: Pick<UpdaterParts, "context" | "nodes">,
-  agent: string,
-  rollout: Rollout,
-): Promise<void> {
+/** Ends a rollout that has been rolled back: removes its labels from the Nodes, and resets the journal. */
+export async function endRolledBack({ context, nodes }: NodesContext, agent: string, rollout: Rollout): Promise<void> {
   const label = strategyOf(rollout.move).turnLabel;
   if (label) for (const node of rollout.labelled) await nodes.mark(node, { labels: { [label]: null } });
   await saveJournal(context.api, agent, { behind: rollout.behindBefore });
 }
 
 /** Puts the DaemonSet back as it was. The rollout ends only if all its nodes are back too. */
-export async function abandon(parts: UpdaterParts): Promise<void> {
+export async function restoreOrigin(parts: LiveRun["parts"]): Promise<void> {
   const { context, rollout, pods } = parts;
   const { api } = context;
   const { origin } = rollout;
-  if (origin) await restore(parts, origin, rollout.originWasEdited);
+  if (origin) await restore(api, origin, rollout.originWasEdited);
   if (rollout.moved.length > 0) return;
 
   if (origin) await pruneConfigMaps(api, origin, [origin.spec?.template ?? {}]);
-  else await deleteDaemonSet(parts, pods.agent.daemonSet);
-  await forget(parts, pods.agent.name, rollout);
+  else await deleteDaemonSet(api, pods.agent.daemonSet);
+  await endRolledBack(parts, pods.agent.name, rollout);
 }

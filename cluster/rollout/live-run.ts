@@ -1,3 +1,4 @@
+// The contexts of a rollout on a live cluster, each built from the one before: step, tools, run.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { AgentPods } from "../nodes/agent-pods";
 import { agentOf } from "../state/agents";
@@ -9,19 +10,19 @@ import type { HostHome } from "../probe/objects";
 import type { LockedContext } from "../nodes/node-work";
 import { LiveGate } from "./gate";
 import { type Journal, type Rollout, saveJournal } from "../state/journal";
-import { LiveNodeUpdater, type UpdaterParts } from "./node-updater";
+import { LiveNodeUpdater } from "./node-updater";
 import type { Policy } from "./policy";
 import type { RolloutRun } from "./run";
 import { Traffic } from "./traffic";
 
-/** What a step has in hand before it knows the DaemonSet. */
+/** What a step has before it knows the DaemonSet. */
 export interface RolloutStep extends LockedContext {
   readonly policy: Policy;
   readonly journal: Journal;
 }
 
-/** What works on the nodes, whichever template the DaemonSet has. */
-export interface Tools extends RolloutStep {
+/** Adds the jobs and the probe, which do not depend on the DaemonSet's template. */
+export interface RolloutTools extends RolloutStep {
   readonly rollout: Rollout;
   readonly home: HostHome;
   readonly jobs: NodeJobs;
@@ -29,16 +30,16 @@ export interface Tools extends RolloutStep {
 }
 
 export interface LiveRun extends RolloutRun {
-  readonly parts: UpdaterParts & Tools;
-  /** Of the template that the DaemonSet had when the site was opened. */
+  readonly parts: RolloutTools & { readonly pods: AgentPods };
+  /** The hash of the DaemonSet's template when the run was opened. */
   readonly hash: string;
 }
 
-/** The pods on the hosts' network run in the agent's namespace, which admits such pods. */
-export async function openTools(step: RolloutStep, rollout: Rollout, { metadata, spec }: V1DaemonSet): Promise<Tools> {
+/** Host-network pods run in the agent's namespace, which admits such pods. */
+export async function openTools(step: RolloutStep, rollout: Rollout, daemonSet: V1DaemonSet): Promise<RolloutTools> {
   const { context, policy, nodes } = step;
-  const { serviceAccountName, imagePullSecrets } = spec?.template.spec ?? {};
-  const home = { namespace: metadata?.namespace ?? "", serviceAccountName, imagePullSecrets };
+  const { serviceAccountName, imagePullSecrets } = daemonSet.spec?.template.spec ?? {};
+  const home = { namespace: daemonSet.metadata?.namespace ?? "", serviceAccountName, imagePullSecrets };
   const { pullSecrets } = policy.probe;
   const jobs = await NodeJobs.open(context, { ...home, pullSecrets, timeoutMs: policy.nodeTimeoutMs }, nodes);
   const traffic = new Traffic(context, policy, nodes, rollout, home);
@@ -49,7 +50,7 @@ export async function openTools(step: RolloutStep, rollout: Rollout, { metadata,
   return { ...step, rollout, home, jobs, traffic };
 }
 
-export async function openRun(tools: Tools, daemonSet: V1DaemonSet): Promise<LiveRun> {
+export async function openRun(tools: RolloutTools, daemonSet: V1DaemonSet): Promise<LiveRun> {
   const { context, interrupted, policy, nodes, rollout, traffic } = tools;
   const agent = agentOf(daemonSet);
   if (!agent) throw new Failure(`Someone has replaced DaemonSet ${qualifiedName(daemonSet)}. Run \`pulumi up\` again.`);

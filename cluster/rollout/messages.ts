@@ -1,6 +1,6 @@
 import { type Api, hasStatus } from "../api/client";
 import { Failure } from "../failure";
-import { describeByNode, groupedByWords } from "../failures-by-node";
+import { describeByNode, groupByMessage } from "../failures-by-node";
 import { labels } from "../names";
 import { nameOf } from "../nodes/host-jobs";
 import { journalAmong, listJournals, nodesOf, type Rollout } from "../state/journal";
@@ -15,7 +15,7 @@ export function describeRollback(agent: string, rollback: RollbackResult, { orig
   const { restored, failing, stuck, left, obstacle } = rollback;
   const earlier = move.handover && !origin ? nameOf(move.handover) : `the earlier ${agent}`;
   const what = `${earlier}${move.files.length > 0 ? " and its CNI files" : ""}`;
-  const lines = groupedByWords(restored).map(({ nodes, words }) => `Restored ${what} on ${nodes}: ${words}.`);
+  const lines = groupByMessage(restored).map(({ nodes, message }) => `Restored ${what} on ${nodes}: ${message}.`);
   if (isFullyRolledBack(rollback)) {
     return restored.size === 0
       ? "No pod was stopped, and the change has been withdrawn."

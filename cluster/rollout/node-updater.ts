@@ -1,31 +1,21 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { Failure } from "../failure";
 import { annotations } from "../names";
-import type { AgentPods } from "../nodes/agent-pods";
 import { filesJob, tunnelMtuJob } from "../nodes/host-jobs";
-import type { NodeJobs } from "../nodes/node-jobs";
-import type { LockedContext } from "../nodes/node-work";
 import { agentOf, type GateKind, probeRecord } from "../state/agents";
 import { currentHash, writeDaemonSet } from "../state/daemon-set";
 import type { Job } from "../state/job";
-import { hadPod, type OutdatedNode, type PreviousNodeState, type Rollout } from "../state/journal";
+import { hadPod, type OutdatedNode, type PreviousNodeState } from "../state/journal";
 import { waitFor } from "../waiting";
-import type { Policy } from "./policy";
+import type { LiveRun } from "./live-run";
 import type { NodeUpdater } from "./run";
 import { type PodControl, type Strategy, strategyOf } from "./strategies";
-
-export interface UpdaterParts extends LockedContext {
-  readonly policy: Policy;
-  readonly rollout: Rollout;
-  readonly pods: AgentPods;
-  readonly jobs: NodeJobs;
-}
 
 /** Moves single nodes of the live cluster forward and back, by the rollout's strategy. */
 export class LiveNodeUpdater implements NodeUpdater, PodControl {
   constructor(
-    readonly parts: UpdaterParts,
-    /** The DaemonSet as it stands, and the hash of the pods that it makes. */
+    readonly parts: LiveRun["parts"],
+    /** The live DaemonSet, and the template hash of the pods that it creates. */
     private current: { readonly daemonSet: V1DaemonSet; readonly hash: string },
     /** Waits for the node's new pod to be Ready. Returns what went wrong, if anything did. */
     private readonly awaitStart: (node: string) => Promise<string | undefined>,
@@ -115,8 +105,8 @@ export class LiveNodeUpdater implements NodeUpdater, PodControl {
     await (pods.hashOn(node) === this.current.hash ? pods.retryIfStuck(node) : pods.deleteOn(node));
     await this.awaitPod(node);
     if (!clear) return;
-    // A DaemonSet leaves no gap between two pods, and the old one would write its rules again. So the clearing comes
-    // after the first new pod, and a second writes afresh what it took from that one.
+    // A DaemonSet leaves no gap between two pods, and the old one would write its rules again. So the rules are cleared
+    // once the first new pod exists. That clears the new pod's rules too, so a second new pod writes them again.
     await jobs.run(node, clear);
     await pods.deleteOn(node);
     await this.awaitPod(node);
@@ -124,11 +114,11 @@ export class LiveNodeUpdater implements NodeUpdater, PodControl {
 
   private async awaitPod(node: string, mayRetry = true): Promise<void> {
     const { policy, nodes, pods, interrupted } = this.parts;
-    const look = (): string | undefined => pods.hashOn(node) ?? (nodes.isDown(node) ? "" : undefined);
-    const hash = await waitFor(look, { timeoutMs: policy.nodeTimeoutMs, signal: interrupted });
+    const check = (): string | undefined => pods.hashOn(node) ?? (nodes.isDown(node) ? "" : undefined);
+    const hash = await waitFor(check, { timeoutMs: policy.nodeTimeoutMs, signal: interrupted });
     if (hash === this.current.hash) return;
     if (hash && mayRetry) {
-      // The controller may have made this one just before the template changed.
+      // The controller may have created this pod just before the template changed.
       await pods.deleteOn(node);
       return this.awaitPod(node, false);
     }

@@ -5,12 +5,11 @@ import type { ProbeSettings } from "../probe/settings";
 import type { TransportNeeds } from "../probe/verdict";
 import type { UserCheck } from "../user-checks/check";
 
-/** So many nodes, or such a share of them. */
+/** A number of nodes, or a percentage of them. */
 export type Amount = number | `${number}%`;
 
-/** How to go about a rollout. */
 export interface Policy {
-  /** Cumulative. The last one is all nodes. */
+  /** How many nodes are done after each wave. The last wave is all nodes. */
   readonly waves: readonly Amount[];
   readonly maxUnavailable: Amount;
   readonly onFailure: "rollback" | "pause";
@@ -27,11 +26,11 @@ export interface Policy {
   readonly change?: string;
   /** The paths that this change may close. */
   readonly accepted?: readonly Path[];
-  /** The stack's own checks. They may hold credentials. */
+  /** The user checks, which may hold credentials. */
   readonly checks?: readonly UserCheck[];
 }
 
-/** A share rounds up, as it does for a DaemonSet's own `maxUnavailable`. */
+/** A percentage rounds up, as it does for a DaemonSet's own `maxUnavailable`. */
 function nodesIn(amount: Amount, total: number): number {
   return Math.min(total, typeof amount === "number" ? amount : Math.ceil((parseFloat(amount) * total) / 100));
 }
@@ -46,7 +45,7 @@ export function waveGoals({ waves, canary }: Pick<Policy, "waves" | "canary">, n
   return waves.map((wave) => (goal = Math.max(goal, nodesIn(wave, nodes.length))));
 }
 
-/** Why a rollout passes a node by, if it does. */
+/** Why a rollout skips a node, if it does. */
 export function reasonToSkip(node: NodeFacts, { exclude }: Pick<Policy, "exclude">): "excluded" | "down" | undefined {
   if (exclude.includes(node.name)) return "excluded";
   return node.health === "down" ? "down" : undefined;

@@ -1,4 +1,4 @@
-// What can be found out about the nodes while their agents still run.
+// Before a rollout stops any pod: pull the images, check the hosts, save their CNI files, and take the baselines.
 import type { V1Container, V1ContainerStatus } from "@kubernetes/client-node";
 import { Failure } from "../failure";
 import { describeByNode, type Failures } from "../failures-by-node";
@@ -14,13 +14,16 @@ import { type Baseline, nodesOf, type OutdatedNode } from "../state/journal";
 import { allFinished, inBatches } from "../waiting";
 import { count, listOf } from "../wording";
 import { lackedTraffic } from "./baseline";
-import type { Tools } from "./live-run";
+import type { RolloutTools } from "./live-run";
 import { reasonToSkip } from "./policy";
 import { strategyOf } from "./strategies";
 import { noteUserChecks } from "./user-checks";
 import { webhookNodes } from "./webhooks";
 
-export type Image = Pick<V1Container, "image" | "imagePullPolicy">;
+type Image = Pick<V1Container, "image" | "imagePullPolicy">;
+
+const busyboxRemedy =
+  "\nSet weft:rollout.probe.image to a busybox that the nodes can pull, or mirror what `weft images` lists.";
 
 function isAlwaysPulled({ image = "", imagePullPolicy }: Image): boolean {
   const isPinned = /[:@][^/]+$/.test(image) && !image.endsWith(":latest");
@@ -28,8 +31,8 @@ function isAlwaysPulled({ image = "", imagePullPolicy }: Image): boolean {
 }
 
 /**
- * Those for which a pull could do something. A Node's own list may be minutes old, so only an image that is in use
- * there counts as present.
+ * The images that a node may lack. A Node's own image list may be minutes old, so only an image in use there counts as
+ * present.
  * @param mode The mode that the node comes from.
  */
 export function imagesToPull(
@@ -45,12 +48,9 @@ export function imagesToPull(
     .map(({ image, imagePullPolicy }) => ({ image, imagePullPolicy }));
 }
 
-const busyboxRemedy =
-  "\nSet weft:rollout.probe.image to a busybox that the nodes can pull, or mirror what `weft images` lists.";
-
 /** The probe's host pod pulls the images and runs the check, and then stays for the scripts of the whole rollout. */
 async function startHostPod(
-  tools: Tools,
+  tools: RolloutTools,
   node: string,
   images: readonly Image[],
   check: Job | undefined,
@@ -89,7 +89,7 @@ async function startHostPod(
 
 /** Returns the name of what the agent replaces on the node, if anything. */
 async function prepareNode(
-  tools: Tools,
+  tools: RolloutTools,
   change: Change,
   { node, mode }: OutdatedNode,
   pods?: AgentPods,
@@ -113,23 +113,23 @@ async function prepareNode(
 }
 
 /**
- * A baseline is never taken anew where a bad pod of this rollout could colour it, or that pod would excuse itself.
+ * A node keeps its baseline if a pod of this rollout could affect a new one, which would hide that pod's faults.
  * Returns the nodes that could not be checked.
  */
-async function noteBaselines(tools: Tools, due: readonly string[]): Promise<Failures> {
+async function takeBaselines(tools: RolloutTools, due: readonly string[]): Promise<Failures> {
   const { context, policy, rollout, traffic, interrupted } = tools;
   const touched = new Set(nodesOf(rollout.moved));
   const kept = new Map([...touched].map((node): [string, Baseline] => [node, { node, failed: [] }]));
-  const isUnsettled = rollout.inFlight.length + rollout.soaking.length > 0;
+  const hasNodesUnderTest = rollout.inFlight.length + rollout.soaking.length > 0;
   for (const baseline of rollout.baselines) {
-    if (touched.has(baseline.node) || (isUnsettled && due.includes(baseline.node))) {
+    if (touched.has(baseline.node) || (hasNodesUnderTest && due.includes(baseline.node))) {
       kept.set(baseline.node, { ...baseline, isSkipped: undefined });
     }
   }
   const lacking = due.filter((node) => !kept.has(node));
   const isProbed = policy.gate === "traffic" && lacking.length > 0;
   if (isProbed) context.report("sending traffic, to learn what works before the change");
-  const [{ baselines, unchecked }, late] = await allFinished([
+  const [{ baselines, unchecked }, withWebhook] = await allFinished([
     isProbed
       ? traffic.takeBaselines(lacking, interrupted, !rollout.move.provenByTraffic)
       : { baselines: lacking.map((node): Baseline => ({ node, failed: [] })), unchecked: new Map<string, string>() },
@@ -138,7 +138,7 @@ async function noteBaselines(tools: Tools, due: readonly string[]): Promise<Fail
   const fresh = baselines.filter(({ node }) => lacking.includes(node));
   rollout.baselines = [
     ...kept.values(),
-    ...fresh.map((each) => (late.has(each.node) ? { ...each, hasWebhook: true } : each)),
+    ...fresh.map((each) => (withWebhook.has(each.node) ? { ...each, hasWebhook: true } : each)),
   ];
   const broken = nodesOf(fresh.filter(lackedTraffic));
   if (broken.length > 0) {
@@ -148,11 +148,11 @@ async function noteBaselines(tools: Tools, due: readonly string[]): Promise<Fail
 }
 
 /**
- * Pulls the images and checks the hosts, on all nodes that are due, and notes what works there. It fails if a node is
- * unfit for the change. A node that cannot be checked gets no baseline, and so keeps its pod.
- * @param pods The agent's, if it has a DaemonSet yet.
+ * Prepares all nodes that are due, and fails if one cannot take the change. A node that cannot be checked gets no
+ * baseline, and so keeps its pod.
+ * @param pods The agent's pods, if it has a DaemonSet yet.
  */
-export async function preflight(tools: Tools, change: Change, pods: AgentPods | undefined): Promise<Failures> {
+export async function preflight(tools: RolloutTools, change: Change, pods: AgentPods | undefined): Promise<Failures> {
   const { context, nodes, policy, rollout, journal, interrupted } = tools;
   const unchecked: Failures = new Map();
   const reasonFor = (name: string): string | undefined => {
@@ -185,11 +185,11 @@ export async function preflight(tools: Tools, change: Change, pods: AgentPods | 
     context.report(old ? `${old} is on ${listOf([...replaced.keys()].sort())}` : "none of them has the old service");
   }
 
-  for (const [node, reason] of await noteBaselines(tools, nodesOf(due()))) unchecked.set(node, reason);
+  for (const [node, reason] of await takeBaselines(tools, nodesOf(due()))) unchecked.set(node, reason);
   for (const { node } of journal.behind) {
     if (reasonFor(node)) context.report(`${node}: skipped, ${reasonFor(node) ?? ""}`);
   }
-  // In a rollout that goes on they have had their baseline, and a new one could excuse what it has done.
+  // A resumed rollout keeps the user checks' baseline, since a new one could hide the harm that it has done.
   if (rollout.moved.length === 0 && due().length > 0) {
     await noteUserChecks(policy, rollout, { signal: interrupted, report: context.report });
   }

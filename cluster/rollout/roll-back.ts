@@ -1,4 +1,4 @@
-// The walk back: every node that a rollout has touched gets what it ran before.
+// Rolling back: every node that a rollout has touched gets what it ran before.
 import { Failure } from "../failure";
 import type { Failures } from "../failures-by-node";
 import { onEachNode } from "../nodes/each-node";
@@ -6,21 +6,21 @@ import { type PreviousNodeState, nodesOf } from "../state/journal";
 import { batchSize, reasonToSkip } from "./policy";
 import type { RolloutRun } from "./run";
 
-/** Where a walk back has left each node. */
+/** The state in which a rollback has left each node. */
 export interface RollbackResult {
-  /** Back as they were, each with what the gate said. */
+  /** The nodes that were rolled back and have passed, each with the gate's message. */
   readonly restored: Map<string, string>;
-  /** Back on what they ran, but failing the gate. */
+  /** The nodes that were rolled back, but fail the gate. */
   readonly failing: Failures;
-  /** Could not be put back. */
+  /** The nodes that could not be rolled back. */
   readonly stuck: Failures;
-  /** Not tried, and so still on the change. */
+  /** The nodes that were not tried, and so still run the change. */
   readonly left: readonly string[];
-  /** What stopped the walk, if no node did. */
+  /** The error that stopped the rollback, if it was no node's. */
   readonly obstacle?: string | undefined;
 }
 
-async function takeBatchBack(
+async function rollBackBatch(
   run: RolloutRun,
   batch: readonly [PreviousNodeState, ...PreviousNodeState[]],
   rollback: RollbackResult,
@@ -29,7 +29,7 @@ async function takeBatchBack(
   const { rollout } = journal;
   const names = nodesOf(batch);
   signal.throwIfAborted();
-  // If the run dies here, the next one may go either way. A pod that is still the new one may have lost its files by then.
+  // If the run dies here, the next may roll forward or back. A new pod may have lost its files by then.
   const isStale = rollout.move.files.length > 0 || undefined;
   journal.behind = [
     ...journal.behind.filter(({ node }) => !names.includes(node)),
@@ -40,7 +40,7 @@ async function takeBatchBack(
   await run.save();
 
   await updater.prepareBack(batch[0]);
-  const stuck = await onEachNode(batch, signal, (before) => updater.back(before));
+  const stuck = await onEachNode(batch, signal, (previous) => updater.back(previous));
   for (const [node, reason] of stuck) rollback.stuck.set(node, reason);
   const returned = names.filter((node) => !stuck.has(node));
   for (const node of returned) rollback.failing.set(node, "it was not checked");
@@ -52,7 +52,7 @@ async function takeBatchBack(
     rollback.restored.set(node, words);
     report(`${node}: restored; ${words}`);
   }
-  // Whatever lacks a full pass is probed by the next run.
+  // The next run probes every node that lacks a traffic pass.
   await Promise.all(returned.map((node) => updater.record(node, passes.get(node)?.passed ?? "readiness")));
   rollout.moved = rollout.moved.filter(({ node }) => !returned.includes(node));
   rollout.inFlight = rollout.inFlight.filter((node) => !returned.includes(node));
@@ -60,8 +60,8 @@ async function takeBatchBack(
 }
 
 /**
- * Suspect nodes go first, and then the others, the last one first. It stops if a node that worked fails on the way
- * back, since going on would take them all down.
+ * Rolls back the failed and in-flight nodes first, and then the others in reverse order. Stops if a node that worked
+ * fails after its rollback, since going on would take them all down.
  */
 export async function rollBack(run: RolloutRun, failed: readonly string[]): Promise<RollbackResult> {
   const { journal, policy, signal } = run;
@@ -70,10 +70,8 @@ export async function rollBack(run: RolloutRun, failed: readonly string[]): Prom
   journal.rollout.moved = journal.rollout.moved.filter(({ node }) => present.has(node));
   const suspects = new Set([...failed, ...journal.rollout.inFlight]);
   const involved = new Set(nodesOf([...journal.rollout.moved, ...journal.behind]));
-  const size = batchSize(
-    policy,
-    run.nodes().filter((node) => involved.has(node.name) && !reasonToSkip(node, policy)).length,
-  );
+  const reachable = run.nodes().filter((node) => involved.has(node.name) && !reasonToSkip(node, policy));
+  const size = batchSize(policy, reachable.length);
   const rollback: RollbackResult = { restored: new Map(), failing: new Map(), stuck: new Map(), left: [] };
   const isBad = (node: string): boolean => rollback.failing.has(node) || rollback.stuck.has(node);
   const waiting = (): PreviousNodeState[] =>
@@ -82,13 +80,13 @@ export async function rollBack(run: RolloutRun, failed: readonly string[]): Prom
   try {
     for (;;) {
       const now = health();
-      for (const { node } of waiting())
-        if ((now.get(node) ?? "down") === "down") rollback.stuck.set(node, "it is down");
+      const down = nodesOf(waiting()).filter((node) => (now.get(node) ?? "down") === "down");
+      for (const node of down) rollback.stuck.set(node, "it is down");
       const urgent = waiting().filter(({ node }) => suspects.has(node));
       const [first, ...others] = urgent.length > 0 ? urgent : waiting();
       if (!first) break;
       const batch = [first, ...others.filter(({ hash }) => hash === first.hash).slice(0, size - 1)] as const;
-      await takeBatchBack(run, batch, rollback);
+      await rollBackBatch(run, batch, rollback);
       if (urgent.length === 0 && nodesOf(batch).some(isBad)) break;
     }
     return { ...rollback, left: nodesOf(waiting()) };

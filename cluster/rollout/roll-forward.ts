@@ -1,4 +1,4 @@
-// The walk forward: wave by wave, and within a wave, batch by batch.
+// Rolling forward: wave by wave, and within a wave, batch by batch.
 import { Failure } from "../failure";
 import type { Failures } from "../failures-by-node";
 import { onEachNode } from "../nodes/each-node";
@@ -10,12 +10,12 @@ import { lackedTraffic } from "./baseline";
 import { batchSize, inOrder, reasonToSkip, waveGoals } from "./policy";
 import type { RolloutRun } from "./run";
 
-/** The rollout cannot go on, and nothing speaks against the nodes that it has changed. */
+/** The rollout cannot go on, but the nodes that it has changed have not failed. */
 export class Halted extends Failure {}
 
 interface Progress {
   readonly done: string[];
-  /** In the order of their turns. */
+  /** In the order in which the nodes will be changed. */
   readonly pending: OutdatedNode[];
 }
 
@@ -23,12 +23,12 @@ export function progressOf({ journal, policy, updater, nodes }: RolloutRun): Pro
   const { moved, baselines, inFlight } = journal.rollout;
   const behind = new Map(journal.behind.map((outdated) => [outdated.node, outdated]));
   const touched = new Set(nodesOf(moved));
-  const fit = new Map(baselines.filter(({ isSkipped }) => !isSkipped).map((each) => [each.node, each]));
+  const checked = new Map(baselines.filter(({ isSkipped }) => !isSkipped).map((each) => [each.node, each]));
   const reachable = nodes().filter((node) => !reasonToSkip(node, policy));
   const done = namesOf(reachable).filter((name) => touched.has(name) && !behind.has(name));
-  const works = (name: string): boolean => !lackedTraffic(fit.get(name) ?? { node: name, failed: [] });
+  const works = (name: string): boolean => !lackedTraffic(checked.get(name) ?? { node: name, failed: [] });
   const order = inOrder(
-    reachable.filter(({ name }) => fit.has(name)),
+    reachable.filter(({ name }) => checked.has(name)),
     (name) => inFlight.includes(name),
     (name) => policy.canary.includes(name),
     // Only a node that works can show that a change keeps it working.
@@ -36,12 +36,12 @@ export function progressOf({ journal, policy, updater, nodes }: RolloutRun): Pro
     // A node that is out of service already goes before one that would add to their number.
     (name) => !updater.isReady(name),
     works,
-    (name) => !fit.get(name)?.hasWebhook,
+    (name) => !checked.get(name)?.hasWebhook,
   );
   return { done, pending: order.flatMap((name) => behind.get(name) ?? []) };
 }
 
-/** These nodes are no longer pending. They stay behind, and so are due in the next run. */
+/** Takes these nodes out of this run. They stay outdated, and so are due in the next. */
 export function skipUnchecked(
   { journal: { rollout }, report }: Pick<RolloutRun, "journal" | "report">,
   unchecked: Failures,
@@ -53,7 +53,7 @@ export function skipUnchecked(
   }
 }
 
-/** The change may be what took them down. If they were skipped, every batch could take down some more. */
+/** Changed nodes that are down. The change may be the cause, so skipping them could take down more in each batch. */
 function changedAndDown({ journal, policy, nodes }: RolloutRun): Failures {
   const { moved, inFlight } = journal.rollout;
   const changed = new Set([...nodesOf(moved), ...inFlight]);
@@ -81,23 +81,23 @@ async function moveBatch(
   }
   signal.throwIfAborted();
 
-  // Written first, so that whatever happens next, a later run knows how these nodes were.
-  const known = new Map(rollout.moved.map((before) => [before.node, before]));
-  const steps = batch.map((from) => ({
+  // The journal is saved first, so that a later run knows these nodes' previous state whatever happens next.
+  const known = new Map(rollout.moved.map((previous) => [previous.node, previous]));
+  const moves = batch.map((from) => ({
     node: from.node,
     from,
-    before: known.get(from.node) ?? updater.describe(from),
+    previous: known.get(from.node) ?? updater.describe(from),
   }));
-  rollout.moved = [...rollout.moved, ...steps.filter(({ node }) => !known.has(node)).map(({ before }) => before)];
+  rollout.moved = [...rollout.moved, ...moves.filter(({ node }) => !known.has(node)).map(({ previous }) => previous)];
   rollout.inFlight = [...new Set([...rollout.inFlight, ...names])];
   await run.save();
 
-  const troubles = await onEachNode(steps, signal, ({ before, from }) => updater.forward(before, from));
-  if (troubles.size > 0) return troubles;
+  const errors = await onEachNode(moves, signal, ({ previous, from }) => updater.forward(previous, from));
+  if (errors.size > 0) return errors;
   const { passes, failures } = await gate.judge(names, [...done, ...names], done.length > 0 ? "later" : "canary");
   if (failures.size > 0) return failures;
-  const passing = steps.filter(({ node }) => passes.has(node));
-  const unfinished = await onEachNode(passing, signal, ({ before }) => updater.conclude(before));
+  const passing = moves.filter(({ node }) => passes.has(node));
+  const unfinished = await onEachNode(passing, signal, ({ previous }) => updater.conclude(previous));
   if (unfinished.size > 0) return unfinished;
 
   await Promise.all([...passes].map(([node, { passed }]) => updater.record(node, passed)));
@@ -149,25 +149,25 @@ function agentsDown({ policy, updater, nodes }: RolloutRun): string[] {
 }
 
 /**
- * The next nodes, so that no more than `maxUnavailable` are out of service with those that are so already. Nodes that
- * are down shrink a batch to one node at the least: they may never return, and must not hold up an urgent change.
+ * The next nodes to change, so that at most `maxUnavailable` are out of service in all. Nodes that are down never
+ * shrink a batch below one node: they may never return, and must not hold up an urgent change.
  */
-function nextBatch(run: RolloutRun, { done, pending }: Progress, most: number): OutdatedNode[] {
+function nextBatch(run: RolloutRun, { done, pending }: Progress, limit: number): OutdatedNode[] {
   const { policy, journal } = run;
   const lost = run.nodes().filter((node) => reasonToSkip(node, policy) === "down").length;
   const size = Math.max(1, batchSize(policy, done.length + pending.length) - lost);
   const unavailable = new Set(agentsDown(run));
   let room = size - unavailable.size;
   const fits = ({ node }: OutdatedNode): boolean => unavailable.has(node) || room-- > 0;
-  // What an earlier run left in flight is settled before anything else is touched, whichever wave it belonged to.
-  const unsettled = pending.filter(({ node }) => journal.rollout.inFlight.includes(node));
-  return unsettled.length > 0
-    ? unsettled.slice(0, size)
-    : pending.filter(fits).slice(0, Math.max(0, Math.min(size, most)));
+  // The nodes that an earlier run left in flight go first, whichever wave they belonged to.
+  const inFlight = pending.filter(({ node }) => journal.rollout.inFlight.includes(node));
+  return inFlight.length > 0
+    ? inFlight.slice(0, size)
+    : pending.filter(fits).slice(0, Math.max(0, Math.min(size, limit)));
 }
 
-/** Gives the agents that are down a moment. One that this rollout has changed then counts against the change. */
-async function awaitRoom(run: RolloutRun, most: number): Promise<Failures> {
+/** Waits until enough agents are Ready for a batch. A changed one that stays down counts as a failure. */
+async function awaitRoom(run: RolloutRun, limit: number): Promise<Failures> {
   const { policy, signal, report } = run;
   const { done } = progressOf(run);
   // Before the canary has passed, waiting would leave an untested template in the DaemonSet.
@@ -175,7 +175,7 @@ async function awaitRoom(run: RolloutRun, most: number): Promise<Failures> {
   if (timeoutMs > 0) {
     report(`waiting for the agent on ${listOf(agentsDown(run))}, which counts against maxUnavailable`);
   }
-  if (await waitFor(() => nextBatch(run, progressOf(run), most).length > 0, { timeoutMs, signal })) return new Map();
+  if (await waitFor(() => nextBatch(run, progressOf(run), limit).length > 0, { timeoutMs, signal })) return new Map();
   const down = agentsDown(run);
   const changed = down.filter((node) => done.includes(node));
   if (changed.length > 0) return new Map(changed.map((node) => [node, "its agent has passed, but is no longer Ready"]));
@@ -185,7 +185,7 @@ async function awaitRoom(run: RolloutRun, most: number): Promise<Failures> {
   );
 }
 
-async function walkWave(run: RolloutRun, index: number): Promise<Failures> {
+async function rollWave(run: RolloutRun, index: number): Promise<Failures> {
   const { policy } = run;
   for (;;) {
     const lost = changedAndDown(run);
@@ -200,10 +200,10 @@ async function walkWave(run: RolloutRun, index: number): Promise<Failures> {
   }
 }
 
-/** Walks to the end of a wave, counted from 1, through any earlier one that is unfinished. Stops at the first failure. */
+/** Rolls to the end of a wave, counted from 1, after any unfinished earlier one. Stops at the first failure. */
 export async function rollForward(run: RolloutRun, lastWave: number): Promise<Failures> {
   for (let index = 0; index < lastWave; index++) {
-    const failures = await walkWave(run, index);
+    const failures = await rollWave(run, index);
     if (failures.size > 0) return failures;
   }
   return new Map();

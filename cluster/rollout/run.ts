@@ -1,4 +1,4 @@
-// All that walking forward or back needs from a cluster. The walks know nothing else, so they can be tested without one.
+// All that rolling forward or back needs from a cluster, so that both can be tested without one.
 import type { Failures } from "../failures-by-node";
 import type { GateKind } from "../state/agents";
 import type { PreviousNodeState, Journal, OutdatedNode, Rollout } from "../state/journal";
@@ -16,18 +16,18 @@ export interface Verdict {
   readonly failures: Failures;
 }
 
-/** The `canary` is any batch that is changed before a node has passed. A `recheck` is of nodes that have passed. */
+/** The `canary` is any batch that is changed before a node has passed. A `recheck` repeats the gate. */
 export type Occasion = "canary" | "later" | "recheck" | "rollback";
 
 export interface Gate {
-  /** Starts what must be there before these nodes are changed. Returns those that could not be checked afterwards. */
+  /** Starts the probe's pods for these nodes before they are changed. Returns the nodes that cannot be checked. */
   prepare(nodes: readonly string[]): Promise<Failures>;
   /**
    * A node gets neither a pass nor a failure if an agent crashes first on any of `watched`, or in a recheck, if it has
    * no room for the probe.
    */
   judge(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict>;
-  /** Throws if one of the stack's own checks fails. */
+  /** Throws if a user check fails. */
   requireUserChecks(): Promise<void>;
   /** Watches the nodes' agents for a while. */
   watch(nodes: readonly string[], durationMs: number): Promise<Failures>;
@@ -39,13 +39,13 @@ export interface NodeUpdater {
   isReady(node: string): boolean;
   /** The node has a pod of the agent, and that is not Ready. */
   isAgentDown(node: string): boolean;
-  forward(before: PreviousNodeState, from: OutdatedNode): Promise<void>;
+  forward(previous: PreviousNodeState, from: OutdatedNode): Promise<void>;
   /** What is left to do once the node has passed the gate. */
-  conclude(before: PreviousNodeState): Promise<void>;
+  conclude(previous: PreviousNodeState): Promise<void>;
   /** Must come before `back`, for nodes that all ran the same template. */
-  prepareBack(before: PreviousNodeState): Promise<void>;
-  back(before: PreviousNodeState): Promise<void>;
-  /** Notes on the node that it has passed with what it now runs. */
+  prepareBack(previous: PreviousNodeState): Promise<void>;
+  back(previous: PreviousNodeState): Promise<void>;
+  /** Annotates the node to say that it has passed with what it now runs. */
   record(node: string, passed: GateKind): Promise<void>;
 }
 

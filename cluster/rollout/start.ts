@@ -29,9 +29,9 @@ export interface RolloutStart {
   readonly rollout: Rollout;
   /** The nodes that must be labelled before the DaemonSet is written. */
   readonly exposed: readonly string[];
-  /** The mode of that DaemonSet. */
+  /** The mode of the DaemonSet that the run found. */
   readonly mode: string;
-  /** The nodes that have been put down as behind without a look at their pods. */
+  /** The nodes that are presumed outdated, before their pods have been read. */
   readonly presumed: ReadonlySet<string>;
 }
 
@@ -72,7 +72,7 @@ function exposedNodes(change: Change, live: V1DaemonSet | undefined, nodes: Live
   return namesOf(nodes.all.filter((node) => isMeantFor(change, node) && isUndecided(node) && lacksPod(node)));
 }
 
-/** Works out the journal, and writes nothing. A rollout that is under way keeps its origin, even if it now heads elsewhere. */
+/** Updates the journal in memory only. A rollout under way keeps its origin, even if its target changes. */
 export async function startRollout({ context, journal, nodes }: RolloutStep, change: Change): Promise<RolloutStart> {
   const { api } = context;
   const { move } = change;
@@ -102,7 +102,7 @@ export async function startRollout({ context, journal, nodes }: RolloutStep, cha
   return { daemonSet: live, journal: found, rollout, exposed, mode, presumed: new Set(presumed) };
 }
 
-/** Notes how to get back, and then writes the change. */
+/** Saves the journal, which a rollback needs, and then writes the change. */
 export async function writeChange(
   { context: { api }, journal, nodes }: RolloutStep,
   change: Change,
@@ -129,7 +129,7 @@ export function isHeldBack({ move }: Pick<Change, "move">, lastWave: number, rep
   return lastWave === 0 && replacesTemplate && strategyOf(move).keepsAgent;
 }
 
-/** Who is behind, going by the pods. A node may also have joined while the change was being written. */
+/** The outdated nodes, judged by their pods. A node may also have joined while the change was being written. */
 export function findOutdatedNodes(
   { behind, rollout }: Journal,
   { presumed, mode }: RolloutStart,

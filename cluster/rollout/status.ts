@@ -8,9 +8,9 @@ export interface RolloutStatus {
   /** Every node runs what the stack asks for. */
   readonly complete: boolean;
   readonly updated: string[];
-  /** They wait for a later wave. */
+  /** The nodes that wait for a later wave. */
   readonly pending: string[];
-  /** They are down or excluded, and due once they no longer are. */
+  /** The nodes that are down or excluded, and due once they no longer are. */
   readonly skipped: string[];
 }
 

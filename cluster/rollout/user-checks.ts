@@ -1,4 +1,4 @@
-// When the user's checks count for a change.
+// The user checks of `weft:rollout.checks`, before and after a change.
 import { Failure } from "../failure";
 import { describeByNode } from "../failures-by-node";
 import type { Rollout } from "../state/journal";
@@ -9,7 +9,7 @@ import type { Policy } from "./policy";
 
 type CheckState = Pick<Rollout, "baselines" | "failedChecks">;
 
-/** Runs them before the change. One that fails could not tell harm, unless the change is to repair the network. */
+/** Runs the checks before the change. A failure stops it, unless the network is broken on every node already. */
 export async function noteUserChecks(
   { checks = [] }: Policy,
   state: CheckState,

@@ -1,4 +1,4 @@
-// What a step does with a rollout, and what it does when that fails.
+// One wave of a rollout: its preparation, and the pause or rollback after a failure.
 import { Failure } from "../failure";
 import { describeByNode, type Failures, failuresDetailed } from "../failures-by-node";
 import { AgentPods } from "../nodes/agent-pods";
@@ -6,8 +6,8 @@ import { agentOf } from "../state/agents";
 import type { Change } from "../state/change";
 import { nodesOf, saveJournal } from "../state/journal";
 import { count } from "../wording";
-import { abandon, complete, withdraw } from "./finish";
-import { type LiveRun, openRun, type Tools } from "./live-run";
+import { completeRollout, restoreOrigin, withdrawChange } from "./finish";
+import { type LiveRun, openRun, type RolloutTools } from "./live-run";
 import { describePause, describeRollback } from "./messages";
 import { preflight } from "./preflight";
 import { rollBack, type RollbackResult } from "./roll-back";
@@ -18,11 +18,11 @@ import { strategyOf } from "./strategies";
 interface RolloutFailure {
   readonly cause: string;
   readonly nodes: readonly string[];
-  /** Nothing speaks against the nodes that have been changed. */
+  /** The nodes that have been changed have not failed. */
   readonly isHalt?: boolean;
 }
 
-/** An error that is no node's fault is a setback too. An interruption is not. */
+/** Turns an error that is no node's fault into a `RolloutFailure` too. An interruption is thrown. */
 async function failureOf(
   signal: AbortSignal,
   work: () => Promise<RolloutFailure | undefined>,
@@ -55,13 +55,13 @@ export async function rollBackAll(run: LiveRun, failed: readonly string[]): Prom
   const rollback = await rollBack(run, failed);
   const failure = await failureOf(run.signal, async () => {
     await run.parts.traffic.pods.close();
-    await abandon(run.parts);
+    await restoreOrigin(run.parts);
     return undefined;
   });
   return { ...rollback, obstacle: rollback.obstacle ?? failure?.cause };
 }
 
-/** A node that has failed after it had passed is unsettled again, or the next run would go on from it. */
+/** A node that fails after it has passed is put back in flight, or the next run would count it as done. */
 async function pause(run: LiveRun, failed: readonly string[]): Promise<string> {
   const { journal } = run;
   const { rollout } = journal;
@@ -101,11 +101,11 @@ async function unlessInterrupted<T>(run: LiveRun, work: () => Promise<T>): Promi
 }
 
 /**
- * Finds out which nodes are due and whether they are fit, and only then writes a new template, since any pod that is
- * replaced from then on starts from it. Returns nothing if the template is held back.
+ * Runs the preflight, and only then writes a new template, since any pod that is replaced from then on starts from it.
+ * Returns nothing if the template is held back.
  */
-export async function prepare(
-  tools: Tools,
+export async function prepareRun(
+  tools: RolloutTools,
   change: Change,
   start: RolloutStart,
   lastWave: number,
@@ -120,8 +120,8 @@ export async function prepare(
       await written.save();
       return written;
     } catch (error) {
-      // If this fails too, the journal has the way back.
-      if (live) await withdraw(tools, change.agent, start).catch(() => undefined);
+      // If this fails too, a later run can roll back from the journal.
+      if (live) await withdrawChange(context.api, change.agent, start).catch(() => undefined);
       throw error;
     }
   };
@@ -148,9 +148,9 @@ export async function prepare(
   }
   if (live && rollout.inFlight.length > 0) return fail(early ?? (await openRun(tools, live.daemonSet)), failure);
   if (early && rollout.moved.length === 0) return fail(early, failure);
-  // Nothing speaks against the nodes that an earlier run has changed.
-  if (early) await withdraw(tools, change.agent, start);
-  const state = rollout.moved.length > 0 ? "the rollout stands where it stood" : "the change was not written";
+  // The nodes that an earlier run has changed have not failed, so they keep the change.
+  if (early) await withdrawChange(context.api, change.agent, start);
+  const state = rollout.moved.length > 0 ? "the rollout has not advanced" : "the change was not written";
   throw new Failure(`${failure.cause}\nNo pod was stopped, and ${state}.`);
 }
 
@@ -180,9 +180,7 @@ export async function runWave(run: LiveRun, number: number, isLast: boolean): Pr
   await unlessInterrupted(run, async () => {
     const failure = await failureOf(run.signal, () => rollToEndOfWave(run, number, isLast));
     if (failure?.isHalt && hasPassedAnywhere(run)) {
-      throw new Failure(
-        `${failure.cause}\nThe rollout stands where it is, and the next \`pulumi up\` goes on with it.`,
-      );
+      throw new Failure(`${failure.cause}\nThe rollout has stopped here, and the next \`pulumi up\` resumes it.`);
     }
     if (failure) await fail(run, failure);
   });
@@ -193,7 +191,7 @@ export async function runWave(run: LiveRun, number: number, isLast: boolean): Pr
   if (!isDone) {
     run.report(`${count(pending.length, "node")} to go after wave ${number}`);
   } else if (!strategyOf(rollout.move).keepsAgent || rollout.moved.length === 0) {
-    await complete(run.parts, pods.agent, run.journal);
+    await completeRollout(run.parts, pods.agent, run.journal);
   } else {
     rollout.isDone = true;
     await run.save();

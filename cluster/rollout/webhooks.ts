@@ -1,4 +1,4 @@
-// A webhook that fails closed keeps every new pod out while its own pods have no network, those of a rollback too.
+// A webhook that fails closed blocks all new pods, even a rollback's, while its own pods have no network.
 import type {
   V1Endpoint,
   V1EndpointSlice,
@@ -13,7 +13,7 @@ import { managedByWeft, systemNamespace } from "../names";
 import type { NodeFacts } from "../state/nodes";
 import { selects } from "../state/placement";
 
-function guardsNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): boolean {
+function blocksNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): boolean {
   const has = (values: readonly string[] | undefined, ...wanted: string[]): boolean =>
     values?.some((value) => value === "*" || wanted.includes(value)) ?? false;
   return (
@@ -25,19 +25,19 @@ function guardsNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): bool
   );
 }
 
-interface Guard {
+interface BlockingWebhook {
   readonly webhook: V1ValidatingWebhook;
   readonly endpoints: readonly V1Endpoint[];
 }
 
-/** Those that run in the cluster. */
-async function readGuards(api: Api): Promise<Guard[]> {
+/** The blocking webhooks that run in the cluster. */
+async function readBlockingWebhooks(api: Api): Promise<BlockingWebhook[]> {
   const configurations = await Promise.all(
     [paths.validatingWebhooks(), paths.mutatingWebhooks()].map((path) =>
       api.list<V1ValidatingWebhookConfiguration>(path),
     ),
   );
-  const guardOf = async (webhook: V1ValidatingWebhook): Promise<Guard[]> => {
+  const withEndpoints = async (webhook: V1ValidatingWebhook): Promise<BlockingWebhook[]> => {
     const { service } = webhook.clientConfig;
     if (!service) return [];
     const labelSelector = `kubernetes.io/service-name=${service.name}`;
@@ -46,12 +46,12 @@ async function readGuards(api: Api): Promise<Guard[]> {
     return [{ webhook, endpoints: items.flatMap((slice) => (slice.endpoints as V1Endpoint[] | null) ?? []) }];
   };
   const webhooks = configurations.flatMap(({ items }) => items.flatMap((each) => each.webhooks ?? []));
-  return (await Promise.all(webhooks.filter(guardsNewPods).map(guardOf))).flat();
+  return (await Promise.all(webhooks.filter(blocksNewPods).map(withEndpoints))).flat();
 }
 
-/** The nodes that run such a webhook. A change comes to them once others have shown it to be good. */
+/** The nodes that run a blocking webhook. A rollout changes them after other nodes have passed. */
 export async function webhookNodes(api: Api): Promise<Set<string>> {
-  const endpoints = (await readGuards(api)).flatMap((guard) => guard.endpoints);
+  const endpoints = (await readBlockingWebhooks(api)).flatMap((each) => each.endpoints);
   return new Set(endpoints.flatMap(({ nodeName }) => nodeName ?? []));
 }
 
@@ -64,15 +64,15 @@ function matches(selector: V1LabelSelector | undefined, labels: Readonly<Record<
   return selects([...exact, ...(selector?.matchExpressions ?? [])], labels);
 }
 
-/** The names of those that run on the pod network and judge Weft's own pods in kube-system. */
+/** The names of the blocking webhooks that run on the pod network and apply to Weft's own pods in kube-system. */
 export async function webhooksOnPodNetwork(api: Api, nodes: readonly NodeFacts[]): Promise<string[]> {
   const hosts = new Set(nodes.flatMap(({ addresses }) => addresses));
-  const guards = (await readGuards(api)).filter(({ endpoints }) =>
+  const blocking = (await readBlockingWebhooks(api)).filter(({ endpoints }) =>
     endpoints.some(({ addresses }) => addresses.some((address) => !hosts.has(address))),
   );
-  if (guards.length === 0) return [];
+  if (blocking.length === 0) return [];
   const labels = (await api.get<V1Namespace>(paths.namespaces(systemNamespace))).metadata?.labels ?? {};
-  return guards
+  return blocking
     .filter(
       ({ webhook }) => matches(webhook.namespaceSelector, labels) && matches(webhook.objectSelector, managedByWeft),
     )

@@ -7,10 +7,10 @@ import { isLinux, isUnverified, type NodeFacts } from "./nodes";
 import { isPlacedOn } from "./placement";
 import { journalAmong, listJournals } from "./journal";
 
-/** What a node must show before it counts: real traffic, or only that its agents are Ready. */
+/** What a node needs to pass the gate: real traffic, or only Ready agents. */
 export type GateKind = "traffic" | "readiness";
 
-/** An agent as the cluster has it: a DaemonSet that carries Weft's marks. */
+/** An agent as the cluster has it: a DaemonSet with Weft's label and annotations. */
 export interface LiveAgent {
   readonly name: string;
   readonly revision: string;
@@ -59,7 +59,7 @@ function currentOn(node: NodeFacts, agents: readonly LiveAgent[]): LiveAgent[] {
   return agents.filter((agent) => runsOn(agent, node) && !agent.behind.has(node.name));
 }
 
-/** A DaemonSet that was deleted and made again has new pods, so its identity is part of what a node was probed with. */
+/** The value of a node's `probed` annotation. It includes the UID, since a recreated DaemonSet has new pods. */
 export function probeRecord({ revision, daemonSet }: LiveAgent, passed: GateKind): string {
   return `${revision}/${daemonSet.metadata?.uid ?? ""}${passed === "traffic" ? "" : "/ready"}`;
 }
@@ -79,19 +79,19 @@ export function hasPassedAnywhere(agentName: string, nodes: readonly NodeFacts[]
 }
 
 /** What a node is probed with. */
-export interface Subjects {
+export interface ProbedWith {
   readonly agents: readonly LiveAgent[];
-  /** The name of a network that is no agent of Weft's. A node must pass with it once. */
+  /** The name of a network that another tool installs. A node must pass with it once. */
   readonly foreign?: string | undefined;
 }
 
-/** What a node that has passed a gate is given, by the name of what it passed with. */
-export function probeRecords(node: NodeFacts, { agents, foreign }: Subjects, passed: GateKind): Map<string, string> {
+/** The `probed` annotations for a node that has passed a gate, by agent. */
+export function probeRecords(node: NodeFacts, { agents, foreign }: ProbedWith, passed: GateKind): Map<string, string> {
   const records = new Map(currentOn(node, agents).map((agent) => [agent.name, probeRecord(agent, passed)]));
   return foreign === undefined ? records : records.set(foreign, passed);
 }
 
-export function needsProbe(node: NodeFacts, subjects: Subjects, gate: GateKind): boolean {
+export function needsProbe(node: NodeFacts, subjects: ProbedWith, gate: GateKind): boolean {
   const enough = probeRecords(node, subjects, gate);
   const hasPassed = ([name, best]: [string, string]): boolean =>
     [best, enough.get(name)].includes(recordOn(node, name) ?? "");

@@ -3,11 +3,11 @@ import { isLoopback } from "../endpoint";
 import { annotations } from "../names";
 import type { NodeFacts } from "./nodes";
 
-/** How far Weft has taken a node towards a balancer on its loopback. Nodes hold this format. */
+/** A node's progress towards using a load balancer on localhost. Nodes hold this format. */
 export interface ApiRoute {
-  /** A balancer has answered here. */
+  /** The port on which a balancer has answered. */
   readonly port: number;
-  /** Of the balancer's manifest, if that is Weft's. */
+  /** The revision of the balancer's manifest, if Weft wrote it. */
   readonly revision?: string | undefined;
   /** The kubelet has been seen to use it. */
   readonly kubelet: boolean;
@@ -18,7 +18,7 @@ export function apiRouteOf(node: NodeFacts): ApiRoute | undefined {
   return json === undefined ? undefined : (JSON.parse(json) as ApiRoute);
 }
 
-/** Whether an agent there needs the balancer, or may still because its rollout has not reached the node. */
+/** Whether an agent on the node uses the balancer, or may still do so because its rollout has not reached the node. */
 export function mayNeedBalancer(node: NodeFacts, agents: readonly LiveAgent[]): boolean {
   return agents.some((agent) => {
     const { apiEndpoint } = agent.settings;

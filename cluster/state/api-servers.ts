@@ -1,4 +1,4 @@
-// The cluster's API servers, one by one.
+// The cluster's API servers and their serving certificates.
 import { connect } from "node:tls";
 import { commandLineOf, flagValue } from "../command-line";
 import { endpointAt, splitEndpoint } from "../endpoint";
@@ -6,12 +6,12 @@ import type { Facts } from "./facts";
 import { isControlPlane } from "./nodes";
 import { isReady } from "./placement";
 
-export interface ApiServer {
+interface ApiServer {
   readonly node: string;
   /** `address:port`. */
   readonly endpoint: string;
   readonly port: number;
-  /** `undefined` if it is no static pod, and so does not show its flags. */
+  /** `undefined` if the server is not a static pod, so that its flags are unknown. */
   readonly listensOnLoopback: boolean | undefined;
   readonly isUp: boolean;
 }
@@ -21,10 +21,10 @@ export interface ServingCertificate {
   readonly pem: string;
 }
 
-const usualPort = 6443;
+const defaultPort = 6443;
 const handshakeMs = 1000;
 
-/** Goes by the Nodes, so that a control plane which is only stopped stays on the list. */
+/** Starts from the Nodes, so that a stopped control plane stays on the list. */
 export function apiServersOf({ nodes, staticPods }: Pick<Facts, "nodes" | "staticPods">): ApiServer[] {
   const pods = staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-apiserver"));
   return nodes.flatMap((node) => {
@@ -33,7 +33,7 @@ export function apiServersOf({ nodes, staticPods }: Pick<Facts, "nodes" | "stati
     const flag = (name: string): string | undefined => flagValue(words, name);
     const address = flag("advertise-address") ?? node.addresses[0];
     if ((!pod && !isControlPlane(node)) || address === undefined) return [];
-    const port = Number(flag("secure-port") ?? usualPort);
+    const port = Number(flag("secure-port") ?? defaultPort);
     return {
       node: node.name,
       endpoint: endpointAt(address, port),
@@ -49,7 +49,7 @@ function readCertificate(endpoint: string): Promise<ServingCertificate[]> {
   return new Promise((resolve) => {
     const socket = connect({ ...splitEndpoint(endpoint), rejectUnauthorized: false, timeout: handshakeMs }, () => {
       const certificate = socket.getPeerX509Certificate();
-      // Anything else is a proxy's.
+      // A certificate without this name is a proxy's.
       resolve(certificate?.checkHost("kubernetes.default.svc") ? [{ endpoint, pem: certificate.toString() }] : []);
       socket.destroy();
     });

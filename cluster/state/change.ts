@@ -7,21 +7,21 @@ export interface Manifests {
   readonly configMaps: readonly V1ConfigMap[];
 }
 
-/** What does an agent's job on a node before the DaemonSet does: a unit's name, or a manifest's path. */
+/** The systemd unit or static pod that a DaemonSet takes over from: a unit's name, or a manifest's path. */
 export type OldService = { readonly unit: string } | { readonly staticPod: string };
 
-/** A handover from an older form of the same program, whose identity and files the agent inherits. */
+/** A handover from an older form of the same program, whose identity and files the agent keeps. */
 export interface Cutover {
-  /** Fails on a node whose old service cannot be taken over, and otherwise leaves the agent what it must know. */
+  /** Fails on a node that cannot be handed over, and otherwise saves what the agent needs from the old service. */
   readonly prepare: Job;
   /** The old service's CNI configuration, which the runtime would prefer to the agent's. */
   readonly files: readonly string[];
 }
 
-/** The DaemonSet keeps off a node while the label is `false` there. */
+/** The DaemonSet does not run on a node while the label is `false` there. */
 export type Handover = OldService & { readonly label: string; readonly cutover?: Cutover | undefined };
 
-/** Tunnel devices whose agent gives them a new MTU only when it makes them. Without `mtu` it is the largest that fits. */
+/** Tunnel devices whose MTU the agent sets only when it creates them. Without `mtu`, the largest that fits is used. */
 export interface Tunnels {
   readonly devices: readonly string[];
   readonly mtu?: string | undefined;
@@ -45,7 +45,7 @@ export interface Move {
   readonly mode: string;
   /** Fails on a node that cannot change to this mode, or lose the agent. */
   readonly check?: Job | undefined;
-  /** By the mode that a node comes from: clears the rules that would otherwise stay. */
+  /** Jobs that clear stale rules, by the mode that a node comes from. */
   readonly clear: Readonly<Record<string, Job>>;
 }
 

@@ -1,4 +1,4 @@
-// An agent's ConfigMaps that are named by their content.
+// An agent's ConfigMaps that are immutable, and named by a hash of their content.
 import type { V1ConfigMap, V1DaemonSet, V1Pod, V1PodTemplateSpec } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
@@ -32,7 +32,7 @@ export async function writeConfigMaps(api: Api, configMaps: readonly V1ConfigMap
   for (const each of configMaps) await api.apply(paths.configMaps(each.metadata?.namespace, each.metadata?.name), each);
 }
 
-/** For an agent that has no DaemonSet. */
+/** Deletes all versioned ConfigMaps of an agent that has no DaemonSet. */
 export async function deleteConfigMaps(api: Api, agent: string): Promise<void> {
   const { items } = await api.list<V1ConfigMap>(paths.configMaps(), { labelSelector: `${labels.agent}=${agent}` });
   for (const { metadata } of items.filter(isVersioned)) {
@@ -40,17 +40,17 @@ export async function deleteConfigMaps(api: Api, agent: string): Promise<void> {
   }
 }
 
-/** Deletes those that neither a pod nor one of these templates reads. */
+/** Deletes the versioned ConfigMaps that neither a pod nor one of these templates references. */
 export async function pruneConfigMaps(
   api: Api,
   daemonSet: V1DaemonSet,
   templates: readonly V1PodTemplateSpec[],
 ): Promise<void> {
-  const { namespace, labels: marks } = daemonSet.metadata ?? {};
+  const { namespace, labels: ownLabels } = daemonSet.metadata ?? {};
   const [pods, configMaps] = await Promise.all([
     api.list<V1Pod>(paths.pods(namespace), ownSelector(daemonSet)),
     api.list<V1ConfigMap>(paths.configMaps(namespace), {
-      labelSelector: `${labels.agent}=${marks?.[labels.agent] ?? ""}`,
+      labelSelector: `${labels.agent}=${ownLabels?.[labels.agent] ?? ""}`,
     }),
   ]);
   const staying = pods.items.filter(({ metadata }) => !metadata?.deletionTimestamp);

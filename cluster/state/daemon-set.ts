@@ -8,16 +8,15 @@ import { annotations } from "../names";
 import type { StepContext } from "../api/context";
 import { waitFor } from "../waiting";
 
-const controllerMs = 60_000;
+const controllerTimeoutMs = 60_000;
 
-/** What the server, kubectl or a step adds to a DaemonSet is no part of what its author wrote. */
+/** Annotations that the API server, kubectl or a step adds to a DaemonSet. */
 const bookkeeping = /^(deprecated\.daemonset\.template\.generation$|kubectl\.kubernetes\.io\/|weft\/generation$)/;
 
 export function daemonSetPath({ metadata }: V1DaemonSet): string {
   return paths.daemonSets(metadata?.namespace, metadata?.name);
 }
 
-/** As `namespace/name`. */
 export function qualifiedName({ metadata }: V1DaemonSet): string {
   return `${metadata?.namespace ?? ""}/${metadata?.name ?? ""}`;
 }
@@ -30,7 +29,7 @@ export function isOwnedBy(daemonSet: V1DaemonSet, { metadata }: V1Pod | V1Contro
   return metadata?.ownerReferences?.some(({ uid }) => uid === daemonSet.metadata?.uid) ?? false;
 }
 
-/** The controller's own name for a template. Unlike Weft's revision, it also tells a template that someone edited. */
+/** The controller's hash of a pod template. Unlike Weft's revision, it changes when someone edits the template. */
 export function hashOf({ metadata }: V1Pod | V1ControllerRevision): string {
   return metadata?.labels?.["controller-revision-hash"] ?? "";
 }
@@ -42,7 +41,7 @@ export function wasEdited({ metadata }: V1DaemonSet): boolean {
 /** A live DaemonSet in the form in which it can be applied again. */
 export function asWritten({ metadata = {}, spec }: V1DaemonSet): V1DaemonSet & { kind: "DaemonSet" } {
   const { name, namespace, labels } = metadata;
-  const written = Object.entries(metadata.annotations ?? {}).filter(([mark]) => !bookkeeping.test(mark));
+  const written = Object.entries(metadata.annotations ?? {}).filter(([key]) => !bookkeeping.test(key));
   return {
     apiVersion: "apps/v1",
     kind: "DaemonSet",
@@ -63,18 +62,18 @@ export async function writeDaemonSet(api: Api, wanted: V1DaemonSet): Promise<V1D
   return api.apply(path, { ...wanted, spec: wanted.spec && { ...wanted.spec, updateStrategy: { type: "OnDelete" } } });
 }
 
-/** Marks the spec as what the stack asked for, so that a later edit shows. */
+/** Annotates the DaemonSet with its generation, so that a later edit shows. */
 export async function recordGeneration(api: Api, written: V1DaemonSet): Promise<void> {
   const generation = { [annotations.generation]: String(written.metadata?.generation) };
   await api.merge(daemonSetPath(written), { metadata: { annotations: generation } });
 }
 
-/** The present one first. Until the controller has seen a new template it would make the old pods again. */
-async function history({ api, signal }: StepContext, daemonSet: V1DaemonSet): Promise<V1ControllerRevision[]> {
+/** Newest first. Waits for the controller to observe the template, since until then it would create old pods. */
+async function readRevisions({ api, signal }: StepContext, daemonSet: V1DaemonSet): Promise<V1ControllerRevision[]> {
   const { namespace, name = "", generation = 0 } = daemonSet.metadata ?? {};
   const observed = async (): Promise<boolean> =>
     ((await api.get<V1DaemonSet>(daemonSetPath(daemonSet))).status?.observedGeneration ?? 0) >= generation;
-  if (!(await waitFor(observed, { timeoutMs: controllerMs, signal, everyMs: 100 }))) {
+  if (!(await waitFor(observed, { timeoutMs: controllerTimeoutMs, signal, everyMs: 100 }))) {
     throw new Failure(`kube-controller-manager has not noticed the change to DaemonSet ${name}.`);
   }
   const { items } = await api.list<V1ControllerRevision>(paths.controllerRevisions(namespace), ownSelector(daemonSet));
@@ -83,7 +82,7 @@ async function history({ api, signal }: StepContext, daemonSet: V1DaemonSet): Pr
 
 /** The hash that the DaemonSet's new pods get. */
 export async function currentHash(context: StepContext, daemonSet: V1DaemonSet): Promise<string> {
-  return hashOf((await history(context, daemonSet))[0] ?? {});
+  return hashOf((await readRevisions(context, daemonSet))[0] ?? {});
 }
 
 /** The templates that the DaemonSet has now or that its pods run, by hash. */
@@ -92,7 +91,7 @@ export async function templatesInUse(
   daemonSet: V1DaemonSet,
 ): Promise<Record<string, V1PodTemplateSpec>> {
   const [revisions, pods] = await Promise.all([
-    history(context, daemonSet),
+    readRevisions(context, daemonSet),
     context.api.list<V1Pod>(paths.pods(daemonSet.metadata?.namespace), ownSelector(daemonSet)),
   ]);
   const running = new Set(pods.items.map(hashOf));

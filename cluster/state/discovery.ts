@@ -9,7 +9,7 @@ export interface Discovery {
   /** The API server's URL as the nodes see it, which need not be the kubeconfig's. */
   readonly server: string;
   readonly caPem: string;
-  /** The bootstrap tokens that are valid now. Reading them here needs no right to Secrets. */
+  /** The bootstrap tokens that are valid now. Reading them here needs no access to Secrets. */
   readonly tokenIds: readonly string[];
 }
 
@@ -25,7 +25,7 @@ export function readDiscovery(clusterInfo: V1ConfigMap | undefined): Discovery |
 }
 
 /** The fields of kubeadm's ClusterConfiguration that Weft reads. */
-export interface ClusterConfiguration {
+interface ClusterConfiguration {
   readonly certificatesDir?: string;
   readonly networking?: { readonly podSubnet?: string; readonly serviceSubnet?: string };
 }

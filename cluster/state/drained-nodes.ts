@@ -15,7 +15,7 @@ async function isAlive(api: Api, node: string): Promise<boolean> {
   try {
     const first = await renewed();
     const wait = { timeoutMs: renewalMs, signal: new AbortController().signal, everyMs: 500 };
-    // Without a Lease nothing shows that it has stopped.
+    // Without a Lease nothing shows that the kubelet has stopped.
     return first === undefined || (await waitFor(async () => (await renewed()) !== first, wait)) === true;
   } catch (error) {
     if (hasStatus(error, 403)) return true;
@@ -23,7 +23,7 @@ async function isAlive(api: Api, node: string): Promise<boolean> {
   }
 }
 
-/** The same nodes, with each drained one down if its kubelet has stopped. */
+/** Sets the health of each drained node to `down` if its kubelet has stopped. */
 export function withStoppedKubelets(api: Api, nodes: readonly NodeFacts[]): Promise<NodeFacts[]> {
   return Promise.all(
     nodes.map(async (node) => {

@@ -2,7 +2,7 @@
 import { annotations, hostStore } from "../names";
 import type { NodeFacts } from "./nodes";
 
-/** Paths on a node. `{node}` stands for its name. */
+/** Paths on a node, in which `{node}` stands for the node's name. */
 export interface EtcdFiles {
   readonly ca: string;
   readonly cert: string;
@@ -19,7 +19,7 @@ export interface EtcdAccess {
 export interface EtcdCertificate {
   /** Goes up when all nodes get new certificates. */
   readonly generation: number;
-  /** A hash of the settings that it was issued under. */
+  /** A hash of the settings under which the certificate was issued. */
   readonly terms: string;
   readonly expires: string;
 }

@@ -22,11 +22,11 @@ export interface Facts {
   readonly uid: string;
   readonly server: string;
   readonly context: string;
-  /** As the API server gives it, such as `v1.34.3`. */
+  /** The API server's version, such as `v1.34.3`. */
   readonly version: string;
   readonly nodes: readonly NodeFacts[];
   readonly daemonSets: readonly V1DaemonSet[];
-  /** Those of kube-system, and Weft's own elsewhere. */
+  /** All ConfigMaps of kube-system, and Weft's own in other namespaces. */
   readonly configMaps: readonly V1ConfigMap[];
   /** The pods of kube-system that kubelets run from files. */
   readonly staticPods: readonly V1Pod[];
@@ -38,7 +38,7 @@ export interface Facts {
   readonly isLocked?: boolean;
   /** What has changed since the last run, for each agent that has a record. Read only by a run. */
   readonly drift?: readonly AgentDrift[];
-  /** The agents whose DaemonSet has been deleted. `daemonSets` has it as it ran, since the run first makes it again. */
+  /** The agents whose DaemonSet has been deleted. `daemonSets` has the recorded one, which the run recreates first. */
   readonly lost?: readonly string[];
   /** Pods outside kube-system run on the pod network. Read only if no node has passed a gate with some agent. */
   readonly hasWorkloads?: boolean;
@@ -63,7 +63,7 @@ export function isStatic({ metadata }: V1Pod): boolean {
   return metadata?.annotations?.["kubernetes.io/config.mirror"] !== undefined;
 }
 
-/** Other sources give the same ranges, so a role that predates this kind is no obstacle. */
+/** Other sources give the same ranges, so credentials that may not read ServiceCIDRs will do. */
 async function readServiceCidr(api: Api): Promise<string[] | undefined> {
   try {
     return (await api.get<V1ServiceCIDR>(paths.serviceCidrs("kubernetes"))).spec?.cidrs;
@@ -85,7 +85,7 @@ export async function readWorkloadUse(api: Api): Promise<boolean> {
 /** The part of the facts that tells how far Weft's work has come. */
 export type Progress = Pick<Facts, "nodes" | "daemonSets" | "configMaps">;
 
-/** Of DaemonSets and ConfigMaps it reads only Weft's own. */
+/** Reads only Weft's own DaemonSets and ConfigMaps. */
 export async function readProgress(api: Api): Promise<Progress> {
   const [nodes, daemonSets, configMaps] = await Promise.all([
     readNodes(api),
@@ -97,7 +97,7 @@ export async function readProgress(api: Api): Promise<Progress> {
 
 /** Reads only, and with a few paged lists whatever the cluster's size. */
 export async function readFacts(api: Api): Promise<Facts> {
-  // Alone, so that a cluster that cannot be reached is asked once.
+  // This request goes first, so that an unreachable cluster fails only one.
   const uid = await readClusterUid(api);
   const [version, nodes, daemonSets, systemMaps, weftMaps, pods, serviceCidr, apiService, clusterInfo, isLocked] =
     await Promise.all([

@@ -13,7 +13,7 @@ function ownsSpec({ subresource, fieldsV1 = {} }: V1ManagedFieldsEntry): boolean
   return !subresource && "f:spec" in fieldsV1;
 }
 
-/** Whoever else has written part of the spec. */
+/** The other field managers that own part of the spec. */
 export function otherWriters({ metadata }: KubernetesObject): string[] {
   const writers = (metadata?.managedFields ?? []).filter(ownsSpec).map(({ manager = "" }) => manager);
   return [...new Set(writers)].filter((manager) => manager !== fieldManager);

@@ -1,4 +1,5 @@
-// Objects that all nodes depend on at once, so that no rollout can change them node by node.
+// Global objects, such as IP pools: all nodes depend on them at once, so no rollout can change them node by node.
+// Their types, and reading them from the API. global/reconcile.ts works out the writes.
 import type { KubernetesObject } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { hasStatus, type Query } from "../api/transport";
@@ -20,62 +21,62 @@ export interface LiveObject extends ObjectAddress {
 
 /** What the stack wants of one object. Records hold this format. */
 export interface DesiredObject extends ObjectAddress {
-  /** As it reads in a sentence, such as "IPPool blue". */
+  /** The object's name in messages, such as "IPPool blue". */
   readonly title: string;
-  /** Said in place of the single fields. */
+  /** Replaces the list of changed fields in messages. */
   readonly summary?: string;
   /** The only fields that Weft writes to an object that exists. */
   readonly fields: Json;
-  /** The rest of a new object. Without it the object is waited for, since something else makes it. */
+  /** The rest of a new object. Without it, Weft waits for something else to create the object. */
   readonly blank?: Json | undefined;
-  /** Why it must exist already. */
+  /** If set, the object must exist already, and this is the remedy if it does not. */
   readonly required?: string | undefined;
-  /** Fields that must already be so, and what to do if they are not. */
+  /** Immutable fields, each with the remedy if the live object differs. */
   readonly fixed?: readonly { readonly fields: Json; readonly remedy: string }[];
-  /** What a field means when it is absent. */
+  /** The defaults of absent fields. */
   readonly assumed?: Json;
-  /** It is known by this `spec.cidr` and not by its name. */
+  /** Identifies the object by `spec.cidr` instead of by name. */
   readonly range?: string;
-  /** It is not needed if another object has a part of its range. */
+  /** The object is not needed if another one overlaps its range. */
   readonly yields?: boolean;
-  /** It is known by this text in its JSON and not by its name. */
+  /** Identifies the object by this text in its JSON instead of by name. */
   readonly holding?: string;
   /**
-   * What happens to what the stack stops setting. With `stay` nothing, and with `restore` each field gets back the value
+   * What happens to fields that the stack stops setting: `stay` keeps them, and `restore` writes back the values
    * that Weft found. `delete` does that too, but deletes an object that Weft made.
    */
   readonly onDrop: "stay" | "restore" | "delete";
-  /** For an object that is never deleted: what puts a new one out of use if its change fails, and in use at the next try. */
+  /** For an object that is never deleted: the patches that disable a new one after a failure, and enable it again. */
   readonly parking?: { readonly off: Json; readonly on: Json };
-  /** It is to be deleted, whoever made it. */
+  /** The object is to be deleted, whoever created it. */
   readonly unwanted?: boolean;
 }
 
-/** Entries that change together. */
+/** Objects that change together. */
 export interface GlobalChange {
   readonly name: string;
   readonly entries: readonly DesiredObject[];
-  /** Traffic is probed before and after it changes. */
+  /** Traffic is probed before and after the change. */
   readonly carriesTraffic: boolean;
 }
 
-/** An entry as Weft last applied it. */
+/** An object as Weft last applied it. Records hold this format. */
 export interface LastApplied {
   readonly entry: DesiredObject;
-  /** The object's own name. */
+  /** The live object's name, which may differ from the desired one. */
   readonly name: string;
-  /** What its fields were before Weft set them. */
+  /** The fields' values before Weft set them. */
   readonly prior: Json;
   readonly created: boolean;
   /** Kept for etcd, which a preview cannot read. */
   readonly spec?: unknown;
 }
 
-/** Each can be repeated. */
+/** An idempotent write. Records hold this format. */
 export type Write = ObjectAddress & ({ readonly create: Json } | { readonly patch: Json } | { readonly delete: true });
 
-export function isOn(shelf: Collection, other: Collection): boolean {
-  return shelf.collection === other.collection;
+export function isOn(one: Collection, other: Collection): boolean {
+  return one.collection === other.collection;
 }
 
 export function isDeployment({ collection }: Collection): boolean {

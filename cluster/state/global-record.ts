@@ -1,13 +1,13 @@
-// What Weft has set in an agent's shared objects, and how to roll back a change that is under way.
+// What Weft has set in an agent's global objects, and how to roll back a change that is under way.
 // Clusters hold this format.
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import type { LastApplied, Write } from "./global-objects";
 import { RecordStore } from "./records";
 
 export interface GlobalRecord {
-  /** By share. */
+  /** By the name of the `GlobalChange`. */
   readonly held: Readonly<Record<string, readonly LastApplied[]>>;
-  /** From before the first write of a change until it has passed or been rolled back. */
+  /** The writes that roll a change back. Set from before its first write until it has passed or been rolled back. */
   readonly undo?: readonly Write[] | undefined;
 }
 

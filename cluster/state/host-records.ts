@@ -7,16 +7,16 @@ import { managedByWeft, systemNamespace } from "../names";
 
 /** Clusters hold this format. */
 export interface HostRecord {
-  /** How far Weft's last join of it came. Unset if Weft never joined it, or has removed it. */
+  /** How far Weft's last join of the host came. Unset if Weft never joined the host, or has removed it. */
   readonly stage?: "queued" | "retried" | "joined" | undefined;
-  /** Its position among the hosts that were queued with it. */
+  /** The host's position among the hosts that were queued with it. */
   readonly place?: number | undefined;
-  /** The `rejoin` values that have had their effect. */
+  /** The `rejoin` values that have been acted on. */
   readonly rejoins?: readonly string[];
   readonly wasReset?: true;
-  /** The batch in which it last left, from 0, unless that was the first. That batch keeps its resources. */
+  /** The index of the batch in which the host last left, unless that is 0. That batch keeps the host's resources. */
   readonly batch?: number | undefined;
-  /** The id of the token that Weft issued for its join, until that is revoked. */
+  /** The id of the token that Weft issued for the join, until the token is revoked. */
   readonly token?: string | undefined;
   /** The host's Node is gone and the stack does not list the host, so nothing is due. */
   readonly isUnlisted?: true | undefined;
@@ -32,12 +32,12 @@ export function hostRecordsAmong(configMaps: readonly V1ConfigMap[]): HostRecord
   return new Map(Object.entries(data).map(([node, json]) => [node, JSON.parse(json) as HostRecord]));
 }
 
-/** As the ConfigMap holds them. */
+/** The records as a ConfigMap's `data`. */
 export function asData(records: Iterable<readonly [string, HostRecord]>): Record<string, string> {
   return Object.fromEntries([...records].map(([node, record]) => [node, JSON.stringify(record)]));
 }
 
-/** Writes these hosts' records whole, and leaves the others. */
+/** Replaces these hosts' records, and keeps all others. */
 export async function saveHostRecords(api: Api, records: Readonly<Record<string, HostRecord>>): Promise<void> {
   const data = asData(Object.entries(records));
   const path = paths.configMaps(systemNamespace, hostRecordsName);

@@ -1,5 +1,5 @@
-// What the last run has left of an agent, so that a preview and `weft status` can tell what has changed since.
-// Clusters hold this format.
+// The record of what the last run installed for an agent, and the types for drift from that record.
+// A preview and `weft status` compare the cluster with the record.
 import type { KubernetesObject, V1ConfigMap } from "@kubernetes/client-node";
 import { labels } from "../names";
 import type { Manifests } from "./change";
@@ -9,7 +9,7 @@ import { RecordStore } from "./records";
 /** An object that an agent needs and that Weft does not write. */
 export interface Dependency {
   readonly object: KubernetesObject;
-  /** Weft makes the object again if it is missing. False for one that someone has added since the first run. */
+  /** Weft recreates the object if it is missing. False for one that someone has added since the first run. */
   readonly isNeeded: boolean;
 }
 
@@ -17,20 +17,21 @@ export interface Dependency {
 export interface Declared {
   readonly agent: string;
   readonly part: Part;
-  /** Someone other than Weft has granted the agent its rights. */
+  /** Someone other than Weft has created the agent's RBAC. */
   readonly isInherited: boolean;
   /** What the agent runs since the last rollout that reached its last wave. Unset during a first handover. */
   readonly edition?: Manifests | undefined;
-  /** Without its DaemonSet, and without its Deployments, which are in the record of its shared objects. */
+  /** The agent's objects, except its DaemonSet and its Deployments, which are global objects. */
   readonly objects: readonly KubernetesObject[];
-  /** The names of its CRDs. */
+  /** The names of the agent's CRDs. */
   readonly definitions: readonly string[];
-  /** The API paths of the ServiceAccounts that its pods run under. */
+  /** The API paths of the ServiceAccounts that the agent's pods run under. */
   readonly accounts: readonly string[];
-  /** The API paths of the ConfigMaps that its pods read and that came with an adoption. */
+  /** The API paths of the adopted ConfigMaps that the agent's pods read. */
   readonly originals: readonly string[];
 }
 
+/** Clusters hold this format. */
 export interface Installed {
   readonly declared: Declared;
   readonly dependencies: readonly Dependency[];
@@ -46,7 +47,7 @@ export function installedAmong(configMaps: readonly V1ConfigMap[]): Installed[] 
 export interface Drift {
   /** The object before it drifted. Unset if the object has been added. */
   readonly before: KubernetesObject | undefined;
-  /** Unset for one that has been deleted. */
+  /** Unset if the object has been deleted. */
   readonly found: KubernetesObject | undefined;
   /** A sentence without its full stop. */
   readonly words: string;
@@ -54,9 +55,9 @@ export interface Drift {
 
 export interface AgentDrift {
   readonly installed: Installed;
-  /** In the objects that Weft writes, other than the DaemonSet and the shared ones. */
+  /** Drift in the objects that Weft writes, other than the DaemonSet and global objects. */
   readonly own: readonly (Drift & { readonly before: KubernetesObject })[];
   readonly dependencies: readonly (Drift & Pick<Dependency, "isNeeded">)[];
-  /** These credentials may not read all that it takes. */
+  /** The credentials may not read all of the agent's objects. */
   readonly isPartial: boolean;
 }

@@ -4,12 +4,12 @@ import { inlineScript, literal } from "../scripts";
 
 /** Work on a node itself, done by a privileged pod on the host's network, which runs while the pod network is down. */
 export interface Job {
-  /** What it does, as it reads after "could not". */
+  /** Completes "could not …" in an error message. */
   readonly purpose: string;
-  /** They run side by side, and all must succeed. */
+  /** The containers run in parallel, and all must succeed. */
   readonly containers: readonly V1Container[];
   readonly volumes?: readonly V1Volume[];
-  /** Its answer is its first container's log, since a termination message holds only 4 kB. */
+  /** The job's output is its first container's log, since a termination message holds only 4 kB. */
   readonly answersInLog?: boolean;
 }
 

@@ -10,15 +10,15 @@ import { RecordStore } from "./records";
 /** A node that does not run the DaemonSet's template yet. */
 export interface OutdatedNode {
   readonly node: string;
-  /** The mode that it runs. */
+  /** The agent's mode on the node. */
   readonly mode: string;
-  /** Its pod must restart even if it has that template, because its ConfigMap, its token or its files have changed. */
+  /** The pod must restart even if its template is current, because its ConfigMap, token or files have changed. */
   readonly isStale?: boolean | undefined;
 }
 
 /** A node as it was before the rollout touched it. */
 export interface PreviousNodeState extends OutdatedNode {
-  /** Of its pod's template, if it had a pod. */
+  /** The template hash of the node's pod, if it had one. */
   readonly hash?: string | undefined;
   /** The value of the handover's label. */
   readonly label?: string | undefined;
@@ -32,11 +32,11 @@ export type Working = Readonly<Record<string, Source | true>>;
 
 export interface Baseline {
   readonly node: string;
-  /** Of the checks that always count, those that failed there before the rollout. */
+  /** The mandatory checks that failed on the node before the rollout. */
   readonly failed: readonly string[];
-  /** Which of the rollout's `working` describes the node. Without it, only the checks that always count are made. */
+  /** An index into the rollout's `working`. Without it, only the mandatory checks are made. */
   readonly works?: number;
-  /** The node runs a webhook without which no pod can start, so it comes late. */
+  /** The node runs a webhook without which no pod can start, so the node is changed late. */
   readonly hasWebhook?: boolean;
   /** This run could not check the node, and leaves it as it is. */
   readonly isSkipped?: boolean | undefined;
@@ -48,31 +48,31 @@ export interface Rollout {
   /** The DaemonSet before the rollout. A handover may have none. */
   readonly origin?: V1DaemonSet | undefined;
   readonly originWasEdited: boolean;
-  /** What the nodes ran then, by hash. */
+  /** The pod templates that the nodes ran before the rollout, by hash. */
   readonly templates: Readonly<Record<string, V1PodTemplateSpec>>;
   readonly behindBefore: readonly OutdatedNode[];
-  /** The revision that it heads for. */
+  /** The revision that is being rolled out. */
   target: string;
   move: Move;
-  /** The nodes that are fit to be changed. */
+  /** One for each node that has passed the preflight. */
   baselines: readonly Baseline[];
   /** What worked before the rollout, once for all nodes that are alike. */
   working?: readonly Working[];
-  /** The stack's own checks that have failed since before the rollout. */
+  /** The user checks that have failed since before the rollout. */
   failedChecks?: readonly string[];
   /** The nodes that were labelled to keep the DaemonSet off them. */
   labelled: readonly string[];
   /** Every node that has been touched, in order. */
   moved: readonly PreviousNodeState[];
-  /** Those of them that are between two states, or have failed. */
+  /** The moved nodes that are between two states, or have failed. */
   inFlight: readonly string[];
-  /** Those that have passed the gate, and not yet the soak and the stack's own checks. */
+  /** The moved nodes that have passed the gate, but not yet the soak and the user checks. */
   soaking: readonly string[];
-  /** Every node that it can reach has passed. The run's last probe ends the rollout, and gives up the way back. */
+  /** Every reachable node has passed. The rollout can still be rolled back until the run's last probe ends it. */
   isDone?: boolean | undefined;
 }
 
-/** It outlasts a rollout only while nodes that were skipped are behind. */
+/** A journal outlasts its rollout only while skipped nodes are outdated. */
 export interface Journal {
   behind: readonly OutdatedNode[];
   rollout?: Rollout | undefined;

@@ -7,7 +7,7 @@ import type { NodeFacts } from "./nodes";
 export interface LabelsAndTaints {
   readonly labels: Readonly<Record<string, string>>;
   readonly taints: readonly V1Taint[];
-  /** The `rejoin` values that its host has had. */
+  /** The `rejoin` values that the node's host has had. */
   readonly rejoins?: readonly string[] | undefined;
 }
 
@@ -19,24 +19,24 @@ interface Owned {
   readonly values?: Readonly<Record<string, string>>;
 }
 
-export interface NodePatch {
+interface NodePatch {
   readonly metadata: { labels: Record<string, string | null>; annotations: Record<string, string | null> };
   readonly spec: { taints: V1Taint[]; unschedulable?: null };
 }
 
 const nothing: Owned = { labels: [], taints: [] };
 
-function identity({ key, effect }: V1Taint): string {
+function taintId({ key, effect }: V1Taint): string {
   return `${key}:${effect}`;
 }
 
 function ownedOn({ annotations: found }: NodeFacts): Owned {
-  const stored = found[annotations.ownMarks];
+  const stored = found[annotations.ownLabelsAndTaints];
   return stored === undefined ? nothing : (JSON.parse(stored) as Owned);
 }
 
 function valuesOf({ labels, taints }: LabelsAndTaints): Record<string, string> {
-  return { ...labels, ...Object.fromEntries(taints.map((taint) => [identity(taint), taint.value ?? ""])) };
+  return { ...labels, ...Object.fromEntries(taints.map((taint) => [taintId(taint), taint.value ?? ""])) };
 }
 
 export function hasLabelsOrTaints({ labels, taints }: LabelsAndTaints): boolean {
@@ -60,35 +60,35 @@ export function isBeingRemoved(node: NodeFacts): boolean {
   return annotations.cordoned in node.annotations || annotations.drained in node.annotations;
 }
 
-/** The patch that gives a node these marks and ends a cordon of Weft's, unless it needs none. Others' marks stay. */
+/** The patch, if one is needed, that sets these labels and taints and ends Weft's cordon. Those of others stay. */
 export function patchFor(node: NodeFacts, wanted: LabelsAndTaints): NodePatch | undefined {
   const before = ownedOn(node);
-  const after = { labels: Object.keys(wanted.labels).sort(), taints: wanted.taints.map(identity).sort() };
+  const after = { labels: Object.keys(wanted.labels).sort(), taints: wanted.taints.map(taintId).sort() };
   const isCordoned = annotations.cordoned in node.annotations;
-  const unnoted = wanted.rejoins?.some((value) => !rejoinsOn(node)?.includes(value)) ?? false;
+  const hasNewRejoin = wanted.rejoins?.some((value) => !rejoinsOn(node)?.includes(value)) ?? false;
   const has = (taint: V1Taint): boolean =>
-    node.taints.some((live) => identity(live) === identity(taint) && (live.value ?? "") === (taint.value ?? ""));
+    node.taints.some((live) => taintId(live) === taintId(taint) && (live.value ?? "") === (taint.value ?? ""));
   const agrees =
     isDeepStrictEqual([before.labels, before.taints], [after.labels, after.taints]) &&
     Object.entries(wanted.labels).every(([key, value]) => node.labels[key] === value) &&
     wanted.taints.every(has);
-  if (agrees && !unnoted && !isBeingRemoved(node)) return undefined;
+  if (agrees && !hasNewRejoin && !isBeingRemoved(node)) return undefined;
 
   const own = [...before.taints, ...after.taints];
   return {
     metadata: {
       labels: { ...Object.fromEntries(before.labels.map((key) => [key, null])), ...wanted.labels },
       annotations: {
-        [annotations.ownMarks]: hasLabelsOrTaints(wanted)
+        [annotations.ownLabelsAndTaints]: hasLabelsOrTaints(wanted)
           ? JSON.stringify({ ...after, values: valuesOf(wanted) })
           : null,
         [annotations.cordoned]: null,
         [annotations.drained]: null,
-        ...(unnoted && { [annotations.rejoins]: JSON.stringify(wanted.rejoins) }),
+        ...(hasNewRejoin && { [annotations.rejoins]: JSON.stringify(wanted.rejoins) }),
       },
     },
     spec: {
-      taints: [...node.taints.filter((taint) => !own.includes(identity(taint))), ...wanted.taints],
+      taints: [...node.taints.filter((taint) => !own.includes(taintId(taint))), ...wanted.taints],
       ...(isCordoned && { unschedulable: null }),
     },
   };

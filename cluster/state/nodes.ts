@@ -6,16 +6,15 @@ import { unverifiedTaint } from "../names";
 /** What Weft needs to know of a Node. */
 export interface NodeFacts {
   readonly name: string;
-  /** Its internal addresses. */
+  /** The Node's InternalIP addresses. */
   readonly addresses: readonly string[];
-  /** The blocks of the pod range that it has been given. */
   readonly podCidrs: readonly string[];
   readonly labels: Readonly<Record<string, string>>;
   readonly annotations: Readonly<Record<string, string>>;
   readonly taints: readonly V1Taint[];
-  /** `notReady` is a kubelet that reports trouble, such as having no network plugin. `down` is one that has gone silent. */
+  /** `notReady`: the kubelet reports an error, such as having no network plugin. `down`: it has stopped reporting. */
   readonly health: "ready" | "notReady" | "down";
-  /** The kubelet's own words on its health. */
+  /** The message of the Ready condition. */
   readonly healthMessage: string;
   readonly kubeletVersion: string;
   readonly kernelVersion?: string | undefined;

@@ -1,7 +1,8 @@
+// Whether a DaemonSet places a pod on a node, by selectors and tolerations, and whether a pod is Ready.
 import type { V1NodeSelectorRequirement, V1NodeSelectorTerm, V1Pod, V1PodSpec, V1Taint } from "@kubernetes/client-node";
 import type { NodeFacts } from "./nodes";
 
-function holds({ operator, values = [] }: V1NodeSelectorRequirement, value: string | undefined): boolean {
+function isMet({ operator, values = [] }: V1NodeSelectorRequirement, value: string | undefined): boolean {
   switch (operator) {
     case "In":
       return value !== undefined && values.includes(value);
@@ -22,14 +23,14 @@ function holds({ operator, values = [] }: V1NodeSelectorRequirement, value: stri
 
 /** Whether labels meet every requirement of a selector. */
 export function selects(requirements: readonly V1NodeSelectorRequirement[], labels: NodeFacts["labels"]): boolean {
-  return requirements.every((requirement) => holds(requirement, labels[requirement.key]));
+  return requirements.every((requirement) => isMet(requirement, labels[requirement.key]));
 }
 
-function matches({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm, node: NodeFacts): boolean {
+function matchesTerm({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm, node: NodeFacts): boolean {
   return (
     matchExpressions.length + matchFields.length > 0 &&
     selects(matchExpressions, node.labels) &&
-    matchFields.every((requirement) => holds(requirement, node.name))
+    matchFields.every((requirement) => isMet(requirement, node.name))
   );
 }
 
@@ -43,7 +44,7 @@ export function tolerates(pod: V1PodSpec, taint: V1Taint): boolean {
 }
 
 /** The DaemonSet controller adds tolerations of its own for the taints that report a node's condition. */
-function keepsDaemonsOff({ key, effect }: V1Taint): boolean {
+function repelsDaemonPods({ key, effect }: V1Taint): boolean {
   return (
     effect !== "PreferNoSchedule" &&
     !/^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable|network-unavailable|\w+-pressure)$/.test(key)
@@ -55,8 +56,8 @@ export function isPlacedOn(pod: V1PodSpec, node: NodeFacts): boolean {
   const terms = pod.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   return (
     Object.entries(pod.nodeSelector ?? {}).every(([key, value]) => node.labels[key] === value) &&
-    (terms?.some((term) => matches(term, node)) ?? true) &&
-    node.taints.filter(keepsDaemonsOff).every((taint) => tolerates(pod, taint))
+    (terms?.some((term) => matchesTerm(term, node)) ?? true) &&
+    node.taints.filter(repelsDaemonPods).every((taint) => tolerates(pod, taint))
   );
 }
 

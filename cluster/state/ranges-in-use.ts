@@ -2,7 +2,7 @@ import type { V1ConfigMap, V1Pod } from "@kubernetes/client-node";
 import { commandLineOf, flagValue } from "../command-line";
 import { clusterConfigurationIn } from "./discovery";
 
-/** The address ranges that the control plane was given. What cannot be told is `undefined`. */
+/** The address ranges that the control plane was given. An unknown range is `undefined`. */
 export interface RangesInUse {
   readonly pods: readonly string[] | undefined;
   readonly services: readonly string[] | undefined;
@@ -10,7 +10,7 @@ export interface RangesInUse {
   readonly nodePrefixes: { readonly 4: number; readonly 6: number } | undefined;
 }
 
-export interface RangeSources {
+interface RangeSources {
   readonly controlPlanePods: readonly V1Pod[];
   readonly kubeadmConfig: V1ConfigMap | undefined;
   /** The ranges of the ServiceCIDR object `kubernetes`, which clusters have from 1.33. */
@@ -26,7 +26,7 @@ function splitRanges(text: string | undefined): string[] | undefined {
   return text ? text.split(",").map((range) => range.trim()) : undefined;
 }
 
-/** What runs beats what kubeadm remembers, because people edit the static pods and leave `kubeadm-config` as it was. */
+/** The live flags win over `kubeadm-config`, because people edit the static pods and leave that ConfigMap as it was. */
 export function rangesInUse({ controlPlanePods, kubeadmConfig, serviceCidr }: RangeSources): RangesInUse {
   const controller = commandLine(controlPlanePods, "kube-controller-manager");
   const apiServer = commandLine(controlPlanePods, "kube-apiserver") ?? [];

@@ -9,21 +9,21 @@ export interface Account {
 
 export interface UninstallRecord {
   readonly plugin: string;
-  /** The API comes first. At `hosts`, the Nodes that have yet to be cleaned carry a mark. */
+  /** API objects are deleted first. At `hosts`, the Nodes that are still to be cleaned carry an annotation. */
   readonly stage: "objects" | "hosts";
-  /** Whatever is labelled with one of these goes. */
+  /** Every object that is labelled with one of these agents is deleted. */
   readonly agents: readonly string[];
-  /** The API paths of objects that go if they are Weft's, though they may lack that label. */
+  /** The API paths of objects that are deleted if they are Weft's, though they may lack that label. */
   readonly written: readonly string[];
   /** The API paths of objects that came with an adopted agent. */
   readonly originals: readonly string[];
   /** The service accounts of an adopted plugin. Unset for one that Weft installed. */
   readonly accounts?: readonly Account[] | undefined;
-  /** Each goes if it holds nothing else. */
+  /** Each namespace is deleted if it holds nothing else. */
   readonly namespaces: readonly string[];
-  /** How the keys of its annotations on Nodes begin. */
+  /** The prefixes of the plugin's annotations on Nodes. */
   readonly nodeAnnotations: readonly string[];
-  /** The arguments of the script that cleans a host. They are not kept on the Nodes, to which agents may write. */
+  /** The host artifacts, as arguments of the cleanup script. Nodes do not hold them, since agents may write there. */
   readonly traces: readonly string[];
 }
 

@@ -1,4 +1,4 @@
-// Moving nodes to a balancer on their own loopback, and off it again.
+// Moving nodes to a load balancer for the API on localhost, and off it again.
 import { join } from "node:path";
 import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
@@ -16,14 +16,14 @@ export type RouteVerb = "install" | "check" | "point" | "remove";
 export interface NodeRoute {
   readonly node: string;
   readonly verbs: readonly RouteVerb[];
-  /** What the node's record says afterwards. */
+  /** The node's `apiRoute` annotation afterwards. */
   readonly route: ApiRoute | undefined;
 }
 
 export interface Routing extends JobOptions {
   /** `host:port`. */
   readonly server: string;
-  /** The balancer's, whether it comes or goes. */
+  /** The balancer's port, whether the balancer is installed or removed. */
   readonly port: number;
   readonly balancer?:
     | {
@@ -34,21 +34,21 @@ export interface Routing extends JobOptions {
         readonly upstreams: readonly string[];
       }
     | undefined;
-  /** Each is finished before the next begins. */
+  /** Each wave is finished before the next begins. */
   readonly waves: readonly (readonly NodeRoute[])[];
   readonly batchSize: number;
 }
 
-/** Hosts hold these. */
+/** Running hosts hold these names. */
 export const balancerName = "weft-api-balancer";
 export const balancerManifest = `manifests/${balancerName}.yaml`;
 
 const topic = "api endpoint";
 
 /** Less than it takes for a silent node to be declared down, and its pods to be taken out of their Services. */
-const patienceSeconds = 25;
+const scriptTimeoutSeconds = 25;
 
-async function move(
+async function routeNode(
   { jobs, nodes, context, interrupted }: JobContext,
   routing: Routing,
   { node, verbs, route }: NodeRoute,
@@ -62,16 +62,15 @@ async function move(
       KUBE_DIR: "/etc/kubernetes",
       MANIFEST_NAME: balancerManifest,
       STORE: hostStore,
-      PATIENCE: String(patienceSeconds),
+      PATIENCE: String(scriptTimeoutSeconds),
       MANIFEST: balancer?.manifest ?? "",
       REVISION: balancer?.revision ?? "",
       HEALTH_PORT: String(balancer?.healthPort ?? ""),
       UPSTREAMS: balancer?.upstreams.join(" ") ?? "",
     };
     const container = hostScript(image, join(__dirname, "../nodes/api-endpoint.sh"), verbs, { variables: settings });
-    context.report(
-      `${node}: ${await jobs.run(node, { purpose: `use the API at ${server}`, containers: [container] })}`,
-    );
+    const output = await jobs.run(node, { purpose: `use the API at ${server}`, containers: [container] });
+    context.report(`${node}: ${output}`);
   }
   if (verbs.includes("remove")) {
     // The next run would take a pod that is still listed for a balancer to remove.
@@ -97,7 +96,7 @@ export function route(outer: StepContext, routing: Routing): Promise<void> {
       if (!entry.route && node && mayNeedBalancer(node, agents)) {
         context.report(`${entry.node}: keeps its balancer until the rollout has reached it`);
       } else {
-        await move(jobContext, routing, entry);
+        await routeNode(jobContext, routing, entry);
       }
     };
     for (const wave of waves) await prepareNodes(jobContext, wave, { topic, batchSize }, moveUnlessNeeded);

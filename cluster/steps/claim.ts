@@ -20,13 +20,9 @@ export async function claim({ api }: StepContext, { owner, parts }: Claim): Prom
     const rival = rivalOf(record, parts, owner);
     if (rival) throw new Failure(`Stack ${rival.stack} has just begun to manage this cluster.`);
     const data = { ...record?.data, ...Object.fromEntries(parts.map((part) => [part, JSON.stringify(owner)])) };
+    const metadata = { name: ownersName, labels: managedByWeft };
     if (record) await api.replace(path, { ...record, data });
-    else {
-      await api.create(paths.configMaps(systemNamespace), {
-        metadata: { name: ownersName, labels: managedByWeft },
-        data,
-      });
-    }
+    else await api.create(paths.configMaps(systemNamespace), { metadata, data });
   });
 }
 

@@ -7,16 +7,16 @@ import { count } from "../wording";
 import type { StepContext } from "../api/context";
 
 export interface CrdUpdate {
-  /** One with a `resourceVersion` updates exactly the definition that was checked. Any other can only be created. */
+  /** A CRD with a `resourceVersion` replaces exactly the one that was checked. Any other is only created. */
   readonly definitions: readonly V1CustomResourceDefinition[];
 }
 
 const establishMs = 60_000;
 
-async function write({ api }: StepContext, definition: V1CustomResourceDefinition): Promise<void> {
-  const { name = "", resourceVersion } = definition.metadata ?? {};
+async function write({ api }: StepContext, crd: V1CustomResourceDefinition): Promise<void> {
+  const { name = "", resourceVersion } = crd.metadata ?? {};
   try {
-    await (resourceVersion ? api.replace(paths.crds(name), definition) : api.create(paths.crds(), definition));
+    await (resourceVersion ? api.replace(paths.crds(name), crd) : api.create(paths.crds(), crd));
   } catch (error) {
     if (!hasStatus(error, 409)) throw error;
     if (resourceVersion) throw new Failure(`${name} has changed since this run read it. Run \`pulumi up\` again.`);
@@ -26,7 +26,7 @@ async function write({ api }: StepContext, definition: V1CustomResourceDefinitio
 /** Writes CRDs, and waits until the API serves them. */
 export async function define(context: StepContext, { definitions }: CrdUpdate): Promise<void> {
   const { api, signal, report } = context;
-  for (const definition of definitions) await write(context, definition);
+  for (const crd of definitions) await write(context, crd);
   for (const { metadata: { name = "" } = {} } of definitions) {
     const isServed = async (): Promise<boolean | undefined> => {
       const { status } = await api.get<V1CustomResourceDefinition>(paths.crds(name));

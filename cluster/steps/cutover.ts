@@ -9,12 +9,12 @@ import type { StepContext } from "../api/context";
 
 export interface CutoverCheck extends JobOptions {
   readonly handover: Handover;
-  /** Those that have a pod network, and so must have the old service. */
+  /** The nodes that have a pod network, and so must have the old service. */
   readonly nodes: readonly string[];
   readonly images: readonly Pick<V1Container, "image">[];
 }
 
-/** Comes before all else of a cutover, because its first changes act on the whole cluster. */
+/** Checks the nodes before a cutover writes anything, because its first changes act on the whole cluster. */
 export function checkCutover(outer: StepContext, input: CutoverCheck): Promise<void> {
   const { handover, nodes, image, images } = input;
   return withJobs(outer, input, async ({ jobs, interrupted, context }) => {

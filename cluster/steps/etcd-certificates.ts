@@ -1,4 +1,4 @@
-// The nodes' side of getting client certificates for etcd. They are signed between the two steps.
+// The steps that request and install the nodes' client certificates for etcd, which are signed in between.
 import { X509Certificate } from "node:crypto";
 import { join } from "node:path";
 import type { V1EnvVar, V1Secret } from "@kubernetes/client-node";
@@ -11,14 +11,14 @@ import { commonNameOf, type EtcdCertificate, etcdFolder } from "../state/etcd";
 import { hostScript } from "../state/job";
 import { listOf } from "../wording";
 
-export interface CertificateRequests extends JobOptions {
+interface CertificateRequests extends JobOptions {
   readonly nodes: readonly string[];
 }
 
 export interface Issued {
   readonly node: string;
   readonly cert: string;
-  /** Unset if the node made its own. */
+  /** Unset if the node made its own key. */
   readonly key?: string;
 }
 
@@ -27,14 +27,14 @@ export interface CertificateDelivery extends JobOptions, Omit<EtcdCertificate, "
   readonly issued: readonly Issued[];
 }
 
-const pace = { topic: "etcd", batchSize: probeBatchSize };
+const batching = { topic: "etcd", batchSize: probeBatchSize };
 const script = join(__dirname, "../nodes/etcd-certificate.sh");
 
 /** Prints `request NODE COMMON_NAME BASE64` for each node. The provider hangs on a long line, so it is not JSON. */
 export function requestCertificates(outer: StepContext, input: CertificateRequests): Promise<void> {
   const entries = input.nodes.map((node) => ({ node }));
   return withJobs(outer, input, (jobContext) =>
-    prepareNodes(jobContext, entries, pace, async ({ node }) => {
+    prepareNodes(jobContext, entries, batching, async ({ node }) => {
       const containers = [hostScript(input.image, script, ["request", etcdFolder, commonNameOf(node)])];
       const request = await jobContext.jobs.run(node, { purpose: "make a key for etcd", containers });
       outer.report(`request ${node} ${commonNameOf(node)} ${btoa(request)}`);
@@ -68,7 +68,7 @@ export function deliverCertificates(outer: StepContext, input: CertificateDelive
       });
     };
     try {
-      await prepareNodes(jobContext, issued, pace, deliver);
+      await prepareNodes(jobContext, issued, batching, deliver);
     } finally {
       await outer.api.delete(paths.secrets(systemNamespace), { labelSelector: labels.etcdKey });
     }

@@ -28,26 +28,26 @@ interface Work extends GlobalUpdate {
   readonly stores: Stores;
 }
 
-type Plan = Reconciliation & { readonly share: GlobalChange };
+type Plan = Reconciliation & { readonly group: GlobalChange };
 
 async function makePlans({ globals, stores, policy, jobContext }: Work, { held }: GlobalRecord): Promise<Plan[]> {
-  const entries = globals.flatMap((share) => [...share.entries, ...(held[share.name] ?? []).map(({ entry }) => entry)]);
+  const entries = globals.flatMap((group) => [...group.entries, ...(held[group.name] ?? []).map(({ entry }) => entry)]);
   let awaited: string[] = [];
-  const look = async (): Promise<Plan[] | undefined> => {
-    const stored = await stores.list(collectionsOf(entries));
-    const plans = globals.map((share) => ({ ...reconcile(share.entries, held[share.name] ?? [], stored), share }));
+  const poll = async (): Promise<Plan[] | undefined> => {
+    const live = await stores.list(collectionsOf(entries));
+    const plans = globals.map((group) => ({ ...reconcile(group.entries, held[group.name] ?? [], live), group }));
     const objections = plans.flatMap((plan) => plan.objections).map(({ reason, remedy }) => `${reason}\n${remedy}`);
     if (objections.length > 0) throw new Failure(objections.join("\n"));
     awaited = plans.flatMap((plan) => plan.awaited);
     return awaited.length === 0 ? plans : undefined;
   };
-  const plans = await waitFor(look, { timeoutMs: policy.nodeTimeoutMs, signal: jobContext.interrupted, everyMs: 1000 });
+  const plans = await waitFor(poll, { timeoutMs: policy.nodeTimeoutMs, signal: jobContext.interrupted, everyMs: 1000 });
   if (!plans) throw new Failure(`${listOf(awaited)} did not appear in ${policy.nodeTimeoutMs / 1000} s.`);
   return plans;
 }
 
-/** Returns what went wrong. An interruption is thrown, and leaves the way back in the record. */
-async function troubleWith({ interrupted }: JobContext, work: () => Promise<void>): Promise<string | undefined> {
+/** Returns the message of a failure. An interruption is thrown, and leaves the undo writes in the record. */
+async function errorOf({ interrupted }: JobContext, work: () => Promise<void>): Promise<string | undefined> {
   try {
     await work();
     return undefined;
@@ -64,12 +64,12 @@ async function requireTraffic(check: TrafficCheck | undefined, soakMs?: number):
   }
 }
 
-async function takeBack({ agent, jobContext, stores }: Work, { held, undo = [] }: GlobalRecord): Promise<void> {
+async function rollBack({ agent, jobContext, stores }: Work, { held, undo = [] }: GlobalRecord): Promise<void> {
   await stores.write(undo);
   await globalRecords.save(jobContext.context.api, { held }, agent);
 }
 
-async function carryOut(work: Work, record: GlobalRecord, plans: readonly Plan[], check?: TrafficCheck): Promise<void> {
+async function execute(work: Work, record: GlobalRecord, plans: readonly Plan[], check?: TrafficCheck): Promise<void> {
   const { agent, jobContext, stores, policy } = work;
   const { api, report } = jobContext.context;
   const edits = plans.flatMap((plan) => plan.edits);
@@ -80,7 +80,7 @@ async function carryOut(work: Work, record: GlobalRecord, plans: readonly Plan[]
   await globalRecords.save(api, underWay, agent);
 
   for (const { words } of edits) report(words);
-  const cause = await troubleWith(jobContext, async () => {
+  const cause = await errorOf(jobContext, async () => {
     await stores.write(edits.map(({ write }) => write));
     await requireTraffic(check, policy.soakMs);
   });
@@ -94,13 +94,13 @@ async function carryOut(work: Work, record: GlobalRecord, plans: readonly Plan[]
       `${heading}\nIt stays, as weft:rollout.onFailure asks. The next \`pulumi up\` first rolls it back.`,
     );
   }
-  const obstacle = await troubleWith(jobContext, async () => {
-    await takeBack(work, underWay);
+  const rollbackError = await errorOf(jobContext, async () => {
+    await rollBack(work, underWay);
     await requireTraffic(check);
   });
   const outcome = `It was rolled back${check?.nodes.length ? ", and traffic flows as it did before" : ""}.`;
   throw new Failure(
-    `${heading}\n${obstacle === undefined ? outcome : `Rolling it back has not fixed that.\n${obstacle}`}`,
+    `${heading}\n${rollbackError === undefined ? outcome : `Rolling it back has not fixed that.\n${rollbackError}`}`,
   );
 }
 
@@ -113,10 +113,10 @@ function makeChange(outer: StepContext, change: GlobalUpdate): Promise<void> {
     const work = { ...change, jobContext, stores: new Stores(jobContext, { etcd, timeoutMs }) };
     const record = (await globalRecords.read(api, agent)) ?? { held: {} };
     if (record.undo) {
-      // Nobody knows whether it did harm, and a baseline that is taken over it would excuse it.
+      // The unfinished change may have done harm, which a new baseline would hide.
       report("rolling back the change that an earlier run left unfinished");
-      const trouble = await troubleWith(jobContext, () => takeBack(work, record));
-      if (trouble !== undefined) report(trouble);
+      const error = await errorOf(jobContext, () => rollBack(work, record));
+      if (error !== undefined) report(error);
     }
 
     const plans = await makePlans(work, record);
@@ -124,14 +124,14 @@ function makeChange(outer: StepContext, change: GlobalUpdate): Promise<void> {
     const isProbed =
       serving &&
       (policy.gate === "traffic" || Boolean(policy.checks?.length)) &&
-      changing.some(({ share }) => share.carriesTraffic);
+      changing.some(({ group }) => group.carriesTraffic);
     const check = isProbed ? new TrafficCheck(jobContext, agent, policy) : undefined;
     try {
-      if (changing.length > 0) await carryOut(work, record, changing, check);
+      if (changing.length > 0) await execute(work, record, changing, check);
     } finally {
       await check?.close();
     }
-    const held = Object.fromEntries(plans.map((plan) => [plan.share.name, plan.held]));
+    const held = Object.fromEntries(plans.map((plan) => [plan.group.name, plan.held]));
     await globalRecords.save(api, { held: { ...record.held, ...held } }, agent);
   });
 }

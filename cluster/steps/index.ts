@@ -5,7 +5,7 @@ import type * as claimSteps from "./claim";
 import type * as cutoverSteps from "./cutover";
 import type * as crdsSteps from "./crds";
 import type * as etcdCertificatesSteps from "./etcd-certificates";
-import type * as etcdDataSteps from "../nodes/etcd";
+import type * as etcdSteps from "./etcd";
 import type * as preflightSteps from "./preflight";
 import type * as installSteps from "./install";
 import type * as joinsSteps from "./joins";
@@ -23,7 +23,7 @@ type Steps = typeof apiEndpointSteps &
   typeof cutoverSteps &
   typeof crdsSteps &
   typeof etcdCertificatesSteps &
-  typeof etcdDataSteps &
+  typeof etcdSteps &
   typeof preflightSteps &
   typeof installSteps &
   typeof joinsSteps &
@@ -36,7 +36,6 @@ type Steps = typeof apiEndpointSteps &
   typeof uninstallSteps &
   typeof verifySteps;
 
-/** The file of each step. */
 export const stepFiles = {
   claim: "./claim",
   release: "./claim",
@@ -57,7 +56,7 @@ export const stepFiles = {
   route: "./api-endpoint",
   requestCertificates: "./etcd-certificates",
   deliverCertificates: "./etcd-certificates",
-  seedEtcd: "../nodes/etcd",
+  seedEtcd: "./etcd",
   drain: "./removal",
   depart: "./removal",
   verify: "./verify",
@@ -80,6 +79,6 @@ export interface StepRequest {
   readonly inputs: { readonly [Name in StepName]?: StepInput<Name> };
   /** Differs in every run, which is what makes Pulumi run a step again. */
   readonly run?: string | undefined;
-  /** What an error ends with. */
+  /** Text to append to an error message. */
   readonly afterword?: string | undefined;
 }

@@ -40,6 +40,6 @@ export async function install(context: StepContext, { daemonSet, configMaps, act
   const agent = agentOf(written);
   if (agent && action === "replace") await replaceOutdatedPods(context, agent);
   await pruneConfigMaps(api, written, [written.spec?.template ?? {}]);
-  // Last, so that a step that is killed is due again.
+  // Last, so that a killed step is due again.
   await recordGeneration(api, written);
 }

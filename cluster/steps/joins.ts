@@ -1,4 +1,4 @@
-// The API's side of a round of joins.
+// The steps of a join phase that use the API: host records and the token before and after it, then labels and taints.
 import type { V1Node } from "@kubernetes/client-node";
 import { retryOnConflict } from "../api/client";
 import type { StepContext } from "../api/context";
@@ -20,13 +20,16 @@ export interface JoinOpening {
 
 export interface JoinClosing {
   readonly records: Readonly<Record<string, HostRecord>>;
-  /** The ids of Weft's own tokens that are valid by now. */
+  /** The ids of Weft's own tokens that are still valid. */
   readonly revoke: readonly string[];
 }
 
+/** By node name. */
+export type Labelling = Readonly<Record<string, LabelsAndTaints>>;
+
 export async function openJoins(context: StepContext, { token, records, joining }: JoinOpening): Promise<void> {
   await saveHostRecords(context.api, records);
-  // A Node that comes back gets another block of addresses, in which its earlier pods cannot live.
+  // A Node that comes back gets another block of addresses, in which its earlier pods cannot run.
   for (const node of joining) await deleteOrphans(context.api, node);
   if (token) await issueToken(context, token);
 }
@@ -37,17 +40,14 @@ export async function closeJoins(context: StepContext, { records, revoke }: Join
   if (Object.keys(records).length > 0) await saveHostRecords(context.api, records);
 }
 
-/** By node name. */
-export type Labelling = Readonly<Record<string, LabelsAndTaints>>;
-
-/** Goes through the API, because a kubelet may not give its own Node a label such as a role. */
+/** Labels Nodes through the API, because a kubelet may not give its own Node a label such as a role. */
 export async function label(context: StepContext, wanted: Labelling): Promise<void> {
   const { api, signal, report } = context;
   await (await LiveNodes.follow(context)).awaitRegistered(Object.keys(wanted), signal);
-  for (const [name, marks] of Object.entries(wanted)) {
+  for (const [name, labelsAndTaints] of Object.entries(wanted)) {
     await retryOnConflict(async () => {
       const node = await api.find<V1Node>(paths.nodes(name));
-      const patch = node && patchFor(describeNode(node), marks);
+      const patch = node && patchFor(describeNode(node), labelsAndTaints);
       if (!patch) return;
       // Taints are written as a whole list. The version keeps this from undoing someone else's change to it.
       const metadata = { ...patch.metadata, resourceVersion: node.metadata?.resourceVersion };

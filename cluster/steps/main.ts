@@ -10,7 +10,7 @@ import type { StepContext } from "../api/context";
 const apiTimeoutMs = 60_000;
 const parentCheckMs = 200;
 
-/** A Pulumi that is cancelled or killed sends its steps no signal. They only find themselves with another parent and no output. */
+/** A cancelled or killed Pulumi sends its steps no signal. A step sees only a new parent process and closed pipes. */
 function stopWithPulumi(): AbortSignal {
   const stop = new AbortController();
   const interrupt = (): void => stop.abort(new Failure("The step was interrupted."));
@@ -21,8 +21,8 @@ function stopWithPulumi(): AbortSignal {
   return stop.signal;
 }
 
-async function connect({ access, clusterUid }: StepRequest, patienceMs: number): Promise<Api> {
-  const api = await Api.connect(access, patienceMs);
+async function connect({ access, clusterUid }: StepRequest, retryMs: number): Promise<Api> {
+  const api = await Api.connect(access, retryMs);
   // Someone may have switched contexts since the program made its checks.
   if ((await readClusterUid(api)) !== clusterUid) {
     throw new Failure(`${api.server} is not the cluster that this stack manages.`);

@@ -7,15 +7,15 @@ import { listOf } from "../wording";
 import type { StepContext } from "../api/context";
 
 export interface Preflight extends JobOptions {
-  /** What the nodes must be fit for. */
+  /** What the nodes are checked for, as an error names it. */
   readonly subject: string;
   readonly nodes: readonly string[];
-  /** Each on all nodes, unless it names some. */
+  /** Each image is pulled on all nodes, unless it lists some. */
   readonly images: readonly (Pick<V1Container, "image"> & { readonly nodes?: readonly string[] })[];
   readonly job: Job;
 }
 
-/** Pulls a plugin's images and checks the hosts, before anything of it is written. */
+/** Pulls a plugin's images and checks the hosts, before any of its objects is written. */
 export function checkFitness(outer: StepContext, input: Preflight): Promise<void> {
   return withJobs(outer, input, async ({ jobs, nodes, interrupted, context }) => {
     const { subject, job } = input;

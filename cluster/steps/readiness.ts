@@ -11,13 +11,13 @@ import { listOf } from "../wording";
 
 export interface Readiness {
   readonly agents: readonly string[];
-  /** On how many nodes. `all` leaves out those that are down, and new ones, which the probe judges. */
+  /** On how many nodes an agent must be Ready. `all` skips down nodes, and new ones, which the probe checks. */
   readonly needs: "one" | "all";
   readonly exclude: readonly string[];
   readonly timeoutMs: number;
   /** Replaces every pod at once first, so it is only for agents that carry no traffic now. */
   readonly restart?: boolean;
-  /** What the nodes have passed no longer holds, so they are due for the probe until they pass it again. */
+  /** Clears the nodes' `probed` annotations, so that they are due for the probe again. */
   readonly forgetProbes?: boolean;
 }
 
@@ -37,9 +37,9 @@ async function awaitAgent(context: StepContext, pods: AgentPods, nodes: LiveNode
   const failures: Failures = new Map();
   const awaitOn = async (node: string): Promise<string | undefined> => {
     await pods.retryIfStuck(node);
-    const trouble = await pods.awaitReady(node, input.timeoutMs);
-    if (trouble === undefined) return node;
-    if (!nodes.isDown(node)) failures.set(node, pods.isInTroubleOn(node) ? trouble : await pods.withLog(node, trouble));
+    const error = await pods.awaitReady(node, input.timeoutMs);
+    if (error === undefined) return node;
+    if (!nodes.isDown(node)) failures.set(node, pods.isInTroubleOn(node) ? error : await pods.withLog(node, error));
     return undefined;
   };
   const waits = targets.map(awaitOn);
@@ -47,12 +47,12 @@ async function awaitAgent(context: StepContext, pods: AgentPods, nodes: LiveNode
   const ready = outcomes.filter((node) => node !== undefined);
   if (ready.length === 0 || (input.needs === "all" && failures.size > 0)) {
     const why = describeByNode(failures) || "No node that is up runs it.";
-    throw new Failure(`${agent.name} is not Ready.\n${why}\nMend the cause and run \`pulumi up\` again.`);
+    throw new Failure(`${agent.name} is not Ready.\n${why}\nFix the cause and run \`pulumi up\` again.`);
   }
   context.report(`${agent.name} is Ready on ${listOf(ready)}`);
 }
 
-/** Waits for agents that later work builds on. It goes by their pods, since a DaemonSet's counts may be stale or zero. */
+/** Waits for agents that later work builds on. Reads their pods, since a DaemonSet's counts may be stale or zero. */
 export async function awaitAgents(context: StepContext, input: Readiness): Promise<void> {
   const [nodes, agents] = await Promise.all([LiveNodes.follow(context), readAgents(context.api)]);
   for (const name of input.agents) {

@@ -1,4 +1,4 @@
-// The API's side of taking a node out of the cluster. The host is reset between the two steps.
+// The steps of a node removal that use the API. The host is reset between `drain` and `depart`.
 import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
@@ -22,7 +22,7 @@ export interface Drain {
 }
 
 export interface NodeRemoval extends JobOptions {
-  /** What the cluster is to remember of each node that it loses. */
+  /** The host record of each node that is removed. */
   readonly records: Readonly<Record<string, HostRecord>>;
   /** The plugin's leases in etcd: the keys under a prefix whose values hold one of these texts. */
   readonly leases: (EtcdWork & { readonly prefix: string; readonly holding: readonly string[] }) | undefined;
@@ -35,7 +35,7 @@ function describeLeft(pods: readonly string[]): string {
   return [...pods.slice(0, podsNamed), ...more].join("\n");
 }
 
-/** The probe passes by a node that is down, so its success does not say that all are admitted. */
+/** The probe skips a node that is down, so its success does not show that all nodes are admitted. */
 function requireAdmitted(nodes: LiveNodes, awaited: readonly string[]): void {
   const lacking = awaited.filter((name) => {
     const node = nodes.get(name);
@@ -53,7 +53,7 @@ export function drain(outer: StepContext, { nodes: leaving, awaited }: Drain): P
     const nodes = await LiveNodes.follow(context);
     requireAdmitted(nodes, awaited);
     if (leaving.length === 0) return;
-    // All first, or a pod could move to a node that is about to go.
+    // Cordon all nodes first, or a pod could move to a node that is about to be drained.
     for (const { node } of leaving) {
       if (nodes.get(node)?.cordoned !== false) continue;
       const metadata = { annotations: { [annotations.cordoned]: "true" } };
@@ -81,11 +81,11 @@ export function drain(outer: StepContext, { nodes: leaving, awaited }: Drain): P
   });
 }
 
-/** The Nodes go late, because a Node that is still there is what makes the removal due again after a failure. */
-export function depart(outer: StepContext, departure: NodeRemoval): Promise<void> {
-  const { records, leases } = departure;
+/** Deletes the Nodes after their leases, because a remaining Node is what makes a failed removal due again. */
+export function depart(outer: StepContext, removal: NodeRemoval): Promise<void> {
+  const { records, leases } = removal;
   const gone = Object.keys(records);
-  return withJobs(outer, departure, async (jobContext) => {
+  return withJobs(outer, removal, async (jobContext) => {
     const { api, report } = jobContext.context;
     if (leases) report(`released ${count(await deleteEtcdKeys(jobContext, leases), "lease")} in etcd`);
     for (const node of gone) {

@@ -1,4 +1,4 @@
-// Putting back what someone has changed, and noting how a run leaves things.
+// The steps that repair drift, and that record what a run has installed.
 import type { KubernetesObject, V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
@@ -18,13 +18,13 @@ import { readNodes } from "../state/nodes";
 
 export interface Repair {
   readonly agent: string;
-  /** Weft's own, a namespace first. Each is put back if it is missing or differs. */
+  /** Weft's own objects, a namespace first. Each is restored if it is missing or differs. */
   readonly objects: readonly KubernetesObject[];
-  /** Someone else's. Each is made again if it is missing. */
+  /** Objects that Weft does not own. Each is recreated if it is missing. */
   readonly dependencies: readonly KubernetesObject[];
-  /** As it ran, if it has been deleted. */
+  /** The recorded DaemonSet, if the live one has been deleted. */
   readonly daemonSet: V1DaemonSet | undefined;
-  /** The nodes that the waves must come to. */
+  /** The nodes that the waves must update. */
   readonly behind: readonly OutdatedNode[];
   /** Waves follow, and restart the pods that may have read an edited ConfigMap. */
   readonly rolls: boolean;
@@ -46,7 +46,7 @@ function hasStartedSince({ metadata, status }: V1Pod, since: Date | string = "")
   return starts.some((start) => start === undefined || new Date(start) >= new Date(since));
 }
 
-/** A ConfigMap of Weft's is immutable, so an edited one is a new object. */
+/** The nodes whose pods may have read an edited ConfigMap. Weft's are immutable, so an edited one is a new object. */
 async function readersOf(
   { api }: StepContext,
   name: string,
@@ -54,10 +54,8 @@ async function readersOf(
 ): Promise<OutdatedNode[]> {
   const agent = edited.length > 0 && (await readAgents(api)).find((each) => each.name === name);
   if (!agent) return [];
-  const { items } = await api.list<V1Pod>(
-    paths.pods(agent.daemonSet.metadata?.namespace),
-    ownSelector(agent.daemonSet),
-  );
+  const { daemonSet } = agent;
+  const { items } = await api.list<V1Pod>(paths.pods(daemonSet.metadata?.namespace), ownSelector(daemonSet));
   const hasRead = (pod: V1Pod): boolean =>
     edited.some(
       ({ metadata }) =>
@@ -70,7 +68,7 @@ async function readersOf(
     );
 }
 
-/** What follows should find the network as it was. Whether it is, the gate and the probe say. */
+/** Waits for the pods, so that later steps find the network as it was. The gate and the probe report any that fail. */
 async function restoreDaemonSet(context: StepContext, daemonSet: V1DaemonSet, timeoutMs: number): Promise<void> {
   const { api, report } = context;
   if (await api.find(daemonSetPath(daemonSet))) return;
@@ -92,9 +90,9 @@ async function repairObjects(
   const seen = await Promise.all(objects.map(async (wanted) => ({ wanted, found: await findLiving(api, wanted) })));
   const drifted = seen.filter(({ wanted, found }) => describeDrift(wanted, found));
   const edited = drifted.flatMap(({ wanted, found }) => (rolls && wanted.kind === "ConfigMap" && found) || []);
-  // First, since afterwards nothing shows that these pods are due.
-  const laggards = [...behind, ...(await readersOf(context, agent, edited))];
-  if (laggards.length > 0) await saveJournal(api, agent, withOutdatedNodes(await readJournal(api, agent), laggards));
+  // The journal comes first, since after the repair nothing shows that these pods are due.
+  const outdated = [...behind, ...(await readersOf(context, agent, edited))];
+  if (outdated.length > 0) await saveJournal(api, agent, withOutdatedNodes(await readJournal(api, agent), outdated));
 
   for (const { wanted, found } of drifted) {
     await (found ? overwrite : recreate)(context, wanted);
@@ -107,7 +105,7 @@ async function repairObjects(
   }
 }
 
-/** Stops no pod. */
+/** Repairs drift without stopping any pod. */
 export function repair(outer: StepContext, repairs: readonly Repair[]): Promise<void> {
   return withLock(outer, async (context) => {
     for (const each of repairs) await repairObjects(context, each);
@@ -126,10 +124,7 @@ export async function record({ api }: StepContext, { agents, dropped }: Recordin
       globalRecords.read(api, declared.agent),
     ]);
     const surroundings = { bindings, held: Object.values(global?.held ?? {}).flat(), earlier: installed?.dependencies };
-    await installedRecords.save(
-      api,
-      { declared, dependencies: await readDependencies(api, declared, surroundings) },
-      declared.agent,
-    );
+    const dependencies = await readDependencies(api, declared, surroundings);
+    await installedRecords.save(api, { declared, dependencies }, declared.agent);
   }
 }

@@ -5,13 +5,13 @@ import { unrecordedOutdatedNodes } from "../drift/lost";
 import { Failure } from "../failure";
 import { labels } from "../names";
 import { type ObjectReuse, withLockedContext } from "../nodes/node-work";
-import { forget } from "../rollout/finish";
-import { openRun, openTools, type RolloutStep, type Tools } from "../rollout/live-run";
+import { endRolledBack } from "../rollout/finish";
+import { openRun, openTools, type RolloutStep, type RolloutTools } from "../rollout/live-run";
 import { describeRollback, isFullyRolledBack, withOtherChanges } from "../rollout/messages";
 import type { Policy } from "../rollout/policy";
 import { startRollout } from "../rollout/start";
 import { strategyOf } from "../rollout/strategies";
-import { prepare, rollBackAll, runWave } from "../rollout/wave";
+import { prepareRun, rollBackAll, runWave } from "../rollout/wave";
 import { agentOf } from "../state/agents";
 import type { Change } from "../state/change";
 import { deleteConfigMaps } from "../state/config-maps";
@@ -21,11 +21,11 @@ import { listJournals, readJournal, type Rollout } from "../state/journal";
 export interface Wave {
   readonly change: Change;
   readonly policy: Policy;
-  /** From 1. With 0 the nodes are checked, and none is moved. */
+  /** The wave's number, from 1. With 0 the nodes are checked, and none is moved. */
   readonly number: number;
-  /** It is the first of its run, and so prepares the nodes and writes the change. */
+  /** The first wave of a run prepares the nodes and writes the change. */
   readonly opens: boolean;
-  /** It is the last of its run, and so checks every changed node again and removes the probe's pods. */
+  /** The last wave of a run checks every changed node again and removes the probe's pods. */
   readonly closes: boolean;
 }
 
@@ -39,13 +39,13 @@ export interface Undo {
 function withRolloutStep(
   outer: StepContext,
   { agent, policy }: Undo,
-  sharing: ObjectReuse,
+  reuse: ObjectReuse,
   work: (step: RolloutStep) => Promise<void>,
 ): Promise<void> {
   return withLockedContext(
     outer,
     async (locked) => work({ ...locked, policy, journal: await readJournal(outer.api, agent) }),
-    sharing,
+    reuse,
   );
 }
 
@@ -53,13 +53,13 @@ async function withTools(
   step: RolloutStep,
   rollout: Rollout,
   daemonSet: V1DaemonSet,
-  work: (tools: Tools) => Promise<void>,
+  work: (tools: RolloutTools) => Promise<void>,
 ): Promise<void> {
   const tools = await openTools(step, rollout, daemonSet);
   try {
     await work(tools);
   } finally {
-    // After a failure the pods go with the lock.
+    // After a failure the pods are deleted when the lock is released.
     tools.traffic.pods.disconnect();
   }
 }
@@ -67,7 +67,7 @@ async function withTools(
 async function firstWave(step: RolloutStep, { change, number, closes }: Wave): Promise<void> {
   const start = await startRollout(step, change);
   await withTools(step, start.rollout, change.daemonSet, async (tools) => {
-    const run = await prepare(tools, change, start, number);
+    const run = await prepareRun(tools, change, start, number);
     await (run ? runWave(run, number, closes) : tools.traffic.pods.close());
   });
 }
@@ -99,9 +99,9 @@ async function laterWave(step: RolloutStep, { change, number, closes }: Wave): P
 /** One wave of a rollout. If it fails, the whole rollout is rolled back. The waves of a run share the probe's pods. */
 export async function wave(outer: StepContext, input: Wave): Promise<void> {
   const { change, policy, opens, closes } = input;
-  const inherits = opens ? undefined : (await readJournal(outer.api, change.agent)).rollout?.id;
+  const reusedId = opens ? undefined : (await readJournal(outer.api, change.agent)).rollout?.id;
   await withOtherChanges(outer.api, change.agent, () =>
-    withRolloutStep(outer, { agent: change.agent, policy }, { inherits, passesOn: !closes }, (step) =>
+    withRolloutStep(outer, { agent: change.agent, policy }, { reusedId, keepsObjects: !closes }, (step) =>
       opens ? firstWave(step, input) : laterWave(step, input),
     ),
   );
@@ -129,7 +129,7 @@ function undoRollout(outer: StepContext, input: Undo): Promise<void> {
         );
       }
       await deleteConfigMaps(api, agent);
-      return forget(step, agent, rollout);
+      return endRolledBack(step, agent, rollout);
     }
     await withTools(step, rollout, live, async (tools) => {
       const rollback = await rollBackAll(await openRun(tools, live), []);

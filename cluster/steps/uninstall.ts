@@ -17,12 +17,12 @@ import { listOf } from "../wording";
 
 export interface UninstallWork extends JobOptions {
   readonly removal: UninstallRecord;
-  /** Shows that a node could be cleaned. Unset once the removal has begun. */
+  /** Shows that a node could be cleaned. Unset once the uninstall has begun. */
   readonly check: Job | undefined;
   readonly clean: Job;
 }
 
-/** This also fetches the jobs' image, from a registry that may itself be on the pod network. */
+/** The check also pulls the jobs' image, whose registry may itself be on the pod network. */
 async function checkHosts({ context, nodes, jobs, interrupted }: JobContext, check: Job): Promise<void> {
   const webhooks = await webhooksOnPodNetwork(context.api, nodes.all);
   if (webhooks.length > 0) {
@@ -39,25 +39,25 @@ async function checkHosts({ context, nodes, jobs, interrupted }: JobContext, che
   });
 }
 
-/** Writes down, before the first deletion, what only the objects themselves can tell. */
-async function begin({ api }: StepContext, planned: UninstallRecord): Promise<UninstallRecord> {
+/** Saves the record before the first deletion, with the ServiceAccounts that only the workloads name. */
+async function saveRecord({ api }: StepContext, planned: UninstallRecord): Promise<UninstallRecord> {
   const accounts = planned.accounts && [...planned.accounts, ...(await accountsOfWorkloads(api, planned))];
-  const removal = { ...planned, accounts };
-  await uninstallRecord.save(api, removal);
-  return removal;
+  const record = { ...planned, accounts };
+  await uninstallRecord.save(api, record);
+  return record;
 }
 
-async function deleteObjects(jobContext: JobContext, removal: UninstallRecord): Promise<void> {
+async function deleteObjects(jobContext: JobContext, record: UninstallRecord): Promise<void> {
   const { api } = jobContext.context;
   for (const kind of ["Service", "PodDisruptionBudget", "ConfigMap", "Secret"] as const) {
-    for (const { path } of await findOwnedObjects(api, removal, kind)) await api.delete(path);
+    for (const { path } of await findOwnedObjects(api, record, kind)) await api.delete(path);
   }
-  for (const agent of removal.agents) {
+  for (const agent of record.agents) {
     await saveJournal(api, agent, { behind: [] });
     await globalRecords.delete(api, agent);
   }
-  await deleteRbac(jobContext.context, removal);
-  for (const namespace of removal.namespaces) await deleteNamespace(jobContext, namespace);
+  await deleteRbac(jobContext.context, record);
+  for (const namespace of record.namespaces) await deleteNamespace(jobContext, namespace);
 }
 
 /** Takes a plugin out of the API and then off the hosts. Every part can be repeated, and none can be undone. */
@@ -65,11 +65,11 @@ export function uninstall(outer: StepContext, work: UninstallWork): Promise<void
   return withJobs(outer, work, async (jobContext) => {
     if (work.removal.stage === "hosts") return cleanHosts(jobContext, work.removal, work.clean);
     if (work.check) await checkHosts(jobContext, work.check);
-    const removal = await begin(jobContext.context, work.removal);
-    await deleteWorkloads(jobContext, removal, work.timeoutMs);
-    await deleteObjects(jobContext, removal);
-    const withWeftMetadata = await markUncleaned(jobContext, removal);
-    await uninstallRecord.save(jobContext.context.api, { ...removal, stage: "hosts" });
-    await cleanHosts(jobContext, removal, work.clean, withWeftMetadata);
+    const record = await saveRecord(jobContext.context, work.removal);
+    await deleteWorkloads(jobContext, record, work.timeoutMs);
+    await deleteObjects(jobContext, record);
+    const uncleaned = await markUncleaned(jobContext, record);
+    await uninstallRecord.save(jobContext.context.api, { ...record, stage: "hosts" });
+    await cleanHosts(jobContext, record, work.clean, uncleaned);
   });
 }

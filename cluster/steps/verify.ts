@@ -1,3 +1,4 @@
+// The step that probes new and changed nodes, admits those that pass, and ends the rollouts that waited for it.
 import type { V1Node } from "@kubernetes/client-node";
 import { type Api, retryOnConflict } from "../api/client";
 import type { StepContext } from "../api/context";
@@ -14,40 +15,24 @@ import { removeLeftovers } from "../nodes/temporary-objects";
 import { policyInTheWay } from "../probe/blocked";
 import { type FirstProbe, probeFirstTime } from "../probe/first-probe";
 import { passedWords } from "../probe/verdict";
-import { completeDone } from "../rollout/finish";
+import { completeDoneRollouts } from "../rollout/finish";
 import { withOtherChanges } from "../rollout/messages";
-import { type GateKind, needsProbe, probeRecords, readAgents, runsOn, type Subjects } from "../state/agents";
+import { type GateKind, needsProbe, probeRecords, readAgents, runsOn, type ProbedWith } from "../state/agents";
 import { isUnverified, namesOf, type NodeFacts } from "../state/nodes";
 import { firstFound, inBatches, waitFor } from "../waiting";
 import { count, listOf } from "../wording";
 
-/** Records that a node has passed a gate with the agents that it runs, and opens it to workloads, in one write. */
-export async function admit(api: Api, node: NodeFacts, subjects: Subjects, passed: GateKind): Promise<void> {
-  const path = paths.nodes(node.name);
-  const records = Object.fromEntries(
-    [...probeRecords(node, subjects, passed)].map(([name, record]) => [annotations.probed(name), record]),
-  );
-  await retryOnConflict(async () => {
-    const { metadata, spec } = await api.get<V1Node>(path);
-    // Taints are written as a whole list. The version keeps this from undoing someone else's change to it.
-    await api.merge(path, {
-      metadata: { resourceVersion: metadata?.resourceVersion, annotations: records },
-      spec: { taints: spec?.taints?.filter(({ key }) => key !== unverifiedTaint.key) },
-    });
-  });
-}
-
-export interface Verification extends Pick<Subjects, "foreign">, FirstProbe {
+export interface Verification extends Pick<ProbedWith, "foreign">, FirstProbe {
   readonly gate: GateKind;
-  /** For an agent to be Ready, which includes pulling its images. */
+  /** The time for an agent to be Ready, including the pull of its images. */
   readonly nodeTimeoutMs: number;
-  /** Nodes that have just joined. They must register and pass, where another node that is down is skipped. */
+  /** Nodes that have just joined, which must register and pass. Any other node that is down is skipped. */
   readonly expected: readonly string[];
   /** Nodes that are leaving, or that join later in the run. */
   readonly postponed: readonly string[];
-  /** A later step verifies again and has the last word, so that one bad node does not hold up the work between. */
+  /** Only report failures: a later step verifies again, and one bad node should not block the work between. */
   readonly lenient: boolean;
-  /** The agents whose rollouts end if this step passes. It is then the last probe of its run. */
+  /** The agents whose rollouts end if this step passes. Set for the last probe of a run. */
   readonly completes: readonly string[];
 }
 
@@ -64,21 +49,37 @@ async function awaitNodeReady(
   if (!node) {
     return "its kubelet has not registered a Node. See its log; to reset the host, give it a new `rejoin` value";
   }
-  const unprepared = node.annotations[annotations.trouble];
-  if (unprepared !== undefined) return unprepared;
+  const preparationError = node.annotations[annotations.trouble];
+  if (preparationError !== undefined) return preparationError;
 
   const own = agentPods.filter(({ agent }) => runsOn(agent, node));
   await Promise.all(own.map((pods) => pods.retryIfStuck(name)));
-  // An agent that cannot start often keeps another waiting, so the first trouble is the answer.
-  const troubleOf = async (pods: AgentPods): Promise<string | undefined> => {
+  // An agent that cannot start often keeps another waiting, so the first error is the one to report.
+  const errorOf = async (pods: AgentPods): Promise<string | undefined> => {
     const found = await pods.awaitReady(name, readyMs);
     return found === undefined || pods.isInTroubleOn(name) ? found : pods.withLog(name, found);
   };
-  const trouble = await firstFound(own.map(troubleOf));
-  if (trouble !== undefined) return trouble;
+  const error = await firstFound(own.map(errorOf));
+  if (error !== undefined) return error;
 
   const ready = await waitFor(() => current()?.health === "ready", { timeoutMs: readyMs, signal });
   return ready ? undefined : `the node is not Ready: ${current()?.healthMessage ?? "it was deleted"}`;
+}
+
+/** Records that a node has passed a gate with the agents that it runs, and opens it to workloads, in one write. */
+export async function admit(api: Api, node: NodeFacts, subjects: ProbedWith, passed: GateKind): Promise<void> {
+  const path = paths.nodes(node.name);
+  const records = Object.fromEntries(
+    [...probeRecords(node, subjects, passed)].map(([name, record]) => [annotations.probed(name), record]),
+  );
+  await retryOnConflict(async () => {
+    const { metadata, spec } = await api.get<V1Node>(path);
+    // Taints are written as a whole list. The version keeps this from undoing someone else's change to it.
+    await api.merge(path, {
+      metadata: { resourceVersion: metadata?.resourceVersion, annotations: records },
+      spec: { taints: spec?.taints?.filter(({ key }) => key !== unverifiedTaint.key) },
+    });
+  });
 }
 
 function describeFailures(failures: Failures, total: number, tainted: readonly string[]): string {
@@ -94,7 +95,7 @@ async function verifyNodes(
   context: StepContext,
   input: Verification,
   nodes: LiveNodes,
-  agents: Subjects["agents"],
+  agents: ProbedWith["agents"],
 ): Promise<void> {
   const { api, report } = context;
   const subjects = { agents, foreign: input.foreign };
@@ -107,8 +108,8 @@ async function verifyNodes(
   const agentPods = await Promise.all(agents.map((agent) => AgentPods.follow(context, agent)));
   const failures: Failures = new Map();
   const awaitTarget = async (name: string): Promise<void> => {
-    const trouble = await awaitNodeReady(context, input.nodeTimeoutMs, nodes, agentPods, name);
-    if (trouble !== undefined) failures.set(name, trouble);
+    const error = await awaitNodeReady(context, input.nodeTimeoutMs, nodes, agentPods, name);
+    if (error !== undefined) failures.set(name, error);
   };
   await Promise.all([...targets].map(awaitTarget));
 
@@ -157,7 +158,7 @@ export function verify(context: StepContext, input: Verification): Promise<void>
     const [nodes, agents] = await Promise.all([LiveNodes.follow(locked), readAgents(api), removeLeftovers(api)]);
     await verifyNodes(locked, input, nodes, agents);
     const own = agents.filter(({ name }) => input.completes.includes(name));
-    await completeDone({ context: locked, nodes }, own);
+    await completeDoneRollouts({ context: locked, nodes }, own);
   };
   return withOtherChanges(api, undefined, () => withLock(context, work));
 }

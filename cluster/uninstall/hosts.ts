@@ -1,4 +1,4 @@
-// The nodes' side of uninstalling a plugin.
+// The part of an uninstall that cleans the hosts and their Nodes.
 import { Failure } from "../failure";
 import { describeByNode, type Failures } from "../failures-by-node";
 import { annotations, foreignNetwork, labels } from "../names";
@@ -14,34 +14,34 @@ import { runsPods, uncleaned } from "./progress";
 /** A kubelet asks its runtime every 5 s, and reports every 10. */
 const noticeMs = 45_000;
 
-/** Takes from a Node what the plugin has written there, and what Weft has of the plugin. */
-function markNode(
+/** Removes the plugin's annotations, and Weft's metadata about the plugin, from a Node. */
+function clearNodeMetadata(
   { nodes }: JobContext,
   node: NodeFacts,
-  removal: UninstallRecord,
-  mark: string | null,
+  record: UninstallRecord,
+  uncleanedValue: string | null,
 ): Promise<void> {
   // A node that once passed with another tool's plugin must pass again with the next.
-  const probed = [...removal.agents, foreignNetwork].map(annotations.probed);
+  const probed = [...record.agents, foreignNetwork].map(annotations.probed);
   const stale = Object.keys(node.annotations).filter(
-    (key) => probed.includes(key) || removal.nodeAnnotations.some((start) => key.startsWith(start)),
+    (key) => probed.includes(key) || record.nodeAnnotations.some((prefix) => key.startsWith(prefix)),
   );
   return nodes.mark(node.name, {
-    labels: Object.fromEntries(removal.agents.map((agent) => [labels.handover(agent), null])),
-    annotations: { ...Object.fromEntries(stale.map((key) => [key, null])), [annotations.uncleaned]: mark },
+    labels: Object.fromEntries(record.agents.map((agent) => [labels.handover(agent), null])),
+    annotations: { ...Object.fromEntries(stale.map((key) => [key, null])), [annotations.uncleaned]: uncleanedValue },
   });
 }
 
-/** Returns the nodes, since the watch may not show their marks yet. */
-export async function markUncleaned(jobContext: JobContext, removal: UninstallRecord): Promise<NodeFacts[]> {
+/** Returns the nodes, since the watch may not show their annotations yet. */
+export async function markUncleaned(jobContext: JobContext, record: UninstallRecord): Promise<NodeFacts[]> {
   const { all } = jobContext.nodes;
   for (const batch of inBatches(all, probeBatchSize)) {
-    await allFinished(batch.map((node) => markNode(jobContext, node, removal, removal.plugin)));
+    await allFinished(batch.map((node) => clearNodeMetadata(jobContext, node, record, record.plugin)));
   }
   return all;
 }
 
-/** Ready is how a later install tells that a node has a network already. */
+/** Waits for NotReady, since a later install takes a Ready node to have a network already. */
 async function awaitNotReady({ context, nodes, interrupted }: JobContext, cleaned: readonly string[]): Promise<void> {
   const ready = (): string[] => cleaned.filter((name) => nodes.get(name)?.health === "ready");
   if (await waitFor(() => ready().length === 0, { timeoutMs: noticeMs, signal: interrupted })) return;
@@ -50,12 +50,12 @@ async function awaitNotReady({ context, nodes, interrupted }: JobContext, cleane
   );
 }
 
-/** A node that fails holds up no other, since the network is gone either way. It keeps its mark, and so stays due. */
+/** A failed node stops no other, since the network is gone anyway. It keeps its annotation, and so stays due. */
 export async function cleanHosts(
   jobContext: JobContext,
-  removal: UninstallRecord,
+  record: UninstallRecord,
   job: Job,
-  due: readonly NodeFacts[] = uncleaned(removal, jobContext.nodes.all),
+  due: readonly NodeFacts[] = uncleaned(record, jobContext.nodes.all),
 ): Promise<void> {
   const { context, interrupted, jobs } = jobContext;
   const reachable = due.filter(runsPods);
@@ -66,15 +66,15 @@ export async function cleanHosts(
     const entries = batch.map((facts) => ({ node: facts.name, facts }));
     const failed = await onEachNode(entries, interrupted, async ({ node, facts }) => {
       // The script can be cut short and repeated.
-      const said = await jobs.run(node, job, interrupted);
-      await markNode(jobContext, facts, removal, null);
-      context.report(`${node}: ${said}`);
+      const output = await jobs.run(node, job, interrupted);
+      await clearNodeMetadata(jobContext, facts, record, null);
+      context.report(`${node}: ${output}`);
     });
-    for (const [node, trouble] of failed) failures.set(node, trouble);
+    for (const [node, error] of failed) failures.set(node, error);
   }
   if (failures.size > 0) {
     throw new Failure(
-      `${removal.plugin} is gone from the API, but not from every node.\n${describeByNode(failures)}\n` +
+      `${record.plugin} is gone from the API, but not from every node.\n${describeByNode(failures)}\n` +
         "Fix the cause and run `pulumi up` again.",
     );
   }

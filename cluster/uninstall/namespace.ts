@@ -12,9 +12,9 @@ const permanent = [systemNamespace, "kube-public", "kube-node-lease", "default"]
 /** Kinds that only follow from other objects. */
 const derived = ["Event", "ControllerRevision", "EndpointSlice"];
 
-const endingMs = 60_000;
+const terminatingMs = 60_000;
 
-/** What Kubernetes gives every namespace, and every account. */
+/** What Kubernetes gives every namespace, and every ServiceAccount. */
 function isBuiltIn(kind: string, { metadata, type }: KubernetesObject & { type?: string }): boolean {
   const title = `${kind} ${metadata?.name ?? ""}`;
   return (
@@ -25,11 +25,11 @@ function isBuiltIn(kind: string, { metadata, type }: KubernetesObject & { type?:
 
 async function reasonToKeep(api: Api, namespace: string): Promise<string | undefined> {
   const { items: services } = await api.list<V1APIService>(paths.apiServices());
-  const silent = services.find(({ status }) =>
+  const unavailable = services.find(({ status }) =>
     status?.conditions?.some((condition) => condition.type === "Available" && condition.status !== "True"),
   );
-  // It would be Terminating for as long as that lasts, and keep out the plugin that could end it.
-  if (silent) return `it cannot be emptied while API ${silent.metadata?.name ?? ""} does not answer`;
+  // The namespace would stay Terminating while that API is down, and block the plugin that could bring it back.
+  if (unavailable) return `it cannot be emptied while API ${unavailable.metadata?.name ?? ""} does not answer`;
 
   for (const { spec: { group, version = "" } = {} } of services) {
     const base = groupPath(group ? `${group}/${version}` : version);
@@ -44,7 +44,7 @@ async function reasonToKeep(api: Api, namespace: string): Promise<string | undef
   return undefined;
 }
 
-/** It must end before the hosts are cleaned, since that takes every API, and some are served from the pod network. */
+/** Must finish before the hosts are cleaned: the deletion needs every API, and some run on the pod network. */
 export async function deleteNamespace(
   { context: { api, report }, interrupted }: LockedContext,
   name: string,
@@ -63,6 +63,6 @@ export async function deleteNamespace(
   report(`deleting namespace ${name}`);
   if (!namespace.metadata?.deletionTimestamp) await api.delete(path);
   const isGone = async (): Promise<boolean> => !(await api.find(path));
-  if (await waitFor(isGone, { timeoutMs: endingMs, signal: interrupted, everyMs: 500 })) return;
+  if (await waitFor(isGone, { timeoutMs: terminatingMs, signal: interrupted, everyMs: 500 })) return;
   report(`namespace ${name} is still Terminating; \`kubectl describe namespace ${name}\` says why`);
 }

@@ -5,7 +5,7 @@ import { pathOf, rbacVersion } from "../api/paths";
 import { labels, managedByWeft } from "../names";
 import type { UninstallRecord } from "../state/uninstall-record";
 
-/** The kinds that an uninstall deletes. CRDs are not among them, since users' own objects would go with those. */
+/** The kinds that an uninstall deletes. CRDs stay, since users' own objects would be deleted with them. */
 const apiVersions = {
   Deployment: "apps/v1",
   DaemonSet: "apps/v1",
@@ -19,7 +19,7 @@ const apiVersions = {
   ClusterRoleBinding: rbacVersion,
 } as const;
 
-export type Kind = keyof typeof apiVersions;
+type Kind = keyof typeof apiVersions;
 
 export interface OwnedObject<T = KubernetesObject> {
   readonly path: string;
@@ -30,7 +30,7 @@ export function isWefts({ metadata }: KubernetesObject): boolean {
   return metadata?.labels?.[labels.managedBy] === managedByWeft[labels.managedBy];
 }
 
-/** Those of one kind that the cluster still has. */
+/** The plugin's objects of one kind that still exist. */
 export async function findOwnedObjects<T extends KubernetesObject>(
   api: Api,
   { agents, written, originals }: UninstallRecord,

@@ -17,13 +17,13 @@ export function uncleaned({ plugin, stage }: UninstallRecord, nodes: readonly No
   );
 }
 
-/** A record whose last Nodes have been deleted asks for nothing more. */
+/** An uninstall is finished if the last Nodes that it had to clean have been deleted. */
 export function unfinishedUninstall({
   configMaps,
   nodes,
 }: Pick<Facts, "configMaps" | "nodes">): UninstallRecord | undefined {
-  const removal = uninstallRecord.findIn(configMaps);
-  return removal && (removal.stage === "objects" || uncleaned(removal, nodes).length > 0) ? removal : undefined;
+  const record = uninstallRecord.findIn(configMaps);
+  return record && (record.stage === "objects" || uncleaned(record, nodes).length > 0) ? record : undefined;
 }
 
 /** A node is updated once it has been cleaned. */
@@ -32,11 +32,11 @@ export function uninstallStatus(
   plugin: string,
 ): RolloutStatus {
   const nodes = facts.nodes.filter(isLinux);
-  const removal = unfinishedUninstall(facts);
-  const left = removal ? uncleaned(removal, nodes) : liveAgent(facts, plugin) ? nodes : [];
+  const record = unfinishedUninstall(facts);
+  const left = record ? uncleaned(record, nodes) : liveAgent(facts, plugin) ? nodes : [];
   const waiting = new Set(left);
   return {
-    complete: !removal && left.length === 0,
+    complete: !record && left.length === 0,
     updated: namesOf(nodes.filter((node) => !waiting.has(node))),
     pending: namesOf(left.filter(runsPods)),
     skipped: namesOf(left.filter((node) => !runsPods(node))),

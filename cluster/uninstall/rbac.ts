@@ -1,4 +1,4 @@
-// Deletes a plugin's accounts and rights, as far as nothing else has a use for them.
+// Deletes a plugin's ServiceAccounts and RBAC, unless something else uses them.
 import type { KubernetesObject, V1ClusterRoleBinding, V1Pod, V1RoleBinding } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import type { StepContext } from "../api/context";
@@ -21,9 +21,9 @@ function bindingPath({ metadata }: Binding): string {
 }
 
 /** The paths of the plugin's accounts under which no pod runs. */
-async function idleAccounts({ api, report }: StepContext, removal: UninstallRecord): Promise<Set<string>> {
-  const found = await findOwnedObjects(api, removal, "ServiceAccount");
-  const accounts = [...found.map(({ object }) => object.metadata as Account), ...(removal.accounts ?? [])];
+async function idleAccounts({ api, report }: StepContext, record: UninstallRecord): Promise<Set<string>> {
+  const found = await findOwnedObjects(api, record, "ServiceAccount");
+  const accounts = [...found.map(({ object }) => object.metadata as Account), ...(record.accounts ?? [])];
   const idle = new Set<string>();
   for (const [path, { namespace, name }] of new Map(
     accounts.map((account) => [paths.serviceAccounts(account.namespace, account.name), account]),
@@ -53,26 +53,26 @@ async function deleteRole(api: Api, name: string): Promise<void> {
   if (role && !isBuiltIn(role)) await api.delete(paths.clusterRoles(name));
 }
 
-/** Roles are found through bindings and those through accounts, so this order loses nothing to a kill. */
-export async function deleteRbac(context: StepContext, removal: UninstallRecord): Promise<void> {
+/** Deletes roles, then bindings, then ServiceAccounts. Each is found through the next, so a killed run can resume. */
+export async function deleteRbac(context: StepContext, record: UninstallRecord): Promise<void> {
   const { api, report } = context;
   const [accounts, clusterWide, namespaced, ownRoles, ...ownBindings] = await Promise.all([
-    idleAccounts(context, removal),
+    idleAccounts(context, record),
     api.list<Binding>(paths.clusterRoleBindings()),
     api.list<Binding>(paths.roleBindings()),
-    findOwnedObjects(api, removal, "ClusterRole"),
-    findOwnedObjects(api, removal, "ClusterRoleBinding"),
-    findOwnedObjects(api, removal, "RoleBinding"),
+    findOwnedObjects(api, record, "ClusterRole"),
+    findOwnedObjects(api, record, "ClusterRoleBinding"),
+    findOwnedObjects(api, record, "RoleBinding"),
   ]);
-  const inherited = clusterWide.items.filter(
-    (binding) => removal.accounts && !isBuiltIn(binding) && servesOnly(binding, accounts),
+  const adopted = clusterWide.items.filter(
+    (binding) => record.accounts && !isBuiltIn(binding) && servesOnly(binding, accounts),
   );
-  const bindings = new Set([...ownBindings.flat().map(({ path }) => path), ...inherited.map(bindingPath)]);
+  const bindings = new Set([...ownBindings.flat().map(({ path }) => path), ...adopted.map(bindingPath)]);
   const staying = [...clusterWide.items, ...namespaced.items].filter((binding) => !bindings.has(bindingPath(binding)));
 
   const roles = [
     ...ownRoles.map(({ object }) => object.metadata?.name ?? ""),
-    ...inherited.map(({ roleRef }) => roleRef.name),
+    ...adopted.map(({ roleRef }) => roleRef.name),
   ];
   for (const name of new Set(roles)) {
     const user = staying.find(({ roleRef }) => roleRef.kind === "ClusterRole" && roleRef.name === name);

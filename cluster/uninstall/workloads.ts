@@ -1,4 +1,4 @@
-// Ends a plugin's pods.
+// Deletes a plugin's Deployments and DaemonSets, and waits for their pods to end.
 import type { V1DaemonSet, V1Deployment, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
@@ -13,30 +13,30 @@ import type { Account, UninstallRecord } from "../state/uninstall-record";
 
 type Workload = V1DaemonSet | V1Deployment;
 
-/** A Deployment's pod may be on the pod network, and can leave that only while the DaemonSets run. */
+/** Deployments go first: their pods may be on the pod network, whose teardown needs the DaemonSets. */
 const kinds = ["Deployment", "DaemonSet"] as const;
-const lookEveryMs = 500;
+const pollMs = 500;
 
-export async function accountsOfWorkloads(api: Api, removal: UninstallRecord): Promise<Account[]> {
-  const workloads = await Promise.all(kinds.map((kind) => findOwnedObjects<Workload>(api, removal, kind)));
+export async function accountsOfWorkloads(api: Api, record: UninstallRecord): Promise<Account[]> {
+  const workloads = await Promise.all(kinds.map((kind) => findOwnedObjects<Workload>(api, record, kind)));
   return workloads.flat().flatMap(({ object: { metadata, spec } }) => {
     const name = spec?.template.spec?.serviceAccountName;
     return name ? [{ namespace: metadata?.namespace ?? "", name }] : [];
   });
 }
 
-async function awaitEnd(
+async function awaitDeleted(
   locked: LockedContext,
   { path, object }: OwnedObject<Workload>,
   timeoutMs: number,
 ): Promise<void> {
   const { api } = locked.context;
   const { namespace, name = "" } = object.metadata ?? {};
-  let holders: string[] = [];
+  let nodesWithPods: string[] = [];
   const isGone = async (): Promise<boolean> => {
     if (!(await api.find(path))) return true;
     const { items } = await api.list<V1Pod>(paths.pods(namespace), ownSelector(object as V1DaemonSet));
-    holders = items.flatMap(({ spec }) => spec?.nodeName ?? []);
+    nodesWithPods = items.flatMap(({ spec }) => spec?.nodeName ?? []);
     for (const { metadata, spec } of items) {
       const node = locked.nodes.get(spec?.nodeName ?? "");
       // Such a node never confirms the end. Its kubelet stops the pod when it returns.
@@ -46,26 +46,26 @@ async function awaitEnd(
     }
     return false;
   };
-  if (await waitFor(isGone, { timeoutMs, signal: locked.interrupted, everyMs: lookEveryMs })) return;
-  const cause = holders.length > 0 ? `its pods still run on ${listOf(holders)}` : "a finalizer holds it";
+  if (await waitFor(isGone, { timeoutMs, signal: locked.interrupted, everyMs: pollMs })) return;
+  const cause = nodesWithPods.length > 0 ? `its pods still run on ${listOf(nodesWithPods)}` : "a finalizer holds it";
   throw new Failure(
-    `${name} has not ended in ${timeoutMs / 1000} s: ${cause}.\nMend the cause and run \`pulumi up\` again.`,
+    `${name} has not ended in ${timeoutMs / 1000} s: ${cause}.\nFix the cause and run \`pulumi up\` again.`,
   );
 }
 
-/** Each outlasts its pods, so that a run that resumes finds it, and cleans no host on which an agent still works. */
+/** Deletes in the foreground, so that a resumed run finds the workload, and cleans no host that still runs an agent. */
 export async function deleteWorkloads(
   locked: LockedContext,
-  removal: UninstallRecord,
+  record: UninstallRecord,
   timeoutMs: number,
 ): Promise<void> {
   const { api, report } = locked.context;
   for (const kind of kinds) {
-    const workloads = await findOwnedObjects<Workload>(api, removal, kind);
+    const workloads = await findOwnedObjects<Workload>(api, record, kind);
     for (const { path, object } of workloads) {
       report(`deleting ${kind} ${object.metadata?.name ?? ""}`);
       await api.delete(path, { propagationPolicy: "Foreground" });
     }
-    for (const workload of workloads) await awaitEnd(locked, workload, timeoutMs);
+    for (const workload of workloads) await awaitDeleted(locked, workload, timeoutMs);
   }
 }

@@ -25,10 +25,10 @@ async function stopOldService(
     return items.filter(isStatic).map(({ metadata }) => metadata?.uid);
   };
   const before = "staticPod" in old ? await staticPods() : [];
-  const answer = await jobs.run(node, oldServiceJob("stop", probe.image, old));
-  if (before.length === 0 || answer !== "stopped") return;
+  const output = await jobs.run(node, oldServiceJob("stop", probe.image, old));
+  if (before.length === 0 || output !== "stopped") return;
 
-  // The kubelet removes a static pod from the API once it has ended. Its name need not be its file's.
+  // The kubelet removes a static pod from the API once it has ended. A pod's name need not be its manifest's.
   const oneHasEnded = async (): Promise<boolean> => {
     const now = await staticPods();
     return before.some((uid) => !now.includes(uid));
@@ -38,7 +38,7 @@ async function stopOldService(
   }
 }
 
-/** Stops the unit or static pod that has done the agent's job on the node, and lets the DaemonSet in. */
+/** Stops the unit or static pod that has done the agent's job on the node, and starts the DaemonSet's pod there. */
 export function handOver(handover: Handover): Strategy {
   const { label, cutover } = handover;
   // A node that an earlier rollout has handed over only needs a restart.

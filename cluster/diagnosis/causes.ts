@@ -1,4 +1,4 @@
-// From failed paths to their causes, lowest layer first. What is seen on a host goes before what a failure suggests.
+// From failed paths to their causes, lowest layer first. Evidence from a host outranks an inference.
 import { type Attempt, blameAt, failedAt, suspectsOf } from "../probe/attempts";
 import { type Path, throughEndpoints } from "../probe/checks";
 import { droppedByOtherBackend, droppedTunnel, rulesInBothBackends, strayCniFile, wrongInterface } from "./clues";
@@ -24,7 +24,7 @@ interface Finding {
 type Clue = readonly [CauseKind, (evidence: Evidence, node: string, failure: Attempt) => string | undefined];
 
 const stray = ["stray-cni-config", strayCniFile] as const;
-const pluginDown = ["agent-down", ({ idleAgents }: Evidence, node: string) => idleAgents.pods.get(node)] as const;
+const pluginDown = ["agent-down", ({ unreadyAgents }: Evidence, node: string) => unreadyAgents.pods.get(node)] as const;
 
 /** What can make each layer fail, in the order in which the layers rest on each other. */
 const cluesByLayer: readonly (readonly [Path, readonly Clue[]])[] = [
@@ -42,7 +42,7 @@ const cluesByLayer: readonly (readonly [Path, readonly Clue[]])[] = [
   [
     "service",
     [
-      ["agent-down", ({ idleAgents }, node) => idleAgents.services.get(node)],
+      ["agent-down", ({ unreadyAgents }, node) => unreadyAgents.services.get(node)],
       [
         "mixed-iptables",
         (evidence, node) => droppedByOtherBackend(evidence, node) ?? rulesInBothBackends(evidence, node),
@@ -60,7 +60,7 @@ const cluesByLayer: readonly (readonly [Path, readonly Clue[]])[] = [
   ["dns", []],
 ];
 
-function gather(findings: readonly Finding[]): Cause[] {
+function groupByKind(findings: readonly Finding[]): Cause[] {
   const nodesOf = (some: readonly Finding[]): string[] => [...new Set(some.map(({ node }) => node))].sort();
   return [...new Set(findings.map(({ kind }) => kind))].map((kind) => {
     const own = findings.filter((finding) => finding.kind === kind);
@@ -75,9 +75,9 @@ function gather(findings: readonly Finding[]): Cause[] {
 /** Whether a fault that has been found at a lower layer lies on this path. */
 function isConsequence({ endpointNodes, dnsPods = [] }: Evidence, failure: Attempt, faulty: Set<string>): boolean {
   const { layer, from, to } = failure;
-  const dnsHomes = dnsPods.filter(({ ready }) => ready).map(({ node }) => node ?? "");
-  if (layer === "dns" && dnsPods.length > 0 && dnsHomes.length === 0) return false;
-  if (layer === "dns" && dnsHomes.length > 0 && dnsHomes.every((node) => faulty.has(node))) return true;
+  const dnsNodes = dnsPods.filter(({ ready }) => ready).map(({ node }) => node ?? "");
+  if (layer === "dns" && dnsPods.length > 0 && dnsNodes.length === 0) return false;
+  if (layer === "dns" && dnsNodes.length > 0 && dnsNodes.every((node) => faulty.has(node))) return true;
   const behind = throughEndpoints.includes(layer) ? endpointNodes : [];
   return [from, to, ...behind].some((node) => node !== undefined && faulty.has(node));
 }
@@ -105,28 +105,28 @@ function explainLayer(evidence: Evidence, layer: Path, clues: readonly Clue[], f
 }
 
 function explainUnnetworked(evidence: Evidence): Finding[] {
-  return [...evidence.unnetworked].flatMap(([node, words]): Finding[] => {
+  return [...evidence.unnetworked].flatMap(([node, message]): Finding[] => {
     const clues = [stray, pluginDown].flatMap(([kind, look]) => {
       const seen = look(evidence, node);
       return seen === undefined ? [] : { kind, node, seen };
     });
     const [kind = "no-pod-network"] = clues.map((clue) => clue.kind);
-    // The sandbox's id would make each node's words different ones.
-    return [...clues, { kind, node, seen: `a new pod does not run: ${words.replace(/ "?[\da-f]{64}"?/g, "")}` }];
+    // The sandbox's id would make each node's message different.
+    return [...clues, { kind, node, seen: `a new pod does not run: ${message.replace(/ "?[\da-f]{64}"?/g, "")}` }];
   });
 }
 
 export function findCauses(evidence: Evidence): Cause[] {
   const findings = explainUnnetworked(evidence);
   for (const [layer, clues] of cluesByLayer) {
-    // One closed path, such as NodePorts, or a small MTU keeps nobody from the others.
+    // Neither one closed path, such as NodePorts, nor a small MTU explains a failure of another path.
     const blocking = findings.filter(({ kind }) => !["node-port", "mtu", "closed-path"].includes(kind));
     findings.push(...explainLayer(evidence, layer, clues, new Set(blocking.map(({ node }) => node))));
   }
-  return gather(findings);
+  return groupByKind(findings);
 }
 
-/** What is amiss on a host, and has not been found to break anything. */
+/** What is misconfigured on a host, and has not been found to break anything. */
 export function findHazards(evidence: Evidence, causes: readonly Cause[]): Cause[] {
   const isNamed = ({ kind, node }: Finding): boolean =>
     causes.some((cause) => cause.kind === kind && cause.nodes.includes(node));
@@ -136,5 +136,5 @@ export function findHazards(evidence: Evidence, causes: readonly Cause[]): Cause
       return seen === undefined ? [] : { kind, node, seen };
     }),
   );
-  return gather(findings.filter((finding) => !isNamed(finding)));
+  return groupByKind(findings.filter((finding) => !isNamed(finding)));
 }

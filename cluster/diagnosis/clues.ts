@@ -1,4 +1,4 @@
-// What can be seen to be wrong with one node. Each returns what was seen, or nothing.
+// Faults that are visible on one node. Each function returns what it has seen, or nothing.
 import { listOf } from "../wording";
 import { type Attempt, crosses } from "../probe/attempts";
 import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress, tunnelTo } from "./evidence";
@@ -36,12 +36,12 @@ export function wrongInterface(evidence: Evidence, node: string, failure: Attemp
     return device ? `${address} (${device})` : address;
   };
   const seen = `its pod traffic uses ${named(used)}, and not the Node's ${named(own)}`;
-  const twins = [...nodes.keys()].filter((other) => other !== node && usedBy(other) === used);
-  if (twins.length > 0) return `${seen}; the same address is used by ${listOf(twins)}`;
+  const duplicates = [...nodes.keys()].filter((other) => other !== node && usedBy(other) === used);
+  if (duplicates.length > 0) return `${seen}; the same address is used by ${listOf(duplicates)}`;
   const tried = [...pings].filter(([, sizes]) => sizes.has(used));
   if (tried.some(([, sizes]) => sizes.get(used))) return undefined;
-  const witnesses = tried.filter(([, sizes]) => sizes.get(own)).map(([peer]) => peer);
-  if (witnesses.length > 0) return `${seen}; only the latter answers a ping from ${listOf(witnesses.sort())}`;
+  const reachedFrom = tried.filter(([, sizes]) => sizes.get(own)).map(([peer]) => peer);
+  if (reachedFrom.length > 0) return `${seen}; only the latter answers a ping from ${listOf(reachedFrom.sort())}`;
   const working = attempts.filter((each) => each.layer === "pod" && each.passed).filter(crosses);
   const isOddOneOut = working.length > 0 && working.every(({ to }) => usesOwn(to));
   return isOddOneOut ? `${seen}, as on every node that is reached` : undefined;

@@ -1,4 +1,4 @@
-// Probes every node, and says what fails and why. It takes no lock and writes nothing that outlasts it.
+// Probes every node, and says what fails and why. A diagnosis takes no lock, and leaves no object behind.
 import { hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { messageOf } from "../failure";
@@ -16,9 +16,9 @@ import { type Attempt, failedAt } from "../probe/attempts";
 import { type Cause, findCauses, findHazards } from "./causes";
 import type { Evidence, NetworkTraits } from "./evidence";
 import { type Gap, Gaps } from "./gaps";
-import { lookAtHosts, pingPeers } from "./inspection";
+import { inspectHosts, pingPeers } from "./inspection";
 import { sendFromAll, type TrafficResults } from "./traffic";
-import { readDnsPods, readIdleAgents } from "./workloads";
+import { readDnsPods, readUnreadyAgents } from "./workloads";
 
 export interface DiagnosisOptions {
   readonly probe: ProbeSettings;
@@ -34,7 +34,7 @@ export interface Diagnosis {
   readonly attempts: readonly Attempt[];
   /** The nodes that cannot give a new pod a network. */
   readonly unnetworked: readonly string[];
-  /** Every failure has one, if only `unknown`. */
+  /** Every failure has a cause, if only `unknown`. */
   readonly causes: readonly Cause[];
   readonly hazards: readonly Cause[];
   readonly gaps: readonly Gap[];
@@ -63,19 +63,19 @@ async function cleanUp({ report }: StepContext, prober: Prober, gaps: Gaps): Pro
 
 async function sendTraffic(
   context: StepContext,
-  terms: DiagnosisOptions,
+  options: DiagnosisOptions,
   nodes: NodeFacts[],
   gaps: Gaps,
 ): Promise<TrafficResults> {
-  const { probe, startSeconds } = terms;
+  const { probe, startSeconds } = options;
   const { namespace } = probe;
   const run = { ...probe, ...newTemporaryObjects(namespace) };
   const byName = new Map(nodes.map((node) => [node.name, node]));
-  const prober = await Prober.open(context, run, terms.looksAtHosts ? { namespace } : undefined, (name) =>
+  const prober = await Prober.open(context, run, options.looksAtHosts ? { namespace } : undefined, (name) =>
     byName.get(name),
   );
   try {
-    // Deletes nothing. Whoever could not clean up is refused here, before anything is made.
+    // Deletes nothing, but fails for credentials that could not clean up, before anything is created.
     await context.api.delete(paths.pods(namespace), temporaryQuery(run)).catch((error: unknown) => {
       throw asBlocked(namespace, error);
     });
@@ -106,45 +106,45 @@ async function unlessBlocked(
 
 async function gatherEvidence(
   context: StepContext,
-  terms: DiagnosisOptions,
-  fit: NodeFacts[],
+  options: DiagnosisOptions,
+  nodes: NodeFacts[],
   gaps: Gaps,
 ): Promise<Evidence> {
   const { api } = context;
-  const { probe, network, cniConfDir } = terms;
-  const traffic = await unlessBlocked(context, probe.namespace, await sendTraffic(context, terms, fit, gaps), gaps);
-  const known = { ...traffic, network, cniConfDir, nodes: new Map(fit.map((node) => [node.name, node])) };
+  const { probe, network, cniConfDir } = options;
+  const traffic = await unlessBlocked(context, probe.namespace, await sendTraffic(context, options, nodes, gaps), gaps);
+  const known = { ...traffic, network, cniConfDir, nodes: new Map(nodes.map((node) => [node.name, node])) };
 
-  const home = { ...probe, timeoutMs: (terms.startSeconds + pingSeconds) * 1000 };
-  const jobs = await NodeJobs.open(context, home, await LiveNodes.follow(context));
+  const jobOptions = { ...probe, timeoutMs: (options.startSeconds + pingSeconds) * 1000 };
+  const jobs = await NodeJobs.open(context, jobOptions, await LiveNodes.follow(context));
   const inspector = { context, jobs, gaps, image: probe.image };
   // Where the check's own pod does not run for some other reason, neither would this one.
-  const open = namesOf(fit).filter((node) => traffic.podAddresses.has(node) || traffic.unnetworked.has(node));
-  if (!terms.looksAtHosts) gaps.add("the hosts", "the look at them is turned off");
-  const hosts = await lookAtHosts(inspector, known, terms.looksAtHosts ? open : []);
+  const inspected = namesOf(nodes).filter((node) => traffic.podAddresses.has(node) || traffic.unnetworked.has(node));
+  if (!options.looksAtHosts) gaps.add("the hosts", "the look at them is turned off");
+  const hosts = await inspectHosts(inspector, known, options.looksAtHosts ? inspected : []);
   const pings = await pingPeers(inspector, { ...known, hosts });
 
   const fails = traffic.unnetworked.size > 0 || traffic.attempts.some(({ passed }) => !passed);
   const [pods, services, dnsPods] = await Promise.all([
-    readIdleAgents(api, fails ? network.agents.pods : [], fit),
-    readIdleAgents(api, fails ? network.agents.services : [], fit),
+    readUnreadyAgents(api, fails ? network.agents.pods : [], nodes),
+    readUnreadyAgents(api, fails ? network.agents.services : [], nodes),
     failedAt(traffic.attempts, "dns").length > 0 ? readDnsPods(api) : undefined,
   ]);
-  return { ...known, hosts, pings, idleAgents: { pods, services }, dnsPods };
+  return { ...known, hosts, pings, unreadyAgents: { pods, services }, dnsPods };
 }
 
-export function diagnose(outer: StepContext, terms: DiagnosisOptions): Promise<Diagnosis> {
+export function diagnose(outer: StepContext, options: DiagnosisOptions): Promise<Diagnosis> {
   return scoped([outer.signal], async (signal) => {
     const context = { ...outer, signal };
     const nodes = await readNodes(context.api);
     const gaps = new Gaps();
     if (nodes.length === 0) gaps.add("traffic", "the cluster has no nodes");
-    const fit = nodes.filter((node) => {
+    const ready = nodes.filter((node) => {
       const obstacle = obstacleOn(node);
       if (obstacle !== undefined) gaps.add("traffic", obstacle, node.name);
       return obstacle === undefined;
     });
-    const evidence = await gatherEvidence(context, terms, fit, gaps);
+    const evidence = await gatherEvidence(context, options, ready, gaps);
     const causes = findCauses(evidence);
     return {
       nodes: namesOf(nodes),

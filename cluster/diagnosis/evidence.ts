@@ -7,15 +7,15 @@ import type { TrafficResults } from "./traffic";
 
 /** What the caller knows of the cluster's plugin. A diagnosis goes on without any of it. */
 export interface NetworkTraits {
-  /** Its DaemonSets, and kube-proxy's. */
+  /** The plugin's DaemonSets, and kube-proxy's. */
   readonly agents: { readonly pods: readonly V1DaemonSet[]; readonly services: readonly V1DaemonSet[] };
-  /** A CNI configuration that names one of these plugins belongs to it. */
+  /** A CNI configuration that names one of these plugins is the plugin's own. */
   readonly cniTypes: readonly string[];
   /** Where a node publishes the address at which the others are to reach it. */
   readonly addressAnnotations: readonly string[];
-  /** How its chains' names begin. */
+  /** The prefixes of the plugin's iptables chains. */
   readonly chains: readonly string[];
-  /** The UDP ports of its WireGuard devices, by their names. */
+  /** The UDP ports of the plugin's WireGuard devices, by device name. */
   readonly wireguardPorts: Readonly<Record<string, number>>;
   /** How nodes learn their routes to each other's pods, where that can be blocked. */
   readonly routesComeBy?: string | undefined;
@@ -29,21 +29,21 @@ export interface Evidence extends TrafficResults {
   /** By node and address: the largest ping that came back, or 0. */
   readonly pings: ReadonlyMap<string, ReadonlyMap<string, number>>;
   /** By node: the agents that are not Ready there, in words. */
-  readonly idleAgents: Readonly<Record<keyof NetworkTraits["agents"], ReadonlyMap<string, string>>>;
-  /** Unset if they could not be listed. */
+  readonly unreadyAgents: Readonly<Record<keyof NetworkTraits["agents"], ReadonlyMap<string, string>>>;
+  /** Unset if the DNS pods were not listed. */
   readonly dnsPods: readonly { readonly node: string | undefined; readonly ready: boolean }[] | undefined;
 }
 
-type Whereabouts = Pick<Evidence, "nodes" | "network" | "hosts">;
+type Topology = Pick<Evidence, "nodes" | "network" | "hosts">;
 
 /** The Node's own address, in the IP version of `like` if it has one. */
-export function nodeAddress({ nodes }: Whereabouts, node: string, like: string): string | undefined {
+export function nodeAddress({ nodes }: Topology, node: string, like: string): string | undefined {
   const addresses = nodes.get(node)?.addresses ?? [];
   return addresses.find((address) => familyOf(address) === familyOf(like)) ?? addresses[0];
 }
 
 /** Where the other nodes send the traffic for this node's pods. */
-export function podTrafficAddress(evidence: Whereabouts, node: string, like: string): string | undefined {
+export function podTrafficAddress(evidence: Topology, node: string, like: string): string | undefined {
   const { nodes, network, hosts } = evidence;
   const published = network.addressAnnotations.map((key) => nodes.get(node)?.annotations[key]?.split("/")[0]);
   const bound = hosts.get(node)?.tunnels.map(({ local }) => local) ?? [];
@@ -51,12 +51,12 @@ export function podTrafficAddress(evidence: Whereabouts, node: string, like: str
   return [...published, ...bound].find(fits) ?? nodeAddress(evidence, node, like);
 }
 
-export function interfaceWith({ hosts }: Whereabouts, node: string, address?: string): HostAddress | undefined {
+export function interfaceWith({ hosts }: Topology, node: string, address?: string): HostAddress | undefined {
   return hosts.get(node)?.addresses.find((each) => each.address === address);
 }
 
 /** The tunnel by which a host sends to a pod. Some plugins route to a device of their own, which feeds it. */
-export function tunnelTo(evidence: Whereabouts, node: string, pod: string): Tunnel | undefined {
+export function tunnelTo(evidence: Topology, node: string, pod: string): Tunnel | undefined {
   const host = evidence.hosts.get(node);
   const device = host?.routes.get(pod)?.device;
   const outward = interfaceWith(evidence, node, podTrafficAddress(evidence, node, pod))?.device;

@@ -2,7 +2,7 @@
 export interface Gap {
   readonly subject: string;
   readonly reason: string;
-  /** None if it is the whole cluster. */
+  /** Empty if the gap concerns the whole cluster. */
   readonly nodes: readonly string[];
 }
 
@@ -14,9 +14,9 @@ export class Gaps {
     return [...this.found.values()];
   }
 
-  add(subject: string, said: string, ...nodes: string[]): void {
+  add(subject: string, message: string, ...nodes: string[]): void {
     // The API names the pod that it refuses, which would make each node's reason a different one.
-    const reason = said.replace(/\bweft-([a-z]+)-[\da-f]{6}-\d+/g, "weft-$1-…").replace(/\.$/, "");
+    const reason = message.replace(/\bweft-([a-z]+)-[\da-f]{6}-\d+/g, "weft-$1-…").replace(/\.$/, "");
     const key = `${subject}\n${reason}`;
     this.found.set(key, { subject, reason, nodes: [...new Set([...(this.found.get(key)?.nodes ?? []), ...nodes])] });
   }

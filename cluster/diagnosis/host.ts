@@ -1,12 +1,12 @@
-// What look.sh says of a host.
+// Parses the output of look.sh.
 
 export interface Tunnel {
   readonly device: string;
   readonly kind: "vxlan" | "geneve" | "ipip" | "wireguard";
   readonly mtu: number;
-  /** The UDP port that it sends to, if the device tells. */
+  /** The destination UDP port, if the device reports one. */
   readonly port: number | undefined;
-  /** The address that it sends from, if it is tied to one. */
+  /** The source address, if the tunnel is bound to one. */
   readonly local: string | undefined;
 }
 
@@ -23,7 +23,7 @@ export interface HostState {
   readonly cniFiles: readonly { readonly name: string; readonly types: readonly string[] }[];
   readonly tunnels: readonly Tunnel[];
   readonly addresses: readonly HostAddress[];
-  /** To the pods that it was asked about, by their address. */
+  /** The routes to the pods that look.sh was given, by pod address. */
   readonly routes: ReadonlyMap<string, { readonly device: string | undefined; readonly via: string | undefined }>;
   /** How many rules of Kubernetes and the plugin each iptables back end holds. */
   readonly clusterRules: Readonly<Record<Backend, number>>;

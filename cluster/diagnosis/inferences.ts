@@ -6,7 +6,7 @@ import { carrierOf } from "./clues";
 import { type Evidence, interfaceWith, podTrafficAddress, tunnelTo } from "./evidence";
 import type { CauseKind } from "./kinds";
 
-export interface Inference {
+interface Inference {
   readonly kind: CauseKind;
   readonly seen: string;
 }
@@ -16,7 +16,7 @@ function pingBeneath(evidence: Evidence, { from, to = from, address }: Attempt):
   return evidence.pings.get(from)?.get(podTrafficAddress(evidence, to, address) ?? "");
 }
 
-/** The host has a tunnel in use, yet would send to the pod as to any stranger. */
+/** The host has a tunnel in use, yet would send to the pod as to any outside address. */
 function lacksRoute(evidence: Evidence, { from, to = from, address }: Attempt): boolean {
   const host = evidence.hosts.get(from);
   const route = host?.routes.get(address);
@@ -28,7 +28,7 @@ function lacksRoute(evidence: Evidence, { from, to = from, address }: Attempt): 
   return Boolean(route && hasTunnel && !isDirect && !tunnelTo(evidence, from, address));
 }
 
-/** The way that the answers take. */
+/** The path that the replies take. */
 function reversed({ podAddresses }: Evidence, failure: Attempt): Attempt {
   const { from, to = from } = failure;
   const address = podAddresses.get(from)?.find((each) => familyOf(each) === familyOf(failure.address)) ?? "";
@@ -73,8 +73,8 @@ function largePacketsLost(evidence: Evidence, failure: Attempt): Inference {
 
 function noDns({ dnsPods }: Evidence): Inference {
   if (!dnsPods) return { kind: "dns", seen: "the API's name does not resolve" };
-  const homes = [...new Set(dnsPods.filter(({ ready }) => ready).flatMap(({ node }) => node ?? []))].sort();
-  const pods = homes.length > 0 ? `DNS pods are Ready on ${listOf(homes)}` : "no DNS pod is Ready";
+  const dnsNodes = [...new Set(dnsPods.filter(({ ready }) => ready).flatMap(({ node }) => node ?? []))].sort();
+  const pods = dnsNodes.length > 0 ? `DNS pods are Ready on ${listOf(dnsNodes)}` : "no DNS pod is Ready";
   return { kind: "dns", seen: `the API's name does not resolve; ${pods}` };
 }
 

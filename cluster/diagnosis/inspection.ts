@@ -1,4 +1,4 @@
-// The look at the hosts, by privileged pods that only read and ping.
+// Inspects the hosts, with privileged pods that only read and ping.
 import { join } from "node:path";
 import { hasStatus } from "../api/client";
 import { Failure } from "../failure";
@@ -7,12 +7,12 @@ import type { NodeJobs } from "../nodes/node-jobs";
 import { scriptCommand } from "../scripts";
 import type { StepContext } from "../api/context";
 import { type Attempt, crosses, failedAt } from "../probe/attempts";
-import { inTurns } from "./traffic";
+import { forEachNode } from "./traffic";
 import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
 import type { Gaps } from "./gaps";
 import { type HostState, readHostState } from "./host";
 
-export interface Inspector {
+interface Inspector {
   readonly context: StepContext;
   readonly jobs: NodeJobs;
   readonly image: string;
@@ -40,7 +40,7 @@ function failedCrossingsFrom(attempts: readonly Attempt[], node: string): (Attem
     .filter(({ from }) => from === node);
 }
 
-export async function lookAtHosts(
+export async function inspectHosts(
   inspector: Inspector,
   { attempts, podAddresses, network, cniConfDir }: Known,
   nodes: readonly string[],
@@ -48,10 +48,10 @@ export async function lookAtHosts(
   const hosts = new Map<string, HostState>();
   const crossings = attempts.filter(crosses).filter(({ layer }) => layer === "pod");
   const chains = ["KUBE-", ...network.chains].join("|");
-  await inTurns(inspector.context, "looking at the hosts", nodes, async (node) => {
-    const partners = crossings.flatMap(({ from, to }) => (from === node ? to : to === node ? from : []));
+  await forEachNode(inspector.context, "looking at the hosts", nodes, async (node) => {
+    const peers = crossings.flatMap(({ from, to }) => (from === node ? to : to === node ? from : []));
     const targets = crossings.filter(({ from }) => from === node).map(({ address }) => address);
-    const pods = new Set([...targets, ...partners.flatMap((partner) => podAddresses.get(partner) ?? [])]);
+    const pods = new Set([...targets, ...peers.flatMap((peer) => podAddresses.get(peer) ?? [])]);
     const args = [cniConfDir, "/proc", chains, ...pods];
     const script = hostScript(inspector.image, join(__dirname, "look.sh"), args, { answersInLog: true });
     const job = { purpose: "look at the host", containers: [script], answersInLog: true };
@@ -71,7 +71,7 @@ export async function pingPeers(
 ): Promise<Evidence["pings"]> {
   const pings = new Map<string, Map<string, number>>();
   const senders = [...known.hosts.keys()].filter((node) => failedCrossingsFrom(known.attempts, node).length > 0);
-  await inTurns(inspector.context, "pinging between the hosts", senders, async (node) => {
+  await forEachNode(inspector.context, "pinging between the hosts", senders, async (node) => {
     const targets = failedCrossingsFrom(known.attempts, node).flatMap(({ to, address: pod }) =>
       [podTrafficAddress, nodeAddress].flatMap((addressOf) => {
         const [far, own] = [addressOf(known, to, pod), interfaceWith(known, node, addressOf(known, node, pod))];

@@ -11,16 +11,16 @@ import { namesOf, type NodeFacts } from "../state/nodes";
 import { allFinished, inBatches } from "../waiting";
 import type { Gaps } from "./gaps";
 
-/** Works on so many nodes at a time, and reports how far it has come. */
-export async function inTurns(
+/** Works on the nodes batch by batch, and reports its progress. */
+export async function forEachNode(
   { signal, report }: StepContext,
-  doing: string,
+  label: string,
   nodes: readonly string[],
   work: (node: string) => Promise<void>,
 ): Promise<void> {
-  for (const [turn, batch] of inBatches(nodes, probeBatchSize).entries()) {
+  for (const [index, batch] of inBatches(nodes, probeBatchSize).entries()) {
     signal.throwIfAborted();
-    report(nodes.length > probeBatchSize ? `${doing} (${turn * probeBatchSize} of ${nodes.length} nodes)` : doing);
+    report(nodes.length > probeBatchSize ? `${label} (${index * probeBatchSize} of ${nodes.length} nodes)` : label);
     await allFinished(batch.map(work));
   }
 }
@@ -29,7 +29,7 @@ export interface TrafficResults {
   readonly attempts: readonly Attempt[];
   /** The addresses that a new pod got, by node. */
   readonly podAddresses: ReadonlyMap<string, readonly string[]>;
-  /** The nodes that cannot give a new pod a network, with the runtime's words. */
+  /** The nodes that cannot give a new pod a network, with the runtime's message. */
   readonly unnetworked: ReadonlyMap<string, string>;
   /** Where the Services' endpoints were. */
   readonly endpointNodes: readonly string[];
@@ -37,7 +37,7 @@ export interface TrafficResults {
 
 const vanished = "the check's pod was stopped meanwhile, as a run of Weft or a drain does";
 const closedPorts = "no node has it; a firewall may close the check's TCP ports, 61000 to 65499";
-/** Why a path may fail on every node of a sound cluster. */
+/** Why a path may fail on every node of a healthy cluster. */
 const absences: Partial<Record<Path, string>> = {
   hostPort: `${closedPorts}, or the plugin may have no host ports`,
   podToNode: closedPorts,
@@ -76,9 +76,9 @@ export async function sendFromAll(
     if (kind === "network") unnetworked.set(node, reason);
     else gaps.add("traffic", `a new pod does not run: ${reason}`, node);
   };
-  await inTurns(context, "starting pods on each node", namesOf(nodes), async (node) => {
+  await forEachNode(context, "starting pods on each node", namesOf(nodes), async (node) => {
     const { pod, host } = await prober.nodes.enlist(node, starting);
-    // The second pod stands where a rollout has its new one, and shows traffic within a node.
+    // The second pod takes the role of a rollout's new pod, and checks traffic within a node.
     const obstacle = pod ?? (await prober.nodes.startPod(node, "new", starting));
     if (obstacle) noteNoPod(node, obstacle);
     else if (host) gaps.add("the host's paths", host.reason.replace(/(violates PodSecurity "[^"]+").*/, "$1"), node);
@@ -90,7 +90,7 @@ export async function sendFromAll(
   );
   if (probed.length === 0) return { attempts: [], podAddresses, unnetworked, endpointNodes: [] };
   report("sending traffic");
-  const results = await prober.probe(probed, { signal, patientWithAll: true }).catch((error: unknown) => {
+  const results = await prober.probe(probed, { signal, retriesAll: true }).catch((error: unknown) => {
     if (!(error instanceof NoEndpoints)) throw error;
     gaps.add("traffic", error.message);
     return [];

@@ -1,4 +1,4 @@
-// The pods that traffic depends on. They are read only to explain a failure, so a missing right costs only that.
+// The pods that traffic depends on. Missing RBAC permissions for them cost only the explanation of a failure.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import { type Api, hasStatus, type Query } from "../api/client";
 import { paths } from "../api/paths";
@@ -19,12 +19,12 @@ async function podsIfAllowed(api: Api, namespace: string | undefined, query: Que
   }
 }
 
-export async function readIdleAgents(
+export async function readUnreadyAgents(
   api: Api,
   daemonSets: readonly V1DaemonSet[],
   nodes: readonly NodeFacts[],
 ): Promise<Map<string, string>> {
-  const idle = new Map<string, string>();
+  const unready = new Map<string, string>();
   for (const daemonSet of daemonSets) {
     const { namespace = "", name = "" } = daemonSet.metadata ?? {};
     const pods = await podsIfAllowed(api, namespace, ownSelector(daemonSet));
@@ -32,11 +32,11 @@ export async function readIdleAgents(
     const byNode = new Map(pods.filter((pod) => isOwnedBy(daemonSet, pod)).map((pod) => [pod.spec?.nodeName, pod]));
     for (const node of nodes) {
       const pod = byNode.get(node.name);
-      if (pod && !isReady(pod)) idle.set(node.name, `pod ${namespace}/${pod.metadata?.name ?? ""} is not Ready`);
-      else if (!pod && runsOn({ daemonSet }, node)) idle.set(node.name, `DaemonSet ${namespace}/${name} has no pod`);
+      if (pod && !isReady(pod)) unready.set(node.name, `pod ${namespace}/${pod.metadata?.name ?? ""} is not Ready`);
+      else if (!pod && runsOn({ daemonSet }, node)) unready.set(node.name, `DaemonSet ${namespace}/${name} has no pod`);
     }
   }
-  return idle;
+  return unready;
 }
 
 export async function readDnsPods(api: Api): Promise<Evidence["dnsPods"]> {

@@ -1,4 +1,4 @@
-// Reads what an agent depends on and Weft does not write: others' accounts and rights, adopted ConfigMaps, and pools.
+// Reads what an agent depends on and Weft does not write: others' ServiceAccounts and RBAC, adopted ConfigMaps, and pools.
 import type { KubernetesObject, V1RoleBinding } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { pathOf, paths } from "../api/paths";
@@ -14,17 +14,13 @@ export type Binding = V1RoleBinding;
 
 export async function listBindings(api: Api): Promise<Binding[]> {
   const list = async (kind: string, path: string): Promise<Binding[]> =>
-    (await api.listAs(path, {}, (item) => essenceOf({ ...item, apiVersion, kind }) as Binding)).items;
-  return (
-    await Promise.all([
-      list("ClusterRoleBinding", paths.clusterRoleBindings()),
-      list("RoleBinding", paths.roleBindings()),
-    ])
-  ).flat();
+    (await api.listAs(path, {}, (item) => manifestOf({ ...item, apiVersion, kind }) as Binding)).items;
+  const lists = [list("ClusterRoleBinding", paths.clusterRoleBindings()), list("RoleBinding", paths.roleBindings())];
+  return (await Promise.all(lists)).flat();
 }
 
-/** All that it takes to make the object again. A controller writes the rules of an aggregated role. */
-function essenceOf(object: KubernetesObject): KubernetesObject {
+/** The fields that it takes to recreate the object. A controller writes the rules of an aggregated role. */
+function manifestOf(object: KubernetesObject): KubernetesObject {
   const { namespace, name } = object.metadata ?? {};
   const content = patched(contentOf(object), "aggregationRule" in object ? { rules: null } : {});
   return { apiVersion: object.apiVersion, kind: object.kind, metadata: { namespace, name }, ...content };
@@ -45,46 +41,45 @@ export function isAccountAmong(
   return kind === "ServiceAccount" && accounts.includes(paths.serviceAccounts(namespace, name));
 }
 
-/** Without the fields that the stack sets, which the shared objects' own step looks after. */
+/** Without the fields that the stack sets, which the global objects' own step looks after. */
 async function readPools(api: Api, held: readonly LastApplied[]): Promise<KubernetesObject[]> {
   const pools = held.filter(({ entry }) => entry.range !== undefined && !entry.inEtcd);
-  const stored = (
-    await Promise.all(collectionsOf(pools.map(({ entry }) => entry)).map((shelf) => listCollection(api, shelf)))
-  ).flat();
+  const collections = collectionsOf(pools.map(({ entry }) => entry));
+  const stored = (await Promise.all(collections.map((collection) => listCollection(api, collection)))).flat();
   return pools.flatMap(({ entry, name }) => {
     const found = stored.find((each) => each.collection === entry.collection && each.name === name);
     const own = patchOf(fieldsOf(entry.fields).map(({ path }) => ({ path, value: null })));
-    return found ? essenceOf(patched(found.object, own)) : [];
+    return found ? manifestOf(patched(found.object, own)) : [];
   });
 }
 
-interface Surroundings {
+interface DependencySources {
   readonly bindings: readonly Binding[];
   readonly held: readonly LastApplied[];
-  /** Unset when they are read for the first time. */
+  /** Unset when the dependencies are read for the first time. */
   readonly earlier: readonly Dependency[] | undefined;
 }
 
 export async function readDependencies(
   api: Api,
   { objects, accounts, originals, isInherited }: Declared,
-  { bindings, held, earlier }: Surroundings,
+  { bindings, held, earlier }: DependencySources,
 ): Promise<Dependency[]> {
   const own = new Set(objects.map(pathOf));
   const granting = bindings.filter(
     (binding) => !own.has(pathOf(binding)) && binding.subjects?.some((subject) => isAccountAmong(accounts, subject)),
   );
   const ownRoles = objects.filter((object): object is Binding => "roleRef" in object).map(roleOf);
-  const rights = [...accounts, ...granting.flatMap((binding) => [pathOf(binding), roleOf(binding)])];
-  const noted = earlier?.filter(({ isNeeded }) => isNeeded).map(({ object }) => pathOf(object));
-  const needed = [...ownRoles, ...(noted ?? (isInherited ? rights : []))];
+  const rbac = [...accounts, ...granting.flatMap((binding) => [pathOf(binding), roleOf(binding)])];
+  const recorded = earlier?.filter(({ isNeeded }) => isNeeded).map(({ object }) => pathOf(object));
+  const needed = [...ownRoles, ...(recorded ?? (isInherited ? rbac : []))];
 
-  const wanted = [...new Set([...needed, ...rights, ...originals])].filter((path) => !own.has(path));
+  const wanted = [...new Set([...needed, ...rbac, ...originals])].filter((path) => !own.has(path));
   const [pools, found] = await Promise.all([
     readPools(api, held),
     Promise.all(wanted.map((path) => api.find<KubernetesObject>(path))),
   ]);
-  return [...found.flatMap((object) => (object ? essenceOf(object) : [])), ...pools].map((object) => ({
+  return [...found.flatMap((object) => (object ? manifestOf(object) : [])), ...pools].map((object) => ({
     object,
     isNeeded: needed.includes(pathOf(object)),
   }));

@@ -1,4 +1,4 @@
-// What has changed since the last run. A preview and `weft status` both go by this, and so agree.
+// What has changed since the last run. A preview and `weft status` both use this, and so agree.
 import type { KubernetesObject, V1DaemonSet } from "@kubernetes/client-node";
 import { type Api, unlessForbidden } from "../api/client";
 import { pathOf } from "../api/paths";
@@ -23,11 +23,11 @@ export function describeDrift(wanted: KubernetesObject, found: KubernetesObject 
 }
 
 /**
- * A DaemonSet that is made anew starts again at the first generation, so that alone does not tell.
- * @param editions Those that Weft may have written.
+ * A recreated DaemonSet starts again at generation 1, so the generation alone does not show an edit.
+ * @param candidates The versions of the DaemonSet that Weft may have written.
  */
-export function describeEdit(live: V1DaemonSet, editions: readonly (V1DaemonSet | undefined)[]): string | undefined {
-  const wanted = editions.find((each) => each && agentOf(each)?.revision === agentOf(live)?.revision);
+export function describeEdit(live: V1DaemonSet, candidates: readonly (V1DaemonSet | undefined)[]): string | undefined {
+  const wanted = candidates.find((each) => each && agentOf(each)?.revision === agentOf(live)?.revision);
   const editors = otherWriters(live);
   const isTouched = wasEdited(live) || editors.length > 0;
   const changes = (wanted ? differences(wanted, live) : []).filter(({ path }) => isTouched || path[0] === "metadata");
@@ -45,9 +45,9 @@ function objectsInUse({ declared: { agent, objects, edition } }: Installed, prog
   return [...all.values()].filter((object) => !isVersioned(object) || mounted.includes(object.metadata?.name ?? ""));
 }
 
-function compareDependencies(noted: readonly Dependency[], now: readonly Dependency[]): AgentDrift["dependencies"] {
+function compareDependencies(recorded: readonly Dependency[], now: readonly Dependency[]): AgentDrift["dependencies"] {
   const found = new Map(now.map(({ object }) => [pathOf(object), object]));
-  const changed = noted.flatMap(({ object: before, isNeeded }) => {
+  const changed = recorded.flatMap(({ object: before, isNeeded }) => {
     const live = found.get(pathOf(before));
     const words = live || isNeeded ? describeDrift(before, live) : `${titleOf(before)} is gone or no longer applies`;
     found.delete(pathOf(before));
@@ -68,14 +68,14 @@ async function readAgentDrift(
 ): Promise<AgentDrift> {
   const { declared, dependencies: earlier } = installed;
   const held = Object.values(globalRecordAmong(progress.configMaps, declared.agent).held).flat();
-  const look = async (before: KubernetesObject): Promise<AgentDrift["own"]> => {
+  const compare = async (before: KubernetesObject): Promise<AgentDrift["own"]> => {
     const found = await findLiving(api, before);
     const words = describeDrift(before, found);
     return words ? [{ before, found, words }] : [];
   };
   const [now, own] = await Promise.all([
     unlessForbidden(listing.then((bindings) => readDependencies(api, declared, { bindings, held, earlier }))),
-    Promise.all(objectsInUse(installed, progress).map((object) => unlessForbidden(look(object)))),
+    Promise.all(objectsInUse(installed, progress).map((object) => unlessForbidden(compare(object)))),
   ]);
   return {
     installed,
@@ -85,7 +85,7 @@ async function readAgentDrift(
   };
 }
 
-/** For each agent that has a record. Only reads. */
+/** The drift of each agent that has a record. */
 export async function readDrift(api: Api, progress: Progress): Promise<AgentDrift[]> {
   const records = installedAmong(progress.configMaps);
   if (records.length === 0) return [];

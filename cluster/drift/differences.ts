@@ -5,7 +5,7 @@ import { type Field, isJson, type Json, valueAt } from "../json";
 import { withoutUrlLogins } from "../redaction";
 import { listOf } from "../wording";
 
-/** A list's item goes by its name, or else its place, in brackets. */
+/** A list item's step is its name, or else its index, in brackets. */
 type Path = readonly string[];
 
 export interface Difference {
@@ -51,8 +51,8 @@ const ordered = /^(args|command|env|envFrom|initContainers|nameservers|searches)
 /** Controllers give a ServiceAccount its Secrets, and the operator its pull secrets. */
 const notContent = ["apiVersion", "kind", "metadata", "status", "secrets", "imagePullSecrets"];
 
-/** An added label is someone else's affair, unless it hands a role's rights to other roles. */
-const widensRights = /^rbac\.authorization\.k8s\.io\//;
+/** An added label is no drift, unless it aggregates a role's rules into other roles. */
+const aggregationLabel = /^rbac\.authorization\.k8s\.io\//;
 
 function isFilledIn(path: Path, found: unknown): boolean {
   const key = path.at(-1) ?? "";
@@ -115,7 +115,7 @@ export function contentOf(object: object): Json {
 
 export function differences(wanted: KubernetesObject, found: KubernetesObject): Difference[] {
   const [own = {}, all = {}] = [wanted, found].map(({ metadata }) => metadata?.labels);
-  const labels = Object.fromEntries(Object.entries(all).filter(([key]) => key in own || widensRights.test(key)));
+  const labels = Object.fromEntries(Object.entries(all).filter(([key]) => key in own || aggregationLabel.test(key)));
   // If only Weft has written the spec, the rest is from a newer server or an admission webhook, and would come back.
   const isOwnWork = found.metadata?.managedFields !== undefined && otherWriters(found).length === 0;
   const [ownContent, content] = [wanted, found].map((object) => withoutDefaultHostPorts(contentOf(object)));
@@ -127,7 +127,7 @@ export function differences(wanted: KubernetesObject, found: KubernetesObject): 
   ];
 }
 
-/** The fields of a merge patch that undoes them. Such a patch has only whole lists. */
+/** The fields of a merge patch that undoes the differences. A merge patch can replace only whole lists. */
 export function corrections(wanted: object, found: readonly Difference[]): Field[] {
   return found.map(({ path }) => {
     const end = path.findIndex((step) => step.startsWith("["));

@@ -1,4 +1,4 @@
-// What someone has deleted, as the cluster's other records still have it.
+// Reconstructs a deleted DaemonSet or journal from the cluster's other records.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { annotations } from "../names";
 import { agentOf, liveAgent, probedRevision, runsOn } from "../state/agents";
@@ -15,7 +15,7 @@ export function lostDaemonSet({ agent, edition }: Declared, progress: Progress):
   const last = rollout?.origin && !rollout.originWasEdited ? rollout.origin : edition?.daemonSet;
   if (!last || uninstallRecord.findIn(progress.configMaps) || rollout?.move.removes) return undefined;
   if (progress.daemonSets.some((each) => qualifiedName(each) === qualifiedName(last))) return undefined;
-  // A run that failed may have left the record behind the nodes.
+  // A run that failed may have left a record that is older than what the nodes run.
   const passed = progress.nodes.flatMap((node) => probedRevision(agent, node) ?? []);
   return rollout || passed.length === 0 || passed.includes(agentOf(last)?.revision ?? "") ? last : undefined;
 }
@@ -41,9 +41,9 @@ export function unrecordedOutdatedNodes(progress: Progress, name: string): Outda
     .map((node) => ({ node: node.name, mode: modeOn(node) }));
 }
 
-/** The journal with these nodes behind too. */
-export function withOutdatedNodes(journal: Journal, laggards: readonly OutdatedNode[]): Journal {
+/** The journal, with these nodes listed as outdated too. */
+export function withOutdatedNodes(journal: Journal, outdated: readonly OutdatedNode[]): Journal {
   const listed = new Map(journal.behind.map((each) => [each.node, each]));
-  for (const each of laggards) listed.set(each.node, { ...each, ...listed.get(each.node) });
+  for (const each of outdated) listed.set(each.node, { ...each, ...listed.get(each.node) });
   return { ...journal, behind: [...listed.values()] };
 }

@@ -1,4 +1,4 @@
-// Objects of any kind: where they are, and how one is put back.
+// Finds, recreates and overwrites objects of any kind.
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
 import type { StepContext } from "../api/context";
@@ -8,14 +8,14 @@ import { patchOf } from "../json";
 import { waitFor } from "../waiting";
 import { corrections, differences } from "./differences";
 
-const endingMs = 120_000;
+const deletionTimeoutMs = 120_000;
 
 /** Such as "ConfigMap kube-system/kube-proxy". */
 export function titleOf({ kind = "", metadata: { namespace, name = "" } = {} }: KubernetesObject): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
 
-/** One that is being deleted counts as gone. */
+/** An object that is being deleted counts as gone. */
 export async function findLiving(api: Api, wanted: KubernetesObject): Promise<KubernetesObject | undefined> {
   const found = await api.find<KubernetesObject>(pathOf(wanted));
   return found?.metadata?.deletionTimestamp ? undefined : found;
@@ -25,7 +25,7 @@ export async function findLiving(api: Api, wanted: KubernetesObject): Promise<Ku
 export async function recreate({ api, signal }: StepContext, wanted: KubernetesObject): Promise<void> {
   const path = pathOf(wanted);
   const hasEnded = async (): Promise<boolean> => !(await api.find<KubernetesObject>(path))?.metadata?.deletionTimestamp;
-  if (!(await waitFor(hasEnded, { timeoutMs: endingMs, signal, everyMs: 500 }))) {
+  if (!(await waitFor(hasEnded, { timeoutMs: deletionTimeoutMs, signal, everyMs: 500 }))) {
     throw new Failure(`${titleOf(wanted)} is still being deleted. See what holds it up, and run \`pulumi up\` again.`);
   }
   await api.apply(path, wanted);
@@ -39,7 +39,7 @@ export async function overwrite(context: StepContext, wanted: KubernetesObject):
     const left = differences(wanted, await api.apply(path, wanted));
     if (left.length > 0) await api.merge(path, patchOf(corrections(wanted, left)));
   } catch (error) {
-    // The field is immutable. A namespace would take all that it holds with it.
+    // A 422 means an immutable field. A namespace is never recreated, since that would delete all its objects.
     if (!hasStatus(error, 422) || wanted.kind === "Namespace") throw error;
     await api.delete(path);
     await recreate(context, wanted);

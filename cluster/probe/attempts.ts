@@ -19,7 +19,7 @@ export interface Attempt {
   readonly seen?: string | undefined;
 }
 
-export interface Blame {
+interface Blame {
   /** The nodes that reach none of their peers, or not even what is on the node itself or on no node. */
   readonly senders: ReadonlySet<string>;
   /** The nodes that none of their peers reaches. */
@@ -44,19 +44,19 @@ function blameAmong(attempts: readonly Attempt[]): Record<End, string[]> {
     return new Set(failures.map((attempt) => attempt[end]).filter((node) => !working.has(node)));
   };
   const failing = { from: alwaysFailing("from"), to: alwaysFailing("to") };
-  // A node that fails even with a sound partner is certainly at fault, and excuses those that fail only with it.
-  const unexcused = (end: End, far: End): string[] => {
+  // A node that fails even with a healthy peer is certainly at fault, and clears the nodes that fail only with it.
+  const atFault = (end: End, far: End): string[] => {
     const certain = new Set(failures.filter((each) => !failing[end].has(each[end])).map((each) => each[far]));
-    const isExcused = (attempt: Attempt & { to: string }): boolean =>
+    const isCleared = (attempt: Attempt & { to: string }): boolean =>
       failing[far].has(attempt[far]) && certain.has(attempt[far]);
-    return failures.filter((each) => failing[end].has(each[end]) && !isExcused(each)).map((each) => each[end]);
+    return failures.filter((each) => failing[end].has(each[end]) && !isCleared(each)).map((each) => each[end]);
   };
-  const atHome = attempts.filter((attempt) => !attempt.passed && !crosses(attempt)).map(({ from }) => from);
+  const local = attempts.filter((attempt) => !attempt.passed && !crosses(attempt)).map(({ from }) => from);
   const subjects = (end: End): string[] =>
     attempts.filter(crosses).flatMap((each) => (!each.passed && each.subject === each[end] ? each[end] : []));
   return {
-    from: [...unexcused("from", "to"), ...atHome, ...subjects("from")],
-    to: [...unexcused("to", "from"), ...subjects("to")],
+    from: [...atFault("from", "to"), ...local, ...subjects("from")],
+    to: [...atFault("to", "from"), ...subjects("to")],
   };
 }
 
@@ -68,7 +68,7 @@ export function blameAt(attempts: readonly Attempt[], layer: Path): Blame {
   return { senders: new Set(blames.flatMap(({ from }) => from)), receivers: new Set(blames.flatMap(({ to }) => to)) };
 }
 
-/** The ends of a failed path that may be at fault: those that are blamed, or else both. */
+/** The ends of a failed path that may be at fault: the blamed ones, or else both. */
 export function suspectsOf({ from, to }: Attempt, { senders, receivers }: Blame): string[] {
   const far = to === undefined || to === from ? [] : [to];
   const blamed = [...(senders.has(from) ? [from] : []), ...far.filter((node) => receivers.has(node))];
@@ -94,7 +94,7 @@ export function isBetweenPods({ path, outcome }: CheckResult): boolean {
   return (path === "pod" || path === "fullSize") && outcome !== "other-source";
 }
 
-/** A check's words leave out the node that it is about, which another node's list must name. */
+/** A check's description leaves out the node that it is about, which another node's list must name. */
 function seenFrom(node: string, result: CheckResult): CheckResult {
   const isUnnamed = node !== result.node && result.from === result.node;
   return isUnnamed ? { ...result, sender: `${result.sender} on ${result.from}` } : result;

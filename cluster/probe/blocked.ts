@@ -1,4 +1,4 @@
-// Telling a probe that the cluster's rules keep out from one that fails.
+// Tells a probe that is blocked by admission, a NetworkPolicy or a firewall from one that finds a fault.
 import type { V1LabelSelector, V1NetworkPolicy } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
 import { paths } from "../api/paths";
@@ -33,7 +33,7 @@ function selectsProbe({ matchLabels = {}, matchExpressions = [] }: V1LabelSelect
   return Object.entries(matchLabels).every(([key, value]) => own[key] === value) && selects(matchExpressions, own);
 }
 
-/** For a probe that has failed. A policy alone is no obstacle: it may allow the traffic, or nothing may enforce it. */
+/** Call this only after a failed probe: a policy may allow the traffic, or nothing may enforce it. */
 export async function policyInTheWay(api: Api, namespace: string): Promise<ProbeBlocked | undefined> {
   const { items } = await api.list<V1NetworkPolicy>(paths.networkPolicies(namespace));
   const names = items

@@ -12,7 +12,7 @@ import { addressesOf, type Answer, failed, passed, type Senders } from "./sender
 export interface CheckOptions {
   readonly senders: Senders;
   readonly pinsClients: boolean;
-  /** The stack changes the MTU, so pods differ in theirs until all have been made again. */
+  /** The stack changes the MTU, so pods differ in theirs until all have been recreated. */
   readonly changesMtu: boolean;
   /** What is known to work on the node. A source address must be the one that it names. */
   readonly expected: Working | undefined;
@@ -42,7 +42,7 @@ export function nameOf({ metadata }: V1Pod): string | undefined {
   return metadata?.name;
 }
 
-const leastSilenceMs = 500;
+const minSilenceMs = 500;
 /** probe.sh gives up after three seconds, so with a slower answer, silence would prove nothing. */
 const slowestAnswerMs = 1000;
 
@@ -106,7 +106,7 @@ export class CheckBuilder {
     return this.check(from, { ...target, path: "fullSize", variant: "udp" }, async (pod) => {
       const back = inFamily(addressesOf(pod), familyOf(address)) ?? "";
       const [own, far] = await Promise.all([senders.mtuOf(pod, address), senders.mtuOf(to.pod, back)]);
-      const wayOut = async (): Promise<Awaited<ReturnType<Senders["route"]>>> => {
+      const narrowerRoute = async (): Promise<Awaited<ReturnType<Senders["route"]>>> => {
         // Between pods of one node there is no tunnel, only a bridge that has the MTU of its smallest port.
         if (from.node.name === to.name) return undefined;
         const route = from.node.host && (await senders.route(from.node.host, address));
@@ -116,7 +116,7 @@ export class CheckBuilder {
       const bytes = changesMtu ? Math.min(own, far, await senders.mtuOf(to.older ?? to.pod, back)) : own;
       const arrives = await senders.datagram(pod, address, [to.pod], { bytes });
       // A larger MTU cannot be tried while older pods run, but it must fit through the node's own tunnel.
-      const narrow = !arrives || own > Math.min(far, bytes) ? await wayOut() : undefined;
+      const narrow = !arrives || own > Math.min(far, bytes) ? await narrowerRoute() : undefined;
       if (arrives && !narrow) return passed;
       if (!arrives && !(await senders.datagram(pod, address, [to.pod]))) {
         return failed(`cannot reach ${words} over UDP`);
@@ -133,14 +133,14 @@ export class CheckBuilder {
     return this.check(from, target, async (pod) => {
       const at = (port: number): Promise<Answer | undefined> =>
         this.options.senders.who(pod, endpointAt(here.address, port));
-      for (let round = 0; round < 2; round++) {
+      for (let tries = 0; tries < 2; tries++) {
         const start = Date.now();
-        const knock = at(ports.denied);
-        // Its failure is heard below, unless the open port's comes first.
-        knock.catch(() => undefined);
+        const toDenied = at(ports.denied);
+        // Avoids an unhandled rejection if the request to the open port throws first.
+        toDenied.catch(() => undefined);
         const isOpen = await at(ports.direct);
         const tookMs = Date.now() - start;
-        if (await Promise.race([knock, sleep(leastSilenceMs + 2 * tookMs)])) return failed(`reaches ${words}`);
+        if (await Promise.race([toDenied, sleep(minSilenceMs + 2 * tookMs)])) return failed(`reaches ${words}`);
         if (!isOpen || tookMs > slowestAnswerMs) return failed("cannot tell whether a NetworkPolicy is enforced");
       }
       return passed;

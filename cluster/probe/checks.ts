@@ -49,7 +49,7 @@ export interface Observation {
 export interface CheckResult extends Observation {
   readonly path: Path;
   readonly family: Family;
-  /** Names the check in a baseline. Journals hold these. */
+  /** Names the check in a baseline. Journals store these keys. */
   readonly key: string;
   /** The check counts even if it failed in the baseline. */
   readonly always: boolean;
@@ -83,7 +83,7 @@ export function describeFailure({ sender, target, outcome, detail }: CheckResult
   return `${sender} ${detail ?? `cannot reach ${target}`}`;
 }
 
-/** A peer's address is that peer's affair, so a baseline keeps it apart from the address of the node's own pod. */
+/** A peer's source address depends on that peer, so a baseline stores it apart from that of the node's own pod. */
 export function sourceKey({ key, path, node, from }: Pick<CheckResult, "key" | "path" | "node" | "from">): string {
   return path === "pod" && from !== node ? `${key}/in` : key;
 }

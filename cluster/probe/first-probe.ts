@@ -1,4 +1,4 @@
-// The probe for nodes that have no baseline: new ones, and those whose agents have been installed or taken over.
+// The probe for nodes that have no baseline: new ones, and those whose agents have been installed or adopted.
 import type { StepContext } from "../api/context";
 import type { Failures } from "../failures-by-node";
 import { systemNamespace } from "../names";
@@ -28,14 +28,14 @@ export interface FirstProbe {
   readonly accepted: Readonly<Record<string, readonly Path[]>>;
 }
 
-export interface FirstVerdict {
+interface FirstVerdict {
   readonly faults: Failures;
   /** Nodes that take workloads already, and have no room for the probe's pods. */
   readonly unchecked: Failures;
 }
 
 /** What `weft:rollout.acceptLoss` calls a node's join. */
-export function joinName(node: string): string {
+function joinName(node: string): string {
   return `join-${node}`;
 }
 
@@ -61,17 +61,17 @@ async function judgeNodes(
   const results = await prober.probe(namesOf(all), options);
 
   // A new node must have every path that the admitted nodes have.
-  // Between pods the source address goes by the sender, so what a new node sends is no part of the model.
-  const isModel = ({ node, from, path }: CheckResult): boolean =>
+  // Between pods the source address depends on the sender, so what a new node sends is left out of the reference.
+  const isReference = ({ node, from, path }: CheckResult): boolean =>
     admitted.length === 0 || (admitted.includes(node) && (path !== "pod" || admitted.includes(from)));
-  const model = workingIn(results.filter((each) => hasPassed(each) && isModel(each)));
+  const reference = workingIn(results.filter((each) => hasPassed(each) && isReference(each)));
   const joining = new Set(namesOf(judged.filter(isUnverified)));
   const expected = (node: string): Working =>
-    joining.has(node) ? withoutAccepted(model, accepted[joinName(node)] ?? []) : {};
+    joining.has(node) ? withoutAccepted(reference, accepted[joinName(node)] ?? []) : {};
   const failures = failuresByNode(results);
   const faults = new Map(namesOf(judged).map((node) => [node, faultsAmong(failures.get(node) ?? [], expected(node))]));
 
-  // Those paths had little time at first, and nobody knew which source address to expect.
+  // The first probe retried the optional paths only briefly, and did not know which source address to expect.
   const isDoubtful = (node: string): boolean => {
     const own = faults.get(node) ?? [];
     const differs = (result: CheckResult): boolean =>

@@ -16,7 +16,7 @@ import { withPullSecrets } from "../nodes/pull-secrets";
 import { scriptCommand } from "../scripts";
 import type { ProbeSettings } from "./settings";
 
-/** Each Service has its own: a network that translates without tracking connections tells them apart by the port. */
+/** Each Service has its own target port: a network that translates without tracking connections tells them apart by the port. */
 export const ports = {
   direct: 8080,
   older: 8081,
@@ -35,7 +35,7 @@ const nobody = 65534;
 const firstHostPort = 61_000;
 const hostPortCount = 4500;
 
-/** Where the pods run that need more than the `restricted` level, and with whose right to pull images. */
+/** Where the pods run that need more than the `restricted` level, and the credentials that pull their images. */
 export interface HostHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets"> {
   readonly namespace: string;
 }
@@ -50,7 +50,7 @@ export type ProbeRun = TemporaryObjects & ProbeSettings;
 export type Role = "pod" | "host" | "new" | "twin" | "port";
 
 /**
- * Each pod draws its own, because a deleted pod holds its port until it has stopped. Servers on the host's network
+ * Each pod gets a random port, because a deleted pod holds its port until it has stopped. Servers on the host's network
  * get the even ports, and host ports the odd ones.
  */
 export function drawPort(use: "server" | "hostPort"): number {
@@ -91,7 +91,7 @@ function pod(run: ProbeRun, metadata: V1ObjectMeta, own: V1PodSpec): V1Pod {
   return { apiVersion: "v1", kind: "Pod", metadata, spec: withPullSecrets(spec, run) };
 }
 
-/** Without a host port it meets the `restricted` Pod Security level. */
+/** Without a host port the pod meets the `restricted` Pod Security level. */
 export function networkPod(run: ProbeRun, role: Role, nodeName: string, hostPort?: number, home?: HostHome): V1Pod {
   const { namespace = run.namespace, ...credentials } = home ?? {};
   const metadata = temporaryMetadata({ ...run, namespace }, role);

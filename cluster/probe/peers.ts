@@ -10,13 +10,13 @@ export function choosePeerNodes(nodes: readonly NodeFacts[]): NodeFacts[] {
 }
 
 /**
- * Whom a node sends to. It stands in a ring with the others, sorted by name, and each sends the same few steps ahead,
- * so each is also sent to by as many. Only one step is short, because neighbours by name often share a rack.
+ * The peers that a node sends to. The nodes form a ring, sorted by name, and each sends the same few steps ahead,
+ * so each also receives from as many. Only one step is short, because neighbours by name often share a rack.
  */
 export function peersOf(node: string, others: readonly string[]): string[] {
   const ring = [...new Set([node, ...others])].sort();
   const spare = Math.max(0, ring.length - 4);
   const steps = [1, 2 + Math.floor(spare / 4), 3 + Math.floor(spare / 2)].filter((step) => step < ring.length);
-  const place = ring.indexOf(node);
-  return steps.flatMap((step) => ring[(place + step) % ring.length] ?? []);
+  const position = ring.indexOf(node);
+  return steps.flatMap((step) => ring[(position + step) % ring.length] ?? []);
 }

@@ -1,4 +1,4 @@
-// The pods of one run of the probe. They are found by their labels, so a later step can go on with them.
+// The pods of one run of the probe. A later step finds them by their labels, and reuses them.
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { hasStatus } from "../api/client";
 import { LiveList } from "../api/live-list";
@@ -36,10 +36,10 @@ export interface Obstacle {
   readonly hasExited?: boolean;
 }
 
-export interface Starting {
+export interface StartOptions {
   readonly timeoutMs: number;
   readonly signal: AbortSignal;
-  /** The time counts from when this settles, which is once the node has the image. */
+  /** The timeout starts when this promise settles, which is once the node has the image. */
   readonly after?: Promise<unknown>;
 }
 
@@ -58,12 +58,12 @@ function isServing({ metadata, status }: V1Pod): boolean {
   return !metadata?.deletionTimestamp && status?.phase !== "Failed" && Boolean(server?.state?.running && status?.podIP);
 }
 
-function qualifiedName({ metadata, spec }: V1Pod): string {
+function nodeAndRoleOf({ metadata, spec }: V1Pod): string {
   return `${spec?.nodeName ?? ""}/${metadata?.labels?.[labels.probe] ?? ""}`;
 }
 
 export class ProbePods {
-  private readonly troubles = new PodErrorWatch();
+  private readonly errors = new PodErrorWatch();
   /** Deleted by this step, which the watch may not show yet. */
   private readonly deleted = new Set<string | undefined>();
   private index: { of: (readonly V1Pod[])[]; pods: Map<string, V1Pod> } | undefined;
@@ -87,15 +87,15 @@ export class ProbePods {
 
   /** The pods that are running. */
   get all(): V1Pod[] {
-    return [...this.byPlace().values()];
+    return [...this.byNodeAndRole().values()];
   }
 
   on(node: string, role: Role): V1Pod | undefined {
-    return this.byPlace().get(`${node}/${role}`);
+    return this.byNodeAndRole().get(`${node}/${role}`);
   }
 
   /** Starts a pod on the pod network, in place of one that has the role. */
-  async start(node: string, role: "pod" | "new" | "twin", starting: Starting): Promise<Obstacle | undefined> {
+  async start(node: string, role: "pod" | "new" | "twin", starting: StartOptions): Promise<Obstacle | undefined> {
     const hostPort = this.freeHostPort(node);
     await allFinished([this.remove(this.on(node, role)), role !== "twin" && this.remove(this.on(node, "port"))]);
     const plain = (): Promise<Obstacle | undefined> => this.launch(networkPod(this.run, role, node), starting);
@@ -107,12 +107,17 @@ export class ProbePods {
       if (obstacle?.kind !== "refused") return obstacle && hostPortSetUp.test(obstacle.reason) ? plain() : obstacle;
       this.refusesHostPorts = true;
     }
-    const apart = networkPod(this.run, "port", node, hostPort, this.home);
-    return (await allFinished([plain(), this.launch(apart, starting)]))[0];
+    const portPod = networkPod(this.run, "port", node, hostPort, this.home);
+    return (await allFinished([plain(), this.launch(portPod, starting)]))[0];
   }
 
   /** A server that exits gets a second try with another port, since something on the host may hold the first. */
-  async startHost(node: string, home: HostHome, starting: Starting, work?: HostPodWork): Promise<Obstacle | undefined> {
+  async startHost(
+    node: string,
+    home: HostHome,
+    starting: StartOptions,
+    work?: HostPodWork,
+  ): Promise<Obstacle | undefined> {
     const launch = (): Promise<Obstacle | undefined> =>
       this.launch(hostPod(this.run, home, node, work?.extras), starting, work?.isDone);
     const obstacle = await launch();
@@ -135,11 +140,11 @@ export class ProbePods {
     await this.awaitReleased(() => [...this.lists.values()].every(({ items }) => items.length === 0));
   }
 
-  private byPlace(): Map<string, V1Pod> {
+  private byNodeAndRole(): Map<string, V1Pod> {
     const lists = [...this.lists.values()].map(({ items }) => items);
     if (!this.index?.of.every((items, position) => items === lists[position])) {
       const pods = lists.flat().filter((pod) => isServing(pod) && !this.deleted.has(pod.metadata?.name));
-      this.index = { of: lists, pods: new Map(pods.map((pod) => [qualifiedName(pod), pod])) };
+      this.index = { of: lists, pods: new Map(pods.map((pod) => [nodeAndRoleOf(pod), pod])) };
     }
     return this.index.pods;
   }
@@ -171,7 +176,7 @@ export class ProbePods {
 
   private async launch(
     wanted: V1Pod,
-    { timeoutMs, signal, after }: Starting,
+    { timeoutMs, signal, after }: StartOptions,
     isDone: HostPodWork["isDone"] = () => true,
   ): Promise<Obstacle | undefined> {
     const { api } = this.context;
@@ -188,17 +193,17 @@ export class ProbePods {
     const unfinished = (): V1ContainerStatus[] =>
       (current().status?.containerStatuses ?? []).filter((each) => each.name === serverContainer || !isDone(each));
     const hasStarted = (): boolean => isServing(current()) && unfinished().length === 1;
-    const troubleOf = (container: V1ContainerStatus): ReturnType<PodErrorWatch["troubleOf"]> =>
-      this.troubles.troubleOf({ ...current(), status: { containerStatuses: [container] } });
-    const hasSettled = (): boolean => hasStarted() || wasRejected(current()) || unfinished().some(troubleOf);
+    const errorOf = (container: V1ContainerStatus): ReturnType<PodErrorWatch["troubleOf"]> =>
+      this.errors.troubleOf({ ...current(), status: { containerStatuses: [container] } });
+    const hasStartedOrFailed = (): boolean => hasStarted() || wasRejected(current()) || unfinished().some(errorOf);
     await after?.catch(() => undefined);
-    await waitFor(hasSettled, { timeoutMs, signal });
+    await waitFor(hasStartedOrFailed, { timeoutMs, signal });
     if (hasStarted()) return undefined;
 
     const pod = current();
-    const failed = wasRejected(pod) ? undefined : unfinished().find(troubleOf);
+    const failed = wasRejected(pod) ? undefined : unfinished().find(errorOf);
     const late = { description: pod.status?.message ?? `it has not started after ${timeoutMs / 1000} s` };
-    const reason = await explain(api, pod, (failed && troubleOf(failed)) ?? late);
+    const reason = await explain(api, pod, (failed && errorOf(failed)) ?? late);
     await this.remove(pod);
     if (failed) {
       return { kind: "container", reason, container: failed.name, hasExited: failed.state?.terminated !== undefined };

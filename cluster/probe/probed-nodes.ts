@@ -7,7 +7,7 @@ import { allFinished } from "../waiting";
 import { suspectsAmong } from "./attempts";
 import { ProbeBlocked } from "./blocked";
 import { type Check, type CheckResult, hasPassed } from "./checks";
-import type { HostPodWork, Obstacle, ProbePods, Starting } from "./pods";
+import type { HostPodWork, Obstacle, ProbePods, StartOptions } from "./pods";
 import { retry } from "./retry";
 import { failed, passed } from "./senders";
 import type { ProbeServices } from "./services";
@@ -31,7 +31,7 @@ export interface ProbedNode {
   readonly port: V1Pod;
 }
 
-export interface Enlisting extends Starting {
+interface EnlistOptions extends StartOptions {
   readonly hostTimeoutMs?: number;
   readonly work?: HostPodWork | undefined;
 }
@@ -87,7 +87,6 @@ export class ProbedNodes {
     return this.names.filter((node) => !this.distrusted.has(node));
   }
 
-  /** Whether the node has both its pods. */
   hasBothPods(node: string): boolean {
     return this.get(node)?.host !== undefined;
   }
@@ -96,13 +95,13 @@ export class ProbedNodes {
   hasEndpoints(): boolean {
     const running = new Set(this.pods.all.map(({ metadata }) => metadata?.name));
     const trusted = this.trusted();
-    const isSound = ({ metadata, spec }: V1Pod): boolean =>
+    const isUsable = ({ metadata, spec }: V1Pod): boolean =>
       running.has(metadata?.name) && (trusted.length > 0 ? trusted : this.names).includes(spec?.nodeName ?? "");
-    return this.endpoints.length === 2 && this.endpoints.every(isSound);
+    return this.endpoints.length === 2 && this.endpoints.every(isUsable);
   }
 
-  /** Starts the pods that a node lacks, and sees that they take requests. */
-  async enlist(node: string, { hostTimeoutMs, work, ...starting }: Enlisting): Promise<Obstacles> {
+  /** Starts the pods that a node lacks, and checks that they take requests. */
+  async enlist(node: string, { hostTimeoutMs, work, ...starting }: EnlistOptions): Promise<Obstacles> {
     const { pods } = this;
     await this.services.setUp();
     const forHost = { ...starting, timeoutMs: hostTimeoutMs ?? starting.timeoutMs };
@@ -112,14 +111,14 @@ export class ProbedNodes {
       this.get(node) ? undefined : this.startPod(node, "pod", { ...starting, after: hostStart }),
     ]);
     const [silentPod, silentHost] = await allFinished([
-      this.silenceOf(this.get(node)?.pod, starting.signal),
-      this.silenceOf(pods.on(node, "host"), starting.signal),
+      this.errorIfUnresponsive(this.get(node)?.pod, starting.signal),
+      this.errorIfUnresponsive(pods.on(node, "host"), starting.signal),
     ]);
     return { pod: pod ?? silentPod, host: host ?? silentHost };
   }
 
-  /** Starts a pod on the pod network. As `new` it shows what a changed plugin gives a pod. */
-  async startPod(node: string, role: "pod" | "new" | "twin", starting: Starting): Promise<Obstacle | undefined> {
+  /** Starts a pod on the pod network. A `new` pod shows what a changed plugin gives a pod. */
+  async startPod(node: string, role: "pod" | "new" | "twin", starting: StartOptions): Promise<Obstacle | undefined> {
     const { health, healthMessage = "it was deleted" } = this.findNode(node) ?? {};
     // After a change the node may be about to become Ready.
     if (health !== "ready" && role === "pod") {
@@ -133,7 +132,7 @@ export class ProbedNodes {
     return obstacle;
   }
 
-  async silenceOf(pod: V1Pod | undefined, signal: AbortSignal): Promise<Obstacle | undefined> {
+  async errorIfUnresponsive(pod: V1Pod | undefined, signal: AbortSignal): Promise<Obstacle | undefined> {
     if (!pod) return undefined;
     const attempt: Check["attempt"] = async () => ((await this.ask(pod, "count")) ? passed : failed());
     const { outcome, detail = "it lacks a program that BusyBox has" } = await retry(

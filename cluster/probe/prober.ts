@@ -33,11 +33,11 @@ export interface ProbeOptions {
   /** How long a check that must pass is repeated. Default: the settings' timeout. */
   readonly seconds?: number | undefined;
   /** Says when more time would not help a check that fails. */
-  readonly isHopeless?: (() => boolean) | undefined;
+  readonly shouldGiveUp?: (() => boolean) | undefined;
   /** Paths that must pass beside those that always must, with the seconds that each gets. */
   readonly required?: Partial<Record<Path, number>>;
-  /** Every check gets the whole time, and not only those that must pass. */
-  readonly patientWithAll?: boolean;
+  /** Every check is retried for the whole timeout, and not only those that must pass. */
+  readonly retriesAll?: boolean;
   /** Nodes that are known to be good. Where it can, a check with one peer takes one of them. */
   readonly references?: readonly string[];
   /** What has worked on a node. If it is given, no other check is made but those that always count. */
@@ -76,7 +76,7 @@ export class Prober {
     findNode: (name: string) => NodeFacts | undefined,
   ): Promise<Prober> {
     const prober = new Prober(context, await ProbePods.open(context, run, home), findNode);
-    // These are the pods that an earlier wave has left.
+    // Any pods that exist by now are from an earlier wave.
     void prober.shells.openAhead(prober.pods.all);
     return prober;
   }
@@ -114,9 +114,9 @@ export class Prober {
   /** Makes every check on each of these nodes that has a pod. */
   async probe(names: readonly string[], options: ProbeOptions): Promise<CheckResult[]> {
     const { testsProxy, isQuick } = options;
-    const standing = await this.services.setUp();
+    const existing = await this.services.setUp();
     const results: CheckResult[] = [];
-    const round = async (checksOf: (checks: NodeChecks, node: string) => Check[]): Promise<void> => {
+    const runChecks = async (checksOf: (checks: NodeChecks, node: string) => Check[]): Promise<void> => {
       results.push(...(await this.runOn(names, checksOf, options, results)));
     };
 
@@ -136,36 +136,39 @@ export class Prober {
       this.holders.clear();
       if (!testsProxy) results.push(...sent.filter(({ node }) => names.includes(node)));
     }
-    const fresh = await this.services.renew();
-    await round((checks) => [...checks.toNewService(fresh), ...(isPlacing || testsProxy ? [] : checks.toPods())]);
-    await this.awaitReconnection(results, (checks) => checks.toNewService(fresh), options);
+    const newService = await this.services.renew();
+    await runChecks((checks) => [
+      ...checks.toNewService(newService),
+      ...(isPlacing || testsProxy ? [] : checks.toPods()),
+    ]);
+    await this.awaitReconnection(results, (checks) => checks.toNewService(newService), options);
 
     // A proxy that has served new Services and does not now has failed, whatever else its predecessor's rules still do.
     const isLost = (result: CheckResult): boolean =>
       !hasPassed(result) && result.key in (options.expected?.(result.node) ?? {});
     if (testsProxy && names.every((name) => results.some((result) => result.node === name && isLost(result)))) {
-      // These tell a proxy that writes no rules from one that has cut the node off.
-      await round((checks) => checks.toPods());
+      // These checks tell a proxy that writes no rules from one that has cut the node off.
+      await runChecks((checks) => checks.toPods());
       return results;
     }
 
-    const address = standing.older.spec?.clusterIPs?.[0] ?? "";
+    const address = existing.older.spec?.clusterIPs?.[0] ?? "";
     await allFinished([
-      !isQuick && !this.pods.run.pinsClients && this.followChanges(names, fresh, options, results),
-      round((checks, node) => [
+      !isQuick && !this.pods.run.pinsClients && this.followChanges(names, newService, options, results),
+      runChecks((checks, node) => [
         ...(testsProxy ? checks.toPods() : []),
         ...checks.heldConnections(this.holders.get(node) ?? [], address, isQuick ? 0 : idleMs),
-        ...checks.others(standing, fresh, this.nodes.endpoints),
+        ...checks.others(existing, newService, this.nodes.endpoints),
       ]),
     ]);
     this.nodes.trustReached(results);
     return results;
   }
 
-  /** Checks what the pods on these nodes need from moment to moment, and makes nothing new for it. */
-  async probeStanding(names: readonly string[], options: ProbeOptions): Promise<CheckResult[]> {
-    const standing = await this.services.setUp();
-    const checksOf = (checks: NodeChecks): Check[] => [...checks.toPods(), ...checks.toOlderService(standing)];
+  /** Checks that the existing pods on these nodes reach other pods and an existing Service. Creates no new Service. */
+  async probeExistingPods(names: readonly string[], options: ProbeOptions): Promise<CheckResult[]> {
+    const existing = await this.services.setUp();
+    const checksOf = (checks: NodeChecks): Check[] => [...checks.toPods(), ...checks.toOlderService(existing)];
     return this.runOn(names, checksOf, options);
   }
 
@@ -173,11 +176,11 @@ export class Prober {
   async findCutOff(suspects: readonly string[], ignored: readonly string[], signal: AbortSignal): Promise<string[]> {
     const isCutOff = async (node: string): Promise<boolean> => {
       const own = this.nodes.get(node);
-      if (!own || (await this.nodes.silenceOf(own.pod, signal))) return true;
+      if (!own || (await this.nodes.errorIfUnresponsive(own.pod, signal))) return true;
       const others = this.nodes.trusted().filter((name) => !ignored.includes(name));
       const checks = this.checksOn(own, peersOf(node, others), { signal }).toPods();
-      const patience = { timeoutMs: briefSeconds * 1000, outageMs: 0, signal };
-      const observations = await allFinished(checks.map((check) => retry(check, patience)));
+      const retryOptions = { timeoutMs: briefSeconds * 1000, outageMs: 0, signal };
+      const observations = await allFinished(checks.map((check) => retry(check, retryOptions)));
       return observations.length > 0 && !observations.some(hasPassed);
     };
     const found = await allFinished(suspects.map(isCutOff));
@@ -198,7 +201,7 @@ export class Prober {
     return new NodeChecks(node, peers.length === 0 && twin ? [{ ...node, pod: twin }] : peers, own, preferred);
   }
 
-  /** @param earlier A node that has failed one of these has had its time. */
+  /** @param earlier A node that has failed one of these checks gets only a short timeout. */
   private async runOn(
     names: readonly string[],
     checksOf: (checks: NodeChecks, node: string) => Check[],
@@ -229,32 +232,32 @@ export class Prober {
       if (expected && !counts) return [];
       // A proxy may be set to sync seldom, so a change gets all the time that the settings give.
       const full = required[check.path] ?? (check.path === "serviceChange" ? this.pods.run.timeoutSeconds : seconds);
-      const isPatient = (counts || options.patientWithAll === true) && !isBrief;
-      const patience = {
-        timeoutMs: (isPatient ? full : briefSeconds) * 1000,
-        outageMs: isPatient && !options.patientWithAll ? outageMs : 0,
-        isHopeless: options.isHopeless,
+      const getsFullTimeout = (counts || options.retriesAll === true) && !isBrief;
+      const retryOptions = {
+        timeoutMs: (getsFullTimeout ? full : briefSeconds) * 1000,
+        outageMs: getsFullTimeout && !options.retriesAll ? outageMs : 0,
+        shouldGiveUp: options.shouldGiveUp,
         signal,
       };
-      const seen = await (failsAtOnce && !counts ? attemptOnce(check) : retry(check, patience));
+      const seen = await (failsAtOnce && !counts ? attemptOnce(check) : retry(check, retryOptions));
       const later = hasPassed(seen) ? await this.runAll(dependents, options, isBrief) : [];
       return [{ ...about, always, ...seen }, ...later];
     };
     return (await allFinished(checks.map(runOne))).flat();
   }
 
-  /** Moves the new Service from port to port, until a node fails to follow. Adds the results of the last move. */
+  /** Moves the new Service from port to port, until a node fails to follow. Adds the results of the last change. */
   private async followChanges(
     names: readonly string[],
-    fresh: V1Service,
+    newService: V1Service,
     options: ProbeOptions,
     results: CheckResult[],
   ): Promise<void> {
     let last: CheckResult[] = [];
     for (let change = 0; change < (options.testsProxy ? changesOfNewProxy : 1) && last.every(hasPassed); change++) {
       const port = change % 2 === 0 ? ports.changed : ports.new;
-      await this.services.change(fresh, port);
-      last = await this.runOn(names, (checks) => checks.toChangedService(fresh, port), options, results);
+      await this.services.change(newService, port);
+      last = await this.runOn(names, (checks) => checks.toChangedService(newService, port), options, results);
     }
     results.push(...last);
   }

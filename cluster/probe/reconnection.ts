@@ -9,7 +9,7 @@ const reconnectMs = 130_000;
 /** A node that becomes Ready so soon after it has registered has not been away. */
 const newNodeMs = 60_000;
 
-/** NaN if there is none, which is neither before nor after any time. */
+/** A missing timestamp gives NaN, which is neither before nor after any time. */
 function timeOf(timestamp: Date | undefined): number {
   return Date.parse(String(timestamp));
 }
@@ -46,7 +46,7 @@ export async function secondsToReconnect(api: Api, nodes: readonly string[]): Pr
   return Math.max(0, secondsLeft(api, Math.max(...ends.flat())));
 }
 
-/** Those of the nodes whose proxy may still be waiting to reconnect, each with the seconds that it has left. */
+/** The nodes whose proxy may still be waiting to reconnect, each with the seconds that it has left. */
 export async function reconnecting(api: Api, nodes: readonly string[]): Promise<Map<string, number>> {
   const restarts = await apiRestarts(api);
   const look = async (node: string): Promise<[string, number][]> => {

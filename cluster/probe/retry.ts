@@ -6,13 +6,13 @@ import { NoAnswer } from "./shells";
 const firstPauseMs = 150;
 const longestPauseMs = 1000;
 /** On a busy node the time can be up before an attempt has had its turn. */
-const leastFailures = 2;
+const minFailures = 2;
 
-export interface RetryOptions {
+interface RetryOptions {
   readonly timeoutMs: number;
   /** How much longer to go on while a pod cannot be asked, as during an outage of the API. */
   readonly outageMs: number;
-  readonly isHopeless?: (() => boolean) | undefined;
+  readonly shouldGiveUp?: (() => boolean) | undefined;
   readonly signal: AbortSignal;
 }
 
@@ -25,7 +25,7 @@ export function attemptOnce({ attempt }: Pick<Check, "attempt">): Promise<Observ
 
 export async function retry(
   check: Pick<Check, "attempt" | "overlaps">,
-  { timeoutMs, outageMs, isHopeless, signal }: RetryOptions,
+  { timeoutMs, outageMs, shouldGiveUp, signal }: RetryOptions,
 ): Promise<Observation> {
   let deadline = Date.now() + timeoutMs;
   const latest = deadline + outageMs;
@@ -46,6 +46,6 @@ export async function retry(
     const passed = await Promise.race([success, pause.then(() => undefined)]);
     if (passed) return passed;
     const last = seen.at(-1);
-    if (last && seen.length >= leastFailures && (Date.now() >= deadline || isHopeless?.())) return last;
+    if (last && seen.length >= minFailures && (Date.now() >= deadline || shouldGiveUp?.())) return last;
   }
 }

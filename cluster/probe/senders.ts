@@ -23,7 +23,7 @@ export function failed(detail?: string): Observation {
   return { outcome: "failed", detail };
 }
 
-/** What server.sh says. */
+/** A reply from server.sh. */
 export interface Answer {
   readonly name: string;
   readonly port: number;

@@ -10,7 +10,7 @@ import { networkPolicy, type ProbeRun, service, type ServiceRole } from "./objec
 /** Selects the cluster's DNS in kube-system: its Service, and its pods. */
 export const dnsQuery = { labelSelector: "k8s-app=kube-dns" };
 
-export interface StandingServices {
+export interface ExistingServices {
   readonly older: V1Service;
   readonly local: V1Service;
   readonly api: V1Service;
@@ -18,9 +18,9 @@ export interface StandingServices {
 }
 
 export class ProbeServices {
-  /** What a quota, an admission rule or a missing right forbids, with the API's reason. */
+  /** What a quota, an admission rule or RBAC forbids, with the API's reason. */
   readonly refusals = new Map<"NodePorts" | "NetworkPolicies", string>();
-  private standing: Promise<StandingServices> | undefined;
+  private existing: Promise<ExistingServices> | undefined;
   private latest: V1Service | undefined;
 
   constructor(
@@ -28,10 +28,10 @@ export class ProbeServices {
     private readonly run: ProbeRun,
   ) {}
 
-  /** Makes those that are there before a change, unless an earlier step has. */
-  setUp(): Promise<StandingServices> {
-    return (this.standing ??= this.makeStanding().catch((error: unknown) => {
-      this.standing = undefined;
+  /** Creates the Services and the NetworkPolicy that exist before a change, unless an earlier step has. */
+  setUp(): Promise<ExistingServices> {
+    return (this.existing ??= this.createMissing().catch((error: unknown) => {
+      this.existing = undefined;
       throw error;
     }));
   }
@@ -43,16 +43,16 @@ export class ProbeServices {
   }
 
   /** Points the Service at another port of its endpoints. */
-  async change(fresh: V1Service, targetPort: number): Promise<void> {
-    const changed = fresh.spec?.ports?.map((port) => ({ ...port, targetPort }));
-    await this.api.merge(this.pathOf(fresh), { spec: { ports: changed } });
+  async change(newService: V1Service, targetPort: number): Promise<void> {
+    const changed = newService.spec?.ports?.map((port) => ({ ...port, targetPort }));
+    await this.api.merge(this.pathOf(newService), { spec: { ports: changed } });
   }
 
   private pathOf({ metadata }: V1Service): string {
     return paths.services(this.run.namespace, metadata?.name);
   }
 
-  private async makeStanding(): Promise<StandingServices> {
+  private async createMissing(): Promise<ExistingServices> {
     const [{ items }, api, dns] = await Promise.all([
       this.api.list<V1Service>(paths.services(this.run.namespace), temporaryQuery(this.run)),
       this.api.get<V1Service>(paths.services("default", "kubernetes")),

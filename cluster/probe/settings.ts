@@ -3,15 +3,15 @@ import type { Pulling } from "../nodes/pull-secrets";
 
 /** Where a network departs from the usual. */
 export interface Quirks {
-  /** It keeps each client of a Service with one endpoint, so the other cannot be expected to answer. */
+  /** The network keeps each client of a Service with one endpoint, so the other cannot be expected to answer. */
   readonly pinsClients?: boolean;
-  /** It frees a pod's address only while the API still has the pod. */
+  /** The network frees a pod's address only while the API still has the pod. */
   readonly needsGrace?: boolean;
 }
 
 export interface ProbeSettings extends Quirks, Pulling {
   readonly namespace: string;
-  /** A busybox. It also runs the scripts that work on a node's own files. */
+  /** A BusyBox image, which also runs the scripts that work on a node's own files. */
   readonly image: string;
   readonly tolerations: readonly V1Toleration[];
   /** How long a check is retried. */

@@ -9,7 +9,7 @@ import { ports, serverPortIn } from "./objects";
 import { hostPortIn } from "./pods";
 import type { ProbedNode } from "./probed-nodes";
 import { addressesOf, type Answer, failed, passed, type Senders } from "./senders";
-import type { StandingServices } from "./services";
+import type { ExistingServices } from "./services";
 
 /** With three nodes, a NodePort that ignores its policy gets past these once in 6,000 times. */
 const localRequests = 8;
@@ -56,16 +56,16 @@ export class NodeChecks {
     );
   }
 
-  toNewService(fresh: V1Service): Check[] {
-    return this.build.toService(this.pod, fresh, "a new Service", { path: "service", always: true, overlaps: true });
+  toNewService(service: V1Service): Check[] {
+    return this.build.toService(this.pod, service, "a new Service", { path: "service", always: true, overlaps: true });
   }
 
-  toOlderService({ older }: StandingServices): Check[] {
+  toOlderService({ older }: ExistingServices): Check[] {
     return this.build.toService(this.pod, older, "an older Service", { path: "service", always: true });
   }
 
-  toChangedService(fresh: V1Service, port: number): Check[] {
-    return (fresh.spec?.clusterIPs ?? []).map((address) => {
+  toChangedService(newService: V1Service, port: number): Check[] {
+    return (newService.spec?.clusterIPs ?? []).map((address) => {
       const words = `a Service whose endpoints have changed (${address})`;
       return this.build.check(this.pod, { path: "serviceChange", address, words, always: true }, async (from) => {
         const answer = await this.senders.who(from, endpointAt(address, ports.direct));
@@ -77,7 +77,7 @@ export class NodeChecks {
 
   /**
    * The connections that these pods have held since before the change.
-   * @param idleMs They must also outlast a pause of this length.
+   * @param idleMs The connections must also outlast a pause of this length.
    */
   heldConnections(holders: readonly V1Pod[], address: string, idleMs = 0): Check[] {
     return holders.map((holder) => {
@@ -93,14 +93,14 @@ export class NodeChecks {
     });
   }
 
-  /** All that is left, once a new Service has shown that a restarted proxy has written its own rules. */
-  others(services: StandingServices, fresh: V1Service, endpoints: readonly V1Pod[]): Check[] {
+  /** The remaining checks, for when a new Service has shown that a restarted proxy has written its own rules. */
+  others(services: ExistingServices, newService: V1Service, endpoints: readonly V1Pod[]): Check[] {
     return [
       ...this.toOlderService(services),
       ...this.fromOlderPod(services),
       ...addressesOf(this.node.pod).flatMap((address) => [...this.crossing(address), ...this.withHosts(address)]),
       ...this.throughServices(services, endpoints),
-      ...this.fromOutside(services, fresh),
+      ...this.fromOutside(services, newService),
       ...this.toCluster(services),
     ];
   }
@@ -109,7 +109,7 @@ export class NodeChecks {
     return { node: this.far, pod: this.far.pod, words: `a pod on ${this.far.name}` };
   }
 
-  private fromOlderPod({ older: service }: StandingServices): Check[] {
+  private fromOlderPod({ older: service }: ExistingServices): Check[] {
     const { node, far } = this;
     if (!node.older) return [];
     const older: End = { node, pod: node.older, words: "an older pod" };
@@ -171,7 +171,7 @@ export class NodeChecks {
     ];
   }
 
-  private throughServices({ older, local }: StandingServices, endpoints: readonly V1Pod[]): Check[] {
+  private throughServices({ older, local }: ExistingServices, endpoints: readonly V1Pod[]): Check[] {
     const udp = (older.spec?.clusterIPs ?? []).map((address) => {
       const target = { path: "udp", address, words: `a Service over UDP (${address})` } as const;
       return this.build.check(this.pod, target, async (from) =>
@@ -192,23 +192,21 @@ export class NodeChecks {
     return [...udp, ...hairpin, ...this.build.toService(this.host, older, "a Service", { path: "hostToService" })];
   }
 
-  private fromOutside({ local }: StandingServices, fresh: V1Service): Check[] {
+  private fromOutside({ local }: ExistingServices, newService: V1Service): Check[] {
     const { node, far } = this;
     const from: End = far.host ? { node: far, pod: far.host, words: `the host ${far.name}` } : this.farPod();
-    const [anywhere, localOnly] = [fresh, local].map(({ spec }) => spec?.ports?.[0]?.nodePort);
+    const [anywhere, localOnly] = [newService, local].map(({ spec }) => spec?.ports?.[0]?.nodePort);
     const servers = [node.pod, ...(node.older ? [node.older] : []), ...(node.twin ? [node.twin] : [])];
     const ownPods = servers.map(nameOf);
-    return (fresh.spec?.clusterIPs ?? []).flatMap((clusterIp) => {
+    return (newService.spec?.clusterIPs ?? []).flatMap((clusterIp) => {
       const address = inFamily(node.addresses, familyOf(clusterIp));
       if (!address) return [];
-      const at = (path: Path, words: string, port = 0): Target => {
-        return {
-          path,
-          to: node,
-          address,
-          words: `${words} on ${node.name}${port ? ` (${endpointAt(address, port)})` : ""}`,
-        };
-      };
+      const at = (path: Path, words: string, port = 0): Target => ({
+        path,
+        to: node,
+        address,
+        words: `${words} on ${node.name}${port ? ` (${endpointAt(address, port)})` : ""}`,
+      });
       const hostPort = hostPortIn(node.port);
       const checks = [
         this.build.toPod(
@@ -246,7 +244,7 @@ export class NodeChecks {
     });
   }
 
-  private toCluster({ api: { spec } }: StandingServices): Check[] {
+  private toCluster({ api: { spec } }: ExistingServices): Check[] {
     const address = spec?.clusterIP ?? "";
     const port = spec?.ports?.[0]?.port ?? 443;
     return [

@@ -22,7 +22,7 @@ function likelyCause(path: Path, transport: TransportNeeds): string | undefined 
   return causes[path];
 }
 
-/** The cause goes by the lowest layer that failed, since the layers above it then fail too. */
+/** The likely cause is that of the lowest layer that failed, since the layers above it then fail too. */
 export function explainFaults(faults: readonly CheckResult[], transport: TransportNeeds): string {
   const sorted = faults.toSorted((a, b) => pathNames.indexOf(lostPath(a)) - pathNames.indexOf(lostPath(b)));
   const lines = [...new Set(sorted.map(describeFailure))];

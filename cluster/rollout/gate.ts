@@ -11,13 +11,13 @@ import { strategyOf } from "./strategies";
 import type { Traffic } from "./traffic";
 import { requireUserChecks } from "./user-checks";
 
-/** A pod with no readiness probe is Ready the moment it starts. One that cannot work has crashed by this time. */
-const settleMs = 5000;
+/** A pod with no readiness probe is Ready the moment it starts. A broken agent has crashed within this time. */
+const steadyMs = 5000;
 /** If a proxy takes longer than this to be Ready, a probe that began with its start has not given it enough time. */
 const promptMs = 4000;
 const retryAfterFailureMs = 3000;
 /** How often the pods of a node are checked while its agent is not Ready. */
-const standingEveryMs = 3000;
+const outageCheckEveryMs = 3000;
 /** How often the canary is checked again beside later nodes, so that a late fault stops a long rollout early. */
 const canaryEveryMs = 30_000;
 
@@ -39,7 +39,7 @@ async function race<A, B>(
   }
 }
 
-/** Passes a node whose agent stays up, and unless told otherwise, on which every path that worked still works. */
+/** Passes a node whose agent stays up. With the `traffic` gate, every path that worked there must also still work. */
 export class LiveGate implements Gate {
   private canaryCheckedAt = Date.now();
 
@@ -56,7 +56,7 @@ export class LiveGate implements Gate {
   }
 
   async judge(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict> {
-    // What the change has ended, going back cannot open again.
+    // A rollback cannot reopen the connections that the change has broken.
     if (occasion === "rollback") this.traffic.release(nodes);
     const byTraffic = (some: readonly string[]): Promise<Verdict> => this.byTraffic(some, watched, occasion);
     const [unready, early] =
@@ -69,9 +69,9 @@ export class LiveGate implements Gate {
     // The kernel goes on forwarding for an agent that has not begun its work yet, or has crashed since.
     const [verdict, unsteady] = await allFinished([
       early ?? (this.policy.gate === "traffic" ? byTraffic(ready) : byReadiness(ready)),
-      this.troubles(
-        ready.filter((node) => occasion !== "recheck" && this.mustSettle(node)),
-        (node) => this.pods.awaitSteady(node, settleMs, this.policy.nodeTimeoutMs, this.signal),
+      this.failuresOn(
+        ready.filter((node) => occasion !== "recheck" && this.mustStaySteady(node)),
+        (node) => this.pods.awaitSteady(node, steadyMs, this.policy.nodeTimeoutMs, this.signal),
       ),
     ]);
     this.traffic.release(nodes);
@@ -85,9 +85,9 @@ export class LiveGate implements Gate {
     return verdict;
   }
 
-  /** A new agent gets its time to be Ready only while the pods on its node have their network. */
+  /** Waits for the new agents to be Ready, but fails early if the pods on their nodes lose their network. */
   async awaitStart(nodes: readonly string[], occasion?: Occasion): Promise<Failures> {
-    // On the way back there is nothing better to turn to.
+    // A rollback has nothing to fall back on, so failing early would not help.
     if (this.policy.gate !== "traffic" || occasion === "rollback") return this.awaitReady(nodes);
     return race(this.signal, (signal) => [this.awaitReady(nodes, signal), this.awaitOutage(nodes, signal)]);
   }
@@ -117,11 +117,11 @@ export class LiveGate implements Gate {
 
   private async awaitOutage(nodes: readonly string[], signal: AbortSignal): Promise<Failures> {
     for (;;) {
-      await sleep(standingEveryMs, undefined, { signal });
+      await sleep(outageCheckEveryMs, undefined, { signal });
       const isStarting = (node: string): boolean => this.pods.hashOn(node) !== undefined && !this.pods.isReadyOn(node);
-      const faults = await this.traffic.probeStanding(nodes.filter(isStarting), {
+      const faults = await this.traffic.probeExistingPods(nodes.filter(isStarting), {
         signal,
-        seconds: await this.hastySeconds(),
+        seconds: await this.canaryTimeoutSeconds(),
       });
       const failing = nodes.filter((node) => isStarting(node) && faults.some((fault) => fault.node === node));
       if (failing.length === 0) continue;
@@ -130,19 +130,19 @@ export class LiveGate implements Gate {
         const own = faults.filter((fault) => fault.node === node);
         return own.length > 0 && isStarting(node) ? `${heading}\n${explainFaults(own, this.policy.transport)}` : "";
       };
-      // The others of the batch have not been waited for, and so have not passed.
+      // The batch's other nodes have not been waited for, and so have not passed.
       return new Map(
         nodes.map((node) => [node, reasonOn(node) || "it was not checked, since another node has failed"]),
       );
     }
   }
 
-  private hastySeconds(): Promise<number> | undefined {
+  private canaryTimeoutSeconds(): Promise<number> | undefined {
     return this.policy.failsFirstBatchEarly ? this.traffic.firstSyncSeconds() : undefined;
   }
 
   /** Whether the canaries' agents have logged that they cannot write their rules, and have had a moment to try again. */
-  private hopeless(nodes: readonly string[], signal: AbortSignal): () => boolean {
+  private watchForLoggedFailure(nodes: readonly string[], signal: AbortSignal): () => boolean {
     const { failureInLog } = this.rollout.move;
     let since = Infinity;
     if (failureInLog) {
@@ -173,24 +173,24 @@ export class LiveGate implements Gate {
     return this.isProxy() && templates.every((template) => template?.spec?.terminationGracePeriodSeconds !== 0);
   }
 
-  /** Only time can show that the node's agent works. */
-  private mustSettle(node: string): boolean {
+  /** Whether nothing but staying up can show that the node's agent works. */
+  private mustStaySteady(node: string): boolean {
     if (this.policy.gate !== "traffic") return true;
     return !this.isProxy() && !this.pods.reportsReadinessOn(node);
   }
 
   private awaitReady(nodes: readonly string[], signal = this.signal): Promise<Failures> {
-    return this.troubles(nodes, (node) => this.pods.awaitReady(node, this.policy.nodeTimeoutMs, signal));
+    return this.failuresOn(nodes, (node) => this.pods.awaitReady(node, this.policy.nodeTimeoutMs, signal));
   }
 
-  /** A node that has no pod is meant to have none: the move has waited for those that come. */
-  private async troubles(
+  /** A node that has no pod is meant to have none: the strategy has already waited for every pod that is to start. */
+  private async failuresOn(
     nodes: readonly string[],
-    troubleOn: (node: string) => Promise<string | undefined>,
+    errorOn: (node: string) => Promise<string | undefined>,
   ): Promise<Failures> {
     const withPod = nodes.filter((node) => this.pods.hashOn(node) !== undefined);
-    const found = await Promise.all(withPod.map(async (node) => [node, await troubleOn(node)] as const));
-    return new Map(found.flatMap(([node, trouble]) => (trouble === undefined ? [] : [[node, trouble]])));
+    const found = await Promise.all(withPod.map(async (node) => [node, await errorOn(node)] as const));
+    return new Map(found.flatMap(([node, error]) => (error === undefined ? [] : [[node, error]])));
   }
 
   private canaryIfDue(watched: readonly string[], occasion: Occasion): string[] {
@@ -203,34 +203,34 @@ export class LiveGate implements Gate {
   private async byTraffic(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict> {
     const { policy, rollout } = this;
     const { move } = rollout;
-    const isMoving = occasion !== "recheck";
-    const renewed = isMoving && !this.isProxy() ? nodes : [];
+    const isUpdating = occasion !== "recheck";
+    const renewed = isUpdating && !this.isProxy() ? nodes : [];
     // While no node has passed, a proxy that does not work is more likely broken than slow, and little has to go back.
-    const seconds = occasion === "canary" && this.isProxy() ? await this.hastySeconds() : undefined;
+    const seconds = occasion === "canary" && this.isProxy() ? await this.canaryTimeoutSeconds() : undefined;
     const options = {
       seconds,
-      testsProxy: isMoving && this.isProxy(),
+      testsProxy: isUpdating && this.isProxy(),
       // The canary has shown that the agent follows a change, and the last check shows it for every node.
       isQuick: occasion === "later" && !rollout.baselines.some(lackedTraffic),
       changesMtu: move.changesMtu,
     };
     const probed = [...nodes, ...this.canaryIfDue(watched, occasion)];
-    const ending = await race(this.signal, (signal) => [
+    const result = await race(this.signal, (signal) => [
       this.traffic.probe(probed, renewed, {
         ...options,
         signal,
-        isHopeless: seconds === undefined ? undefined : this.hopeless(nodes, signal),
+        shouldGiveUp: seconds === undefined ? undefined : this.watchForLoggedFailure(nodes, signal),
       }),
       this.awaitCrash(watched, Infinity, signal),
     ]);
-    if (!(ending instanceof Map)) return { passes: new Map(), failures: await this.awaitReady(ending ?? []) };
+    if (!(result instanceof Map)) return { passes: new Map(), failures: await this.awaitReady(result ?? []) };
 
     // Removing an agent can repair nothing, and no later probe would be due.
     const demand =
       !strategyOf(move).keepsAgent && occasion !== "rollback" ? "whole" : occasion === "canary" ? "better" : "noWorse";
     const verdict: Verdict = { passes: new Map(), failures: new Map() };
-    for (const [node, outcome] of ending) {
-      if (!(isMoving && nodes.includes(node)) && this.traffic.pods.isUnavailable(node)) continue;
+    for (const [node, outcome] of result) {
+      if (!(isUpdating && nodes.includes(node)) && this.traffic.pods.isUnavailable(node)) continue;
       const judged = judgeNode(node, outcome, rollout, policy, demand);
       if (typeof judged === "string") verdict.failures.set(node, judged);
       else if (nodes.includes(node)) verdict.passes.set(node, judged);

@@ -18,8 +18,8 @@ import { type Baselines, lackedPodTraffic } from "./baseline";
 import type { Policy } from "./policy";
 
 /** The probe's image has been pulled by then, so a pod that takes longer has no network. */
-const leastStartSeconds = 30;
-const mostPeersTried = 12;
+const minStartSeconds = 30;
+const maxPeersTried = 12;
 
 export type TrafficState = Baselines & Pick<Rollout, "id" | "moved" | "inFlight">;
 
@@ -63,8 +63,8 @@ export class RolloutPods {
 
   /** Starts the probe's pods on a node, unless they run. */
   async enlist(node: string, signal: AbortSignal, work?: HostPodWork): Promise<Obstacles> {
-    const enlisting = { timeoutMs: this.startMs(), hostTimeoutMs: this.policy.nodeTimeoutMs, signal, work };
-    const found = await (await this.prober()).nodes.enlist(node, enlisting);
+    const options = { timeoutMs: this.startMs(), hostTimeoutMs: this.policy.nodeTimeoutMs, signal, work };
+    const found = await (await this.prober()).nodes.enlist(node, options);
     const obstacle = found.host?.kind === "unavailable" ? found.host : found.pod;
     if (obstacle) this.obstacles.set(node, obstacle);
     else this.obstacles.delete(node);
@@ -79,21 +79,22 @@ export class RolloutPods {
         await allFinished(batch.map((node) => this.enlist(node, signal)));
       }
     };
-    const isSettled = (node: string): boolean => prober.nodes.hasBothPods(node) && !this.obstacles.has(node);
-    await enlistAll(names.filter((node) => !isSettled(node)));
+    const hasPods = (node: string): boolean => prober.nodes.hasBothPods(node) && !this.obstacles.has(node);
+    await enlistAll(names.filter((node) => !hasPods(node)));
 
-    for (let tried = 0; tried < mostPeersTried; tried += peersWanted) {
+    for (let tried = 0; tried < maxPeersTried; tried += peersWanted) {
       const enlisted = new Set(prober.nodes.names);
       const lacking = peersWanted + 1 - [...enlisted].filter((node) => !prober.nodes.distrusted.has(node)).length;
       const others = this.nodes.all.filter(
         (node) =>
           node.health === "ready" && !isUnverified(node) && !enlisted.has(node.name) && !this.obstacles.has(node.name),
       );
-      // An excluded node is spared where others will do, and still beats a probe that never leaves its node.
-      const spared = others.filter(
+      // An excluded or distrusted node is the last choice, but still better than a probe that never leaves its node.
+      const lastResort = others.filter(
         ({ name }) => this.policy.exclude.includes(name) || prober.nodes.distrusted.has(name),
       );
-      const candidates = namesOf([...choosePeerNodes(others.filter((node) => !spared.includes(node))), ...spared]);
+      const preferred = choosePeerNodes(others.filter((node) => !lastResort.includes(node)));
+      const candidates = namesOf([...preferred, ...lastResort]);
       if (lacking <= 0 || candidates.length === 0) return;
       await enlistAll(candidates.slice(0, lacking));
     }
@@ -148,6 +149,6 @@ export class RolloutPods {
   }
 
   private startMs(): number {
-    return Math.max(this.policy.probe.timeoutSeconds, leastStartSeconds) * 1000;
+    return Math.max(this.policy.probe.timeoutSeconds, minStartSeconds) * 1000;
   }
 }

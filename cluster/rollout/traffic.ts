@@ -1,4 +1,4 @@
-// The probe as a change uses it: before the change, and after it.
+// The probe in a rollout: a baseline before the change, and the same checks after it.
 import type { StepContext } from "../api/context";
 import { paths } from "../api/paths";
 import type { Failures } from "../failures-by-node";
@@ -23,13 +23,13 @@ import {
 import type { Policy } from "./policy";
 import { RolloutPods, type TrafficState } from "./probe-pods";
 
-const probesOfOneChange = 3;
-const leastSyncSeconds = 10;
+const maxProbesPerChange = 3;
+const minSyncSeconds = 10;
 const servicesPerSecond = 25;
 
-export type AfterChange = Omit<ProbeOptions, "expected" | "required">;
+type AfterChangeOptions = Omit<ProbeOptions, "expected" | "required">;
 
-export interface BaselineResult {
+interface BaselineResult {
   readonly baselines: Baseline[];
   /** The nodes that cannot be checked, each with the reason. */
   readonly unchecked: Failures;
@@ -71,7 +71,7 @@ export class Traffic {
   /** How long a proxy that has just started may take to write its rules, which grows with the cluster's Services. */
   async firstSyncSeconds(): Promise<number> {
     const services = await this.context.api.count(paths.services());
-    return Math.min(this.policy.probe.timeoutSeconds, leastSyncSeconds + Math.floor(services / servicesPerSecond));
+    return Math.min(this.policy.probe.timeoutSeconds, minSyncSeconds + Math.floor(services / servicesPerSecond));
   }
 
   /**
@@ -122,7 +122,7 @@ export class Traffic {
     return { baselines: baselinesFrom(outcomes, this.state), unchecked };
   }
 
-  /** Sees that the nodes can be checked after their change, and opens connections that must outlive it. */
+  /** Ensures that the nodes can be checked after their change, and opens connections that must outlive it. */
   async prepare(names: readonly string[], signal: AbortSignal, needsNewPod: boolean): Promise<Failures> {
     const prober = await this.pods.prober();
     const networked = names.filter((node) => !lackedPods(baselineOf(node, this.state)));
@@ -133,9 +133,9 @@ export class Traffic {
     };
     const obstacleOn = async (node: string): Promise<string | undefined> => {
       if (!prober.nodes.names.includes(node) || this.pods.obstacles.has(node)) return this.pods.whyNoPod(node);
-      const lack = needsNewPod ? await this.pods.lackOfRoom(node) : undefined;
-      if (lack ?? (lackedTraffic(baselineOf(node, this.state)) || this.policy.accepted?.includes("connection"))) {
-        return lack;
+      const shortage = needsNewPod ? await this.pods.lackOfRoom(node) : undefined;
+      if (shortage ?? (lackedTraffic(baselineOf(node, this.state)) || this.policy.accepted?.includes("connection"))) {
+        return shortage;
       }
       if (await hold(node)) return undefined;
       // This moves the Services' endpoints, if their node is what has failed.
@@ -148,12 +148,12 @@ export class Traffic {
 
   /**
    * Makes the checks that count on these nodes.
-   * @param renewed Those of them that first get a new pod, to show what their plugin now gives one.
+   * @param renewed The nodes that first get a new pod, to show what their plugin now gives one.
    */
   async probe(
     names: readonly string[],
     renewed: readonly string[],
-    options: AfterChange,
+    options: AfterChangeOptions,
   ): Promise<Map<string, Outcome>> {
     const prober = await this.pods.prober();
     const { signal } = options;
@@ -163,19 +163,19 @@ export class Traffic {
       signal,
     );
     const probed = names.filter((node) => !this.pods.obstacles.has(node));
-    const results = await this.withSoundPeers(probed, signal, () => prober.probe(probed, this.expecting(options)));
+    const results = await this.withHealthyPeers(probed, signal, () => prober.probe(probed, this.expecting(options)));
     return this.outcomesOf(names, results);
   }
 
   /** The new faults of the pods that these nodes have had all along. */
-  async probeStanding(names: readonly string[], options: AfterChange): Promise<CheckResult[]> {
+  async probeExistingPods(names: readonly string[], options: AfterChangeOptions): Promise<CheckResult[]> {
     const prober = await this.pods.prober();
     const probed = names.filter((node) => prober.nodes.names.includes(node));
-    const send = (): Promise<CheckResult[]> => prober.probeStanding(probed, this.expecting(options));
-    return this.newFaults(probed, await this.withSoundPeers(probed, options.signal, send));
+    const send = (): Promise<CheckResult[]> => prober.probeExistingPods(probed, this.expecting(options));
+    return this.newFaults(probed, await this.withHealthyPeers(probed, options.signal, send));
   }
 
-  /** The connections that these nodes hold are checked no more. */
+  /** Stops checking the connections that these nodes keep open. */
   release(names: readonly string[]): void {
     this.pods.opened?.release(names);
   }
@@ -193,15 +193,15 @@ export class Traffic {
   private outcomesOf(names: readonly string[], results: readonly CheckResult[]): Map<string, Outcome> {
     const byNode = new Map(names.map((node): [string, CheckResult[]] => [node, []]));
     for (const result of results) byNode.get(result.node)?.push(result);
-    // A pod that is lost between two rounds of checks has not made the later ones.
+    // A pod that is lost during a probe has missed the later checks.
     const present = new Set(this.pods.opened?.nodes.names);
     return new Map(
       [...byNode].map(([node, own]) => [node, own.length > 0 && present.has(node) ? own : this.pods.whyNoPod(node)]),
     );
   }
 
-  /** A peer that is cut off, or has lost its pod, must not get a good change blamed. One that has the change is no excuse. */
-  private async withSoundPeers(
+  /** Repeats a failed probe with other peers if a peer is cut off or has lost its pod, unless that peer has the change. */
+  private async withHealthyPeers(
     names: readonly string[],
     signal: AbortSignal,
     send: () => Promise<CheckResult[]>,
@@ -210,7 +210,7 @@ export class Traffic {
     for (let probes = 1; names.length > 0; probes++) {
       const results = await send();
       const faults = this.newFaults(names, results);
-      if (faults.length === 0 || probes === probesOfOneChange) return results;
+      if (faults.length === 0 || probes === maxProbesPerChange) return results;
 
       const pods = results.filter(({ path }) => path === "pod");
       const reached = new Set(pods.filter(hasPassed).flatMap(({ to }) => to ?? []));

@@ -3,7 +3,7 @@
 interface Named {
   /** Unique, and safe to show. */
   readonly name: string;
-  /** How long it is retried. */
+  /** How long the check is retried. */
   readonly timeoutSeconds: number;
 }
 
@@ -25,7 +25,7 @@ export interface UrlCheck extends Named, HttpAccess {
 
 export interface PrometheusCheck extends Named, HttpAccess {
   readonly kind: "prometheus";
-  /** The server's, without the API's path. */
+  /** The server's URL, without the API's path. */
   readonly url: string;
   readonly query: string;
 }
@@ -39,8 +39,8 @@ export interface CommandCheck extends Named {
 export type UserCheck = UrlCheck | PrometheusCheck | CommandCheck;
 
 export interface Attempt {
-  /** Aborts when the check's time is up, or the run is. */
+  /** Aborts when the check's time is up, or the run is interrupted. */
   readonly signal: AbortSignal;
-  /** Makes text from a server or a command fit to show. No such text may reach a reason in any other way. */
+  /** Makes text from a server or a command safe to show. No such text may reach a reason in any other way. */
   readonly quote: (text: string) => string;
 }

@@ -42,7 +42,7 @@ function killGroup({ pid }: ChildProcess): void {
   }
 }
 
-async function release(shell: ChildProcess): Promise<void> {
+async function awaitOutputClosed(shell: ChildProcess): Promise<void> {
   const giveUp = setTimeout(() => shell.stdio.forEach((stream) => stream?.destroy()), lastOutputMs);
   await once(shell, "close");
   clearTimeout(giveUp);
@@ -63,7 +63,7 @@ export async function tryCommand(check: CommandCheck, { signal, quote }: Attempt
       // Node may emit `close` right after `exit`, before anything that awaits `exit` could listen for it.
       shell.on("error", reject).on("exit", () => {
         stop();
-        release(shell).then(resolve, reject);
+        awaitOutputClosed(shell).then(resolve, reject);
       });
     });
   } finally {

@@ -6,8 +6,8 @@ import { Failure } from "../failure";
 import type { Attempt, HttpAccess, UrlCheck } from "./check";
 
 const redirects = [301, 302, 303, 307, 308];
-const mostRedirects = 5;
-const mostUrlBytes = 1024 * 1024;
+const maxRedirects = 5;
+const maxBodyBytes = 1024 * 1024;
 
 interface Endpoint extends HttpAccess {
   readonly url: string;
@@ -17,7 +17,7 @@ interface Endpoint extends HttpAccess {
 
 export interface Answer {
   readonly status: number;
-  /** Unset if it is larger than was asked for. */
+  /** Unset if the body exceeds the size limit. */
   readonly body: Buffer | undefined;
 }
 
@@ -37,12 +37,12 @@ function send(url: URL, endpoint: Endpoint, signal: AbortSignal): Promise<Incomi
   return new Promise((resolve, reject) => request(url.origin, options, resolve).on("error", reject).end());
 }
 
-async function bodyOf(response: IncomingMessage, mostBytes: number): Promise<Buffer | undefined> {
+async function bodyOf(response: IncomingMessage, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {
     bytes += chunk.length;
-    if (bytes > mostBytes) return undefined;
+    if (bytes > maxBytes) return undefined;
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -52,13 +52,13 @@ async function bodyOf(response: IncomingMessage, mostBytes: number): Promise<Buf
  * Follows no redirect to another origin. Dropping the headers would not do: a server may copy the URL's query into its
  * redirect, and a login page elsewhere would answer 200 for a service that is down.
  */
-export async function get(endpoint: Endpoint, mostBytes: number, { signal, quote }: Attempt): Promise<Answer> {
+export async function get(endpoint: Endpoint, maxBytes: number, { signal, quote }: Attempt): Promise<Answer> {
   let url = new URL(endpoint.url);
-  for (let followed = 0; followed <= mostRedirects; followed++) {
+  for (let followed = 0; followed <= maxRedirects; followed++) {
     const response = await send(url, endpoint, signal);
     const { statusCode: status = 0, headers } = response;
     if (!redirects.includes(status) || headers.location === undefined || endpoint.status?.includes(status)) {
-      const body = await bodyOf(response, mostBytes);
+      const body = await bodyOf(response, maxBytes);
       // A body without a length ends when its connection does, even if the deadline closed that.
       signal.throwIfAborted();
       return { status, body };
@@ -72,7 +72,7 @@ export async function get(endpoint: Endpoint, mostBytes: number, { signal, quote
     }
     url = next;
   }
-  throw new Failure(`redirected more than ${mostRedirects} times`);
+  throw new Failure(`redirected more than ${maxRedirects} times`);
 }
 
 export function isSuccess(status: number): boolean {
@@ -81,7 +81,7 @@ export function isSuccess(status: number): boolean {
 
 /** The body is read though nothing is asked of it: with a wrong MTU the headers arrive, and the rest does not. */
 export async function tryUrl(check: UrlCheck, attempt: Attempt): Promise<string | undefined> {
-  const { status } = await get(check, mostUrlBytes, attempt);
+  const { status } = await get(check, maxBodyBytes, attempt);
   if (check.status?.includes(status) ?? isSuccess(status)) return undefined;
   return `answered ${status}, not ${check.status?.join(" or ") ?? "2xx"}`;
 }

@@ -3,7 +3,7 @@ import { isJson, valueAt } from "../json";
 import type { Attempt, PrometheusCheck } from "./check";
 import { get, isSuccess } from "./http";
 
-const mostMebibytes = 16;
+const maxMebibytes = 16;
 const seriesShown = 3;
 
 type Quote = Attempt["quote"];
@@ -62,8 +62,8 @@ function warningIn(answer: unknown): string | undefined {
 
 export async function tryPrometheus(check: PrometheusCheck, attempt: Attempt): Promise<string | undefined> {
   const quote: Quote = (text) => attempt.quote(text).split("\n", 1).join("");
-  const { status, body } = await get({ ...check, url: queryUrl(check) }, mostMebibytes * 1024 * 1024, attempt);
-  if (!body) return `the answer is larger than ${mostMebibytes} MiB`;
+  const { status, body } = await get({ ...check, url: queryUrl(check) }, maxMebibytes * 1024 * 1024, attempt);
+  if (!body) return `the answer is larger than ${maxMebibytes} MiB`;
   const answer = parsed(body);
   const error = valueAt(answer, ["error"]);
   if (typeof error === "string" && error !== "") return `the server answered ${status}: ${quote(error)}`;

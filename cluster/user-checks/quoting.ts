@@ -1,4 +1,4 @@
-// What a reason may repeat of a server's answer or a command's output.
+// Redacts a server's answer or a command's output, so that a failure message can quote it.
 import { unescape } from "node:querystring";
 import { stripVTControlCharacters } from "node:util";
 import { withoutSecrets, withoutUrlLogins } from "../redaction";
@@ -41,7 +41,7 @@ function inheritedSecrets(): string[] {
   );
 }
 
-/** Output is shown by lines, so a secret of several is looked for by lines too. */
+/** Output is shown by lines, so each line of a multi-line secret is redacted too. */
 function spellingsOf(secret: string): string[] {
   const encoded = [
     JSON.stringify(secret).slice(1, -1),

@@ -10,7 +10,7 @@ import { allFinished } from "../waiting";
 
 const retryMs = 1000;
 
-/** Returns the reason if it fails. */
+/** Returns the reason if the check fails. */
 async function tryOnce(check: UserCheck, attempt: Attempt): Promise<string | undefined> {
   try {
     if (check.kind === "command") return await tryCommand(check, attempt);

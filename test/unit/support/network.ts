@@ -1,4 +1,4 @@
-// What the probe's pods find when they send traffic. It goes by addresses, ports and selectors, as a real network does.
+// What the probe's pods find when they send traffic. Delivery goes by addresses, ports and selectors, as a real network does.
 import type { Path } from "../../../cluster/probe/checks";
 
 /** One leg of a packet's way. Whatever ends at a pod on another node also takes a `pod` leg between the two nodes. */
@@ -56,7 +56,7 @@ interface Server {
   datagrams: number;
   fragments: number;
   held?: Server | undefined;
-  /** How often it has asked each address, for the Services to take turns. */
+  /** How often the pod has asked each address, for the Services to take turns. */
   turns: Map<string, number>;
 }
 
@@ -69,14 +69,14 @@ export class Network {
   private readonly servers = new Map<unknown, Server>();
   private readonly byNode = new Map<string, Server[]>();
   private readonly nodeAt = new Map<string, string>();
-  /** Each with its ports as they were at first. */
+  /** Each Service, with its ports as they were at first. */
   private readonly services = new Map<any, any[]>();
   private readonly endpoints = new Map<unknown, Server[]>();
   private readonly serials = new Map<string, number>();
 
   constructor(private readonly world: NetworkWorld) {}
 
-  /** Returns its address. */
+  /** Returns the pod's address. */
   addPod(pod: any) {
     const { nodeName: node, hostNetwork, containers } = pod.spec;
     const own = `10.${244 + (numberOf(node) >> 8)}.${numberOf(node) & 255}.${this.next(node)}`;
@@ -124,10 +124,8 @@ export class Network {
     };
     switch (verb) {
       case "who": {
-        const joiningNodes = Array.from({ length: Number(second) }, connect);
-        const answers = joiningNodes.map(
-          (it) => it && `${it.server.pod.metadata.name} ${it.port} [::ffff:${it.source}]`,
-        );
+        const arrivals = Array.from({ length: Number(second) }, connect);
+        const answers = arrivals.map((it) => it && `${it.server.pod.metadata.name} ${it.port} [::ffff:${it.source}]`);
         return answers.every(Boolean) && answers.join(" ");
       }
       case "echo": {

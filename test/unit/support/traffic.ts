@@ -1,4 +1,6 @@
+import { expect } from "vitest";
 import { LiveNodes } from "../../../cluster/nodes/live-nodes";
+import type { Path } from "../../../cluster/probe/checks";
 import { judgeNode } from "../../../cluster/rollout/baseline";
 import type { Policy } from "../../../cluster/rollout/policy";
 import { Traffic } from "../../../cluster/rollout/traffic";
@@ -49,8 +51,8 @@ export async function trafficIn(world: World = {}, more: Partial<Policy> = {}) {
       after: World = {},
       { isPlugin = false, changesMtu = false, demand = "better" }: Change = {},
     ) {
-      const unfit = (await run.traffic.prepare([node], signal, isPlugin)).get(node);
-      if (unfit) return `unchecked: ${unfit}`;
+      const unchecked = (await run.traffic.prepare([node], signal, isPlugin)).get(node);
+      if (unchecked) return `unchecked: ${unchecked}`;
       Object.assign(world, after);
       const outcomes = await run.traffic.probe([node], isPlugin ? [node] : [], {
         signal,
@@ -64,3 +66,35 @@ export async function trafficIn(world: World = {}, more: Partial<Policy> = {}) {
   };
   return run;
 }
+
+export const flows = "traffic: traffic flows";
+/** The status of a pod on a full node. */
+export const full = { phase: "Failed", message: "OutOfpods" };
+
+export async function afterBaseline(...args: Parameters<typeof trafficIn>) {
+  const run = await trafficIn(...args);
+  expect([...(await run.baseline()).unchecked]).toEqual([]);
+  return run;
+}
+
+/** What the verdict says when a path is closed on n1. */
+export const symptoms: Record<Path, RegExp> = {
+  pod: /pod cannot reach a pod on n\d[^]*a firewall or a wrong interface/,
+  fullSize: /with small packets, but not with 64 kB[^]*MTU/,
+  service: /cannot reach a new Service[^]*kube-proxy is not writing/,
+  serviceChange: /still gets the earlier endpoints[^]*does not follow changes/,
+  udp: /cannot reach a Service over UDP/,
+  hairpin: /cannot reach itself through a Service/,
+  nodePort: /the host n\d cannot reach a NodePort on n1[^]*nodePortAddresses/,
+  localNodePort: /cannot reach a NodePort with externalTrafficPolicy Local on n1/,
+  hostPort: /cannot reach a host port on n1/,
+  hostToPod: /the host cannot reach a pod of its own[^]*the host cannot reach a pod on n\d/,
+  hostToService: /the host cannot reach a Service/,
+  podToNode: /pod cannot reach its own node/,
+  egress: /cannot reach n\d, outside the pod range/,
+  sourceAddress: /as 10.1.0.1, and no longer with its own address/,
+  policy: /reaches a port that a NetworkPolicy denies/,
+  connection: /a pod has lost a connection that was open[^]*the host has lost a connection/,
+  dns: /gets no answer from the cluster's DNS/,
+  api: /cannot reach the API's Service/,
+};

@@ -41,7 +41,7 @@ test("a faulty sender is told from a faulty receiver, also when there is one of 
   );
 });
 
-test("a node whose peers all happen to be deaf is not blamed", () => {
+test("a node whose peers all happen to be unreachable is not blamed", () => {
   const deaf = choosePeers(nodesUpTo(20)).get("n0")!;
   expect(blamed(attemptsAmong(20, (_, to) => deaf.includes(to)))).toEqual({ senders: [], receivers: deaf.sort() });
 });

@@ -77,7 +77,7 @@ describe("is incomplete, and says why, with", () => {
     expect([verdict, text]).toEqual(["incomplete", expect.stringMatching(/on n0: the check's pod was stopped/)]);
   });
 
-  test("no right to clean up, before it makes anything", async () => {
+  test("no permission to clean up, before it makes anything", async () => {
     const { verdict, requests } = await check({ intercept: ({ method }) => method === "DELETE" && 403 });
     expect([verdict, requests.filter(({ method }) => method === "PATCH")]).toEqual(["incomplete", []]);
   });

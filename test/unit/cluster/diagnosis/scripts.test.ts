@@ -18,7 +18,7 @@ describe("look.sh", () => {
   function machine() {
     const box = new Sandbox();
     box.program("ip", ip);
-    // The machine's own must not be asked.
+    // The test machine's own programs must not be asked.
     for (const tool of ["iptables", "ip6tables"]) {
       for (const backend of ["legacy", "nft"]) box.program(`${tool}-${backend}-save`, "touch asked");
     }

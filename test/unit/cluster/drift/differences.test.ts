@@ -11,7 +11,7 @@ const workload = {
     },
   },
 };
-const listing = (hostNetwork: boolean) => ({
+const withLists = (hostNetwork: boolean) => ({
   spec: {
     template: {
       spec: {
@@ -39,7 +39,7 @@ const listing = (hostNetwork: boolean) => ({
     },
   },
 });
-const [onHost, onPodNetwork] = [listing(true), listing(false)];
+const [onHost, onPodNetwork] = [withLists(true), withLists(false)];
 const file = { data: { "a.conf": "one: 1\npsk: hunter2\nthree: 3\n" } };
 
 function changed<T>(object: T, change: (copy: any) => unknown): T {
@@ -122,9 +122,9 @@ test.each<[object, (copy: any) => unknown, string]>([
     (it) => pod(it).initContainers.reverse(),
     'spec.template.spec.initContainers: wanted ["i","j"], found ["j","i"]',
   ],
-])("%#: a change is named, and its correction undoes it", (wanted, change, words) => {
+])("%#: a change is named, and its correction undoes it", (wanted, change, message) => {
   const found = changed(wanted, change);
-  expect(describeDifferences(differences(wanted, found))).toBe(words);
+  expect(describeDifferences(differences(wanted, found))).toBe(message);
   expect(differences(wanted, patched(found, patchOf(corrections(wanted, differences(wanted, found)))))).toEqual([]);
 });
 
@@ -174,7 +174,7 @@ test.each<[string, object, (copy: any) => unknown]>([
     },
   ],
   [
-    "a newer server's, where only Weft has written",
+    "a newer server's default, where only Weft has written",
     workload,
     (it) => {
       it.metadata = { managedFields: [{ manager: "weft", fieldsV1: { "f:spec": {} } }] };

@@ -32,7 +32,7 @@ const required: Path[] = ["pod", "fullSize", "service", "serviceChange", "dns", 
 const checked = pathNames.filter((path) => path !== "connection");
 const optional = checked.filter((path) => !required.includes(path));
 
-test("sound nodes pass, with two pods on each node", async () => {
+test("healthy nodes pass, with two pods on each node", async () => {
   expect(await join({})).toEqual({ faults: {}, unchecked: {}, pods: 10 });
 });
 

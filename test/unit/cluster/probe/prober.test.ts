@@ -34,7 +34,7 @@ describe("the verdict", () => {
     expect(blamed((from, to) => [from, to].sort().join() !== "b,c")).toEqual(["b", "c"]);
   });
 
-  test("does not excuse a node that misses a peer which the others reach", () => {
+  test("blames a node that misses a peer which the others reach", () => {
     expect(blamed((from, to) => from !== "d" || to !== "b")).toContain("d");
   });
 
@@ -106,7 +106,7 @@ test.each<[object, object, boolean]>([
   expect(isPlacedOn({ containers: [], ...pod }, node("w1", 1, traits))).toBe(placed);
 });
 
-describe("a pod's trouble", () => {
+describe("a pod's error", () => {
   const pod = (status: object): any => ({
     status: { containerStatuses: [{ name: "agent", image: "x:1", restartCount: 0, ...status }] },
   });

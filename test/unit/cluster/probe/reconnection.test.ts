@@ -1,4 +1,4 @@
-// The probe's patience with a proxy that has lost its API server.
+// The probe's extra timeout for a proxy that has lost its API server.
 import { expect, test } from "vitest";
 import { listOf } from "../../support/api-server";
 import type { World } from "../../support/probed-cluster";

@@ -1,19 +1,14 @@
-import { syncBuiltinESMExports } from "node:module";
-import timers, { setImmediate } from "node:timers/promises";
-import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { afterEach, describe, expect, test, vi } from "vitest";
 import { AgentPods } from "../../../../cluster/nodes/agent-pods";
 import { LiveList } from "../../../../cluster/api/live-list";
 import { LiveGate } from "../../../../cluster/rollout/gate";
 import type { Occasion } from "../../../../cluster/rollout/run";
 import { Traffic } from "../../../../cluster/rollout/traffic";
 import { listOf, serveApi } from "../../support/api-server";
+import { skipWaits } from "../../support/clock";
 import { daemonSet } from "../../support/facts";
 
-// Only the clock is faked: each look at it lets a fifth of a second pass.
-beforeEach(() => {
-  let now = 0;
-  vi.spyOn(Date, "now").mockImplementation(() => (now += 200));
-});
 afterEach(() => void vi.restoreAllMocks());
 
 const running = (restartCount: number) => ({ restartCount, state: { running: {} } });
@@ -33,10 +28,11 @@ interface Traits {
 /** The verdict on a node where traffic flows at once, and whose container takes the next state every two seconds. */
 async function verdictOn(states: object[], { gate = "traffic", provenByTraffic, readinessProbe }: Traits = {}) {
   const owner = daemonSet("kube-system", "agent");
-  const clock = vi.mocked(Date.now).mock.results;
+  skipWaits();
+  const start = Date.now();
   const list = {
     get items() {
-      const status: any = states[Math.min(Math.floor(clock.length / 10), states.length - 1)];
+      const status: any = states[Math.min(Math.floor((Date.now() - start) / 2000), states.length - 1)];
       return [
         {
           metadata: { name: "agent-1", ownerReferences: [{ uid: owner.metadata.uid }] },
@@ -90,7 +86,7 @@ describe("for a proxy", () => {
     outcomes = ["ok"],
   }) {
     let now = 0;
-    vi.mocked(Date.now).mockImplementation(() => now);
+    vi.spyOn(Date, "now").mockImplementation(() => now);
     const asked: string[] = [];
     const pods = {
       agent: { daemonSet: {} },
@@ -122,7 +118,7 @@ describe("for a proxy", () => {
   test.each([
     ["the first node is probed while it starts, and for less time", {}, "probe 12, ready: passes"],
     ["a later one gets all the time", { occasion: "later" }, "probe in full, ready: passes"],
-    ["so does one that goes back", { occasion: "rollback" }, "probe in full, ready: passes"],
+    ["so does one that is rolled back", { occasion: "rollback" }, "probe in full, ready: passes"],
     ["and any, if the stack sets the timeout", { failsFirstBatchEarly: false }, "probe in full, ready: passes"],
     ["one that was Ready in time has had its chance", { outcomes: ["failed"] }, "probe 12, ready: fails"],
     [
@@ -147,18 +143,12 @@ describe("for a proxy", () => {
 });
 
 describe("an agent that is not Ready yet", () => {
-  /** It is Ready after five looks at the pods of its node, which fail from the look `lostAt` on. No pause takes time. */
+  /** The agent is Ready after five probes of its node's pods, which fail from probe number `lostAt` on. */
   async function judged({ lostAt = Infinity, occasion = "canary", gate = "traffic" }) {
-    const pause = vi
-      .spyOn(timers, "setTimeout")
-      .mockImplementation((_, value, options) => setImmediate(value, options));
-    syncBuiltinESMExports();
-    onTestFinished(() => {
-      pause.mockRestore();
-      syncBuiltinESMExports();
-    });
-    let [looks, turns] = [0, 0];
-    const isReadyOn = (node: string) => node === "w2" || looks >= 5 || turns > 100;
+    skipWaits();
+    const start = Date.now();
+    let probes = 0;
+    const isReadyOn = (node: string) => node === "w2" || probes >= 5 || Date.now() - start > 60_000;
     const pods = {
       agent: { name: "agent", daemonSet: {} },
       hashOn: () => "new",
@@ -167,31 +157,32 @@ describe("an agent that is not Ready yet", () => {
       isReadyOn,
       awaitSteady: () => undefined,
       async awaitReady(node: string, _: number, signal: AbortSignal) {
-        for (; !isReadyOn(node); turns++) await setImmediate(undefined, { signal });
+        while (!isReadyOn(node)) await sleep(100, undefined, { signal });
       },
     };
     const traffic = {
       release: () => undefined,
-      probeStanding: (nodes: string[]) => (++looks >= lostAt ? nodes.map((node) => serviceCheck(node, "failed")) : []),
+      probeExistingPods: (nodes: string[]) =>
+        ++probes >= lostAt ? nodes.map((node) => serviceCheck(node, "failed")) : [],
       probe: (nodes: string[]) => new Map(nodes.map((node) => [node, [serviceCheck(node, "ok")]])),
     };
     const rollout: any = { baselines: [], templates: {}, move: {} };
     const live = new LiveGate(new AbortController().signal, { gate } as any, rollout, pods as any, traffic as any);
     const { passes, failures } = await live.judge(["w1", "w2"], [], occasion as Occasion);
-    return { looks, passed: [...passes.keys()], reason: failures.get("w1") };
+    return { probes, passed: [...passes.keys()], reason: failures.get("w1") };
   }
 
   test("fails once the pods on its node lose their network, and its batch gets no pass", async () => {
     const reason = expect.stringMatching(/agent is not Ready.*lost their network.*cannot reach a Service/s);
-    expect(await judged({ lostAt: 3 })).toEqual({ looks: 3, passed: [], reason });
+    expect(await judged({ lostAt: 3 })).toEqual({ probes: 3, passed: [], reason });
   });
 
   test.each([
     ["while they have it", {}, 5],
     ["if it is Ready by the time that the loss is known", { lostAt: 5 }, 5],
-    ["on the way back", { lostAt: 1, occasion: "rollback" }, 0],
+    ["in a rollback", { lostAt: 1, occasion: "rollback" }, 0],
     ["with the gate readiness", { lostAt: 1, gate: "readiness" }, 0],
-  ])("gets its time %s", async (_, traits, looks) => {
-    expect(await judged(traits)).toEqual({ looks, passed: ["w1", "w2"], reason: undefined });
+  ])("gets its time %s", async (_, traits, probes) => {
+    expect(await judged(traits)).toEqual({ probes, passed: ["w1", "w2"], reason: undefined });
   });
 });

@@ -4,37 +4,8 @@ import { type Path, pathNames } from "../../../../cluster/probe/checks";
 import { listOf } from "../../support/api-server";
 import { closing, cutOff, type Leg } from "../../support/network";
 import { refusing, type World } from "../../support/probed-cluster";
-import { probeSettings, trafficIn } from "../../support/traffic";
+import { afterBaseline, flows, full, probeSettings, symptoms, trafficIn } from "../../support/traffic";
 
-const flows = "traffic: traffic flows";
-const full = { phase: "Failed", message: "OutOfpods" };
-
-async function afterBaseline(...args: Parameters<typeof trafficIn>) {
-  const run = await trafficIn(...args);
-  expect([...(await run.baseline()).unchecked]).toEqual([]);
-  return run;
-}
-
-const symptoms: Record<Path, RegExp> = {
-  pod: /pod cannot reach a pod on n\d[^]*a firewall or a wrong interface/,
-  fullSize: /with small packets, but not with 64 kB[^]*MTU/,
-  service: /cannot reach a new Service[^]*kube-proxy is not writing/,
-  serviceChange: /still gets the earlier endpoints[^]*does not follow changes/,
-  udp: /cannot reach a Service over UDP/,
-  hairpin: /cannot reach itself through a Service/,
-  nodePort: /the host n\d cannot reach a NodePort on n1[^]*nodePortAddresses/,
-  localNodePort: /cannot reach a NodePort with externalTrafficPolicy Local on n1/,
-  hostPort: /cannot reach a host port on n1/,
-  hostToPod: /the host cannot reach a pod of its own[^]*the host cannot reach a pod on n\d/,
-  hostToService: /the host cannot reach a Service/,
-  podToNode: /pod cannot reach its own node/,
-  egress: /cannot reach n\d, outside the pod range/,
-  sourceAddress: /as 10.1.0.1, and no longer with its own address/,
-  policy: /reaches a port that a NetworkPolicy denies/,
-  connection: /a pod has lost a connection that was open[^]*the host has lost a connection/,
-  dns: /gets no answer from the cluster's DNS/,
-  api: /cannot reach the API's Service/,
-};
 const essential: Path[] = ["pod", "fullSize", "service", "serviceChange"];
 const optional = pathNames.filter((path) => !essential.includes(path));
 
@@ -177,7 +148,7 @@ describe("where the network was broken already", () => {
     expect(await run.change("n1", { closed: () => false })).toBe(flows);
   });
 
-  test.each(["n0", "n2"])("a sound canary passes beside %s, which was cut off all along", async (peer) => {
+  test.each(["n0", "n2"])("a healthy canary passes beside %s, which was cut off all along", async (peer) => {
     const run = await afterBaseline({ closed: cutOff(peer) });
     run.nextStep();
     expect(await run.change("n1")).toBe(flows);
@@ -216,104 +187,16 @@ describe("a probe that is blocked stops the run at its baseline", () => {
     ["a NetworkPolicy", { closed: closing("pod"), intercept: policies }, true, /NetworkPolicy deny applies/],
     ["refused pods", { intercept: refusing('"Pod"', "probe") }, true, /blocked in namespace probe: .*forbidden/],
     ["refused Services", { intercept: refusing('"Service"') }, true, /blocked in namespace probe: .*forbidden/],
-    ["no right to exec", { execStatus: () => 403 }, true, /cannot run on any node[^]*takes no command: status 403/],
+    [
+      "no permission to exec",
+      { execStatus: () => 403 },
+      true,
+      /cannot run on any node[^]*takes no command: status 403/,
+    ],
     ["full nodes", { podStatus: () => full }, true, /cannot run on any node[^]*OutOfpods/],
   ])("by %s", async (_, world, repairsPods, words) => {
     await expect((await trafficIn(world)).baseline(repairsPods)).rejects.toThrow(words);
   });
-});
-
-describe.each(["n0", "n2", "n3"])("a peer, %s,", (peer) => {
-  const mishaps: [string, (run: Awaited<ReturnType<typeof trafficIn>>) => World][] = [
-    ["is cut off from the pod network", () => ({ closed: cutOff(peer) })],
-    ["is cut off altogether", () => ({ closed: cutOff(peer), execStatus: (node) => node === peer && 500 })],
-    ["reboots", (run) => ({ closed: () => run.removePodsOn(peer) })],
-  ];
-
-  test.each(mishaps)("that %s gets no good change blamed", async (_, mishap) => {
-    const run = await afterBaseline({ size: 5 });
-    expect(await run.change("n1", mishap(run))).toBe(flows);
-  });
-
-  test.each(mishaps)("that %s excuses no bad change", async (_, mishap) => {
-    const run = await afterBaseline({ size: 5 });
-    const after = mishap(run);
-    const closed = (leg: Leg) => after.closed!(leg) || closing("nodePort", "n1")(leg);
-    expect(await run.change("n1", { ...after, closed })).toMatch(symptoms.nodePort);
-  });
-});
-
-test("a peer that has the change, and is cut off, is no excuse", async () => {
-  const run = await afterBaseline({ size: 5 });
-  run.state.moved = [{ node: "n2", mode: "" }];
-  expect(await run.change("n1", { closed: cutOff("n2") })).toMatch(/^failed: a pod cannot reach a pod on n2/);
-});
-
-test("an endpoint that is cut off between two changes holds up neither", async () => {
-  const world: World = { size: 5 };
-  const run = await afterBaseline(world);
-  world.closed = cutOff("n0");
-  expect(await run.change("n3")).toBe(flows);
-});
-
-describe("a node", () => {
-  test("that is full is unchecked, is no pass, and holds up no other", async () => {
-    const run = await trafficIn({ podStatus: (node) => node === "n1" && full });
-    const { baselines, unchecked } = await run.baseline();
-    expect([...unchecked]).toEqual([["n1", "a new pod does not run: OutOfpods"]]);
-    expect(baselines.map(({ node }) => node)).toEqual(["n0", "n2"]);
-    expect(await run.change("n1")).toBe("unchecked: a new pod does not run: OutOfpods");
-    expect(await run.change("n0")).toBe(flows);
-  });
-
-  test.each([
-    ["no room for another pod", { allocatable: { pods: "3" } }],
-    ["DiskPressure", { conditions: ["Ready", "DiskPressure"].map((type) => ({ type, status: "True" })) }],
-  ])("with %s can check a proxy, but not a plugin", async (words, status) => {
-    const run = await afterBaseline({ node: (node) => Object.assign(node.status, status) });
-    expect(await run.change("n1", {}, { isPlugin: true })).toBe(`unchecked: the node has ${words}`);
-    expect(await run.change("n1")).toBe(flows);
-  });
-});
-
-describe("a namespace that refuses", () => {
-  test("host ports has them checked from the agent's", async () => {
-    const run = await afterBaseline({ intercept: refusing("hostPort", "probe") });
-    expect(await run.change("n0", {}, { isPlugin: true })).toBe(flows);
-    expect(await run.change("n1", { closed: closing("hostPort", "n1") })).toMatch(symptoms.hostPort);
-    expect(run.reports).toEqual([]);
-  });
-
-  test.each([
-    ["hostPort", "hostPort"],
-    ["NodePort", "nodePort"],
-    ["NetworkPolicy", "policy"],
-  ])("every %s has the other paths checked, and is told so", async (words, path) => {
-    const run = await afterBaseline({ intercept: refusing(words) });
-    expect(run.reports).toEqual([`not checked, since no node has it before the change: ${path}`]);
-    expect(await run.change("n0")).toBe(flows);
-    expect(await run.change("n1", { closed: closing("udp", "n1") })).toMatch(symptoms.udp);
-  });
-});
-
-test.each([
-  ["kube-proxy", false, ["host", "pod"]],
-  ["the plugin", true, ["host", "pod", "new"]],
-])("a rollout of %s starts few pods, however many steps it takes, and leaves nothing", async (_, isPlugin, roles) => {
-  const run = await afterBaseline({ size: 5 });
-  const all = ["n0", "n1", "n2", "n3", "n4"];
-  for (const [index, node] of all.entries()) {
-    if (index % 2 === 0) run.nextStep();
-    expect(await run.change(node, {}, { isPlugin })).toBe(flows);
-  }
-  run.nextStep();
-  expect([...(await run.traffic.probe(all, [], { signal: run.signal })).values()].flat()).toSatisfy((results: any[]) =>
-    results.every(({ outcome }) => outcome === "ok"),
-  );
-  const started = run.started.map(({ spec, metadata }) => `${spec.nodeName} ${metadata.labels["weft/probe"]}`);
-  expect(started.sort()).toEqual(all.flatMap((node) => roles.map((role) => `${node} ${role}`)).sort());
-  await run.traffic.pods.close();
-  expect([...run.objects.keys()]).toEqual([]);
 });
 
 test("a path that is closed for a moment in the baseline still counts", async () => {
@@ -322,16 +205,4 @@ test("a path that is closed for a moment in the baseline still counts", async ()
   end = Date.now() + 3000;
   await run.baseline();
   expect(await run.change("n1", { closed: closing("api") })).toMatch(symptoms.api);
-});
-
-test("a peer that loses its host's pod gets no good change blamed", async () => {
-  const run = await afterBaseline({ size: 5 });
-  await run.api.delete(`/api/v1/namespaces/agents/pods/${run.traffic.pods.hostPodOn("n2")!.metadata!.name}`);
-  expect(await run.change("n1")).toBe(flows);
-});
-
-test("a peer that masquerades its pods does not excuse a node that begins to", async () => {
-  const run = await afterBaseline({ size: 5, closed: closing("sourceAddress", "n2") });
-  const closed = ({ path, from }: Leg) => path === "sourceAddress" && ["n1", "n2"].includes(from);
-  expect(await run.change("n1", { closed })).toMatch(symptoms.sourceAddress);
 });

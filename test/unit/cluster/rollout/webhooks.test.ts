@@ -47,7 +47,7 @@ test.each<[string, object, string, string[]]>([
     [],
   ],
   ["judges only other pods", { objectSelector: { matchLabels: { inject: "yes" } } }, "10.244.1.2", []],
-])("an uninstall minds one that %s: %j", async (_, more, address, names) => {
+])("an uninstall considers a webhook that %s: %j", async (_, more, address, names) => {
   const webhook = {
     name: "guard",
     clientConfig: { service: { namespace: "policy", name: "guard" } },

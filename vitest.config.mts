@@ -2,18 +2,27 @@ import { defineConfig } from "vitest/config";
 
 const minutes = 60_000;
 
+const withoutLab = {
+  setupFiles: "test/unit/seed.ts",
+  unstubEnvs: true,
+  // Loading Pulumi's SDK once for each file would take longer than the tests.
+  isolate: false,
+  testTimeout: minutes,
+};
+
 export default defineConfig({
   test: {
     projects: [
+      { test: { ...withoutLab, name: "unit", include: ["test/unit/**/*.test.ts"] } },
+      // Needs busybox, ansible-inventory, shellcheck and actionlint on the PATH.
+      { test: { ...withoutLab, name: "tools", include: ["test/tools/**/*.test.ts"] } },
+      // Needs Calico's manifests in $WEFT_CALICO_MANIFESTS.
       {
         test: {
-          name: "unit",
-          include: ["test/unit/**/*.test.ts"],
-          setupFiles: "test/unit/seed.ts",
-          unstubEnvs: true,
-          // Loading Pulumi's SDK once for each file would take longer than the tests.
-          isolate: false,
-          testTimeout: minutes,
+          ...withoutLab,
+          name: "upstream",
+          include: ["test/upstream/**/*.test.ts"],
+          setupFiles: "test/upstream/require-manifests.ts",
         },
       },
       {

@@ -1,4 +1,4 @@
-// Writes dist/, which only the npm package uses: JavaScript, the scripts beside it, and one file of types.
+// Writes dist/, which only the npm package uses: JavaScript, the shell scripts beside it, and one file of types.
 import { cpSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { format } from "prettier";

@@ -1,12 +1,12 @@
-// The library's types, written out. Those of `tsc` would make every user's compiler load zod's and the Kubernetes
-// client's, which are slow, need options of their own, and are too new for the TypeScript inside Pulumi's SDK.
+// The library's types, written out. The declarations that `tsc` emits import the types of zod and of the Kubernetes
+// client, which are slow to load, need compiler options, and are too new for the TypeScript inside Pulumi's SDK.
 import ts from "typescript";
 
 function isFrom(folder: string, symbol: ts.Symbol | undefined): boolean {
   return symbol?.declarations?.some((each) => each.getSourceFile().fileName.includes(folder)) ?? false;
 }
 
-const isPulumis = (symbol: ts.Symbol | undefined): boolean => isFrom("/@pulumi/pulumi/", symbol);
+const isFromPulumi = (symbol: ts.Symbol | undefined): boolean => isFrom("/@pulumi/pulumi/", symbol);
 
 class Writer {
   /** The exported types, which others mention by name. */
@@ -25,15 +25,17 @@ class Writer {
     return `${this.comment(symbol)}export ${body}`;
   }
 
-  /** Its constructor also takes a plan from `ClusterNetwork`, which is nobody else's business. */
+  /** A component's constructor and outputs. Static members, such as `plugin`, are internal and left out. */
   private component(symbol: ts.Symbol, type: ts.Type): string {
     const [signature] = this.checker.getTypeOfSymbol(symbol).getConstructSignatures();
-    const args = signature?.getDeclaration().parameters[1];
-    const optional = args && this.checker.isOptionalParameter(args) ? "?" : "";
-    const outputs = type.getProperties().filter((each) => each.flags & ts.SymbolFlags.Property && !isPulumis(each));
+    // A declaration file cannot hold a default value.
+    const parameters = signature
+      ?.getDeclaration()
+      .parameters.map((each) => each.getText().replace(/:(.*) = .*/s, "?:$1"));
+    const outputs = type.getProperties().filter((each) => each.flags & ts.SymbolFlags.Property && !isFromPulumi(each));
     return `declare class ${symbol.name} extends pulumi.ComponentResource {
       ${outputs.map((each) => this.member(each, "readonly ")).join("\n")}
-      constructor(name: string, args${optional}: ${symbol.name}Args, opts?: pulumi.ComponentResourceOptions);
+      constructor(${parameters?.join(", ") ?? ""});
     }`;
   }
 
@@ -65,7 +67,7 @@ class Writer {
     const { checker } = this;
     const applied = (name: string, parameters: readonly ts.Type[]): string =>
       `${name}<${parameters.map((each) => this.mention(each)).join(", ")}>`;
-    if (type.aliasSymbol && isPulumis(type.aliasSymbol)) {
+    if (type.aliasSymbol && isFromPulumi(type.aliasSymbol)) {
       return applied(`pulumi.${type.aliasSymbol.name}`, type.aliasTypeArguments ?? []);
     }
     if (type.isUnion()) return this.union(type);
@@ -74,8 +76,8 @@ class Writer {
     if (!(type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) return checker.typeToString(type);
 
     const symbol = type.getSymbol();
-    if (symbol && (isPulumis(symbol) || checker.isArrayType(type) || symbol.name === "Promise")) {
-      const name = `${isPulumis(symbol) ? "pulumi." : ""}${symbol.name}`;
+    if (symbol && (isFromPulumi(symbol) || checker.isArrayType(type) || symbol.name === "Promise")) {
+      const name = `${isFromPulumi(symbol) ? "pulumi." : ""}${symbol.name}`;
       return applied(name, checker.getTypeArguments(type as ts.TypeReference));
     }
     if (type.getCallSignatures().length > 0) throw new Error(`Cannot write out ${checker.typeToString(type)}.`);

@@ -1,9 +1,9 @@
-// Holds Weft's objects against upstream's manifests, which $WEFT_CALICO_MANIFESTS has as VERSION/VARIANT.yaml.
-import { describe, expect, test } from "vitest";
+// Compares Weft's RBAC and CRDs with upstream's manifests.
+import { expect, test } from "vitest";
 import { lineOf, newestReleases } from "../../components/calico/versions";
 import { check, facts, nodesUpTo, plan } from "../unit/support/facts";
 import { stack } from "../unit/support/hosts";
-import { accountsOf, manifest, manifestsFolder, matches, outlineOf, permissionsOf } from "./manifests";
+import { accountsOf, manifest, matches, outlineOf, permissionsOf } from "./manifests";
 
 const variants: Record<string, { plugin: string; datastore?: string; encapsulation?: string; typha?: object }> = {
   calico: { plugin: "calico", encapsulation: "ipip" },
@@ -14,7 +14,7 @@ const variants: Record<string, { plugin: string; datastore?: string; encapsulati
   "canal-etcd": { plugin: "canal", datastore: "etcd" },
 };
 
-/** Where it holds, the permissions, and why. A place is `parts variants lines`, with patterns as in a permission. */
+/** Where a difference applies, the permissions, and why. A scope is `parts variants lines`, with patterns as in a permission. */
 type Difference = readonly [string, string[], string];
 
 const onlyUpstream: Difference[] = [
@@ -42,8 +42,8 @@ const onlyUpstream: Difference[] = [
     "upstream's shares the node's account",
   ],
   ["cni canal *", ["crd.* blockaffinities,ipamblocks,ippools,ipreservations *"], "host-local gives the addresses"],
-  ...["cni calico* 24,25", "cni canal* *"].map((place): Difference => [
-    place,
+  ...["cni calico* 24,25", "cni canal* *"].map((scope): Difference => [
+    scope,
     [
       "core endpoints,services,serviceaccounts,nodes/status *",
       "core pods,nodes,namespaces list,watch",
@@ -139,71 +139,68 @@ function agentOf(version: string, variant: string) {
   return plan({ ...etcd, network }, facts({ nodes: nodesUpTo(3) })).plugin.agent;
 }
 
-/** Each permission that one side lacks, with the place where it does. */
+/** Each permission that one side lacks, with the scope that lacks it. */
 function compare(version: string, variant: string) {
   const { objects, daemonSet } = agentOf(version, variant);
   const [ours, theirs] = [[...Object.values(objects), daemonSet], manifest(version, variant)];
   const parts = Object.entries(accountsOf(theirs)).map(([part, account]) => ({
-    place: `${part} ${variant} ${lineOf(version)}`,
+    scope: `${part} ${variant} ${lineOf(version)}`,
     weft: permissionsOf(ours, accountsOf(ours)[part]),
     upstream: permissionsOf(theirs, account),
   }));
   const beyond = (side: "weft" | "upstream", other: "weft" | "upstream") =>
     parts.flatMap((part) =>
-      [...part[side]].filter((each) => !part[other].has(each)).map((permission) => ({ place: part.place, permission })),
+      [...part[side]].filter((each) => !part[other].has(each)).map((permission) => ({ scope: part.scope, permission })),
     );
   return { parts, upstream: beyond("upstream", "weft"), weft: beyond("weft", "upstream") };
 }
 
 type Found = ReturnType<typeof compare>["weft"][number];
 
-const explains = (place: string, pattern: string, found: Found) =>
-  matches(place, found.place) && matches(pattern, found.permission);
+const explains = (scope: string, pattern: string, found: Found) =>
+  matches(scope, found.scope) && matches(pattern, found.permission);
 
 const unexplained = (all: Found[], table: Difference[]) =>
   all
-    .filter((found) => !table.some(([place, patterns]) => patterns.some((each) => explains(place, each, found))))
-    .map(({ place, permission }) => `${place}: ${permission}`);
+    .filter((found) => !table.some(([scope, patterns]) => patterns.some((each) => explains(scope, each, found))))
+    .map(({ scope, permission }) => `${scope}: ${permission}`);
 
 const unused = (all: Found[], table: Difference[]) =>
-  table.flatMap(([place, patterns]) =>
-    patterns.filter((each) => !all.some((found) => explains(place, each, found))).map((each) => `${place}: ${each}`),
+  table.flatMap(([scope, patterns]) =>
+    patterns.filter((each) => !all.some((found) => explains(scope, each, found))).map((each) => `${scope}: ${each}`),
   );
 
-const definitionsIn = (objects: any[]) => objects.filter(({ kind }) => kind === "CustomResourceDefinition");
-const byName = (definitions: any[]) =>
-  Object.fromEntries(definitions.map((each) => [each.metadata.name, outlineOf(each)]));
+const crdsIn = (objects: any[]) => objects.filter(({ kind }) => kind === "CustomResourceDefinition");
+const byName = (crds: any[]) => Object.fromEntries(crds.map((each) => [each.metadata.name, outlineOf(each)]));
 const cases = newestReleases.flatMap((version) => Object.keys(variants).map((variant) => [version, variant] as const));
 
-describe.skipIf(!manifestsFolder)("beside upstream's manifests in $WEFT_CALICO_MANIFESTS", () => {
-  test.each(cases)("%s %s: every permission that differs has a reason", (version, variant) => {
-    const { parts, upstream, weft } = compare(version, variant);
-    expect(parts.filter((part) => part.weft.size > 0).length).toBe(variants[variant]?.typha ? 4 : 3);
-    expect({
-      onlyUpstream: unexplained(upstream, onlyUpstream),
-      onlyWeft: unexplained(weft, onlyWeft),
-    }).toEqual({ onlyUpstream: [], onlyWeft: [] });
-  });
+test.each(cases)("%s %s: every permission that differs has a reason", (version, variant) => {
+  const { parts, upstream, weft } = compare(version, variant);
+  expect(parts.filter((part) => part.weft.size > 0).length).toBe(variants[variant]?.typha ? 4 : 3);
+  expect({
+    onlyUpstream: unexplained(upstream, onlyUpstream),
+    onlyWeft: unexplained(weft, onlyWeft),
+  }).toEqual({ onlyUpstream: [], onlyWeft: [] });
+});
 
-  test("every reason is for a permission that differs", () => {
-    const all = cases.map(([version, variant]) => compare(version, variant));
-    const [upstream, weft] = [all.flatMap((each) => each.upstream), all.flatMap((each) => each.weft)];
-    expect([...unused(upstream, onlyUpstream), ...unused(weft, onlyWeft)]).toEqual([]);
-  });
+test("every reason is for a permission that differs", () => {
+  const all = cases.map(([version, variant]) => compare(version, variant));
+  const [upstream, weft] = [all.flatMap((each) => each.upstream), all.flatMap((each) => each.weft)];
+  expect([...unused(upstream, onlyUpstream), ...unused(weft, onlyWeft)]).toEqual([]);
+});
 
-  test.each(cases)("%s %s: the CRDs differ only in their schemas", (version, variant) => {
-    const ours = (agentOf(version, variant).crds ?? []).map(({ definition }) => definition);
-    expect(byName(ours)).toEqual(byName(definitionsIn(manifest(version, variant))));
-  });
+test.each(cases)("%s %s: the CRDs differ only in their schemas", (version, variant) => {
+  const ours = (agentOf(version, variant).crds ?? []).map(({ definition }) => definition);
+  expect(byName(ours)).toEqual(byName(crdsIn(manifest(version, variant))));
+});
 
-  test.each([
-    ["v3.32.1", "v1.30.9", /ClusterNetworkPolicy has a rule with isCIDR/],
-    ["v3.32.1", "v1.31.0", undefined],
-    ["v3.31.7", "v1.30.9", undefined],
-  ])("the CRDs of %s on Kubernetes %s are refused only if it cannot compile them", (version, kubernetes, reason) => {
-    const suppliedCrds = definitionsIn(manifest(version, "calico"));
-    const network = { plugin: "calico", version, crds: "crds.yaml" };
-    const { problems } = check({ network }, facts({ version: kubernetes, suppliedCrds }));
-    expect(problems.map((problem) => problem.reason)).toEqual(reason ? [expect.stringMatching(reason)] : []);
-  });
+test.each([
+  ["v3.32.1", "v1.30.9", /ClusterNetworkPolicy has a rule with isCIDR/],
+  ["v3.32.1", "v1.31.0", undefined],
+  ["v3.31.7", "v1.30.9", undefined],
+])("the CRDs of %s on Kubernetes %s are refused only if it cannot compile them", (version, kubernetes, reason) => {
+  const suppliedCrds = crdsIn(manifest(version, "calico"));
+  const network = { plugin: "calico", version, crds: "crds.yaml" };
+  const { problems } = check({ network }, facts({ version: kubernetes, suppliedCrds }));
+  expect(problems.map((problem) => problem.reason)).toEqual(reason ? [expect.stringMatching(reason)] : []);
 });

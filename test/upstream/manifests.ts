@@ -5,7 +5,7 @@ import { parseAllDocuments } from "yaml";
 
 export const manifestsFolder = process.env.WEFT_CALICO_MANIFESTS;
 
-/** Each is up to half a megabyte of YAML. */
+/** A manifest is up to half a megabyte of YAML. */
 const parsed = new Map<string, any[]>();
 
 export function manifest(version: string, variant: string): any[] {
@@ -42,7 +42,10 @@ export function accountsOf(objects: any[]): Record<string, string | undefined> {
   };
 }
 
-/** Each as `group resource verb`. A rule for certain objects gives `resource:name`, and one for all resources `ALL`. */
+/**
+ * An account's permissions, as `group resource verb`. A rule for certain objects gives `resource:name`, and one for all
+ * resources `ALL`.
+ */
 export function permissionsOf(objects: any[], account: string | undefined): Set<string> {
   const rules = objects
     .filter(({ subjects }) => subjects?.some(({ kind, name }: any) => kind === "ServiceAccount" && name === account))

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { headingsOf, pages, readPage, tokensOf } from "../../reference/markdown";
+import { headingsOf, pages, readPage, tokensOf } from "../../../packaging/reference/markdown";
 import { source } from "../support/files";
 
 const linksIn = (text: string) =>

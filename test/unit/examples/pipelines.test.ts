@@ -1,21 +1,8 @@
-import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { devDependencies } from "../../../package.json";
-import { findProgram } from "../../lab/process";
-import { examplePath, github, gitlab, gitlabJob } from "../support/examples";
-
-function lint(program: string, args: string[], input = "") {
-  const { status, stdout, stderr } = spawnSync(program, args, { input, encoding: "utf8" });
-  expect(status, stdout + stderr).toBe(0);
-}
-
-const jobs = ["preview", "canary", "rest", "drift"];
+import { github, gitlab, gitlabJob, jobs } from "../support/examples";
 
 describe("the GitHub workflow", () => {
-  test.skipIf(!findProgram("actionlint"))("passes actionlint (needs it on the PATH)", () => {
-    lint("actionlint", [examplePath("pipelines/github-actions.yml")]);
-  });
-
   const steps = Object.values<any>(github.jobs).flatMap((job) => job.steps);
 
   test("puts no expression into a script, and gives no secret to what it installs", () => {
@@ -45,13 +32,6 @@ describe("the GitHub workflow", () => {
 });
 
 describe("the GitLab pipeline", () => {
-  test.skipIf(!findProgram("shellcheck"))("passes ShellCheck (needs it on the PATH)", () => {
-    for (const name of jobs) {
-      const script = [...gitlab.default.before_script, ...gitlabJob(name).script];
-      lint("shellcheck", ["--shell", "bash", "-"], script.join("\n"));
-    }
-  });
-
   test("holds one lock from the canary until the rest, which waits for a person", () => {
     expect(gitlab.deploy).toMatchObject({ interruptible: false, trigger: { strategy: "depend" } });
     expect(gitlabJob("rest")).toMatchObject({ needs: ["canary"], rules: [{ when: "manual", allow_failure: false }] });

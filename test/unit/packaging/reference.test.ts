@@ -7,10 +7,10 @@ import { stackSchema } from "../../../components/cluster-network/settings";
 import { contivSchema, defaults as contiv } from "../../../components/contiv/settings";
 import { haproxyImage } from "../../../components/core/plan/images";
 import { defaults as flannel, flannelSchema } from "../../../components/flannel/settings";
-import { generatedFiles } from "../../reference/files";
-import { flatten, isGroup, type Key, pluginsIn } from "../../reference/keys";
-import { Library } from "../../reference/library";
-import { pages, readPage } from "../../reference/markdown";
+import { generatedFiles } from "../../../packaging/reference/files";
+import { flatten, isGroup, type Key, pluginsIn } from "../../../packaging/reference/keys";
+import { Library } from "../../../packaging/reference/library";
+import { pages, readPage } from "../../../packaging/reference/markdown";
 
 const library = new Library();
 const sections = library.keysOf("ClusterNetworkArgs");

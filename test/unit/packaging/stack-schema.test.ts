@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { stackSchema } from "../../../components/cluster-network/settings";
 import { parseSettings } from "../../../components/core/config/section";
-import { pages, readPage, tokensOf } from "../../reference/markdown";
+import { pages, readPage, tokensOf } from "../../../packaging/reference/markdown";
 import { source } from "../support/files";
 import { imported, sample } from "../support/inventories";
 

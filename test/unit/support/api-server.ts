@@ -33,7 +33,7 @@ export interface Exec {
 export const onStream = (stream: number, data: string) => Buffer.concat([Buffer.of(stream), Buffer.from(data)]);
 
 /**
- * Serves on loopback for the current test. `answer` returns JSON, a status, or `response` once it has taken that over.
+ * Serves on loopback for the current test. `answer` returns JSON, a status, or `response` if it writes the response itself.
  * `exec` returns a status, or what to do with the socket.
  */
 export async function serveApi(

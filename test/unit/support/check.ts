@@ -13,9 +13,9 @@ export const defaults = { timeout: "15s", startTimeout: "60s", cniConfDir: "/etc
 export async function check(world: World = {}, options = {}, onProgress?: (line: string, cluster: any) => void) {
   skipWaits();
   const cluster = await probedCluster(world);
-  const terms = { ...termsOf({ ...defaults, ...options }), network: traitsOf(world.daemonSets ?? [flannel]) };
+  const settings = { ...termsOf({ ...defaults, ...options }), network: traitsOf(world.daemonSets ?? [flannel]) };
   const context = { ...cluster.context, report: (line: string) => onProgress?.(line, cluster) };
-  const report = reportOn(await diagnose(context, terms), { context: "test", networks: [] });
+  const report = reportOn(await diagnose(context, settings), { context: "test", networks: [] });
   expect([...cluster.objects.keys()], "left behind").toEqual([]);
   const causes = report.causes.map(({ kind, nodes }) => `${kind} ${nodes.join()}`);
   return { ...cluster, ...report, causes, text: draw(report, plain, false).flat().join("\n") };

@@ -1,9 +1,10 @@
-// A clock that jumps to the end of the next pause whenever nothing is under way. A busy machine cannot make it run out.
+// A clock that jumps to the end of the next pause whenever no request is in flight, so load causes no timeout.
 import { addAbortListener } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import timers from "node:timers/promises";
 import { onTestFinished } from "vitest";
-import { Transport } from "../../../cluster/api/transport";
+import * as transport from "../../../cluster/api/transport";
+import { useSubclass } from "./fakes";
 
 /** What is written to a socket on loopback has been read and acted on after so many turns of the event loop. */
 const quietTurns = 3;
@@ -15,12 +16,14 @@ export function stir() {
   quiet = 0;
 }
 
-/** Takes over `Date.now` and the promised `setTimeout` for the current test. */
+/**
+ * Replaces `Date.now` and the `setTimeout` of `timers/promises` for the current test. Call this before connecting to
+ * an API server: the clock does not wait for the requests of an earlier client.
+ */
 export function skipWaits() {
   if (isSkipping) return;
   isSkipping = true;
   const real = { now: Date.now, setTimeout: timers.setTimeout };
-  const { open, upgrade } = Transport.prototype as Record<"open" | "upgrade", (...args: any[]) => Promise<any>>;
   const sleepers = new Map<number, (() => void)[]>();
   let [now, requests, isTurning] = [Date.now(), 0, false];
 
@@ -41,14 +44,21 @@ export function skipWaits() {
     if (!isTurning) setImmediate(turn);
     isTurning = true;
   }
-  const counted = (request: typeof open) =>
-    function (this: Transport, ...args: unknown[]) {
-      requests++;
-      return request.apply(this, args).finally(() => {
-        requests--;
-        resume();
-      });
-    };
+  function track<T>(request: Promise<T>) {
+    requests++;
+    return request.finally(() => {
+      requests--;
+      resume();
+    });
+  }
+  class TrackedTransport extends transport.Transport {
+    override open(request: transport.Request) {
+      return track(super.open(request));
+    }
+    override upgrade(...args: Parameters<transport.Transport["upgrade"]>) {
+      return track(super.upgrade(...args));
+    }
+  }
   const sleep = (ms: number, value: unknown, { signal }: { signal?: AbortSignal } = {}) =>
     new Promise((resolve, reject) => {
       const end = now + Math.ceil(ms);
@@ -66,15 +76,15 @@ export function skipWaits() {
       resume();
     });
 
-  function install(clock: { now: () => number; setTimeout: unknown }, transport: object) {
+  function install(clock: { now: () => number; setTimeout: unknown }) {
     Date.now = clock.now;
     Object.assign(timers, { setTimeout: clock.setTimeout });
-    Object.assign(Transport.prototype, transport);
     syncBuiltinESMExports();
   }
-  install({ now: () => now, setTimeout: sleep }, { open: counted(open), upgrade: counted(upgrade) });
+  install({ now: () => now, setTimeout: sleep });
+  useSubclass(transport, "Transport", TrackedTransport);
   onTestFinished(() => {
-    install(real, { open, upgrade });
+    install(real);
     isSkipping = false;
     for (const time of sleepers.keys()) wake(time);
   });

@@ -12,8 +12,10 @@ export const exampleStacks = readdirSync(examplePath("stacks")).map((file): [str
 });
 
 export const roleObjects = parseAllDocuments(read("pipelines/read-only-role.yaml")).map((each) => each.toJS());
+/** The jobs that both pipelines have. */
+export const jobs = ["preview", "canary", "rest", "drift"];
 export const github = parse(read("pipelines/github-actions.yml"));
 export const gitlab = parse(read("pipelines/gitlab-ci.yml"));
 
-/** With what it extends. */
+/** A job, merged with the job that it extends. */
 export const gitlabJob = (name: string) => ({ ...gitlab[gitlab[name].extends], ...gitlab[name] });

@@ -1,10 +1,10 @@
 import { patched } from "../../../cluster/json";
 import type { LiveObject, Write } from "../../../cluster/state/global-objects";
 
-/** As it comes back from a server or a record. */
+/** A value as it comes back from a server or a record. */
 export const overTheWire = <T>(value: T): T => JSON.parse(JSON.stringify(value));
 
-/** A store once it has taken these writes. */
+/** A store's objects after these writes. */
 export function written(stored: readonly LiveObject[], writes: readonly Write[]): LiveObject[] {
   let all = [...stored];
   for (const write of overTheWire(writes)) {

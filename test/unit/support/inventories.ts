@@ -3,6 +3,7 @@ import { expect } from "vitest";
 import { parse, stringify } from "yaml";
 import type { Draft } from "../../../cli/import/draft";
 import { importStack } from "../../../cli/import/run";
+import { readSource } from "../../../cli/import/source";
 import { render } from "../../../cli/import/stack-file";
 import { stackSchema } from "../../../components/cluster-network/settings";
 import { Sandbox, source } from "./files";
@@ -23,6 +24,20 @@ export async function imported(path: string | undefined, live?: Draft) {
   const lines = result.notes.map(({ level, where = "", text }) => `${level} ${where.replace(/^\/\S*\//, "")}: ${text}`);
   const lost = lines.filter((line) => line.startsWith("lost"));
   return { stack, verdict: result.verdict, lost, notes: lines.join("\n"), all: JSON.stringify(result) };
+}
+
+/** Each host's groups and variables. */
+export function readByWeft(path: string) {
+  const read = readSource(path);
+  if (read.kind === "plan") throw new Error("It was taken for a plan.");
+  const layers = read.inventory.layers();
+  return Object.fromEntries(
+    [...read.inventory.hosts.values()].map((host) => {
+      const entries = layers.get(host.name)!.flatMap((layer) => [...layer.values()]);
+      const variables = Object.fromEntries(entries.reverse().map(({ key, value }) => [key, value]));
+      return [host.name, { groups: [...read.inventory.groupsOf(host)].sort(), variables }];
+    }),
+  );
 }
 
 export const twoHosts = "[kube_control_plane]\ncp1 ip=10.0.0.11\n[etcd]\ncp1\n[kube_node]\nw1 ip=10.0.0.21\n";

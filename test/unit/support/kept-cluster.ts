@@ -1,3 +1,5 @@
+import type { ServerResponse } from "node:http";
+import { dirname } from "node:path/posix";
 import { onTestFinished, vi } from "vitest";
 import { patched } from "../../../cluster/json";
 import { listOf, type Seen, serveApi } from "./api-server";
@@ -6,13 +8,31 @@ const isCollection = (path: string) => path.replace(/^\/(api|apis\/[^/]+)\/[^/]+
 
 /**
  * An API server that keeps objects by their paths, which is enough for a step to take the lock and do its work.
- * `intercept` may answer first.
+ * `intercept` may answer first. Watches are silent, except that those on the `watched` collections report each write.
  */
-export async function keptCluster(initial: Record<string, object>, intercept?: (request: Seen) => unknown) {
+export async function keptCluster(
+  initial: Record<string, object>,
+  intercept?: (request: Seen) => unknown,
+  watched: string[] = [],
+) {
   const objects = new Map<string, any>(Object.entries(initial));
-  const keep = (path: string, object: object) => objects.set(path, object).get(path);
+  const watches = new Map<ServerResponse, string>();
+  function announce(watch: ServerResponse, path: string) {
+    if (watches.get(watch) !== dirname(path) || watch.destroyed) return;
+    watch.write(`${JSON.stringify({ type: "MODIFIED", object: objects.get(path) })}\n`);
+  }
+  function keep(path: string, object: object) {
+    objects.set(path, object);
+    for (const watch of watches.keys()) announce(watch, path);
+    return object;
+  }
   const served = await serveApi((request, response) => {
     const { method, path, query, body } = request;
+    if (query.watch && watched.includes(path)) {
+      watches.set(response, path);
+      // A write may have come between the client's list and its watch.
+      for (const each of objects.keys()) announce(response, each);
+    }
     const answer = query.watch ? response : intercept?.(request);
     if (answer) return answer;
     if (method === "DELETE") return objects.delete(path) ? {} : 404;

@@ -28,7 +28,7 @@ export class Machine {
     this.box.program(name, `echo "${name} $*" >>${this.box.path("calls")}\n${body}`);
   }
 
-  /** It is where Kubespray puts it. `body` runs in the machine's root. */
+  /** Writes a kubeadm outside the PATH, as Kubespray does. `body` runs in the machine's root. */
   kubeadm(body: string, version = "v1.34.3") {
     const script = [
       "#!/bin/sh",

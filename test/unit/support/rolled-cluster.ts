@@ -2,16 +2,16 @@ import { vi } from "vitest";
 import { agentOf } from "../../../cluster/state/agents";
 import { LiveList } from "../../../cluster/api/live-list";
 import { paths } from "../../../cluster/api/paths";
-import { NodeJobs } from "../../../cluster/nodes/node-jobs";
 import { annotations, labels } from "../../../cluster/names";
-import { LiveGate } from "../../../cluster/rollout/gate";
+import * as gate from "../../../cluster/rollout/gate";
 import { readJournal } from "../../../cluster/state/journal";
 import type { Policy } from "../../../cluster/rollout/policy";
-import type { Occasion } from "../../../cluster/rollout/run";
+import type { Occasion, Verdict } from "../../../cluster/rollout/run";
 import { undo, wave, type Wave } from "../../../cluster/steps/rollout";
 import { type Verification, verify } from "../../../cluster/steps/verify";
 import { listOf } from "./api-server";
 import { daemonSet } from "./facts";
+import { fakeNodeJobs, useSubclass } from "./fakes";
 import { keptCluster } from "./kept-cluster";
 import { defaultPolicy, rolloutOf } from "./simulated-cluster";
 
@@ -22,8 +22,8 @@ const ready = { conditions: [{ type: "Ready", status: "True" }] };
 /** A revision is also its image's tag and its template's hash. */
 function agentAt(revision: string) {
   const { metadata, spec } = daemonSet(namespace, "agent", { image: `agent:${revision}` });
-  const marks = { [annotations.revision]: revision, [annotations.settings]: "{}" };
-  return { metadata: { ...metadata, labels: { [labels.agent]: "agent" }, annotations: marks }, spec };
+  const annotated = { [annotations.revision]: revision, [annotations.settings]: "{}" };
+  return { metadata: { ...metadata, labels: { [labels.agent]: "agent" }, annotations: annotated }, spec };
 }
 
 /**
@@ -43,6 +43,8 @@ export async function rolledCluster() {
   };
   const node = (name: string) => ({ metadata: { name, labels: { "kubernetes.io/os": "linux" } }, status: ready });
   const restarts: string[] = [];
+  /** The nodes whose pod the API refuses to delete. */
+  const undeletable = new Set<string>();
 
   const initial = Object.fromEntries(names.map((name) => [paths.nodes(name), node(name)]));
   const kept = await keptCluster({ ...initial, [path]: agentAt("old") }, ({ method, path: asked, body }) => {
@@ -56,6 +58,7 @@ export async function rolledCluster() {
     }
     const name = method === "DELETE" && names.find((each) => asked === paths.pods(namespace, each));
     if (!name) return undefined;
+    if (undeletable.has(name)) return 403;
     restarts.push(`${name} ${hash()}`);
     startPod(name);
     return {};
@@ -75,7 +78,8 @@ export async function rolledCluster() {
   const cluster = {
     ...kept,
     restarts,
-    pull: vi.spyOn(NodeJobs.prototype, "pull").mockResolvedValue(),
+    undeletable,
+    pull: fakeNodeJobs().pull,
     /** Whether the gate passes a node. */
     passes: (_node: string, _occasion: Occasion): boolean => true,
     /** The DaemonSet's revision, and that of each node's pod. */
@@ -117,13 +121,16 @@ export async function rolledCluster() {
         ...more,
       }),
   };
-  vi.spyOn(LiveGate.prototype, "judge").mockImplementation((nodes, _watched, occasion) => {
-    const failing = nodes.filter((name) => !cluster.passes(name, occasion));
-    const passing = nodes.filter((name) => !failing.includes(name));
-    return Promise.resolve({
-      passes: new Map(passing.map((name) => [name, { passed: "traffic", words: "traffic flows" }])),
-      failures: new Map(failing.map((name) => [name, "no traffic"])),
-    });
-  });
+  class ScriptedGate extends gate.LiveGate {
+    override judge(nodes: readonly string[], _watched: readonly string[], occasion: Occasion): Promise<Verdict> {
+      const failing = nodes.filter((name) => !cluster.passes(name, occasion));
+      const passing = nodes.filter((name) => !failing.includes(name));
+      return Promise.resolve({
+        passes: new Map(passing.map((name) => [name, { passed: "traffic", words: "traffic flows" }])),
+        failures: new Map(failing.map((name) => [name, "no traffic"])),
+      });
+    }
+  }
+  useSubclass(gate, "LiveGate", ScriptedGate);
   return cluster;
 }

@@ -26,7 +26,7 @@ export function rolloutOf(more: Partial<Rollout> = {}): Rollout {
 
 export class Killed extends Error {}
 
-/** What befalls a run once it has taken `after` actions, and for how many. */
+/** A fault that begins once a run has taken `after` actions, and goes on for `lasts` more. */
 export interface Fault {
   /** A call that is `unanswered` has had its effect. A node that is `away` stays so until the cluster is fixed. */
   kind: "killed" | "refused" | "unanswered" | "away" | "rebooting";
@@ -40,21 +40,21 @@ export class SimulatedCluster {
   readonly nodes: NodeFacts[];
   readonly runs = new Map<string, string>();
   readonly restarts: string[] = [];
-  /** Restarted, and not yet judged. */
+  /** The nodes that were restarted, and not yet judged. */
   readonly unproven = new Set<string>();
-  /** Taken down by a fault, or left by one in the middle of a move, and not proven since. */
-  private readonly struck = new Set<string>();
-  /** At once, and without those. */
+  /** The nodes that a fault took down or left in the middle of a move, and that have not passed the gate since. */
+  private readonly faulted = new Set<string>();
+  /** The most nodes that were unproven at once, not counting the faulted ones. */
   mostUnproven = 0;
   works = (_node: string, _template: string) => true;
   /** The new template cuts a node off. */
   isFatal = false;
   crashesInSoak: string | undefined;
-  /** Their agents are not Ready until they are restarted. */
+  /** The nodes whose agent is not Ready until it is restarted. */
   readonly agentsDown = new Set<string>();
   /** The most nodes that were unproven or without their agent, just after one that was in service was restarted. */
   mostOutOfService = 0;
-  /** The gate could not check these. */
+  /** The nodes that have no room for a probe pod. */
   full: readonly string[] = [];
   /** The nodes that were judged together, each time after the occasion. */
   readonly judged: string[][] = [];
@@ -77,7 +77,7 @@ export class SimulatedCluster {
     return [...this.runs].flatMap(([node, runs]) => (runs === template ? [node] : []));
   }
 
-  /** For the next run. */
+  /** Sets the fault of the next run. */
   schedule(fault: Fault) {
     [this.fault, this.actions, this.life] = [fault, 0, fault.kind === "killed" ? fault.after : Infinity];
   }
@@ -87,7 +87,7 @@ export class SimulatedCluster {
     for (const { name } of this.nodes) this.setHealth(name, "ready");
   }
 
-  /** As a new run finds it. */
+  /** A new run, which reads the stored journal. */
   run(policy: Partial<Policy> = {}): RolloutRun {
     const journal = JSON.parse(this.stored) as Journal & { rollout: Rollout };
     return {
@@ -132,12 +132,12 @@ export class SimulatedCluster {
     const age = this.actions++ - (fault?.after ?? Infinity);
     if (!fault || age < 0) return action();
     if (fault.kind === "away" || fault.kind === "rebooting") {
-      this.struck.add(fault.node);
+      this.faulted.add(fault.node);
       this.setHealth(fault.node, fault.kind === "away" || age < fault.lasts ? "down" : "ready");
       return action();
     }
     if (age >= fault.lasts) return action();
-    if (node) this.struck.add(node);
+    if (node) this.faulted.add(node);
     if (fault.kind === "unanswered") action();
     throw new Failure("the API cannot be reached");
   }
@@ -156,8 +156,8 @@ export class SimulatedCluster {
     this.runs.set(node, template);
     this.restarts.push(node);
     if (this.isFatal && template === "new") this.setHealth(node, "down");
-    const byTheWalk = [...this.unproven.add(node)].filter((each) => !this.struck.has(each));
-    this.mostUnproven = Math.max(this.mostUnproven, byTheWalk.length);
+    const byTheRollout = [...this.unproven.add(node)].filter((each) => !this.faulted.has(each));
+    this.mostUnproven = Math.max(this.mostUnproven, byTheRollout.length);
     if (this.agentsDown.delete(node)) return;
     this.mostOutOfService = Math.max(this.mostOutOfService, new Set([...this.unproven, ...this.agentsDown]).size);
   }
@@ -169,7 +169,7 @@ export class SimulatedCluster {
       if (!this.isDown(node) && this.works(node, this.runs.get(node)!)) {
         verdict.passes.set(node, { passed: "traffic", words: "traffic flows" });
         this.unproven.delete(node);
-        this.struck.delete(node);
+        this.faulted.delete(node);
       } else verdict.failures.set(node, "no traffic");
     }
     return verdict;

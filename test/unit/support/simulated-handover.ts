@@ -7,7 +7,7 @@ import { defaultPolicy, rolloutOf, SimulatedCluster } from "./simulated-cluster"
 const handover = { unit: "agent.service", label: "runs-agent" };
 
 /**
- * The real mover, on hosts that run a unit and a DaemonSet that follows a label. `old` is the unit and `new` the pod;
+ * The real node updater, on hosts that run a unit and a DaemonSet that follows a label. `old` is the unit and `new` the pod;
  * a node may also run `neither`, or `both`.
  */
 export class SimulatedHandover extends SimulatedCluster {

@@ -18,7 +18,7 @@ import { singleAgent, type SingleAgentPlan } from "../../../components/core/roll
 
 const name = "toy";
 const type = "weft:index:Toy";
-const place = inSystem("toy-node");
+const id = inSystem("toy-node");
 const shape = { version: setting(version).default("v1.0.0") };
 
 function plan(settings: { version: string }, context: PlanContext): SingleAgentPlan {
@@ -27,8 +27,8 @@ function plan(settings: { version: string }, context: PlanContext): SingleAgentP
     name,
     section: "network",
     settings,
-    daemonSet: nodeDaemonSet(place, { app: name }, { serviceAccountName: place.name, containers }),
-    objects: { account: serviceAccount(place) },
+    daemonSet: nodeDaemonSet(id, { app: name }, { serviceAccountName: id.name, containers }),
+    objects: { account: serviceAccount(id) },
     hostArtifacts: { paths: ["/etc/cni/net.d/10-toy.conflist"], links: ["toy0"] },
   };
   return singleAgent(planAgent(agent, context), context);

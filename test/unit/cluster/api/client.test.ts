@@ -99,7 +99,7 @@ test("of two stacks that claim a cluster together one wins, and only that one ca
   expect(record.object).toBeUndefined();
 });
 
-test("admission keeps a taint that someone adds meanwhile", async () => {
+test("untainting a node keeps a taint that someone adds meanwhile", async () => {
   const [unverified, other] = [{ key: "weft/unverified" }, { key: "other" }];
   const replies = [
     { ...named("w1"), spec: { taints: [unverified] } },

@@ -41,7 +41,7 @@ function etcd(initial: Record<string, object>) {
   return { store: new EtcdStore({ jobs: { run } } as any, work), hooks, set, contents };
 }
 
-test("a shelf is the keys under its prefix, and none that only begins alike", async () => {
+test("a collection is the keys under its prefix, and none that only begins alike", async () => {
   const { store } = etcd({ "/pools/a": { x: 1 }, "/pools-old/b": {}, "/pools0": {}, "/poolsets/c": {} });
   expect(await store.list([{ collection: "/empty" }, shelf])).toEqual([{ ...shelf, name: "a", object: { x: 1 } }]);
 });
@@ -93,7 +93,7 @@ test("the nodes are tried in turn", async () => {
   await expect(store.list([shelf])).rejects.toThrow(/No node could read from etcd.*no member of etcd answers/s);
 });
 
-test("an answer that is cut short is not taken for an empty shelf", async () => {
+test("an answer that is cut short is not taken for an empty collection", async () => {
   const { store, hooks } = etcd({ "/pools/a": {} });
   hooks.answer = (json) => json.slice(0, -9);
   await expect(store.list([shelf])).rejects.toThrow("its answer is not whole");

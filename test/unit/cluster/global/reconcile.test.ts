@@ -42,7 +42,7 @@ class Store {
     return reconcile(overTheWire(entries), this.held, this.stored);
   }
 
-  /** Returns what it did, in words. */
+  /** Returns the edits, in words. */
   apply(...entries: DesiredObject[]) {
     const { edits, held } = this.plan(...entries);
     this.held = overTheWire(held);
@@ -87,7 +87,7 @@ describe("an object that exists", () => {
     expect([store.apply(), store.specs, store.held]).toEqual([["Thing a: y 3 → unset"], { a: { x: 1 } }, []]);
   });
 
-  test("is objected to if a fixed field differs", () => {
+  test("is objected to if an immutable field differs", () => {
     const fixed = [{ fields: { spec: { size: 24 } }, remedy: "Set it back." }];
     expect(new Store({ a: { size: 26 } }).plan(thing("a", { x: 1 }, { fixed }))).toMatchObject({
       edits: [],
@@ -100,7 +100,7 @@ test.each<[DesiredObject["onDrop"], object]>([
   ["stay", { found: { x: 2 }, made: { x: 2 } }],
   ["restore", { found: { x: 1 }, made: {} }],
   ["delete", { found: { x: 1 } }],
-])("entries that are dropped with %s leave %j", (onDrop, specs) => {
+])("objects that are dropped with %s leave %j", (onDrop, specs) => {
   const store = new Store({ found: { x: 1 } });
   const entries = ["found", "made"].map((name) => thing(name, { x: 2 }, { onDrop }));
   // The second run finds both, and must remember which one Weft made.
@@ -120,7 +120,7 @@ test("an object that Weft cannot make is awaited, or objected to if it must exis
   });
 });
 
-test("what is unwanted goes before its heir comes, and what is dropped goes after", () => {
+test("what is unwanted goes before its replacement comes, and what is dropped goes after", () => {
   const store = new Store({ rival: {} });
   store.apply(thing("old", {}, { onDrop: "delete" }));
   expect(store.apply(thing("heir", {}), thing("rival", {}, { unwanted: true }))).toEqual([
@@ -187,7 +187,7 @@ describe("a pool", () => {
   });
 });
 
-test("any series of changes can be repeated, rolled back and dropped without a trace", () => {
+test("any series of changes can be repeated, rolled back and dropped with nothing left behind", () => {
   const spec = fc.dictionary(fc.constantFrom("x", "y", "z"), fc.constantFrom(0, false, "a", [1]), {
     noNullPrototype: true,
   });

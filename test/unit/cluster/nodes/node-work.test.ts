@@ -33,7 +33,7 @@ test("a node in service that fails stops the work there", async () => {
   });
 });
 
-test("a new node that fails stops no other, and keeps its trouble until that same work succeeds", async () => {
+test("a new node that fails stops no other, and keeps its error until that same work succeeds", async () => {
   const prepare = cluster();
   expect(await prepare("api endpoint", "new")).toEqual({
     reached: ["new", "old", "last"],

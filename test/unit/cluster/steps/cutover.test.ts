@@ -1,14 +1,14 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { Failure } from "../../../../cluster/failure";
 import { probeBatchSize } from "../../../../cluster/nodes/each-node";
-import { NodeJobs } from "../../../../cluster/nodes/node-jobs";
 import { checkCutover } from "../../../../cluster/steps/cutover";
+import { fakeNodeJobs } from "../../support/fakes";
 import { keptCluster } from "../../support/kept-cluster";
 
 const prepare = { purpose: "prepare", containers: [] };
 const handover = { unit: "calico.service", label: "ready", cutover: { prepare, files: [] } };
 
-/** `answers` has what differs from a fit node, by node and job. */
+/** `answers` has what differs from a node that passes, by node and job. */
 async function checked(nodes: string[], answers: Record<string, string | Failure> = {}) {
   const { context, reports } = await keptCluster({});
   const jobs: Record<string, string[]> = {};
@@ -17,10 +17,9 @@ async function checked(nodes: string[], answers: Record<string, string | Failure
     const said = answers[`${node} ${job}`] ?? "present";
     return said instanceof Failure ? Promise.reject(said) : Promise.resolve(said);
   };
-  vi.spyOn(NodeJobs.prototype, "run").mockImplementation((node, job) =>
-    answer(node, job === prepare ? "prepare" : "inspect"),
-  );
-  vi.spyOn(NodeJobs.prototype, "pull").mockImplementation((node) => answer(node, "pull").then(() => undefined));
+  const { run, pull } = fakeNodeJobs();
+  run.mockImplementation((node, job) => answer(node, job === prepare ? "prepare" : "inspect"));
+  pull.mockImplementation((node) => answer(node, "pull").then(() => undefined));
   const input = { handover, nodes, images: [{ image: "calico" }], image: "busybox", timeoutMs: 1 };
   const refusal = await checkCutover(context, input).catch((error: unknown) => (error as Error).message);
   return { jobs, refusal, reports };
@@ -35,7 +34,7 @@ test("each node's unit is checked, its name is noted, and its images are pulled"
   });
 });
 
-test("every unfit node of a batch is named, and gets no further job", async () => {
+test("every failing node of a batch is named, and gets no further job", async () => {
   const { jobs, refusal, reports } = await checked(["w1", "w2", "w3"], {
     "w1 inspect": "absent",
     "w2 prepare": new Failure("it runs Calico 2"),

@@ -15,18 +15,18 @@ import { trafficIn } from "../../support/traffic";
 describe("a step that fails", () => {
   const lease = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/weft";
   const service = "/api/v1/namespaces/probe/services/weft-service";
-  const litter = { metadata: { namespace: "probe", name: "weft-service" } };
+  const temporary = { metadata: { namespace: "probe", name: "weft-service" } };
 
   async function failing(refusesDeletion: boolean) {
-    const cluster = await keptCluster({ [service]: litter }, ({ method, path }) => {
-      if (path === "/api/v1/services") return { items: [litter], metadata: {} };
+    const cluster = await keptCluster({ [service]: temporary }, ({ method, path }) => {
+      if (path === "/api/v1/services") return { items: [temporary], metadata: {} };
       return refusesDeletion && method === "DELETE" && path === service && 403;
     });
     await expect(withLock(cluster.context, () => Promise.reject(new Error("failed")))).rejects.toThrow("failed");
     return cluster;
   }
 
-  test("sweeps up before it lets go of the lock, keys for etcd too", async () => {
+  test("deletes its temporary objects and etcd keys before it releases the lock", async () => {
     const { objects, requests, api } = await failing(false);
     expect([[...objects.keys()], await isLockHeld(api)]).toEqual([[], false]);
     expect(requests).toContainEqual(expect.objectContaining({ query: { labelSelector: "weft/etcd-key" } }));
@@ -84,7 +84,7 @@ test("a rollback does not wait for the log of a node that is gone", async () => 
   expect(await lines).toContain("the node does not send them");
 });
 
-test("a baseline excuses what keeps failing, and not what failed for a moment", async () => {
+test("a baseline records what keeps failing, and not what failed for a moment", async () => {
   // Each probe makes a new Service.
   let probes = 0;
   const { baselines } = await (
@@ -137,9 +137,9 @@ describe("rolling back", () => {
   test("a handover that was killed before it had a DaemonSet deletes its ConfigMap", async () => {
     const [journal] = withJournal(facts(), "agent", { behind: [], rollout: rolloutOf() }).configMaps;
     const config = { metadata: { namespace: "kube-system", name: "agent-1234" }, immutable: true };
-    const folder = "/api/v1/namespaces/kube-system/configmaps";
+    const collection = "/api/v1/namespaces/kube-system/configmaps";
     const { context, objects } = await keptCluster(
-      { [`${folder}/weft-rollout-agent`]: journal!, [`${folder}/agent-1234`]: config },
+      { [`${collection}/weft-rollout-agent`]: journal!, [`${collection}/agent-1234`]: config },
       ({ path }) => path === "/api/v1/configmaps" && { items: [config], metadata: {} },
     );
     await undo(context, input);

@@ -1,11 +1,12 @@
 import { describe, expect, test, vi } from "vitest";
 import { paths } from "../../../../cluster/api/paths";
-import { TrafficCheck } from "../../../../cluster/global/traffic-check";
+import * as trafficCheck from "../../../../cluster/global/traffic-check";
 import type { Policy } from "../../../../cluster/rollout/policy";
 import type { DesiredObject } from "../../../../cluster/state/global-objects";
 import { globalRecordAmong, globalRecords } from "../../../../cluster/state/global-record";
 import { changeShared, type GlobalUpdate } from "../../../../cluster/steps/global";
 import type { Seen } from "../../support/api-server";
+import { useSubclass } from "../../support/fakes";
 import { keptCluster } from "../../support/kept-cluster";
 import { defaultPolicy } from "../../support/simulated-cluster";
 
@@ -27,15 +28,23 @@ async function cluster(more: Record<string, object> = {}, intercept?: (request: 
   const kept = await keptCluster({ [`${collection}/a`]: { metadata: { name: "a" }, spec: found }, ...more }, intercept);
   const spec = () => kept.objects.get(`${collection}/a`).spec;
   const probes: string[] = [];
-  vi.spyOn(TrafficCheck.prototype, "takeBaselines").mockImplementation(() => {
-    probes.push(`baseline ${spec().mode}`);
-    return Promise.resolve();
-  });
-  vi.spyOn(TrafficCheck.prototype, "nodes", "get").mockReturnValue(["w1"]);
-  const judge = vi.spyOn(TrafficCheck.prototype, "judge").mockImplementation(() => {
+  const judge = vi.fn(() => {
     probes.push(`judge ${spec().mode}`);
     return Promise.resolve(new Map(spec().mode === "bad" ? [["w1", "no answer"]] : []));
   });
+  class ScriptedCheck extends trafficCheck.TrafficCheck {
+    override get nodes() {
+      return ["w1"];
+    }
+    override takeBaselines() {
+      probes.push(`baseline ${spec().mode}`);
+      return Promise.resolve();
+    }
+    override judge() {
+      return judge();
+    }
+  }
+  useSubclass(trafficCheck, "TrafficCheck", ScriptedCheck);
   const change = (entries: DesiredObject[], policy: Partial<Policy> = {}, own: Partial<GlobalUpdate> = {}) =>
     changeShared(kept.context, {
       agent: "calico",
@@ -63,7 +72,7 @@ describe("a change that does no harm", () => {
     expect([spec(), probes]).toEqual([{ ...found, mode: "good" }, ["baseline old", "judge good"]]);
   });
 
-  test("is recorded beside the other shares, in the format that clusters hold", async () => {
+  test("is recorded beside the other global changes, in the format that clusters hold", async () => {
     const { change, api, objects } = await cluster();
     await globalRecords.save(api, { held: { Typha: [] } }, "calico");
     await change([pool("good")]);
@@ -114,7 +123,7 @@ describe("a change that does harm", () => {
     await expect(change([pool("bad")])).rejects.toThrow("Rolling it back has not fixed that");
   });
 
-  test("stays if the stack asks for that, and goes before the next run's baseline, which would excuse it", async () => {
+  test("stays if the stack asks for that, and goes before the next run's baseline, which would hide the harm", async () => {
     const { change, spec, probes } = await cluster();
     await expect(change([pool("bad")], { onFailure: "pause" })).rejects.toThrow("It stays");
     expect(spec().mode).toBe("bad");

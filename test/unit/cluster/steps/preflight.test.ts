@@ -1,7 +1,7 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { Failure } from "../../../../cluster/failure";
-import { NodeJobs } from "../../../../cluster/nodes/node-jobs";
 import { checkFitness } from "../../../../cluster/steps/preflight";
+import { fakeNodeJobs } from "../../support/fakes";
 import { keptCluster } from "../../support/kept-cluster";
 import { liveNode } from "../../support/program";
 
@@ -18,8 +18,9 @@ async function checked(failures: Record<string, Error> = {}) {
     const failure = failures[`${node} ${job}`];
     return failure ? Promise.reject(failure) : Promise.resolve("");
   };
-  vi.spyOn(NodeJobs.prototype, "run").mockImplementation((node) => answer(node, "run"));
-  vi.spyOn(NodeJobs.prototype, "pull").mockImplementation(async (node, images) => {
+  const { run, pull } = fakeNodeJobs();
+  run.mockImplementation((node) => answer(node, "run"));
+  pull.mockImplementation(async (node, images) => {
     await answer(node, "pull", images.map(({ image }) => image).join());
   });
   const refusal = await checkFitness(context, {
@@ -40,7 +41,7 @@ test("each node pulls the images that are meant for it, and is then checked", as
   });
 });
 
-test("every unfit node is named with its reason", async () => {
+test("every failing node is named with its reason", async () => {
   const { jobs, refusal, reports } = await checked({
     "cp1 pull": new Failure("no such image"),
     "w1 run": new Failure("no v2 API"),
@@ -56,6 +57,6 @@ test("a node that has gone down is skipped, and not said to have the images", as
   });
 });
 
-test("an error of Weft's own is not excused by a node that is down", async () => {
+test("an error of Weft's own is not hidden by a node that is down", async () => {
   expect((await checked({ "w2 pull": new TypeError("a bug") })).refusal).toBe("a bug");
 });

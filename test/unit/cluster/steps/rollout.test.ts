@@ -1,9 +1,8 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { paths } from "../../../../cluster/api/paths";
 import { Failure, messageOf } from "../../../../cluster/failure";
 import { annotations, labels } from "../../../../cluster/names";
-import { NodeJobs, NodeUnavailable } from "../../../../cluster/nodes/node-jobs";
-import { LiveNodeUpdater } from "../../../../cluster/rollout/node-updater";
+import { NodeUnavailable } from "../../../../cluster/nodes/node-jobs";
 import { nodesOf, saveJournal } from "../../../../cluster/state/journal";
 import { readLock } from "../../../../cluster/state/lease";
 import { serveApi } from "../../support/api-server";
@@ -85,15 +84,15 @@ describe("an interruption", () => {
   });
 });
 
-describe("the way back", () => {
-  test("is taken if a fault shows only when the nodes are checked again", async () => {
+describe("a rollback", () => {
+  test("follows if a fault shows only when the nodes are checked again", async () => {
     const cluster = await rolledCluster();
     cluster.passes = (node, occasion) => node !== "w1" || occasion !== "recheck";
     await expect(cluster.wave()).rejects.toThrow(/failed on 1 node.*Restored the earlier agent on/s);
     expect([cluster.state(), await cluster.journal()]).toEqual([untouched, noJournal]);
   });
 
-  test("is kept until the last probe of the run has passed", async () => {
+  test("stays possible until the last probe of the run has passed", async () => {
     const { wave, verify, journal, state } = await rolledCluster();
     await wave();
     await verify({ completes: [] });
@@ -102,7 +101,7 @@ describe("the way back", () => {
     expect([state(), await journal()]).toEqual([changed, noJournal]);
   });
 
-  test("outlasts the probe of a run that stops after its canary", async () => {
+  test("stays possible after the probe of a run that stops after its canary", async () => {
     const { wave, verify, undo, state } = await rolledCluster();
     await wave({ number: 1 });
     await verify();
@@ -111,7 +110,7 @@ describe("the way back", () => {
     expect(state()).toBe(untouched);
   });
 
-  test("is named by a last probe that fails, and a reverted stack takes it", async () => {
+  test("is offered by a last probe that fails, and a reverted stack performs it", async () => {
     const { wave, verify, undo, journal, state, objects } = await rolledCluster();
     await wave();
     objects.get(paths.nodes("w2")).metadata.annotations[annotations.trouble] = "its disk is gone";
@@ -154,7 +153,7 @@ describe("between two waves", () => {
     expect(reports.join()).not.toContain("waiting for another run");
   });
 
-  test("nothing is passed on by one that fails", async () => {
+  test("a wave that fails leaves no Lease for the next", async () => {
     const cluster = await rolledCluster();
     cluster.passes = (_, occasion) => occasion === "rollback";
     await expect(cluster.wave({ number: 1, closes: false })).rejects.toThrow("failed on 1 node");
@@ -176,7 +175,7 @@ test("one of the stack's own checks rolls a change back, and no credential of it
   expect(JSON.stringify([cluster.requests, cluster.reports, message])).not.toContain("hunter2");
 });
 
-test("a node that fails after it had passed is unsettled again when the rollout pauses", async () => {
+test("a node that fails after it had passed is in flight again when the rollout pauses", async () => {
   const cluster = await rolledCluster();
   cluster.passes = (_, occasion) => occasion !== "recheck";
   await expect(cluster.wave({ number: 1 }, { onFailure: "pause" })).rejects.toThrow("paused");
@@ -184,7 +183,7 @@ test("a node that fails after it had passed is unsettled again when the rollout 
   expect([rollout?.inFlight, nodesOf(behind).sort()]).toEqual([["w1"], ["w1", "w2", "w3"]]);
 });
 
-test("nodes that passed with one template do not vouch for the next", async () => {
+test("nodes that passed with one template do not count as tests of the next", async () => {
   const { wave, pull, state } = await rolledCluster();
   await wave({ number: 1 });
   pull.mockRejectedValue(new NodeUnavailable("it is full"));
@@ -195,11 +194,10 @@ test("nodes that passed with one template do not vouch for the next", async () =
 test("a node whose files a rollback has restored is restarted on the way forward, though its pod is the new one", async () => {
   const cluster = await rolledCluster();
   const move = { ...rolloutOf().move, files: ["/etc/cni/net.d/10.conflist"] };
-  vi.spyOn(NodeJobs.prototype, "run").mockResolvedValue("");
   await cluster.wave({ number: 1 }, {}, "new", move);
-  const back = vi.spyOn(LiveNodeUpdater.prototype, "back").mockRejectedValue(new Failure("the step got no further"));
-  await expect(cluster.undo()).rejects.toThrow("the step got no further");
-  back.mockRestore();
+  cluster.undeletable.add("w1");
+  await expect(cluster.undo()).rejects.toThrow("status 403");
+  cluster.undeletable.clear();
   await cluster.wave({}, {}, "new", move);
   expect(cluster.restarts).toEqual(["w1 new", "w1 new", "w2 new", "w3 new"]);
 });

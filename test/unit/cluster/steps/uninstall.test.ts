@@ -1,13 +1,13 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
+import { paths } from "../../../../cluster/api/paths";
 import { Failure } from "../../../../cluster/failure";
-import { LiveNodes } from "../../../../cluster/nodes/live-nodes";
-import { NodeJobs } from "../../../../cluster/nodes/node-jobs";
 import { describeNode } from "../../../../cluster/state/nodes";
 import { type UninstallRecord, uninstallRecord } from "../../../../cluster/state/uninstall-record";
 import { uninstall } from "../../../../cluster/steps/uninstall";
 import { uninstallRecordOf } from "../../../../components/core/uninstall/inventory";
 import { listOf, type Seen } from "../../support/api-server";
 import { plan } from "../../support/facts";
+import { fakeNodeJobs } from "../../support/fakes";
 import { keptCluster } from "../../support/kept-cluster";
 
 const rbac = "/apis/rbac.authorization.k8s.io/v1";
@@ -15,7 +15,7 @@ const home = "/api/v1/namespaces/kube-flannel";
 const system = "/api/v1/namespaces/kube-system";
 const record = `${system}/configmaps/weft-uninstall`;
 const daemonSetPath = "/apis/apps/v1/namespaces/kube-flannel/daemonsets/kube-flannel-ds";
-const marks = (agent: string) => ({ "app.kubernetes.io/managed-by": "weft", "weft/agent": agent });
+const ownLabels = (agent: string) => ({ "app.kubernetes.io/managed-by": "weft", "weft/agent": agent });
 
 function at(path: string, labels: object = {}, rest: object = {}) {
   const [, namespace] = /namespaces\/([^/]+)\//.exec(path) ?? [];
@@ -42,23 +42,25 @@ const apiService = (name: string, status: string, spec: object) =>
 
 const others = {
   ...at(system),
-  ...at(`${system}/configmaps/weft-adopted-kube-proxy`, marks("kube-proxy")),
+  ...at(`${system}/configmaps/weft-adopted-kube-proxy`, ownLabels("kube-proxy")),
   ...apiService("v1.", "True", { version: "v1" }),
 };
 const template = { spec: { serviceAccountName: "flannel" } };
 const common = {
-  ...at(home, marks("flannel")),
-  ...at(daemonSetPath, marks("flannel"), { spec: { selector: { matchLabels: { app: "flannel" } }, template } }),
-  ...at(`${home}/configmaps/weft-adopted-kube-flannel-ds`, marks("flannel")),
+  ...at(home, ownLabels("flannel")),
+  ...at(daemonSetPath, ownLabels("flannel"), { spec: { selector: { matchLabels: { app: "flannel" } }, template } }),
+  ...at(`${home}/configmaps/weft-adopted-kube-flannel-ds`, ownLabels("flannel")),
   ...at(`${home}/configmaps/kube-root-ca.crt`),
   ...at(`${system}/configmaps/weft-rollout-flannel`),
   ...at(`${system}/configmaps/weft-shared-flannel`),
 };
 const installed = {
   ...common,
-  ...at(`${home}/serviceaccounts/flannel`, marks("flannel")),
-  ...at(`${rbac}/clusterroles/flannel`, marks("flannel")),
-  ...at(`${rbac}/clusterrolebindings/flannel`, marks("flannel"), { roleRef: { kind: "ClusterRole", name: "flannel" } }),
+  ...at(`${home}/serviceaccounts/flannel`, ownLabels("flannel")),
+  ...at(`${rbac}/clusterroles/flannel`, ownLabels("flannel")),
+  ...at(`${rbac}/clusterrolebindings/flannel`, ownLabels("flannel"), {
+    roleRef: { kind: "ClusterRole", name: "flannel" },
+  }),
 };
 const adopted = {
   ...common,
@@ -69,11 +71,12 @@ const adopted = {
 };
 
 const planned = (more: object = {}) => uninstallRecordOf("flannel", [{ ...plan({}).plugin.agent, ...more }]);
-const inherited = () => planned({ inherited: true, objects: {}, originals: [`${home}/configmaps/kube-flannel-cfg`] });
+const plannedAsAdopted = () =>
+  planned({ isAdopted: true, objects: {}, originals: [`${home}/configmaps/kube-flannel-cfg`] });
 
 /** Adds to the kept cluster what this step needs: selectors, lists across namespaces, and jobs that run. */
 async function clusterWith(initial: object, refuses: (request: Seen) => boolean = () => false) {
-  const cluster = await keptCluster({ ...others, ...liveNode("cp1"), ...initial }, (request) => {
+  function intercept(request: Seen): unknown {
     const { method, path, query } = request;
     if (refuses(request)) return 403;
     if (method === "DELETE" && path === home) {
@@ -89,13 +92,11 @@ async function clusterWith(initial: object, refuses: (request: Seen) => boolean 
       query.fieldSelector === `spec.serviceAccountName=${spec?.serviceAccountName}`;
     const isIn = (key: string) => [key, key.replace(/\/namespaces\/[^/]+/, "")].some((it) => it.startsWith(`${path}/`));
     return listOf([...objects].flatMap(([key, object]) => (isIn(key) && selected(object) ? object : [])));
-  });
+  }
+  const cluster = await keptCluster({ ...others, ...liveNode("cp1"), ...initial }, intercept, [paths.nodes()]);
   const objects: Map<string, any> = cluster.objects;
-  const nodes = () => [...objects].filter(([key]) => key.includes("/nodes/")).map(([, node]) => describeNode(node));
-  vi.spyOn(LiveNodes.prototype, "all", "get").mockImplementation(nodes);
-  vi.spyOn(LiveNodes.prototype, "get").mockImplementation((name) => nodes().find((node) => node.name === name));
   const [jobs, failing] = [[] as string[], new Set<string>()];
-  vi.spyOn(NodeJobs.prototype, "run").mockImplementation((node, { purpose }) => {
+  fakeNodeJobs().run.mockImplementation((node, { purpose }) => {
     if (failing.has(`${purpose} ${node}`)) return Promise.reject(new Failure("the node lacks ip"));
     jobs.push(`${purpose} ${node}${objects.has(daemonSetPath) ? ", beside the agent" : ""}`);
     if (purpose === "clean") objects.get(`/api/v1/nodes/${node}`).status.conditions[0].status = "False";
@@ -114,7 +115,7 @@ async function clusterWith(initial: object, refuses: (request: Seen) => boolean 
     failing,
     run,
     left,
-    marksOn: (name: string) => nodes().find((it) => it.name === name)!.annotations,
+    annotationsOn: (name: string) => describeNode(objects.get(paths.nodes(name))).annotations,
   };
 }
 
@@ -122,7 +123,7 @@ test("removes what Weft installed, and cleans a node only once the agent is gone
   const cluster = await clusterWith(installed);
   await cluster.run(planned());
   expect([cluster.left(), cluster.jobs]).toEqual([[], ["check cp1, beside the agent", "clean cp1"]]);
-  expect(cluster.marksOn("cp1")).toEqual({ "weft/probed-kube-proxy": "2" });
+  expect(cluster.annotationsOn("cp1")).toEqual({ "weft/probed-kube-proxy": "2" });
   expect(Object.keys(others).filter((key) => !cluster.objects.has(key))).toEqual([]);
 });
 
@@ -140,7 +141,7 @@ test("stays due for a node that fails and one that is down, and cleans the other
   cluster.failing.clear();
   await cluster.run(planned());
   expect(cluster.jobs.filter((job) => job.startsWith("clean"))).toEqual(["clean cp1", "clean w1"]);
-  expect([cluster.left(), cluster.marksOn("w2")["weft/uncleaned"]]).toEqual([[record], "flannel"]);
+  expect([cluster.left(), cluster.annotationsOn("w2")["weft/uncleaned"]]).toEqual([[record], "flannel"]);
   expect(cluster.reports.at(-1)).toContain("not cleaned: w2");
 });
 
@@ -150,18 +151,22 @@ test("ends the same at whichever write it is cut off", async () => {
     let writes = 0;
     const isWrite = ({ method, path }: Seen) => method !== "GET" && !path.includes("/leases");
     const cluster = await clusterWith(adopted, (request) => isWrite(request) && writes++ === allowed);
-    wasCut = await cluster.run(inherited()).then(
+    wasCut = await cluster.run(plannedAsAdopted()).then(
       () => false,
       () => true,
     );
-    if (wasCut) await cluster.run(inherited());
-    expect([allowed, cluster.left(), cluster.marksOn("cp1")]).toEqual([allowed, [], { "weft/probed-kube-proxy": "2" }]);
+    if (wasCut) await cluster.run(plannedAsAdopted());
+    expect([allowed, cluster.left(), cluster.annotationsOn("cp1")]).toEqual([
+      allowed,
+      [],
+      { "weft/probed-kube-proxy": "2" },
+    ]);
     expect(wasCut || allowed > 10).toBe(true);
   }
 });
 
 describe("leaves", () => {
-  test("the rights that an adopted plugin shares, and Kubernetes' own", async () => {
+  test("the RBAC objects that an adopted plugin shares, and Kubernetes' own", async () => {
     const shared = {
       ...at(`${rbac}/clusterroles/cluster-admin`, { "kubernetes.io/bootstrapping": "rbac-defaults" }),
       ...at(`${rbac}/clusterroles/system%3Anode`),
@@ -173,17 +178,17 @@ describe("leaves", () => {
       binding(`own-${index}`, role, account("flannel")),
     );
     const cluster = await clusterWith(Object.assign({ ...adopted, ...shared }, ...own));
-    await cluster.run(inherited());
+    await cluster.run(plannedAsAdopted());
     expect(cluster.left()).toEqual(Object.keys(shared));
   });
 
-  test("an account under which another pod runs, with its rights", async () => {
+  test("an account under which another pod runs, with its RBAC objects", async () => {
     const cluster = await clusterWith({
       ...adopted,
       ...at(`${home}/pods/other`, {}, template),
       ...at(`${home}/configmaps/mine`),
     });
-    await cluster.run(inherited());
+    await cluster.run(plannedAsAdopted());
     expect(cluster.left()).toEqual(
       expect.arrayContaining([`${home}/serviceaccounts/flannel`, `${rbac}/clusterroles/old`]),
     );

@@ -1,13 +1,9 @@
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { newestReleases } from "../../../../components/calico/versions";
 import { canal, kubesprayCalico, upstreamCalico } from "../../../installs/calico";
 import { variables } from "../../../installs/parts";
 import { calico, calicoNodeOf, podOf, specs, stepsOf, stored, variablesOf } from "../../support/calico";
 import { check, plan, type Plan } from "../../support/facts";
 import { afterAdoption, applied, expectAdopted, imported, own, pool } from "../../support/installs";
-import { manifest, manifestsFolder } from "../../../upstream/manifests";
 
 const adopted = (objects: any[], stack: object = calico()) => afterAdoption(stack, applied([...objects, pool()]));
 const deploymentOf = ({ plugin }: Plan, key: string) => (plugin.agent.objects[key] as any).spec;
@@ -244,25 +240,6 @@ test("a change to an adopted Canal reaches both of its halves", () => {
   expect(podOf(planned).initContainers![0]!.env).toContainEqual({ name: "CNI_MTU", value: "1400" });
   const copy: any = planned.plugin.agent.objects["config-canal-config"];
   expect(JSON.parse(copy.data["net-conf.json"]).Backend.MTU).toBe(1450);
-});
-
-describe("with upstream's manifests in $WEFT_CALICO_MANIFESTS", { skip: !manifestsFolder }, () => {
-  const variants = ["calico", "calico-vxlan", "calico-typha", "calico-etcd", "canal", "canal-etcd"];
-  const rendered = join(manifestsFolder ?? "/nowhere", "kubespray");
-  const kubespray = existsSync(rendered)
-    ? readdirSync(rendered).map((file) => ["kubespray", file.replace(".yaml", "")])
-    : [];
-
-  test.each([...newestReleases.flatMap((version) => variants.map((variant) => [version, variant])), ...kubespray])(
-    "%s %s is imported and adopted as it runs",
-    async (folder, variant) => {
-      const text = JSON.stringify(manifest(folder, variant)).replace("<ETCD_IP>:<ETCD_PORT>", "192.0.2.1:2379");
-      const objects = JSON.parse(text);
-      const hasPool = objects.some(({ kind }: any) => kind === "IPPool");
-      const { stack } = await expectAdopted(applied(hasPool ? objects : [...objects, pool()]));
-      expect(variant).toContain(stack.network.plugin);
-    },
-  );
 });
 
 test("a Calico on the native v3 CRDs is not adopted, since the usual ones would hide its data", () => {

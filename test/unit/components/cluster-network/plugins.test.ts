@@ -1,7 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { needsOf } from "../../../../cli/images/needs";
-import { NodeJobs } from "../../../../cluster/nodes/node-jobs";
 import { uninstall } from "../../../../cluster/steps/uninstall";
 import * as library from "../../../../components";
 import { planNetwork } from "../../../../components/cluster-network/plan";
@@ -12,6 +11,7 @@ import { networkOf } from "../../../../components/core/plan/known-networks";
 import { listOf } from "../../support/api-server";
 import { afterInstall, check, facts, nodesUpTo, planOf } from "../../support/facts";
 import { source } from "../../support/files";
+import { fakeNodeJobs } from "../../support/fakes";
 import { keptCluster } from "../../support/kept-cluster";
 import { bareCluster, declared } from "../../support/program";
 import { Toy } from "../../support/toy-plugin";
@@ -95,7 +95,7 @@ describe("a new plugin", () => {
         return isSought && listOf([...objects.values()].filter(({ kind }) => kind === "DaemonSet"));
       },
     );
-    const jobs = vi.spyOn(NodeJobs.prototype, "run").mockResolvedValue("cleaned");
+    const jobs = fakeNodeJobs().run.mockResolvedValue("cleaned");
     await uninstall(context, run({ state: "removed" }, running()).plan.uninstall!.work!);
     expect([...objects.keys()].filter((path) => !path.includes("/leases/"))).toEqual(["/api/v1/nodes/cp1"]);
     expect(jobs.mock.calls.map(([node, { containers }]) => [node, containers[0]!.command])).toEqual([

@@ -1,9 +1,8 @@
 // Preview, the repair and `weft status`, against one API server.
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { reportOn } from "../../../../../cli/status/report";
 import { readSnapshot } from "../../../../../cli/status/snapshot";
 import { pathOf } from "../../../../../cluster/api/paths";
-import { AgentPods } from "../../../../../cluster/nodes/agent-pods";
 import { agentOf, probeRecord } from "../../../../../cluster/state/agents";
 import { readJournal } from "../../../../../cluster/state/journal";
 import { record, repair } from "../../../../../cluster/steps/repair";
@@ -30,18 +29,18 @@ const binding = (name: string, role: string, ...subjects: object[]) =>
   ofRbac("ClusterRoleBinding", name, { roleRef: { kind: "ClusterRole", name: role }, subjects });
 const stackWith = (more: object = {}) => ({ network: { plugin: "flannel", ...more }, kubeProxy: {} });
 
-/** Two nodes on which Weft has installed Flannel and taken over kube-proxy. */
+/** Two nodes on which Weft has installed Flannel and adopted kube-proxy. */
 async function deployed() {
   const proxy = kubeadmProxy();
   Object.values(proxy)[0].spec.template.spec.serviceAccountName = "kube-proxy";
-  const rights = byPath([
+  const proxyRbac = byPath([
     { apiVersion: "v1", kind: "ServiceAccount", metadata: { namespace: "kube-system", name: "kube-proxy" } },
     ofRbac("ClusterRole", "proxier", { rules: [{ verbs: ["list"] }] }),
     binding("proxier", "proxier", proxyAccount, { kind: "Group", name: "others" }),
   ]);
   const hooks = { intercept: (_request: Seen): unknown => undefined };
   const cluster = await serveCluster(
-    { ...node("cp1", 1, "False"), ...node("w1", 2, "False"), ...proxy, ...rights },
+    { ...node("cp1", 1, "False"), ...node("w1", 2, "False"), ...proxy, ...proxyRbac },
     (request) => {
       const isOwnMaps = request.path === "/api/v1/configmaps" && !request.query.fieldSelector;
       return (
@@ -97,7 +96,7 @@ async function deployed() {
 
 type Cluster = Awaited<ReturnType<typeof deployed>>;
 
-async function expectAtRest({ preview, status }: Cluster) {
+async function expectNoDrift({ preview, status }: Cluster) {
   const { agents, record: recording } = await preview();
   expect([agents.map((each) => each.repair), recording, await status()]).toEqual([
     [undefined, undefined],
@@ -106,7 +105,7 @@ async function expectAtRest({ preview, status }: Cluster) {
   ]);
 }
 
-test("a cluster that nobody has touched has no drift", async () => expectAtRest(await deployed()));
+test("a cluster that nobody has touched has no drift", async () => expectNoDrift(await deployed()));
 
 test.each<[string, (cluster: Cluster) => unknown]>([
   [
@@ -144,7 +143,7 @@ test.each<[string, (cluster: Cluster) => unknown]>([
   change(cluster);
   for (const said of [(await cluster.preview()).said, await cluster.status()]) expect(said).toContain(words);
   await cluster.up();
-  await expectAtRest(cluster);
+  await expectNoDrift(cluster);
   expect([...cluster.objects.keys()].sort()).toEqual(before);
 });
 
@@ -176,7 +175,7 @@ describe("what Weft only depends on", () => {
     for (const text of [said, await cluster.status()]) expect(text).toContain(words);
     expect([agents[0]!.repair, recording?.agents.length]).toEqual([undefined, 1]);
     await cluster.up();
-    await expectAtRest(cluster);
+    await expectNoDrift(cluster);
   });
 
   test("is not made again if it came later", async () => {
@@ -237,7 +236,7 @@ describe("pods that must restart for a repair", () => {
     objects.get("/api/v1/nodes/cp1").metadata.annotations["weft/probed-flannel"] = "older/uid";
     expect((await preview()).said).toContain("the journal of its rollout is lost; restarts on 1 node");
     expect(await status()).toContain("skipped cp1");
-    // Its gate must not take the MTU that the node has had for a fault.
+    // The gate must not take the node's earlier MTU for a fault.
     expect((await preview()).plugin.waves.at(-1)!.change.move).toMatchObject({ changesMtu: true });
   });
 });
@@ -264,8 +263,15 @@ test("a deleted DaemonSet is made again as it ran", async () => {
   const { spec } = cluster.objects.get(daemonSet);
   cluster.objects.delete(daemonSet);
   expect(await cluster.status()).toContain("flannel: its DaemonSet is gone");
-  vi.spyOn(AgentPods.prototype, "awaitReady").mockResolvedValue(undefined);
-  await repair(cluster.context, [(await cluster.preview(stackWith({ mtu: 1400 }))).plugin.repair!]);
+  const { plugin } = await cluster.preview(stackWith({ mtu: 1400 }));
+  for (const name of ["cp1", "w1"]) {
+    cluster.objects.set(`/api/v1/namespaces/kube-flannel/pods/${name}`, {
+      metadata: { name, ownerReferences: [{ kind: "DaemonSet", name: "kube-flannel-ds" }] },
+      spec: { nodeName: name },
+      status: { conditions: [{ type: "Ready", status: "True" }] },
+    });
+  }
+  await repair(cluster.context, [plugin.repair!]);
   expect(cluster.objects.get(daemonSet).spec).toEqual(spec);
 });
 
@@ -293,7 +299,7 @@ test("without its record an agent's objects are compared by the run, and the rec
   expect((await cluster.preview()).said).toContain("Not checked: whether flannel's objects have been changed");
   await cluster.up();
   expect(cluster.objects.get(`${rbac}/clusterroles/flannel`).rules).toHaveLength(3);
-  await expectAtRest(cluster);
+  await expectNoDrift(cluster);
 });
 
 test("the record of an agent that the stack has dropped goes", async () => {

@@ -10,10 +10,10 @@ const generated = /(?<=<!-- `npm run docs` writes .*? -->).*(?=<!-- End of what 
 
 /** What each generated file should hold, by its path from the project's root. */
 export async function generatedFiles(library: Library): Promise<Map<string, string>> {
-  const frame = readPage(page);
-  if (!generated.test(frame)) throw new Error(`${page} has lost the two comments between which the reference goes.`);
+  const current = readPage(page);
+  if (!generated.test(current)) throw new Error(`${page} has lost the two comments between which the reference goes.`);
   const files = new Map([
-    [page, frame.replace(generated, () => `\n\n${reference(library)}\n\n`)],
+    [page, current.replace(generated, () => `\n\n${reference(library)}\n\n`)],
     ["stack.schema.json", JSON.stringify(jsonSchema(library.keysOf("ClusterNetworkArgs")))],
   ]);
   for (const [name, text] of files) {

@@ -5,10 +5,10 @@ import { type Described, type Form, type Group, type Key, kinds } from "./keys";
 import { root } from "./markdown";
 
 function compile(entry: string): ts.Program {
-  const { config } = ts.readConfigFile(join(root, "tsconfig.json"), (file) => ts.sys.readFile(file));
+  const config = ts.readConfigFile(join(root, "tsconfig.json"), (file) => ts.sys.readFile(file)).config as object;
   const { options } = ts.parseJsonConfigFileContent(config, ts.sys, root);
   const host = ts.createCompilerHost(options);
-  // Their thousands of files have no part in an argument's type.
+  // The thousands of files of the Kubernetes client and the providers have no part in an argument's type.
   const unread = /node_modules\/@(kubernetes\/|pulumi\/(?!pulumi\/))/;
   return ts.createProgram([entry], options, {
     ...host,
@@ -16,7 +16,7 @@ function compile(entry: string): ts.Program {
   });
 }
 
-const isOwn = ({ declarations = [] }: ts.Symbol) =>
+const isOwn = ({ declarations = [] }: ts.Symbol): boolean =>
   declarations.some((each) => !each.getSourceFile().fileName.includes("/node_modules/"));
 
 /** What `components/` exports. */
@@ -25,7 +25,7 @@ export class Library {
   private readonly program = compile(this.entry);
   private readonly checker = this.program.getTypeChecker();
 
-  /** The names of its argument types. */
+  /** The names of the exported argument types. */
   get argumentTypes(): string[] {
     return this.exportsOf(this.entry).flatMap(({ name }) => (name.endsWith("Args") ? name : []));
   }
@@ -70,16 +70,16 @@ export class Library {
   }
 
   private groupOf(type: ts.Type): Group {
-    const place = ({ declarations: [first] = [] }: ts.Symbol) =>
-      `${first?.getSourceFile().fileName}:${String(first?.pos).padStart(6, "0")}`;
+    const position = ({ declarations: [first] = [] }: ts.Symbol): string =>
+      `${first?.getSourceFile().fileName ?? ""}:${String(first?.pos).padStart(6, "0")}`;
     // The compiler's own order depends on what it happened to resolve first.
-    const members = type.getProperties().toSorted((a, b) => (place(a) < place(b) ? -1 : 1));
+    const members = type.getProperties().toSorted((a, b) => (position(a) < position(b) ? -1 : 1));
     const keys = members.map((member) => ({
       ...this.describe(member),
       required: !(member.flags & ts.SymbolFlags.Optional),
       forms: this.formsOf(this.checker.getTypeOfSymbol(member), member.name),
     }));
-    return { kind: "group", id: members.map(place).join(), keys: keys.sort((a, b) => +b.required - +a.required) };
+    return { kind: "group", id: members.map(position).join(), keys: keys.sort((a, b) => +b.required - +a.required) };
   }
 
   private formsOf(type: ts.Type, key: string): Form[] {
@@ -100,7 +100,8 @@ export class Library {
     if (name === "`${number}%`") return { kind: "share" };
     // Only a credential may be an Output.
     if (/^(Promise|Output(Instance)?)</.test(name)) return { kind: "secret" };
-    if (checker.isArrayType(type)) return { kind: "list", of: this.formsOf(type.getNumberIndexType()!, key) };
+    const items = checker.isArrayType(type) && type.getNumberIndexType();
+    if (items) return { kind: "list", of: this.formsOf(items, key) };
     const values = type.getStringIndexType();
     if (values) return { kind: "map", of: this.formsOf(values, key) };
     if (type.getProperties().some(isOwn)) return this.groupOf(type);

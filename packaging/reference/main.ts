@@ -1,4 +1,4 @@
-// `npm run docs`
+// `npm run docs`: writes the settings reference and the JSON Schema of a stack file.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { generatedFiles } from "./files";

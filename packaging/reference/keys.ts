@@ -1,6 +1,6 @@
 // The settings as a tree of keys.
 
-/** In the order in which they are named. */
+/** The kinds of value, in the order in which the reference lists them. */
 export const kinds = [
   "word",
   "number",
@@ -23,16 +23,16 @@ export type Form =
 
 export interface Group {
   readonly kind: "group";
-  /** The same wherever one schema is used. */
+  /** Equal for every use of one zod schema. */
   readonly id: string;
   readonly keys: readonly Key[];
 }
 
 export interface Described {
   readonly name: string;
-  /** Its doc comment, up to a last sentence that starts with `Default:`. */
+  /** The doc comment, up to a last sentence that starts with `Default:`. */
   readonly meaning: string;
-  /** The rest of that sentence. */
+  /** The text after `Default:`. */
   readonly fallback: string | undefined;
 }
 
@@ -43,11 +43,11 @@ export interface Key extends Described {
 
 export const isGroup = (form: Form): form is Group => form.kind === "group";
 
-/** The groups among these forms, each with the steps that lead to it. `NAME` stands for any key of a map. */
-export function groupsIn(forms: readonly Form[], steps = ""): [string, Group][] {
+/** The groups among these forms, each with its path. `NAME` stands for any key of a map. */
+export function groupsIn(forms: readonly Form[], path = ""): [string, Group][] {
   return forms.flatMap((form): [string, Group][] => {
-    if (isGroup(form)) return [[steps, form]];
-    return "of" in form ? groupsIn(form.of, steps + (form.kind === "map" ? ".NAME" : "[]")) : [];
+    if (isGroup(form)) return [[path, form]];
+    return "of" in form ? groupsIn(form.of, path + (form.kind === "map" ? ".NAME" : "[]")) : [];
   });
 }
 
@@ -55,7 +55,7 @@ export function groupsIn(forms: readonly Form[], steps = ""): [string, Group][] 
 export function flatten(keys: readonly Key[], prefix = ""): [string, Key][] {
   return keys.flatMap((key): [string, Key][] => [
     [prefix + key.name, key],
-    ...groupsIn(key.forms).flatMap(([steps, group]) => flatten(group.keys, `${prefix}${key.name}${steps}.`)),
+    ...groupsIn(key.forms).flatMap(([path, group]) => flatten(group.keys, `${prefix}${key.name}${path}.`)),
   ]);
 }
 

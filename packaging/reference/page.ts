@@ -15,7 +15,7 @@ function withLinks(text: string): string {
 }
 
 function table(head: readonly string[], rows: readonly string[][]): string {
-  const cell = (text: string) => text.replaceAll("\n\n", " ").replaceAll("|", "\\|");
+  const cell = (text: string): string => text.replaceAll("\n\n", " ").replaceAll("|", "\\|");
   return [head, head.map(() => "-"), ...rows].map((row) => `| ${row.map(cell).join(" | ")} |`).join("\n");
 }
 
@@ -27,20 +27,20 @@ function inWords(forms: readonly Form[]): string {
   return [...wordsIn(forms).map((word) => `\`${word}\``), ...new Set(words)].join(", ");
 }
 
-const heading = (name: string) => `\`${name}\``;
+const heading = (name: string): string => `\`${name}\``;
 
 class Reference {
-  /** The groups that have a heading of their own, by id. Elsewhere they are only linked. */
-  private readonly homes = new Map<string, string>();
+  /** The heading of each group that has one, by id. Other uses of the group link to it. */
+  private readonly headings = new Map<string, string>();
 
   constructor(private readonly library: Library) {}
 
   write(): string {
     const sections = this.library.keysOf("ClusterNetworkArgs");
     const tables = sections.flatMap(({ name, forms }) => groupsIn(forms).map(([, group]) => ({ name, group })));
-    for (const { name, group } of tables) this.homes.set(group.id, heading(`weft:${name}`));
+    for (const { name, group } of tables) this.headings.set(group.id, heading(`weft:${name}`));
     const shared = this.sharedAmong(tables.map(({ group }) => group));
-    for (const [name, group] of shared) this.homes.set(group.id, heading(name));
+    for (const [name, group] of shared) this.headings.set(group.id, heading(name));
     return [
       ...sections.flatMap((section) => this.section(section)),
       "## Maps that several sections take",
@@ -55,10 +55,11 @@ class Reference {
       .flatMap(({ keys }) => keys)
       .flatMap(({ name, forms }) =>
         groupsIn(forms).flatMap(([, group]): [string, Group][] => {
-          if (this.homes.has(group.id)) return [];
-          if (group.keys.length > 1) return [[name, group]];
+          if (this.headings.has(group.id)) return [];
+          const [first, second] = group.keys;
+          if (second) return [[name, group]];
           // One key says more as a row of its own, unless it is only another way to write the value.
-          return forms.length > 1 ? [[group.keys[0]!.name, group]] : [];
+          return first && forms.length > 1 ? [[first.name, group]] : [];
         }),
       );
     return uses.filter((use) => uses.filter(([, { id }]) => id === use[1].id)[1] === use);
@@ -67,12 +68,13 @@ class Reference {
   private section(section: Key): string[] {
     const top = [`## ${heading(`weft:${section.name}`)}`, withLinks(section.meaning)];
     const plugins = [...pluginsIn(section)];
-    if (plugins.length === 0) {
-      return [...top, ...groupsIn(section.forms).map(([steps, { keys }]) => this.table(keys, steps && "NAME."))];
+    const firstPlugin = plugins[0]?.[1];
+    if (!firstPlugin) {
+      return [...top, ...groupsIn(section.forms).map(([path, { keys }]) => this.table(keys, path && "NAME."))];
     }
-    const isCommon = ({ name }: Key) => plugins.every(([, { keys }]) => keys.some((key) => key.name === name));
+    const isCommon = ({ name }: Key): boolean => plugins.every(([, { keys }]) => keys.some((key) => key.name === name));
     const forms = plugins.map(([word]): Form => ({ kind: "word", word }));
-    const common = plugins[0]![1].keys.filter(isCommon).map((key) => (key.name === "plugin" ? { ...key, forms } : key));
+    const common = firstPlugin.keys.filter(isCommon).map((key) => (key.name === "plugin" ? { ...key, forms } : key));
     return [
       ...top,
       this.table(common),
@@ -91,11 +93,11 @@ class Reference {
   private rows(keys: readonly Key[], prefix: string): string[][] {
     return keys.flatMap(({ name, forms, required, fallback, meaning }) => {
       const groups = groupsIn(forms);
-      const home = groups.map(([, { id }]) => this.homes.get(id)).find(Boolean);
-      const takes = home ? inWords(forms).replace("map", `[map](#${slug(home)})`) : inWords(forms);
+      const linked = groups.map(([, { id }]) => this.headings.get(id)).find(Boolean);
+      const takes = linked ? inWords(forms).replace("map", `[map](#${slug(linked)})`) : inWords(forms);
       return [
         [`\`${prefix}${name}\``, takes, required ? "required" : (fallback ?? ""), withLinks(meaning)],
-        ...(home ? [] : groups.flatMap(([steps, group]) => this.rows(group.keys, `${prefix}${name}${steps}.`))),
+        ...(linked ? [] : groups.flatMap(([path, group]) => this.rows(group.keys, `${prefix}${name}${path}.`))),
       ];
     });
   }
@@ -106,4 +108,4 @@ class Reference {
   }
 }
 
-export const reference = (library: Library) => new Reference(library).write();
+export const reference = (library: Library): string => new Reference(library).write();

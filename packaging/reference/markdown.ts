@@ -6,15 +6,15 @@ import { marked, type MarkedToken } from "marked";
 
 export const root = join(__dirname, "../..");
 
-/** From the project's root. */
+/** The manual's pages, by their paths from the project's root. */
 export const pages = [
   "README.md",
   ...readdirSync(join(root, "docs")).flatMap((file) => (file.endsWith(".md") ? `docs/${file}` : [])),
 ];
 
-export const readPage = (page: string) => readFileSync(join(root, page), "utf8");
+export const readPage = (page: string): string => readFileSync(join(root, page), "utf8");
 
-/** At any depth, in the page's order. */
+/** A page's tokens at any depth, in order. */
 export function tokensOf(text: string): MarkedToken[] {
   const tokens: MarkedToken[] = [];
   void marked.walkTokens(marked.lexer(text), (token) => void tokens.push(token as MarkedToken));

@@ -1,4 +1,4 @@
-// A JSON Schema of a whole stack file. It knows keys, kinds of value and choices; ranges and rules are the parser's.
+// A JSON Schema of a whole stack file. Only the parser checks ranges, and rules that span keys.
 import { type Form, type Group, isGroup, type Key, pluginsIn, wordsIn } from "./keys";
 
 type Schema = Record<string, unknown>;
@@ -19,7 +19,7 @@ const definitions = {
 };
 
 const blank = { type: "null" };
-const withCommas = { type: "string", pattern: "," };
+const commaSeparated = { type: "string", pattern: "," };
 
 function alternativesTo(form: Form): Schema[] {
   switch (form.kind) {
@@ -30,7 +30,7 @@ function alternativesTo(form: Form): Schema[] {
     case "map":
       return [{ type: "object", additionalProperties: schemaOf(form.of, [blank]) }];
     case "list": {
-      const commas = form.of.every(isGroup) ? [] : [withCommas];
+      const commas = form.of.every(isGroup) ? [] : [commaSeparated];
       return [{ type: "array", items: schemaOf(form.of) }, ...alternatives(form.of), ...commas];
     }
     default:
@@ -45,16 +45,17 @@ function alternatives(forms: readonly Form[]): Schema[] {
 
 function schemaOf(forms: readonly Form[], more: readonly Schema[] = []): Schema {
   const all = [...new Map([...alternatives(forms), ...more].map((each) => [JSON.stringify(each), each])).values()];
-  // Whatever stands beside a `$ref` is ignored.
-  return all.length === 1 && !all[0]!.$ref ? all[0]! : { anyOf: all };
+  const [first] = all;
+  // JSON Schema ignores any keyword beside a `$ref`.
+  return first && all.length === 1 && !first.$ref ? first : { anyOf: all };
 }
 
-/** Editors tell the branch from `plugin` far better by a condition than by trying each. */
+/** Editors pick a plugin's keys far better from `if` and `then` than from `anyOf`. */
 function byPlugin(plugins: ReadonlyMap<string, Group>): Schema {
-  const chooser = [...plugins.values()][0]!.keys.find(({ name }) => name === "plugin")!;
+  const pluginKey = [...plugins.values()][0]?.keys.find(({ name }) => name === "plugin");
   return {
     type: "object",
-    properties: { plugin: { description: chooser.meaning, enum: [...plugins.keys()] } },
+    properties: { plugin: { description: pluginKey?.meaning, enum: [...plugins.keys()] } },
     required: ["plugin"],
     allOf: [...plugins].map(([name, group]) => ({
       if: { properties: { plugin: { const: name } }, required: ["plugin"] },

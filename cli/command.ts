@@ -1,4 +1,4 @@
-// What all commands share. A verb's `command.ts` only describes it, and loads its `action.ts` when it is called.
+// Options and help for all subcommands. Each `command.ts` loads its `action.ts` only when called, so --help is fast.
 import { Command } from "commander";
 import { exitCodes, type Verdict } from "./exit";
 
@@ -6,7 +6,7 @@ export interface CommonOptions {
   readonly json?: boolean;
 }
 
-/** @param meanings What each exit code that it has tells, for `--help`. */
+/** @param meanings The subcommand's exit codes, as `--help` explains them. */
 export function command(name: string, summary: string, meanings: Partial<Record<Verdict, string>>): Command {
   const codes = Object.entries(exitCodes).flatMap(([verdict, code]) => {
     const meaning = meanings[verdict as Verdict];

@@ -1,12 +1,12 @@
 import { Failure } from "../cluster/failure";
 
-/** Pipelines branch on these, so they never change. */
+/** Pipelines branch on exit codes, so they never change. */
 export const exitCodes = {
   healthy: 0,
   faulty: 1,
   /** The arguments or the input files are wrong. */
   refused: 2,
-  /** Nothing is known to be broken, but something is unfinished or could not be looked at. */
+  /** Nothing is known to be broken, but something is unfinished or could not be checked. */
   incomplete: 3,
   unreachable: 4,
 } as const;

@@ -16,11 +16,11 @@ export interface StackFile {
   readonly file: string;
   /** Where Pulumi runs the program, and so what the settings' paths are relative to. */
   readonly folder: string;
-  /** By their names after `weft:`, with encrypted values left out. */
+  /** Keyed by the name after `weft:`, with encrypted values left out. */
   readonly sections: Json;
-  /** The paths of those values. */
+  /** The paths of the encrypted values. */
   readonly encrypted: readonly (readonly string[])[];
-  /** It takes more settings from Pulumi ESC, which are not here. */
+  /** The stack takes more settings from Pulumi ESC, which is not read. */
   readonly hasEnvironment: boolean;
 }
 
@@ -51,11 +51,11 @@ function findProject(folder: string): Project | undefined {
 }
 
 function findStack(wanted: string | undefined, { folder, document: { stackConfigDir } }: Project): string {
-  const home = resolve(folder, typeof stackConfigDir === "string" ? stackConfigDir : "");
+  const configDir = resolve(folder, typeof stackConfigDir === "string" ? stackConfigDir : "");
   const files = new Map(
-    (existsSync(home) ? readdirSync(home).sort() : []).flatMap((file) => {
+    (existsSync(configDir) ? readdirSync(configDir).sort() : []).flatMap((file) => {
       const [, name] = /^Pulumi\.(.+)\.ya?ml$/.exec(file) ?? [];
-      return name ? [[name, relative("", join(home, file))] as const] : [];
+      return name ? [[name, relative("", join(configDir, file))] as const] : [];
     }),
   );
   const names = [...files.keys()];
@@ -63,14 +63,14 @@ function findStack(wanted: string | undefined, { folder, document: { stackConfig
   const name = wanted?.split("/").at(-1) ?? (names.length === 1 ? names[0] : undefined);
   const file = files.get(name ?? "");
   if (file) return file;
-  const trouble = name === undefined ? "No stack is chosen" : `There is no Pulumi.${name}.yaml`;
+  const problem = name === undefined ? "No stack is chosen" : `There is no Pulumi.${name}.yaml`;
   throw new Failure(
-    `${trouble}. The stacks in ${home} are: ${listOf(names) || "none"}. Give --stack or --config-file.`,
+    `${problem}. The stacks in ${configDir} are: ${listOf(names) || "none"}. Give --stack or --config-file.`,
   );
 }
 
 /** A map may also be written as JSON text. */
-function decoded(value: unknown): unknown {
+function parsedIfJson(value: unknown): unknown {
   try {
     return typeof value === "string" ? JSON.parse(value) : value;
   } catch {
@@ -82,7 +82,7 @@ function decoded(value: unknown): unknown {
 function ownKeys({ config }: Json, projectName: unknown): [string, unknown][] {
   return Object.entries(isJson(config) ? config : {}).flatMap(([key, value]): [string, unknown][] => {
     const [owner, name = ""] = key.includes(":") ? key.split(/:(.*)/) : [projectName, key];
-    return owner === namespace ? [[name, decoded(value)]] : [];
+    return owner === namespace ? [[name, parsedIfJson(value)]] : [];
   });
 }
 
@@ -97,18 +97,22 @@ function withoutSecrets(value: unknown, path: readonly string[], found: (readonl
   return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
 }
 
-/** With no choice it takes `$PULUMI_STACK`, or else the project's only stack. */
+/** The default stack is `$PULUMI_STACK`, or else the project's only stack. */
 export function readStackFile({ stack, configFile }: StackChoice, from = process.cwd()): StackFile {
   const project = findProject(from) ?? { folder: from, document: {} };
   const selected = process.env.PULUMI_STACK === "" ? undefined : process.env.PULUMI_STACK;
   const file = configFile ?? findStack(stack ?? selected, project);
   const document = readDocument(file);
   const { name = namespace } = project.document;
-  const shared = ownKeys(project.document, name).flatMap(([key, declared]): [string, unknown][] => {
+  const projectValues = ownKeys(project.document, name).flatMap(([key, declared]): [string, unknown][] => {
     const value = isJson(declared) ? (declared.value ?? declared.default) : declared;
     return value === undefined ? [] : [[key, value]];
   });
   const encrypted: string[][] = [];
-  const sections = withoutSecrets(Object.fromEntries([...shared, ...ownKeys(document, name)]), [], encrypted) as Json;
+  const sections = withoutSecrets(
+    Object.fromEntries([...projectValues, ...ownKeys(document, name)]),
+    [],
+    encrypted,
+  ) as Json;
   return { file, folder: project.folder, sections, encrypted, hasEnvironment: Boolean(document.environment) };
 }

@@ -14,7 +14,7 @@ export function printJson(value: unknown): void {
   process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
 }
 
-/** Lines up columns. It measures a cell before `style` paints it, and leaves the last column ragged. */
+/** Lines up columns. Cells are measured before `style` adds escape codes. */
 export function table(rows: readonly (readonly string[])[], style: (cell: string, row: number) => string): string[] {
   const width = (column: number): number => Math.max(...rows.map((cells) => cells[column]?.length ?? 0));
   const widths = rows[0]?.map((_, column) => width(column)) ?? [];
@@ -33,7 +33,7 @@ export function verdictLine(paint: Paint, verdict: keyof typeof verdictColours, 
   return `${paint(["bold", verdictColours[verdict]], verdict)}: ${summary}`;
 }
 
-/** Prints groups of lines, with an empty line between those that have any. */
+/** Prints groups of lines, with an empty line between the non-empty groups. */
 export function printParagraphs(paragraphs: readonly (readonly string[])[]): void {
   const texts = paragraphs.filter((lines) => lines.length > 0).map((lines) => lines.join("\n"));
   process.stdout.write(`${texts.join("\n\n")}\n`);

@@ -13,18 +13,18 @@ import { networkNames, traitsOf } from "./networks";
 import { type CheckOptions, termsOf } from "./options";
 import { reportOn } from "./report";
 
-function tell(line: string): void {
+function printProgress(line: string): void {
   process.stderr.write(`weft: ${line}\n`);
 }
 
-/** A second Ctrl-C does not cut the clean-up short, because npm passes on the first as one. */
+/** A second Ctrl-C does not cut the clean-up short, because npm forwards the first, which then arrives twice. */
 function stopOnSignals(): AbortSignal {
   const stop = new AbortController();
   // The terminal may be gone, and the clean-up must still end.
   process.stderr.on("error", () => undefined);
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => {
-      if (!stop.signal.aborted) tell("removing the check's pods");
+      if (!stop.signal.aborted) printProgress("removing the check's pods");
       stop.abort(new Interrupted("The check was interrupted."));
     });
   }
@@ -39,13 +39,17 @@ async function requireNamespace(api: Api, name: string): Promise<void> {
 }
 
 async function check(options: CheckOptions): Promise<Verdict> {
-  const terms = termsOf(options);
+  const diagnosisOptions = termsOf(options);
   const api = await connect(options);
-  await requireNamespace(api, terms.probe.namespace);
+  await requireNamespace(api, diagnosisOptions.probe.namespace);
   const { items: daemonSets } = await api.list<V1DaemonSet>(paths.daemonSets());
   const diagnosis = await diagnose(
-    { api, signal: stopOnSignals(), report: tell },
-    { ...terms, probe: { ...terms.probe, ...quirksOf(daemonSets) }, network: traitsOf(daemonSets) },
+    { api, signal: stopOnSignals(), report: printProgress },
+    {
+      ...diagnosisOptions,
+      probe: { ...diagnosisOptions.probe, ...quirksOf(daemonSets) },
+      network: traitsOf(daemonSets),
+    },
   );
   const report = reportOn(diagnosis, { context: api.context, networks: networkNames(daemonSets) });
   if (options.json) printJson(report);
@@ -53,6 +57,4 @@ async function check(options: CheckOptions): Promise<Verdict> {
   return report.verdict;
 }
 
-export function act(options: CheckOptions): Promise<void> {
-  return conclude(options, () => check(options));
-}
+export const act = (options: CheckOptions): Promise<void> => conclude(options, () => check(options));

@@ -2,9 +2,9 @@ import type { Cause } from "../../cluster/diagnosis/causes";
 import { count, indent } from "../../cluster/wording";
 import { nameNodes, rowsByNode } from "../node-groups";
 import { type Paint, table, verdictLine } from "../terminal";
-import { type CheckReport, type FailedPath, type Layer, layers, type Mark } from "./report";
+import { type CheckReport, type FailedPath, type Layer, layers, type LayerStatus } from "./report";
 
-/** These always have a column. The others go by their own names, and get one only where they fail. */
+/** The layers that always have a column. Any other gets one only if it fails. */
 const layerNames: Readonly<Partial<Record<Layer, string>>> = {
   pod: "pod",
   fullSize: "full-size",
@@ -13,7 +13,7 @@ const layerNames: Readonly<Partial<Record<Layer, string>>> = {
   dns: "DNS",
   api: "API",
 };
-const markWords: Readonly<Record<Mark, string>> = { ok: "ok", failed: "FAIL", unknown: "-" };
+const statusWords: Readonly<Record<LayerStatus, string>> = { ok: "ok", failed: "FAIL", unknown: "-" };
 const arrow = "--x-->";
 const linesShown = 6;
 
@@ -22,31 +22,31 @@ function firstFew(lines: readonly string[], all: boolean): string[] {
   return [...lines.slice(0, linesShown), `and ${lines.length - linesShown} more, which --all shows`];
 }
 
-function has({ nodes }: CheckReport, layer: Layer, mark: Mark): boolean {
-  return nodes.some((node) => node.layers[layer] === mark);
+function hasStatus({ nodes }: CheckReport, layer: Layer, status: LayerStatus): boolean {
+  return nodes.some((node) => node.layers[layer] === status);
 }
 
 function alsoPassed(report: CheckReport): string[] {
   const passed = layers.filter(
-    (layer) => !layerNames[layer] && has(report, layer, "ok") && !has(report, layer, "failed"),
+    (layer) => !layerNames[layer] && hasStatus(report, layer, "ok") && !hasStatus(report, layer, "failed"),
   );
   return passed.length > 0 ? [`Also passed: ${passed.join(", ")}.`] : [];
 }
 
 function grid(report: CheckReport, paint: Paint, all: boolean): string[] {
-  const shown = layers.filter((layer) => layerNames[layer] ?? has(report, layer, "failed"));
+  const shown = layers.filter((layer) => layerNames[layer] ?? hasStatus(report, layer, "failed"));
   const cells = report.nodes.map(
-    ({ name, layers: marks }) => [name, shown.map((each) => markWords[marks[each]])] as const,
+    ({ name, layers: statuses }) => [name, shown.map((each) => statusWords[statuses[each]])] as const,
   );
   const rows = [[...shown.map((layer) => layerNames[layer] ?? layer), "nodes"], ...rowsByNode(cells, all)];
   return table(rows, (cell, row) => {
     if (row === 0) return paint("bold", cell);
-    return cell === markWords.failed ? paint("red", cell) : cell === markWords.ok ? paint("green", cell) : cell;
+    return cell === statusWords.failed ? paint("red", cell) : cell === statusWords.ok ? paint("green", cell) : cell;
   });
 }
 
 /** One line for the paths that share the end that is at fault. */
-function bundles(failures: readonly FailedPath[]): string[] {
+function groupedPaths(failures: readonly FailedPath[]): string[] {
   const groups = new Map<string, FailedPath[]>();
   for (const failure of failures) {
     const { from, to, address, fault, layer } = failure;
@@ -64,7 +64,7 @@ function paths({ failures }: CheckReport, paint: Paint, all: boolean): string[] 
   const isBrief = !all && failures.some(({ layer }) => layer === "pod");
   const rows = layers.flatMap((layer) => {
     if (isBrief && !layerNames[layer]) return [];
-    const lines = firstFew(bundles(failures.filter((failure) => failure.layer === layer)), all);
+    const lines = firstFew(groupedPaths(failures.filter((failure) => failure.layer === layer)), all);
     return lines.map((line, index) => [index === 0 ? (layerNames[layer] ?? layer) : "", line]);
   });
   const lines = table(rows, (cell) => cell.replace(arrow, paint("red", arrow)));
@@ -93,7 +93,7 @@ export function draw(report: CheckReport, paint: Paint, all: boolean): string[][
     kind === "unknown" ? `No cause found on ${nameNodes(where)}.` : `Likely cause on ${nameNodes(where)}: ${title}.`;
   const hazardHeading = ({ nodes: where, title }: Cause): string =>
     `Not found to break anything, on ${nameNodes(where)}: ${title}.`;
-  const unseen = gaps.map(({ subject, reason, nodes: where }) => {
+  const notChecked = gaps.map(({ subject, reason, nodes: where }) => {
     return `${paint("yellow", "Not checked")}: ${subject}${where.length > 0 ? ` on ${nameNodes(where)}` : ""}: ${reason}.`;
   });
   return [
@@ -103,7 +103,7 @@ export function draw(report: CheckReport, paint: Paint, all: boolean): string[][
     paths(report, paint, all),
     ...causes.map((cause) => describeCause(paint("bold", causeHeading(cause)), cause, all)),
     ...hazards.map((hazard) => describeCause(paint("yellow", hazardHeading(hazard)), hazard, all)),
-    firstFew(unseen, all),
+    firstFew(notChecked, all),
     [verdictLine(paint, report.verdict, summary(report))],
   ];
 }

@@ -12,7 +12,7 @@ import { readSettings } from "./settings";
 
 export type ImagesOptions = CommonOptions & StackChoice & Access;
 
-const notWefts = ["the runtime's pause image", "CoreDNS", "the control plane", "what another tool installs"];
+const notListed = ["the runtime's pause image", "CoreDNS", "the control plane", "what another tool installs"];
 
 /** Three words a line and nothing else, for `while read`. */
 function rowsOf({ images, plugins }: Needs): string {
@@ -28,7 +28,7 @@ function printNotes({ pullSecrets }: Needs, unread: readonly string[]): void {
   const secrets = pullSecrets.map(({ namespace, name }) => `${namespace}/${name}`).join(", ");
   const notes = [
     ...(secrets ? [`These pull secrets must exist: ${secrets}.`] : []),
-    paint("dim", `Not Weft's, and so not listed: ${notWefts.join(", ")}.`),
+    paint("dim", `Not Weft's, and so not listed: ${notListed.join(", ")}.`),
     ...unread.map((what) => paint("yellow", `Not read: ${what}. The list may be wrong.`)),
   ];
   process.stderr.write(`${notes.join("\n")}\n`);
@@ -42,7 +42,7 @@ async function listImages(options: ImagesOptions): Promise<Verdict> {
   const needs = needsOf({ ...settings, network }, { ...facts, configMaps });
   const verdict = unread.length > 0 ? "incomplete" : "healthy";
   if (options.json) {
-    printJson({ verdict, ...needs, notListed: notWefts, unread });
+    printJson({ verdict, ...needs, notListed, unread });
   } else {
     process.stdout.write(rowsOf(needs));
     printNotes(needs, unread);
@@ -50,6 +50,4 @@ async function listImages(options: ImagesOptions): Promise<Verdict> {
   return verdict;
 }
 
-export function act(options: ImagesOptions): Promise<void> {
-  return conclude(options, () => listImages(options));
-}
+export const act = (options: ImagesOptions): Promise<void> => conclude(options, () => listImages(options));

@@ -11,10 +11,10 @@ import type { Need } from "../../components/core/plan/images";
 import { podNamespaces } from "../../components/core/rollout/image-checks";
 import { planNetwork } from "../../components/cluster-network/plan";
 
-export interface NeededImage {
-  /** What to copy. */
+interface NeededImage {
+  /** The upstream image, to copy to a mirror. */
   readonly source: string;
-  /** What pods name. */
+  /** The image as pod specs name it. */
   readonly image: string;
   readonly usedBy: readonly string[];
 }
@@ -40,7 +40,7 @@ function distinct(needs: readonly Need[]): NeededImage[] {
   return [...byImage.values()];
 }
 
-/** Plans a run as `pulumi up` would. Of what would refuse that run, only `weft:images` makes the list wrong. */
+/** Plans a run as `pulumi up` would. Only a problem in `weft:images` makes the list wrong. */
 export function needsOf(settings: StackSettings, facts: Facts): Needs {
   const context = createPlanContext(settings, facts);
   const { agents } = planNetwork(settings, context);

@@ -6,10 +6,11 @@ import { fieldsOf, patched, patchOf, valueAt } from "../../cluster/json";
 import { plugins, stackSchema, type StackSettings } from "../../components/cluster-network/settings";
 import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
 import { parseSettings } from "../../components/core/config/section";
+import { isUnder } from "../import/draft-builder";
 import { isDamaged, notUtf8 } from "../import/files/text";
 import type { StackFile } from "../stack-file";
 
-/** No image depends on these, and reading them would take secrets, files or downloads. */
+/** No image depends on these settings, and reading them would take secrets, files or downloads. */
 const irrelevant = [
   ["hosts"],
   ["ssh"],
@@ -21,21 +22,17 @@ const irrelevant = [
 
 const accessKeys = ["kubeconfig", "context"] as const;
 
-export interface Reading {
+interface ImageSettings {
   readonly settings: StackSettings;
   readonly access: Access;
   /** What might have changed the list, and could not be read. */
   readonly unread: readonly string[];
 }
 
-function isWithin(path: readonly string[], outer: readonly string[]): boolean {
-  return outer.every((key, index) => path[index] === key);
-}
-
 /** The default kubeconfig in place of an encrypted one might be another cluster's. */
 function requireAccess({ encrypted }: StackFile, flags: Access): void {
   for (const key of accessKeys) {
-    const secret = encrypted.find((path) => isWithin(["cluster", key], path));
+    const secret = encrypted.find((path) => isUnder(["cluster", key], path));
     if (secret && (flags[key] ?? flags.kubeconfig) === undefined) {
       throw new Failure(`${settingPath(...secret)} is encrypted, and this command decrypts nothing. Give --${key}.`);
     }
@@ -47,13 +44,13 @@ function accessOf({ kubeconfig, context }: Access, flags: Access, { folder }: St
   return { kubeconfig: flags.kubeconfig ?? own, context: flags.context ?? context };
 }
 
-/** @param flags They beat the stack's own way to the cluster. */
-export function readSettings(stack: StackFile, flags: Access): Reading {
+/** @param flags Override the stack's kubeconfig and context. */
+export function readSettings(stack: StackFile, flags: Access): ImageSettings {
   requireAccess(stack, flags);
   const harmless = [...irrelevant, ...accessKeys.map((key) => ["cluster", key])];
   const unread = [
     ...stack.encrypted
-      .filter((path) => !harmless.some((outer) => isWithin(path, outer)))
+      .filter((path) => !harmless.some((outer) => isUnder(path, outer)))
       .map((path) => `${settingPath(...path)}, which is encrypted`),
     ...(stack.hasEnvironment ? ["the stack's ESC environment"] : []),
   ];

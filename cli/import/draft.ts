@@ -15,9 +15,9 @@ export interface Note {
   /** `file:line`, or an object of the cluster. */
   readonly where?: string | undefined;
   readonly text: string;
-  /** What to do about it, unless it is moot. */
+  /** Left out where the live cluster supplies the setting. */
   readonly remedy?: string | undefined;
-  /** The setting or section that an inventory's note is about. What the live cluster says of it makes the note moot. */
+  /** The setting or section that an inventory's note is about. The live cluster's value supersedes the note. */
   readonly about?: readonly string[] | undefined;
 }
 

@@ -1,9 +1,14 @@
 // A host's settings that Kubespray and Kismatic give alike.
 import { isAbsolute } from "node:path";
 import { isJson } from "../../cluster/json";
-import { derived, type Drafting, type Found } from "./drafting";
+import { derived, type DraftBuilder, type Found } from "./draft-builder";
 
-export function claimMarks(draft: Drafting, host: string, labels: Found | undefined, taints: Found | undefined): void {
+export function claimLabelsAndTaints(
+  draft: DraftBuilder,
+  host: string,
+  labels: Found | undefined,
+  taints: Found | undefined,
+): void {
   if (labels && isJson(labels.value)) {
     const entries = Object.entries(labels.value);
     // Pulumi takes a map with only this key for a secret.
@@ -19,7 +24,7 @@ export function claimMarks(draft: Drafting, host: string, labels: Found | undefi
 }
 
 /** The path of a key, and never the key itself. */
-export function keyPath(draft: Drafting, found: Found | undefined): Found | undefined {
+export function keyPath(draft: DraftBuilder, found: Found | undefined): Found | undefined {
   if (!found) return undefined;
   if (typeof found.value !== "string" || /\n|PRIVATE KEY|^.{256}/.test(found.value)) {
     const command = "pulumi config set --secret --path weft:ssh.privateKey < KEY_FILE";
@@ -33,7 +38,7 @@ export function keyPath(draft: Drafting, found: Found | undefined): Found | unde
 }
 
 /** The `interface` for one of Calico's ways to find a node's address. */
-export function interfaceByMethod(draft: Drafting, method: Found | undefined): Found | undefined {
+export function interfaceByMethod(draft: DraftBuilder, method: Found | undefined): Found | undefined {
   if (!method || method.value === "kubernetes-internal-ip") return undefined;
   const [, kind, argument = ""] = /^(interface|can-reach|cidr)=(.+)$/.exec(String(method.value)) ?? [];
   if (kind === "interface") return derived(method, () => ({ regex: argument.split(/\s*,\s*/).join("|") }));

@@ -5,10 +5,10 @@ import { isJson } from "../../cluster/json";
 import { count } from "../../cluster/wording";
 import { isBlank } from "../../components/core/config/section";
 import type { Draft } from "./draft";
-import { derived, Drafting, type Found, grouped, keyword, secretName } from "./drafting";
+import { derived, DraftBuilder, type Found, grouped, keyword, secretName } from "./draft-builder";
 import { type Entry, sourceOf } from "./files/entry";
 import { isDamaged, notUtf8 } from "./files/text";
-import { claimMarks, interfaceByMethod, keyPath } from "./host-settings";
+import { claimLabelsAndTaints, interfaceByMethod, keyPath } from "./host-settings";
 
 const rolesByGroup = { master: "control-plane", etcd: "etcd", worker: "worker", ingress: "worker", storage: "worker" };
 
@@ -23,16 +23,16 @@ function found(entry: Entry): Found | undefined {
   return isBlank(value) ? undefined : { value, source: sourceOf(entry) };
 }
 
-const usual = (value: unknown): Found => ({ value, source: "Kismatic's default" });
+const kismaticDefault = (value: unknown): Found => ({ value, source: "Kismatic's default" });
 
-function claimFlags(draft: Drafting, path: readonly string[], flags: readonly Entry[]): void {
+function claimFlags(draft: DraftBuilder, path: readonly string[], flags: readonly Entry[]): void {
   for (const flag of flags) {
     if (!secretName.test(flag.key)) draft.claim([...path, flag.key], found(flag));
     else draft.note("lost", sourceOf(flag), "It may be a secret, and is not copied.");
   }
 }
 
-function draftHosts(plan: Entry, draft: Drafting): void {
+function draftHosts(plan: Entry, draft: DraftBuilder): void {
   const listed = Object.entries(rolesByGroup).flatMap(([group, role]) => {
     const nodes = plan.at(group, "nodes").parts();
     const blank = nodes.filter((node) => isBlank(node.at("host").value));
@@ -48,18 +48,16 @@ function draftHosts(plan: Entry, draft: Drafting): void {
     const all = (...path: [string, ...string[]]): Found[] =>
       mentions.flatMap(({ node }) => found(node.at(...path)) ?? []);
     const [address, ...others] = all("ip");
-    const rival = others.find(({ value }) => value !== address?.value);
-    if (rival) draft.note("lost", rival.source, `${name} has another address further up, which the stack has.`);
+    const conflicting = others.find(({ value }) => value !== address?.value);
+    if (conflicting)
+      draft.note("lost", conflicting.source, `${name} has another address further up, which the stack has.`);
     if (!address) draft.note("warning", all("host")[0]?.source, `${name} has no ip, so SSH goes to its name.`);
     draft.claim(["hosts", name, "address"], address);
-    draft.claim(
-      ["hosts", name, "roles"],
-      derived(all("host")[0], () => [...new Set(mentions.map(({ role }) => role))]),
-    );
+    draft.claim(["hosts", name, "roles"], all("host")[0], () => [...new Set(mentions.map(({ role }) => role))]);
     draft.claim(["hosts", name, "nodeIp"], all("internalip")[0] ?? address);
     const labels = mentions.flatMap(({ node }) => node.at("labels").parts());
     const taints = new Map(all("taints").flatMap(({ value }) => [value].flat().map((it) => [JSON.stringify(it), it])));
-    claimMarks(
+    claimLabelsAndTaints(
       draft,
       name,
       derived(all("labels")[0], () => Object.fromEntries(labels.map(({ key, value }) => [key, value]))),
@@ -71,7 +69,7 @@ function draftHosts(plan: Entry, draft: Drafting): void {
 }
 
 /** Kismatic runs a second etcd for the network, and without TLS for Contiv. */
-function draftEtcd(plan: Entry, scheme: "http" | "https", draft: Drafting): void {
+function draftEtcd(plan: Entry, scheme: "http" | "https", draft: DraftBuilder): void {
   const nodes = plan.at("etcd", "nodes");
   const hosts = nodes.parts().flatMap((node) => found(node.at("host")) ?? []);
   if (hosts.length === 0) return;
@@ -79,16 +77,17 @@ function draftEtcd(plan: Entry, scheme: "http" | "https", draft: Drafting): void
   draft.claim("etcd.endpoints", { value: endpoints, source: `${nodes.where} (etcd)` });
   if (scheme === "http") return;
   const files = { caCert: "ca.pem", clientCert: "etcd-client.pem", clientKey: "etcd-client-key.pem" };
-  for (const [key, file] of Object.entries(files)) draft.claim(["etcd", key], usual(`/etc/kubernetes/pki/${file}`));
+  for (const [key, file] of Object.entries(files))
+    draft.claim(["etcd", key], kismaticDefault(`/etc/kubernetes/pki/${file}`));
 }
 
-function draftCalico(plan: Entry, draft: Drafting): void {
+function draftCalico(plan: Entry, draft: DraftBuilder): void {
   const options = plan.at("add_ons", "cni", "options", "calico");
   const mode =
-    keyword(found(options.at("mode")) ?? found(plan.at("cluster", "networking", "type"))) ?? usual("overlay");
+    keyword(found(options.at("mode")) ?? found(plan.at("cluster", "networking", "type"))) ?? kismaticDefault("overlay");
   const isOverlay = mode.value === "overlay";
   const encapsulation = isOverlay ? "ipip" : mode.value === "routed" ? "none" : mode.value;
-  draft.claim("network.datastore", usual("etcd"));
+  draft.claim("network.datastore", kismaticDefault("etcd"));
   draft.claim("network.encapsulation", { ...mode, value: encapsulation });
   draft.claim("network.mtu", found(options.at("workload_mtu")));
   draft.claim("network.interface", interfaceByMethod(draft, found(options.at("ip_autodetection_method"))));
@@ -99,10 +98,10 @@ function draftCalico(plan: Entry, draft: Drafting): void {
   draft.note("warning", undefined, text, "network");
 }
 
-function draftNetwork(plan: Entry, draft: Drafting): void {
+function draftNetwork(plan: Entry, draft: DraftBuilder): void {
   const cni = plan.at("add_ons", "cni");
   const isOff = found(cni.at("disable"))?.value === true;
-  const provider = (isOff ? found(cni.at("disable")) : keyword(found(cni.at("provider")))) ?? usual("calico");
+  const provider = (isOff ? found(cni.at("disable")) : keyword(found(cni.at("provider")))) ?? kismaticDefault("calico");
   const isKnown = provider.value === "calico" || provider.value === "contiv";
   draft.claim("network.plugin", isKnown ? provider : { ...provider, value: "external" });
   if (provider.value === "calico") draftCalico(plan, draft);
@@ -118,7 +117,7 @@ function draftNetwork(plan: Entry, draft: Drafting): void {
 }
 
 export function draftKismatic(plan: Entry): Draft {
-  const draft = new Drafting();
+  const draft = new DraftBuilder();
   const cluster = plan.at("cluster");
   draftHosts(plan, draft);
   draft.claim("cluster.podCidr", found(cluster.at("networking", "pod_cidr_block")));
@@ -128,7 +127,7 @@ export function draftKismatic(plan: Entry): Draft {
   draftNetwork(plan, draft);
 
   const proxy = cluster.at("kube_proxy", "option_overrides");
-  draft.claim("kubeProxy.mode", found(proxy.at("proxy-mode")) ?? usual("iptables"));
+  draft.claim("kubeProxy.mode", found(proxy.at("proxy-mode")) ?? kismaticDefault("iptables"));
   const flags = proxy.parts().filter(({ key }) => key !== "proxy-mode");
   claimFlags(draft, ["kubeProxy", "extraArgs"], flags);
   claimFlags(draft, ["join", "kubeletArgs"], cluster.at("kubelet", "option_overrides").parts());

@@ -1,4 +1,4 @@
-// What runs in a cluster, as the stack that would take it over.
+// What runs in a cluster, as the stack that would adopt it.
 import type { Api } from "../../cluster/api/client";
 import { familyOf } from "../../cluster/cidr";
 import { type Facts, readFacts } from "../../cluster/state/facts";
@@ -8,16 +8,16 @@ import type { Claim, Draft } from "./draft";
 import { claimsOf } from "./live/claims";
 import { readNetwork } from "./live/network";
 import { readProxy } from "./live/proxy";
-import { rehearse } from "./live/rehearsal";
+import { previewFirstRun } from "./live/preview";
 
 function oneOrList<T>(values: readonly T[] | undefined): T | readonly T[] | undefined {
   return values && values.length > 1 ? values : values?.[0];
 }
 
-function rangeClaims({ ranges }: Facts, pluginsOwn: readonly string[] | undefined): Claim[] {
+function rangeClaims({ ranges }: Facts, pluginCidrs: readonly string[] | undefined): Claim[] {
   const { pods, services, nodePrefixes } = ranges;
   const settings = {
-    podCidr: oneOrList(pods ?? pluginsOwn),
+    podCidr: oneOrList(pods ?? pluginCidrs),
     serviceCidr: oneOrList(services),
     nodePrefix: nodePrefixes && oneOrList(pods?.map((cidr) => nodePrefixes[familyOf(cidr)])),
   };
@@ -31,7 +31,6 @@ function hostClaims({ nodes }: Facts): Claim[] {
   });
 }
 
-/** Reads only. */
 export async function readLive(api: Api): Promise<Draft> {
   const read = await readFacts(api);
   const facts = { ...read, configMaps: await withPluginConfigMaps(api, read) };
@@ -39,6 +38,6 @@ export async function readLive(api: Api): Promise<Draft> {
   const claims = [...rangeClaims(facts, network.podCidrs), ...network.claims, ...proxy.claims];
   return {
     claims: [...claims, ...hostClaims(facts)],
-    notes: [...network.notes, ...proxy.notes, ...(await rehearse(claims, api, facts))],
+    notes: [...network.notes, ...proxy.notes, ...(await previewFirstRun(claims, api, facts))],
   };
 }

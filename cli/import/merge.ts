@@ -1,21 +1,21 @@
-// Lays what the cluster shows over what the inventory says.
+// Merges the live cluster's settings over the inventory's.
 import { canonicalCidr, isCidr } from "../../cluster/cidr";
 import { fieldsOf, isJson } from "../../cluster/json";
 import { listOf } from "../../cluster/wording";
 import { settingPath } from "../../components/core/config/diagnostics";
 import type { Claim, Draft, Note } from "./draft";
-import { isUnder } from "./drafting";
+import { isUnder } from "./draft-builder";
 import { matchHosts } from "./nodes";
 
-/** A setting here that differs from what runs would restart something. */
+/** Sections in which a value other than the running one would restart pods. */
 const running = ["network", "etcd", "kubeProxy", "cluster.apiEndpoint", "cluster.localBalancer"];
 
 const keyOf = (path: readonly string[]): string => JSON.stringify(path).toLowerCase();
 
-/** The same for two spellings of one value. */
-function meaningOf(value: unknown): string {
-  if (Array.isArray(value)) return value.map(meaningOf).sort().join();
-  if (isJson(value)) return meaningOf(Object.entries(value).map(([key, item]) => `${key}=${meaningOf(item)}`));
+/** Gives equal text for two spellings of one value. */
+function normalized(value: unknown): string {
+  if (Array.isArray(value)) return value.map(normalized).sort().join();
+  if (isJson(value)) return normalized(Object.entries(value).map(([key, item]) => `${key}=${normalized(item)}`));
   const text = String(value).toLowerCase();
   return isCidr(text) ? canonicalCidr(text) : text.replace(/^v(?=\d)/, "");
 }
@@ -25,7 +25,7 @@ function shown(value: unknown): string {
 }
 
 function disagreement(own: Claim, live: Claim): Note[] {
-  if (meaningOf(own.value) === meaningOf(live.value)) return [];
+  if (normalized(own.value) === normalized(live.value)) return [];
   const text = `${settingPath(...live.path)} is ${shown(own.value)} here, but ${shown(live.value)} in ${live.source}. The stack has the cluster's.`;
   return [{ level: "warning", where: own.source, text }];
 }
@@ -48,28 +48,28 @@ export function merge(inventory: Draft, live: Draft): Draft {
   const shownByCluster = live.claims.filter((claim) => !isHost(claim));
   const seen = new Map(shownByCluster.flatMap(withEntries).map((claim) => [keyOf(claim.path), claim]));
   const plugin = seen.get(keyOf(["network", "plugin"]));
-  const settled = plugin ? running : running.filter((section) => !["network", "etcd"].includes(section));
-  const isSettled = (path: readonly string[]): boolean => settled.some((section) => isUnder(path, section));
+  const liveOnly = plugin ? running : running.filter((section) => !["network", "etcd"].includes(section));
+  const isLiveOnly = (path: readonly string[]): boolean => liveOnly.some((section) => isUnder(path, section));
 
   const own = inventory.claims.filter((claim) => !isHost(claim));
   const unseen = own.filter(({ path }) => !seen.has(keyOf(path)));
   const disagreements = own.flatMap((claim) => {
-    const rival = seen.get(keyOf(claim.path));
-    return rival ? disagreement(claim, rival) : [];
+    const conflicting = seen.get(keyOf(claim.path));
+    return conflicting ? disagreement(claim, conflicting) : [];
   });
   const ownNotes = inventory.notes.flatMap((note): Note[] => {
-    if (!note.about || !(isSettled(note.about) || seen.has(keyOf(note.about)))) return [note];
+    if (!note.about || !(isLiveOnly(note.about) || seen.has(keyOf(note.about)))) return [note];
     const remedy = "What runs in the cluster counts.";
     return note.level === "lost" && note.where ? [{ ...note, level: "info", remedy }] : [];
   });
   const hosts = matchHosts(inventory.claims.filter(isHost), live.claims.filter(isHost));
   return {
-    claims: [...shownByCluster, ...unseen.filter(({ path }) => !isSettled(path)), ...hosts.claims],
+    claims: [...shownByCluster, ...unseen.filter(({ path }) => !isLiveOnly(path)), ...hosts.claims],
     notes: [
       ...live.notes,
       ...ownNotes,
       ...disagreements,
-      ...leftOut(unseen.filter(({ path }) => isSettled(path))),
+      ...leftOut(unseen.filter(({ path }) => isLiveOnly(path))),
       ...hosts.notes,
     ],
   };

@@ -1,8 +1,8 @@
-// Which host of the inventory is which Node.
+// Matches the inventory's hosts to Nodes.
 import { canonicalAddress, isAddress } from "../../cluster/cidr";
 import { listOf } from "../../cluster/wording";
 import type { Claim, Draft } from "./draft";
-import { Drafting, grouped } from "./drafting";
+import { DraftBuilder, grouped } from "./draft-builder";
 
 interface Machine {
   readonly key: string;
@@ -39,7 +39,7 @@ const byAddress: Traits = ({ addresses }) => addresses;
 const byShortName: Traits = (machine) => [short(machine)];
 
 /** A host's trait and a Node's, the surest first. Of `w1.a` and `w1.b` neither is the other's short name. */
-const ways = [
+const matchers = [
   [byName, byName],
   [byAddress, byAddress],
   [byShortName, byName],
@@ -53,12 +53,12 @@ function pairUp(hosts: readonly Machine[], nodes: readonly Machine[]): Map<Machi
       machines.flatMap((machine) => traits(machine).map((trait) => ({ machine, trait }))),
       ({ trait }) => trait,
     );
-  for (const [ofHost, ofNode] of ways) {
+  for (const [ofHost, ofNode] of matchers) {
     const taken = new Set(pairs.values());
     const free = index(nodes, ofNode);
-    for (const [trait, [host, rivalHost]] of index(hosts, ofHost)) {
-      const [node, rivalNode] = free.get(trait) ?? [];
-      if (!host || !node || rivalHost || rivalNode || pairs.has(host.machine) || taken.has(node.machine)) continue;
+    for (const [trait, [host, secondHost]] of index(hosts, ofHost)) {
+      const [node, secondNode] = free.get(trait) ?? [];
+      if (!host || !node || secondHost || secondNode || pairs.has(host.machine) || taken.has(node.machine)) continue;
       pairs.set(host.machine, node.machine);
       taken.add(node.machine);
     }
@@ -66,9 +66,9 @@ function pairUp(hosts: readonly Machine[], nodes: readonly Machine[]): Map<Machi
   return pairs;
 }
 
-const isMark = ({ path }: Claim): boolean => path[2] === "labels" || path[2] === "taints";
+const isLabelOrTaint = ({ path }: Claim): boolean => path[2] === "labels" || path[2] === "taints";
 
-function draftJoined(host: Machine, node: Machine, draft: Drafting): void {
+function draftJoined(host: Machine, node: Machine, draft: DraftBuilder): void {
   const source = `Node ${node.key}`;
   const nodeIp = host.claims.find(({ path }) => path[2] === "nodeIp");
   const [address] = node.addresses;
@@ -76,7 +76,7 @@ function draftJoined(host: Machine, node: Machine, draft: Drafting): void {
   const isRenamed = host.nodeName !== node.key;
   const isReplaced = (claim: Claim): boolean =>
     (isRenamed && claim.path[2] === "nodeName") || (Boolean(hasMoved) && claim === nodeIp);
-  draft.claims.push(...host.claims.filter((claim) => !isMark(claim) && !isReplaced(claim)));
+  draft.claims.push(...host.claims.filter((claim) => !isLabelOrTaint(claim) && !isReplaced(claim)));
   if (isRenamed) draft.claim(["hosts", host.key, "nodeName"], { value: node.key, source });
   if (hasMoved) {
     draft.claim(nodeIp.path, { value: address, source });
@@ -87,7 +87,7 @@ function draftJoined(host: Machine, node: Machine, draft: Drafting): void {
 
 export function matchHosts(own: readonly Claim[], live: readonly Claim[]): Draft {
   if (own.length === 0) return { claims: live, notes: [] };
-  const draft = new Drafting();
+  const draft = new DraftBuilder();
   const [hosts, nodes] = [machinesOf(own), machinesOf(live)];
   const pairs = pairUp(hosts, nodes);
   for (const host of hosts) {
@@ -96,7 +96,11 @@ export function matchHosts(own: readonly Claim[], live: readonly Claim[]): Draft
     else draft.claims.push(...host.claims);
   }
 
-  const tell = (level: "info" | "warning", machines: readonly Machine[], text: (names: string) => string): void => {
+  const noteHosts = (
+    level: "info" | "warning",
+    machines: readonly Machine[],
+    text: (names: string) => string,
+  ): void => {
     if (machines.length > 0) draft.note(level, undefined, text(listOf(machines.map(({ key }) => key))));
   };
   const [joined, absent] = [hosts.filter((host) => pairs.has(host)), hosts.filter((host) => !pairs.has(host))];
@@ -104,29 +108,29 @@ export function matchHosts(own: readonly Claim[], live: readonly Claim[]): Draft
   if (pairs.size === 0) {
     draft.note("lost", undefined, "No host of the inventory is a Node. Check that the kubeconfig is this cluster's.");
   }
-  tell(
+  noteHosts(
     "warning",
     absent.filter(({ roles }) => roles.includes("worker") && !roles.includes("control-plane")),
     (names) => `The cluster has no Node for ${names}: \`pulumi up\` would join them. Delete those that are gone.`,
   );
-  tell(
+  noteHosts(
     "warning",
     absent.filter(({ roles }) => roles.includes("control-plane")),
     (names) => `The cluster has no Node for ${names}, and Weft joins no control plane.`,
   );
-  tell(
+  noteHosts(
     "warning",
     nodes.filter((node) => !listed.has(node)),
     (names) => `The inventory lacks these Nodes: ${names}. Rollouts reach them all the same.`,
   );
-  tell(
+  noteHosts(
     "info",
     joined.filter((host) => pairs.get(host)?.key !== host.nodeName),
     (names) => `These are Nodes under other names, which nodeName gives: ${names}.`,
   );
-  tell(
+  noteHosts(
     "info",
-    joined.filter(({ claims }) => claims.some(isMark)),
+    joined.filter(({ claims }) => claims.some(isLabelOrTaint)),
     (names) => `Left out, so that no running Node changes: the labels and taints of ${names}.`,
   );
   return draft;

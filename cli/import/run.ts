@@ -9,15 +9,15 @@ import { readStandardInput } from "./files/text";
 import { draftKismatic } from "./kismatic";
 import { byDefault } from "./kubespray/defaults";
 import { draftKubespray } from "./kubespray/draft";
-import { lettingGo } from "./kubespray/letting-go";
+import { optOutNotes } from "./kubespray/opt-out";
 import { merge } from "./merge";
 import { readPiped, readSource, type Source } from "./source";
 import { makeStack } from "./stack";
 import { fileContents } from "./stack-file";
 
-export interface Imported {
+interface Imported {
   readonly verdict: "healthy" | "incomplete";
-  /** As its file holds it. */
+  /** The contents of the stack file. */
   readonly stack: Json;
   readonly notes: readonly Note[];
 }
@@ -44,10 +44,10 @@ function accessClaims({ kubeconfig, context }: Access): Claim[] {
 }
 
 function unverified(claims: readonly Claim[]): Note[] {
-  const withWeftMetadata = claims.filter(
+  const labelsAndTaints = claims.filter(
     ({ path }) => path[0] === "hosts" && ["labels", "taints"].includes(path[2] ?? ""),
   );
-  const hosts = [...new Set(withWeftMetadata.map(({ path }) => path[1] ?? ""))];
+  const hosts = [...new Set(labelsAndTaints.map(({ path }) => path[1] ?? ""))];
   const texts = [
     "The cluster was not read: running versions are not pinned, and a setting that differs from what runs would be rolled out. Add --kubeconfig for a stack that restarts nothing.",
     ...(hosts.length > 0 ? [`\`pulumi up\` gives the inventory's labels and taints to ${listOf(hosts)}.`] : []),
@@ -80,7 +80,7 @@ export async function importStack(
     ...refused,
     ...(isLive ? [] : unverified(claims)),
     ...assumptions(claims),
-    ...(source && source.kind !== "plan" ? lettingGo(settings) : []),
+    ...(source && source.kind !== "plan" ? optOutNotes(settings) : []),
   ];
   const notes = levels.flatMap((level) =>
     all

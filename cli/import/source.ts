@@ -27,7 +27,7 @@ interface Plan {
   readonly plan: Entry;
 }
 
-/** `opaque` may well be an inventory, and `other` is none. */
+/** An `opaque` file may be an inventory that only Ansible can read. An `other` file is no inventory. */
 interface Unread {
   readonly kind: "opaque" | "other";
   readonly name: string;
@@ -70,8 +70,8 @@ function disagreement({ inventory: one }: Listed, { inventory: other }: Listed):
   return undefined;
 }
 
-/** Ansible would merge them, and make one cluster of two. */
-function refuseRivals(files: readonly Listed[]): void {
+/** Ansible would merge the inventories of two clusters into one. */
+function refuseConflicts(files: readonly Listed[]): void {
   const [first, ...others] = files.filter(({ inventory }) =>
     [...inventory.hosts.values()].some((host) => rolesOf(inventory, host).includes("control-plane")),
   );
@@ -83,14 +83,15 @@ function refuseRivals(files: readonly Listed[]): void {
 }
 
 /** Other files and folders that Kubespray and Kismatic keep beside theirs. */
-const neighbours = /^(group_vars|host_vars|vars_plugins|credentials|artifacts|patches|generated|runs)$/;
-const unlikely = /\.(orig|bak|old|swp|retry|cfg|conf|md|txt|rst|pyc|pyo|rpm|creds|key|pem|pub|crt|log|tf\w*|backup)$/;
+const ignoredNames = /^(group_vars|host_vars|vars_plugins|credentials|artifacts|patches|generated|runs)$/;
+const ignoredExtensions =
+  /\.(orig|bak|old|swp|retry|cfg|conf|md|txt|rst|pyc|pyo|rpm|creds|key|pem|pub|crt|log|tf\w*|backup)$/;
 
 function readFolder(folder: string): Source {
-  const paths = namesIn(folder).flatMap((name) => (neighbours.test(name) ? [] : join(folder, name)));
+  const paths = namesIn(folder).flatMap((name) => (ignoredNames.test(name) ? [] : join(folder, name)));
   const folders = paths.filter((path) => statusOf(path)?.isDirectory());
   const files = paths
-    .filter((path) => statusOf(path)?.isFile() && !unlikely.test(extname(path)))
+    .filter((path) => statusOf(path)?.isFile() && !ignoredExtensions.test(extname(path)))
     .map((path) => readFile(readText(path)));
   const whole = files.filter((file): file is Listed | Plan => file.kind === "plan" || file.kind === "listing");
   const parts = files.filter((file): file is Listed => file.kind === "inventory");
@@ -114,10 +115,10 @@ function readFolder(folder: string): Source {
     const hint = folders.length > 0 ? `, perhaps in ${listOf(folders)}` : "";
     throw new Failure(`No file in ${folder} lists a host. Name the inventory${hint}.`);
   }
-  refuseRivals(withHosts);
+  refuseConflicts(withHosts);
   if (names.length > 1) notes.push({ level: "info", text: `Read as one inventory: ${listOf(names)}.` });
   const inventory = new Inventory();
-  for (const part of parts) inventory.absorb(part.inventory);
+  for (const part of parts) inventory.merge(part.inventory);
   return { kind: "inventory", name: folder, inventory, notes };
 }
 
@@ -135,7 +136,7 @@ function listingNotes({ name, inventory: { groups } }: Listed): Note[] {
   return [{ level: "warning", where: name, text }];
 }
 
-/** @param folder Where its `group_vars` and `host_vars` are. */
+/** @param folder Where the inventory's `group_vars` and `host_vars` are. */
 function complete(source: Source, folder: string | undefined): Source {
   if (source.kind === "plan") return source;
 

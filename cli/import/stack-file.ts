@@ -6,7 +6,6 @@ import type { Json } from "../../cluster/json";
 
 const order = ["cluster", "network", "kubeProxy", "etcd", "images", "hosts", "ssh", "join"];
 
-/** What a stack file holds. */
 export function fileContents(settings: Json): Json {
   const sections = [...new Set([...order, ...Object.keys(settings)])].filter((name) => name in settings);
   return { config: Object.fromEntries(sections.map((name) => [`weft:${name}`, settings[name]])) };

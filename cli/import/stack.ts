@@ -4,9 +4,9 @@ import { type Problem, settingPath } from "../../components/core/config/diagnost
 import { stackSchema } from "../../components/cluster-network/settings";
 import { parseSettings } from "../../components/core/config/section";
 import type { Claim, Note } from "./draft";
-import { Drafting, grouped, isUnder } from "./drafting";
+import { DraftBuilder, grouped, isUnder } from "./draft-builder";
 
-export interface Stack {
+interface Stack {
   /** By section, without `weft:`. */
   readonly settings: Json;
   readonly claims: readonly Claim[];
@@ -52,7 +52,7 @@ function culpritsOf(problem: Problem, suspects: readonly Claim[], plugin: readon
   return culprits.length > 0 ? culprits : suspects;
 }
 
-function withPlugin(claims: readonly Claim[], draft: Drafting): readonly Claim[] {
+function withPlugin(claims: readonly Claim[], draft: DraftBuilder): readonly Claim[] {
   if (claims.some(isPlugin)) return claims;
   const text =
     "No network plugin was found, so the stack says external. To have one installed, set weft:network.plugin.";
@@ -62,7 +62,7 @@ function withPlugin(claims: readonly Claim[], draft: Drafting): readonly Claim[]
 }
 
 export function makeStack(given: readonly Claim[]): Stack {
-  const draft = new Drafting();
+  const draft = new DraftBuilder();
   let claims = withPlugin(given, draft);
   for (let problems = problemsOf(claims); problems.length > 0; problems = problemsOf(claims)) {
     const [places, plugin] = [byPath(claims), claims.filter(isPlugin)];

@@ -32,6 +32,4 @@ async function status(options: StatusOptions): Promise<Verdict> {
   return report.verdict;
 }
 
-export function act(options: StatusOptions): Promise<void> {
-  return conclude(options, () => status(options));
-}
+export const act = (options: StatusOptions): Promise<void> => conclude(options, () => status(options));

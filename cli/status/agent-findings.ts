@@ -5,7 +5,7 @@ import { adopted, type AgentOnNode, type AgentStatus, type RolloutState } from "
 import { about, asFault, type Finding, unfinished } from "./finding";
 import { isBusy, type Snapshot } from "./snapshot";
 
-const orBack = "with the earlier settings, it rolls the change back";
+const orRollBack = "with the earlier settings, it rolls the change back";
 
 function describeRollout({ state, changed, unsettled, pending }: RolloutState): Pick<Finding, "message" | "remedy"> {
   const progress = `${changed.length} of ${count(changed.length + pending.length, "node")} changed`;
@@ -15,14 +15,14 @@ function describeRollout({ state, changed, unsettled, pending }: RolloutState): 
     case "stopped":
       return {
         message: `a rollout has stopped with ${progress}, as stopAfterWave asks or by an interruption between batches.`,
-        remedy: `\`pulumi up\` goes on, once any stopAfterWave is raised or removed; ${orBack}.`,
+        remedy: `\`pulumi up\` goes on, once any stopAfterWave is raised or removed; ${orRollBack}.`,
       };
     case "halted":
       return {
         message: `a rollout was interrupted, or paused after a failure, with ${progress}. Not passed: ${nameNodes(unsettled)}.`,
         remedy:
           "`weft check` shows whether traffic flows there. Run `pulumi cancel` if the stack is still locked.\n" +
-          `Then \`pulumi up\` goes on; ${orBack}.`,
+          `Then \`pulumi up\` goes on; ${orRollBack}.`,
       };
     case "goingBack":
       return {
@@ -37,10 +37,10 @@ function nodesWhere({ nodes }: AgentStatus, holds: (each: AgentOnNode) => boolea
 }
 
 function podFindings(snapshot: Snapshot, agent: AgentStatus): Finding[] {
-  // A run that is restarting a pod, or waiting for a new node's, will judge it.
+  // A run that is restarting a pod, or waiting for a new node's, checks that pod itself.
   const awaited = [...(agent.rollout?.unsettled ?? []), ...namesOf(snapshot.nodes.filter(isUnverified))];
-  const excused = new Set(isBusy(snapshot) ? awaited : []);
-  const failing = nodesWhere(agent, ({ node, pod }) => ["notReady", "missing"].includes(pod) && !excused.has(node));
+  const exempt = new Set(isBusy(snapshot) ? awaited : []);
+  const failing = nodesWhere(agent, ({ node, pod }) => ["notReady", "missing"].includes(pod) && !exempt.has(node));
   const remedy = `See the events and logs of DaemonSet ${agent.daemonSet}'s pods there.`;
   return about(failing, "agent-not-ready", "no Ready pod on", remedy).map(asFault);
 }
@@ -57,7 +57,7 @@ function rolloutFindings(agent: AgentStatus): Finding[] {
 }
 
 function editFindings(snapshot: Snapshot, { edit, rollout }: AgentStatus): Finding[] {
-  // A rollback writes templates that it does not vouch for.
+  // A rollback writes templates without recording their generation, so they would look edited.
   if (!edit || isBusy(snapshot) || rollout?.state === "goingBack") return [];
   const message = `${edit}, and a pod that starts now gets the edit.`;
   return [unfinished("edited", message, "`pulumi up` undoes it.")];

@@ -13,13 +13,13 @@ import { isBusy, type Snapshot } from "./snapshot";
 
 export interface AgentOnNode {
   readonly node: string;
-  /** Of its pod. One that was running before Weft came says `adopted`. */
+  /** The pod's revision, or `adopted` for a pod that was running before Weft came. */
   readonly revision: string | null;
-  /** A rollout has yet to change it. */
+  /** A rollout has yet to change the node. */
   readonly behind: boolean;
   /** `unknown` is a node that is down. `none` is one that the DaemonSet keeps off for now, as in a handover. */
   readonly pod: "ready" | "notReady" | "missing" | "unknown" | "none";
-  /** Kubernetes' word for why it is not Ready. */
+  /** Kubernetes' word for why the pod is not Ready. */
   readonly reason?: string | undefined;
   /** The gate that the node has passed with this pod's revision. */
   readonly probed: "traffic" | "readiness" | "no";
@@ -34,7 +34,7 @@ export interface RolloutState {
   readonly from: string | null;
   readonly to: string;
   readonly changed: readonly string[];
-  /** Those of the changed nodes that have not passed. */
+  /** The changed nodes that have not passed the gate. */
   readonly unsettled: readonly string[];
   readonly pending: readonly string[];
 }
@@ -44,9 +44,9 @@ export interface AgentStatus {
   readonly daemonSet: string;
   readonly revision: string;
   readonly settings: LiveAgent["settings"];
-  /** Someone else has changed its DaemonSet. */
+  /** Someone else has changed the DaemonSet. */
   readonly edited: boolean;
-  /** Who, and in which fields. */
+  /** Who edited the DaemonSet, and which fields. */
   readonly edit?: string | undefined;
   readonly rollout: RolloutState | null;
   readonly nodes: readonly AgentOnNode[];
@@ -71,7 +71,7 @@ function podState(agent: LiveAgent, node: NodeFacts, pod: V1Pod | undefined): Pi
 function onNode(agent: LiveAgent, node: NodeFacts, pod: V1Pod | undefined, rollout: Rollout | undefined): AgentOnNode {
   const own = pod?.metadata?.annotations?.[annotations.revision];
   const behind = agent.behind.has(node.name);
-  // An adopted template names no revision, or that of an earlier stack. Its pods have the DaemonSet's all the same.
+  // An adopted template names no revision, or that of an earlier stack. Its pods count as the DaemonSet's revision.
   const inTemplate = agent.daemonSet.spec?.template.metadata?.annotations?.[annotations.revision];
   const revision = (own === inTemplate ? agent.revision : own) ?? agentOf(rollout?.origin)?.revision ?? "";
   const record = node.annotations[annotations.probed(agent.name)];
@@ -90,7 +90,7 @@ function rolloutState(snapshot: Snapshot, agent: LiveAgent, rollout: Rollout): R
   const unsettled = [...new Set([...rollout.inFlight, ...rollout.soaking])];
   const stateOf = (): RolloutState["state"] => {
     if (isBusy(snapshot)) return "running";
-    // The way back writes the earlier template first.
+    // A rollback writes the earlier template first.
     if (changed.length > 0 && agent.revision !== rollout.target) return "goingBack";
     return unsettled.length > 0 ? "halted" : "stopped";
   };
@@ -110,11 +110,11 @@ function statusOf(snapshot: Snapshot, agent: LiveAgent): AgentStatus {
   const { rollout } = journalAmong(snapshot.configMaps, name);
   const recorded = snapshot.drift.find(({ installed }) => installed.declared.agent === name)?.installed.declared;
   const edit = describeEdit(daemonSet, [recorded?.edition?.daemonSet]);
-  const isLeaving = (pod: V1Pod): number => Number(pod.metadata?.deletionTimestamp !== undefined);
+  const isTerminating = (pod: V1Pod): number => Number(pod.metadata?.deletionTimestamp !== undefined);
   // Of two pods on a node, the one that stays is the one that counts.
-  const pods = (snapshot.pods.get(name) ?? []).toSorted((a, b) => isLeaving(b) - isLeaving(a));
+  const pods = (snapshot.pods.get(name) ?? []).toSorted((a, b) => isTerminating(b) - isTerminating(a));
   const byNode = new Map(pods.map((pod) => [pod.spec?.nodeName, pod]));
-  const concerned = snapshot.nodes.filter(
+  const relevant = snapshot.nodes.filter(
     (node) => byNode.has(node.name) || agent.behind.has(node.name) || (isLinux(node) && runsOn(agent, node)),
   );
   return {
@@ -125,7 +125,7 @@ function statusOf(snapshot: Snapshot, agent: LiveAgent): AgentStatus {
     edited: edit !== undefined,
     edit,
     rollout: rollout ? rolloutState(snapshot, agent, rollout) : null,
-    nodes: concerned
+    nodes: relevant
       .map((node) => onNode(agent, node, byNode.get(node.name), rollout))
       .sort((a, b) => byName(a.node, b.node)),
   };

@@ -33,7 +33,7 @@ function lockFindings({ lock }: Snapshot): Finding[] {
   return [unfinished("stale-lock", message, remedy)];
 }
 
-function sharedFindings(snapshot: Snapshot): Finding[] {
+function globalFindings(snapshot: Snapshot): Finding[] {
   return [...globalRecords.allIn(snapshot.configMaps).keys()].flatMap((agent) => {
     const { undo } = globalRecordAmong(snapshot.configMaps, agent);
     if (!undo) return [];
@@ -49,11 +49,11 @@ function sharedFindings(snapshot: Snapshot): Finding[] {
 }
 
 /** An agent's versioned ConfigMaps and its journal go when Weft removes it, and stay when someone else does. */
-function lostAgents(snapshot: Snapshot): Finding[] {
+function missingAgents(snapshot: Snapshot): Finding[] {
   if (isBusy(snapshot)) return [];
   const expected = snapshot.configMaps.flatMap((configMap) => {
-    const marks = configMap.metadata?.labels ?? {};
-    return marks[labels.journal] ?? (isVersioned(configMap) ? marks[labels.agent] : undefined) ?? [];
+    const ownLabels = configMap.metadata?.labels ?? {};
+    return ownLabels[labels.journal] ?? (isVersioned(configMap) ? ownLabels[labels.agent] : undefined) ?? [];
   });
   const recorded = installedAmong(snapshot.configMaps).flatMap(({ declared }) =>
     declared.edition ? declared.agent : [],
@@ -77,7 +77,7 @@ function nodeFindings({ nodes, configMaps }: Snapshot): Finding[] {
   const [deleted = [], joining = []] = [true, false].map((hasJoined) =>
     absent.filter(([, { stage }]) => (stage === "joined") === hasJoined).map(([name]) => name),
   );
-  const unwell = nodes.filter((node) => isLinux(node) && node.health !== "ready");
+  const notReady = nodes.filter((node) => isLinux(node) && node.health !== "ready");
   return [
     ...about(
       joining,
@@ -104,7 +104,7 @@ function nodeFindings({ nodes, configMaps }: Snapshot): Finding[] {
       "`pulumi up` lifts it once traffic flows there.",
     ),
     ...about(
-      namesOf(unwell),
+      namesOf(notReady),
       "node-not-ready",
       "Kubernetes finds these nodes not Ready:",
       "`kubectl describe node` says why.",
@@ -120,8 +120,8 @@ function nodeFindings({ nodes, configMaps }: Snapshot): Finding[] {
 
 export function clusterFindings(snapshot: Snapshot): Finding[] {
   const found = [
-    ...lostAgents(snapshot),
-    ...sharedFindings(snapshot),
+    ...missingAgents(snapshot),
+    ...globalFindings(snapshot),
     ...nodeFindings(snapshot),
     ...lockFindings(snapshot),
   ];

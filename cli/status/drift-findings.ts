@@ -21,8 +21,8 @@ function objectFindings({ drift }: Snapshot): Finding[] {
   ]);
 }
 
-function sharedFindings({ configMaps, shared }: Snapshot): Finding[] {
-  if (shared === "forbidden") return [];
+function globalFindings({ configMaps, globalObjects }: Snapshot): Finding[] {
+  if (globalObjects === "forbidden") return [];
   return [...globalRecords.allIn(configMaps).keys()].flatMap((agent) => {
     const { held, undo } = globalRecordAmong(configMaps, agent);
     const visible = Object.values(undo ? {} : held)
@@ -31,7 +31,7 @@ function sharedFindings({ configMaps, shared }: Snapshot): Finding[] {
     const { edits, objections } = reconcile(
       visible.map(({ entry }) => entry),
       visible,
-      shared,
+      globalObjects,
     );
     return [
       ...edits.map(({ words }) => drifted(agent, `due again: ${words}`, putsBack)),
@@ -41,12 +41,12 @@ function sharedFindings({ configMaps, shared }: Snapshot): Finding[] {
 }
 
 export function driftFindings(snapshot: Snapshot): Finding[] {
-  // A run that is at work has yet to note what it has changed.
+  // A run in progress has yet to record what it has changed.
   if (isBusy(snapshot)) return [];
-  const { drift, shared, missingDefinitions, nodes } = snapshot;
+  const { drift, globalObjects, missingCrds, nodes } = snapshot;
   const isPartial =
-    drift.some((each) => each.isPartial) || shared === "forbidden" || missingDefinitions === "forbidden";
-  const missing = missingDefinitions === "forbidden" ? [] : missingDefinitions;
+    drift.some((each) => each.isPartial) || globalObjects === "forbidden" || missingCrds === "forbidden";
+  const missing = missingCrds === "forbidden" ? [] : missingCrds;
   const unread = unfinished(
     "drift-unread",
     "These credentials may not read all of the agents' objects.",
@@ -54,7 +54,7 @@ export function driftFindings(snapshot: Snapshot): Finding[] {
   );
   return [
     ...objectFindings(snapshot),
-    ...sharedFindings(snapshot),
+    ...globalFindings(snapshot),
     ...missing.map((name) => unfinished("drift", `CRD ${name} has been deleted.`, putsBack)),
     ...about(
       namesOf(nodes.filter(hasLostLabelsOrTaints)),

@@ -2,7 +2,7 @@ import { nameNodes } from "../node-groups";
 
 /** Something that keeps the cluster from being called healthy. */
 export interface Finding {
-  /** Appears in `--json`, so these never change. */
+  /** Kinds appear in `--json`, so they never change. */
   readonly kind:
     | "agent-not-ready"
     | "agent-missing"
@@ -26,7 +26,6 @@ export interface Finding {
   readonly agent?: string;
   readonly nodes: readonly string[];
   readonly message: string;
-  /** How to go on. */
   readonly remedy: string;
 }
 
@@ -34,7 +33,7 @@ export function unfinished(kind: Finding["kind"], message: string, remedy: strin
   return { kind, verdict: "incomplete", nodes: [], message, remedy };
 }
 
-/** A finding about some nodes, if there are any. Their names follow the words. */
+/** A finding about some nodes, if there are any. The node names are appended to `words`. */
 export function about(nodes: readonly string[], kind: Finding["kind"], words: string, remedy: string): Finding[] {
   return nodes.length > 0 ? [{ ...unfinished(kind, `${words} ${nameNodes(nodes)}.`, remedy), nodes }] : [];
 }

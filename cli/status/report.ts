@@ -1,4 +1,4 @@
-// What `weft status` has to say. `--json` prints this as it is.
+// The report of `weft status`, which `--json` prints unchanged.
 import type { LockState } from "../../cluster/state/lease";
 import { agentFindings } from "./agent-findings";
 import { type AgentStatus, agentStatuses } from "./agents";
@@ -10,7 +10,7 @@ import type { Snapshot } from "./snapshot";
 export interface StatusReport {
   readonly verdict: "healthy" | Finding["verdict"];
   readonly context: string;
-  /** Those that manage the cluster. */
+  /** The stacks that manage the cluster. */
   readonly stacks: readonly string[];
   readonly nodeCount: number;
   readonly agents: readonly AgentStatus[];

@@ -13,13 +13,13 @@ import { type LockState, readLock } from "../../cluster/state/lease";
 
 export interface Snapshot extends Progress {
   readonly context: string;
-  /** By agent. */
+  /** Pods by their agent's name. */
   readonly pods: ReadonlyMap<string, readonly V1Pod[]>;
   readonly drift: readonly AgentDrift[];
-  /** The shared objects that Weft has set fields of. */
-  readonly shared: readonly LiveObject[] | "forbidden";
+  /** The cluster-wide objects in which Weft has set fields. */
+  readonly globalObjects: readonly LiveObject[] | "forbidden";
   /** The names of the agents' CRDs that the cluster lacks. */
-  readonly missingDefinitions: readonly string[] | "forbidden";
+  readonly missingCrds: readonly string[] | "forbidden";
   readonly lock: LockState | "forbidden" | undefined;
 }
 
@@ -28,15 +28,15 @@ async function podsOf(api: Api, daemonSet: V1DaemonSet): Promise<[string, V1Pod[
   return [agentOf(daemonSet)?.name ?? "", items.filter((pod) => isOwnedBy(daemonSet, pod))];
 }
 
-async function readShared(api: Api, { configMaps }: Progress): Promise<LiveObject[]> {
-  const held = [...globalRecords.allIn(configMaps).keys()].flatMap((agent) =>
+async function readGlobalObjects(api: Api, { configMaps }: Progress): Promise<LiveObject[]> {
+  const lastApplied = [...globalRecords.allIn(configMaps).keys()].flatMap((agent) =>
     Object.values(globalRecordAmong(configMaps, agent).held).flat(),
   );
-  const shelves = collectionsOf(held.map(({ entry }) => entry).filter(({ inEtcd }) => !inEtcd));
-  return (await Promise.all(shelves.map((shelf) => listCollection(api, shelf)))).flat();
+  const collections = collectionsOf(lastApplied.map(({ entry }) => entry).filter(({ inEtcd }) => !inEtcd));
+  return (await Promise.all(collections.map((collection) => listCollection(api, collection)))).flat();
 }
 
-async function readMissingDefinitions(api: Api, { configMaps }: Progress): Promise<string[]> {
+async function readMissingCrds(api: Api, { configMaps }: Progress): Promise<string[]> {
   const names = installedAmong(configMaps).flatMap(({ declared }) => declared.definitions);
   const found = await Promise.all(names.map((name) => api.find(paths.crds(name))));
   return names.filter((_, index) => !found[index]);
@@ -44,13 +44,13 @@ async function readMissingDefinitions(api: Api, { configMaps }: Progress): Promi
 
 export async function readSnapshot(api: Api): Promise<Snapshot> {
   const [progress, lock] = await Promise.all([readProgress(api), unlessForbidden(readLock(api))]);
-  const [pods, drift, shared, missingDefinitions] = await Promise.all([
+  const [pods, drift, globalObjects, missingCrds] = await Promise.all([
     Promise.all(progress.daemonSets.map((daemonSet) => podsOf(api, daemonSet))),
     readDrift(api, progress),
-    unlessForbidden(readShared(api, progress)),
-    unlessForbidden(readMissingDefinitions(api, progress)),
+    unlessForbidden(readGlobalObjects(api, progress)),
+    unlessForbidden(readMissingCrds(api, progress)),
   ]);
-  return { context: api.context, ...progress, pods: new Map(pods), drift, shared, missingDefinitions, lock };
+  return { context: api.context, ...progress, pods: new Map(pods), drift, globalObjects, missingCrds, lock };
 }
 
 /** A step holds the lock and renews it. */

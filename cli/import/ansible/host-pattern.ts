@@ -1,15 +1,15 @@
 import { Failure } from "../../../cluster/failure";
 import { Entry } from "../files/entry";
-import { type Inventory, mostHosts } from "./inventory";
+import { type Inventory, maxHosts } from "./inventory";
 
 const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-const longestPattern = 300;
+const maxPatternLength = 300;
 
 function steps(from: number, to: number, stride: number, where: string): number[] {
   const length = Math.floor((to - from) / stride) + 1;
   if (length < 1) throw new Failure(`${where}: This range of hosts ends before it starts.`);
   // One more than fits is enough for a refusal.
-  return Array.from({ length: Math.min(length, mostHosts + 1) }, (_, index) => from + index * stride);
+  return Array.from({ length: Math.min(length, maxHosts + 1) }, (_, index) => from + index * stride);
 }
 
 function rangeOf(range: string, where: string): string[] {
@@ -29,8 +29,8 @@ function expand(pattern: string, where: string): string[] {
   return pattern.split(/\[([^\]]*)\]/).reduce(
     (names, part, index) => {
       const endings = index % 2 === 1 ? rangeOf(part, where) : [part];
-      if (names.length * endings.length > mostHosts) {
-        throw new Failure(`${where}: This range has over ${mostHosts} hosts. Check its bounds.`);
+      if (names.length * endings.length > maxHosts) {
+        throw new Failure(`${where}: This range has over ${maxHosts} hosts. Check its bounds.`);
       }
       return names.flatMap((name) => endings.map((ending) => name + ending));
     },
@@ -41,7 +41,7 @@ function expand(pattern: string, where: string): string[] {
 /** Adds the hosts of a pattern such as `w[01:20].example.com:2222`. */
 export function addHosts(inventory: Inventory, group: string, pattern: Entry, variables: readonly Entry[]): void {
   const { key, file, line, where } = pattern;
-  if (key.length > longestPattern || /^$|:$/.test(key)) throw new Failure(`${where}: That is not a host's name.`);
+  if (key.length > maxPatternLength || /^$|:$/.test(key)) throw new Failure(`${where}: That is not a host's name.`);
   const [, name = key, number] =
     /^\[([^[\]]*:[^[\]]*:[^[\]]*|[\w.-]+)\]:(\d+)$/.exec(key) ?? /^((?:[^:[\]]|\[[^\]]*\])+):(\d+)$/.exec(key) ?? [];
   const port = number === undefined ? undefined : new Entry(Number(number), file, line, "ansible_port");

@@ -7,12 +7,12 @@ import { addHosts } from "./host-pattern";
 import { type Group, Inventory } from "./inventory";
 import { literal } from "./literal";
 
-const mostBytes = 2 * megabyte;
-const longestLine = 20_000;
+const maxBytes = 2 * megabyte;
+const maxLineLength = 20_000;
 
-/** On a host's line, as for Ansible, `#` starts one even inside a word. */
+/** On a host's line, as for Ansible, `#` starts a comment even inside a word. */
 const hostComment = /"(?:[^"\\]|\\.)*"|'[^']*'|\\.|(#|(?<=\s);)/g;
-/** Ansible would make it part of an unquoted value, which nobody means. */
+/** Ansible would make a trailing comment part of an unquoted value, which nobody means. */
 const trailingComment = /"(?:[^"\\]|\\.)*"|'[^']*'|((?<=\s)[#;])/g;
 /** A no-break space outside quotes separates a host's variables, as a space does. */
 const noBreakSpace = /("(?:[^"\\]|\\.)*"|'[^']*'|\\.)|\u00a0/g;
@@ -57,7 +57,7 @@ const readChild: LineReader = (text, { where }, group, inventory) => {
 };
 
 export function readIni({ name: file, text }: TextFile): Inventory {
-  if (text.length > mostBytes) throw tooLarge(file, mostBytes);
+  if (text.length > maxBytes) throw tooLarge(file, maxBytes);
   const inventory = new Inventory();
   let group = inventory.group("ungrouped", "");
   let read = readHost;
@@ -65,7 +65,7 @@ export function readIni({ name: file, text }: TextFile): Inventory {
     const line = untrimmed.trim();
     if (/^($|[#;])/.test(line)) continue;
     const place = new Entry(null, file, index + 1);
-    if (line.length > longestLine) throw new Failure(`${place.where}: This line is too long for an inventory.`);
+    if (line.length > maxLineLength) throw new Failure(`${place.where}: This line is too long for an inventory.`);
     const [, name, kind] = /^\[([^:\]\s]+)(?::(vars|children|hosts))?\]\s*(?:[#;].*)?$/.exec(line) ?? [];
     if (name) {
       group = inventory.group(name, place.where);

@@ -6,14 +6,13 @@ export type Variables = Map<string, Entry>;
 
 interface Member {
   readonly name: string;
-  /** Where it is first named. */
+  /** The file and line that first name the host or group. */
   readonly where: string;
-  /** The groups that list it. */
+  /** The groups that list this member. */
   readonly parents: Set<string>;
-  /** From the inventory itself. */
+  /** Variables from the inventory file itself. */
   readonly inline: Variables;
-  /** From `group_vars` or `host_vars`. */
-  readonly filed: Variables;
+  readonly fromVarsFiles: Variables;
 }
 
 export type Host = Member;
@@ -24,14 +23,14 @@ export interface Group extends Member {
   declared?: boolean;
 }
 
-const most = { hosts: 10_000, groups: 2000, mentions: 200_000 };
+const limits = { hosts: 10_000, groups: 2000, mentions: 200_000 };
 
-export const mostHosts = most.hosts;
+export const maxHosts = limits.hosts;
 
 function member(members: Map<string, Member>, kind: "hosts" | "groups", name: string, where: string): Member {
-  const found = members.get(name) ?? { name, where, parents: new Set(), inline: new Map(), filed: new Map() };
-  if (members.set(name, found).size <= most[kind]) return found;
-  throw new Failure(`${where}: The inventory has over ${most[kind]} ${kind}. Give one that lists only this cluster.`);
+  const found = members.get(name) ?? { name, where, parents: new Set(), inline: new Map(), fromVarsFiles: new Map() };
+  if (members.set(name, found).size <= limits[kind]) return found;
+  throw new Failure(`${where}: The inventory has over ${limits[kind]} ${kind}. Give one that lists only this cluster.`);
 }
 
 export class Inventory {
@@ -50,7 +49,7 @@ export class Inventory {
   /** As in Ansible, a port beside the name counts only where the host is first named. */
   addHost(name: string, group: string, where: string, variables: readonly Entry[] = [], port?: Entry): Host {
     this.mentions += 1 + variables.length / 16;
-    if (this.mentions > most.mentions) throw new Failure(`${where}: The inventory lists its hosts too many times.`);
+    if (this.mentions > limits.mentions) throw new Failure(`${where}: The inventory lists its hosts too many times.`);
     const given = port && !this.hosts.has(name) ? [port, ...variables] : variables;
     const host = member(this.hosts, "hosts", name, where);
     host.parents.add(group);
@@ -65,7 +64,7 @@ export class Inventory {
   }
 
   /** Adds a later file of the same folder. */
-  absorb({ hosts, groups }: Inventory): void {
+  merge({ hosts, groups }: Inventory): void {
     const add = (to: Member, { parents, inline }: Member): void => {
       for (const parent of parents) to.parents.add(parent);
       for (const [name, variable] of inline) to.inline.set(name, variable);
@@ -117,7 +116,12 @@ export class Inventory {
     const layersOf = (host: Host): Variables[] => {
       const names = this.groupsOf(host).add("all");
       const groups = ranked.filter(({ name }) => names.has(name));
-      return [...groups.map(({ inline }) => inline), ...groups.map(({ filed }) => filed), host.inline, host.filed]
+      return [
+        ...groups.map(({ inline }) => inline),
+        ...groups.map(({ fromVarsFiles }) => fromVarsFiles),
+        host.inline,
+        host.fromVarsFiles,
+      ]
         .filter(({ size }) => size > 0)
         .reverse();
     };

@@ -9,7 +9,7 @@ const constants = new Map([
   ["None", null],
 ]);
 const escapes: Readonly<Record<string, string>> = { n: "\n", t: "\t", r: "\r" };
-const longest = 10_000;
+const maxLength = 10_000;
 
 class NoLiteral extends Error {}
 
@@ -55,7 +55,7 @@ function value(tokens: string[]): unknown {
 }
 
 export function literal(text: string): unknown {
-  const matches = text.length > longest ? [] : [...text.matchAll(token)];
+  const matches = text.length > maxLength ? [] : [...text.matchAll(token)];
   if (text === "" || matches.map(([whole]) => whole).join("") !== text.trimEnd()) return text;
   try {
     return tuple(

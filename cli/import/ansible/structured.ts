@@ -74,7 +74,7 @@ export function readListing(document: Entry): Inventory {
     }
   }
   for (const host of keysOf(document.at("_meta", "hostvars"))) {
-    for (const variable of keysOf(host)) inventory.hosts.get(host.key)?.filed.set(variable.key, variable);
+    for (const variable of keysOf(host)) inventory.hosts.get(host.key)?.fromVarsFiles.set(variable.key, variable);
   }
   return inventory;
 }

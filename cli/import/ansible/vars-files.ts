@@ -9,13 +9,19 @@ import type { Inventory, Variables } from "./inventory";
 /** For each name, only the first that exists is read. */
 const extensions = ["", ".yml", ".yaml", ".json"];
 
-function filesAt(path: string): string[] {
+function miscasedExtension(where: string): Note[] {
+  const text = "Not read, by Ansible either: its extension must be in lower case.";
+  return /\.(ya?ml|json)$/i.test(where) && /[A-Z]/.test(extname(where)) ? [{ level: "warning", where, text }] : [];
+}
+
+function filesAt(path: string, notes: Note[]): string[] {
   const status = statusOf(path);
   if (!status?.isDirectory()) return status?.isFile() ? [path] : [];
   return namesIn(path).flatMap((name) => {
     const inner = join(path, name);
     const isRead = statusOf(inner)?.isDirectory() ? extname(name) === "" : extensions.includes(extname(name));
-    return isRead ? filesAt(inner) : [];
+    notes.push(...miscasedExtension(inner));
+    return isRead ? filesAt(inner, notes) : [];
   });
 }
 
@@ -33,19 +39,21 @@ function readInto(variables: Variables, path: string): Note[] {
   return [];
 }
 
-function readFolder(folder: string, members: ReadonlyMap<string, { readonly filed: Variables }>): Note[] {
+function readFolder(folder: string, members: ReadonlyMap<string, { readonly fromVarsFiles: Variables }>): Note[] {
   const present = new Set(statusOf(folder)?.isDirectory() ? namesIn(folder) : []);
-  return [...members].flatMap(([name, { filed }]) => {
+  return [...members].flatMap(([name, { fromVarsFiles }]) => {
     const [first, ...shadowed] = extensions.map((extension) => name + extension).filter((each) => present.has(each));
-    const unread = shadowed.map((each): Note => {
+    const notes = shadowed.map((each): Note => {
       const text = `Not read, by Ansible either: ${first ?? ""} beside it comes first.`;
       return { level: "warning", where: join(folder, each), text };
     });
-    return first ? [...filesAt(join(folder, first)).flatMap((path) => readInto(filed, path)), ...unread] : [];
+    return first
+      ? [...filesAt(join(folder, first), notes).flatMap((path) => readInto(fromVarsFiles, path)), ...notes]
+      : [];
   });
 }
 
-/** Such as `k8s-cluster` after the group has become `k8s_cluster`, or a host's name in other capitals. */
+/** Finds files that Ansible skips for their spelling, such as `k8s-cluster` for the group `k8s_cluster`. */
 function misspelt(folder: string, kind: "group" | "host", members: ReadonlyMap<string, unknown>): Note[] {
   const plain = (name: string): string => name.toLowerCase().replaceAll("-", "_");
   const spellings = new Map([...members.keys()].map((name) => [plain(name), name]));
@@ -53,7 +61,9 @@ function misspelt(folder: string, kind: "group" | "host", members: ReadonlyMap<s
     const name = file.replace(/\.(ya?ml|json)$/, "");
     const meant = spellings.get(plain(name));
     const text = `Not read, by Ansible either: the inventory's ${kind} is ${meant ?? ""}.`;
-    return meant && !members.has(name) ? { level: "warning", where: join(folder, file), text } : [];
+    return meant && !members.has(name)
+      ? { level: "warning", where: join(folder, file), text }
+      : miscasedExtension(join(folder, file));
   });
 }
 

@@ -1,12 +1,12 @@
 import { isJson } from "../../../cluster/json";
-import { Entry, recordLine, sealed } from "./entry";
+import { Entry, recordLine, encrypted } from "./entry";
 import type { TextFile } from "./text";
 import { parseYaml } from "./yaml";
 
 /** How `ansible-inventory` writes what YAML marks with a tag. */
 function untagged(_key: string, value: unknown): unknown {
   if (!isJson(value)) return value;
-  return "__ansible_vault" in value ? sealed : (value.__ansible_unsafe ?? value);
+  return "__ansible_vault" in value ? encrypted : (value.__ansible_unsafe ?? value);
 }
 
 /** `JSON.parse` gives no positions, and the YAML parser is too slow for a large listing. */
@@ -37,7 +37,7 @@ function asJson(text: string): unknown {
   }
 }
 
-/** As Ansible does, it tries JSON and then YAML. */
+/** Tries JSON and then YAML, as Ansible does. */
 export function parseDocument(file: TextFile): Entry {
   const json = asJson(file.text);
   if (json === undefined) return parseYaml(file);
@@ -45,7 +45,7 @@ export function parseDocument(file: TextFile): Entry {
   return new Entry(json, file.name);
 }
 
-/** Whether it starts as YAML or JSON does, and as an INI inventory cannot. */
+/** Whether the file starts as YAML or JSON does, and as an INI inventory cannot. */
 export function isDocument({ text }: TextFile): boolean {
   const first = /^[ \t\u00a0]*([^\s#].{0,300})/m.exec(text)?.[1] ?? "";
   return /^(---|%YAML|- |\{|\[\s*(\{|"|$)|[^\s=;]+[ \t]*:(\s|$))/.test(first);

@@ -1,7 +1,7 @@
 import { isJson } from "../../../cluster/json";
 
 /** A value that is never read, such as one from Ansible's vault. */
-export const sealed = Symbol("sealed");
+export const encrypted = Symbol("sealed");
 
 /** The line of each key or item of the maps and lists that were read. */
 const lines = new WeakMap<object, Map<string, number>>();
@@ -10,7 +10,7 @@ export function recordLine(container: object, key: string, line: number): void {
   lines.set(container, (lines.get(container) ?? new Map<string, number>()).set(key, line));
 }
 
-/** A value of a file, which knows where it and its parts stand. */
+/** A value of a file, with its line and the lines of its parts. */
 export class Entry {
   constructor(
     readonly value: unknown,
@@ -23,7 +23,7 @@ export class Entry {
     return `${this.file}:${this.line}`;
   }
 
-  /** Its value is undefined if there is no such part. */
+  /** A missing key gives an entry whose value is undefined. */
   at(key: string, ...deeper: string[]): Entry {
     const container = typeof this.value === "object" && this.value !== null ? this.value : {};
     const value: unknown = Object.hasOwn(container, key) ? Reflect.get(container, key) : undefined;
@@ -31,7 +31,7 @@ export class Entry {
     return deeper.reduce((parent, next) => parent.at(next), entry);
   }
 
-  /** Those of a map or a list. */
+  /** The entries of a map or a list. */
   parts(): Entry[] {
     return isJson(this.value) || Array.isArray(this.value) ? Object.keys(this.value).map((key) => this.at(key)) : [];
   }

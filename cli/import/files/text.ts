@@ -12,7 +12,7 @@ export interface TextFile {
 export const megabyte = 2 ** 20;
 
 /** `ansible-inventory --list` repeats every variable for every host. */
-const mostBytes = 32 * megabyte;
+const maxBytes = 32 * megabyte;
 
 function orRefuse<T>(name: string, read: () => T): T {
   try {
@@ -28,7 +28,7 @@ function readBounded(path: string): Buffer {
   const descriptor = openSync(path, "r");
   try {
     const chunks: Buffer[] = [];
-    for (let total = 0, size = 1; size > 0 && total <= mostBytes; total += size) {
+    for (let total = 0, size = 1; size > 0 && total <= maxBytes; total += size) {
       const chunk = Buffer.allocUnsafe(64 * 1024);
       size = readSync(descriptor, chunk);
       chunks.push(chunk.subarray(0, size));
@@ -51,7 +51,7 @@ export function isDamaged(value: unknown): boolean {
 }
 
 function decode(name: string, bytes: Buffer): TextFile {
-  if (bytes.length > mostBytes) throw tooLarge(name, mostBytes);
+  if (bytes.length > maxBytes) throw tooLarge(name, maxBytes);
   const text = legacyHookDecode(bytes);
   if (text.includes("\0")) throw new Failure(`${name} is not text. If it is an inventory, save it as UTF-8.`);
   if (text.startsWith("```")) throw new Failure(`${name}:1: This is Markdown. Delete the lines with backticks.`);
@@ -70,7 +70,7 @@ export async function readStandardInput(): Promise<TextFile> {
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
     chunks.push(chunk);
     total += chunk.length;
-    if (total > mostBytes) break;
+    if (total > maxBytes) break;
   }
   return decode("stdin", Buffer.concat(chunks));
 }

@@ -1,15 +1,15 @@
 import { type Alias, type Document, isAlias, isMap, isScalar, isSeq, LineCounter } from "yaml";
 import { type ParsedNode, parseDocument, visit, type YAMLMap, type YAMLSeq } from "yaml";
 import { Failure } from "../../../cluster/failure";
-import { Entry, recordLine, sealed } from "./entry";
+import { Entry, recordLine, encrypted } from "./entry";
 import { plainScalar } from "./scalars";
 import { megabyte, type TextFile, tooLarge } from "./text";
 
-const mostBytes = 2 * megabyte;
-/** With every alias written out. */
-const most = { values: 500_000, characters: 32 * megabyte, depth: 64 };
+const maxBytes = 2 * megabyte;
+/** Limits on the document with every alias expanded. */
+const limits = { values: 500_000, characters: 32 * megabyte, depth: 64 };
 
-/** YAML forbids them. Where nothing is indented with spaces, their meaning is still plain. */
+/** YAML forbids tabs as indentation, but they are unambiguous where no line is indented with spaces. */
 function withoutTabs(text: string): string {
   return /^\t* +[^\s#]/m.test(text) ? text : text.replace(/^\t+/gm, (tabs) => "  ".repeat(tabs.length));
 }
@@ -54,7 +54,7 @@ class Builder {
 
   build(node: ParsedNode | null, depth: number): unknown {
     if (node === null) return null;
-    if (++this.used.values > most.values || this.used.characters > most.characters || depth > most.depth) {
+    if (++this.used.values > limits.values || this.used.characters > limits.characters || depth > limits.depth) {
       this.refuse(node, "With its aliases written out, this is too large or too deep for an inventory.");
     }
     if (isMap(node)) return this.map(node, depth + 1);
@@ -64,7 +64,7 @@ class Builder {
       return this.build(target, depth + 1);
     }
     this.used.characters += node.source.length;
-    if (node.tag?.startsWith("!vault")) return sealed;
+    if (node.tag?.startsWith("!vault")) return encrypted;
     return node.type === "PLAIN" && !/(unsafe|str)$/.test(node.tag ?? "") ? plainScalar(node.source) : node.source;
   }
 
@@ -104,7 +104,7 @@ class Builder {
 }
 
 export function parseYaml({ name, text }: TextFile): Entry {
-  if (text.length > mostBytes) throw tooLarge(name, mostBytes);
+  if (text.length > maxBytes) throw tooLarge(name, maxBytes);
   const lineCounter = new LineCounter();
   const options = { schema: "failsafe", uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
   const source = withoutTabs(text);

@@ -1,8 +1,8 @@
-// The jump host in ssh's arguments. They are only split into words, and never run.
+// The jump host in ssh's arguments. The arguments are only split into words, never run.
 import { basename } from "node:path";
 import { split } from "shlex";
 
-export interface Jump {
+interface Jump {
   readonly address: string;
   readonly user?: string | undefined;
   readonly port?: number | undefined;
@@ -10,7 +10,7 @@ export interface Jump {
 }
 
 interface Call {
-  /** By letter, and those of `-o` by their name in lower case. As for ssh, the first counts. */
+  /** Keyed by letter, or for `-o` by lower-case name. The first occurrence wins, as in ssh. */
   readonly options: ReadonlyMap<string, string>;
   readonly operands: readonly string[];
 }

@@ -1,13 +1,12 @@
 import { canonicalCidr, isCidr } from "../../../cluster/cidr";
 import { endpointAt } from "../../../cluster/endpoint";
 import { valueAt } from "../../../cluster/json";
-import { derived } from "../drafting";
 import { byDefault } from "./defaults";
-import { isTrue, type Reading } from "./reading";
+import { isTrue, type InventoryReader } from "./reader";
 
-export function familiesOf(reading: Reading): (4 | 6)[] {
-  const hasIpv4 = reading.shared("cluster.podCidr", "ipv4_stack");
-  const hasIpv6 = reading.isOn("cluster.podCidr", "ipv6_stack", "enable_dual_stack_networks");
+export function familiesOf(reader: InventoryReader): (4 | 6)[] {
+  const hasIpv4 = reader.clusterWide("cluster.podCidr", "ipv4_stack");
+  const hasIpv6 = reader.isOn("cluster.podCidr", "ipv6_stack", "enable_dual_stack_networks");
   if (!hasIpv6) return [4];
   return hasIpv4 && !isTrue(hasIpv4.value) ? [6] : [4, 6];
 }
@@ -23,38 +22,32 @@ const ranges = {
   "cluster.nodePrefix": "kube_network_node_prefix",
 };
 
-export function draftRanges(reading: Reading, families: readonly number[]): void {
+export function draftRanges(reader: InventoryReader, families: readonly number[]): void {
   for (const [path, name] of Object.entries(ranges)) {
-    const found = families.flatMap((family) => reading.shared(path, family === 4 ? name : `${name}_ipv6`) ?? []);
+    const found = families.flatMap((family) => reader.clusterWide(path, family === 4 ? name : `${name}_ipv6`) ?? []);
     if (found.length < families.length) continue;
     const values = found.map(({ value }) => asRange(value));
     const source = found.find((each) => each.source !== byDefault)?.source ?? byDefault;
-    reading.draft.claim(path, { value: values.length > 1 ? values : values[0], source });
+    reader.draft.claim(path, { value: values.length > 1 ? values : values[0], source });
   }
 }
 
-export function draftEndpoint(reading: Reading): void {
-  const { draft } = reading;
+export function draftEndpoint(reader: InventoryReader): void {
+  const { draft } = reader;
   const path = "cluster.apiEndpoint";
-  if (reading.isSet("loadbalancer_apiserver")) {
-    const balancer = reading.shared(path, "loadbalancer_apiserver");
+  if (reader.isSet("loadbalancer_apiserver")) {
+    const balancer = reader.clusterWide(path, "loadbalancer_apiserver");
     const name = "apiserver_loadbalancer_domain_name";
-    const host = reading.isSet(name) ? reading.shared(path, name)?.value : valueAt(balancer?.value, ["address"]);
-    const port = valueAt(balancer?.value, ["port"]) ?? reading.shared(path, "kube_apiserver_port")?.value;
+    const host = reader.isSet(name) ? reader.clusterWide(path, name)?.value : valueAt(balancer?.value, ["address"]);
+    const port = valueAt(balancer?.value, ["port"]) ?? reader.clusterWide(path, "kube_apiserver_port")?.value;
     if (balancer && typeof host === "string") draft.claim(path, { ...balancer, value: endpointAt(host, String(port)) });
-    else if (balancer && !reading.isSet(name)) draft.note("lost", balancer.source, "It has no address.", path);
+    else if (balancer && !reader.isSet(name)) draft.note("lost", balancer.source, "It has no address.", path);
     return;
   }
-  const local = reading.shared(path, "loadbalancer_apiserver_localhost");
+  const local = reader.clusterWide(path, "loadbalancer_apiserver_localhost");
   if (!isTrue(local?.value)) return;
-  draft.claim(
-    path,
-    derived(local, () => "local"),
-  );
+  draft.claim(path, local, () => "local");
   // Kubespray's nginx or HAProxy holds the port.
-  draft.claim(
-    "cluster.localBalancer.managed",
-    derived(local, () => false),
-  );
-  reading.carry("cluster.localBalancer.port", "loadbalancer_apiserver_port", "kube_apiserver_port");
+  draft.claim("cluster.localBalancer.managed", local, () => false);
+  reader.copy("cluster.localBalancer.port", "loadbalancer_apiserver_port", "kube_apiserver_port");
 }

@@ -2,7 +2,7 @@
 
 export const byDefault = "Kubespray's default";
 
-/** Those that decide a setting of the stack, or that other variables often refer to. */
+/** The defaults that decide a setting of the stack, or that other variables often refer to. */
 export const defaults: ReadonlyMap<string, unknown> = new Map(
   Object.entries({
     bin_dir: "/usr/local/bin",
@@ -27,7 +27,7 @@ export const defaults: ReadonlyMap<string, unknown> = new Map(
   }),
 );
 
-/** Variables that Weft has no setting for. With these values, or else when off or empty, nothing is lost with them. */
+/** Variables that Weft has no setting for. Nothing is lost if one has the value here; any other must be off or empty. */
 export const harmless: ReadonlyMap<string, unknown> = new Map(
   Object.entries({
     calico_bgp_listen_port: 179,

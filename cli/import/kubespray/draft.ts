@@ -9,9 +9,9 @@ import { draftHosts } from "./hosts";
 import { draftLogins } from "./logins";
 import { draftNetwork, plugins } from "./network";
 import { draftProxy } from "./proxy";
-import { isTrue, Reading } from "./reading";
+import { isTrue, InventoryReader } from "./reader";
 
-/** They steer Kubespray's own run, and leave nothing in the cluster. */
+/** Variables that steer Kubespray's own run, and leave nothing in the cluster. */
 const forKubespray = /_(download_url|checksums?|retries|wait_timeout|min_version_required)$/;
 const mirrors = /^(registry_host|(quay|docker|github)_image_repo)$/;
 const addOns = { kube_network_plugin_multus: "Multus", cilium_deploy_additionally: "The additional Cilium" };
@@ -23,8 +23,8 @@ function isHarmless({ key, value }: Entry): boolean {
 }
 
 /** Reports what is set for the plugin in use and for kube-proxy, and went into no setting. */
-function noteLeftovers(reading: Reading, sections: Readonly<Record<string, RegExp | undefined>>): void {
-  const { draft, nodes, consulted } = reading;
+function noteUnusedVariables(reader: InventoryReader, sections: Readonly<Record<string, RegExp | undefined>>): void {
+  const { draft, nodes, consulted } = reader;
   const layers = new Set(nodes.flatMap(({ scope }) => scope.layers));
   const names = new Set([...layers].flatMap((layer) => [...layer.keys()]));
   for (const name of [...names].filter((each) => !consulted.has(each) && !forKubespray.test(each))) {
@@ -39,29 +39,32 @@ function noteLeftovers(reading: Reading, sections: Readonly<Record<string, RegEx
   }
 }
 
-function noteSurroundings(reading: Reading): void {
-  const { draft, era, nodes } = reading;
+function noteAddOnsAndVersion(reader: InventoryReader): void {
+  const { draft, kubernetesMinor, nodes } = reader;
   for (const [name, addOn] of Object.entries(addOns)) {
     const entry = nodes[0]?.scope.entry(name);
     if (entry && isTrue(entry.value)) draft.note("warning", sourceOf(entry), `${addOn} stays with Kubespray.`);
   }
   const version = nodes[0]?.scope.entry("kube_version");
-  if (version && era < oldestKubernetes) {
-    const text = `This is Kubernetes 1.${era}, and Weft needs 1.${oldestKubernetes} or later.`;
+  if (version && kubernetesMinor < oldestKubernetes) {
+    const text = `This is Kubernetes 1.${kubernetesMinor}, and Weft needs 1.${oldestKubernetes} or later.`;
     draft.note("warning", sourceOf(version), text, "kubeProxy");
   }
 }
 
 export function draftKubespray(inventory: Inventory, name: string): Draft {
-  const reading = new Reading(inventory, name);
-  const families = familiesOf(reading);
-  draftHosts(reading, families);
-  draftLogins(reading);
-  draftRanges(reading, families);
-  draftEndpoint(reading);
-  const plugin = draftNetwork(reading, families);
-  const hasProxy = draftProxy(reading, plugin);
-  noteLeftovers(reading, { network: plugins.get(plugin)?.variables, kubeProxy: hasProxy ? /^kube_proxy_/ : undefined });
-  noteSurroundings(reading);
-  return reading.draft;
+  const reader = new InventoryReader(inventory, name);
+  const families = familiesOf(reader);
+  draftHosts(reader, families);
+  draftLogins(reader);
+  draftRanges(reader, families);
+  draftEndpoint(reader);
+  const plugin = draftNetwork(reader, families);
+  const hasProxy = draftProxy(reader, plugin);
+  noteUnusedVariables(reader, {
+    network: plugins.get(plugin)?.variables,
+    kubeProxy: hasProxy ? /^kube_proxy_/ : undefined,
+  });
+  noteAddOnsAndVersion(reader);
+  return reader.draft;
 }

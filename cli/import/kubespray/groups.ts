@@ -8,7 +8,7 @@ const implied = {
   k8s_cluster: ["kube_control_plane", "kube_node", "calico_rr"],
 };
 
-/** Their `group_vars` apply even where the inventory does not have these groups. */
+/** An implied group's `group_vars` apply even if the inventory lacks the group. */
 export function addImpliedGroups(inventory: Inventory): void {
   for (const [name, sources] of Object.entries(implied)) {
     for (const host of inventory.hostsIn(...sources)) {

@@ -1,55 +1,54 @@
 import { count, listOf } from "../../../cluster/wording";
-import { derived, type Found, keyword } from "../drafting";
-import { claimMarks } from "../host-settings";
+import { derived, type Found, keyword } from "../draft-builder";
+import { claimLabelsAndTaints } from "../host-settings";
 import { byDefault } from "./defaults";
 import { connection } from "./logins";
-import type { Machine, Reading } from "./reading";
+import type { Machine, InventoryReader } from "./reader";
 
 const sockets = new Map([
   ["containerd", "unix:///var/run/containerd/containerd.sock"],
   ["crio", "unix:///var/run/crio/crio.sock"],
 ]);
 
-function draftNode(machine: Machine, families: readonly number[], reading: Reading): void {
-  const { draft } = reading;
+function draftNode(machine: Machine, families: readonly number[], reader: InventoryReader): void {
+  const { draft } = reader;
   const { name } = machine;
-  const nodeName = reading.of(machine, ["kube_override_hostname"]);
+  const nodeName = reader.of(machine, ["kube_override_hostname"]);
   if (nodeName?.value !== name) draft.claim(["hosts", name, "nodeName"], nodeName);
-  const addresses = families.flatMap((family) => reading.of(machine, [family === 4 ? "ip" : "ip6"]) ?? []);
-  draft.claim(
-    ["hosts", name, "nodeIp"],
-    derived(addresses[0], (one) => (addresses.length > 1 ? addresses.map(({ value }) => value) : one)),
+  const addresses = families.flatMap((family) => reader.of(machine, [family === 4 ? "ip" : "ip6"]) ?? []);
+  draft.claim(["hosts", name, "nodeIp"], addresses[0], (one) =>
+    addresses.length > 1 ? addresses.map(({ value }) => value) : one,
   );
-  claimMarks(draft, name, reading.of(machine, ["node_labels"]), reading.of(machine, ["node_taints"]));
+  claimLabelsAndTaints(draft, name, reader.of(machine, ["node_labels"]), reader.of(machine, ["node_taints"]));
 }
 
-function draftJoin(reading: Reading): void {
+function draftJoin(reader: InventoryReader): void {
   const claim = (key: string, read: (machine: Machine) => Found | undefined): void => {
     const given = (found: Found | undefined): Found | undefined =>
       found?.value === undefined || found.source === byDefault ? undefined : found;
-    reading.draft.claimForHosts(["join", key], new Map(reading.nodes.map((node) => [node.name, given(read(node))])));
+    reader.draft.claimForHosts(["join", key], new Map(reader.nodes.map((node) => [node.name, given(read(node))])));
   };
-  claim("binDir", (node) => reading.of(node, ["bin_dir"]));
-  claim("certDir", (node) => reading.of(node, ["kube_cert_dir"]));
+  claim("binDir", (node) => reader.of(node, ["bin_dir"]));
+  claim("certDir", (node) => reader.of(node, ["kube_cert_dir"]));
   claim(
     "criSocket",
     (node) =>
-      reading.of(node, ["cri_socket"]) ??
-      derived(keyword(reading.of(node, ["container_manager"])), (runtime) => sockets.get(String(runtime))),
+      reader.of(node, ["cri_socket"]) ??
+      derived(keyword(reader.of(node, ["container_manager"])), (runtime) => sockets.get(String(runtime))),
   );
 }
 
 /** @param families The IP versions that the cluster uses. */
-export function draftHosts(reading: Reading, families: readonly number[]): void {
-  const { draft, machines, all } = reading;
-  const nodes = new Set(reading.nodes);
+export function draftHosts(reader: InventoryReader, families: readonly number[]): void {
+  const { draft, machines, all } = reader;
+  const nodes = new Set(reader.nodes);
   for (const machine of machines) {
     const { name, roles, where } = machine;
-    draft.claim(["hosts", name, "address"], reading.of(machine, connection.address));
+    draft.claim(["hosts", name, "address"], reader.of(machine, connection.address));
     draft.claim(["hosts", name, "roles"], { value: roles, source: `${where} (${name})` });
-    if (nodes.has(machine)) draftNode(machine, families, reading);
+    if (nodes.has(machine)) draftNode(machine, families, reader);
   }
-  draftJoin(reading);
+  draftJoin(reader);
 
   const others = all.filter(
     ({ name, roles, groups }) => roles.length === 0 && name !== "bastion" && !groups.has("bastion"),

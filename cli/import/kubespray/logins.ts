@@ -2,13 +2,13 @@ import { quote } from "shlex";
 import { listOf } from "../../../cluster/wording";
 import { settingPath } from "../../../components/core/config/diagnostics";
 import { isBlank } from "../../../components/core/config/section";
-import { type Found, grouped } from "../drafting";
+import { type Found, grouped } from "../draft-builder";
 import { sourceOf } from "../files/entry";
 import { keyPath } from "../host-settings";
 import { jumpIn } from "./bastion";
-import type { Machine, Reading } from "./reading";
+import type { Machine, InventoryReader } from "./reader";
 
-/** Ansible's names for each, the strongest first. */
+/** Ansible's variables for each connection setting, in order of precedence. */
 export const connection = {
   address: ["ansible_ssh_host", "ansible_host"],
   user: ["ansible_ssh_user", "ansible_user"],
@@ -29,7 +29,7 @@ const secrets = {
 
 /** @param pathFor Where the secret belongs, for one host or for all. */
 function noteSecrets(
-  { draft }: Reading,
+  { draft }: InventoryReader,
   machines: readonly Machine[],
   table: Readonly<Record<string, readonly string[]>>,
   pathFor: (host: string | undefined) => string[],
@@ -53,55 +53,55 @@ function noteSecrets(
   }
 }
 
-function withoutGaps(fields: object): object {
+function withoutUndefined(fields: object): object {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 }
 
 /** Kubespray reaches every other host through the one that is called `bastion`. */
-function namedBastion(reading: Reading): Found | undefined {
+function namedBastion(reader: InventoryReader): Found | undefined {
   const host =
-    reading.all.find(({ name }) => name === "bastion") ?? reading.all.find(({ groups }) => groups.has("bastion"));
+    reader.all.find(({ name }) => name === "bastion") ?? reader.all.find(({ groups }) => groups.has("bastion"));
   if (!host) return undefined;
-  noteSecrets(reading, [host], loginSecrets, () => ["ssh", "bastion"]);
-  const value = withoutGaps({
-    address: reading.of(host, connection.address)?.value ?? host.name,
-    user: reading.of(host, connection.user)?.value,
-    port: reading.of(host, connection.port)?.value,
-    privateKey: keyPath(reading.draft, reading.of(host, connection.privateKey))?.value,
+  noteSecrets(reader, [host], loginSecrets, () => ["ssh", "bastion"]);
+  const value = withoutUndefined({
+    address: reader.of(host, connection.address)?.value ?? host.name,
+    user: reader.of(host, connection.user)?.value,
+    port: reader.of(host, connection.port)?.value,
+    privateKey: keyPath(reader.draft, reader.of(host, connection.privateKey))?.value,
   });
   return { value, source: `${host.where} (${host.name})` };
 }
 
-function bastionOf(machine: Machine, named: Found | undefined, reading: Reading): Found | undefined {
+function bastionOf(machine: Machine, named: Found | undefined, reader: InventoryReader): Found | undefined {
   for (const name of connection.arguments) {
-    const given = reading.of(machine, [name]);
+    const given = reader.of(machine, [name]);
     if (given && String(given.value).includes("\u00a0")) {
       const text = "Not read: ssh does not split arguments at a no-break space (U+00A0). Replace it with a space.";
-      reading.draft.note("lost", given.source, text);
+      reader.draft.note("lost", given.source, text);
       continue;
     }
     const jump = given && jumpIn(String(given.value));
     if (jump === "none") return undefined;
-    if (given && typeof jump === "object") return { ...given, value: withoutGaps(jump) };
+    if (given && typeof jump === "object") return { ...given, value: withoutUndefined(jump) };
     if (jump) {
       const text =
         "Weft cannot tell one jump host from this, and reads no ssh config. Set weft:ssh.bastion if there is one.";
-      reading.draft.note("lost", given.source, text);
+      reader.draft.note("lost", given.source, text);
     }
   }
   return named?.source === `${machine.where} (${machine.name})` ? undefined : named;
 }
 
-export function draftLogins(reading: Reading): void {
-  const { draft, machines } = reading;
+export function draftLogins(reader: InventoryReader): void {
+  const { draft, machines } = reader;
   const claim = (key: string, read: (machine: Machine) => Found | undefined): void =>
     draft.claimForHosts(["ssh", key], new Map(machines.map((machine) => [machine.name, read(machine)])));
-  const named = namedBastion(reading);
-  claim("user", (machine) => reading.of(machine, connection.user));
-  claim("port", (machine) => reading.of(machine, connection.port));
-  claim("privateKey", (machine) => keyPath(draft, reading.of(machine, connection.privateKey)));
-  claim("bastion", (machine) => bastionOf(machine, named, reading));
-  noteSecrets(reading, machines, secrets, (host) => (host ? ["hosts", host, "ssh"] : ["ssh"]));
+  const named = namedBastion(reader);
+  claim("user", (machine) => reader.of(machine, connection.user));
+  claim("port", (machine) => reader.of(machine, connection.port));
+  claim("privateKey", (machine) => keyPath(draft, reader.of(machine, connection.privateKey)));
+  claim("bastion", (machine) => bastionOf(machine, named, reader));
+  noteSecrets(reader, machines, secrets, (host) => (host ? ["hosts", host, "ssh"] : ["ssh"]));
 
   if (machines.some(({ scope }) => !connection.user.some((name) => scope.entry(name)))) {
     draft.note(

@@ -1,66 +1,63 @@
-import { derived, keyword } from "../drafting";
+import { derived, keyword } from "../draft-builder";
 import { draftCalico, draftFelix } from "./calico-variables";
 import { draftEtcd, draftMembers } from "./etcd";
-import { assumed, type Reading } from "./reading";
+import { assumed, type InventoryReader } from "./reader";
 
-function draftBackend(reading: Reading): void {
-  const backend = keyword(reading.shared("network.backend", "flannel_backend_type"));
-  reading.draft.claim("network.backend", backend);
+function draftBackend(reader: InventoryReader): void {
+  const backend = keyword(reader.clusterWide("network.backend", "flannel_backend_type"));
+  reader.draft.claim("network.backend", backend);
   const tunnel = { flannel_vxlan_vni: "vni", flannel_vxlan_port: "port" };
-  if ((backend?.value ?? "vxlan") === "vxlan") reading.carryAll("network", tunnel);
-  else for (const name of Object.keys(tunnel)) reading.consulted.add(name);
+  if ((backend?.value ?? "vxlan") === "vxlan") reader.copyAll("network", tunnel);
+  else for (const name of Object.keys(tunnel)) reader.consulted.add(name);
 }
 
-function draftFlannel(reading: Reading): void {
-  reading.carry("network.version", "flannel_version");
-  draftBackend(reading);
-  reading.carry("network.interface", "flannel_interface");
-  if (reading.isSet("flannel_interface")) return;
-  // Kubespray puts it between double quotes in a manifest, so its backslashes are written twice.
-  const pattern = reading.shared("network.interface", "flannel_interface_regexp");
-  reading.draft.claim(
-    "network.interface",
-    derived(pattern, (regex) => ({ regex: String(regex).replaceAll("\\\\", "\\") })),
-  );
+function draftFlannel(reader: InventoryReader): void {
+  reader.copy("network.version", "flannel_version");
+  draftBackend(reader);
+  reader.copy("network.interface", "flannel_interface");
+  if (reader.isSet("flannel_interface")) return;
+  // Kubespray puts the pattern between double quotes in a manifest, so its backslashes are written twice.
+  const pattern = reader.clusterWide("network.interface", "flannel_interface_regexp");
+  reader.draft.claim("network.interface", pattern, (regex) => ({ regex: String(regex).replaceAll("\\\\", "\\") }));
 }
 
-function draftCanal(reading: Reading): void {
-  const { draft, era } = reading;
-  reading.carryAll("network", {
+function draftCanal(reader: InventoryReader): void {
+  const { draft, kubernetesMinor } = reader;
+  reader.copyAll("network", {
     calico_version: "version",
     flannel_version: "flannelVersion",
     canal_iface: "interface",
     canal_cert_dir: "certDir",
   });
   draft.claim("network.datastore", assumed("etcd"));
-  reading.carry("network.backend", "flannel_backend_type");
-  draftFelix(reading);
-  draftEtcd(reading);
+  reader.copy("network.backend", "flannel_backend_type");
+  draftFelix(reader);
+  draftEtcd(reader);
   // Kubespray 2.20, for Kubernetes 1.22 to 1.24, went over to Flannel's own prefix. 2.19 ends at 1.23.
-  const cluster = reading.shared("etcd", "cluster_name");
+  const cluster = reader.clusterWide("etcd", "cluster_name");
   const older = derived(cluster, (name) => `/${String(name)}/network`);
-  if (era < 22) draft.claim("etcd.prefix", older);
-  else if (era > 23) draft.claim("etcd.prefix", assumed("/coreos.com/network"));
+  if (kubernetesMinor < 22) draft.claim("etcd.prefix", older);
+  else if (kubernetesMinor > 23) draft.claim("etcd.prefix", assumed("/coreos.com/network"));
   else {
     const text = "Before Kubespray 2.20 Canal's keys are under /CLUSTER_NAME/network. If so, set weft:etcd.prefix.";
     draft.note("lost", undefined, text, "etcd");
   }
 }
 
-function draftContiv(reading: Reading): void {
-  reading.carryAll("network", {
+function draftContiv(reader: InventoryReader): void {
+  reader.copyAll("network", {
     contiv_version: "version",
     contiv_fwd_mode: "forwardingMode",
     contiv_vlan_interface: "uplinks",
   });
-  // It has an etcd of its own on the control planes.
-  const port = reading.shared("etcd", "contiv_etcd_listen_port")?.value ?? 6666;
-  draftMembers(reading, "control-plane", "http", Number(port));
+  // Contiv has an etcd of its own on the control planes.
+  const port = reader.clusterWide("etcd", "contiv_etcd_listen_port")?.value ?? 6666;
+  draftMembers(reader, "control-plane", "http", Number(port));
 }
 
 interface Plugin {
-  readonly draft: (reading: Reading, families: readonly (4 | 6)[]) => void;
-  /** The names of its variables. */
+  readonly draft: (reader: InventoryReader, families: readonly (4 | 6)[]) => void;
+  /** Matches the names of the plugin's variables. */
   readonly variables: RegExp;
 }
 
@@ -72,13 +69,13 @@ export const plugins: ReadonlyMap<string, Plugin> = new Map([
 ]);
 
 /** Returns Kubespray's name for the plugin. */
-export function draftNetwork(reading: Reading, families: readonly (4 | 6)[]): string {
-  const { draft } = reading;
-  const chosen = keyword(reading.shared("network.plugin", "kube_network_plugin"));
+export function draftNetwork(reader: InventoryReader, families: readonly (4 | 6)[]): string {
+  const { draft } = reader;
+  const chosen = keyword(reader.clusterWide("network.plugin", "kube_network_plugin"));
   const name = String(chosen?.value);
   const plugin = plugins.get(name);
-  draft.claim("network.plugin", plugin ? chosen : derived(chosen, () => "external"));
-  plugin?.draft(reading, families);
+  draft.claim("network.plugin", chosen, () => (plugin ? name : "external"));
+  plugin?.draft(reader, families);
   if (chosen && !plugin) {
     const reason = /^(cni|none|custom_cni|cloud)$/.test(name)
       ? "Something else installs the plugin"

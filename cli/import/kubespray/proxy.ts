@@ -1,8 +1,8 @@
-import { keyword } from "../drafting";
+import { keyword } from "../draft-builder";
 import { sourceOf } from "../files/entry";
-import { isTrue, type Reading } from "./reading";
+import { isTrue, type InventoryReader } from "./reader";
 
-/** Each variable after `kube_proxy_`, with its field of KubeProxyConfiguration and the value that needs no mention. */
+/** Each variable after `kube_proxy_`, with its field of KubeProxyConfiguration and its default, which is not imported. */
 function fieldsFor(mode: string): Record<string, readonly [string, unknown]> {
   const masquerading = mode === "nftables" ? mode : "iptables";
   return {
@@ -40,62 +40,62 @@ const replacements = new Map([
 ]);
 
 /** Where the inventory keeps Kubespray from running kube-proxy. */
-function offSwitch(reading: Reading, plugin: string): string | undefined {
+function offSwitch(reader: InventoryReader, plugin: string): string | undefined {
   const switches = ["kube_proxy_remove", replacements.get(plugin) ?? []].flat();
   return [...switches, "kubeadm_init_phases_skip", "kubeadm_init_phases_skip_default"]
-    .map((name) => reading.shared("kubeProxy", name))
+    .map((name) => reader.clusterWide("kubeProxy", name))
     .find((found) => isTrue(found?.value) || /^strict$|addon\/kube-proxy/.test(String(found?.value)))?.source;
 }
 
-function draftNodePorts(reading: Reading): void {
+function draftNodePorts(reader: InventoryReader): void {
   const name = "kube_proxy_nodeport_addresses";
   const path = "kubeProxy.config.nodePortAddresses";
   // The sample inventory has a template here, which only passes on the older variable.
-  const isSample = reading.nodes.every(({ scope }) => {
+  const isSample = reader.nodes.every(({ scope }) => {
     const { value = "" } = scope.entry(name) ?? {};
     return value === "" || String(value).replace(/[\s-]/g, "") === sampleTemplate(`${name}_cidr`);
   });
-  reading.consulted.add(name);
-  const found = reading.shared(path, isSample ? `${name}_cidr` : name);
+  reader.consulted.add(name);
+  const found = reader.clusterWide(path, isSample ? `${name}_cidr` : name);
   const ranges = Array.isArray(found?.value) ? found.value : String(found?.value).match(/[^\s,'"[\]]+/g);
-  if (found && ranges?.length) reading.draft.claim(path, { ...found, value: ranges });
+  if (found && ranges?.length) reader.draft.claim(path, { ...found, value: ranges });
 }
 
 function sampleTemplate(name: string): string {
   return `{%if${name}isdefined%}[{{${name}}}]{%else%}[]{%endif%}`;
 }
 
-function draftFeatureGates(reading: Reading): void {
-  const gates = reading.shared("kubeProxy", "kube_proxy_feature_gates", "kube_feature_gates");
+function draftFeatureGates(reader: InventoryReader): void {
+  const gates = reader.clusterWide("kubeProxy", "kube_proxy_feature_gates", "kube_feature_gates");
   if (!gates) return;
   for (const gate of [gates.value].flat()) {
     const [name = "", value] = String(gate).split("=");
-    reading.draft.claim(["kubeProxy", "config", "featureGates", name], { ...gates, value: isTrue(value) });
+    reader.draft.claim(["kubeProxy", "config", "featureGates", name], { ...gates, value: isTrue(value) });
   }
 }
 
 /** Returns whether the stack manages kube-proxy. */
-export function draftProxy(reading: Reading, plugin: string): boolean {
-  const { draft } = reading;
-  const off = offSwitch(reading, plugin);
+export function draftProxy(reader: InventoryReader, plugin: string): boolean {
+  const { draft } = reader;
+  const off = offSwitch(reader, plugin);
   if (off) {
     draft.note("info", off, "Kubespray runs no kube-proxy, so the stack leaves it alone.", "kubeProxy");
     return false;
   }
-  const mode = keyword(reading.shared("kubeProxy.mode", "kube_proxy_mode"));
-  const entry = reading.nodes[0]?.scope.entry("kube_proxy_mode");
+  const mode = keyword(reader.clusterWide("kubeProxy.mode", "kube_proxy_mode"));
+  const entry = reader.nodes[0]?.scope.entry("kube_proxy_mode");
   if (mode) draft.claim("kubeProxy.mode", mode);
   else draft.claim("kubeProxy", { value: {}, source: entry ? sourceOf(entry) : "the inventory" });
 
-  for (const [name, [field, usual]] of Object.entries(
+  for (const [name, [field, defaultValue]] of Object.entries(
     fieldsFor(typeof mode?.value === "string" ? mode.value : "ipvs"),
   )) {
     const path = `kubeProxy.config.${field}`;
-    const found = reading.shared(path, `kube_proxy_${name}`);
-    const value = typeof usual === "boolean" ? isTrue(found?.value) : found?.value;
-    if (found && String(value) !== String(usual)) draft.claim(path, { ...found, value });
+    const found = reader.clusterWide(path, `kube_proxy_${name}`);
+    const value = typeof defaultValue === "boolean" ? isTrue(found?.value) : found?.value;
+    if (found && String(value) !== String(defaultValue)) draft.claim(path, { ...found, value });
   }
-  draftNodePorts(reading);
-  draftFeatureGates(reading);
+  draftNodePorts(reader);
+  draftFeatureGates(reader);
   return true;
 }

@@ -1,10 +1,10 @@
-// The variables of one host. Of Jinja it follows only `{{ name }}`.
+// The variables of one host. The only Jinja that is evaluated is `{{ name }}`.
 import { dirname, resolve } from "node:path";
 import { isJson, valueAt } from "../../../cluster/json";
 import { isBlank } from "../../../components/core/config/section";
 import type { Variables } from "../ansible/inventory";
-import { type Found, secretName } from "../drafting";
-import { type Entry, sealed, sourceOf } from "../files/entry";
+import { type Found, secretName } from "../draft-builder";
+import { type Entry, encrypted, sourceOf } from "../files/entry";
 import { isDamaged, notUtf8 } from "../files/text";
 import { byDefault, defaults } from "./defaults";
 
@@ -17,7 +17,7 @@ export interface Unknown {
 class Unevaluable extends Error {}
 
 const reference = /\{\{\s*([A-Za-z_]\w*(?:\.\w+)*)\s*\}\}/g;
-const most = { references: 200, characters: 65_536 };
+const limits = { references: 200, characters: 65_536 };
 
 export class Scope {
   private references = 0;
@@ -32,7 +32,7 @@ export class Scope {
     return this.layers.find((layer) => layer.has(name))?.get(name);
   }
 
-  /** Undefined if it is blank, or neither the inventory nor Kubespray sets it. */
+  /** Undefined if the variable is blank, or neither the inventory nor Kubespray sets it. */
   evaluate(name: string): Found | Unknown | undefined {
     const entry = this.entry(name);
     const source = entry ? sourceOf(entry) : byDefault;
@@ -56,7 +56,7 @@ export class Scope {
   private follow(path: string): unknown {
     const [name = "", ...keys] = path.split(".");
     if (secretName.test(path)) throw new Unevaluable(`it refers to ${path}, which may be a secret`);
-    if (++this.references > most.references) throw new Unevaluable("its references do not end");
+    if (++this.references > limits.references) throw new Unevaluable("its references do not end");
     const entry = this.entry(name);
     const value = valueAt(this.expand(entry?.value ?? this.builtIn(name)), keys);
     if (value === undefined) throw new Unevaluable(`it refers to ${path}, which the inventory does not set`);
@@ -65,7 +65,7 @@ export class Scope {
   }
 
   private expand(value: unknown): unknown {
-    if (value === sealed) throw new Unevaluable("it is encrypted");
+    if (value === encrypted) throw new Unevaluable("it is encrypted");
     if (Array.isArray(value)) return value.map((item) => this.expand(item));
     if (isJson(value)) return Object.fromEntries(Object.entries(value).map(([key, it]) => [key, this.expand(it)]));
     if (typeof value !== "string") return value;
@@ -74,7 +74,7 @@ export class Scope {
     const parts = value.trim().split(reference);
     if (parts.length === 3 && parts[0] === "" && parts[2] === "") return this.follow(parts[1] ?? "");
     const text = parts.map((part, index) => (index % 2 === 0 ? part : this.asText(part))).join("");
-    if (text.length > most.characters) throw new Unevaluable("it is too long");
+    if (text.length > limits.characters) throw new Unevaluable("it is too long");
     return text;
   }
 

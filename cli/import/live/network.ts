@@ -11,12 +11,12 @@ import { networkOf, networksAmong } from "../../../components/core/plan/known-ne
 import type { Draft, Note } from "../draft";
 import { claimsOf } from "./claims";
 
-export interface LiveNetwork extends Draft {
-  /** The plugin's own. */
+interface LiveNetwork extends Draft {
+  /** The ranges in the plugin's own configuration. */
   readonly podCidrs?: readonly string[] | undefined;
 }
 
-/** What an earlier stack gave Weft's own agent, and its template does not show. */
+/** Settings of an earlier stack that a pod template does not show, each with its section. */
 const unreadable: Readonly<Record<string, string>> = {
   etcdCertificate: "weft:etcd",
   registry: "weft:images",
@@ -50,11 +50,11 @@ function earlierStack(daemonSet: V1DaemonSet, where: string): Note[] {
 function adopted(plugin: string, daemonSet: V1DaemonSet, description: Description, where: string): LiveNetwork {
   const { network, etcd = {}, podCidrs, unmodelled } = description;
   const text = `No setting stands for these, and Weft leaves them as they are: ${unmodelled.join(", ")}.`;
-  const carried: Note[] = unmodelled.length > 0 && !agentOf(daemonSet) ? [{ level: "info", where, text }] : [];
+  const unmodelledNotes: Note[] = unmodelled.length > 0 && !agentOf(daemonSet) ? [{ level: "info", where, text }] : [];
   return {
     podCidrs,
     claims: [...claimsOf(["network"], { plugin, ...network }, where), ...claimsOf(["etcd"], etcd, where)],
-    notes: [...carried, ...earlierStack(daemonSet, where)],
+    notes: [...unmodelledNotes, ...earlierStack(daemonSet, where)],
   };
 }
 

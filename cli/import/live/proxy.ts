@@ -1,4 +1,4 @@
-// The kube-proxy that runs, and the way that nodes take to the API.
+// The kube-proxy that runs, and the API endpoint that nodes use.
 import { isLoopback, splitEndpoint } from "../../../cluster/endpoint";
 import type { Json } from "../../../cluster/json";
 import { qualifiedName } from "../../../cluster/state/daemon-set";
@@ -12,7 +12,7 @@ import { claimsOf } from "./claims";
 
 const leftAlone = "The stack has no weft:kubeProxy, so Weft leaves it alone.";
 
-/** It goes by kube-proxy, since any other endpoint would restart that. */
+/** Takes kube-proxy's endpoint, because any other would restart kube-proxy. */
 function endpointOf({ server, apiEndpoint }: ProxyDescription, facts: Facts): Json {
   if (!server || !URL.canParse(server) || !isLoopback(server)) return { apiEndpoint };
   const managed = runningBalancers(facts).length > 0;

@@ -77,10 +77,10 @@ test("every pod takes the namespace, image and pull secrets that are given", asy
   const options = { namespace: "probes", image: "mirror.test/busybox:1", pullSecret: ["login"] };
   const { requests } = await check({ closed: cutOff("n0") }, options);
   const pods = requests.filter(({ body }) => body.kind === "Pod").map(({ body }) => body);
-  const traits = pods.map(({ metadata, spec }) =>
+  const summaries = pods.map(({ metadata, spec }) =>
     [metadata.namespace, spec.containers[0].image, spec.imagePullSecrets[0].name].join(),
   );
-  expect(new Set(traits)).toEqual(new Set(["probes,mirror.test/busybox:1,login"]));
+  expect(new Set(summaries)).toEqual(new Set(["probes,mirror.test/busybox:1,login"]));
   expect(new Set(pods.map(({ spec }) => spec.containers[0].name))).toEqual(new Set(["probe", "script", "ping"]));
 });
 

@@ -78,7 +78,7 @@ describe("weft images", () => {
     expect(result).toMatchObject({ status, stderr: expect.stringContaining(words) });
   });
 
-  it("prefers its flags to the stack's way to the cluster", async () => {
+  it("prefers its flags to the stack's kubeconfig and context", async () => {
     await bareCluster();
     const configFile = stackFile({ cluster: { kubeconfig: secure, context: "other" } });
     expect((await weftImages({ configFile, kubeconfig: process.env.KUBECONFIG, context: "test" })).status).toBe(0);

@@ -56,7 +56,7 @@ test("a record that someone has broken gives no stack trace", async () => {
   expect([code, stderr]).toEqual([4, expect.stringMatching(/^weft: One of Weft's records is no longer JSON.*\n.*\n$/)]);
 });
 
-test("--help loads no verb's work", () => {
+test("--help loads no subcommand's action", () => {
   const list = `process.on("exit", () => console.error(Object.keys(require.cache).join("\\n")))`;
   const args = ["--require", new Sandbox().write("list.cjs", list), source("bin/weft.cjs"), "--help"];
   const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8" });

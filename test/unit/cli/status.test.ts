@@ -21,7 +21,7 @@ const record = (name: string, data: Record<string, object>, labels = {}): any =>
 });
 
 /** Nodes `n0`… that run kube-proxy at revision `old`, and have passed with it. */
-function settled(size: number) {
+function healthyCluster(size: number) {
   const nodes = Array.from({ length: size }, (_, number): any => ({
     metadata: { name: `n${number}`, annotations: { "weft/probed-kube-proxy": "old/uid-kube-proxy" } },
     status: { conditions: [{ type: "Ready", status: "True" }] },
@@ -35,10 +35,10 @@ function settled(size: number) {
   };
 }
 
-type Cluster = ReturnType<typeof settled>;
+type Cluster = ReturnType<typeof healthyCluster>;
 
 async function status(change: (cluster: Cluster) => unknown = () => undefined, size = 3) {
-  const cluster = settled(size);
+  const cluster = healthyCluster(size);
   change(cluster);
   const { api, requests } = await serveApi(({ path }) =>
     path.includes("/leases/") ? cluster.lease : listOf(cluster[path.split("/").at(-1) as "pods"]),
@@ -55,7 +55,7 @@ async function status(change: (cluster: Cluster) => unknown = () => undefined, s
 }
 
 const lockedAt = (time: number) => ({ spec: { holderIdentity: "runner-7", renewTime: new Date(time).toISOString() } });
-const held = () => lockedAt(Date.now() + 10_000);
+const liveLock = () => lockedAt(Date.now() + 10_000);
 
 /** A rollout to `new` that has reached n0. */
 function rolling(cluster: Cluster, { inFlight = [] as string[], soaking = [] as string[], isReady = true } = {}) {
@@ -125,7 +125,7 @@ test.each<[string, (cluster: Cluster) => unknown, string, string[], RegExp]>([
   ],
   [
     "one that is restarting a pod right now",
-    (cluster) => (rolling(cluster, { inFlight: ["n0"], isReady: false }), (cluster.lease = held())),
+    (cluster) => (rolling(cluster, { inFlight: ["n0"], isReady: false }), (cluster.lease = liveLock())),
     "incomplete",
     ["rollout", "running"],
     /under way[^]*from runner-7/,
@@ -188,7 +188,7 @@ test.each<[string, (cluster: Cluster) => unknown, string, string[], RegExp]>([
     /flannel: its DaemonSet is gone/,
   ],
   [
-    "an unfinished shared change",
+    "an unfinished cluster-wide change",
     ({ configmaps }) =>
       configmaps.push(
         record("weft-shared-calico", { "shared.json": { held: {}, undo: [{}] } }),

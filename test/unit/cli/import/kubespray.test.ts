@@ -144,7 +144,7 @@ describe("Kubespray", () => {
     expect((await kubespray(variables)).stack.kubeProxy).toBeUndefined();
   });
 
-  test("kube-proxy's config has what differs from the usual", async () => {
+  test("kube-proxy's config has what differs from the defaults", async () => {
     const name = "kube_proxy_nodeport_addresses";
     const { stack, lost } = await kubespray({
       kube_proxy_strict_arp: "yes",
@@ -187,6 +187,12 @@ describe("Kubespray", () => {
     expect((await imported(new Sandbox().write("list", text))).lost).toEqual([
       expect.stringContaining("list:10 (calico_mtu): Not evaluated: it is encrypted"),
     ]);
+  });
+
+  test.each(["host_vars/w1.YML", "group_vars/all/a.Yaml"])("%s is reported as not read", async (file) => {
+    const sandbox = new Sandbox();
+    sandbox.write(file, "ansible_user: ops");
+    expect((await imported(sandbox.write("hosts", twoHosts))).notes).toMatch(/^warning .*must be in lower case/m);
   });
 
   test("a plugin that cannot be told is not guessed", async () => {

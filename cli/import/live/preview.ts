@@ -1,4 +1,4 @@
-// Plans the first run of the imported settings, so that a stack which would change something never passes for one that adopts.
+// Plans the first run of the imported settings, to report a stack that would do more than adopt.
 import { liveAgent } from "../../../cluster/state/agents";
 import type { Api } from "../../../cluster/api/client";
 import type { Facts } from "../../../cluster/state/facts";
@@ -18,7 +18,7 @@ function refused({ path, reason, remedy }: Problem): Note {
 
 function changesOf({ agent, install, waves }: AgentPlan, facts: Facts): string[] {
   const restarts = waves.some(Boolean) || (install !== undefined && install.action !== "takeOver");
-  const entries = (agent.globals ?? []).flatMap((share) => share.entries).filter(({ inEtcd }) => !inEtcd);
+  const entries = (agent.globals ?? []).flatMap((change) => change.entries).filter(({ inEtcd }) => !inEtcd);
   const verb = liveAgent(facts, agent.name) ? "changes" : "restarts";
   return [
     ...(restarts ? [`${agent.name} ${verb}`] : []),
@@ -26,7 +26,7 @@ function changesOf({ agent, install, waves }: AgentPlan, facts: Facts): string[]
   ];
 }
 
-export async function rehearse(claims: readonly Claim[], api: Api, facts: Facts): Promise<Note[]> {
+export async function previewFirstRun(claims: readonly Claim[], api: Api, facts: Facts): Promise<Note[]> {
   const parsed = parseSettings(stackSchema, patchOf(claims));
   // The import reports by itself a value that the schema refuses.
   if (parsed.problems) return [];

@@ -11,13 +11,13 @@ export interface Found<T = unknown> {
 /** Such as `network.mtu`. A name that may have dots in it needs the list. */
 type Path = string | readonly string[];
 
-const stepsOf = (path: Path): readonly string[] => (typeof path === "string" ? path.split(".") : path);
+const keysOf = (path: Path): readonly string[] => (typeof path === "string" ? path.split(".") : path);
 
 export function isUnder(path: readonly string[], above: Path): boolean {
-  return stepsOf(above).every((step, index) => path[index] === step);
+  return keysOf(above).every((step, index) => path[index] === step);
 }
 
-/** The names of what may hold a credential. */
+/** Matches the names of variables and flags that may hold a credential. */
 export const secretName = /pass(w|phrase|$|[_-])|pwd|secret|token|credential|(private|access|api)[_-]?key$/i;
 
 /** A value made from another, and from the same place. */
@@ -25,7 +25,7 @@ export function derived<T>(found: Found | undefined, convert: (value: unknown) =
   return found && { value: convert(found.value), source: found.source };
 }
 
-/** A choice among words. Weft's settings take it in any letter case, so what depends on it must too. */
+/** Normalises an enum value. Weft's settings accept any letter case, so the import must too. */
 export function keyword(found: Found | undefined): Found | undefined {
   return derived(found, (value) => (typeof value === "string" ? value.trim().toLowerCase() : value));
 }
@@ -39,31 +39,31 @@ export function grouped<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<
   return groups;
 }
 
-/** A draft in the making. */
-export class Drafting implements Draft {
+export class DraftBuilder implements Draft {
   readonly claims: Claim[] = [];
   readonly notes: Note[] = [];
-  private readonly said = new Set<string>();
+  private readonly noted = new Set<string>();
 
-  claim(path: Path, found: Found | undefined): void {
-    if (found && !isBlank(found.value)) this.claims.push({ path: stepsOf(path), ...found });
+  claim(path: Path, found: Found | undefined, convert = (value: unknown): unknown => value): void {
+    const converted = derived(found, convert);
+    if (converted && !isBlank(converted.value)) this.claims.push({ path: keysOf(path), ...converted });
   }
 
   /** A variable that many hosts share is mentioned once. */
   note(level: Note["level"], where: string | undefined, text: string, about?: Path, remedy?: string): void {
     const key = JSON.stringify([where, text]);
-    if (!this.said.has(key)) this.notes.push({ level, where, text, remedy, about: about ? stepsOf(about) : undefined });
-    this.said.add(key);
+    if (!this.noted.has(key)) this.notes.push({ level, where, text, remedy, about: about ? keysOf(about) : undefined });
+    this.noted.add(key);
   }
 
-  /** Claims a setting that hosts can override. If each has a value, the commonest is the stack's. */
+  /** Claims a setting that hosts can override. If every host has a value, the commonest becomes the default. */
   claimForHosts(path: readonly string[], byHost: ReadonlyMap<string, Found | undefined>): void {
     const values = [...byHost.values()].filter((found) => found !== undefined);
     const alike = [...grouped(values, ({ value }) => JSON.stringify(value)).values()];
-    const usual = values.length === byHost.size ? alike.sort((a, b) => b.length - a.length)[0]?.[0] : undefined;
-    this.claim(path, usual);
+    const commonest = values.length === byHost.size ? alike.sort((a, b) => b.length - a.length)[0]?.[0] : undefined;
+    this.claim(path, commonest);
     for (const [host, found] of byHost) {
-      if (!isDeepStrictEqual(found?.value, usual?.value)) this.claim(["hosts", host, ...path], found);
+      if (!isDeepStrictEqual(found?.value, commonest?.value)) this.claim(["hosts", host, ...path], found);
     }
   }
 }

@@ -21,7 +21,7 @@ const forProxy = [
 ];
 
 /** The variables that keep Kubespray away from what this stack manages. */
-export function lettingGo(stack: Json): Note[] {
+export function optOutNotes(stack: Json): Note[] {
   const plugin = valueAt(stack, ["network", "plugin"]);
   const lines = [
     ...(plugin === "external" ? [] : forPlugin(plugin, stack.etcd !== undefined)),

@@ -2,7 +2,7 @@
 import { coerce } from "semver";
 import { Failure } from "../../../cluster/failure";
 import type { Host, Inventory } from "../ansible/inventory";
-import { Drafting, type Found } from "../drafting";
+import { DraftBuilder, type Found } from "../draft-builder";
 import { isDamaged, notUtf8 } from "../files/text";
 import { byDefault } from "./defaults";
 import { rolesOf } from "./groups";
@@ -27,15 +27,15 @@ function fingerprint(result: Found | Unknown | undefined): string {
   return result && "value" in result ? JSON.stringify(result.value).replaceAll('"', "") : (result?.reason ?? "");
 }
 
-export class Reading {
-  readonly draft = new Drafting();
+export class InventoryReader {
+  readonly draft = new DraftBuilder();
   /** Every host of the inventory. */
   readonly all: readonly Machine[];
-  /** Those with a role. */
+  /** The hosts with a role. */
   readonly machines: readonly Machine[];
-  /** Those that are Nodes. */
+  /** The hosts that are Nodes. */
   readonly nodes: readonly Machine[];
-  /** The variables that were looked at. */
+  /** The variables that were read, so that the others can be reported. */
   readonly consulted = new Set<string>();
 
   constructor(inventory: Inventory, name: string) {
@@ -70,9 +70,9 @@ export class Reading {
 
   /**
    * The value that all nodes have of the first of these variables that is set.
-   * @param about The setting or section that it decides.
+   * @param about The setting or section that the variable decides.
    */
-  shared(about: string, ...names: string[]): Found | undefined {
+  clusterWide(about: string, ...names: string[]): Found | undefined {
     for (const name of names) this.consulted.add(name);
     const name = names.find((each) => this.isSet(each)) ?? names.at(-1) ?? "";
     const results = this.nodes.map(({ scope }) => scope.evaluate(name));
@@ -89,21 +89,21 @@ export class Reading {
   }
 
   isOn(about: string, ...names: string[]): boolean {
-    return isTrue(this.shared(about, ...names)?.value);
+    return isTrue(this.clusterWide(about, ...names)?.value);
   }
 
   /** Claims a setting that is a variable under another name. */
-  carry(path: string, ...names: string[]): void {
-    this.draft.claim(path, this.shared(path, ...names));
+  copy(path: string, ...names: string[]): void {
+    this.draft.claim(path, this.clusterWide(path, ...names));
   }
 
-  /** Carries each variable of the table to its key below the path. */
-  carryAll(path: string, table: Readonly<Record<string, string>>): void {
-    for (const [name, key] of Object.entries(table)) this.carry(`${path}.${key}`, name);
+  /** Copies each variable of the table to its key below the path. */
+  copyAll(path: string, table: Readonly<Record<string, string>>): void {
+    for (const [name, key] of Object.entries(table)) this.copy(`${path}.${key}`, name);
   }
 
-  /** The minor version of Kubernetes, which tells roughly which Kubespray's defaults apply. Unset, it is the newest. */
-  get era(): number {
+  /** The minor version of Kubernetes, which tells roughly which Kubespray's defaults apply. Infinity if unset. */
+  get kubernetesMinor(): number {
     const version = this.nodes[0]?.scope.evaluate("kube_version");
     return (version && "value" in version ? coerce(String(version.value))?.minor : undefined) ?? Infinity;
   }

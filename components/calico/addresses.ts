@@ -7,7 +7,7 @@ import { settingPath } from "../core/config/diagnostics";
 import type { InterfaceChoice } from "../core/config/interface";
 
 /** Calico's own default takes the first interface that it finds, which on many machines is the wrong one. */
-const nodesOwn = "kubernetes-internal-ip";
+const nodeAddressMethod = "kubernetes-internal-ip";
 
 function methodFor(family: Family, choice: InterfaceChoice | undefined): string {
   if (typeof choice === "string") {
@@ -16,7 +16,7 @@ function methodFor(family: Family, choice: InterfaceChoice | undefined): string 
   if (choice?.regex) return `interface=${choice.regex}`;
   if (choice?.cidr && familyOf(choice.cidr) === family) return `cidr=${choice.cidr}`;
   if (choice?.canReach && familyOf(choice.canReach) === family) return `can-reach=${choice.canReach}`;
-  return nodesOwn;
+  return nodeAddressMethod;
 }
 
 const variableNames = { 4: "IP", 6: "IP6" } as const;
@@ -36,9 +36,9 @@ export function addressVariables(
   return { ...detect(4), ...detect(6), ...(!families.includes(4) && { CALICO_ROUTER_ID: "hash" }) };
 }
 
-/** The variables for only the families that a choice says something of. */
+/** The variables for only the families that the choice applies to. */
 export function chosenAddressVariables(families: readonly Family[], choice: InterfaceChoice): Record<string, string> {
-  const covered = families.filter((family) => methodFor(family, choice) !== nodesOwn);
+  const covered = families.filter((family) => methodFor(family, choice) !== nodeAddressMethod);
   return Object.fromEntries(covered.flatMap((family) => Object.entries(detection(family, choice))));
 }
 
@@ -53,10 +53,10 @@ export function checkAddresses(
 ): void {
   const path = settingPath("network", "interface");
   if (typeof choice === "object" && choice.regex?.includes(",")) {
-    const reason = "Calico takes a comma to part two expressions.";
+    const reason = "Calico takes a comma to separate two expressions.";
     context.diagnostics.refuse({ path: `${path}.regex`, value: choice.regex, reason, remedy: "Write it without one." });
   }
-  const needed = families.filter((each) => methodFor(each, choice) === nodesOwn);
+  const needed = families.filter((each) => methodFor(each, choice) === nodeAddressMethod);
   for (const family of needed) {
     const lacking = stayingNodes(context).filter(({ addresses }) => lacks(addresses, family));
     if (lacking.length === 0) continue;
@@ -66,11 +66,11 @@ export function checkAddresses(
       remedy: "Give their kubelets one with --node-ip, or name the interface here.",
     });
   }
-  checkJoiners(needed, families.length > 1, context);
+  checkJoiningHosts(needed, families.length > 1, context);
 }
 
 /** Left to itself a kubelet registers one address, and prefers IPv4. */
-function checkJoiners(
+function checkJoiningHosts(
   needed: readonly Family[],
   isDualStack: boolean,
   { machines, joining, diagnostics }: PlanContext,

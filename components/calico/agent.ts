@@ -1,4 +1,4 @@
-// The parts of an agent that Calico and Canal have alike.
+// The parts of an agent that Calico and Canal have in common.
 import { join } from "node:path";
 import { retiredSuffix } from "../../cluster/nodes/host-jobs";
 import type { Cutover } from "../../cluster/state/change";

@@ -35,7 +35,7 @@ export function reflectorsOf(bgp: BgpSettings | undefined, context: PlanContext)
 }
 
 /** With the Kubernetes datastore a Calico node is the Node. In etcd it is an object that may have another name. */
-function reflectorEntry(node: string, clusterId: string, { etcd }: Core): DesiredObject {
+function reflectorObject(node: string, clusterId: string, { etcd }: Core): DesiredObject {
   const labels = { [reflectorLabel]: "true" };
   const common = { name: node, title: `route reflector ${node}`, onDrop: "restore" } as const;
   if (!etcd) {
@@ -50,8 +50,8 @@ function reflectorEntry(node: string, clusterId: string, { etcd }: Core): Desire
   };
 }
 
-/** In an order in which the new sessions are there before the mesh goes. */
-export function bgpEntries(
+/** The order matters: the new peers must exist before the mesh is turned off. */
+export function bgpObjects(
   bgp: BgpSettings | undefined,
   reflectors: readonly string[],
   core: Core,
@@ -66,7 +66,7 @@ export function bgpEntries(
   const toReflectors = { nodeSelector: "all()", peerSelector: `has(${reflectorLabel})` };
   const reflection: DesiredObject[] = [
     { ...record(core, "BGPPeer", "weft-route-reflectors", { set: toReflectors }), onDrop: "delete" },
-    ...reflectors.map((node) => reflectorEntry(node, bgp.clusterId, core)),
+    ...reflectors.map((node) => reflectorObject(node, bgp.clusterId, core)),
   ];
   const set = {
     asNumber: bgp.asNumber,

@@ -1,6 +1,5 @@
 // The CNI configuration, and the files that come with it. The installer fills in the words between double underscores.
-import type { EtcdAccess } from "../../cluster/state/etcd";
-import { filesOn } from "../../cluster/state/etcd";
+import { type EtcdAccess, filesOn } from "../../cluster/state/etcd";
 import type { Json } from "../../cluster/json";
 import { cniConfDir } from "../core/kube/objects";
 import type { HostArtifacts } from "../core/plan/agent";
@@ -19,7 +18,7 @@ function datastoreFields(etcd: EtcdAccess | undefined): Json {
   };
 }
 
-/** Without an MTU it takes the one that Felix has worked out. */
+/** Without an MTU the plugin takes the one that Felix has worked out. */
 export function calicoPlugin({ etcd, mtu }: Core): Json {
   return {
     type: "calico",

@@ -7,19 +7,19 @@ import type { Etcd } from "../core/plan/etcd";
 import { inSystem, type NamespacedName } from "../core/kube/objects";
 import type { Settings } from "../core/plan/agent";
 import { lastAppliedSettings } from "../core/rollout/live-state";
-import { besideKubeProxy, type Felix, warnOfUnknownNames } from "./felix";
+import { felixForKubeProxy, type Felix, warnOfUnknownNames } from "./felix";
 import type { CoreSettings } from "./settings";
-import { checkKernels, checkPairing, checkStep, newestFor } from "./versions";
+import { checkKernels, checkKubernetesVersion, warnOfVersionJump, newestFor } from "./versions";
 
 export interface Core extends Pick<CoreSettings, "cniBinDir" | "mtu"> {
-  /** The agent's. */
+  /** The agent's name: `calico` or `canal`. */
   readonly name: string;
-  /** Of the DaemonSet and its service account. */
+  /** The name of both the DaemonSet and its service account. */
   readonly place: NamespacedName;
   readonly version: string;
   readonly runningVersion: string | undefined;
   readonly etcd: Etcd | undefined;
-  /** The stack's, over those that follow from kube-proxy's mode. */
+  /** The stack's Felix settings, over those that follow from kube-proxy's mode. */
   readonly felix: Felix;
   readonly typhaReplicas: number;
 }
@@ -33,16 +33,20 @@ export function imageOf(part: "node" | "cni" | "kube-controllers" | "typha", { v
 /** None by default, because Typha tells the cluster's policies to whoever reaches its port. */
 function typhaReplicas(
   { typha, datastore }: CoreSettings,
-  settled: Settings | undefined,
+  lastApplied: Settings | undefined,
   context: PlanContext,
 ): number {
   const { diagnostics, joining } = context;
   const nodes = stayingNodes(context).length + joining.length;
   const isLarge = datastore === "kubernetes" && nodes > nodesWithoutTypha;
-  const replicas = typha?.replicas ?? Number(settled?.typha ?? 0);
+  const replicas = typha?.replicas ?? Number(lastApplied?.typha ?? 0);
   const subject = { path: settingPath("network", "typha", "replicas"), value: replicas };
   if (replicas > 0 && datastore === "etcd") {
-    diagnostics.refuse({ ...subject, reason: "With etcd, Typha has nobody to spare.", remedy: "Leave it out." });
+    diagnostics.refuse({
+      ...subject,
+      reason: "Typha only relieves the API server, which Calico on etcd does not watch.",
+      remedy: "Leave it out.",
+    });
   }
   if (replicas > nodes) {
     diagnostics.refuse({ ...subject, reason: "Each needs a node of its own.", remedy: `Give at most ${nodes}.` });
@@ -55,7 +59,7 @@ function typhaReplicas(
   return replicas;
 }
 
-/** @param found What stands for its settled settings until Weft has taken it over. */
+/** @param found The running settings of an install that Weft has yet to adopt. */
 export function coreOf(
   name: string,
   daemonSet: string,
@@ -64,12 +68,12 @@ export function coreOf(
   found?: Settings,
 ): Core {
   const { facts } = context;
-  const settled = lastAppliedSettings(facts, name) ?? found;
-  const running = settled?.version;
+  const lastApplied = lastAppliedSettings(facts, name) ?? found;
+  const running = lastApplied?.version;
   const version = settings.version ?? running ?? newestFor(context.version);
-  checkPairing(version, context);
+  checkKubernetesVersion(version, context);
   checkKernels(version, context);
-  if (liveAgent(facts, name)?.settings.version !== version) checkStep(running, version, context);
+  if (liveAgent(facts, name)?.settings.version !== version) warnOfVersionJump(running, version, context);
   warnOfUnknownNames(settings.felix ?? {}, context);
   return {
     name,
@@ -79,7 +83,7 @@ export function coreOf(
     cniBinDir: settings.cniBinDir,
     mtu: settings.mtu,
     etcd: chosenEtcd(settings.datastore, context),
-    felix: { ...besideKubeProxy(version, context), ...settings.felix },
-    typhaReplicas: typhaReplicas(settings, settled, context),
+    felix: { ...felixForKubeProxy(version, context), ...settings.felix },
+    typhaReplicas: typhaReplicas(settings, lastApplied, context),
   };
 }

@@ -1,4 +1,4 @@
-// Calico's CRDs. It checks its objects by itself, so a CRD needs no more than its names.
+// Calico's CRDs. Calico validates its objects itself, so a CRD needs no more than its names.
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
 import { minor } from "semver";
 import { pluralOf } from "../../cluster/api/paths";
@@ -56,10 +56,10 @@ function nameOf(kind: string, { upstream }: Kind): string {
   return `${pluralOf(kind)}.${upstream ? policyGroup : calicoGroup}`;
 }
 
-/** Of the CRDs that Calico 3.32 can use in place of these. */
+/** One of the native v3 CRDs, which Calico 3.32 can use in place of the usual ones. */
 export const nativePools = "ippools.projectcalico.org";
 
-/** Of all supported versions. */
+/** The CRDs of every supported Calico version. */
 export const crdNames = Object.entries(kinds).map(([kind, about]) => nameOf(kind, about));
 
 /** Calico reads its native v3 CRDs only while the usual ones are absent, so adding those would leave it an empty datastore. */
@@ -68,7 +68,7 @@ export function usesNativeCrds({ liveCrds }: CalicoFacts): boolean {
   return names.includes(nativePools) && !names.includes(`ippools.${calicoGroup}`);
 }
 
-function definitionOf(kind: string, about: Kind, line: number): V1CustomResourceDefinition {
+function crdOf(kind: string, about: Kind, line: number): V1CustomResourceDefinition {
   const { namespaced, statusFrom = Infinity, upstream } = about;
   const approval = upstream && {
     "api-approved.kubernetes.io": `https://github.com/kubernetes-sigs/network-policy-api/pull/${upstream[1]}`,
@@ -90,10 +90,10 @@ export function crdsFromTable(version: string): V1CustomResourceDefinition[] {
   const line = lineOf(version);
   return Object.entries(kinds)
     .filter(([, { from = 0, until = Infinity }]) => line >= from && line <= until)
-    .map(([kind, about]) => definitionOf(kind, about, line));
+    .map(([kind, about]) => crdOf(kind, about, line));
 }
 
-/** A schema drops the fields that it does not know, without a word. */
+/** The API server silently drops the fields that a CRD's schema lacks. */
 function warnOfOlderSchemas(
   { version, runningVersion: running }: Core,
   { inspected, diagnostics }: CalicoContext,
@@ -108,25 +108,25 @@ function warnOfOlderSchemas(
   );
 }
 
-/** Upstream's have such a rule from 3.32. Earlier ones name the function only in a description. */
-function checksRanges({ spec }: V1CustomResourceDefinition): boolean {
+/** Upstream's CRDs have a CEL rule with isCIDR from 3.32. Earlier ones name the function only in a description. */
+function usesIsCidr({ spec }: V1CustomResourceDefinition): boolean {
   return /"rule":"(?:[^"\\]|\\.)*\bisCIDR\(/.test(JSON.stringify(spec));
 }
 
 export function crdsFor(core: Core, source: string | undefined, context: CalicoContext): AgentCrd[] | undefined {
-  const { suppliedCrds: read, liveCrds } = context.inspected;
+  const { suppliedCrds, liveCrds } = context.inspected;
   const subject = { path: settingPath("network", "crds"), value: source };
   if (core.etcd) {
     if (source)
       context.diagnostics.refuse({ ...subject, reason: "On etcd, Calico has no CRDs.", remedy: "Leave it out." });
     return undefined;
   }
-  if (read instanceof Failure) {
+  if (suppliedCrds instanceof Failure) {
     const remedy = "Give the path or URL of manifests/crds.yaml of this version of Calico.";
-    context.diagnostics.refuse({ ...subject, reason: read.message, remedy });
+    context.diagnostics.refuse({ ...subject, reason: suppliedCrds.message, remedy });
     return [];
   }
-  const tooNew = minor(context.version) < 31 ? read.find(checksRanges) : undefined;
+  const tooNew = minor(context.version) < 31 ? suppliedCrds.find(usesIsCidr) : undefined;
   if (tooNew) {
     context.diagnostics.refuse({
       ...subject,
@@ -144,16 +144,16 @@ export function crdsFor(core: Core, source: string | undefined, context: CalicoC
     });
   }
   const lacking = crdsFromTable(core.version).filter(
-    ({ metadata }) => !read.some((other) => other.metadata?.name === metadata?.name),
+    ({ metadata }) => !suppliedCrds.some((other) => other.metadata?.name === metadata?.name),
   );
   if (source && lacking.length > 0) {
     context.diagnostics.warn(
       `${source} lacks ${count(lacking.length, "CRD")} of Calico ${core.version}. Is it of another version?`,
     );
   }
-  return [...read, ...lacking].map((definition) => ({
+  return [...suppliedCrds, ...lacking].map((definition) => ({
     definition,
-    supplied: read.includes(definition),
+    supplied: suppliedCrds.includes(definition),
     live: liveCrds.find(({ metadata }) => metadata?.name === definition.metadata?.name),
   }));
 }

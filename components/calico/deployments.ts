@@ -67,7 +67,7 @@ const keyReader = { ...confined, runAsUser: 0, capabilities: { drop: ["ALL"], ad
 export function controllers(core: Core): ObjectOf<"Deployment"> {
   const { etcd, version } = core;
   const enabled = [
-    // They copy into etcd what Felix would otherwise read from the API.
+    // These controllers copy into etcd what Felix would otherwise read from the API.
     ...(etcd ? ["policy", "namespace", "serviceaccount", "workloadendpoint"] : []),
     "node",
     ...(isAtLeast(version, 30) ? ["loadbalancer"] : []),
@@ -97,7 +97,7 @@ export function typha(core: Core): ObjectOf<"Deployment"> {
       TYPHA_CONNECTIONREBALANCINGMODE: "kubernetes",
       TYPHA_LOGFILEPATH: "none",
       TYPHA_LOGSEVERITYSYS: "none",
-      // It lets its clients go one by one within this time, so that they do not all fall on the others at once.
+      // Typha drops its clients one by one within this time, so that they do not all reconnect to the others at once.
       TYPHA_SHUTDOWNTIMEOUTSECS: typhaStopSeconds,
     }),
     ...probes(report("/readiness"), report("/liveness")),

@@ -1,4 +1,5 @@
-// Felix's settings. They travel as variables, so that a change reaches a node only with a new pod.
+// Felix's settings: the names that Weft knows, how the stack's are parsed, and the defaults that follow from kube-proxy.
+// Felix gets them as environment variables, so that a change reaches a node only with a new pod.
 import { listOf } from "../../cluster/wording";
 import { runningMode } from "../core/adoption/running-proxy";
 import { settingPath } from "../core/config/diagnostics";
@@ -7,10 +8,16 @@ import { Invalid, nearest, seconds } from "../core/config/values";
 import type { PlanContext } from "../core/plan/context";
 import { isAtLeast } from "./versions";
 
+/** Felix's variables by name, in upper case and without `FELIX_`. */
+export type Felix = Readonly<Record<string, string>>;
+
+type Scalar = string | number | boolean;
+export type FelixArgs = Readonly<Record<string, Scalar | readonly Scalar[]>>;
+
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-/** They take a bare number of seconds, where a FelixConfiguration takes `90s`. */
-export const inSeconds = words(`
+/** These variables take a bare number of seconds, where a FelixConfiguration takes `90s`. */
+const inSeconds = words(`
   BPFKubeProxyMinSyncPeriod DataplaneWatchdogTimeout DebugPanicAfter DebugSimulateCalcGraphHangAfter
   DebugSimulateDataplaneApplyDelay DebugSimulateDataplaneHangAfter EndpointReportingDelaySecs FlowLogsFlushInterval
   InterfaceRefreshInterval IpsetsRefreshInterval IptablesLockTimeoutSecs IptablesPostWriteCheckIntervalSecs
@@ -19,7 +26,7 @@ export const inSeconds = words(`
   UsageReportingInitialDelaySecs UsageReportingIntervalSecs WireguardPersistentKeepAlive XDPRefreshInterval
 `);
 
-export const felixNames = [
+const felixNames = [
   ...inSeconds,
   ...words(`
   AWSSrcDstCheck AllowIPIPPacketsFromWorkloads AllowVXLANPacketsFromWorkloads BPFAttachType BPFCTLBLogFilter
@@ -60,12 +67,6 @@ export const felixNames = [
 `),
 ];
 
-/** By name, in upper case and without `FELIX_`. */
-export type Felix = Readonly<Record<string, string>>;
-
-type Scalar = string | number | boolean;
-export type FelixArgs = Readonly<Record<string, Scalar | readonly Scalar[]>>;
-
 const known = new Map(felixNames.map((name) => [name.toUpperCase(), name]));
 const timed = new Set(inSeconds.map((name) => name.toUpperCase()));
 const secondsInAYear = 365 * 86_400;
@@ -77,7 +78,7 @@ const reserved: readonly (readonly [RegExp, string])[] = [
   [/^HEALTHENABLED$/, "A rollout needs Felix's health report."],
 ];
 
-/** A FelixConfiguration spells a few of them otherwise. */
+/** A FelixConfiguration spells a few names differently from the variables. */
 function variableFor(given: string): string {
   const name = given
     .trim()
@@ -126,19 +127,19 @@ export function settingFor(name: string, value: string): string | undefined {
 
 export function warnOfUnknownNames(given: Felix, { diagnostics }: PlanContext): void {
   const unknown = Object.keys(given).filter((name) => !known.has(name));
-  const words = unknown.map((name) => {
+  const named = unknown.map((name) => {
     const guess = nearest(name, felixNames);
     return guess ? `${name} (did you mean ${guess}?)` : name;
   });
-  if (words.length > 0) {
+  if (named.length > 0) {
     diagnostics.warn(
-      `${settingPath("network", "felix")}: Weft does not know ${listOf(words)}. Felix ignores a name that it lacks.`,
+      `${settingPath("network", "felix")}: Weft does not know ${listOf(named)}. Felix ignores a name that it lacks.`,
     );
   }
 }
 
 /** Felix must write its rules where kube-proxy writes its own, or each would see packets that the other has changed. */
-export function besideKubeProxy(version: string, context: PlanContext): Felix {
+export function felixForKubeProxy(version: string, context: PlanContext): Felix {
   const mode = context.proxyMode ?? runningMode(context.facts);
   const hasNftables = isAtLeast(version, 31);
   if (mode === "nftables" && !hasNftables) {
@@ -148,7 +149,7 @@ export function besideKubeProxy(version: string, context: PlanContext): Felix {
     return { IPTABLESBACKEND: "nft" };
   }
   return {
-    // Like kube-proxy, it then goes by where the kubelet has put its chains.
+    // Like kube-proxy, Felix then goes by where the kubelet has put its chains.
     IPTABLESBACKEND: "auto",
     ...(hasNftables && mode && mode !== "unknown" && { NFTABLESMODE: mode === "nftables" ? "Enabled" : "Disabled" }),
   };

@@ -39,13 +39,13 @@ function liveDeployment(name: string, { inspected }: CalicoContext): LiveObject 
   return inspected.objects.find((each) => each.collection === deployments && each.name === name);
 }
 
-/** By its tag, since a mirror may have it under any name. */
+/** Reads the image's tag, since a mirror may have the image under any name. */
 function versionIn({ spec }: V1Deployment): string | undefined {
   const image = spec?.template.spec?.containers.find(({ name }) => name === typhaName)?.image;
   return /^v\d+\.\d+\.\d+/.exec(parseReference(image ?? "").tag ?? "")?.[0];
 }
 
-/** In a cutover they take the old policy controller's place first: on etcd, no new pod has traffic without one. */
+/** In a cutover kube-controllers replaces the old policy controller first: on etcd, no new pod has traffic without one. */
 export function controllersChange(core: Core, inCutover: boolean, deployment = controllers(core)): AgentGlobalChange {
   const metadata = { namespace: systemNamespace, name: "calico-policy-controller" };
   const old = inCutover ? [unwanted({ apiVersion: "apps/v1", kind: "Deployment", metadata })] : [];
@@ -59,8 +59,8 @@ export function controllersChange(core: Core, inCutover: boolean, deployment = c
 }
 
 /**
- * Typha is never newer than a node, since it may turn an older Felix away. It goes only when no node needs it.
- * @param adopted Someone else's, which is scaled to zero and never deleted.
+ * Typha is never newer than a node, since it may turn an older Felix away. It is removed only when no node needs it.
+ * @param adopted An adopted Typha, which is scaled to zero and never deleted.
  */
 export function typhaChange(core: Core, context: CalicoContext, adopted?: ObjectOf<"Deployment">): AgentGlobalChange {
   const { version, typhaReplicas } = core;
@@ -84,7 +84,7 @@ export function typhaChange(core: Core, context: CalicoContext, adopted?: Object
 /** Otherwise OpenShift adds its default node selector to every pod of the namespace. */
 export function namespaceChange(): AgentGlobalChange {
   const fields = { metadata: { annotations: { "openshift.io/node-selector": "" } } };
-  const entry = {
+  const namespace = {
     collection: paths.namespaces(),
     name: systemNamespace,
     title: `Namespace ${systemNamespace}`,
@@ -95,6 +95,6 @@ export function namespaceChange(): AgentGlobalChange {
     path: settingPath("network"),
     stage: "before",
     carriesTraffic: false,
-    entries: [{ ...entry, onDrop: "stay" }],
+    entries: [{ ...namespace, onDrop: "stay" }],
   };
 }

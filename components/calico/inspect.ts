@@ -34,7 +34,7 @@ async function readCrds(source: string | undefined, api: Api): Promise<Crds> {
       api.find<V1CustomResourceDefinition>(paths.crds(name)),
     ),
   );
-  return { suppliedCrds, liveCrds: live.filter((definition) => definition !== undefined) };
+  return { suppliedCrds, liveCrds: live.filter((crd) => crd !== undefined) };
 }
 
 const unread: CalicoFacts = { objects: [], liveCrds: [], suppliedCrds: [], isOpenShift: false };

@@ -1,10 +1,10 @@
 // The parts of the pod that runs on every node.
-import type { V1Container, V1EnvVar, V1Probe, V1Volume } from "@kubernetes/client-node";
+import type { V1Container, V1EnvVar, V1PodSpec, V1Probe, V1Volume } from "@kubernetes/client-node";
 import type { EtcdAccess } from "../../cluster/state/etcd";
 import { etcdFolders, pathInPod } from "../core/kube/etcd-mounts";
-import { cniConfDir } from "../core/kube/objects";
 import {
   apiAddress,
+  cniConfDir,
   fieldEnv,
   hostVolume,
   nodeDaemonSet,
@@ -39,7 +39,7 @@ export function datastoreVariables(etcd: EtcdAccess | undefined): V1EnvVar[] {
   ];
 }
 
-/** It renames each program into place, and writes the configuration after them. */
+/** The installer renames each program into place, and writes the configuration after them. */
 export function cniInstaller(core: Core, confName: string, skipped: readonly string[]): V1Container {
   return {
     name: "install-cni",
@@ -65,12 +65,12 @@ export function cniInstaller(core: Core, confName: string, skipped: readonly str
   };
 }
 
-/** Also with the eBPF data plane turned off, since only there can Felix find what it has left in the kernel. */
+/** True for `bpfEnabled: false` too: Felix needs the BPF file system to clean up what it has left in the kernel. */
 function needsBpfState({ felix }: Core): boolean {
   return felix.BPFENABLED !== undefined;
 }
 
-/** Felix's report passes with any status from 200 up to 399. Only the program itself can ask BIRD. */
+/** An HTTP probe does for Felix's health report. Only the `calico-node` binary can check BIRD. */
 function probes({ felix }: Core, { birds }: NodeRole): Partial<V1Container> {
   const host = ["0.0.0.0", "::", "none", undefined].includes(felix.HEALTHHOST) ? "localhost" : felix.HEALTHHOST;
   const report = (path: string): V1Probe => ({ httpGet: { host, port: Number(felix.HEALTHPORT ?? 9099), path } });
@@ -86,7 +86,7 @@ function probes({ felix }: Core, { birds }: NodeRole): Partial<V1Container> {
 }
 
 /**
- * It has no `preStop` hook. That would mark the node's network unavailable at every restart, and for good if an old
+ * calico-node gets no `preStop` hook. Upstream's would mark the node's network unavailable at every restart, and for good if an old
  * service, which cannot write to the Node, takes over again.
  */
 export function calicoNode(core: Core, role: NodeRole): V1Container {
@@ -120,7 +120,7 @@ export function calicoNode(core: Core, role: NodeRole): V1Container {
     resources: { requests: { cpu: "250m" } },
     securityContext: privileged,
     volumeMounts: [
-      // It renews the CNI plugin's token there.
+      // calico-node renews the CNI plugin's token there.
       { name: "cni", mountPath: `/host${cniConfDir}` },
       { name: "modules", mountPath: "/lib/modules", readOnly: true },
       { name: "calico-run", mountPath: runDir },
@@ -157,11 +157,7 @@ function bpfParts(core: Core): { initContainers: V1Container[]; volumes: V1Volum
 export function calicoDaemonSet(
   core: Core,
   config: ObjectOf<"ConfigMap">,
-  {
-    initContainers,
-    containers,
-    volumes,
-  }: { initContainers: V1Container[]; containers: V1Container[]; volumes: V1Volume[] },
+  { initContainers, containers, volumes }: Required<Pick<V1PodSpec, "initContainers" | "containers" | "volumes">>,
 ): ObjectOf<"DaemonSet"> {
   const bpf = bpfParts(core);
   return nodeDaemonSet(

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks that a unit's Calico can be taken over, and sees to it that this node keeps its name in Calico.
+# Checks that Weft can take over from a unit's Calico, and makes sure that this node keeps its name in Calico.
 # Usage: old-calico.sh UNIT PROC NAME_FILE keep|require OLD_CNI_FILE...
 # With `require` the name must be $NODE_NAME, as the Kubernetes datastore needs.
 set -eu

@@ -107,7 +107,6 @@ export function planCalico(settings: CalicoSettings, context: CalicoContext): Si
     hostFiles: [...touchedFiles(core, confName), ...common.hostFiles],
     hostArtifacts: { ...calicoArtifacts(core, confName), routes: routing.pools.map(({ cidr }) => cidr) },
     ranges: blocksOf(enabled, context),
-
     transport: transportOf(routing, core),
   };
   return singleAgent(planAgent(agent, context), context);

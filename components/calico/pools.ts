@@ -10,7 +10,7 @@ import type { CalicoSettings, Encapsulation, PoolSettings } from "./settings";
 
 /** A pool with only the settings that the stack gives it, itself or through the defaults for all. */
 export interface Pool extends PoolSettings {
-  /** It stands for a pod range of the cluster, and the stack does not list it. */
+  /** The pool stands for a pod range of the cluster, and the stack does not list it. */
   readonly implied: boolean;
 }
 
@@ -63,12 +63,12 @@ export function livePools({
   const stored = inspected.objects.filter(({ collection }) => collection === collectionOf("IPPool", false).collection);
   return stored.flatMap(({ name, object }) => {
     const spec = (key: string): unknown => valueAt(object, ["spec", key]);
-    const isSo = (mode: Json): boolean =>
+    const hasMode = (mode: Json): boolean =>
       Object.entries(mode).every(([key, value]) => (spec(key) ?? "Never") === value);
     const encapsulation =
       Object.keys(modes)
         .filter(isEncapsulation)
-        .find((name) => isSo(modes[name])) ?? "none";
+        .find((name) => hasMode(modes[name])) ?? "none";
     const [cidr, blockSize, uses] = [spec("cidr"), spec("blockSize"), spec("allowedUses")];
     const isForPods = !Array.isArray(uses) || uses.includes("Workload");
     if (typeof cidr !== "string" || !isCidr(cidr) || !isForPods) return [];
@@ -136,13 +136,14 @@ export function checkPools(pools: readonly Pool[], context: CalicoContext): void
   });
 }
 
-const never = "A pool's blocks cannot change. Set it back; or add a pool with the new size, and disable this one.";
+const blockSizeRemedy =
+  "A pool's blocks cannot change. Set it back; or add a pool with the new size, and disable this one.";
 const cutoverRemedy = "Give the stack the settings of the Calico that runs, and change them after the cutover.";
-const noData =
+const missingPoolRemedy =
   "The Calico that runs must have it. Check weft:network.datastore and its pools. If that is a Calico 2.x, its data needs a migration with calico-upgrade first.";
 
 /** @param inCutover The pools are those of a Calico that still runs, and must be left as they are. */
-export function poolEntry(
+export function poolObject(
   pool: Pool,
   core: Core,
   { usual, inCutover }: { usual: Encapsulation; inCutover: boolean },
@@ -161,10 +162,10 @@ export function poolEntry(
     yields: pool.implied && [blockSize, ...Object.values(set)].every((value) => value === undefined),
     assumed: { spec: { ...assumed, blockSize: blockSizes[familyOf(cidr)].usual } },
     fixed: [
-      { fields: { spec: { blockSize } }, remedy: never },
+      { fields: { spec: { blockSize } }, remedy: blockSizeRemedy },
       ...(inCutover ? [{ fields: { spec: set }, remedy: cutoverRemedy }] : []),
     ],
-    required: inCutover ? noData : undefined,
+    required: inCutover ? missingPoolRemedy : undefined,
     onDrop: "stay",
     parking: { off: { spec: { disabled: true } }, on: { spec: { ...changeable, disabled: false } } },
   };

@@ -1,4 +1,4 @@
-// What each part of Calico may do. A node's rights are the same in every version, since a rollout mixes versions.
+// What each part of Calico may do. calico-node's RBAC rules are the same in every version, since a rollout mixes versions.
 import type { V1PolicyRule } from "@kubernetes/client-node";
 import {
   clusterRole,
@@ -40,7 +40,7 @@ const syncing = [
   rule(calicoGroup, "globalfelixconfigs", "get"),
 ];
 
-/** Whoever starts first creates these. */
+/** Whichever component starts first creates these objects. */
 const initialising = [
   rule(calicoGroup, "clusterinformations", "get create update"),
   rule(calicoGroup, "tiers", "get create"),
@@ -97,10 +97,10 @@ export function controllerRules({ etcd, version }: Core): V1PolicyRule[] {
   const renamesPolicies = isAtLeast(version, 32);
   const common = [
     rule("", "pods nodes namespaces", follow),
-    // It gives addresses to Services of type LoadBalancer, if a pool is meant for that.
+    // kube-controllers gives addresses to Services of type LoadBalancer, if a pool is meant for that.
     ...(isAtLeast(version, 30) ? [rule("", "services services/status", `${follow} update`)] : []),
     ...(renamesPolicies ? [rule("apps", "daemonsets", "get", "calico-node")] : []),
-    // It looks out for a CRD that Weft never makes, and would log every refusal.
+    // kube-controllers watches for a CRD that Weft never creates, and would log every denied request.
     ...(isAtLeast(version, 32) ? [rule("apiextensions.k8s.io", "customresourcedefinitions", "list watch")] : []),
   ];
   if (etcd) {

@@ -32,13 +32,13 @@ export function record(
   };
 }
 
-/** Keys and values have been checked to be labels', so they need no escaping. */
+/** Keys and values have been validated as labels, so they need no escaping. */
 function term({ key, operator, values = [] }: V1NodeSelectorRequirement): string {
   if (operator.endsWith("Exist") || operator === "Exists") return `${operator === "Exists" ? "" : "!"}has(${key})`;
   return `${key} ${operator === "In" ? "in" : "not in"} {${values.map((value) => `'${value}'`).join(", ")}}`;
 }
 
-/** In Calico's own selector language. */
+/** Translates a label selector into Calico's selector language. */
 export function selectorFor(
   choice: NodeChoice | undefined,
   path: string,

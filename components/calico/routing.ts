@@ -6,11 +6,11 @@ import { settingPath } from "../core/config/diagnostics";
 import type { AgentGlobalChange, Settings } from "../core/plan/agent";
 import { hasWorked, lastAppliedSettings } from "../core/rollout/live-state";
 import { isInCutover } from "./agent";
-import { bgpEntries, reflectorsOf } from "./bgp";
+import { bgpObjects, reflectorsOf } from "./bgp";
 import type { Core } from "./core";
 import type { Felix } from "./felix";
 import type { CalicoContext } from "./inspect";
-import { isEncapsulation, livePools, needsBgp, type Pool, poolEntry } from "./pools";
+import { isEncapsulation, livePools, needsBgp, type Pool, poolObject } from "./pools";
 import type { CalicoSettings, Encapsulation } from "./settings";
 
 export const name = "calico";
@@ -18,9 +18,9 @@ export const name = "calico";
 export interface Routing {
   readonly pools: readonly Pool[];
   readonly families: readonly Family[];
-  /** For a new pool that has none of its own. */
+  /** The encapsulation of a new pool that sets none. */
   readonly usual: Encapsulation;
-  /** Those that are in use once the run is done. */
+  /** The encapsulations in use once the run is done. */
   readonly encapsulations: readonly Encapsulation[];
   readonly usesBgp: boolean;
 }
@@ -39,9 +39,9 @@ export function familiesOf(pools: readonly Pick<Pool, "cidr">[]): Family[] {
 
 /** What is left out stays as it runs, so that a dropped line never stops BGP under a pool that needs it. */
 export function routingOf(settings: CalicoSettings, pools: readonly Pool[], context: CalicoContext): Routing {
-  const settled = lastAppliedSettings(context.facts, name);
+  const lastApplied = lastAppliedSettings(context.facts, name);
   const live = livePools(context);
-  const earlier = isEncapsulation(settled?.encapsulation) ? settled.encapsulation : undefined;
+  const earlier = isEncapsulation(lastApplied?.encapsulation) ? lastApplied.encapsulation : undefined;
   const usual = settings.encapsulation ?? live[0]?.encapsulation ?? earlier ?? "vxlan";
   const unlisted = live.filter(({ cidr }) => !pools.some((pool) => pool.cidr === cidr));
   const encapsulations = [
@@ -49,7 +49,7 @@ export function routingOf(settings: CalicoSettings, pools: readonly Pool[], cont
     ...unlisted.map(({ encapsulation }) => encapsulation),
   ];
   // A preview cannot see the pools in etcd that the stack does not list.
-  const mayNeedBgp = settings.datastore === "etcd" && settled?.mode === "bgp";
+  const mayNeedBgp = settings.datastore === "etcd" && lastApplied?.mode === "bgp";
   return {
     pools,
     families: familiesOf(pools),
@@ -84,9 +84,9 @@ export function routingChanges(
     ...journalAmong(facts.configMaps, name).behind,
   ];
   const awaitsBgp = routing.usesBgp && hasWorked(facts, name) && modes.some((each) => each?.mode === "vxlan");
-  const terms = { usual: routing.usual, inCutover: isInCutover(name, settings, context) };
+  const options = { usual: routing.usual, inCutover: isInCutover(name, settings, context) };
   const reflectors = reflectorsOf(settings.bgp, context);
-  // Nodes that have yet to join or to start Calico cannot be marked.
+  // A node that has yet to join or to start Calico cannot be labelled as a route reflector.
   const awaitsNodes = reflectors.some((node) => context.joining.includes(node) || !hasWorked(facts, name));
   const liveRanges = livePools(context).map(({ cidr }) => cidr);
   const mayAddPool = routing.pools.some(({ cidr }) => !liveRanges.includes(cidr));
@@ -96,7 +96,7 @@ export function routingChanges(
       path: settingPath("network", "pools"),
       stage: awaitsBgp ? "afterAll" : "before",
       carriesTraffic: true,
-      entries: routing.pools.map((pool) => poolEntry(pool, core, terms, context)),
+      entries: routing.pools.map((pool) => poolObject(pool, core, options, context)),
       effect: `${mayAddPool ? "a new pool is never deleted, and " : ""}with another tunnel connections stall for a few seconds`,
     },
     {
@@ -104,7 +104,7 @@ export function routingChanges(
       path: settingPath("network", "bgp"),
       stage: awaitsNodes ? "after" : "before",
       carriesTraffic: true,
-      entries: bgpEntries(settings.bgp, reflectors, core, context),
+      entries: bgpObjects(settings.bgp, reflectors, core, context),
       effect: "BGP sessions that change start anew, and their routes are gone until then",
     },
   ];

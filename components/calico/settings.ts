@@ -70,7 +70,7 @@ const bgpSchema = section({
   clusterId: setting(ipv4).default("244.0.0.1"),
 });
 
-/** What Canal has too. */
+/** The settings that Calico and Canal have in common. */
 export const coreShape = {
   /**
    * Calico's, from `v3.24.0` to `v3.32.x`. See docs/calico.md#versions. Default: what runs; at first, the newest that

@@ -1,3 +1,4 @@
+// Reads the CRDs that `weft:network.crds` supplies, from a file or a URL.
 import { createReadStream } from "node:fs";
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
 import { parseAllDocuments } from "yaml";
@@ -28,7 +29,7 @@ async function read(source: string): Promise<string> {
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
-function isOwn(document: unknown): document is V1CustomResourceDefinition {
+function isCalicoCrd(document: unknown): document is V1CustomResourceDefinition {
   const at = (...path: string[]): unknown => valueAt(document, path);
   return (
     at("apiVersion") === "apiextensions.k8s.io/v1" &&
@@ -39,7 +40,7 @@ function isOwn(document: unknown): document is V1CustomResourceDefinition {
   );
 }
 
-/** Anything else in it is ignored, so a whole manifest will do. */
+/** Other objects are ignored, so a whole manifest will do. */
 export async function readSuppliedCrds(source: string): Promise<V1CustomResourceDefinition[] | Failure> {
   try {
     const documents = parseAllDocuments(await read(source), { version: "1.1" }).flatMap((document): unknown => {
@@ -48,7 +49,7 @@ export async function readSuppliedCrds(source: string): Promise<V1CustomResource
       const value: unknown = document.toJS();
       return valueAt(value, ["items"]) ?? value;
     });
-    const byName = new Map(documents.filter(isOwn).map((definition) => [definition.metadata?.name, definition]));
+    const byName = new Map(documents.filter(isCalicoCrd).map((crd) => [crd.metadata?.name, crd]));
     return byName.size > 0
       ? [...byName.values()]
       : new Failure(`It has no CRD of ${calicoGroup} in apiextensions.k8s.io/v1.`);

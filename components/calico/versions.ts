@@ -45,7 +45,7 @@ export function newestFor(kubernetes: string): string {
   return (lines.findLast(([, first]) => first <= minor(kubernetes)) ?? lines[0])[0];
 }
 
-export function checkPairing(release: string, { version: kubernetes, diagnostics }: PlanContext): void {
+export function checkKubernetesVersion(release: string, { version: kubernetes, diagnostics }: PlanContext): void {
   const [, first = 0, last = 0] = lines.find(([newest]) => lineOf(newest) === lineOf(release)) ?? [];
   const path = settingPath("network", "version");
   if (gte(release, "v3.28.4", { loose: true }) && minor(kubernetes) < 25) {
@@ -70,7 +70,7 @@ export function checkKernels(release: string, context: PlanContext): void {
   context.diagnostics.warn(`Calico ${release} asks for Linux 5.10 or later, which is not on ${listOf(namesOf(old))}.`);
 }
 
-export function checkStep(from: string | undefined, to: string, { diagnostics }: PlanContext): void {
+export function warnOfVersionJump(from: string | undefined, to: string, { diagnostics }: PlanContext): void {
   const step = from === undefined ? 0 : lineOf(to) - lineOf(from);
   if (step < 0) diagnostics.warn(`Calico ${to} may not understand all that ${from ?? ""} has stored.`);
   if (step > 2) {

@@ -1,4 +1,4 @@
-// A Canal that someone else installed. Its two halves need not share a datastore.
+// Adopting a Canal that someone else installed. Its calico-node and its flanneld may use different datastores.
 import { posix } from "node:path";
 import { adoptedCore, adoptedParts } from "../calico/adoption/core";
 import { describeNode } from "../calico/adoption/reader";
@@ -12,17 +12,17 @@ import { accountOf, addedRbac, Template } from "../core/adoption/template";
 import type { Settings } from "../core/plan/agent";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import type { AgentPlan } from "../core/rollout/plan";
-import { asFound, changeFlanneld, overFlanneld } from "../flannel/adoption";
+import { asFound, changeFlanneld, withFoundDefaults } from "../flannel/adoption";
 import { flanneldSettings, flannelNetwork, immutable } from "../flannel/agent";
 import { checkFeatures, checkFlannel } from "../flannel/checks";
 import type { FlannelNetwork } from "../flannel/config-files";
 import { type Flanneld, readFlanneld, unmodelledIn } from "../flannel/flanneld";
 import { flanneldRules } from "../flannel/objects";
-import { immutableEtcdApi, name, onHosts } from "./agent";
+import { immutableEtcdApi, name, hostParts } from "./agent";
 import { etcdApiOf, leasesOf } from "./network-config";
 import type { CanalSettings } from "./settings";
 
-export interface FoundCanal {
+interface FoundCanal {
   readonly node: FoundNode;
   readonly flanneld: Flanneld;
 }
@@ -76,7 +76,7 @@ export function planAdoptedCanal(
   const version =
     settings.flannelVersion ?? lastAppliedSettings(context.facts, name)?.flannelVersion ?? flanneld.version;
   const given = flannelNetwork({ ...settings, version, datastore: flanneld.etcd ? "etcd" : "kubernetes" }, context);
-  const network = overFlanneld(given, flanneld);
+  const network = withFoundDefaults(given, flanneld);
   const before = asFound(network, flanneld);
   checkFlannel(given, false, context);
   checkFeatures(network, "flannelVersion", context, before);
@@ -86,7 +86,7 @@ export function planAdoptedCanal(
   const { etcd } = network;
   const adopted = {
     ...parts,
-    ...onHosts({ core, network }, node.confName, []),
+    ...hostParts({ core, network }, node.confName, []),
     before: { ...parts.before, ...flannelSettings(before, flanneld.etcd?.prefix) },
     settings: { ...parts.settings, ...flannelSettings(network, etcd?.prefix) },
     immutable: { ...immutable, ...immutableInTemplate, ...immutableEtcdApi },

@@ -1,4 +1,4 @@
-// What Weft's own Canal and an adopted one have alike.
+// What Weft's own Canal and an adopted one have in common.
 import { calicoArtifacts, touchedFiles } from "../calico/cni";
 import { settingPath } from "../core/config/diagnostics";
 import { transportOf } from "../flannel/config-files";
@@ -12,8 +12,8 @@ export const immutableEtcdApi = {
   etcdApi: { path: settingPath("network", "flannelVersion"), because: "etcd's two APIs have separate keys" },
 };
 
-/** @param files Those that it has on a node besides the plugins' own. */
-export function onHosts(
+/** @param files Canal's files on a node, besides those of Calico and Flannel. */
+export function hostParts(
   { core, network }: Pick<Canal, "core" | "network">,
   confName: string,
   files: readonly string[],
@@ -33,7 +33,7 @@ export function onHosts(
       chains: [...calico.chains, ...(flannel.chains ?? [])],
       tables: [...calico.tables, ...(flannel.tables ?? [])],
     },
-    // Calico's belong to its data, which stays.
+    // Calico's annotations are part of its data, which an uninstall keeps.
     nodeAnnotations: [annotationPrefix],
     transport: transportOf(network),
   };

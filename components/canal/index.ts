@@ -35,7 +35,8 @@ function declareCanal(graph: Graph, { node, networkConfig }: CanalPlan): After {
     etcd,
   ]);
   const install = declareInstall(graph, node, before);
-  const daemonSet = declareDaemonSet(graph, node, declareRollout(graph, node, install));
+  const rollout = declareRollout(graph, node, install);
+  const daemonSet = declareDaemonSet(graph, node, rollout);
   const after = graph.step("after", { step: "changeShared", input: node.globals.after }, daemonSet);
   return [after, declareDeployments(graph, node, after)];
 }

@@ -14,6 +14,6 @@ cp "$2" "$folder/.cert.crt"
 cp "$3" "$folder/.key.pem"
 for name in ca_cert.crt cert.crt key.pem; do mv -f "$folder/.$name" "$folder/$name"; done
 
-# A folder that holds other files too is not Canal's to close.
+# A folder that holds other files too keeps its permissions.
 set -- "$folder"/*
 [ $# -gt 3 ] || chmod 750 "$folder"

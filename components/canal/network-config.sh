@@ -25,7 +25,7 @@ find_etcdctl() {
   fail "it has no etcdctl, neither in its PATH nor in a running etcd's container."
 }
 
-# For a host of etcd that is no Node. It never leaves this run's folder.
+# A certificate for a host of etcd that is no Node. Its key never leaves this run's folder.
 make_certificate() {
   cert=$work/client.crt key=$work/client.key
   {
@@ -65,7 +65,7 @@ quoted() {
   printf '"%s"' "${text//$'\n'/\\n}"
 }
 
-# Only over what was read. Whether it was written shows in the next reading.
+# A compare-and-swap against the value that was read. The next read shows whether it was written.
 write_config() {
   if [[ $api == 2 ]]; then
     if [[ $found ]]; then ctl set --swap-with-value "$found" "$name" "$value"; else ctl mk "$name" "$value"; fi

@@ -14,20 +14,20 @@ import type { HostScript, HostWork } from "../core/ssh/invocation";
 import type { FlannelNetwork } from "../flannel/config-files";
 import { etcdLeases } from "../flannel/etcd";
 
-export interface NetworkConfig extends EtcdSeed {
+interface NetworkConfig extends EtcdSeed {
   readonly leasePrefix: string;
   readonly flannelVersion: string;
 }
 
-/** Time for each member to let three requests run out. */
+/** Time for each member to let three requests time out. */
 const secondsPerMember = 30;
 
-/** The two APIs have separate key spaces. */
+/** etcd's v2 and v3 APIs have separate key spaces. */
 export function etcdApiOf(flannelVersion: string): 2 | 3 {
   return lt(flannelVersion, "v0.18.0", { loose: true }) ? 2 : 3;
 }
 
-/** The script's words for them, unless the host has none. A host that is no Node has no certificate from Weft. */
+/** The script's arguments for etcd's credentials, if the host has any. Weft issues certificates only to Nodes. */
 function credentialsOn(
   { nodeName }: Host,
   { files, generation, authority }: Etcd,
@@ -84,7 +84,7 @@ export function planNetworkConfig(config: NetworkConfig, etcd: Etcd, context: Pl
   return login && { login, script: configScript(config, etcd.endpoints, credentialsOn(host, etcd, context) ?? []) };
 }
 
-/** A lease in the v2 key space is left to run out, which takes a day. */
+/** A lease in the v2 key space is left to expire, which takes a day. */
 export function leasesOf({ etcd, version }: FlannelNetwork): EtcdLeases | undefined {
   return etcd && etcdApiOf(version) === 3 ? etcdLeases(etcd) : undefined;
 }

@@ -1,3 +1,4 @@
+// The objects of a Canal that Weft installs: one pod with flanneld and calico-node, its ConfigMap and its RBAC.
 import { join } from "node:path";
 import type { V1Container, V1Volume } from "@kubernetes/client-node";
 import { familyOf } from "../../cluster/cidr";
@@ -24,30 +25,6 @@ import { runDir, subnetFile } from "../flannel/host";
 import { flannelImage } from "../flannel/images";
 import { cniPluginInstaller, flanneld, flanneldRules } from "../flannel/objects";
 
-export function filesIn(certDir: string): EtcdFiles {
-  return { ca: `${certDir}/ca_cert.crt`, cert: `${certDir}/cert.crt`, key: `${certDir}/key.pem` };
-}
-
-/** The copy is the volume that `etcdFolders` names for it. */
-export function certificateInstaller(
-  image: string,
-  source: EtcdFiles,
-  certDir: string,
-): { container: V1Container; volumes: V1Volume[] } {
-  const sources = etcdFolders(source, "etcd-source");
-  const container = {
-    name: "install-certificates",
-    image,
-    command: [
-      ...scriptCommand(join(__dirname, "install-certificates.sh"), ["/dev/termination-log", "/copy"]),
-      ...[source.ca, source.cert, source.key].map(pathInPod),
-    ],
-    env: [fieldEnv("NODE_NAME", "spec.nodeName")],
-    volumeMounts: [...sources.mounts, { name: "etcd-0", mountPath: "/copy" }],
-  };
-  return { container, volumes: [...sources.volumes, hostVolume("etcd-0", certDir, "DirectoryOrCreate")] };
-}
-
 export interface Canal {
   readonly core: Core;
   readonly network: FlannelNetwork;
@@ -56,20 +33,24 @@ export interface Canal {
 
 export const confName = "10-canal.conflist";
 
+export function filesIn(certDir: string): EtcdFiles {
+  return { ca: `${certDir}/ca_cert.crt`, cert: `${certDir}/cert.crt`, key: `${certDir}/key.pem` };
+}
+
 /** Upstream's names. A node keeps the addresses that it has given out in a folder of this name. */
 export function networkNameOf({ etcd }: Core): string {
   return etcd ? "canal" : "k8s-pod-network";
 }
 
-/** As its programs see it: with their own copy of the node's credentials. */
-function onNode({ core, network, certDir }: Canal): Omit<Canal, "certDir"> {
+/** Points etcd's credentials at the copies in `certDir`, which are what Canal's programs read. */
+function withCopiedCredentials({ core, network, certDir }: Canal): Omit<Canal, "certDir"> {
   const etcd = network.etcd?.files ? { ...network.etcd, files: filesIn(certDir) } : network.etcd;
   return { core: { ...core, etcd }, network: { ...network, etcd } };
 }
 
 /** With etcd only Flannel's plugin knows the node's subnet. Otherwise Calico's reads it from the Node. */
 function pluginOf(canal: Canal): Json {
-  const { core, network } = onNode(canal);
+  const { core, network } = withCopiedCredentials(canal);
   if (core.etcd) return { type: "flannel", delegate: { ...calicoPlugin(core), include_default_routes: true } };
   const ranges = network.podCidrs.map((cidr) => [{ subnet: familyOf(cidr) === 4 ? "usePodCidr" : "usePodCidrIPv6" }]);
   return { ...calicoPlugin(core), ipam: { type: "host-local", ranges } };
@@ -95,6 +76,26 @@ function roleOf({ core, network }: Canal): NodeRole {
   };
 }
 
+/** Copies the node's etcd credentials to `certDir`. The containers mount that as `etcd-0`, the name from `etcdFolders`. */
+function certificateInstaller(
+  image: string,
+  source: EtcdFiles,
+  certDir: string,
+): { container: V1Container; volumes: V1Volume[] } {
+  const sources = etcdFolders(source, "etcd-source");
+  const container = {
+    name: "install-certificates",
+    image,
+    command: [
+      ...scriptCommand(join(__dirname, "install-certificates.sh"), ["/dev/termination-log", "/copy"]),
+      ...[source.ca, source.cert, source.key].map(pathInPod),
+    ],
+    env: [fieldEnv("NODE_NAME", "spec.nodeName")],
+    volumeMounts: [...sources.mounts, { name: "etcd-0", mountPath: "/copy" }],
+  };
+  return { container, volumes: [...sources.volumes, hostVolume("etcd-0", certDir, "DirectoryOrCreate")] };
+}
+
 /** A Felix that finds no device of Flannel's guesses too large an MTU, and pods keep the one that they start with. */
 function afterFlannel(container: V1Container): V1Container {
   return {
@@ -105,7 +106,7 @@ function afterFlannel(container: V1Container): V1Container {
 }
 
 export function canalDaemonSet(canal: Canal): ObjectOf<"DaemonSet"> {
-  const { core, network } = onNode(canal);
+  const { core, network } = withCopiedCredentials(canal);
   const source = canal.core.etcd?.files;
   const certificates = source && certificateInstaller(flannelImage(network), source, canal.certDir);
   const config = configOf(canal);

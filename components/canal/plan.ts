@@ -19,7 +19,7 @@ import { etcdLeases, etcdSeed } from "../flannel/etcd";
 import { flanneldPlan } from "../flannel/plan";
 import { defaults } from "../flannel/settings";
 import { canalReader, planAdoptedCanal } from "./adoption";
-import { immutableEtcdApi, name, onHosts } from "./agent";
+import { immutableEtcdApi, name, hostParts } from "./agent";
 import { etcdApiOf, leasesOf, planNetworkConfig } from "./network-config";
 import { type Canal, canalDaemonSet, canalObjects, confName, filesIn } from "./objects";
 import { type CanalSettings, defaultCertDir } from "./settings";
@@ -53,12 +53,9 @@ function withSubnets(network: FlannelNetwork, settings: CanalSettings, context: 
         `Give from ${least} to ${most}.`,
       );
     } else {
-      // Flannel never gives out the first subnet.
-      checkCapacity(
-        [{ cidr, nodePrefix: length }],
-        stayingNodes(context).length + context.joining.length + 1,
-        context.diagnostics,
-      );
+      // One more, because flanneld never gives out the first subnet.
+      const subnets = stayingNodes(context).length + context.joining.length + 1;
+      checkCapacity([{ cidr, nodePrefix: length }], subnets, context.diagnostics);
     }
     return length;
   });
@@ -84,7 +81,7 @@ export function planCanal(settings: CanalSettings, context: CalicoContext): Cana
   const canal: Canal = { core, network, certDir: settings.certDir ?? defaultCertDir };
   const certificates = etcd?.files ? Object.values<string>({ ...filesIn(canal.certDir) }) : [];
   const common = commonParts(core, settings, context);
-  const hosts = onHosts(canal, confName, certificates);
+  const hosts = hostParts(canal, confName, certificates);
   const agent: Agent = {
     ...common,
     settings: {

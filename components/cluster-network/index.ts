@@ -76,7 +76,7 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
 
   constructor(name: string, args: ClusterNetworkArgs, opts?: pulumi.ComponentResourceOptions) {
     super("weft:index:ClusterNetwork", name, new Unrecorded(args), opts);
-    // Apart, because a preview knows the summary but not how the rollouts will end.
+    // Separate outputs, because a preview knows the summary but not how the rollouts will end.
     const summary = pulumi.output(this.getData().then((outcome) => outcome.summary));
     this.rollouts = pulumi.output(this.getData().then((outcome) => outcome.rollouts));
     this.network = summary.network;

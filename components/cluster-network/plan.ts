@@ -23,7 +23,7 @@ import { type HostsPlan, planHosts, preparesNodes, withHosts } from "../node-joi
 import { loginProblems, warnOfPostponed } from "../node-join/postponed";
 import type { StackSettings } from "./settings";
 
-/** What a person wants to know of the network. */
+/** The outputs that a preview already knows. */
 export interface Summary {
   readonly network: { readonly plugin: string; readonly version: string | undefined; readonly state?: "removed" };
   readonly kubeProxy: {
@@ -41,27 +41,27 @@ export interface NetworkPlan {
   readonly plugins: readonly PlannedPlugin[];
   /** Set if the stack wants its plugin removed. */
   readonly uninstall: UninstallPlan | undefined;
-  /** Those of kube-proxy and of the plugin, unless that is removed. */
+  /** The agents of kube-proxy, and of the plugin unless it is removed. */
   readonly agents: readonly AgentPlan[];
   readonly kubeProxy: KubeProxyPlan | undefined;
   /** For a stack that has dropped `weft:kubeProxy` in the middle of its rollout. */
   readonly kubeProxyUndo: Undo | undefined;
   readonly hosts: HostsPlan;
-  /** What the other waits for. Unset if the first round of joins and the agents go side by side. */
+  /** Whether the first join phase or the agents go first. Unset if they run in parallel. */
   readonly goesFirst: "joins" | "agents" | undefined;
   readonly probe: ProbePlan;
   readonly record: Recording | undefined;
   readonly summary: Summary;
 }
 
-/** A node that joined during a rollout could start from the old template, and would have no baseline to be changed by. */
+/** A node that joined during a rollout could start from the old template, and would have no baseline for its gate. */
 function orderOf(hosts: HostsPlan, agents: readonly AgentPlan[]): NetworkPlan["goesFirst"] {
   if (preparesNodes(hosts)) return "joins";
   const joining = hosts.joiningNodes.first;
   if (joining.length === 0 || !agents.some(({ undo, waves }) => [undo, ...waves].some(Boolean))) return undefined;
-  const entries = agents.flatMap(({ globals }) => globals.after?.globals ?? []).flatMap((share) => share.entries);
-  // A route reflector is marked by the agent's own step, which waits for its node.
-  return entries.some(({ name }) => joining.includes(name)) ? "joins" : "agents";
+  const objects = agents.flatMap(({ globals }) => globals.after?.globals ?? []).flatMap((change) => change.entries);
+  // A route reflector is labelled by the agent's own step, which waits for its node.
+  return objects.some(({ name }) => joining.includes(name)) ? "joins" : "agents";
 }
 
 function summarise(

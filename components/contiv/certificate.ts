@@ -17,17 +17,17 @@ interface Pair {
   readonly key: string;
 }
 
-export interface Issue {
+interface Issue {
   readonly validDays: number;
   readonly dnsNames: string[];
   readonly ipAddresses: string[];
-  /** That of the Secret. The proxy encrypts its data with it, so it must outlive a renewal, and the stack too. */
+  /** The key in the Secret. The proxy encrypts its data with it, so it must outlive both a renewal and the stack. */
   readonly key: string | undefined;
 }
 
 export type CertificatePlan = {
-  /** Part of netmaster's settings, since the proxy reads its files only when it starts. Clusters hold these words. */
-  readonly edition: string;
+  /** Names the certificate in netmaster's settings, so that a new one restarts the proxy. Clusters hold this format. */
+  readonly identity: string;
 } & (
   | { readonly source: "kept" }
   | ({ readonly source: "given"; readonly due: boolean } & Pair)
@@ -61,15 +61,15 @@ function warnOfExpiry({ cert }: Pair, settings: ProxySettings, { diagnostics }: 
   );
 }
 
-function keep(edition: string, settings: ProxySettings, { diagnostics }: ContivContext): CertificatePlan {
-  if (settings.given && isKnown(settings.given) && edition !== `kept ${fingerprintOf(settings.given.cert)}`) {
+function keep(identity: string, settings: ProxySettings, { diagnostics }: ContivContext): CertificatePlan {
+  if (settings.given && isKnown(settings.given) && identity !== `kept ${fingerprintOf(settings.given.cert)}`) {
     diagnostics.refuse({
       path: settingPath("network", "proxy", "certificate"),
       reason: `${secretName} holds another, which Weft did not put there and does not overwrite.`,
       remedy: "Delete the Secret, or leave this setting out.",
     });
   }
-  return { source: "kept", edition };
+  return { source: "kept", identity };
 }
 
 function issue(
@@ -89,15 +89,8 @@ function issue(
   const controlPlanes = facts.nodes.filter(isControlPlane);
   const ipAddresses = controlPlanes.flatMap(({ addresses }) => addresses);
   const { validDays } = settings;
-  return {
-    source: "issued",
-    edition: `issued until ${until}`,
-    due,
-    validDays,
-    key,
-    ipAddresses,
-    dnsNames: namesOf(controlPlanes),
-  };
+  const identity = `issued until ${until}`;
+  return { source: "issued", identity, due, validDays, key, ipAddresses, dnsNames: namesOf(controlPlanes) };
 }
 
 function warnOfNewKey({ diagnostics }: ContivContext): void {
@@ -108,12 +101,12 @@ function warnOfNewKey({ diagnostics }: ContivContext): void {
 }
 
 /** A rollout that was rolled back leaves its certificate in the Secret. */
-function holds({ cert }: Pair, settings: ProxySettings): boolean {
+function matchesSettings({ cert }: Pair, settings: ProxySettings): boolean {
   if (settings.given) return cert === settings.given.cert;
   return new X509Certificate(cert).subject.includes(`CN=${commonName}`);
 }
 
-/** For a Secret that is absent or Weft's. @param running The edition, if both netmaster and the Secret have it. */
+/** For a Secret that is absent or Weft's. @param running The certificate's identity, if netmaster and the Secret agree on it. */
 function write(
   settings: ProxySettings,
   running: string | undefined,
@@ -122,11 +115,11 @@ function write(
 ): CertificatePlan {
   const { given } = settings;
   if (!given) return issue(settings, running, key, context);
-  if (!isKnown(given)) return { source: "given", edition: "given, and not yet known", due: true, ...given };
+  if (!isKnown(given)) return { source: "given", identity: "given, and not yet known", due: true, ...given };
   if (key && !createPrivateKey(key).equals(createPrivateKey(given.key))) warnOfNewKey(context);
   warnOfExpiry(given, settings, context);
-  const edition = `given ${fingerprintOf(given.cert)}`;
-  return { source: "given", edition, due: edition !== running, ...given };
+  const identity = `given ${fingerprintOf(given.cert)}`;
+  return { source: "given", identity, due: identity !== running, ...given };
 }
 
 /** Credentials that cannot read the Secret go by what netmaster was last given, and so come to the same plan. */
@@ -150,11 +143,11 @@ export function planCertificate(settings: ProxySettings, context: ContivContext)
       reason: `${secretName} has no tls.crt and tls.key that belong together.`,
       remedy: "Fix it, or delete it and Weft writes one.",
     });
-    return { source: "kept", edition: last ?? "" };
+    return { source: "kept", identity: last ?? "" };
   }
   const fingerprint = fingerprintOf(found.cert);
   if (secret.metadata?.annotations?.[annotations.certificate] === fingerprint) {
-    return write(settings, holds(found, settings) ? last : undefined, found.key, context);
+    return write(settings, matchesSettings(found, settings) ? last : undefined, found.key, context);
   }
   if (last !== `kept ${fingerprint}`) diagnostics.announce(`contiv: ${secretName} is not from Weft, and is kept.`);
   warnOfExpiry(found, settings, context);

@@ -4,12 +4,12 @@ import { isControlPlane, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
 import { settingPath } from "../core/config/diagnostics";
 import { stayingNodes } from "../core/plan/context";
-import { answersIn, type ContivContext } from "./inspect";
+import { liveStateIn, type ContivContext } from "./inspect";
 import { places, pluginName, ports } from "./names";
 import { allOf, keyOf, type Networks } from "./networks";
 import type { ContivSettings } from "./settings";
 
-function warnOfAge(context: ContivContext): void {
+function warnOfLegacy(context: ContivContext): void {
   const { diagnostics, etcd } = context;
   diagnostics.warn(
     "Contiv is legacy: its last release is from 2018, upstream stopped in 2019, and it gets no security fixes. " +
@@ -31,7 +31,7 @@ function warnOfAge(context: ContivContext): void {
   }
 }
 
-function checkSurroundings(context: ContivContext): void {
+function checkPrerequisites(context: ContivContext): void {
   const { facts, diagnostics, etcd } = context;
   const subject = { path: settingPath("network", "plugin"), value: pluginName };
   const own = [places.netmaster, places.ovs, places.etcdProxy].map((metadata) => qualifiedName({ metadata }));
@@ -90,12 +90,12 @@ function checkMode({ forwardingMode: mode, vlan }: ContivSettings, { inspected, 
       remedy: "Use routing. Or set `vlan` and `uplinks` beside it.",
     });
   }
-  const answers = answersIn(inspected);
-  if (answers && answers.mode !== mode && answers.networks.length > 0) {
+  const liveState = liveStateIn(inspected);
+  if (liveState && liveState.mode !== mode && liveState.networks.length > 0) {
     diagnostics.refuse({
       ...subject,
-      reason: `Contiv is in mode ${answers.mode}, and changes that only while it has no network. It has ${listOf(answers.networks.map(keyOf).sort())}.`,
-      remedy: `Set it back to ${answers.mode}. Or, if the cluster can take an outage, stop every pod and remove those with \`netctl net rm\`.`,
+      reason: `Contiv is in mode ${liveState.mode}, and changes that only while it has no network. It has ${listOf(liveState.networks.map(keyOf).sort())}.`,
+      remedy: `Set it back to ${liveState.mode}. Or, if the cluster can take an outage, stop every pod and remove those with \`netctl net rm\`.`,
     });
   }
 }
@@ -109,8 +109,8 @@ function warnOfOtherEtcd({ facts, etcd, diagnostics }: ContivContext): void {
 }
 
 export function checkContiv(settings: ContivSettings, networks: Networks, context: ContivContext): void {
-  warnOfAge(context);
-  checkSurroundings(context);
+  warnOfLegacy(context);
+  checkPrerequisites(context);
   checkMode(settings, context);
   checkVlans(settings, networks, context);
   warnOfOtherEtcd(context);

@@ -20,7 +20,7 @@ exec haproxy -W -db -f haproxy.cfg`;
 
 function serverLine(endpoint: string, index: number): string {
   const { host } = splitEndpoint(endpoint);
-  // Read as a URL, it would lose a port that is its scheme's default.
+  // Parsed as a URL, the endpoint would lose a port that is its scheme's default.
   const address = endpointAt(host, endpoint.slice(endpoint.lastIndexOf(":") + 1));
   // HAProxy cannot check an address against a certificate. Then it is enough that etcd's CA has signed it for a server.
   const name = endpoint.startsWith("https:") && !isAddress(host) ? ` verifyhost ${host}` : "";

@@ -1,10 +1,11 @@
+// Chooses the control plane on which netctl runs.
 import { connect } from "node:net";
 import * as pulumi from "@pulumi/pulumi";
 import type { Login } from "../core/ssh/logins";
 
 const dialMs = 5000;
 
-/** A host behind a bastion cannot be tried from here, and is given the benefit of the doubt. */
+/** A host behind a bastion cannot be tried from here, and is assumed to be up. */
 function answers({ host, port, bastion }: Login): Promise<boolean> {
   if (bastion) return Promise.resolve(true);
   return new Promise((resolve) => {
@@ -13,7 +14,7 @@ function answers({ host, port, bastion }: Login): Promise<boolean> {
       resolve(outcome);
       socket.destroy();
     };
-    // Its greeting, since the kernel of a machine that hangs still accepts connections.
+    // Waits for the SSH banner, since the kernel of a machine that hangs still accepts connections.
     socket.once("data", settle(true)).on("timeout", settle(false)).on("error", settle(false)).on("end", settle(false));
   });
 }

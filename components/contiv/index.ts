@@ -27,14 +27,14 @@ export type ContivArgs = AgentArgs<z.input<typeof contivSchema> & z.input<z.ZodO
 const type = "weft:index:Contiv";
 
 function issue(graph: Graph, plan: Extract<CertificatePlan, { source: "issued" }>): Pick<TlsSecret, "cert" | "key"> {
-  const { edition, due, key, validDays, dnsNames, ipAddresses } = plan;
+  const { identity, due, key, validDays, dnsNames, ipAddresses } = plan;
   const { name, parent, cluster } = graph;
   const first = new PrivateKey(name, { algorithm: "RSA", rsaBits: 2048 }, { parent });
   const privateKeyPem = key === undefined ? first.privateKeyPem : pulumi.secret(key);
   const args = {
     privateKeyPem,
-    // The edition makes each renewal a new certificate.
-    subject: { commonName, organizationalUnit: edition },
+    // The identity makes each renewal a new certificate.
+    subject: { commonName, organizationalUnit: identity },
     dnsNames: cluster.isKubeconfigUnknown ? unknownOutput() : dnsNames,
     ipAddresses: cluster.isKubeconfigUnknown ? unknownOutput() : ipAddresses,
     validityPeriodHours: validDays * 24,
@@ -44,7 +44,7 @@ function issue(graph: Graph, plan: Extract<CertificatePlan, { source: "issued" }
   return { cert: certPem, key: privateKeyPem };
 }
 
-/** The certificate of the auth proxy. */
+/** The Secret with the auth proxy's certificate. */
 function declareSecret(graph: Graph, plan: CertificatePlan, after: After): After {
   if (plan.source === "kept") return undefined;
   const { cert, key } =
@@ -52,6 +52,7 @@ function declareSecret(graph: Graph, plan: CertificatePlan, after: After): After
   return graph.tlsSecret("", { ...places.secret, cert, key, due: plan.due }, after);
 }
 
+/** The etcd proxy, Open vSwitch, netmaster, the forwarding mode, `contivh1`, netplugin, and last the pods' networks. */
 function declareContiv(graph: Graph, plan: ContivPlan): After {
   const { work, record } = plan.netctl;
   const agent = (key: string, own: AgentPlan, after: After): After => {
@@ -76,12 +77,13 @@ function declareContiv(graph: Graph, plan: ContivPlan): After {
 
   const check = graph.step("check", { step: "checkFitness", input: plan.check });
   // One agent after the other, so that two rollouts never have different nodes down at once.
-  const base = wait("base-ready", plan.waits?.base, agent("ovs", plan.ovs, agent("etcd-proxy", plan.etcdProxy, check)));
+  const etcdProxy = agent("etcd-proxy", plan.etcdProxy, check);
+  const base = wait("base-ready", plan.waits?.base, agent("ovs", plan.ovs, etcdProxy));
   const secret = declareSecret(graph.prefixed("proxy"), plan.certificate, check);
   const netmaster = wait("netmaster-ready", plan.waits?.netmaster, agent("netmaster", plan.netmaster, [base, secret]));
 
   const mode = netctl("mode", netctl("netmaster", netmaster));
-  const hasChanged = work && mode.stdout.apply((said) => said.includes("changed the forwarding mode"));
+  const hasChanged = work && mode.stdout.apply((stdout) => stdout.includes("changed the forwarding mode"));
   // A netmaster that takes the lead reports the mode in which it started.
   const isStale = hasChanged?.apply((changed) => changed || plan.isNewMode);
   const infra = netctl("contivh1", wait("netmaster-restart", work && plan.waits?.netmaster, mode, isStale));

@@ -7,32 +7,32 @@ import { firstFound } from "../../cluster/waiting";
 import type { PluginContext } from "../core/plan/context";
 import { places, ports } from "./names";
 
-/** As netmaster gives it, which leaves out what is empty. */
+/** A network in netmaster's API, which omits empty fields. */
 export interface LiveNetwork {
   readonly tenantName: string;
   readonly networkName: string;
   readonly nwType?: string;
   readonly encap?: string;
-  /** Contiv chooses a VXLAN's by itself. */
+  /** The VLAN ID. For a VXLAN, Contiv chooses the tag itself. */
   readonly pktTag?: number | undefined;
   readonly subnet?: string;
   readonly gateway?: string;
 }
 
-export interface Answers {
+export interface LiveState {
   readonly mode: string;
   readonly privateSubnet: string;
   readonly networks: readonly LiveNetwork[];
 }
 
 export interface ContivFacts {
-  /** `unready` has no pod that could answer. `unreachable` has, but not to these credentials or through the API server. */
-  readonly netmaster: Answers | "unready" | "unreachable";
+  /** `unready`: no netmaster pod is Ready. `unreachable`: one is, but the API server's proxy fails or is forbidden. */
+  readonly netmaster: LiveState | "unready" | "unreachable";
   readonly secret: V1Secret | "absent" | "forbidden";
 }
 
-/** Through the API server, so that a preview needs no SSH. */
-async function ask(api: Api, { metadata }: V1Pod): Promise<Answers | undefined> {
+/** Goes through the API server's pod proxy, so that a preview needs no SSH. */
+async function ask(api: Api, { metadata }: V1Pod): Promise<LiveState | undefined> {
   const base = `${paths.pods(metadata?.namespace, metadata?.name)}:${ports.netmaster}/proxy/api/v1`;
   try {
     const [{ fwdMode = "", pvtSubnet = "" }, networks] = await Promise.all([
@@ -73,6 +73,6 @@ const unread: ContivFacts = { netmaster: "unready", secret: "absent" };
 
 export const contivInspection = { read, unread };
 
-export function answersIn({ netmaster }: ContivFacts): Answers | undefined {
+export function liveStateIn({ netmaster }: ContivFacts): LiveState | undefined {
   return typeof netmaster === "string" ? undefined : netmaster;
 }

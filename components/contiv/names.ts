@@ -10,14 +10,14 @@ export const places = {
   record: inSystem("weft-contiv"),
 };
 
-/** netplugin gives pods their network, so its agent has the plugin's own name. The others have their DaemonSets'. */
+/** netplugin gives pods their network, so its agent has the plugin's own name. The others are named after their DaemonSets. */
 export const pluginName = "contiv";
 
 export const ports = { etcdProxy: 6669, netplugin: 9090, netmaster: 9999, authProxy: 10000 };
 
 export const storeUrl = `http://127.0.0.1:${ports.etcdProxy}`;
 
-/** On the control planes, where it needs no container runtime. */
+/** netctl is copied to this folder on the control planes, so that it runs without a container runtime. */
 export const netctlDir = "/opt/contiv/bin";
 
 export function imageOf(name: "netplugin" | "auth_proxy", version: string): string {

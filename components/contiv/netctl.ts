@@ -10,13 +10,13 @@ import { settingPath } from "../core/config/diagnostics";
 import { configMap, type ObjectOf, withMetadata } from "../core/kube/objects";
 import { type Arguments, type HostScript, words } from "../core/ssh/invocation";
 import type { Login } from "../core/ssh/logins";
-import { answersIn, type ContivContext } from "./inspect";
+import { liveStateIn, type ContivContext } from "./inspect";
 import { netctlDir, places, ports } from "./names";
 import { allOf, keyOf, liveOf, type Network, type Networks } from "./networks";
 
 export type NetctlStep = "netmaster" | "mode" | "contivh1" | "default-net" | "networks";
 
-export interface NetctlWork {
+interface NetctlWork {
   /** The control planes to try, in turn. */
   readonly logins: readonly [Login, ...Login[]];
   readonly scripts: Readonly<Record<NetctlStep, HostScript | undefined>>;
@@ -25,53 +25,53 @@ export interface NetctlWork {
 export interface NetctlPlan {
   /** All steps are due or none is. Each reads before it writes. */
   readonly work: NetctlWork | undefined;
-  /** What they last achieved, for a run that cannot ask netmaster. */
+  /** The mode and networks that the steps last applied, for a run that cannot ask netmaster. */
   readonly record: ObjectOf<"ConfigMap">;
 }
 
-/** For the last request to run out. */
+/** Time for the last request to time out. */
 const spareSeconds = 60;
 
-function wordFor({ tenantName, networkName, nwType, encap, pktTag = 0, subnet, gateway, yields }: Network): string {
+function argumentFor({ tenantName, networkName, nwType, encap, pktTag = 0, subnet, gateway, yields }: Network): string {
   return [tenantName, networkName, nwType, encap, pktTag, subnet, gateway, ...(yields ? ["yields"] : [])].join(" ");
 }
 
 function netctlScripts(
   mode: string,
   { infra, pods, further }: Networks,
-  { addresses, patience }: { readonly addresses: readonly string[]; readonly patience: number },
+  { addresses, timeout }: { readonly addresses: readonly string[]; readonly timeout: number },
 ): NetctlWork["scripts"] {
   const netmaster = ["127.0.0.1", ...addresses].map((address) => `http://${endpointAt(address, ports.netmaster)}`);
   const script = (args: Arguments): HostScript => ({
     file: join(__dirname, "netctl.sh"),
-    args: words({ netctl: `${netctlDir}/netctl`, netmaster, patience, ...args }),
+    args: words({ netctl: `${netctlDir}/netctl`, netmaster, patience: timeout, ...args }),
     input: "",
-    timeoutSeconds: patience + spareSeconds + further.length,
+    timeoutSeconds: timeout + spareSeconds + further.length,
   });
   return {
     netmaster: script({}),
     mode: script({ mode }),
-    contivh1: script({ network: wordFor(infra) }),
-    "default-net": script({ network: wordFor(pods) }),
-    networks: further.length > 0 ? script({ network: further.map(wordFor) }) : undefined,
+    contivh1: script({ network: argumentFor(infra) }),
+    "default-net": script({ network: argumentFor(pods) }),
+    networks: further.length > 0 ? script({ network: further.map(argumentFor) }) : undefined,
   };
 }
 
-/** In words, and empty if nothing is due. */
+/** Describes the work for the preview. Empty if nothing is due. */
 function whatIsDue(
   mode: string,
   networks: Networks,
   record: ObjectOf<"ConfigMap">,
   { facts, inspected, diagnostics }: ContivContext,
 ): string[] {
-  const answers = answersIn(inspected);
+  const liveState = liveStateIn(inspected);
   const named = (network: Network): string => `${keyOf(network)} (${network.subnet})`;
-  if (answers) {
-    const lacking = allOf(networks).filter((network) => !liveOf(network, answers));
+  if (liveState) {
+    const lacking = allOf(networks).filter((network) => !liveOf(network, liveState));
     return [
-      ...(answers.mode === mode
+      ...(liveState.mode === mode
         ? []
-        : [`changes the forwarding mode ${answers.mode} → ${mode}, which restarts netmaster and netplugin`]),
+        : [`changes the forwarding mode ${liveState.mode} → ${mode}, which restarts netmaster and netplugin`]),
       ...(lacking.length > 0 ? [`creates ${listOf(lacking.map(named))}`] : []),
     ];
   }
@@ -80,7 +80,7 @@ function whatIsDue(
   } else {
     diagnostics.skip(
       "Contiv's mode and networks",
-      `that takes the right to get pods/proxy, and port ${ports.netmaster} open to the API server`,
+      `that takes permission to get pods/proxy, and port ${ports.netmaster} open to the API server`,
     );
     const { namespace, name } = places.record;
     if (findConfigMap(facts.configMaps, namespace, name)?.data?.wanted === record.data?.wanted) return [];
@@ -109,12 +109,12 @@ function planWork(
   diagnostics.announce(`contiv: netctl ${due.join(", and ")}; over SSH on ${listOf(namesOf(hosts), ", or else ")}.`);
   const [first, ...others] = hosts.flatMap((host) => machines?.logins.to(host) ?? []);
   const addresses = alive.flatMap((node) => node.addresses.find((address) => familyOf(address) === 4) ?? []);
-  const scripts = netctlScripts(mode, networks, { addresses, patience: rollout.nodeTimeout });
+  const scripts = netctlScripts(mode, networks, { addresses, timeout: rollout.nodeTimeout });
   return first && { logins: [first, ...others], scripts };
 }
 
 export function planNetctl(mode: string, networks: Networks, context: ContivContext): NetctlPlan {
-  const wanted = [mode, ...allOf(networks).map(wordFor).sort()].join("\n");
+  const wanted = [mode, ...allOf(networks).map(argumentFor).sort()].join("\n");
   const record = withMetadata(configMap(places.record, { wanted }), managedByWeft, {});
   const due = whatIsDue(mode, networks, record, context);
   return { record, work: due.length > 0 ? planWork(mode, networks, due, context) : undefined };

@@ -30,12 +30,12 @@ function netmaster(version: string): V1Container {
       ...plainEnv({
         CONTIV_NETMASTER_MODE: "kubernetes",
         CONTIV_NETMASTER_ETCD_ENDPOINTS: storeUrl,
-        // Left to itself it listens on every address of the machine.
+        // By default netmaster listens on every address of the machine.
         CONTIV_NETMASTER_EXTERNAL_ADDRESS: `127.0.0.1:${ports.netmaster}`,
       }),
       { name: "CONTIV_NETMASTER_INTERNAL_ADDRESS", value: `$(NODE_IP):${ports.netmaster}` },
     ],
-    // It answers this only once there is a leader.
+    // netmaster answers this only once there is a leader.
     ...readiness(answersAt(ports.netmaster, "/api/v1/globals/global/")),
     resources: { requests: { cpu: "50m", memory: "64Mi" } },
     securityContext: confined,
@@ -54,7 +54,7 @@ function authProxy(version: string, certificate: string): V1Container {
       `--data-store-address=${storeUrl}`,
       `--netmaster-address=127.0.0.1:${ports.netmaster}`,
     ],
-    // Without the first it exits while netmaster is still starting. The second only changes with the certificate.
+    // Without the first, the proxy exits while netmaster is starting. The second restarts it for a new certificate.
     env: plainEnv({ NO_NETMASTER_STARTUP_CHECK: 1, WEFT_CERTIFICATE: certificate }),
     ...readiness(answersAt(ports.authProxy, "/api/v1/auth_proxy/health/", "HTTPS")),
     resources: { requests: { cpu: "10m", memory: "32Mi" } },
@@ -92,7 +92,7 @@ export function netmasterAgent(installation: Installation, certificate: string):
       ],
     },
   );
-  // It does nothing with them, but logs an error every few seconds if it may not look.
+  // netmaster ignores NetworkPolicies, but logs an error every few seconds if it may not watch them.
   const rules = [{ apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: ["watch"] }];
   return {
     name: place.name,

@@ -1,7 +1,14 @@
 // netplugin, which programs Open vSwitch on every node and answers the CNI plugin there.
 import type { V1Container } from "@kubernetes/client-node";
-import { cniConfDir } from "../core/kube/objects";
-import { fieldEnv, hostVolume, nodeDaemonSet, plainEnv, versionedConfigMap, xtablesLock } from "../core/kube/objects";
+import {
+  cniConfDir,
+  fieldEnv,
+  hostVolume,
+  nodeDaemonSet,
+  plainEnv,
+  versionedConfigMap,
+  xtablesLock,
+} from "../core/kube/objects";
 import type { Agent } from "../core/plan/agent";
 import { imageOf, places, pluginName, ports, storeUrl } from "./names";
 import { ovsRun, ovsSockets } from "./ovs";
@@ -47,7 +54,7 @@ function netplugin(image: string, { forwardingMode, uplinks }: ContivSettings): 
         CONTIV_NETPLUGIN_VLAN_UPLINKS: uplinks?.join(","),
       }),
     ],
-    // It listens only once the switch has connected and the stored networks are set up.
+    // netplugin listens only once the switch has connected and the stored networks are set up.
     ...readiness(answersAt(ports.netplugin, "/svcstats")),
     // A switch that has restarted has no flows. netplugin does not notice, and writes them only when it starts.
     livenessProbe: {
@@ -62,7 +69,7 @@ function netplugin(image: string, { forwardingMode, uplinks }: ContivSettings): 
   };
 }
 
-/** @param subnets Those to which it gives a node routes. */
+/** @param subnets The subnets to which netplugin adds routes on a node. */
 export function netpluginAgent(
   installation: Installation,
   settings: ContivSettings,
@@ -86,7 +93,7 @@ export function netpluginAgent(
     { "k8s-app": place.name },
     {
       serviceAccountName: place.name,
-      // It enters a pod's network by the pod's process ID.
+      // netplugin enters a pod's network namespace by the pod's process ID.
       hostPID: true,
       initContainers: [
         installer("cni-plugin", "/contiv/bin/contivk8s", "contivk8s"),

@@ -3,12 +3,12 @@ import { contains, isCidr, overlaps } from "../../cluster/cidr";
 import { liveAgent } from "../../cluster/state/agents";
 import { count, listOf } from "../../cluster/wording";
 import { stayingNodes } from "../core/plan/context";
-import { answersIn, type ContivContext, type LiveNetwork } from "./inspect";
+import { liveStateIn, type ContivContext, type LiveNetwork } from "./inspect";
 import { pluginName } from "./names";
 import { allOf, capacityWith, inEffect, keyOf, liveOf, type Network, type Networks, wholeSubnet } from "./networks";
 
 /** Addresses that are in use, and by what. */
-type Claim = readonly [what: string, range: string | undefined];
+type UsedRange = readonly [what: string, range: string | undefined];
 
 /** Where netplugin puts its interface `contivh0`, unless someone has told Contiv otherwise. */
 const usualPrivateSubnet = "172.19.0.0/16";
@@ -19,7 +19,7 @@ function describe({ nwType = "data", encap = "", pktTag, subnet = "", gateway = 
 }
 
 function checkUnchanged(network: Network, { inspected, diagnostics }: ContivContext): void {
-  const live = liveOf(network, answersIn(inspected));
+  const live = liveOf(network, liveStateIn(inspected));
   if (!live || describe(live) === describe(network) || (network.yields && live.nwType === network.nwType)) return;
   diagnostics.refuse({
     path: network.path,
@@ -30,7 +30,7 @@ function checkUnchanged(network: Network, { inspected, diagnostics }: ContivCont
   });
 }
 
-function machineClaims({ facts, machines }: ContivContext): Claim[] {
+function machineAddresses({ facts, machines }: ContivContext): UsedRange[] {
   const all = [
     ...facts.nodes,
     ...(machines?.hosts ?? []).map(({ nodeName, address, nodeIp }) => ({
@@ -38,11 +38,11 @@ function machineClaims({ facts, machines }: ContivContext): Claim[] {
       addresses: [address, ...nodeIp],
     })),
   ];
-  return all.flatMap(({ name, addresses }) => addresses.map((address): Claim => [name, `${address}/32`]));
+  return all.flatMap(({ name, addresses }) => addresses.map((address): UsedRange => [name, `${address}/32`]));
 }
 
-function clashesOf(subnet: string, claims: readonly Claim[]): string {
-  const clashes = claims
+function clashesOf(subnet: string, used: readonly UsedRange[]): string {
+  const clashes = used
     .filter(([, range = ""]) => isCidr(range) && overlaps(range, subnet))
     .map(([what, range = ""]) => `${what} (${range.replace(/\/32$/, "")})`);
   return listOf([...new Set(clashes)]);
@@ -50,11 +50,11 @@ function clashesOf(subnet: string, claims: readonly Claim[]): string {
 
 function requireClear(
   network: Network,
-  claims: readonly Claim[],
+  used: readonly UsedRange[],
   remedy: string,
   { diagnostics }: ContivContext,
 ): void {
-  const clashes = clashesOf(network.subnet, claims);
+  const clashes = clashesOf(network.subnet, used);
   const reason = `The subnet of ${keyOf(network)}, ${network.subnet}, overlaps ${clashes}.`;
   if (clashes) diagnostics.refuse({ path: network.path, reason, remedy });
 }
@@ -66,47 +66,47 @@ function requireClear(
 function checkOverlaps(networks: Networks, others: readonly Network[], context: ContivContext): void {
   const { facts, inspected, ranges, diagnostics } = context;
   const { pods } = networks;
-  const answers = answersIn(inspected);
+  const liveState = liveStateIn(inspected);
   const listed = allOf(networks).map(keyOf);
-  const earlier: LiveNetwork[] = answers?.networks.filter((live) => !listed.includes(keyOf(live))) ?? [];
-  const neighboursOf = ({ tenantName }: Network): Claim[] =>
+  const earlier: LiveNetwork[] = liveState?.networks.filter((live) => !listed.includes(keyOf(live))) ?? [];
+  const neighboursOf = ({ tenantName }: Network): UsedRange[] =>
     earlier
       .filter((each) => each.tenantName === tenantName || each.nwType === "infra")
       .map((each) => [`network ${keyOf(each)}`, wholeSubnet(each)]);
   requireClear(pods, neighboursOf(pods), "Remove that with `netctl net rm`.", context);
   earlier.push(pods);
 
-  // netmaster reports the usual one after every restart, so what it reports cannot condemn what is already there.
-  const privateSubnet = answers?.privateSubnet ?? usualPrivateSubnet;
-  const machines = machineClaims(context);
+  // netmaster reports the default private subnet after every restart, so a clash with it refuses only a new network.
+  const privateSubnet = liveState?.privateSubnet ?? usualPrivateSubnet;
+  const machines = machineAddresses(context);
   const hidden = isCidr(privateSubnet) && clashesOf(privateSubnet, [["the pod range", pods.subnet], ...machines]);
   if (hidden) {
     diagnostics.warn(`contiv: unless it has been moved, Contiv's private subnet ${privateSubnet} hides ${hidden}.`);
   }
 
   for (const network of others) {
-    const isNew = answers ? !liveOf(network, answers) : !liveAgent(facts, pluginName);
-    const claims = [
+    const isNew = liveState ? !liveOf(network, liveState) : !liveAgent(facts, pluginName);
+    const used = [
       ...neighboursOf(network),
       ...(isNew ? [["Contiv's private subnet", privateSubnet] as const] : []),
-      ...ranges.services.map((range): Claim => ["the Service range", range]),
+      ...ranges.services.map((range): UsedRange => ["the Service range", range]),
       ...machines,
     ];
-    requireClear(network, claims, "Give it a range that nothing else uses.", context);
+    requireClear(network, used, "Give it a range that nothing else uses.", context);
     earlier.push(network);
   }
 }
 
 function checkInfra(networks: Networks, context: ContivContext): void {
   const { inspected, diagnostics, joining } = context;
-  const answers = answersIn(inspected);
-  const { subnet, path } = inEffect(networks.infra, answers);
-  const { nodes, nodesLeft } = capacityWith(networks, stayingNodes(context).length + joining.length, answers);
+  const liveState = liveStateIn(inspected);
+  const { subnet, path } = inEffect(networks.infra, liveState);
+  const { nodes, nodesLeft } = capacityWith(networks, stayingNodes(context).length + joining.length, liveState);
   if (nodesLeft < 0) {
     diagnostics.refuse({
       path,
       reason: `${subnet} has room for ${count(nodes + nodesLeft, "node")}, and there are ${nodes}.`,
-      remedy: liveOf(networks.infra, answers)
+      remedy: liveOf(networks.infra, liveState)
         ? "List fewer hosts: Contiv cannot widen a network."
         : "Give a wider range.",
     });
@@ -121,13 +121,13 @@ function checkInfra(networks: Networks, context: ContivContext): void {
 export function checkNetworks(networks: Networks, context: ContivContext): void {
   const { facts, inspected, diagnostics } = context;
   const { infra, pods, further } = networks;
-  const answers = answersIn(inspected);
-  for (const network of further.filter((each) => [pods, infra].some((immutable) => keyOf(immutable) === keyOf(each)))) {
+  const liveState = liveStateIn(inspected);
+  for (const network of further.filter((each) => [pods, infra].some((builtIn) => keyOf(builtIn) === keyOf(each)))) {
     diagnostics.refuse({ path: network.path, reason: "Weft makes that one itself.", remedy: "Leave it out." });
   }
   for (const network of allOf(networks)) checkUnchanged(network, context);
   // Only netmaster can say which subnet an earlier run has kept.
-  const knowsInfra = !infra.yields || answers !== undefined || !liveAgent(facts, pluginName);
-  checkOverlaps(networks, knowsInfra ? [inEffect(infra, answers), ...further] : further, context);
+  const knowsInfra = !infra.yields || liveState !== undefined || !liveAgent(facts, pluginName);
+  checkOverlaps(networks, knowsInfra ? [inEffect(infra, liveState), ...further] : further, context);
   if (knowsInfra) checkInfra(networks, context);
 }

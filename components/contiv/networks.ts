@@ -3,14 +3,14 @@ import { firstHostOf, isCidr, podAddressesPerBlock, prefixOf } from "../../clust
 import type { Capacity } from "../core/plan/capacity";
 import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
-import type { Answers, LiveNetwork } from "./inspect";
+import type { LiveState, LiveNetwork } from "./inspect";
 import { type ContivSettings, defaults, fitsContiv } from "./settings";
 
 export interface Network extends LiveNetwork {
   readonly subnet: string;
-  /** The setting behind it. */
+  /** The path of the network's setting in the stack. */
   readonly path: string;
-  /** The stack does not name its addresses, so one that exists may have others. */
+  /** The stack does not set the subnet, so an existing network keeps its own. */
   readonly yields?: boolean;
 }
 
@@ -28,8 +28,8 @@ export function allOf({ infra, pods, further }: Networks): Network[] {
   return [infra, pods, ...further];
 }
 
-export function liveOf(network: Network, answers: Answers | undefined): LiveNetwork | undefined {
-  return answers?.networks.find((each) => keyOf(each) === keyOf(network));
+export function liveOf(network: Network, liveState: LiveState | undefined): LiveNetwork | undefined {
+  return liveState?.networks.find((each) => keyOf(each) === keyOf(network));
 }
 
 function dataNetwork(
@@ -37,16 +37,8 @@ function dataNetwork(
   path: string,
   { subnet, gateway = firstHostOf(subnet), vlan }: { subnet: string; gateway?: string; vlan?: number | undefined },
 ): Network {
-  return {
-    tenantName,
-    networkName,
-    path,
-    nwType: "data",
-    encap: vlan ? "vlan" : "vxlan",
-    pktTag: vlan,
-    subnet,
-    gateway,
-  };
+  const encap = vlan ? "vlan" : "vxlan";
+  return { tenantName, networkName, path, nwType: "data", encap, pktTag: vlan, subnet, gateway };
 }
 
 function podRange({ ranges, diagnostics }: PlanContext): string {
@@ -58,7 +50,7 @@ function podRange({ ranges, diagnostics }: PlanContext): string {
     reason: `Contiv needs one IPv4 pod range from /8 to /30, and the cluster shows ${cidrs.join(" and ") || "none"}.`,
     remedy: cidrs.length === 0 ? "Set it to the range that pods are to have." : "Choose another plugin.",
   });
-  // For the other checks of this run, which is refused. No machine has such an address.
+  // A placeholder for the other checks of this run, which is refused. No machine has such an address.
   return "0.0.0.0/30";
 }
 
@@ -87,15 +79,15 @@ export function wholeSubnet({ subnet = "" }: LiveNetwork): string | undefined {
 }
 
 /** The network as it will be after the run. */
-export function inEffect(network: Network, answers: Answers | undefined): Network {
-  const live = network.yields ? liveOf(network, answers) : undefined;
+export function inEffect(network: Network, liveState: LiveState | undefined): Network {
+  const live = network.yields ? liveOf(network, liveState) : undefined;
   const subnet = live && live.nwType === network.nwType ? wholeSubnet(live) : undefined;
   return subnet ? { ...network, subnet } : network;
 }
 
 /** Pods share the whole range, so a node has an even share of it. */
-export function capacityWith({ infra, pods }: Networks, nodes: number, answers: Answers | undefined): Capacity {
+export function capacityWith({ infra, pods }: Networks, nodes: number, liveState: LiveState | undefined): Capacity {
   const hostsIn = ({ subnet }: Network): number => podAddressesPerBlock(4, prefixOf(subnet));
   const podAddressesPerNode = Math.floor(hostsIn(pods) / Math.max(nodes, 1));
-  return { nodes, nodesLeft: hostsIn(inEffect(infra, answers)) - nodes, podAddressesPerNode };
+  return { nodes, nodesLeft: hostsIn(inEffect(infra, liveState)) - nodes, podAddressesPerNode };
 }

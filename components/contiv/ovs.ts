@@ -17,7 +17,7 @@ export const ovsRun = {
   mount: { name: "ovs-run", mountPath: "/var/run/openvswitch" },
 } as const;
 
-/** Each daemon makes its own when it starts. */
+/** Each daemon creates its control socket when it starts. */
 export const ovsSockets = {
   database: `${ovsRun.mount.mountPath}/database.ctl`,
   switch: `${ovsRun.mount.mountPath}/switch.ctl`,

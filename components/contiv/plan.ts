@@ -18,7 +18,7 @@ import type { PluginPlan } from "../core/rollout/plugin-plan";
 import { type CertificatePlan, planCertificate } from "./certificate";
 import { checkContiv } from "./checks";
 import { etcdProxyAgent } from "./etcd-proxy";
-import { answersIn, type ContivContext } from "./inspect";
+import { liveStateIn, type ContivContext } from "./inspect";
 import { imageOf, places, pluginName } from "./names";
 import { type NetctlPlan, planNetctl } from "./netctl";
 import { netmasterAgent } from "./netmaster";
@@ -37,17 +37,17 @@ export interface ContivPlan extends PluginPlan, Agents {
   readonly check: Preflight | undefined;
   readonly certificate: CertificatePlan;
   readonly netctl: NetctlPlan;
-  /** Unset if nothing is due that builds on them. */
+  /** The waits for the agents' pods. Unset if nothing that needs those pods is due. */
   readonly waits: Waits | undefined;
   /** The stack has another mode than the pods were last given. An earlier run may have changed it, and been killed. */
   readonly isNewMode: boolean;
 }
 
 function installationOf(settings: ContivSettings, { facts, ranges, apiEndpoint }: ContivContext): Installation {
-  const settled = lastAppliedSettings(facts, pluginName) ?? lastAppliedSettings(facts, places.netmaster.name);
+  const lastApplied = lastAppliedSettings(facts, pluginName) ?? lastAppliedSettings(facts, places.netmaster.name);
   return {
-    version: settings.version ?? settled?.version ?? defaults.version,
-    server: settled?.server ?? facts.discovery?.server ?? facts.server,
+    version: settings.version ?? lastApplied?.version ?? defaults.version,
+    server: lastApplied?.server ?? facts.discovery?.server ?? facts.server,
     apiEndpoint,
     serviceCidr: ranges.services.find((range) => familyOf(range) === 4),
   };
@@ -73,11 +73,11 @@ function planCheck(
     "that takes a pod on a node; the run checks it before all else",
   );
   const place = (image: string, { agent }: AgentPlan): string => context.images.place(image, agent.name);
-  const terms = jobOptions(context);
+  const options = jobOptions(context);
   const args = ["/run/openvswitch/db.sock", endpoints.join(" "), ...(files ? [files.ca, files.cert, files.key] : [])];
-  const script = hostScript(terms.image, join(__dirname, "check-node.sh"), args);
+  const script = hostScript(options.image, join(__dirname, "check-node.sh"), args);
   return {
-    ...terms,
+    ...options,
     subject: "Contiv",
     nodes: namesOf(nodes),
     images: [
@@ -101,7 +101,7 @@ function planWaits(forgetProbes: boolean, context: ContivContext): Waits {
 export function planContiv(settings: ContivSettings, context: ContivContext): ContivPlan {
   const { facts, inspected } = context;
   const { forwardingMode } = settings;
-  const answers = answersIn(inspected);
+  const liveState = liveStateIn(inspected);
   const networks = networksOf(settings, context);
   checkContiv(settings, networks, context);
   checkNetworks(networks, context);
@@ -110,20 +110,20 @@ export function planContiv(settings: ContivSettings, context: ContivContext): Co
   const { version } = installation;
   const etcd = context.etcd ?? { endpoints: [], prefix: undefined };
   const certificate = planCertificate(settings.proxy, context);
-  const subnets = allOf(networks).map((network) => inEffect(network, answers).subnet);
+  const subnets = allOf(networks).map((network) => inEffect(network, liveState).subnet);
   const lastMode = liveAgent(facts, pluginName)?.settings.forwardingMode;
   const isNewMode = (lastMode ?? defaults.forwardingMode) !== forwardingMode;
-  const lacksPodNetwork = answers !== undefined && !liveOf(networks.pods, answers);
-  const hasNoPods = answers?.networks.every(({ nwType }) => nwType === "infra") ?? false;
+  const lacksPodNetwork = liveState !== undefined && !liveOf(networks.pods, liveState);
+  const hasNoPods = liveState?.networks.every(({ nwType }) => nwType === "infra") ?? false;
   const plan = (agent: Agent, isIdle = hasNoPods): AgentPlan =>
     planAgent(agent, context, { idleBecause: isIdle ? "Contiv has no pod network then" : undefined });
   const proxyImage = lastAppliedSettings(facts, places.etcdProxy.name)?.image ?? haproxyImage;
   const agents: Agents = {
     etcdProxy: plan(etcdProxyAgent(etcd, proxyImage)),
     ovs: plan(ovsAgent(version)),
-    netmaster: plan(netmasterAgent(installation, certificate.edition)),
-    // Its turn comes only after Contiv has accepted the mode, which it does only while it has no network.
-    netplugin: plan(netpluginAgent(installation, settings, subnets), hasNoPods || (isNewMode && !answers)),
+    netmaster: plan(netmasterAgent(installation, certificate.identity)),
+    // netplugin's turn comes only after Contiv has accepted the mode, which it does only while it has no network.
+    netplugin: plan(netpluginAgent(installation, settings, subnets), hasNoPods || (isNewMode && !liveState)),
   };
   const netctl = planNetctl(forwardingMode, networks, context);
   const starts = Object.values(agents).some(({ install }) => install);
@@ -133,7 +133,7 @@ export function planContiv(settings: ContivSettings, context: ContivContext): Co
     version,
     usesEtcd: true,
     daemonSet: agents.netplugin.agent.daemonSet,
-    capacity: (nodes) => capacityWith(networks, nodes, answers),
+    capacity: (nodes) => capacityWith(networks, nodes, liveState),
     isStarting: lacksPodNetwork,
     check: planCheck(agents, { version, proxyImage }, etcd, context),
     certificate,

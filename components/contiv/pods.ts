@@ -17,19 +17,19 @@ export interface Installation {
   readonly version: string;
   /** The API's own address. Contiv serves Services itself, so it must not depend on one. */
   readonly server: string;
-  /** The stack's, as `host:port`, which takes its place. */
+  /** The stack's endpoint as `host:port`, which overrides `server`. */
   readonly apiEndpoint: string | undefined;
   readonly serviceCidr: string | undefined;
 }
 
-/** Both read `contiv.json` there. */
+/** netmaster and netplugin read `contiv.json` from this mount. */
 export const configMount = { name: "config", mountPath: "/var/contiv/config", readOnly: true };
 
 export function settingsOf({ version, server, apiEndpoint }: Installation): Settings {
   return { version, server, ...(apiEndpoint && { apiEndpoint }) };
 }
 
-/** With no token here, each reads its service account's. */
+/** With no token in this file, each program uses its service account's. */
 export function kubernetesConfig({ server, apiEndpoint, serviceCidr = "" }: Installation): Record<string, string> {
   const config = {
     K8S_API_SERVER: apiEndpoint ? `https://${apiEndpoint}` : server,
@@ -56,7 +56,7 @@ export function copyCommand(from: string, to: string): string[] {
   return ["sh", "-c", 'cp "$0" "$1.new" && mv "$1.new" "$1"', from, to].map(literal);
 }
 
-/** Asked every second until it first passes, and with no limit on that: a restart would fix nothing that it waits for. */
+/** The startup probe allows a whole day: a restart would fix nothing that the container waits for. */
 export function readiness(probe: V1Probe): Pick<V1Container, "startupProbe" | "readinessProbe"> {
   return {
     startupProbe: { ...probe, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 86_400 },

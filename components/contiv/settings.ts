@@ -1,8 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { z } from "zod";
 import { familyOf, firstHostOf, isHostOf, prefixOf } from "../../cluster/cidr";
-import { type Credential, unknownCredential } from "../core/config/credentials";
-import { readIfPossible } from "../core/config/credentials";
+import { type Credential, readIfPossible, unknownCredential } from "../core/config/credentials";
 import { complain, named, section } from "../core/config/section";
 import {
   absolutePath,
@@ -27,7 +26,7 @@ export const defaults = {
   forwardingMode: "routing",
 } as const;
 
-/** As its images are tagged. A suffix may name a rebuild. */
+/** Returns the image tag, which has no `v`. A suffix may name a rebuild. */
 function lastRelease(value: unknown): string {
   const tag = version(value).slice(1);
   if (tag.split("-")[0] === defaults.version) return tag;

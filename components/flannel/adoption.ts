@@ -1,4 +1,4 @@
-// A Flannel that someone else installed.
+// Adopting a Flannel that someone else installed: reading its template, then laying the stack's settings over it.
 import { posix } from "node:path";
 import { paths } from "../../cluster/api/paths";
 import { commandWordsOf } from "../../cluster/command-line";
@@ -19,14 +19,14 @@ import { type Flanneld, readFlanneld, setInterface, setTunnelMtu, setVersion, un
 import { flanneldRules } from "./objects";
 import { defaults } from "./settings";
 
-export interface FoundFlannel extends Flanneld {
+interface FoundFlannel extends Flanneld {
   readonly cniBinDir: string;
-  /** Where it puts its CNI configuration on a node, if that can be told. */
+  /** The path of the CNI configuration on a node, if the template shows it. */
   readonly confFile: string | undefined;
 }
 
-/** What an init container copies, and where to on the node. */
-function installation(template: Template): { source: Document | undefined; confFile: string | undefined } {
+/** The CNI configuration that an init container copies, and its path on the node. */
+function cniConfigIn(template: Template): { source: Document | undefined; confFile: string | undefined } {
   const named = template.containers.flatMap((container) =>
     commandWordsOf(container)
       .filter((word) => /^\/\S+\.(json|conf|conflist)$/.test(word) && posix.basename(word) !== "net-conf.json")
@@ -48,14 +48,9 @@ function cniBinDirOf(template: Template): string {
 
 function read(template: Template): FoundFlannel {
   const flanneld = readFlanneld(template);
-  const { source, confFile } = installation(template);
+  const { source, confFile } = cniConfigIn(template);
   const mtu = positive(interfaceMaker(parsed(source) ?? {}).mtu) ?? flanneld.mtu;
   return { ...flanneld, mtu, confFile, cniBinDir: cniBinDirOf(template) };
-}
-
-/** Returns whether the CNI configuration is where Weft can change it. */
-export function setPodMtu(template: Template, mtu: number): boolean {
-  return edit(installation(template).source, (config) => (interfaceMaker(config).mtu = mtu));
 }
 
 export const flannelReader: Reader<FoundFlannel> = {
@@ -80,13 +75,13 @@ export const flannelReader: Reader<FoundFlannel> = {
   },
 };
 
-/** What the stack leaves out is as it was found. The network's own range stays, which may be wider than the cluster's. */
-export function overFlanneld(given: FlannelNetwork, found: Flanneld): FlannelNetwork {
+/** A setting that the stack leaves out stays as found. So does flanneld's range, which may be wider than the cluster's. */
+export function withFoundDefaults(given: FlannelNetwork, found: Flanneld): FlannelNetwork {
   const { vni = found.vni, port = found.port, mtu = found.mtu, interface: choice = found.interface } = given;
   return { ...given, vni, port, mtu, interface: choice, podCidrs: found.podCidrs ?? given.podCidrs };
 }
 
-/** `network`, with all that can be told of the flanneld that was found. */
+/** The network that the adopted flanneld runs. `network` fills in what its template does not show. */
 export function asFound(
   network: FlannelNetwork,
   { backend, podCidrs, etcd: _etcd, ...found }: Flanneld,
@@ -101,7 +96,7 @@ export function asFound(
   };
 }
 
-/** Makes the changes that flanneld itself needs. */
+/** Edits flanneld's part of the template, in Flannel or in Canal. */
 export function changeFlanneld(
   template: Template,
   from: FlannelNetwork,
@@ -115,6 +110,11 @@ export function changeFlanneld(
   }
 }
 
+/** Returns whether the CNI configuration is where Weft can change it. */
+function setPodMtu(template: Template, mtu: number): boolean {
+  return edit(cniConfigIn(template).source, (config) => (interfaceMaker(config).mtu = mtu));
+}
+
 export function planAdoptedFlannel(
   given: FlannelNetwork,
   adoption: Adoption<FoundFlannel>,
@@ -122,7 +122,7 @@ export function planAdoptedFlannel(
 ): AgentPlan {
   const { found, snapshot } = adoption;
   const template = new Template(snapshot);
-  const network = overFlanneld(given, found);
+  const network = withFoundDefaults(given, found);
   const before = asFound(network, found);
   checkFeatures(network, "version", context, before);
   changeFlanneld(template, before, network, context);

@@ -12,16 +12,12 @@ const leastIpv6Mtu = 1280;
 function checkBlocks({ etcd }: FlannelNetwork, { facts, ranges, diagnostics }: PlanContext): void {
   const nodes = etcd ? [] : facts.nodes.filter(isLinux);
   const lacking = nodes.filter(({ podCidrs }) => podCidrs.length < Math.max(ranges.pods.length, 1));
-  if (lacking.length === 0 && ranges.pods.length > 0) return;
   const path = settingPath("cluster", "podCidr");
-  if (lacking.length === 0) {
-    diagnostics.refuse({
-      path,
-      reason: "The cluster does not show its pod range.",
-      remedy: "Set it to kube-controller-manager's --cluster-cidr.",
-    });
-    return;
+  if (lacking.length === 0 && ranges.pods.length === 0) {
+    const remedy = "Set it to kube-controller-manager's --cluster-cidr.";
+    diagnostics.refuse({ path, reason: "The cluster does not show its pod range.", remedy });
   }
+  if (lacking.length === 0) return;
   diagnostics.refuse({
     path,
     reason: `Flannel needs a block of each pod range on every Node, and these lack one: ${listOf(namesOf(lacking))}.`,
@@ -64,7 +60,7 @@ function checkTunnel({ backend, vni, port }: FlannelNetwork, { diagnostics }: Pl
   }
 }
 
-/** A flanneld that keeps its leases in the Nodes says there how it is set up. One that uses etcd has other blocks. */
+/** A flanneld on the Kubernetes datastore annotates its Node with its back end. One on etcd has other subnets. */
 function checkOldFlannel({ backend, vni = 1 }: FlannelNetwork, { facts, diagnostics }: PlanContext): void {
   const agrees = ({ annotations }: NodeFacts): boolean =>
     annotations[`${annotationPrefix}backend-type`] === backend &&

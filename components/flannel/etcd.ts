@@ -21,7 +21,7 @@ export function etcdSeed(network: FlannelNetwork, { prefix, nodePrefixes }: Flan
   const sizes = network.podCidrs.map(
     (cidr, index) => [familyOf(cidr) === 4 ? "SubnetLen" : "IPv6SubnetLen", nodePrefixes[index]] as const,
   );
-  // All nodes read this one key, and no rollout could roll a change of it back. So the MTU is only in the CNI config.
+  // All nodes read this one key, and no rollout could roll back a change of it. So the MTU is only in the CNI config.
   const value = { ...netConf({ ...network, mtu: undefined }), ...Object.fromEntries(sizes) };
   const Backend = { Type: "udp", VNI: 1, Port: 8472, ListenPort: 51820 };
   const defaults = { EnableIPv4: true, EnableIPv6: false, SubnetLen: 24, IPv6SubnetLen: 64, Backend };

@@ -18,7 +18,7 @@ import { type FlannelSettings, supportedVersion } from "./settings";
 
 export interface Flanneld extends Pick<FlannelSettings, "vni" | "port" | "mtu" | "interface"> {
   readonly version: string;
-  /** These two are unset if its configuration is in etcd. */
+  /** `backend` and `podCidrs` are unset if the network configuration is in etcd. */
   readonly backend: FlannelSettings["backend"] | undefined;
   readonly podCidrs: readonly string[] | undefined;
   readonly etcd: FoundEtcd | undefined;
@@ -43,7 +43,7 @@ function variableFor(flag: string): string {
   return `FLANNELD_${flag.toUpperCase().replaceAll("-", "_")}`;
 }
 
-/** Each flag can be a variable too. */
+/** flanneld also takes each flag as an environment variable. */
 function option(template: Template, flag: string): string | undefined {
   const container = containerIn(template);
   return constantIn(flagValue(wordsOf(container), flag)) ?? template.variable(container, variableFor(flag));
@@ -59,7 +59,7 @@ function netConfIn(template: Template): Document | undefined {
   return usesNodes(template) ? template.file(containerIn(template), path) : undefined;
 }
 
-/** Unset if it has several rules, which it tries in turn. */
+/** Unset if flanneld has several interface rules, which it tries in turn. */
 function interfaceOf(template: Template): InterfaceChoice | undefined {
   const flags = wordsOf(containerIn(template)).filter((word) => word.startsWith("--iface"));
   const choices = Object.entries(interfaceRules).flatMap(([flag, rule]) => {
@@ -113,7 +113,7 @@ export function readFlanneld(template: Template): Flanneld {
   return { ...common, ...networkIn(config), etcd: undefined };
 }
 
-/** What it has that no setting stands for. */
+/** The flags, variables and net-conf.json keys that no setting stands for. */
 export function unmodelledIn(template: Template): string[] {
   const container = containerIn(template);
   const config = parsed(netConfIn(template)) ?? {};
@@ -132,7 +132,7 @@ export function unmodelledIn(template: Template): string[] {
   ];
 }
 
-/** A mirror's image keeps its repository. Upstream's have moved from release to release. */
+/** A mirror's image keeps its repository. Upstream's images have moved from release to release. */
 export function setVersion(template: Template, network: FlannelNetwork): void {
   const { image: old = "" } = containerIn(template);
   const reference = parseReference(old);
@@ -151,7 +151,7 @@ export function setTunnelMtu(template: Template, { backend }: FlannelNetwork, mt
   });
 }
 
-/** Returns whether it could: flags inside a shell's command cannot be changed safely. */
+/** Returns false for a shell wrapper: flags inside a shell's command cannot be changed safely. */
 export function setInterface(template: Template, network: FlannelNetwork): boolean {
   const container = containerIn(template);
   if (/(^|\/)(ba|da)?sh$/.test(container.command?.[0] ?? "")) return false;

@@ -12,7 +12,7 @@ const repositories = [
 ] as const;
 const oldestRepository = "quay.io/coreos";
 
-/** All that upstream's manifests have named. */
+/** Every repository that upstream's manifests have used. */
 export const upstreamRepositories = [
   ...[...repositories.map(([, each]) => each), oldestRepository].map((each) => `${each}/flannel`),
   "docker.io/rancher/mirrored-flannelcni-flannel",

@@ -16,6 +16,7 @@ const type = "weft:index:Flannel";
 
 function declareFlannel(graph: Graph, { node, usesEtcd, seed }: FlannelPlan): After {
   const prerequisites = declarePrerequisites(graph, node);
+  // On etcd, flanneld reads its network configuration from there when it starts.
   const networkConfig = usesEtcd ? graph.step("etcd", { step: "seedEtcd", input: seed }) : undefined;
   const install = declareInstall(graph, node, [prerequisites, networkConfig]);
   const rollout = declareRollout(graph, node, install);

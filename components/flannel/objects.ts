@@ -3,11 +3,11 @@ import type { V1Container, V1PolicyRule } from "@kubernetes/client-node";
 import { literal, scriptCommand } from "../../cluster/scripts";
 import { familyOf, ipv4Pattern } from "../../cluster/cidr";
 import { etcdFolders } from "../core/kube/etcd-mounts";
-import { cniConfDir } from "../core/kube/objects";
 import {
   apiAddress,
   clusterRole,
   clusterRoleBinding,
+  cniConfDir,
   fieldEnv,
   hostVolume,
   type KubeObject,
@@ -80,7 +80,7 @@ function initContainers(network: FlannelNetwork): V1Container[] {
   ];
 }
 
-/** It mounts the volumes `run` and `flannel-cfg`, the xtables lock and the folders for etcd. */
+/** The pod must have the volumes `run` and `flannel-cfg`, the xtables lock and the folders for etcd. */
 export function flanneld(network: FlannelNetwork): V1Container {
   return {
     name: "kube-flannel",
@@ -154,7 +154,7 @@ export function flannelObjects(network: FlannelNetwork): Record<string, KubeObje
     account: serviceAccount(account),
     config: flannelConfig(network),
   };
-  // On etcd it asks nothing of the API.
+  // On etcd, flanneld makes no API requests.
   if (network.etcd) return common;
   return {
     ...common,

@@ -8,7 +8,7 @@ import { handoverSchema } from "../core/config/handover";
 
 export const defaults = { version: "v0.28.4", backend: "vxlan", cniBinDir: defaultCniBinDir } as const;
 
-/** For a Flannel that is adopted, or part of Canal. */
+/** The oldest Flannel that Weft adopts, or installs as part of Canal. */
 const oldestVersion = "v0.14.0";
 
 export function supportedVersion(value: unknown): string {
@@ -17,7 +17,7 @@ export function supportedVersion(value: unknown): string {
   throw new Invalid(`Weft runs Flannel ${oldestVersion} and later.`, `Leave it out to get ${defaults.version}.`);
 }
 
-/** What Canal has too. */
+/** The settings that Flannel and Canal have in common. */
 export const backendShape = {
   /** How packets get between nodes. `host-gw` needs all nodes on one layer-2 network. Default: `vxlan`. */
   backend: setting(choice("vxlan", "host-gw", "wireguard")).default(defaults.backend),

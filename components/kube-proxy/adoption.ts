@@ -18,20 +18,20 @@ export interface ProxyChoices {
   readonly flags: Flags;
 }
 
-function refuseUnreachable(
+function refuseUnchangeable(
   { file, inShell, mode }: AdoptedProxy,
   choices: ProxyChoices,
   { diagnostics }: PlanContext,
 ): void {
   const refuse = (key: string, reason: string, remedy: string): void =>
     diagnostics.refuse({ path: settingPath("kubeProxy", key), reason, remedy });
-  const anew = "Leave it out, or change that in the DaemonSet before Weft takes it over.";
+  const leaveOut = "Leave it out, or change that in the DaemonSet before Weft adopts it.";
   const [newMode, hasConfig] = [choices.mode !== mode, Object.keys(choices.config).length > 0];
   if (file === "unreadable" && (newMode || hasConfig)) {
     refuse(
       newMode ? "mode" : "config",
       "The running kube-proxy's config file is not in a ConfigMap that Weft can read.",
-      anew,
+      leaveOut,
     );
   }
   if (!file && hasConfig) {
@@ -42,11 +42,15 @@ function refuseUnreachable(
     );
   }
   if (inShell && ((!file && newMode) || Object.keys(choices.flags).length > 0)) {
-    refuse(!file && newMode ? "mode" : "extraArgs", "The running kube-proxy's flags are inside a shell command.", anew);
+    refuse(
+      !file && newMode ? "mode" : "extraArgs",
+      "The running kube-proxy's flags are inside a shell command.",
+      leaveOut,
+    );
   }
 }
 
-/** Makes the changes in the pod. Returns the fields of the config file, if kube-proxy has one. */
+/** Edits the pod template. Returns the fields of the config file, if kube-proxy has one. */
 function change(
   template: Template,
   adopted: AdoptedProxy,
@@ -55,7 +59,7 @@ function change(
   const { container } = adopted;
   const file = typeof adopted.file === "object" ? adopted.file : undefined;
   const newMode = mode === adopted.mode ? undefined : mode;
-  for (const helper of template.pod.initContainers ?? []) if (helper.image === adopted.image) helper.image = image;
+  for (const init of template.pod.initContainers ?? []) if (init.image === adopted.image) init.image = image;
   Object.assign(
     container,
     withFlags({ ...container, image }, { ...flags, ...(!file && newMode && { "proxy-mode": newMode }) }),
@@ -63,7 +67,7 @@ function change(
   return file && overlay(file.fields, { ...config, ...(newMode && { mode: newMode }) });
 }
 
-/** The adopted template stays as it is while the settings agree with it. Any change takes a copy of the config file along. */
+/** The adopted template stays as it is while the settings agree with it. Any change also copies its ConfigMap. */
 export function adoptedProxyManifests(
   snapshot: Snapshot,
   choices: ProxyChoices,
@@ -71,7 +75,7 @@ export function adoptedProxyManifests(
 ): AdoptedManifests {
   const template = new Template(snapshot);
   const adopted = readAdoptedProxy(template);
-  refuseUnreachable(adopted, choices, context);
+  refuseUnchangeable(adopted, choices, context);
   const fields = change(template, adopted, choices);
 
   const file = typeof adopted.file === "object" ? adopted.file : undefined;

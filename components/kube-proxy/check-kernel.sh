@@ -24,7 +24,7 @@ case $mode in
     ;;
 esac
 
-# kube-proxy's own are NodePorts, or have an address of its device. The table has IPv4 addresses and ports in hexadecimal.
+# kube-proxy's virtual servers are NodePorts, or have an address of its device. The table gives IPv4 and ports in hexadecimal.
 foreign_servers() {
   own=$(ip -o -4 address show dev kube-ipvs0 | awk '{ split($4, byte, "[./]"); printf "%02X%02X%02X%02X ", byte[1], byte[2], byte[3], byte[4] }')
   while read -r protocol server _; do

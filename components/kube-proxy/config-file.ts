@@ -1,3 +1,4 @@
+// kube-proxy's config file: merging its fields, and warning of what kube-proxy would ignore.
 import { type Diagnostics, settingPath } from "../core/config/diagnostics";
 import { isMap } from "../core/config/section";
 import { nearest } from "../core/config/values";
@@ -29,12 +30,7 @@ export function withTypedValues(config: ProxyConfig): ProxyConfig {
   return Object.fromEntries(Object.entries(config).map(([key, value]) => [key, typed(key, value)]));
 }
 
-/** The flags that still count beside a config file. kube-proxy ignores the others without a word. */
-export function worksBesideConfigFile(name: string): boolean {
-  return /^(v|vmodule|master|hostname-override|logging-format|log-[\w-]+)$/.test(name);
-}
-
-const syncing = "syncPeriod minSyncPeriod";
+const syncFields = "syncPeriod minSyncPeriod";
 
 /** KubeProxyConfiguration as of 1.34, to the depth that people write by hand. */
 const knownFields: Readonly<Record<string, string>> = {
@@ -44,9 +40,9 @@ const knownFields: Readonly<Record<string, string>> = {
     windowsRunAsService`,
   clientConnection: "kubeconfig acceptContentTypes contentType qps burst",
   logging: "format flushFrequency verbosity vmodule options",
-  iptables: `${syncing} masqueradeBit masqueradeAll localhostNodePorts`,
-  ipvs: `${syncing} scheduler excludeCIDRs strictARP tcpTimeout tcpFinTimeout udpTimeout`,
-  nftables: `${syncing} masqueradeBit masqueradeAll`,
+  iptables: `${syncFields} masqueradeBit masqueradeAll localhostNodePorts`,
+  ipvs: `${syncFields} scheduler excludeCIDRs strictARP tcpTimeout tcpFinTimeout udpTimeout`,
+  nftables: `${syncFields} masqueradeBit masqueradeAll`,
   detectLocal: "bridgeInterface interfaceNamePrefix",
   conntrack: "maxPerCore min tcpEstablishedTimeout tcpCloseWaitTimeout tcpBeLiberal udpTimeout udpStreamTimeout",
 };
@@ -64,4 +60,9 @@ export function warnOfUnknownFields(config: ProxyConfig, diagnostics: Diagnostic
       );
     } else if (isMap(value)) warnOfUnknownFields(value, diagnostics, [...parent, field]);
   }
+}
+
+/** The flags that still count beside a config file. kube-proxy ignores the others silently. */
+export function worksBesideConfigFile(name: string): boolean {
+  return /^(v|vmodule|master|hostname-override|logging-format|log-[\w-]+)$/.test(name);
 }

@@ -17,14 +17,14 @@ import { knowsNftables } from "./versions";
 
 export const modes = ["iptables", "ipvs", "nftables"] as const;
 
-export interface ModeChange {
-  /** Or `none`. */
+interface ModeChange {
+  /** The new mode, or `none`. */
   readonly mode: string;
   readonly image: string;
   readonly earlierImage: string;
   readonly config: ProxyConfig;
   readonly busybox: string;
-  /** Such as `30000-32767`. */
+  /** The NodePort range, such as `30000-32767`. */
   readonly nodePorts: string;
 }
 
@@ -41,7 +41,7 @@ function tool(image: string, ...command: string[]): V1Container {
   return { name: "tool", image, command, volumeMounts: [kernelModules.mount, xtablesLock.mount] };
 }
 
-function check({ mode, image, config, busybox, nodePorts }: ModeChange): Job {
+function kernelCheck({ mode, image, config, busybox, nodePorts }: ModeChange): Job {
   const given = isMap(config.ipvs) ? config.ipvs.scheduler : undefined;
   const scheduler = typeof given === "string" && given !== "" ? given : "rr";
   const script = hostScript(busybox, join(__dirname, "check-kernel.sh"), ["/proc", mode, scheduler, nodePorts]);
@@ -52,7 +52,7 @@ function check({ mode, image, config, busybox, nodePorts }: ModeChange): Job {
   return { purpose: `change to mode ${mode}`, containers: [script, ...(trials[mode] ?? [])], volumes };
 }
 
-/** A kube-proxy that knows nftables clears it when it starts in another mode, and the others when it starts in that. */
+/** A kube-proxy that knows nftables clears the earlier mode's rules by itself when it enters or leaves that mode. */
 function clearsByItself(from: string, { mode, image, earlierImage }: ModeChange): boolean {
   return mode !== "none" && [from, mode].includes("nftables") && knowsNftables(image) && knowsNftables(earlierImage);
 }
@@ -67,7 +67,7 @@ export function modeChange(change: ModeChange): Pick<Move, "check" | "clear"> {
   const from = [...modes, ...(change.mode === "none" ? ["unknown"] : [])].filter(
     (mode) => mode !== change.mode && !clearsByItself(mode, change),
   );
-  return { check: check(change), clear: Object.fromEntries(from.map((mode) => [mode, job])) };
+  return { check: kernelCheck(change), clear: Object.fromEntries(from.map((mode) => [mode, job])) };
 }
 
 export function effectsOf(change: ModeChange, from: Settings): string[] {

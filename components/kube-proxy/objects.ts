@@ -15,7 +15,7 @@ import {
 import { overlay, type ProxyConfig } from "./config-file";
 
 /** A kube-proxy that Weft installs. */
-export interface NewKubeProxy {
+interface NewKubeProxy {
   readonly mode: string;
   readonly image: string;
   /** The API's real address: its Service works only once kube-proxy does. */

@@ -1,3 +1,4 @@
+// Decides kube-proxy's template, whether Weft's own or an adopted one, and how a change reaches the nodes.
 import { parse } from "yaml";
 import { isLoopback, isSameEndpoint } from "../../cluster/endpoint";
 import { systemNamespace } from "../../cluster/names";
@@ -22,13 +23,65 @@ import { warnOfUnknownFields, worksBesideConfigFile } from "./config-file";
 import { effectsOf, lossesOf, modeChange, nodePortRange } from "./modes";
 import { kubeProxyDaemonSet, kubeProxyObjects } from "./objects";
 import { checkRemoval } from "./removal";
-import { staticProxies } from "./running";
+import { refuseSecondProxy } from "./running";
 import type { KubeProxySettings } from "./settings";
 import { checkSkew, knowsNftables, wantedImage } from "./versions";
 
 export interface KubeProxyPlan extends AgentPlan {
   /** kubeadm has yet to be told to leave kube-proxy alone. */
   readonly disablesKubeadmAddon: boolean;
+}
+
+const repository = "registry.k8s.io/kube-proxy";
+
+/** The snapshot of an adopted kube-proxy, which outlives its DaemonSet. Unset for Weft's own template. */
+function snapshotOf(facts: Facts): Snapshot | undefined {
+  const [running, live] = [runningProxy(facts), liveAgent(facts, kubeProxyIdentity.name)];
+  // Only Weft's own template has the API's address among its settings.
+  if (live?.settings.server !== undefined) return undefined;
+  // A DaemonSet that has lost Weft's annotations was rewritten, as an old kubeadm does, and is adopted again.
+  const stored = running && !live ? undefined : storedSnapshot(kubeProxyIdentity.name, facts);
+  return stored ?? (running && takeSnapshot(running, facts));
+}
+
+function agentAsFound(snapshot: Snapshot): Agent {
+  const { mode, image } = readAdoptedProxy(new Template(snapshot));
+  return { ...kubeProxyIdentity, ...adoptedManifests(snapshot), settings: { mode, image } };
+}
+
+function apiAddress(lastApplied: Settings | undefined, { facts, diagnostics }: PlanContext): string {
+  if (!lastApplied?.server && !facts.discovery) {
+    diagnostics.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${facts.server}.`);
+  }
+  return lastApplied?.server ?? facts.discovery?.server ?? facts.server;
+}
+
+/** The stack's endpoint, unless kube-proxy's own config already leads there. `--master` overrides that config. */
+function endpointInPlaceOf(server: string | undefined, { apiEndpoint }: PlanContext): string | undefined {
+  return apiEndpoint && server && isSameEndpoint(apiEndpoint, server) ? undefined : apiEndpoint;
+}
+
+function checkChoices(
+  { mode, image, config, flags }: ProxyChoices,
+  adopted: AdoptedProxy | undefined,
+  context: PlanContext,
+): void {
+  const { diagnostics } = context;
+  // A kube-proxy 1.29 or 1.30 that already runs in this mode has the feature gate on.
+  const hasNftablesGate = adopted?.mode === "nftables";
+  const hasConfigFile = !adopted || adopted.file !== undefined;
+  checkSkew(image, context);
+  warnOfUnknownFields(config, diagnostics);
+  if (mode === "nftables" && !knowsNftables(image) && !hasNftablesGate) {
+    const reason = `kube-proxy has this mode from 1.31.0, and the image is ${image}.`;
+    diagnostics.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
+  }
+  const ignored = Object.keys(flags).filter((name) => hasConfigFile && !worksBesideConfigFile(name));
+  if (ignored.length > 0) {
+    diagnostics.warn(
+      `Beside its config file kube-proxy ignores ${listOf(ignored.map((name) => `--${name}`))}. Use weft:kubeProxy.config.`,
+    );
+  }
 }
 
 /** Whether `kubeadm upgrade` would still write a kube-proxy of its own, and can be told not to. */
@@ -47,91 +100,19 @@ function planKubeadmAddon({ facts, diagnostics }: PlanContext): boolean {
   return true;
 }
 
-const repository = "registry.k8s.io/kube-proxy";
-
-/** What the template comes from, unless it is Weft's own. The snapshot outlives the DaemonSet, and so do its settings. */
-function snapshotOf(facts: Facts): Snapshot | undefined {
-  const [running, live] = [runningProxy(facts), liveAgent(facts, kubeProxyIdentity.name)];
-  // Only Weft's own template has the API's address among its settings.
-  if (live?.settings.server !== undefined) return undefined;
-  // A DaemonSet that has lost Weft's marks was rewritten, as an old kubeadm does, and is taken over afresh.
-  const stored = running && !live ? undefined : storedSnapshot(kubeProxyIdentity.name, facts);
-  return stored ?? (running && takeSnapshot(running, facts));
-}
-
-function adoptionOf(snapshot: Snapshot): Agent {
-  const { mode, image } = readAdoptedProxy(new Template(snapshot));
-  return { ...kubeProxyIdentity, ...adoptedManifests(snapshot), settings: { mode, image } };
-}
-
-function ownTemplate(
-  choices: ProxyChoices,
-  server: string,
-  { ranges }: PlanContext,
-): Pick<Agent, "daemonSet" | "objects"> {
-  const proxy = { ...choices, server, podCidrs: ranges.pods.map(({ cidr }) => cidr) };
-  return { daemonSet: kubeProxyDaemonSet(proxy), objects: kubeProxyObjects(proxy) };
-}
-
-function apiAddress(settled: Settings | undefined, { facts, diagnostics }: PlanContext): string {
-  if (!settled?.server && !facts.discovery) {
-    diagnostics.warn(`The cluster publishes no address, so kube-proxy will reach the API at ${facts.server}.`);
-  }
-  return settled?.server ?? facts.discovery?.server ?? facts.server;
-}
-
-/** The stack's endpoint, unless kube-proxy's own config already leads there. It is given by flag, which beats that. */
-function endpointInPlaceOf(server: string | undefined, { apiEndpoint }: PlanContext): string | undefined {
-  return apiEndpoint && server && isSameEndpoint(apiEndpoint, server) ? undefined : apiEndpoint;
-}
-
-function checkChoices(
-  { mode, image, config, flags }: ProxyChoices,
-  adopted: AdoptedProxy | undefined,
-  context: PlanContext,
-): void {
-  const { diagnostics } = context;
-  // Someone who runs it on 1.29 or 1.30 has opened its feature gate.
-  const hasNftablesGate = adopted?.mode === "nftables";
-  const hasConfigFile = !adopted || adopted.file !== undefined;
-  checkSkew(image, context);
-  warnOfUnknownFields(config, diagnostics);
-  if (mode === "nftables" && !knowsNftables(image) && !hasNftablesGate) {
-    const reason = `kube-proxy has this mode from 1.31.0, and the image is ${image}.`;
-    diagnostics.refuse({ path: settingPath("kubeProxy", "mode"), value: mode, reason, remedy: "Use iptables." });
-  }
-  const ignored = Object.keys(flags).filter((name) => hasConfigFile && !worksBesideConfigFile(name));
-  if (ignored.length > 0) {
-    diagnostics.warn(
-      `Beside its config file kube-proxy ignores ${listOf(ignored.map((name) => `--${name}`))}. Use weft:kubeProxy.config.`,
-    );
-  }
-}
-
-function refuseSecondProxy({ facts, diagnostics }: PlanContext): void {
-  const nodes = staticProxies(facts).map(({ spec }) => spec?.nodeName ?? "");
-  if (nodes.length === 0) return;
-  diagnostics.refuse({
-    path: settingPath("kubeProxy"),
-    reason: `kube-proxy already runs as a static pod on ${listOf(nodes)}.`,
-    remedy:
-      "Set weft:kubeProxy.handover.staticPod to its manifest. Or leave weft:kubeProxy out, and Weft leaves it alone.",
-  });
-}
-
 export function planKubeProxy(settings: KubeProxySettings, context: PlanContext): KubeProxyPlan {
   const { facts } = context;
   const snapshot = snapshotOf(facts);
   const adopted = snapshot && readAdoptedProxy(new Template(snapshot));
   const isForeign = runningProxy(facts) !== undefined && !liveAgent(facts, kubeProxyIdentity.name);
   // What an earlier run chose stays, so that upgrading the control plane restarts nothing.
-  const settled = isForeign ? undefined : lastAppliedSettings(facts, kubeProxyIdentity.name);
-  const earlierImage = settled?.image ?? adopted?.image ?? `${repository}:v${context.version}`;
+  const lastApplied = isForeign ? undefined : lastAppliedSettings(facts, kubeProxyIdentity.name);
+  const earlierImage = lastApplied?.image ?? adopted?.image ?? `${repository}:v${context.version}`;
   const removed = settings.mode === "none";
-  const server = snapshot ? undefined : apiAddress(settled, context);
+  const server = snapshot ? undefined : apiAddress(lastApplied, context);
   const apiEndpoint = endpointInPlaceOf(server ?? adopted?.server, context);
   const choices = {
-    mode: (removed ? undefined : settings.mode) ?? settled?.mode ?? adopted?.mode ?? "iptables",
+    mode: (removed ? undefined : settings.mode) ?? lastApplied?.mode ?? adopted?.mode ?? "iptables",
     image: wantedImage(settings, earlierImage),
     config: settings.config ?? {},
     flags: { ...settings.extraArgs, ...(apiEndpoint && { master: `https://${apiEndpoint}` }) },
@@ -139,9 +120,10 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   if (!removed) checkChoices(choices, adopted, context);
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(context);
 
-  const template = snapshot
+  const proxy = { ...choices, server: server ?? "", podCidrs: context.ranges.pods.map(({ cidr }) => cidr) };
+  const manifests = snapshot
     ? adoptedProxyManifests(snapshot, choices, context)
-    : ownTemplate(choices, server ?? "", context);
+    : { daemonSet: kubeProxyDaemonSet(proxy), objects: kubeProxyObjects(proxy) };
   const change = {
     ...choices,
     mode: settings.mode ?? choices.mode,
@@ -151,7 +133,7 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   };
   const agent: Agent = {
     ...kubeProxyIdentity,
-    ...template,
+    ...manifests,
     settings: {
       mode: choices.mode,
       image: choices.image,
@@ -170,7 +152,7 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
     hostArtifacts: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
   };
   const disablesKubeadmAddon = planKubeadmAddon(context);
-  const plan = planAgent(agent, context, { asFound: isForeign && snapshot ? adoptionOf(snapshot) : undefined });
+  const plan = planAgent(agent, context, { asFound: isForeign && snapshot ? agentAsFound(snapshot) : undefined });
   if (plan.waves.some(Boolean) && quirksOf(facts.daemonSets).pinsClients) {
     context.diagnostics.skip(
       "kube-proxy's rules",

@@ -14,7 +14,7 @@ export function checkRemoval(
 ): void {
   const { diagnostics } = context;
   if (mode !== "none") return;
-  const vouching = settingPath("kubeProxy", "pluginReachesApi");
+  const override = settingPath("kubeProxy", "pluginReachesApi");
   const path = network
     ? pathToApi(network, context)
     : {
@@ -24,13 +24,13 @@ export function checkRemoval(
   if ("way" in path) {
     if (isDue(plan)) diagnostics.announce(`kube-proxy: the network plugin ${path.way}.`);
   } else if (pluginReachesApi) {
-    if (isDue(plan)) diagnostics.skip("that the network plugin starts without kube-proxy", `${vouching} says so`);
+    if (isDue(plan)) diagnostics.skip("that the network plugin starts without kube-proxy", `${override} says so`);
   } else if (isDue(plan)) {
     diagnostics.refuse({
       path: settingPath("kubeProxy", "mode"),
       value: mode,
       reason: `${path.reason} Without kube-proxy a node's network would work only until its next reboot.`,
-      remedy: `${path.remedy}\nIf the plugin has another way to the API, set ${vouching}: true.`,
+      remedy: `${path.remedy}\nIf the plugin has another way to the API, set ${override}: true.`,
     });
   } else if (network) {
     diagnostics.warn(`${path.reason} There is no kube-proxy, so it may not start after a reboot. ${path.remedy}`);

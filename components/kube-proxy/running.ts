@@ -1,10 +1,12 @@
-// The kube-proxy that the cluster has now, whoever manages it.
+// A kube-proxy that the stack does not manage: checks for one, and its description for `weft import`.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
 import type { Json } from "../../cluster/json";
 import { agentOf } from "../../cluster/state/agents";
 import type { Facts } from "../../cluster/state/facts";
+import { listOf } from "../../cluster/wording";
 import { readAdoptedProxy, runningProxy } from "../core/adoption/running-proxy";
 import { Template } from "../core/adoption/template";
+import { settingPath } from "../core/config/diagnostics";
 import { parseReference } from "../core/config/image-reference";
 import type { PlanContext } from "../core/plan/context";
 import { takeSnapshot } from "../core/plan/snapshot";
@@ -12,6 +14,17 @@ import { modes } from "./modes";
 
 export function staticProxies({ staticPods }: Facts): V1Pod[] {
   return staticPods.filter(({ metadata }) => metadata?.name?.startsWith("kube-proxy-"));
+}
+
+export function refuseSecondProxy({ facts, diagnostics }: PlanContext): void {
+  const nodes = staticProxies(facts).map(({ spec }) => spec?.nodeName ?? "");
+  if (nodes.length === 0) return;
+  diagnostics.refuse({
+    path: settingPath("kubeProxy"),
+    reason: `kube-proxy already runs as a static pod on ${listOf(nodes)}.`,
+    remedy:
+      "Set weft:kubeProxy.handover.staticPod to its manifest. Or leave weft:kubeProxy out, and Weft leaves it alone.",
+  });
 }
 
 /** For a stack that leaves kube-proxy alone. Only a warning, because one that systemd runs cannot be seen. */
@@ -24,9 +37,9 @@ export function warnIfNoProxy({ facts, diagnostics }: PlanContext): void {
 
 export interface ProxyDescription {
   readonly settings: Json;
-  /** Where it reaches the API, if that can be told. */
+  /** The API server in kube-proxy's flags or kubeconfig, if Weft can read it. */
   readonly server: string | undefined;
-  /** Where an earlier stack has told it to. */
+  /** The `apiEndpoint` that an earlier stack has set. */
   readonly apiEndpoint: string | undefined;
 }
 

@@ -18,7 +18,7 @@ export function wantedImage({ image, version }: KubeProxySettings, current: stri
     : `${current.replace(/(:[^:/@]+)?(@.*)?$/, "")}:${version}`;
 }
 
-/** Before 1.31 the mode is behind a feature gate or absent. An image whose tag is no version gets the benefit of the doubt. */
+/** Before 1.31 the mode is behind a feature gate or absent. An image whose tag is no version is assumed to have it. */
 export function knowsNftables(image: string): boolean {
   return (versionOf(image)?.minor ?? Infinity) >= 31;
 }

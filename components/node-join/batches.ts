@@ -8,9 +8,9 @@ import { addressesOf, leavingHosts, nodeNamesOf, type HostInventory } from "./in
 export interface Batch {
   readonly leaving: readonly Host[];
   readonly joining: readonly Host[];
-  /** It takes admitted nodes away, and so waits until every worker of the stack is admitted. */
+  /** The batch takes admitted nodes away, and so waits until every worker of the stack is admitted. */
   readonly waitsForAll: boolean;
-  /** The nodes that must have been admitted before it begins. */
+  /** The nodes that must have been admitted before the batch begins. */
   readonly awaited: readonly string[];
 }
 
@@ -42,21 +42,16 @@ export function batchesOf(inventory: HostInventory, maxUnavailable: Amount): Bat
     state === "dead" && (nodes.get(nodeName)?.addresses.some((address) => wanted.has(address)) ?? false);
   const idle = leaving.filter((host) => !isAdmitted(inventory, host) || restored.includes(host) || isInTheWay(host));
   const serving = leaving.filter((host) => !idle.includes(host));
-  const [regardless, patient] = [true, false].map((wish) =>
-    inTurn(
-      serving.filter(({ leaveRegardless = false }) => leaveRegardless === wish),
-      size,
-      inventory,
-    ),
-  ) as [Host[][], Host[][]];
-  const [first = [], ...later] = regardless;
+  const regardless = serving.filter(({ leaveRegardless }) => leaveRegardless);
+  const others = serving.filter((host) => !regardless.includes(host));
+  const [first = [], ...later] = inTurn(regardless, size, inventory);
   const early = idle.length + waiting.length + first.length > 0 ? [[...idle, ...first], ...later] : [];
 
   const unadmitted = inventory.hosts.filter(
     (host) => host.state === "present" && isWorker(host) && !isAdmitted(inventory, host),
   );
   const joinedSoFar: Host[] = [];
-  return [...early, ...patient].map((hosts, index) => {
+  return [...early, ...inTurn(others, size, inventory)].map((hosts, index) => {
     const waitsForAll = index >= early.length;
     const awaited = [...new Set(nodeNamesOf([...(waitsForAll ? unadmitted : []), ...joinedSoFar]))];
     const joining = [

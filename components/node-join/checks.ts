@@ -66,7 +66,7 @@ function checkMayLeave(host: Host, node: NodeFacts | undefined, diagnostics: Dia
   }
 }
 
-/** Any word may have been meant as "no", and a missing record does not show that a value is new. */
+/** A `rejoin` value without a number may have been meant as "no", and a missing record does not show that a value is new. */
 function checkRejoinIsMeant(
   { key, nodeName, rejoin = "" }: Host,
   inventory: HostInventory,
@@ -127,7 +127,7 @@ function checkBlocksLeft(
   checkCapacity(ranges.pods, most, diagnostics);
 }
 
-function remarkOnIdle(inventory: HostInventory, diagnostics: Diagnostics): void {
+function warnOfIdleHosts(inventory: HostInventory, diagnostics: Diagnostics): void {
   const { hosts, nodes, records } = inventory;
   const present = hosts.filter(({ state }) => state === "present");
   const absent = namesOf(
@@ -157,11 +157,11 @@ function remarkOnIdle(inventory: HostInventory, diagnostics: Diagnostics): void 
     );
   }
 
-  const strangers = hosts.filter(
+  const unknown = hosts.filter(
     ({ state, nodeName }) => state !== "present" && !nodes.has(nodeName) && !records.has(nodeName),
   );
-  if (strangers.length > 0) {
-    diagnostics.warn(`remove: the cluster does not know ${listOf(nodeNamesOf(strangers))}; nothing is done.`);
+  if (unknown.length > 0) {
+    diagnostics.warn(`remove: the cluster does not know ${listOf(nodeNamesOf(unknown))}; nothing is done.`);
   }
 
   const listed = new Set(nodeNamesOf(hosts));
@@ -195,5 +195,5 @@ export function checkHosts(
     checkNodeCount(context);
     if (needsBlocks) checkBlocksLeft(inventory, batches, context);
   }
-  remarkOnIdle(inventory, diagnostics);
+  warnOfIdleHosts(inventory, diagnostics);
 }

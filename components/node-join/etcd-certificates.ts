@@ -1,3 +1,4 @@
+// The resources that give each node a client certificate for etcd, signed on a host or by Pulumi's TLS provider.
 import type { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import { CertRequest } from "@pulumi/tls/certRequest";

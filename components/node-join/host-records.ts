@@ -1,3 +1,4 @@
+// What the plans of joins and of removals work on together: the host records as they change, and the run's other inputs.
 import { systemNamespace } from "../../cluster/names";
 import { asData, type HostRecord, type HostRecords, hostRecordsName } from "../../cluster/state/host-records";
 import { type Diagnostics, settingPath } from "../core/config/diagnostics";
@@ -10,10 +11,10 @@ import type { Logins } from "../core/ssh/logins";
 import type { HostOptions } from "./host-scripts";
 import type { HostInventory } from "./inventory";
 
-/** The hosts' records as they will stand at each point of a run. Steps must be planned in the order in which they run. */
+/** The hosts' records as they will be at each point of a run. Steps must be planned in the order in which they run. */
 export class PlannedHostRecords {
   private readonly records: Map<string, HostRecord>;
-  /** The most that any step will leave stored. */
+  /** The largest size that the ConfigMap reaches during the run. */
   private peakBytes = 0;
 
   constructor(found: HostRecords) {
@@ -42,7 +43,7 @@ export class PlannedHostRecords {
     return Object.fromEntries(changed);
   }
 
-  /** Comes after every step has been planned. */
+  /** Call this after every step has been planned. */
   checkSize(diagnostics: Diagnostics): void {
     const remedy = `Delete the entries of machines that are gone for good: kubectl edit configmap ${hostRecordsName} --namespace ${systemNamespace}`;
     const subject = `The record of ${this.records.size} present and former hosts`;
@@ -50,16 +51,17 @@ export class PlannedHostRecords {
   }
 }
 
-/** What the plans of the joins and of the removals are both made from. */
+/** The inputs of both the join plans and the removal plans. */
 export interface HostPlanning {
   readonly context: PlanContext;
   readonly inventory: HostInventory;
   readonly hostRecords: PlannedHostRecords;
   readonly logins: Logins;
-  readonly terms: HostOptions;
+  readonly options: HostOptions;
   readonly settingsOf: (host: Host) => HostJoinSettings;
 }
 
+/** The remote Command that joins or resets one host. */
 export interface HostCommand {
   readonly name: string;
   /** Unset for a host that has the resource from an earlier run. */

@@ -14,7 +14,7 @@ import { type Arguments, type HostScript, words } from "../core/ssh/invocation";
 import type { Balancer } from "./api-endpoint/balancer";
 import { certificatesIn, discoveryFile, joinConfiguration, type JoinOptions } from "./join-config";
 
-/** What holds for every host of a run. */
+/** The options that are the same for every host of a run. */
 export interface HostOptions {
   readonly caPem: string;
   /** The cluster's `certificatesDir`. */
@@ -30,7 +30,7 @@ export interface JoinExtras {
   readonly etcd: Etcd | undefined;
 }
 
-/** For all that a script does besides running kubeadm. */
+/** Time for all that a script does besides running kubeadm. */
 const spareSeconds = 60;
 
 function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certDir, agents }: HostOptions): Arguments {
@@ -49,15 +49,15 @@ function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certD
 
 export function joinScript(
   host: Host,
-  terms: HostOptions & JoinOptions,
+  options: HostOptions & JoinOptions,
   { server, usesBalancer, balancer, etcd }: JoinExtras,
 ): HostScript {
-  const { settings } = terms;
-  const needs = terms.agents.flatMap(({ hostNeeds }) => hostNeeds ?? []);
+  const { settings } = options;
+  const needs = options.agents.flatMap(({ hostNeeds }) => hostNeeds ?? []);
   const isIssued = etcd?.generation !== undefined;
   const existing = etcd?.files && !isIssued ? filesOn(host.nodeName, etcd.files) : undefined;
   const args = {
-    ...machineArguments(host, settings, terms),
+    ...machineArguments(host, settings, options),
     program: [...(usesBalancer ? ["curl"] : []), ...(isIssued ? ["openssl"] : [])],
     executable: needs.flatMap(({ executables }) => executables),
     file: existing && [existing.ca, existing.cert, existing.key],
@@ -69,15 +69,15 @@ export function joinScript(
     balancer: balancer && balancerManifest,
   };
   const documents = [
-    joinConfiguration(host, "v1beta3", terms),
-    joinConfiguration(host, "v1beta4", terms),
-    discoveryFile(terms),
+    joinConfiguration(host, "v1beta3", options),
+    joinConfiguration(host, "v1beta4", options),
+    discoveryFile(options),
   ];
   return {
     file: join(__dirname, "join.sh"),
     args: words(args),
     input: [...documents.map(toYaml), balancer?.manifest ?? "", ""].join("\0"),
-    // It may first wait for the script of a run that was killed.
+    // The script may first wait for that of a run that was killed.
     timeoutSeconds: settings.timeout * (settings.retryWithoutPreflight ? 3 : 2) + spareSeconds,
   };
 }
@@ -85,11 +85,11 @@ export function joinScript(
 export function resetScript(
   host: Host,
   settings: HostJoinSettings,
-  terms: HostOptions,
+  options: HostOptions,
   node: NodeFacts | undefined,
 ): HostScript {
   const args = {
-    ...machineArguments(host, settings, terms),
+    ...machineArguments(host, settings, options),
     store: hostStore,
     balancer: balancerManifest,
     "cri-socket": settings.criSocket,

@@ -1,8 +1,6 @@
 import type { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
-import type { Routing } from "../../cluster/steps/api-endpoint";
-import { listOf } from "../../cluster/wording";
 import { clusterSchema } from "../core/config/cluster";
 import { etcdSchema } from "../core/config/etcd";
 import { hostsSchema } from "../core/config/hosts";
@@ -17,9 +15,10 @@ import { openCluster } from "../core/resources/open-cluster";
 import type { Command } from "../core/resources/ordering";
 import type { Step } from "../core/resources/step";
 import { planProbe, type ProbePlan } from "../core/rollout/probe";
+import { routingFor } from "./api-endpoint/routing";
 import { declareCertificates } from "./etcd-certificates";
 import type { JoinPhasePlan } from "./join-plan";
-import { type BatchPlan, type HostsPlan, planHosts, withHosts } from "./plan";
+import { describeGone, type HostsPlan, planHosts, withHosts } from "./plan";
 import type { RemovalPlan } from "./removal-plan";
 
 const schema = section({
@@ -43,27 +42,8 @@ export type NodeJoinArgs = z.input<typeof schema>;
 
 export const nodeJoinType = "weft:index:NodeJoin";
 
-function routingFor({ joining }: JoinPhasePlan, all: Routing | undefined): Routing | undefined {
-  const waves = all?.waves
-    .map((wave) => wave.filter(({ node }) => joining.includes(node)))
-    .filter((wave) => wave.length > 0);
-  return all && waves?.length ? { ...all, waves } : undefined;
-}
-
-/** What an error adds once these batches have left. */
-function describeGone(batches: readonly BatchPlan[]): string | undefined {
-  const rejoining = new Set(batches.flatMap(({ round }) => round.joining));
-  const gone = batches.flatMap(({ leaving }) => leaving);
-  const [removed, reset] = [gone.filter((node) => !rejoining.has(node)), gone.filter((node) => rejoining.has(node))];
-  const parts = [
-    ...(removed.length > 0 ? [`removed ${listOf(removed)}`] : []),
-    ...(reset.length > 0 ? [`reset ${listOf(reset)} to rejoin`] : []),
-  ];
-  return parts.length > 0 ? `This run has already ${parts.join(", and ")}.` : undefined;
-}
-
 /**
- * Joins one phase's hosts side by side, and gives the nodes what their agents will need. Returns the last step.
+ * Joins one phase's hosts in parallel, and gives the nodes what their agents will need. Returns the last step.
  * A host's Command has one name, whichever phase it runs in, so its place in the order holds only for this run.
  */
 function declarePhase(
@@ -79,7 +59,7 @@ function declarePhase(
   );
   const revoke = steps.step("revoke", { step: "closeJoins", input: phase.closing }, token, { afterInThisRun: joins });
   const labels = steps.step("labels", { step: "label", input: phase.labelling }, revoke);
-  const routing = isFirst ? plan.endpoint.first : routingFor(phase, plan.endpoint.late);
+  const routing = isFirst ? plan.endpoint.first : routingFor(phase.joining, plan.endpoint.late);
   const endpoint = steps.step("endpoint", { step: "route", input: routing }, labels);
   if (!plan.certificates) return endpoint;
   const etcd = { hosts: hosts.prefixed("etcd"), steps: steps.prefixed("etcd") };
@@ -117,7 +97,7 @@ export function declareProbesAndBatches(
   after: After,
 ): local.Command {
   const probed = probes.step("probe", { step: "verify", input: probe.first }, after);
-  const offBalancers = graph.step("retreat", { step: "route", input: plan.endpoint.retreat }, probed);
+  const offBalancers = graph.step("retreat", { step: "route", input: plan.endpoint.offBalancers }, probed);
   return plan.batches.reduce((previous, { removal, round }, index) => {
     const number = index === 0 ? "" : String(index + 1);
     const leaving = graph.with({ afterword: describeGone(plan.batches.slice(0, index)) });

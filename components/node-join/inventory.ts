@@ -10,17 +10,17 @@ export interface HostInventory {
   readonly hosts: readonly Host[];
   readonly nodes: ReadonlyMap<string, NodeFacts>;
   readonly records: HostRecords;
-  /** They join at the start of the run. */
+  /** The hosts that join at the start of the run. */
   readonly first: readonly Host[];
-  /** They join at its end: those that wait for a removal, and those in `retried`. */
+  /** The hosts that join at the end: those that wait for a removal, and those in `retried`. */
   readonly late: readonly Host[];
   readonly retried: readonly Host[];
   readonly removed: readonly Host[];
   readonly rejoined: readonly Host[];
   readonly dead: readonly Host[];
-  /** Those of `rejoined` that a removal has reset, before the stack took that back. */
+  /** The hosts in `rejoined` that a removal had reset before the stack was reverted. */
   readonly restored: readonly Host[];
-  /** They are due, and this run leaves them as they are. */
+  /** The hosts that are due, and that this run leaves as they are. */
   readonly postponed: readonly Host[];
 }
 
@@ -85,35 +85,15 @@ export function takeInventory(hosts: readonly Host[], facts: Facts): HostInvento
   const waits = (host: Host): boolean =>
     retried.includes(host) || addressesOf(host).some((address) => freed.includes(address));
   const first = missing.filter((host) => !waits(host));
-  return {
-    hosts,
-    nodes,
-    records,
-    first,
-    late: [...rejoined, ...missing.filter(waits)],
-    retried,
-    removed,
-    rejoined,
-    dead,
-    restored,
-    postponed: [],
-  };
+  const late = [...rejoined, ...missing.filter(waits)];
+  return { hosts, nodes, records, first, late, retried, removed, rejoined, dead, restored, postponed: [] };
 }
 
-/** The same roster for a run that joins and removes nobody. */
+/** The same inventory for a run that joins and removes no host. */
 export function withAllPostponed(inventory: HostInventory): HostInventory {
   const postponed = [...new Set([...inventory.first, ...inventory.late, ...leavingHosts(inventory)])];
-  return {
-    ...inventory,
-    first: [],
-    late: [],
-    retried: [],
-    removed: [],
-    rejoined: [],
-    dead: [],
-    restored: [],
-    postponed,
-  };
+  const nothingDue = { first: [], late: [], retried: [], removed: [], rejoined: [], dead: [], restored: [] };
+  return { ...inventory, ...nothingDue, postponed };
 }
 
 export function leavingHosts({ removed, rejoined, dead }: HostInventory): Host[] {

@@ -41,8 +41,8 @@ function discovery({ endpoint, isPublished, caPem, token }: JoinOptions): object
     : { file: { kubeConfigPath: "discovery" }, tlsBootstrapToken: token };
 }
 
-export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", terms: JoinOptions): object {
-  const { settings } = terms;
+export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", options: JoinOptions): object {
+  const { settings } = options;
   const v1beta4 = version === "v1beta4";
   const kubeletArgs = {
     ...settings.kubeletArgs,
@@ -52,8 +52,8 @@ export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", te
   return {
     apiVersion: `kubeadm.k8s.io/${version}`,
     kind: "JoinConfiguration",
-    caCertPath: `${settings.certDir ?? terms.certDir}/ca.crt`,
-    discovery: { ...discovery(terms), ...(!v1beta4 && { timeout: discoveryTimeout }) },
+    caCertPath: `${settings.certDir ?? options.certDir}/ca.crt`,
+    discovery: { ...discovery(options), ...(!v1beta4 && { timeout: discoveryTimeout }) },
     ...(v1beta4 && { timeouts: { discovery: discoveryTimeout } }),
     nodeRegistration: {
       name: host.nodeName,

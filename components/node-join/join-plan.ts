@@ -1,4 +1,4 @@
-// One round of joins: a token, the hosts side by side, and the end of the token.
+// One join phase: a token is created, the hosts join in parallel, and the token is revoked.
 import { isSameEndpoint } from "../../cluster/endpoint";
 import type { HostRecord } from "../../cluster/state/host-records";
 import { idOf, newToken } from "../../cluster/nodes/join-token";
@@ -8,8 +8,7 @@ import {
   type LabelsAndTaints,
   patchFor,
 } from "../../cluster/state/labels-and-taints";
-import type { JoinClosing, JoinOpening } from "../../cluster/steps/joins";
-import type { Labelling } from "../../cluster/steps/joins";
+import type { JoinClosing, JoinOpening, Labelling } from "../../cluster/steps/joins";
 import { listOf } from "../../cluster/wording";
 import type { JoiningNodes } from "../core/plan/context";
 import { unknownCredential } from "../core/config/credentials";
@@ -43,7 +42,7 @@ function checkOwnToken(host: Host, token: string, { context: { facts, diagnostic
   });
 }
 
-/** Those of Weft's own that a failed run has left. */
+/** The bootstrap tokens that a failed run of Weft has left. */
 function staleTokens({ inventory, context }: HostPlanning): string[] {
   const issued = new Set([...inventory.records.values()].map(({ token }) => token));
   return context.facts.discovery?.tokenIds.filter((id) => issued.has(id)) ?? [];
@@ -71,13 +70,13 @@ function labelsAndTaintsOf(
 }
 
 function labellingFor(
-  round: keyof JoiningNodes,
+  phase: keyof JoiningNodes,
   joining: readonly Host[],
   planning: HostPlanning,
 ): Labelling | undefined {
   const { inventory, context } = planning;
   const untouched = new Set([...leavingHosts(inventory), ...inventory.postponed]);
-  const changed = (round === "first" ? inventory.hosts : []).filter((host) => {
+  const changed = (phase === "first" ? inventory.hosts : []).filter((host) => {
     const node = inventory.nodes.get(host.nodeName);
     return node && !untouched.has(host) && patchFor(node, labelsAndTaintsOf(host, planning));
   });
@@ -111,7 +110,7 @@ function idleJoins({ inventory }: HostPlanning): HostCommand[] {
 }
 
 function openingRecords(
-  round: keyof JoiningNodes,
+  phase: keyof JoiningNodes,
   hosts: readonly Host[],
   token: string | undefined,
   { inventory, hostRecords }: HostPlanning,
@@ -125,7 +124,7 @@ function openingRecords(
     const place = joining.indexOf(node);
     const rejoin = hosts[place]?.rejoin;
     return {
-      ...(round === "first" ? { stage: "queued", place } : { stage: "retried" }),
+      ...(phase === "first" ? { stage: "queued", place } : { stage: "retried" }),
       ...(token && { token }),
       ...(rejoin !== undefined && { rejoins: [...new Set([...rejoins, rejoin])] }),
       isUnlisted: undefined,
@@ -136,14 +135,14 @@ function openingRecords(
 
 /** @param extras Its `endpoint` is where the hosts find the API. */
 export function planJoinPhase(
-  round: keyof JoiningNodes,
+  phase: keyof JoiningNodes,
   hosts: readonly Host[],
   { endpoint, ...extras }: JoinExtras & { readonly endpoint: string },
   planning: HostPlanning,
 ): JoinPhasePlan {
-  const { hostRecords, logins, terms, settingsOf, context } = planning;
+  const { hostRecords, logins, options, settingsOf, context } = planning;
   const { discovery } = context.facts;
-  const isFirst = round === "first";
+  const isFirst = phase === "first";
   const joining = nodeNamesOf(hosts);
   const token = newToken(discovery?.tokenIds ?? []);
   const issuedId = hosts.some((host) => !settingsOf(host).token) ? idOf(token) : undefined;
@@ -153,13 +152,13 @@ export function planJoinPhase(
     if (settings.token) checkOwnToken(host, settings.token, planning);
     const login = logins.to(host);
     const isPublished = discovery !== undefined && isSameEndpoint(discovery.server, endpoint);
-    const own = { ...terms, endpoint, isPublished, settings, token: settings.token ?? token };
+    const own = { ...options, endpoint, isPublished, settings, token: settings.token ?? token };
     return { name: host.name, work: login && { login, script: joinScript(host, own, extras) } };
   };
   const opening = (): JoinOpening => ({
     joining,
     token: issuedId ? { token, lifeMinutes: tokenLifeMinutes(hosts, planning) } : undefined,
-    records: openingRecords(round, hosts, issuedId, planning),
+    records: openingRecords(phase, hosts, issuedId, planning),
   });
   const closing = (): JoinClosing | undefined => {
     const revoke = [...(isFirst ? staleTokens(planning) : []), ...(issuedId ? [issuedId] : [])];
@@ -174,6 +173,6 @@ export function planJoinPhase(
     opening: hosts.length > 0 ? opening() : undefined,
     joins: [...hosts.map(commandFor), ...(isFirst ? idleJoins(planning) : [])],
     closing: closing(),
-    labelling: labellingFor(round, hosts, planning),
+    labelling: labellingFor(phase, hosts, planning),
   };
 }

@@ -21,7 +21,7 @@ require_needs() {
   ((${#lacks[@]} == 0)) || fail "not joined, because it lacks:$(printf '\n  %s' "${lacks[@]}")"
 }
 
-# The mark comes first and goes last: a reset does nothing to a machine that has none.
+# The marker file comes first and goes last: a reset does nothing to a machine that has none.
 claim_machine() {
   local need
   echo "$node" >"$mark"
@@ -94,7 +94,7 @@ settle_server() {
 after_failure() {
   if ! has_credentials; then
     stop_own_kubelet
-    # They may have arrived while it was stopping.
+    # The credentials may have arrived while it was stopping.
     has_credentials || { clear_attempt && rm -f "$etc"/modules-load.d/weft-*.conf "$mark" && return 0; }
     systemctl start kubelet 9<&-
   fi
@@ -109,7 +109,7 @@ if has_credentials; then
   say "it has its credentials; restarting the kubelet so that it registers"
   claim_machine
   systemctl stop kubelet 9<&-
-  # Its new Node gets another block of addresses.
+  # The machine's new Node gets another block of addresses.
   clear_traces
   settle_files
   systemctl start kubelet 9<&-

@@ -30,7 +30,7 @@ flock -w "$(values timeout)" 9 || fail "another run is still working here."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# Its output goes to a log, and without the lock, which a process that it starts would keep.
+# The command's output goes to a log, and without the lock, which a process that it starts would keep.
 run_kubeadm() {
   local status=0 start=$SECONDS
   timeout --foreground -k 10 "$(values timeout)" kubeadm "$@" >"$work/log" 2>&1 </dev/null 9<&- || status=$?

@@ -12,14 +12,13 @@ import { type MachineSettings, withMachines } from "../core/plan/machines";
 import { type AgentPlan, isDue } from "../core/rollout/plan";
 import { type Batch, batchesOf } from "./batches";
 import { checkHosts } from "./checks";
-import { PlannedHostRecords } from "./host-records";
-import type { HostPlanning } from "./host-records";
+import { type HostPlanning, PlannedHostRecords } from "./host-records";
 import { announceRemovals, idleResets, planRemoval, type RemovalPlan } from "./removal-plan";
 import { leavingHosts, nodeNamesOf, type HostInventory, takeInventory, withAllPostponed } from "./inventory";
 import { planJoinPhase, type JoinPhasePlan } from "./join-plan";
 import { type JoinSettings, joinSettingsOf } from "../core/config/join";
 
-export interface NodeJoinSettings extends MachineSettings {
+interface NodeJoinSettings extends MachineSettings {
   readonly cluster: ClusterSettings;
   readonly join: JoinSettings;
 }
@@ -36,7 +35,7 @@ export interface HostsPlan {
   /** The names of the Nodes that will appear. */
   readonly joiningNodes: JoiningNodes;
   readonly first: JoinPhasePlan;
-  /** They follow the first round and its probe. There is always one, and those that have no work come last. */
+  /** The batches follow the first join phase and its probe. There is always one, and those that have no work come last. */
   readonly batches: readonly BatchPlan[];
   readonly endpoint: EndpointPlan;
   readonly certificates: CertificatePlan | undefined;
@@ -44,7 +43,7 @@ export interface HostsPlan {
   readonly growth: number;
 }
 
-export interface HostsContext extends PlanContext {
+interface HostsContext extends PlanContext {
   readonly inventory: HostInventory;
   readonly machines: NonNullable<PlanContext["machines"]>;
 }
@@ -115,7 +114,7 @@ function withIdle(due: BatchPlan[], planIdle: () => BatchPlan, planning: HostPla
 
 /**
  * Everything that happens to hosts and their Nodes outside a rollout.
- * @param uninstalled Agents that no longer run, of which a host that leaves may still have traces.
+ * @param uninstalled Agents that no longer run, whose artifacts may still be on a host that leaves.
  */
 export function planHosts(
   settings: NodeJoinSettings,
@@ -132,7 +131,7 @@ export function planHosts(
     inventory,
     hostRecords: new PlannedHostRecords(inventory.records),
     logins: context.machines.logins,
-    terms: {
+    options: {
       caPem: facts.discovery?.caPem ?? "",
       certDir: kubeadm.certificatesDir ?? usualCertDir,
       agents: described,
@@ -178,11 +177,23 @@ export function planHosts(
   return plan;
 }
 
-/** Whether the agents need something of the first round. Otherwise they do not wait for its joins. */
+/** Whether the agents need something from the first join phase. Otherwise they do not wait for its joins. */
 export function preparesNodes({ endpoint, certificates }: HostsPlan): boolean {
   return endpoint.first !== undefined || (certificates?.due.first.length ?? 0) > 0;
 }
 
 export function changesNodes({ first, batches }: HostsPlan): boolean {
   return first.joining.length > 0 || batches.some(({ leaving, round }) => leaving.length + round.joining.length > 0);
+}
+
+/** The sentence that an error ends with once these batches have left. */
+export function describeGone(batches: readonly BatchPlan[]): string | undefined {
+  const rejoining = new Set(batches.flatMap(({ round }) => round.joining));
+  const gone = batches.flatMap(({ leaving }) => leaving);
+  const [removed, reset] = [gone.filter((node) => !rejoining.has(node)), gone.filter((node) => rejoining.has(node))];
+  const parts = [
+    ...(removed.length > 0 ? [`removed ${listOf(removed)}`] : []),
+    ...(reset.length > 0 ? [`reset ${listOf(reset)} to rejoin`] : []),
+  ];
+  return parts.length > 0 ? `This run has already ${parts.join(", and ")}.` : undefined;
 }

@@ -55,9 +55,9 @@ export function announceRemovals(
       `hosts: they leave in ${leaving.length} batches, and a failure stops the rest: ${listOf(order, "; ")}.`,
     );
   }
-  const patient = leaving.find(({ waitsForAll }) => waitsForAll);
-  if (patient?.awaited.length) {
-    diagnostics.announce(`hosts: admitted nodes leave only once these are admitted: ${listOf(patient.awaited)}.`);
+  const waiting = leaving.find(({ waitsForAll }) => waitsForAll);
+  if (waiting?.awaited.length) {
+    diagnostics.announce(`hosts: admitted nodes leave only once these are admitted: ${listOf(waiting.awaited)}.`);
   }
 }
 
@@ -68,12 +68,12 @@ export function planRemoval(
   leases: EtcdLeases | undefined,
   planning: HostPlanning,
 ): RemovalPlan {
-  const { inventory, hostRecords, logins, terms, settingsOf, context } = planning;
+  const { inventory, hostRecords, logins, options, settingsOf, context } = planning;
   const resetting = leaving.filter(({ state }) => state !== "dead");
   const commandFor = (host: Host): HostCommand => {
     const login = logins.to(host);
     const node = inventory.nodes.get(host.nodeName);
-    return { name: host.name, work: login && { login, script: resetScript(host, settingsOf(host), terms, node) } };
+    return { name: host.name, work: login && { login, script: resetScript(host, settingsOf(host), options, node) } };
   };
   const nodes = resetting
     .filter(({ nodeName }) => inventory.nodes.has(nodeName))

@@ -1,4 +1,4 @@
-// The parts of an adopted agent that Calico and Canal have alike.
+// The parts of an adopted agent that Calico and Canal have in common.
 import { paths } from "../../../cluster/api/paths";
 import { systemNamespace } from "../../../cluster/names";
 import { etcdSettings } from "../../core/adoption/etcd";
@@ -36,7 +36,7 @@ function settingsOf(
   };
 }
 
-/** What the stack leaves out is as it was found. */
+/** A setting that the stack leaves out stays as found. */
 export function adoptedCore(
   name: string,
   template: Template,
@@ -84,7 +84,7 @@ function rbacFor(template: Template, core: Core, { ownsAddresses }: FoundNode): 
   };
 }
 
-/** What the usual manifests have besides the pods and their rights. */
+/** The API paths of what the usual manifests have besides the workloads, their roles and their bindings. */
 function originalsOf(template: Template): string[] {
   const accounts = [accountOf(template), inSystem(cniAccount), ...template.deployments.map(accountIn)];
   return [
@@ -94,7 +94,7 @@ function originalsOf(template: Template): string[] {
   ];
 }
 
-/** Makes the stack's changes in the template, too. */
+/** Also edits `template` to match the stack. */
 export function adoptedParts(
   template: Template,
   core: Core,

@@ -31,8 +31,8 @@ import type { FoundCalico } from "./reader";
 import { setVariables, startBgp } from "./template";
 
 /**
- * A stack that lists none means those in the cluster's pod range, or else all that are there. A preview cannot see those in
- * etcd, so they stay unless the stack asks.
+ * A stack that lists no pools gets the live ones in the cluster's pod range, or else all live ones. A preview cannot see
+ * pools in etcd, so those stay as they are unless the stack has a pool setting.
  */
 function poolsFor(settings: CalicoSettings, { etcd }: FoundCalico, context: CalicoContext): Pool[] {
   const { pools, encapsulation, natOutgoing, blockSize } = settings;
@@ -42,7 +42,7 @@ function poolsFor(settings: CalicoSettings, { etcd }: FoundCalico, context: Cali
   return poolsOf(settings, context, inRange.length > 0 ? inRange : live);
 }
 
-/** BGP starts only when the stack asks for it. An adopted one is never stopped: it may announce what Weft knows nothing of. */
+/** BGP starts only when the stack asks for it. An adopted BIRD is never stopped: it may announce routes that Weft does not know. */
 function routingFor(settings: CalicoSettings, found: FoundCalico, context: CalicoContext): Routing {
   const routing = routingOf(settings, poolsFor(settings, found, context), context);
   const isAsked =
@@ -85,12 +85,7 @@ function change(
     checkAddresses([], choice, context);
     setVariables(template, chosenAddressVariables(families, choice));
   }
-  if (routing.usesBgp && found.backend !== "bird") {
-    startBgp(
-      template,
-      families.map((family) => (family === 4 ? "bird" : "bird6")),
-    );
-  }
+  if (routing.usesBgp && found.backend !== "bird") startBgp(template, families);
 }
 
 export function planAdoptedCalico(
@@ -117,7 +112,6 @@ export function planAdoptedCalico(
     hostFiles: touchedFiles(core, found.confName),
     hostArtifacts: { ...calicoArtifacts(core, found.confName), routes: [...new Set(known.map(({ cidr }) => cidr))] },
     ranges: found.ownsAddresses ? blocksOf(enabled, context) : undefined,
-
     transport: transportOf(routing, core),
   };
   return planAdopted(adopted, adoption, context);

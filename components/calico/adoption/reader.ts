@@ -1,4 +1,4 @@
-// A running Calico in the terms of a stack file.
+// Describes a running Calico as the settings of a stack file.
 import { canonicalAddress, type Family, isAddress } from "../../../cluster/cidr";
 import { splitEndpoint } from "../../../cluster/endpoint";
 import { type Json, valueAt } from "../../../cluster/json";
@@ -16,11 +16,11 @@ import { companionsAmong, type FoundNode, nodeIn, readNode, refuseNativeCrds } f
 
 export interface FoundCalico extends FoundNode {
   readonly interface: InterfaceChoice | undefined;
-  /** Those in which a node has an address of its own. */
+  /** The IP families in which calico-node detects a node address. */
   readonly families: readonly Family[];
 }
 
-/** Those that follow from other settings. */
+/** Felix's variables that Weft derives from other settings. */
 const derivedFelix = /^(TYPHAK8S|HEALTHENABLED$|IPV6SUPPORT$|(IPINIP|VXLAN|WIREGUARD)MTU)/;
 const usualVariables =
   /^(DATASTORE_TYPE|WAIT_FOR_DATASTORE|NODE_?NAME|CLUSTER_TYPE|IP6?|USE_POD_CIDR|NO_DEFAULT_POOLS|ETCD_.*|CALICO_(NETWORKING_BACKEND|DISABLE_FILE_LOGGING|K8S_NODE_REF|CNI_SERVICE_ACCOUNT|IPV[46]POOL_.*))$/;
@@ -45,7 +45,7 @@ function read(template: Template): FoundCalico {
   return { ...node, interface: interfaceIn(template), families };
 }
 
-/** What Canal has too. */
+/** The settings that Calico and Canal have in common. */
 export function describeNode(template: Template, found: FoundNode, modelled: readonly string[] = []): Description {
   const { version, mtu, cniBinDir, etcd, typhaReplicas } = found;
   const given = Object.entries(found.felix).filter(([name]) => !derivedFelix.test(name));
@@ -79,7 +79,7 @@ function stored(kind: string, { objects }: CalicoFacts): LiveObject[] {
   return objects.filter(({ collection }) => collection === collectionOf(kind, false).collection);
 }
 
-/** An encapsulation that needs BGP is left out where none runs: naming it would start that. */
+/** An encapsulation that needs BGP is left out where none runs: naming it would start BGP. */
 function describePools({ backend }: FoundCalico, inspected: CalicoFacts): Json {
   const pools = livePools({ inspected }).map(({ encapsulation, ...pool }) => ({
     ...pool,
@@ -89,12 +89,12 @@ function describePools({ backend }: FoundCalico, inspected: CalicoFacts): Json {
   if (!only || second || only.disabled || only.cidr.includes(":")) {
     return { pools: Object.fromEntries(pools.map(({ name, ...pool }) => [name, pool])) };
   }
-  // Where an inventory has them too. The pool is named all the same, so that they never reach one that is added later.
+  // A single pool's settings go to the top level, as in an inventory. Naming the pool keeps them off any that is added later.
   const { name, cidr, ...settings } = only;
   return { ...settings, pools: { [name]: { cidr } } };
 }
 
-/** Unset for one that the stack could not say in full. */
+/** Unset for a BGPPeer that the stack's settings cannot fully express. */
 function describePeer({ object }: LiveObject): Json | undefined {
   const { peerIP, asNumber, ...rest } = (object.spec ?? {}) as Json;
   if (typeof peerIP !== "string" || typeof asNumber !== "number" || Object.keys(rest).length > 0) return undefined;

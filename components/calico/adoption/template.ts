@@ -1,6 +1,7 @@
 // Reading and changing a calico-node that someone else installed, alone or in Canal.
 import type { V1Container, V1Deployment } from "@kubernetes/client-node";
 import { paths } from "../../../cluster/api/paths";
+import type { Family } from "../../../cluster/cidr";
 import { systemNamespace } from "../../../cluster/names";
 import { edit, interfaceMaker, parsed, positive } from "../../core/adoption/cni-config";
 import { type FoundEtcd, readEndpoints } from "../../core/adoption/etcd";
@@ -23,10 +24,10 @@ export interface FoundNode {
   readonly mtu: number | undefined;
   readonly cniBinDir: string;
   readonly confName: string;
-  /** Those that are the same on every node. */
+  /** Felix's variables that are the same on every node. */
   readonly felix: Felix;
   readonly typhaReplicas: number;
-  /** Files that it reads from a node and does not make. */
+  /** Files that the pod reads from its node and does not create. */
   readonly provisions: readonly string[];
 }
 
@@ -73,7 +74,7 @@ function etcdIn(template: Template): { etcd: FoundEtcd | undefined; provisions: 
     const path = template.variable(node, variable);
     const mounted = path && template.hostPath(node, path);
     if (mounted) provisions.push(mounted);
-    // The installer copies those of a Secret to the node, for the CNI plugin.
+    // The installer copies a Secret's credentials to the node, for the CNI plugin.
     return mounted ?? (path && `${cniConfDir}/calico-tls/etcd-${copy}`);
   };
   const files = {
@@ -123,7 +124,7 @@ export function readNode(template: Template): FoundNode {
   };
 }
 
-/** Each image keeps its repository. A sidecar that is none of Calico's keeps its tag too. */
+/** Each image keeps its repository. A sidecar that is not Calico's keeps its tag too. */
 export function setVersion(template: Template, version: string): void {
   const old = parseReference(nodeIn(template).image ?? "").tag;
   const pods = [template.daemonSet, ...template.deployments].map(({ spec }) => spec?.template);
@@ -156,10 +157,11 @@ export function setTypha(template: Template, from: number, replicas: number): vo
   }
 }
 
-/** A node is then Ready only with its BGP sessions. */
-export function startBgp(template: Template, birds: readonly string[]): void {
+/** Also makes the readiness probe wait for the node's BGP sessions. */
+export function startBgp(template: Template, families: readonly Family[]): void {
   const node = nodeIn(template);
   template.setVariable(node, "CALICO_NETWORKING_BACKEND", "bird");
+  const flags = families.map((family) => (family === 4 ? "-bird-ready" : "-bird6-ready"));
   const check = node.readinessProbe?.exec;
-  if (check) check.command = [...new Set([...(check.command ?? []), ...birds.map((bird) => `-${bird}-ready`)])];
+  if (check) check.command = [...new Set([...(check.command ?? []), ...flags])];
 }

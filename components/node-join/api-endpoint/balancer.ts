@@ -4,15 +4,14 @@ import type { Facts } from "../../../cluster/state/facts";
 import { systemNamespace } from "../../../cluster/names";
 import { literal } from "../../../cluster/scripts";
 import { balancerName, type Routing } from "../../../cluster/steps/api-endpoint";
-import { contentHash } from "../../core/kube/encoding";
-import { toYaml } from "../../core/kube/encoding";
+import { contentHash, toYaml } from "../../core/kube/encoding";
 
-/** On a balancer whose image `weft:images` has moved: the name that it had before. Hosts hold this. */
+/** The annotation with the upstream name of an image that `weft:images` has moved. Hosts hold this format. */
 const upstreamImage = "weft/upstream-image";
 
 export type Balancer = NonNullable<Routing["balancer"]>;
 
-export interface BalancerOptions extends Omit<Balancer, "manifest" | "revision"> {
+interface BalancerOptions extends Omit<Balancer, "manifest" | "revision"> {
   readonly port: number;
 }
 
@@ -21,7 +20,7 @@ function haproxyConfig({ port, healthPort, upstreams }: BalancerOptions, revisio
     "global",
     "  maxconn 4000",
     "  log stdout format raw daemon notice",
-    // Or it would share its port with another HAProxy, unnoticed.
+    // Without this, HAProxy would share its port with another HAProxy, unnoticed.
     "  noreuseport",
     "defaults",
     "  mode tcp",
@@ -59,7 +58,7 @@ function leastPrivilege({ port, healthPort }: BalancerOptions): V1SecurityContex
 }
 
 /** The config is part of the manifest, so that one rename changes both, or rolls both back. */
-function balancerPod(terms: BalancerOptions, revision: string, upstream: string): V1Pod {
+function balancerPod(options: BalancerOptions, revision: string, upstream: string): V1Pod {
   return {
     apiVersion: "v1",
     kind: "Pod",
@@ -67,7 +66,7 @@ function balancerPod(terms: BalancerOptions, revision: string, upstream: string)
       name: balancerName,
       namespace: systemNamespace,
       labels: { "k8s-app": balancerName },
-      ...(upstream !== terms.image && { annotations: { [upstreamImage]: upstream } }),
+      ...(upstream !== options.image && { annotations: { [upstreamImage]: upstream } }),
     },
     spec: {
       hostNetwork: true,
@@ -78,20 +77,20 @@ function balancerPod(terms: BalancerOptions, revision: string, upstream: string)
       containers: [
         {
           name: "haproxy",
-          image: terms.image,
+          image: options.image,
           imagePullPolicy: "IfNotPresent",
           command: [
             "sh",
             "-c",
             literal('printf %s "$CONFIG" >/tmp/haproxy.cfg && exec haproxy -W -db -f /tmp/haproxy.cfg'),
           ],
-          env: [{ name: "CONFIG", value: haproxyConfig(terms, revision) }],
+          env: [{ name: "CONFIG", value: haproxyConfig(options, revision) }],
           livenessProbe: {
-            httpGet: { host: "127.0.0.1", port: terms.healthPort, path: "/healthz" },
+            httpGet: { host: "127.0.0.1", port: options.healthPort, path: "/healthz" },
             timeoutSeconds: 5,
           },
           resources: { requests: { cpu: "25m", memory: "32Mi" } },
-          securityContext: leastPrivilege(terms),
+          securityContext: leastPrivilege(options),
         },
       ],
     },
@@ -110,8 +109,8 @@ export function upstreamImageOf(balancer: V1Pod): string | undefined {
   return balancer.metadata?.annotations?.[upstreamImage] ?? imageOf(balancer);
 }
 
-export function balancerFor(terms: BalancerOptions, upstream = terms.image): Balancer {
-  // Of the settings and not the manifest, so that a newer Weft restarts no balancer.
-  const revision = contentHash(terms);
-  return { ...terms, revision, manifest: toYaml(balancerPod(terms, revision, upstream)) };
+export function balancerFor(options: BalancerOptions, upstream = options.image): Balancer {
+  // A hash of the settings and not of the manifest, so that a newer Weft restarts no balancer.
+  const revision = contentHash(options);
+  return { ...options, revision, manifest: toYaml(balancerPod(options, revision, upstream)) };
 }

@@ -47,11 +47,11 @@ export function checkCertificates(endpoint: string, { facts, diagnostics }: Plan
 
 /** kube-proxy has one address for all nodes, and a control plane gets no balancer. */
 function checkControlPlanes({ port, managed }: LocalBalancerSettings, { facts, diagnostics }: PlanContext): void {
-  const deaf = apiServersOf(facts).filter(
+  const notListening = apiServersOf(facts).filter(
     (server) => server.listensOnLoopback !== undefined && (!server.listensOnLoopback || server.port !== port),
   );
-  if (deaf.length === 0) return;
-  const nodes = listOf(deaf.map(({ node }) => node));
+  if (notListening.length === 0) return;
+  const nodes = listOf(notListening.map(({ node }) => node));
   if (!managed) {
     diagnostics.skip(`that your balancer runs on ${nodes} too`, "that takes a pod there; `pulumi up` checks first");
     return;
@@ -64,7 +64,7 @@ function checkControlPlanes({ port, managed }: LocalBalancerSettings, { facts, d
   });
 }
 
-const nodePorts: Readonly<Record<number, string>> = {
+const reservedPorts: Readonly<Record<number, string>> = {
   10248: "the kubelet",
   10250: "the kubelet",
   10249: "kube-proxy",
@@ -100,7 +100,7 @@ function checkPorts(settings: LocalBalancerSettings, { facts, diagnostics }: Pla
   ];
   for (const key of ["port", "healthPort"] as const) {
     const value = settings[key];
-    const user = nodePorts[value] ?? users.find(({ pod }) => pod && hostPortsOf(pod).includes(value))?.name;
+    const user = reservedPorts[value] ?? users.find(({ pod }) => pod && hostPortsOf(pod).includes(value))?.name;
     if (user === undefined) continue;
     diagnostics.refuse({
       path: balancerPath(key),

@@ -12,12 +12,12 @@ import { checkLocal } from "./checks";
 import { inWaves, planRouting } from "./routing";
 
 export interface LocalPlan extends Readonly<Record<keyof JoiningNodes, Routing | undefined>> {
-  /** A host that joins gets its manifest at once. */
+  /** join.sh writes this balancer's manifest on a host that joins. */
   readonly balancer: Balancer | undefined;
 }
 
-/** A node that may not have anything restarted still gets what kube-proxy will need there. */
-type Reach = "control plane" | "spared" | "due";
+/** A `skipped` node is excluded or in a later wave. Nothing restarts there, but it gets the balancer that kube-proxy needs. */
+type Reach = "control plane" | "skipped" | "due";
 
 function balancerOf(
   { managed, image, port, healthPort }: LocalBalancerSettings,
@@ -52,7 +52,7 @@ function routeFor(
 ): NodeRoute[] {
   const has = found?.port === port ? found : undefined;
   const isOutdated = balancer !== undefined && has?.revision !== balancer.revision;
-  const installs = isOutdated && (reach === "due" || (reach === "spared" && has?.revision === undefined));
+  const installs = isOutdated && (reach === "due" || (reach === "skipped" && has?.revision === undefined));
   const points = reach === "due" && !has?.kubelet;
   const verbs: RouteVerb[] = [];
   if (installs) verbs.push("install");
@@ -69,11 +69,11 @@ export function planLocal(
   context: PlanContext,
 ): LocalPlan {
   const balancer = balancerOf(settings, context);
-  const terms = { server, port: settings.port, balancer };
+  const options = { server, port: settings.port, balancer };
   const routeOf = (node: NodeFacts, reach: Reach): NodeRoute[] =>
-    routeFor(node.name, apiRouteOf(node), isControlPlane(node) ? "control plane" : reach, terms);
-  const arriving = (names: readonly string[]): NodeRoute[] =>
-    names.flatMap((name) => routeFor(name, undefined, "due", terms));
+    routeFor(node.name, apiRouteOf(node), isControlPlane(node) ? "control plane" : reach, options);
+  const joining = (names: readonly string[]): NodeRoute[] =>
+    names.flatMap((name) => routeFor(name, undefined, "due", options));
 
   const nodes = stayingNodes(context);
   const waves = inWaves(
@@ -82,12 +82,12 @@ export function planLocal(
   );
   const reached = new Set(waves.flat());
   const others = nodes.filter((node) => !reached.has(node));
-  const standing = [
-    others.filter(({ health }) => health !== "down").flatMap((node) => routeOf(node, "spared")),
+  const existing = [
+    others.filter(({ health }) => health !== "down").flatMap((node) => routeOf(node, "skipped")),
     ...waves.map((wave) => wave.flatMap((node) => routeOf(node, "due"))),
   ];
-  const first = planRouting(terms, [...standing, arriving(joiningNodes.first)], context);
-  const late = planRouting(terms, [arriving(joiningNodes.late)], context);
+  const first = planRouting(options, [...existing, joining(joiningNodes.first)], context);
+  const late = planRouting(options, [joining(joiningNodes.late)], context);
   if (first ?? late) checkLocal(settings, server, context);
   const installs = [first, late].some((step) => step?.waves.flat().some(({ verbs }) => verbs.includes("install")));
   if (balancer && installs) announceImage(balancer, context);

@@ -13,7 +13,7 @@ import { type EndpointSettings, wantedEndpoint } from "../../core/config/api-end
 
 export interface EndpointPlan extends LocalPlan {
   /** Takes nodes off their balancers, once the agents have left them. */
-  readonly retreat: Routing | undefined;
+  readonly offBalancers: Routing | undefined;
 }
 
 /** A real address of the API, for a host that has no balancer yet or is to have none. */
@@ -27,7 +27,11 @@ export function directEndpoint({ apiEndpoint }: EndpointSettings, { facts }: Pla
   return (servers.find(({ isUp }) => isUp) ?? servers[0])?.endpoint;
 }
 
-function planRetreat(settings: EndpointSettings, agentsChange: boolean, context: PlanContext): Routing | undefined {
+function planOffBalancers(
+  settings: EndpointSettings,
+  agentsChange: boolean,
+  context: PlanContext,
+): Routing | undefined {
   const { facts } = context;
   const agents = agentsAmong(facts.daemonSets, facts.configMaps);
   // A step that failed on a node may have left a balancer there, and no record.
@@ -57,10 +61,10 @@ export function planEndpoint(
 ): EndpointPlan {
   const wanted = wantedEndpoint(settings);
   if (wanted && settings.apiEndpoint === "local") {
-    return { ...planLocal(settings.localBalancer, wanted, joiningNodes, context), retreat: undefined };
+    return { ...planLocal(settings.localBalancer, wanted, joiningNodes, context), offBalancers: undefined };
   }
-  const retreat = planRetreat(settings, agentsChange, context);
-  const isUsed = retreat !== undefined || agentsChange || joiningNodes.first.length + joiningNodes.late.length > 0;
+  const offBalancers = planOffBalancers(settings, agentsChange, context);
+  const isUsed = offBalancers !== undefined || agentsChange || joiningNodes.first.length + joiningNodes.late.length > 0;
   if (wanted && isUsed) checkCertificates(wanted, context);
-  return { balancer: undefined, first: undefined, late: undefined, retreat };
+  return { balancer: undefined, first: undefined, late: undefined, offBalancers };
 }

@@ -1,4 +1,4 @@
-// What the moves to the balancers and off them share: their order, and their words in preview.
+// The waves and the preview message of a move onto the balancers or off them.
 import type { NodeFacts } from "../../../cluster/state/nodes";
 import { nodesOf } from "../../../cluster/state/journal";
 import { batchSize, inOrder, reasonToSkip, waveGoals } from "../../../cluster/rollout/policy";
@@ -35,13 +35,13 @@ function describe({ waves, server, balancer, batchSize }: Routing): string | und
 
 /** The step's input, if any node is due. */
 export function planRouting(
-  terms: Pick<Routing, "server" | "port" | "balancer">,
+  options: Pick<Routing, "server" | "port" | "balancer">,
   waves: readonly NodeRoute[][],
   context: PlanContext,
 ): Routing | undefined {
   if (waves.flat().length === 0) return undefined;
   const routing = {
-    ...terms,
+    ...options,
     ...jobOptions(context),
     waves,
     batchSize: batchSize(context.rollout, context.facts.nodes.length),
@@ -49,4 +49,12 @@ export function planRouting(
   const words = describe(routing);
   if (words) context.diagnostics.announce(words);
   return routing;
+}
+
+/** The part of a routing that concerns these nodes. */
+export function routingFor(nodes: readonly string[], all: Routing | undefined): Routing | undefined {
+  const waves = all?.waves
+    .map((wave) => wave.filter(({ node }) => nodes.includes(node)))
+    .filter((wave) => wave.length > 0);
+  return all && waves?.length ? { ...all, waves } : undefined;
 }

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import type { V1Secret } from "@kubernetes/client-node";
 import { annotations } from "../../../cluster/names";
 import { agentsAmong, probeRecord } from "../../../cluster/state/agents";
-import type { Answers, ContivFacts, LiveNetwork } from "../../../components/contiv/inspect";
+import type { LiveState, ContivFacts, LiveNetwork } from "../../../components/contiv/inspect";
 import type { ContivPlan } from "../../../components/contiv/plan";
 import { fingerprintOf } from "../../../components/core/kube/encoding";
 import { check, facts, type Inspected, node, plan } from "./facts";
@@ -42,7 +42,7 @@ export function network(key: string, subnet: string, more: Partial<LiveNetwork> 
 export const infraNet = (subnet = "10.251.0.0/20") => network("default:contivh1", subnet, { nwType: "infra" });
 export const podNet = network("default:default-net", "10.244.0.0/16");
 
-export const answers = (networks = [infraNet(), podNet], mode = "routing"): Answers => ({
+export const answers = (networks = [infraNet(), podNet], mode = "routing"): LiveState => ({
   mode,
   privateSubnet: "172.19.0.0/16",
   networks,

@@ -61,7 +61,7 @@ test.each<[object, string, string]>([
     "always under /calico",
   ],
   [calicoOnEtcd({ crds: "crds.yaml" }), "network.crds", "has no CRDs"],
-  [calicoOnEtcd({ typha: { replicas: 1 } }), "network.typha.replicas", "nobody to spare"],
+  [calicoOnEtcd({ typha: { replicas: 1 } }), "network.typha.replicas", "only relieves the API server"],
   [calico({ typha: { replicas: 4 } }), "network.typha.replicas", "Give at most 3"],
   [calico({ interface: { regex: "eth[0-9]{1,2}" } }), "network.interface.regex", "takes a comma"],
 ])("%j is refused by the plan", (args, path, words) => {

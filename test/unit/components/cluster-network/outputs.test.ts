@@ -116,8 +116,8 @@ test("the claim depends on what the kubeconfig comes from, so that it is release
   const { path } = await surroundings();
   let maker: pulumi.CustomResource | undefined;
   const { get } = await declared((opts) => {
-    maker = new pulumi.CustomResource("test:index:Cluster", "maker");
-    return new Flannel("x", { cluster: { kubeconfig: maker.id.apply(() => path) } }, opts);
+    maker = new (pulumi.CustomResource as any)("test:index:Cluster", "maker");
+    return new Flannel("x", { cluster: { kubeconfig: maker!.id.apply(() => path) } }, opts);
   });
   const resources = await (get("x-claim") as any).props.stdin.allResources();
   expect([...resources]).toEqual([maker]);

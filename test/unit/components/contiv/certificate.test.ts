@@ -34,7 +34,7 @@ describe("one that Weft issues", () => {
     setDate("2030-01-01T00:00:00Z");
     expect(planned(contiv()).certificate).toEqual({
       source: "issued",
-      edition: "issued until 2031-01-01T00:00:00Z",
+      identity: "issued until 2031-01-01T00:00:00Z",
       due: true,
       validDays: 365,
       dnsNames: ["cp1", "cp2"],
@@ -59,7 +59,7 @@ describe("one that Weft issues", () => {
     const cluster = issuedIn2030();
     setDate("2030-12-01");
     const { plugin, notices } = checked(contiv(), cluster);
-    expect(plugin.certificate).toMatchObject({ key: issuedPair.key, edition: "issued until 2031-12-01T00:00:00Z" });
+    expect(plugin.certificate).toMatchObject({ key: issuedPair.key, identity: "issued until 2031-12-01T00:00:00Z" });
     expect(notices).toContain("expires on 2031-01-01, and is renewed for 365 days");
     expect(notices).not.toContain("new key");
     expect(stepsOf(planned(contiv(), afterRun(contiv(), cluster)))).toEqual([]);
@@ -144,9 +144,9 @@ test.each<[string, object, () => Cluster]>([
   ["kept", {}, withForeign],
 ])("credentials that may not read Secrets come to the same plan for one that is %s", (source, settings, before) => {
   const cluster = afterRun(contiv(settings), before());
-  const { edition } = planned(contiv(settings), cluster).certificate;
+  const { identity } = planned(contiv(settings), cluster).certificate;
   const { plugin, problems, notices } = checked(contiv(settings), showing(cluster, { secret: "forbidden" }));
-  expect([problems, stepsOf(plugin), plugin.certificate]).toMatchObject([[], [], { source, edition }]);
+  expect([problems, stepsOf(plugin), plugin.certificate]).toMatchObject([[], [], { source, identity }]);
   expect(notices).toContain("Not checked: Secret kube-system/contiv-proxy-server-certs");
   expect(notices).not.toContain("new key");
 });

@@ -201,8 +201,8 @@ describe("an external endpoint, or none", () => {
   test("takes kube-proxy, then the kubelets, off the balancers, and those away last", () => {
     const planned = plan({ kubeProxy: {} }, routed());
     expect(proxyFlags(planned)).toEqual([]);
-    expect(planned.hosts.endpoint.retreat).toMatchObject({ server: "192.0.2.1:6443", port: 6443 });
-    expect(steps(planned.hosts.endpoint.retreat)!.flat()).toEqual([
+    expect(planned.hosts.endpoint.offBalancers).toMatchObject({ server: "192.0.2.1:6443", port: 6443 });
+    expect(steps(planned.hosts.endpoint.offBalancers)!.flat()).toEqual([
       "w1 check point remove",
       "w2 check point remove",
       "w3 check point remove",
@@ -212,12 +212,12 @@ describe("an external endpoint, or none", () => {
 
   test("removes a balancer that a failed step left with no record", () => {
     const staticPods = [{ metadata: { name: "weft-api-balancer-w2" }, spec: { nodeName: "w2", containers: [] } }];
-    expect(steps(plan({ kubeProxy: {} }, { ...running(), staticPods }).hosts.endpoint.retreat)!.flat()).toEqual([
+    expect(steps(plan({ kubeProxy: {} }, { ...running(), staticPods }).hosts.endpoint.offBalancers)!.flat()).toEqual([
       "w2 check point remove",
     ]);
   });
 
   test("keeps the balancers while a kube-proxy that the stack has dropped still uses them", () => {
-    expect(plan({}, routed()).hosts.endpoint.retreat).toBeUndefined();
+    expect(plan({}, routed()).hosts.endpoint.offBalancers).toBeUndefined();
   });
 });

@@ -139,7 +139,7 @@ test("the stack's labels and taints follow it, and others' stay", () => {
     annotations: { "weft/marks": metadata.annotations["weft/marks"]! },
   });
   expect(patchFor(withWeftMetadata, wanted)).toBeUndefined();
-  const changed = [{}, { labels: { pool: "b" } }, { labels: {} }, { taints: [theirs] }];
+  const changed: object[] = [{}, { labels: { pool: "b" } }, { labels: {} }, { taints: [theirs] }];
   expect(changed.map((change) => hasLostLabelsOrTaints({ ...withWeftMetadata, ...change }))).toEqual([
     false,
     true,

@@ -65,7 +65,7 @@ export const annotations = {
   /** On a Node: its client certificate for etcd. */
   etcdCertificate: "weft/etcd-certificate",
   /** On a new Node, until the probe has reported it: why it could not be prepared. */
-  trouble: "weft/trouble",
+  preparationError: "weft/trouble",
   /** On a Node, until it is cleaned: the plugin that has been uninstalled. */
   uncleaned: "weft/uncleaned",
 } as const;

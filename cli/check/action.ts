@@ -2,16 +2,39 @@ import type { V1DaemonSet } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
 import { diagnose } from "../../cluster/diagnosis/diagnose";
+import type { NetworkTraits } from "../../cluster/diagnosis/evidence";
 import { Failure } from "../../cluster/failure";
-import { quirksOf } from "../../components/core/plan/known-networks";
+import { knownNetworksAmong, networksAmong, quirksOf } from "../../components/core/plan/known-networks";
 import { conclude } from "../conclude";
 import { connect } from "../connect";
 import { Interrupted, type Verdict } from "../exit";
 import { paintFor, printJson, printParagraphs } from "../terminal";
 import { draw } from "./drawing";
-import { networkNames, traitsOf } from "./networks";
-import { type CheckOptions, termsOf } from "./options";
+import { type CheckOptions, diagnosisOptionsOf } from "./options";
 import { reportOn } from "./report";
+
+/** A meta-plugin's CNI configuration sorts first on purpose, and delegates to the network plugin's. */
+const metaPlugins = ["multus", "multus-shim"];
+
+export function networkNames(daemonSets: readonly V1DaemonSet[]): string[] {
+  return knownNetworksAmong(daemonSets).map(({ title }) => title);
+}
+
+export function traitsOf(daemonSets: readonly V1DaemonSet[]): NetworkTraits {
+  const all = knownNetworksAmong(daemonSets).map(({ traits = {} }) => traits);
+  const types = all.flatMap(({ cniTypes = [] }) => cniTypes);
+  return {
+    agents: {
+      pods: networksAmong(daemonSets),
+      services: daemonSets.filter(({ metadata }) => metadata?.name === "kube-proxy"),
+    },
+    cniTypes: types.length > 0 ? [...types, ...metaPlugins] : [],
+    addressAnnotations: all.flatMap(({ addressAnnotations = [] }) => addressAnnotations),
+    chains: all.flatMap(({ chains = [] }) => chains),
+    wireguardPorts: Object.fromEntries(all.flatMap(({ wireguardPorts = {} }) => Object.entries(wireguardPorts))),
+    routesComeBy: all.find(({ routesComeBy }) => routesComeBy)?.routesComeBy,
+  };
+}
 
 function printProgress(line: string): void {
   process.stderr.write(`weft: ${line}\n`);
@@ -39,7 +62,7 @@ async function requireNamespace(api: Api, name: string): Promise<void> {
 }
 
 async function check(options: CheckOptions): Promise<Verdict> {
-  const diagnosisOptions = termsOf(options);
+  const diagnosisOptions = diagnosisOptionsOf(options);
   const api = await connect(options);
   await requireNamespace(api, diagnosisOptions.probe.namespace);
   const { items: daemonSets } = await api.list<V1DaemonSet>(paths.daemonSets());

@@ -1,6 +1,6 @@
 import type { Cause } from "../../cluster/diagnosis/causes";
 import { count, indent } from "../../cluster/wording";
-import { nameNodes, rowsByNode } from "../node-groups";
+import { nameNodes, rowsByNode } from "../terminal";
 import { type Paint, table, verdictLine } from "../terminal";
 import { type CheckReport, type FailedPath, type Layer, layers, type LayerStatus } from "./report";
 

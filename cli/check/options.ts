@@ -5,7 +5,7 @@ import type { Access } from "../../cluster/api/kubeconfig";
 import { parseSettings } from "../../components/core/config/section";
 import { absolutePath, seconds, setting } from "../../components/core/config/values";
 import { imagesSchema } from "../../components/core/config/images";
-import { rolloutSchema, usualProbeSeconds } from "../../components/core/config/rollout";
+import { rolloutSchema, defaultProbeSeconds } from "../../components/core/config/rollout";
 import type { CommonOptions } from "../command";
 
 export interface CheckOptions extends CommonOptions, Access {
@@ -30,9 +30,9 @@ function read<T>(flag: string, schema: z.ZodType<T>, input: unknown): T {
 }
 
 /** The options mean what the stack's settings of the same names do, and have their defaults. */
-export function termsOf(options: CheckOptions): Omit<DiagnosisOptions, "network"> {
+export function diagnosisOptionsOf(options: CheckOptions): Omit<DiagnosisOptions, "network"> {
   const { namespace, image, timeout } = options;
-  const { timeout: timeoutSeconds = usualProbeSeconds, ...probe } = read("", rolloutSchema, {
+  const { timeout: timeoutSeconds = defaultProbeSeconds, ...probe } = read("", rolloutSchema, {
     probe: { namespace, image, timeout },
   }).probe;
   const { pullSecrets } = read("--pull-secret", imagesSchema, { pullSecrets: options.pullSecret });

@@ -2,7 +2,7 @@
 import { type Attempt, blameAt, crosses, failedAt, suspectsOf } from "../../cluster/probe/attempts";
 import { type Path, pathNames } from "../../cluster/probe/checks";
 import type { Diagnosis } from "../../cluster/diagnosis/diagnose";
-import { byName } from "../node-groups";
+import { byName } from "../terminal";
 
 export type Layer = Exclude<Path, "sourceAddress" | "connection">;
 

@@ -7,7 +7,7 @@ import { Failure } from "../../cluster/failure";
 import { createPlanContext } from "../../components/core/plan/context";
 import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
 import type { StackSettings } from "../../components/cluster-network/settings";
-import type { Need } from "../../components/core/plan/images";
+import type { ImageUse } from "../../components/core/plan/images";
 import { podNamespaces } from "../../components/core/rollout/image-checks";
 import { planNetwork } from "../../components/cluster-network/plan";
 
@@ -31,7 +31,7 @@ const plugins = [commandPackage, kubernetesPackage, tlsPackage].map(({ pulumi: {
   version,
 }));
 
-function distinct(needs: readonly Need[]): NeededImage[] {
+function distinct(needs: readonly ImageUse[]): NeededImage[] {
   const byImage = new Map<string, NeededImage>();
   for (const { source, image, user } of needs.toSorted((a, b) => a.image.localeCompare(b.image, "en"))) {
     const known = byImage.get(image) ?? { source, image, usedBy: [] };

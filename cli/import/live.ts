@@ -5,7 +5,7 @@ import { type Facts, readFacts } from "../../cluster/state/facts";
 import { isControlPlane, isLinux } from "../../cluster/state/nodes";
 import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import type { Claim, Draft } from "./draft";
-import { claimsOf } from "./live/claims";
+import { claimsOf } from "./draft";
 import { readNetwork } from "./live/network";
 import { readProxy } from "./live/proxy";
 import { previewFirstRun } from "./live/preview";

@@ -1,6 +1,6 @@
 import { isUnverified, namesOf } from "../../cluster/state/nodes";
 import { count } from "../../cluster/wording";
-import { nameNodes } from "../node-groups";
+import { nameNodes } from "../terminal";
 import { adopted, type AgentOnNode, type AgentStatus, type RolloutState } from "./agents";
 import { about, asFault, type Finding, unfinished } from "./finding";
 import { isBusy, type Snapshot } from "./snapshot";

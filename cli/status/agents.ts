@@ -8,7 +8,7 @@ import { qualifiedName } from "../../cluster/state/daemon-set";
 import { journalAmong, nodesOf, type Rollout } from "../../cluster/state/journal";
 import { isLinux, type NodeFacts } from "../../cluster/state/nodes";
 import { isReady } from "../../cluster/state/placement";
-import { byName } from "../node-groups";
+import { byName } from "../terminal";
 import { isBusy, type Snapshot } from "./snapshot";
 
 export interface AgentOnNode {

@@ -2,7 +2,7 @@
 import { annotations, labels, systemNamespace, unverifiedTaint } from "../../cluster/names";
 import { isVersioned } from "../../cluster/state/config-maps";
 import { findConfigMap } from "../../cluster/state/facts";
-import { globalRecordAmong, globalRecords } from "../../cluster/state/global-record";
+import { globalRecordAmong, globalRecords } from "../../cluster/state/global-objects";
 import { hostRecordsAmong } from "../../cluster/state/host-records";
 import { installedAmong } from "../../cluster/state/installed";
 import { isBeingRemoved } from "../../cluster/state/labels-and-taints";

@@ -1,5 +1,5 @@
 import { count, indent } from "../../cluster/wording";
-import { rowsByNode } from "../node-groups";
+import { rowsByNode } from "../terminal";
 import { type Paint, table, verdictLine } from "../terminal";
 import type { AgentOnNode, AgentStatus } from "./agents";
 import type { StatusReport } from "./report";

@@ -1,6 +1,6 @@
 // What someone has changed since the last run, as `pulumi preview` would also show it.
-import { reconcile } from "../../cluster/global/reconcile";
-import { globalRecordAmong, globalRecords } from "../../cluster/state/global-record";
+import { type Edit, reconcile } from "../../cluster/global/reconcile";
+import { globalRecordAmong, globalRecords, isSameCollection } from "../../cluster/state/global-objects";
 import { hasLostLabelsOrTaints } from "../../cluster/state/labels-and-taints";
 import { namesOf } from "../../cluster/state/nodes";
 import { about, type Finding, unfinished } from "./finding";
@@ -28,14 +28,17 @@ function globalFindings({ configMaps, globalObjects }: Snapshot): Finding[] {
     const visible = Object.values(undo ? {} : held)
       .flat()
       .filter(({ entry }) => !entry.inEtcd);
-    const { edits, objections } = reconcile(
-      visible.map(({ entry }) => entry),
-      visible,
-      globalObjects,
-    );
+    // Only a cutover requires an object to exist already.
+    const desired = visible.map(({ entry }) => ({ ...entry, required: undefined }));
+    const { edits, conflicts } = reconcile(desired, visible, globalObjects);
+    const describe = ({ write, words }: Edit): string => {
+      const deleted =
+        "create" in write && desired.find((each) => isSameCollection(each, write) && each.name === write.name);
+      return deleted ? `${deleted.title} has been deleted` : `due again: ${words}`;
+    };
     return [
-      ...edits.map(({ words }) => drifted(agent, `due again: ${words}`, putsBack)),
-      ...objections.map(({ reason, remedy }) => drifted(agent, reason.replace(/\.$/, ""), remedy)),
+      ...edits.map((edit) => drifted(agent, describe(edit), putsBack)),
+      ...conflicts.map(({ reason, remedy }) => drifted(agent, reason.replace(/\.$/, ""), remedy)),
     ];
   });
 }

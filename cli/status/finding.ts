@@ -1,4 +1,4 @@
-import { nameNodes } from "../node-groups";
+import { nameNodes } from "../terminal";
 
 /** Something that keeps the cluster from being called healthy. */
 export interface Finding {

@@ -7,7 +7,7 @@ import { agentOf } from "../../cluster/state/agents";
 import { isOwnedBy, ownSelector } from "../../cluster/state/daemon-set";
 import { type Progress, readProgress } from "../../cluster/state/facts";
 import { listCollection, collectionsOf, type LiveObject } from "../../cluster/state/global-objects";
-import { globalRecordAmong, globalRecords } from "../../cluster/state/global-record";
+import { globalRecordAmong, globalRecords } from "../../cluster/state/global-objects";
 import { type AgentDrift, installedAmong } from "../../cluster/state/installed";
 import { type LockState, readLock } from "../../cluster/state/lease";
 

@@ -212,3 +212,12 @@ export async function unlessForbidden<T>(reading: Promise<T>): Promise<T | "forb
     throw error;
   }
 }
+
+/** What every step works with. */
+export interface StepContext {
+  readonly api: Api;
+  /** Aborts when the step must stop. The step then starts nothing new, and cleans up. */
+  readonly signal: AbortSignal;
+  /** Shows a line of progress beside the step in `pulumi up`. */
+  readonly report: (line: string) => void;
+}

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { Cluster, Context, User } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import { Failure, messageOf } from "../failure";
@@ -75,7 +76,7 @@ export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<S
   const parts = await Promise.all(
     kubeconfig !== undefined && isKubeconfigText(kubeconfig)
       ? [readContents(undefined, () => kubeconfig)]
-      : existingFiles(kubeconfig).map((file) => readContents(file, () => readFileSync(file, "utf8"))),
+      : existingFiles(kubeconfig).map((file) => readContents(file, () => legacyHookDecode(readFileSync(file)))),
   );
 
   // The first file wins, as for kubectl and Pulumi's provider. The library's own merge prefers the last file's

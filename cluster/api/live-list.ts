@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { announceChange } from "../waiting";
 import type { Api } from "./client";
-import { hasStatus, pauseAfter, type Query } from "./transport";
+import { hasStatus, backoffMs, type Query } from "./transport";
 
 /** `managedFields` is half of a pod's size, and no reader of a LiveList needs it. */
 function withoutManagedFields<T extends KubernetesObject>(object: T): T {
@@ -91,7 +91,7 @@ export class LiveList<T> {
         // After a lost connection or a busy server the resourceVersion is still valid, and a list would only add load.
         if (!hasStatus(error, 0, 429, 502, 503)) this.resourceVersion = undefined;
       }
-      await sleep(pauseAfter(lastError, ++failures), undefined, { ref: false });
+      await sleep(backoffMs(lastError, ++failures), undefined, { ref: false });
     }
   }
 }

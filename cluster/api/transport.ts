@@ -43,7 +43,7 @@ const transientStatuses = [0, 429, 500, 502, 503, 504];
 const throttledMs = 60_000;
 
 /** The server's Retry-After, up to a limit, or else exponential backoff. */
-export function pauseAfter(error: unknown, failures: number): number {
+export function backoffMs(error: unknown, failures: number): number {
   const asked = error instanceof ApiError ? error.retryAfterMs : undefined;
   return asked === undefined ? Math.min(50 * 2 ** failures, 2000) : Math.min(asked, throttledMs / 2);
 }
@@ -88,7 +88,7 @@ export class Transport {
       } catch (error) {
         const limitMs = Math.max(this.retryMs, hasStatus(error, 429) ? throttledMs : 0);
         if (!hasStatus(error, ...transientStatuses) || Date.now() - start > limitMs) throw error;
-        await sleep(pauseAfter(error, failures));
+        await sleep(backoffMs(error, failures));
       }
     }
   }

@@ -1,24 +1,60 @@
 // Probes every node, and says what fails and why. A diagnosis takes no lock, and leaves no object behind.
-import { hasStatus } from "../api/client";
+import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
+import { type Api, hasStatus, type Query, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { messageOf } from "../failure";
-import { NodeJobs } from "../nodes/node-jobs";
-import { temporaryQuery, newTemporaryObjects } from "../nodes/temporary-objects";
+import { labels, systemNamespace } from "../names";
 import { LiveNodes } from "../nodes/live-nodes";
-import { labels } from "../names";
-import { isLinux, namesOf, type NodeFacts, readNodes } from "../state/nodes";
-import { asBlocked, policyInTheWay, ProbeBlocked } from "../probe/blocked";
-import { Prober } from "../probe/prober";
-import type { ProbeSettings } from "../probe/settings";
-import type { StepContext } from "../api/context";
-import { scoped } from "../waiting";
+import { NodeJobs } from "../nodes/node-jobs";
+import { newTemporaryObjects, temporaryQuery } from "../nodes/temporary-objects";
 import { type Attempt, failedAt } from "../probe/attempts";
+import { asBlocked, findBlockingPolicy, ProbeBlocked } from "../probe/blocked";
+import { Prober } from "../probe/prober";
+import { dnsQuery } from "../probe/services";
+import type { ProbeSettings } from "../probe/settings";
+import { runsOn } from "../state/agents";
+import { isOwnedBy, ownSelector } from "../state/daemon-set";
+import { isLinux, namesOf, type NodeFacts, readNodes } from "../state/nodes";
+import { isReady } from "../state/placement";
+import { scoped } from "../waiting";
 import { type Cause, findCauses, findHazards } from "./causes";
-import type { Evidence, NetworkTraits } from "./evidence";
-import { type Gap, Gaps } from "./gaps";
+import { type Evidence, type Gap, Gaps, type NetworkTraits } from "./evidence";
 import { inspectHosts, pingPeers } from "./inspection";
 import { sendFromAll, type TrafficResults } from "./traffic";
-import { readDnsPods, readUnreadyAgents } from "./workloads";
+
+async function podsIfAllowed(api: Api, namespace: string | undefined, query: Query): Promise<V1Pod[] | undefined> {
+  try {
+    return (await api.list<V1Pod>(paths.pods(namespace), query)).items;
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
+}
+
+export async function readUnreadyAgents(
+  api: Api,
+  daemonSets: readonly V1DaemonSet[],
+  nodes: readonly NodeFacts[],
+): Promise<Map<string, string>> {
+  const unready = new Map<string, string>();
+  for (const daemonSet of daemonSets) {
+    const { namespace = "", name = "" } = daemonSet.metadata ?? {};
+    const pods = await podsIfAllowed(api, namespace, ownSelector(daemonSet));
+    if (!pods) continue;
+    const byNode = new Map(pods.filter((pod) => isOwnedBy(daemonSet, pod)).map((pod) => [pod.spec?.nodeName, pod]));
+    for (const node of nodes) {
+      const pod = byNode.get(node.name);
+      if (pod && !isReady(pod)) unready.set(node.name, `pod ${namespace}/${pod.metadata?.name ?? ""} is not Ready`);
+      else if (!pod && runsOn({ daemonSet }, node)) unready.set(node.name, `DaemonSet ${namespace}/${name} has no pod`);
+    }
+  }
+  return unready;
+}
+
+export async function readDnsPods(api: Api): Promise<Evidence["dnsPods"]> {
+  const pods = await podsIfAllowed(api, systemNamespace, dnsQuery);
+  return pods?.map((pod) => ({ node: pod.spec?.nodeName, ready: isReady(pod) }));
+}
 
 export interface DiagnosisOptions {
   readonly probe: ProbeSettings;
@@ -95,7 +131,7 @@ async function unlessBlocked(
   gaps: Gaps,
 ): Promise<TrafficResults> {
   if (traffic.attempts.every(({ passed }) => passed)) return traffic;
-  const policy = await policyInTheWay(api, namespace).catch((error: unknown) => {
+  const policy = await findBlockingPolicy(api, namespace).catch((error: unknown) => {
     if (!hasStatus(error, 403)) throw error;
   });
   if (!policy) return traffic;

@@ -5,11 +5,11 @@ import { Failure } from "../failure";
 import { hostScript, type Job } from "../state/job";
 import type { NodeJobs } from "../nodes/node-jobs";
 import { scriptCommand } from "../scripts";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { type Attempt, crosses, failedAt } from "../probe/attempts";
 import { forEachNode } from "./traffic";
 import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
-import type { Gaps } from "./gaps";
+import type { Gaps } from "./evidence";
 import { type HostState, readHostState } from "./host";
 
 interface Inspector {

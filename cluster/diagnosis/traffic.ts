@@ -1,5 +1,5 @@
 // The gate's checks from every node. With no baseline to go by, a path that no node has may be missing by design.
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { probeBatchSize } from "../nodes/each-node";
 import { type Attempt, attemptOf } from "../probe/attempts";
 import { type CheckResult, hasPassed, noProbePod, type Path, throughEndpoints } from "../probe/checks";
@@ -9,7 +9,7 @@ import type { Prober } from "../probe/prober";
 import { addressesOf } from "../probe/senders";
 import { namesOf, type NodeFacts } from "../state/nodes";
 import { allFinished, inBatches } from "../waiting";
-import type { Gaps } from "./gaps";
+import type { Gaps } from "./evidence";
 
 /** Works on the nodes batch by batch, and reports its progress. */
 export async function forEachNode(
@@ -72,12 +72,14 @@ export async function sendFromAll(
   const { signal, report } = context;
   const starting = { timeoutMs: startSeconds * 1000, signal };
   const unnetworked = new Map<string, string>();
+  const lackingPod = new Set<string>();
   const noteNoPod = (node: string, { kind, reason }: Obstacle): void => {
+    lackingPod.add(node);
     if (kind === "network") unnetworked.set(node, reason);
     else gaps.add("traffic", `a new pod does not run: ${reason}`, node);
   };
   await forEachNode(context, "starting pods on each node", namesOf(nodes), async (node) => {
-    const { pod, host } = await prober.nodes.enlist(node, starting);
+    const { pod, host } = await prober.nodes.startProbePods(node, starting);
     // The second pod takes the role of a rollout's new pod, and checks traffic within a node.
     const obstacle = pod ?? (await prober.nodes.startPod(node, "new", starting));
     if (obstacle) noteNoPod(node, obstacle);
@@ -104,7 +106,7 @@ export async function sendFromAll(
     present.has(from) && present.has(to ?? from) && (isIntact || !throughEndpoints.includes(path));
   const valid = results.filter(isValid);
   const unmade = valid.filter(({ outcome, detail }) => outcome === "no-result" && detail !== noProbePod);
-  for (const { node, detail = "" } of unmade) gaps.add("traffic", detail, node);
+  for (const { node, detail = "" } of unmade) if (!lackingPod.has(node)) gaps.add("traffic", detail, node);
   for (const { node, path, detail } of prober.pods.home ? valid : []) {
     if (path === "hostPort" && detail === noProbePod) gaps.add(path, "no pod with a host port runs there", node);
   }

@@ -7,13 +7,13 @@ import { configMapsOf, isVersioned } from "../state/config-maps";
 import { qualifiedName, wasEdited } from "../state/daemon-set";
 import type { Progress } from "../state/facts";
 import { otherWriters } from "../state/field-ownership";
-import { globalRecordAmong } from "../state/global-record";
+import { globalRecordAmong } from "../state/global-objects";
 import { type AgentDrift, type Dependency, type Installed, installedAmong } from "../state/installed";
 import { journalAmong } from "../state/journal";
 import { listOf } from "../wording";
 import { type Binding, listBindings, readDependencies } from "./dependencies";
 import { describeDifferences, differences } from "./differences";
-import { findLiving, titleOf } from "./objects";
+import { findUnlessDeleting, titleOf } from "./objects";
 
 /** Unset if the object is as it should be. */
 export function describeDrift(wanted: KubernetesObject, found: KubernetesObject | undefined): string | undefined {
@@ -69,7 +69,7 @@ async function readAgentDrift(
   const { declared, dependencies: earlier } = installed;
   const held = Object.values(globalRecordAmong(progress.configMaps, declared.agent).held).flat();
   const compare = async (before: KubernetesObject): Promise<AgentDrift["own"]> => {
-    const found = await findLiving(api, before);
+    const found = await findUnlessDeleting(api, before);
     const words = describeDrift(before, found);
     return words ? [{ before, found, words }] : [];
   };

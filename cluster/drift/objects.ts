@@ -1,7 +1,7 @@
 // Finds, recreates and overwrites objects of any kind.
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { pathOf } from "../api/paths";
 import { Failure } from "../failure";
 import { patchOf } from "../json";
@@ -16,7 +16,7 @@ export function titleOf({ kind = "", metadata: { namespace, name = "" } = {} }: 
 }
 
 /** An object that is being deleted counts as gone. */
-export async function findLiving(api: Api, wanted: KubernetesObject): Promise<KubernetesObject | undefined> {
+export async function findUnlessDeleting(api: Api, wanted: KubernetesObject): Promise<KubernetesObject | undefined> {
   const found = await api.find<KubernetesObject>(pathOf(wanted));
   return found?.metadata?.deletionTimestamp ? undefined : found;
 }

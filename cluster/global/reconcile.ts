@@ -9,7 +9,7 @@ import {
   type DesiredObject,
   type LastApplied,
   isDeployment,
-  isOn,
+  isSameCollection,
   type LiveObject,
   type Write,
 } from "../state/global-objects";
@@ -20,7 +20,7 @@ export interface Edit {
   readonly undo: Write;
 }
 
-interface Objection {
+interface Conflict {
   readonly reason: string;
   readonly remedy: string;
 }
@@ -28,12 +28,12 @@ interface Objection {
 export interface Reconciliation {
   readonly edits: Edit[];
   readonly held: LastApplied[];
-  readonly objections: Objection[];
+  readonly conflicts: Conflict[];
   /** The titles of the objects that something else has yet to create. */
   readonly awaited: string[];
 }
 
-type Outcome = Partial<{ edit: Edit | undefined; held: LastApplied; objection: Objection; awaited: string }>;
+type Outcome = Partial<{ edit: Edit | undefined; held: LastApplied; objection: Conflict; awaited: string }>;
 
 const parkedPath = ["metadata", "annotations", annotations.parked];
 
@@ -42,7 +42,7 @@ function addressOf({ collection, inEtcd, name }: ObjectAddress): ObjectAddress {
 }
 
 function isSameObject(one: DesiredObject, other: DesiredObject): boolean {
-  return isOn(one, other) && (one.range ?? one.name) === (other.range ?? other.name);
+  return isSameCollection(one, other) && (one.range ?? one.name) === (other.range ?? other.name);
 }
 
 function rangeOf({ object }: LiveObject): string | undefined {
@@ -184,7 +184,7 @@ function update(entry: DesiredObject, found: LiveObject, earlier: LastApplied | 
 }
 
 function drop({ entry, name, prior, created }: LastApplied, live: readonly LiveObject[]): Outcome {
-  const found = live.find((each) => isOn(each, entry) && each.name === name);
+  const found = live.find((each) => isSameCollection(each, entry) && each.name === name);
   if (!found || entry.onDrop === "stay") return {};
   if (created && entry.onDrop === "delete") return { edit: deleteEdit(found, entry) };
   return { edit: patchEdit(fieldsOf(prior), found, entry) };
@@ -196,7 +196,7 @@ export function reconcile(
   live: readonly LiveObject[],
 ): Reconciliation {
   const kept = entries.map((entry): Outcome => {
-    const siblings = live.filter((each) => isOn(each, entry));
+    const siblings = live.filter((each) => isSameCollection(each, entry));
     const found = siblings.find((each) => isMatch(entry, each));
     if (entry.unwanted) return { edit: found && deleteEdit(found, entry) };
     const earlier = held.find((each) => isSameObject(each.entry, entry));
@@ -212,7 +212,7 @@ export function reconcile(
   return {
     edits: all.flatMap(({ edit }) => edit ?? []),
     held: all.flatMap((outcome) => outcome.held ?? []),
-    objections: all.flatMap(({ objection }) => objection ?? []),
+    conflicts: all.flatMap(({ objection }) => objection ?? []),
     awaited: all.flatMap(({ awaited }) => awaited ?? []),
   };
 }

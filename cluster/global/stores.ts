@@ -1,12 +1,57 @@
 // Reads and writes global objects, each in its store: the Kubernetes API or etcd.
-import { type Api, hasStatus } from "../api/client";
+import type { V1Deployment, V1Pod } from "@kubernetes/client-node";
+import { type Api, hasStatus, type StepContext } from "../api/client";
+import { paths, selectorOf } from "../api/paths";
 import { Failure } from "../failure";
 import { valueAt } from "../json";
 import type { EtcdWork } from "../nodes/etcd";
 import type { JobContext } from "../nodes/node-work";
-import { listCollection, type Collection, type LiveObject, type Write } from "../state/global-objects";
-import { awaitDeployment, startsPods } from "./deployments";
+import { explain, type PodError, PodErrorWatch } from "../nodes/pod-errors";
+import { type Collection, isDeployment, listCollection, type LiveObject, type Write } from "../state/global-objects";
+import { waitFor } from "../waiting";
 import { EtcdStore } from "./etcd-store";
+
+export function startsPods(write: Write): boolean {
+  return isDeployment(write) && !("delete" in write);
+}
+
+/** Needs only as many available pods as before, since more may have to wait for nodes that are still joining. */
+function isRolledOut({ metadata, spec, status = {} }: V1Deployment, availableBefore: number): boolean {
+  const { observedGeneration, replicas, updatedReplicas, availableReplicas = 0 } = status;
+  return (
+    observedGeneration === metadata?.generation &&
+    replicas === updatedReplicas &&
+    availableReplicas >= Math.min(spec?.replicas ?? 1, Math.max(1, availableBefore))
+  );
+}
+
+export async function awaitDeployment(
+  { api, signal }: StepContext,
+  { collection, name }: Write,
+  { availableBefore, timeoutMs }: { availableBefore: number; timeoutMs: number },
+): Promise<void> {
+  const errors = new PodErrorWatch();
+  let pods: V1Pod[] = [];
+  let earlier: ReadonlySet<string | undefined> | undefined;
+  const check = async (): Promise<"done" | { pod: V1Pod; error: PodError } | undefined> => {
+    const deployment = await api.get<V1Deployment>(`${collection}/${name}`);
+    if (isRolledOut(deployment, availableBefore)) return "done";
+    const labelSelector = selectorOf(deployment.spec?.selector.matchLabels ?? {});
+    const { items } = await api.list<V1Pod>(paths.pods(deployment.metadata?.namespace), { labelSelector });
+    // Pods from before the change do not count, since the change may be what fixes them.
+    earlier ??= new Set(items.filter((pod) => pod.status?.containerStatuses).map(({ metadata }) => metadata?.uid));
+    pods = items.filter(({ metadata }) => !metadata?.deletionTimestamp && !earlier?.has(metadata?.uid));
+    const [first] = pods.flatMap((pod) => [errors.errorOf(pod) ?? []].flat().map((error) => ({ pod, error })));
+    return first;
+  };
+  const outcome = await waitFor(check, { timeoutMs, signal, everyMs: 500 });
+  if (outcome === "done") return;
+  const pod = outcome?.pod ?? pods.find(({ status }) => !status?.containerStatuses?.[0]?.ready);
+  const description = `not available after ${timeoutMs / 1000} s`;
+  const running = pod?.status?.containerStatuses?.find(({ state }) => state?.running)?.name;
+  const error = outcome?.error ?? { description, ...(running && { crashed: running }) };
+  throw new Failure(`Deployment ${name}: ${pod ? await explain(api, pod, error) : description}`);
+}
 
 async function writeThroughApi(api: Api, write: Write): Promise<void> {
   const path = `${write.collection}/${encodeURIComponent(write.name)}`;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Failure } from "../failure";
-import type { Failures } from "../failures-by-node";
+import type { Failures } from "../failure";
 import { annotations, systemNamespace } from "../names";
 import type { JobContext } from "../nodes/node-work";
 import { newTemporaryObjects } from "../nodes/temporary-objects";
@@ -8,7 +8,7 @@ import { judgeNode } from "../rollout/baseline";
 import { type Policy, reasonToSkip } from "../rollout/policy";
 import type { TrafficState } from "../rollout/probe-pods";
 import { Traffic } from "../rollout/traffic";
-import { noteUserChecks, requireUserChecks } from "../rollout/user-checks";
+import { baselineUserChecks, requireUserChecks } from "../rollout/user-checks";
 import { nodesOf, type Rollout } from "../state/journal";
 import { namesOf } from "../state/nodes";
 
@@ -48,7 +48,7 @@ export class TrafficCheck {
       state.baselines = baselines.filter(({ node }) => !unchecked.has(node));
       if (this.nodes.length === 0) throw new Failure("No node can be checked, so the change was not made.");
     }
-    await noteUserChecks(policy, state, { signal, report: context.report });
+    await baselineUserChecks(policy, state, { signal, report: context.report });
   }
 
   /** A node that fails as it did before is left to the run's last probe. */
@@ -62,7 +62,7 @@ export class TrafficCheck {
       const judged = judgeNode(node, outcome, state, policy, "noWorse");
       if (typeof judged === "string") failures.set(node, judged);
       else if (judged.passed !== "traffic") {
-        await jobContext.nodes.mark(node, { annotations: { [annotations.probed(this.agent)]: null } });
+        await jobContext.nodes.patchMetadata(node, { annotations: { [annotations.probed(this.agent)]: null } });
       }
     }
     traffic.release(probed);

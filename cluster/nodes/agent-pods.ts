@@ -1,5 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
@@ -66,8 +66,8 @@ export class AgentPods {
     if (isStuck(this.podOn(node) ?? {})) await this.deleteOn(node);
   }
 
-  isInTroubleOn(node: string): boolean {
-    return this.errors.troubleOf(this.podOn(node) ?? {}) !== undefined;
+  hasErrorOn(node: string): boolean {
+    return this.errors.errorOf(this.podOn(node) ?? {}) !== undefined;
   }
 
   /** Waits until the node's pod is Ready. Returns what went wrong, if anything did. */
@@ -75,7 +75,7 @@ export class AgentPods {
     const outcome = await waitFor(
       () => {
         const pod = this.podOn(node);
-        return pod && (isReady(pod) ? "ready" : this.errors.troubleOf(pod));
+        return pod && (isReady(pod) ? "ready" : this.errors.errorOf(pod));
       },
       { timeoutMs, signal },
     );

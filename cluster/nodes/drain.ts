@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { isStatic } from "../state/facts";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { waitFor } from "../waiting";
 
 const pollMs = 1000;

@@ -1,5 +1,5 @@
 import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failures-by-node";
+import { describeByNode, type Failures } from "../failure";
 import { allFinished, inBatches } from "../waiting";
 
 /** The most nodes that are checked or probed in parallel. */

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failures-by-node";
+import { describeByNode, type Failures } from "../failure";
 import { isJson, type Json } from "../json";
 import { type EtcdAccess, filesOn } from "../state/etcd";
 import { hostScript } from "../state/job";
@@ -56,7 +56,7 @@ export async function transact(
   transaction: Json,
 ): Promise<unknown> {
   const answer = parseIfJson(await runScript(jobContext, work, purpose, ["transact", JSON.stringify(transaction)]));
-  if (!isJson(answer)) throw new Failure(`Could not ${purpose}: its answer is not whole.`);
+  if (!isJson(answer)) throw new Failure(`Could not ${purpose}: the response is incomplete.`);
   return answer;
 }
 

@@ -5,7 +5,7 @@ import { clusterInfoPath, readDiscovery } from "../state/discovery";
 import { Failure } from "../failure";
 import { labels, managedByWeft, systemNamespace } from "../names";
 import { waitFor } from "../waiting";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 
 const alphabet = "abcdefghijklmnopqrstuvwxyz0123456789";
 

@@ -2,7 +2,7 @@ import { type Api, hasStatus } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { describeNode, isLinux, type NodeFacts } from "../state/nodes";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { waitFor } from "../waiting";
 
 const registerMs = 60_000;
@@ -41,7 +41,10 @@ export class LiveNodes {
   }
 
   /** Patches these labels and annotations. A node that has been deleted is no error. */
-  async mark(name: string, metadata: { readonly labels?: KeyPatch; readonly annotations?: KeyPatch }): Promise<void> {
+  async patchMetadata(
+    name: string,
+    metadata: { readonly labels?: KeyPatch; readonly annotations?: KeyPatch },
+  ): Promise<void> {
     try {
       await this.api.merge(paths.nodes(name), { metadata });
     } catch (error) {

@@ -12,14 +12,14 @@ import {
 } from "./temporary-objects";
 import type { LiveNodes } from "./live-nodes";
 import { explain, type PodError, PodErrorWatch, wasRejected } from "./pod-errors";
-import { adviceOnPull, type Pulling, withPullSecrets } from "./pull-secrets";
-import type { StepContext } from "../api/context";
+import { adviceOnPull, type PullSecrets, withPullSecrets } from "./pull-secrets";
+import type { StepContext } from "../api/client";
 import { waitFor } from "../waiting";
 import type { Job } from "../state/job";
 import { runInWorker } from "./worker";
 
 /** Where jobs run, and with which pull credentials. An agent's own namespace already allows privileged pods. */
-interface JobSettings extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets">, Pulling {
+interface JobSettings extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets">, PullSecrets {
   readonly namespace: string;
   readonly timeoutMs: number;
 }
@@ -117,7 +117,7 @@ export class NodeJobs {
       const unfinished = statuses.filter((container) => !finished(container));
       if (statuses.length > 0 && unfinished.length === 0) return statuses;
       if (this.nodes.isDown(node)) return { description: "the node is down" };
-      return this.errors.troubleOf({
+      return this.errors.errorOf({
         metadata,
         spec: wanted.spec,
         status: { ...status, containerStatuses: unfinished },
@@ -125,7 +125,7 @@ export class NodeJobs {
     };
     try {
       const outcome = (await waitFor(check, { timeoutMs, signal })) ?? {
-        description: `no end after ${timeoutMs / 1000} s`,
+        description: `timed out after ${timeoutMs / 1000} s`,
       };
       if (Array.isArray(outcome)) return await readOutput(paths.pods(namespace, name), outcome);
       const message = await explain(api, current(), outcome);

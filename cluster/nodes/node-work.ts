@@ -1,7 +1,7 @@
 // The contexts of steps that work on nodes: the cluster's lock, then jobs, then jobs on many nodes in batches.
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { Failure } from "../failure";
-import { describeByNode } from "../failures-by-node";
+import { describeByNode } from "../failure";
 import { annotations, systemNamespace } from "../names";
 import { nodesOf } from "../state/journal";
 import { isUnverified } from "../state/nodes";
@@ -10,7 +10,7 @@ import { onEachNode } from "./each-node";
 import { LiveNodes } from "./live-nodes";
 import { withLock } from "./lock";
 import { NodeJobs } from "./node-jobs";
-import type { Pulling } from "./pull-secrets";
+import type { PullSecrets } from "./pull-secrets";
 import { removeLeftovers } from "./temporary-objects";
 
 /** What a step that changes nodes works with. */
@@ -48,7 +48,7 @@ export function withLockedContext<T>(
   return withLock(outer, underLock, reuse.keepsObjects);
 }
 
-export interface JobOptions extends Pulling {
+export interface JobOptions extends PullSecrets {
   /** A busybox image. */
   readonly image: string;
   /** The timeout of one job, including the pull of its image. */
@@ -89,14 +89,14 @@ export async function prepareNodes<T extends { readonly node: string }>(
         return;
       }
       await work(entry);
-      const earlierError = nodes.get(entry.node)?.annotations[annotations.trouble];
+      const earlierError = nodes.get(entry.node)?.annotations[annotations.preparationError];
       if (earlierError?.startsWith(topic))
-        await nodes.mark(entry.node, { annotations: { [annotations.trouble]: null } });
+        await nodes.patchMetadata(entry.node, { annotations: { [annotations.preparationError]: null } });
     });
     for (const [name, error] of failures) {
       const node = nodes.get(name);
       if (node && !isUnverified(node)) continue;
-      await nodes.mark(name, { annotations: { [annotations.trouble]: `${topic}: ${error}` } });
+      await nodes.patchMetadata(name, { annotations: { [annotations.preparationError]: `${topic}: ${error}` } });
       failures.delete(name);
     }
     if (failures.size > 0) {

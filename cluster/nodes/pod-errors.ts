@@ -50,7 +50,7 @@ export function isStuck(pod: V1Pod): boolean {
 export class PodErrorWatch {
   private readonly pullFailingSince = new Map<string, number>();
 
-  troubleOf(pod: V1Pod): PodError | undefined {
+  errorOf(pod: V1Pod): PodError | undefined {
     if (wasRejected(pod)) return { description: pod.status?.message ?? "" };
     return containersOf(pod)
       .map((container) => this.containerError(pod, container))

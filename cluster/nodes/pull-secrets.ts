@@ -3,7 +3,7 @@ import { type Api, hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { listOf } from "../wording";
 
-export interface Pulling {
+export interface PullSecrets {
   /** The names of Secrets in the pod's own namespace, with which a node may pull its images. */
   readonly pullSecrets?: readonly string[] | undefined;
 }
@@ -11,7 +11,7 @@ export interface Pulling {
 type Credentials = Pick<V1PodSpec, "imagePullSecrets">;
 
 /** The pod's own Secrets and then the named ones. With none to add, the pod stays exactly as it is. */
-export function withPullSecrets<Pod extends Credentials>(pod: Pod, { pullSecrets = [] }: Pulling): Pod {
+export function withPullSecrets<Pod extends Credentials>(pod: Pod, { pullSecrets = [] }: PullSecrets): Pod {
   const own = pod.imagePullSecrets ?? [];
   const added = pullSecrets.filter((wanted) => !own.some(({ name }) => name === wanted)).map((name) => ({ name }));
   return added.length > 0 ? { ...pod, imagePullSecrets: [...own, ...added] } : pod;
@@ -32,7 +32,7 @@ export async function adviceOnPull(
   api: Api,
   errorMessage: string,
   namespaces: readonly string[],
-  { pullSecrets = [] }: Pulling,
+  { pullSecrets = [] }: PullSecrets,
 ): Promise<string | undefined> {
   if (!errorMessage.includes("cannot be pulled")) return undefined;
   const missing: string[] = [];

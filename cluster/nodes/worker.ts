@@ -39,7 +39,7 @@ export async function runInWorker(
   const [output, status] = await Promise.all([text(running.output), running.status]);
   stopping[Symbol.dispose]();
   signal.throwIfAborted();
-  if (timedOut.aborted) throw new Failure(`could not ${purpose}: no end after ${timeoutMs / 1000} s`);
+  if (timedOut.aborted) throw new Failure(`could not ${purpose}: timed out after ${timeoutMs / 1000} s`);
   if (status?.reason === "NonZeroExitCode") throw new Failure(`could not ${purpose}: ${output.trim()}`);
   return status?.status === "Success" ? output.trim() : undefined;
 }

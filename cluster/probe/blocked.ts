@@ -34,7 +34,7 @@ function selectsProbe({ matchLabels = {}, matchExpressions = [] }: V1LabelSelect
 }
 
 /** Call this only after a failed probe: a policy may allow the traffic, or nothing may enforce it. */
-export async function policyInTheWay(api: Api, namespace: string): Promise<ProbeBlocked | undefined> {
+export async function findBlockingPolicy(api: Api, namespace: string): Promise<ProbeBlocked | undefined> {
   const { items } = await api.list<V1NetworkPolicy>(paths.networkPolicies(namespace));
   const names = items
     .filter(({ metadata }) => !metadata?.labels?.[labels.probeRun])
@@ -53,7 +53,7 @@ export async function refuseIfBlocked(
 ): Promise<void> {
   const pods = results.filter(({ path }) => path === "pod");
   if (pods.length === 0 || pods.some(hasPassed)) return;
-  const policy = await policyInTheWay(api, namespace);
+  const policy = await findBlockingPolicy(api, namespace);
   if (policy) throw policy;
   const closed = `no pod of it reaches another on TCP port ${ports.direct}`;
   const filter = `A firewall or a cluster-wide policy must let TCP ports ${ports.direct} to ${ports.denied} through between its pods`;

@@ -1,6 +1,6 @@
 // The probe for nodes that have no baseline: new ones, and those whose agents have been installed or adopted.
-import type { StepContext } from "../api/context";
-import type { Failures } from "../failures-by-node";
+import type { StepContext } from "../api/client";
+import type { Failures } from "../failure";
 import { systemNamespace } from "../names";
 import { probeBatchSize } from "../nodes/each-node";
 import type { LiveNodes } from "../nodes/live-nodes";
@@ -109,8 +109,8 @@ export async function probeFirstTime(
   const run = { ...input.probe, ...newTemporaryObjects(input.probe.namespace) };
   const prober = await Prober.open(context, run, { namespace: systemNamespace }, (name) => nodes.get(name));
   const verdict: FirstVerdict = { faults: new Map(), unchecked: new Map() };
-  const enlist = async (node: NodeFacts): Promise<NodeFacts[]> => {
-    const { pod, host } = await prober.nodes.enlist(node.name, { timeoutMs: startSeconds * 1000, signal });
+  const startProbePods = async (node: NodeFacts): Promise<NodeFacts[]> => {
+    const { pod, host } = await prober.nodes.startProbePods(node.name, { timeoutMs: startSeconds * 1000, signal });
     if (host?.kind === "refused") report(`not checked: the paths of the host ${node.name}, since ${host.reason}`);
     if (!pod) return [node];
     const isBusy = pod.kind === "unavailable" && !isUnverified(node);
@@ -123,7 +123,7 @@ export async function probeFirstTime(
     report(`sending traffic from ${listOf(namesOf(unproven))}`);
     const enlisted: NodeFacts[] = [];
     for (const batch of inBatches([...choosePeerNodes(proven).slice(0, peersWanted), ...unproven], probeBatchSize)) {
-      enlisted.push(...(await allFinished(batch.map(enlist))).flat());
+      enlisted.push(...(await allFinished(batch.map(startProbePods))).flat());
     }
     const judged = enlisted.filter((node) => unproven.includes(node));
     const peers = enlisted.filter((node) => !unproven.includes(node));

@@ -36,7 +36,7 @@ const firstHostPort = 61_000;
 const hostPortCount = 4500;
 
 /** Where the pods run that need more than the `restricted` level, and the credentials that pull their images. */
-export interface HostHome extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets"> {
+export interface HostPodOptions extends Pick<V1PodSpec, "serviceAccountName" | "imagePullSecrets"> {
   readonly namespace: string;
 }
 
@@ -92,7 +92,13 @@ function pod(run: ProbeRun, metadata: V1ObjectMeta, own: V1PodSpec): V1Pod {
 }
 
 /** Without a host port the pod meets the `restricted` Pod Security level. */
-export function networkPod(run: ProbeRun, role: Role, nodeName: string, hostPort?: number, home?: HostHome): V1Pod {
+export function networkPod(
+  run: ProbeRun,
+  role: Role,
+  nodeName: string,
+  hostPort?: number,
+  home?: HostPodOptions,
+): V1Pod {
   const { namespace = run.namespace, ...credentials } = home ?? {};
   const metadata = temporaryMetadata({ ...run, namespace }, role);
   if (role !== "port") metadata.labels = { ...metadata.labels, [labels.probeServes]: "true" };
@@ -108,7 +114,7 @@ export type HostExtras = Pick<V1PodSpec, "containers" | "volumes" | "hostPID">;
 
 export function hostPod(
   run: ProbeRun,
-  { namespace, ...credentials }: HostHome,
+  { namespace, ...credentials }: HostPodOptions,
   node: string,
   more?: HostExtras,
 ): V1Pod {

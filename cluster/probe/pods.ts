@@ -6,13 +6,13 @@ import { paths } from "../api/paths";
 import { temporaryQuery, removeTemporaryObjects } from "../nodes/temporary-objects";
 import { labels } from "../names";
 import { explain, PodErrorWatch, wasRejected } from "../nodes/pod-errors";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { allFinished, waitFor } from "../waiting";
 import { asBlocked } from "./blocked";
 import {
   drawPort,
   type HostExtras,
-  type HostHome,
+  type HostPodOptions,
   hostPod,
   networkPod,
   type ProbeRun,
@@ -72,11 +72,11 @@ export class ProbePods {
   private constructor(
     private readonly context: StepContext,
     readonly run: ProbeRun,
-    readonly home: HostHome | undefined,
+    readonly home: HostPodOptions | undefined,
     private readonly lists: ReadonlyMap<string, LiveList<V1Pod>>,
   ) {}
 
-  static async open(context: StepContext, run: ProbeRun, home: HostHome | undefined): Promise<ProbePods> {
+  static async open(context: StepContext, run: ProbeRun, home: HostPodOptions | undefined): Promise<ProbePods> {
     const follow = async (namespace: string): Promise<[string, LiveList<V1Pod>]> => [
       namespace,
       await LiveList.follow<V1Pod>(context.api, paths.pods(namespace), temporaryQuery(run), context.signal),
@@ -114,7 +114,7 @@ export class ProbePods {
   /** A server that exits gets a second try with another port, since something on the host may hold the first. */
   async startHost(
     node: string,
-    home: HostHome,
+    home: HostPodOptions,
     starting: StartOptions,
     work?: HostPodWork,
   ): Promise<Obstacle | undefined> {
@@ -193,8 +193,8 @@ export class ProbePods {
     const unfinished = (): V1ContainerStatus[] =>
       (current().status?.containerStatuses ?? []).filter((each) => each.name === serverContainer || !isDone(each));
     const hasStarted = (): boolean => isServing(current()) && unfinished().length === 1;
-    const errorOf = (container: V1ContainerStatus): ReturnType<PodErrorWatch["troubleOf"]> =>
-      this.errors.troubleOf({ ...current(), status: { containerStatuses: [container] } });
+    const errorOf = (container: V1ContainerStatus): ReturnType<PodErrorWatch["errorOf"]> =>
+      this.errors.errorOf({ ...current(), status: { containerStatuses: [container] } });
     const hasStartedOrFailed = (): boolean => hasStarted() || wasRejected(current()) || unfinished().some(errorOf);
     await after?.catch(() => undefined);
     await waitFor(hasStartedOrFailed, { timeoutMs, signal });

@@ -101,7 +101,7 @@ export class ProbedNodes {
   }
 
   /** Starts the pods that a node lacks, and checks that they take requests. */
-  async enlist(node: string, { hostTimeoutMs, work, ...starting }: EnlistOptions): Promise<Obstacles> {
+  async startProbePods(node: string, { hostTimeoutMs, work, ...starting }: EnlistOptions): Promise<Obstacles> {
     const { pods } = this;
     await this.services.setUp();
     const forHost = { ...starting, timeoutMs: hostTimeoutMs ?? starting.timeoutMs };

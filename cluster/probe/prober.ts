@@ -1,6 +1,6 @@
 // Sends traffic between the probe's pods, which stay on their nodes until it is closed.
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { probeBatchSize } from "../nodes/each-node";
 import type { Working } from "../state/journal";
 import type { NodeFacts } from "../state/nodes";
@@ -8,7 +8,7 @@ import { allFinished, inBatches } from "../waiting";
 import { listOf } from "../wording";
 import { suspectsAmong } from "./attempts";
 import { type Check, type CheckResult, hasPassed, type Path } from "./checks";
-import { type HostHome, ports, type ProbeRun } from "./objects";
+import { type HostPodOptions, ports, type ProbeRun } from "./objects";
 import { peersOf, peersWanted } from "./peers";
 import { ProbePods } from "./pods";
 import { type ProbedNode, ProbedNodes } from "./probed-nodes";
@@ -72,7 +72,7 @@ export class Prober {
   static async open(
     context: StepContext,
     run: ProbeRun,
-    home: HostHome | undefined,
+    home: HostPodOptions | undefined,
     findNode: (name: string) => NodeFacts | undefined,
   ): Promise<Prober> {
     const prober = new Prober(context, await ProbePods.open(context, run, home), findNode);

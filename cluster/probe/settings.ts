@@ -1,5 +1,5 @@
 import type { V1Toleration } from "@kubernetes/client-node";
-import type { Pulling } from "../nodes/pull-secrets";
+import type { PullSecrets } from "../nodes/pull-secrets";
 
 /** Where a network departs from the usual. */
 export interface Quirks {
@@ -9,7 +9,7 @@ export interface Quirks {
   readonly needsGrace?: boolean;
 }
 
-export interface ProbeSettings extends Quirks, Pulling {
+export interface ProbeSettings extends Quirks, PullSecrets {
   readonly namespace: string;
   /** A BusyBox image, which also runs the scripts that work on a node's own files. */
   readonly image: string;

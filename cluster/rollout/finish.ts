@@ -35,7 +35,8 @@ export async function completeRollout(
     await installedRecords.delete(context.api, name);
     await deleteDaemonSet(context.api, daemonSet);
     const label = labels.removed(name);
-    for (const node of nodes.all) if (label in node.labels) await nodes.mark(node.name, { labels: { [label]: null } });
+    for (const node of nodes.all)
+      if (label in node.labels) await nodes.patchMetadata(node.name, { labels: { [label]: null } });
   } else {
     await pruneConfigMaps(context.api, daemonSet, [daemonSet.spec?.template ?? {}]);
   }
@@ -68,7 +69,7 @@ export async function withdrawChange(api: Api, agent: string, start: RolloutStar
 /** Ends a rollout that has been rolled back: removes its labels from the Nodes, and resets the journal. */
 export async function endRolledBack({ context, nodes }: NodesContext, agent: string, rollout: Rollout): Promise<void> {
   const label = strategyOf(rollout.move).turnLabel;
-  if (label) for (const node of rollout.labelled) await nodes.mark(node, { labels: { [label]: null } });
+  if (label) for (const node of rollout.labelled) await nodes.patchMetadata(node, { labels: { [label]: null } });
   await saveJournal(context.api, agent, { behind: rollout.behindBefore });
 }
 

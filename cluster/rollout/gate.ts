@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Failures } from "../failures-by-node";
+import type { Failures } from "../failure";
 import type { AgentPods } from "../nodes/agent-pods";
 import { explainFaults } from "../probe/verdict";
 import type { Rollout } from "../state/journal";
 import { allFinished, scoped, waitFor } from "../waiting";
 import { judgeNode, lackedTraffic } from "./baseline";
 import type { Policy } from "./policy";
-import type { Gate, Occasion, Verdict } from "./run";
+import type { Gate, GatePhase, Verdict } from "./run";
 import { strategyOf } from "./strategies";
 import type { Traffic } from "./traffic";
 import { requireUserChecks } from "./user-checks";
@@ -55,14 +55,14 @@ export class LiveGate implements Gate {
     return this.policy.gate === "traffic" ? this.traffic.prepare(nodes, this.signal, !this.isProxy()) : new Map();
   }
 
-  async judge(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict> {
+  async judge(nodes: readonly string[], watched: readonly string[], phase: GatePhase): Promise<Verdict> {
     // A rollback cannot reopen the connections that the change has broken.
-    if (occasion === "rollback") this.traffic.release(nodes);
-    const byTraffic = (some: readonly string[]): Promise<Verdict> => this.byTraffic(some, watched, occasion);
+    if (phase === "rollback") this.traffic.release(nodes);
+    const byTraffic = (some: readonly string[]): Promise<Verdict> => this.byTraffic(some, watched, phase);
     const [unready, early] =
       this.policy.gate === "traffic" && this.oldProxiesHaveStopped()
-        ? await this.probeWhileStarting(nodes, occasion, byTraffic)
-        : [await this.awaitStart(nodes, occasion)];
+        ? await this.probeWhileStarting(nodes, phase, byTraffic)
+        : [await this.awaitStart(nodes, phase)];
     const ready = nodes.filter((node) => !unready.has(node));
     if (ready.length === 0) return { passes: new Map(), failures: unready };
 
@@ -70,7 +70,7 @@ export class LiveGate implements Gate {
     const [verdict, unsteady] = await allFinished([
       early ?? (this.policy.gate === "traffic" ? byTraffic(ready) : byReadiness(ready)),
       this.failuresOn(
-        ready.filter((node) => occasion !== "recheck" && this.mustStaySteady(node)),
+        ready.filter((node) => phase !== "recheck" && this.mustStaySteady(node)),
         (node) => this.pods.awaitSteady(node, steadyMs, this.policy.nodeTimeoutMs, this.signal),
       ),
     ]);
@@ -86,9 +86,9 @@ export class LiveGate implements Gate {
   }
 
   /** Waits for the new agents to be Ready, but fails early if the pods on their nodes lose their network. */
-  async awaitStart(nodes: readonly string[], occasion?: Occasion): Promise<Failures> {
+  async awaitStart(nodes: readonly string[], phase?: GatePhase): Promise<Failures> {
     // A rollback has nothing to fall back on, so failing early would not help.
-    if (this.policy.gate !== "traffic" || occasion === "rollback") return this.awaitReady(nodes);
+    if (this.policy.gate !== "traffic" || phase === "rollback") return this.awaitReady(nodes);
     return race(this.signal, (signal) => [this.awaitReady(nodes, signal), this.awaitOutage(nodes, signal)]);
   }
 
@@ -103,12 +103,12 @@ export class LiveGate implements Gate {
   /** A new Service that is made while the proxy starts is in its first sync, which saves waiting for a second. */
   private async probeWhileStarting(
     nodes: readonly string[],
-    occasion: Occasion,
+    phase: GatePhase,
     byTraffic: (nodes: readonly string[]) => Promise<Verdict>,
   ): Promise<[unready: Failures, verdict: Verdict | undefined]> {
     const start = Date.now();
     const [{ unready, isPrompt }, verdict] = await allFinished([
-      this.awaitStart(nodes, occasion).then((found) => ({ unready: found, isPrompt: Date.now() - start < promptMs })),
+      this.awaitStart(nodes, phase).then((found) => ({ unready: found, isPrompt: Date.now() - start < promptMs })),
       byTraffic(nodes),
     ]);
     const allFlow = nodes.every((node) => verdict.passes.get(node)?.passed === "traffic");
@@ -160,7 +160,7 @@ export class LiveGate implements Gate {
   }
 
   private crashing(nodes: readonly string[]): string[] {
-    return nodes.filter((node) => this.pods.isInTroubleOn(node));
+    return nodes.filter((node) => this.pods.hasErrorOn(node));
   }
 
   private isProxy(): boolean {
@@ -193,28 +193,28 @@ export class LiveGate implements Gate {
     return new Map(found.flatMap(([node, error]) => (error === undefined ? [] : [[node, error]])));
   }
 
-  private canaryIfDue(watched: readonly string[], occasion: Occasion): string[] {
-    if (occasion !== "later" || Date.now() - this.canaryCheckedAt < canaryEveryMs) return [];
+  private canaryIfDue(watched: readonly string[], phase: GatePhase): string[] {
+    if (phase !== "later" || Date.now() - this.canaryCheckedAt < canaryEveryMs) return [];
     this.canaryCheckedAt = Date.now();
     const first = this.rollout.moved.find(({ node }) => watched.includes(node) && this.traffic.pods.hostPodOn(node));
     return first && !this.rollout.inFlight.includes(first.node) ? [first.node] : [];
   }
 
-  private async byTraffic(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict> {
+  private async byTraffic(nodes: readonly string[], watched: readonly string[], phase: GatePhase): Promise<Verdict> {
     const { policy, rollout } = this;
     const { move } = rollout;
-    const isUpdating = occasion !== "recheck";
+    const isUpdating = phase !== "recheck";
     const renewed = isUpdating && !this.isProxy() ? nodes : [];
     // While no node has passed, a proxy that does not work is more likely broken than slow, and little has to go back.
-    const seconds = occasion === "canary" && this.isProxy() ? await this.canaryTimeoutSeconds() : undefined;
+    const seconds = phase === "canary" && this.isProxy() ? await this.canaryTimeoutSeconds() : undefined;
     const options = {
       seconds,
       testsProxy: isUpdating && this.isProxy(),
       // The canary has shown that the agent follows a change, and the last check shows it for every node.
-      isQuick: occasion === "later" && !rollout.baselines.some(lackedTraffic),
+      isQuick: phase === "later" && !rollout.baselines.some(lackedTraffic),
       changesMtu: move.changesMtu,
     };
-    const probed = [...nodes, ...this.canaryIfDue(watched, occasion)];
+    const probed = [...nodes, ...this.canaryIfDue(watched, phase)];
     const result = await race(this.signal, (signal) => [
       this.traffic.probe(probed, renewed, {
         ...options,
@@ -227,7 +227,7 @@ export class LiveGate implements Gate {
 
     // Removing an agent can repair nothing, and no later probe would be due.
     const demand =
-      !strategyOf(move).keepsAgent && occasion !== "rollback" ? "whole" : occasion === "canary" ? "better" : "noWorse";
+      !strategyOf(move).keepsAgent && phase !== "rollback" ? "whole" : phase === "canary" ? "better" : "noWorse";
     const verdict: Verdict = { passes: new Map(), failures: new Map() };
     for (const [node, outcome] of result) {
       if (!(isUpdating && nodes.includes(node)) && this.traffic.pods.isUnavailable(node)) continue;

@@ -6,7 +6,7 @@ import { currentHash, qualifiedName } from "../state/daemon-set";
 import { Failure } from "../failure";
 import { NodeJobs } from "../nodes/node-jobs";
 import { workerName } from "../nodes/worker";
-import type { HostHome } from "../probe/objects";
+import type { HostPodOptions } from "../probe/objects";
 import type { LockedContext } from "../nodes/node-work";
 import { LiveGate } from "./gate";
 import { type Journal, type Rollout, saveJournal } from "../state/journal";
@@ -24,7 +24,7 @@ export interface RolloutStep extends LockedContext {
 /** Adds the jobs and the probe, which do not depend on the DaemonSet's template. */
 export interface RolloutTools extends RolloutStep {
   readonly rollout: Rollout;
-  readonly home: HostHome;
+  readonly home: HostPodOptions;
   readonly jobs: NodeJobs;
   readonly traffic: Traffic;
 }

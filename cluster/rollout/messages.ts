@@ -1,6 +1,6 @@
 import { type Api, hasStatus } from "../api/client";
 import { Failure } from "../failure";
-import { describeByNode, groupByMessage } from "../failures-by-node";
+import { describeByNode, groupByMessage } from "../failure";
 import { labels } from "../names";
 import { nameOf } from "../nodes/host-jobs";
 import { journalAmong, listJournals, nodesOf, type Rollout } from "../state/journal";

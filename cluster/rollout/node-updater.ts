@@ -65,7 +65,7 @@ export class LiveNodeUpdater implements NodeUpdater, PodControl {
     const { nodes, pods } = this.parts;
     const agent = pods.hashOn(node) === undefined ? undefined : agentOf(this.current.daemonSet);
     const record = agent ? probeRecord(agent, passed) : null;
-    await nodes.mark(node, { annotations: { [annotations.probed(pods.agent.name)]: record } });
+    await nodes.patchMetadata(node, { annotations: { [annotations.probed(pods.agent.name)]: record } });
   }
 
   async setTunnelMtu(verb: "raise" | "restore", node: string): Promise<void> {
@@ -94,7 +94,7 @@ export class LiveNodeUpdater implements NodeUpdater, PodControl {
 
   async keepOff(node: string, label: string, value: string): Promise<void> {
     const { policy, nodes, pods } = this.parts;
-    await nodes.mark(node, { labels: { [label]: value } });
+    await nodes.patchMetadata(node, { labels: { [label]: value } });
     if (!(await pods.awaitGone(node, policy.nodeTimeoutMs))) {
       throw new Failure(`${pods.agent.name} has not stopped after ${policy.nodeTimeoutMs / 1000} s`);
     }

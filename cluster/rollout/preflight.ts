@@ -1,7 +1,7 @@
 // Before a rollout stops any pod: pull the images, check the hosts, save their CNI files, and take the baselines.
 import type { V1Container, V1ContainerStatus } from "@kubernetes/client-node";
 import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failures-by-node";
+import { describeByNode, type Failures } from "../failure";
 import type { AgentPods } from "../nodes/agent-pods";
 import { onEachNode, probeBatchSize } from "../nodes/each-node";
 import { filesJob } from "../nodes/host-jobs";
@@ -17,7 +17,7 @@ import { lackedTraffic } from "./baseline";
 import type { RolloutTools } from "./live-run";
 import { reasonToSkip } from "./policy";
 import { strategyOf } from "./strategies";
-import { noteUserChecks } from "./user-checks";
+import { baselineUserChecks } from "./user-checks";
 import { webhookNodes } from "./webhooks";
 
 type Image = Pick<V1Container, "image" | "imagePullPolicy">;
@@ -66,7 +66,7 @@ async function startHostPod(
   };
   const containers = [...pulling, ...working.map(privileged)];
   const extras = { containers, volumes: [...(check?.volumes ?? [])], hostPID: working.length > 0 };
-  const { host } = await traffic.pods.enlist(node, interrupted, { extras, isDone });
+  const { host } = await traffic.pods.startProbePods(node, interrupted, { extras, isDone });
   if (!host) return;
   if (host.kind === "refused") {
     throw new Failure(
@@ -191,7 +191,7 @@ export async function preflight(tools: RolloutTools, change: Change, pods: Agent
   }
   // A resumed rollout keeps the user checks' baseline, since a new one could hide the harm that it has done.
   if (rollout.moved.length === 0 && due().length > 0) {
-    await noteUserChecks(policy, rollout, { signal: interrupted, report: context.report });
+    await baselineUserChecks(policy, rollout, { signal: interrupted, report: context.report });
   }
   return new Map([...unchecked].filter(([node]) => !reasonFor(node)));
 }

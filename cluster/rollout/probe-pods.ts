@@ -1,12 +1,12 @@
 // Keeps the probe's pods running for a change: on the nodes that are due, and on enough others to serve as peers.
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { describeByNode } from "../failures-by-node";
+import { describeByNode } from "../failure";
 import { probeBatchSize } from "../nodes/each-node";
 import type { LiveNodes } from "../nodes/live-nodes";
-import type { HostHome } from "../probe/objects";
+import type { HostPodOptions } from "../probe/objects";
 import { choosePeerNodes, peersWanted } from "../probe/peers";
 import type { HostPodWork, Obstacle } from "../probe/pods";
 import type { Obstacles } from "../probe/probed-nodes";
@@ -34,7 +34,7 @@ export class RolloutPods {
     private readonly policy: Policy,
     private readonly nodes: LiveNodes,
     private readonly state: TrafficState,
-    private readonly home: HostHome,
+    private readonly home: HostPodOptions,
   ) {}
 
   hostPodOn(node: string): V1Pod | undefined {
@@ -62,9 +62,9 @@ export class RolloutPods {
   }
 
   /** Starts the probe's pods on a node, unless they run. */
-  async enlist(node: string, signal: AbortSignal, work?: HostPodWork): Promise<Obstacles> {
+  async startProbePods(node: string, signal: AbortSignal, work?: HostPodWork): Promise<Obstacles> {
     const options = { timeoutMs: this.startMs(), hostTimeoutMs: this.policy.nodeTimeoutMs, signal, work };
-    const found = await (await this.prober()).nodes.enlist(node, options);
+    const found = await (await this.prober()).nodes.startProbePods(node, options);
     const obstacle = found.host?.kind === "unavailable" ? found.host : found.pod;
     if (obstacle) this.obstacles.set(node, obstacle);
     else this.obstacles.delete(node);
@@ -76,7 +76,7 @@ export class RolloutPods {
     const prober = await this.prober();
     const enlistAll = async (some: readonly string[]): Promise<void> => {
       for (const batch of inBatches(some, probeBatchSize)) {
-        await allFinished(batch.map((node) => this.enlist(node, signal)));
+        await allFinished(batch.map((node) => this.startProbePods(node, signal)));
       }
     };
     const hasPods = (node: string): boolean => prober.nodes.hasBothPods(node) && !this.obstacles.has(node);

@@ -1,6 +1,6 @@
 // Rolling back: every node that a rollout has touched gets what it ran before.
 import { Failure } from "../failure";
-import type { Failures } from "../failures-by-node";
+import type { Failures } from "../failure";
 import { onEachNode } from "../nodes/each-node";
 import { type PreviousNodeState, nodesOf } from "../state/journal";
 import { batchSize, reasonToSkip } from "./policy";

@@ -1,6 +1,6 @@
 // Rolling forward: wave by wave, and within a wave, batch by batch.
 import { Failure } from "../failure";
-import type { Failures } from "../failures-by-node";
+import type { Failures } from "../failure";
 import { onEachNode } from "../nodes/each-node";
 import { type OutdatedNode, nodesOf } from "../state/journal";
 import { isUnverified, namesOf } from "../state/nodes";

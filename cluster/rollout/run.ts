@@ -1,5 +1,5 @@
 // All that rolling forward or back needs from a cluster, so that both can be tested without one.
-import type { Failures } from "../failures-by-node";
+import type { Failures } from "../failure";
 import type { GateKind } from "../state/agents";
 import type { PreviousNodeState, Journal, OutdatedNode, Rollout } from "../state/journal";
 import type { NodeFacts } from "../state/nodes";
@@ -17,7 +17,7 @@ export interface Verdict {
 }
 
 /** The `canary` is any batch that is changed before a node has passed. A `recheck` repeats the gate. */
-export type Occasion = "canary" | "later" | "recheck" | "rollback";
+export type GatePhase = "canary" | "later" | "recheck" | "rollback";
 
 export interface Gate {
   /** Starts the probe's pods for these nodes before they are changed. Returns the nodes that cannot be checked. */
@@ -26,7 +26,7 @@ export interface Gate {
    * A node gets neither a pass nor a failure if an agent crashes first on any of `watched`, or in a recheck, if it has
    * no room for the probe.
    */
-  judge(nodes: readonly string[], watched: readonly string[], occasion: Occasion): Promise<Verdict>;
+  judge(nodes: readonly string[], watched: readonly string[], phase: GatePhase): Promise<Verdict>;
   /** Throws if a user check fails. */
   requireUserChecks(): Promise<void>;
   /** Watches the nodes' agents for a while. */

@@ -1,7 +1,7 @@
 // The start of a rollout, or of a run that resumes one. Nothing here stops a pod.
 import { randomBytes } from "node:crypto";
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { labels } from "../names";
 import type { AgentPods } from "../nodes/agent-pods";
 import type { LiveNodes } from "../nodes/live-nodes";
@@ -112,12 +112,12 @@ export async function writeChange(
   const { turnLabel, keepsAgent } = strategyOf(change.move);
   await saveJournal(api, agent, journal);
   // `OnDelete` does not guard placement, so the labels must be there before the DaemonSet is.
-  if (turnLabel) for (const node of exposed) await nodes.mark(node, { labels: { [turnLabel]: "false" } });
+  if (turnLabel) for (const node of exposed) await nodes.patchMetadata(node, { labels: { [turnLabel]: "false" } });
   await writeConfigMaps(api, change.configMaps);
   const written = await writeDaemonSet(api, change.daemonSet);
   await recordGeneration(api, written);
   const abandoned = keepsAgent ? nodes.all.filter((node) => labels.removed(agent) in node.labels) : [];
-  for (const { name } of abandoned) await nodes.mark(name, { labels: { [labels.removed(agent)]: null } });
+  for (const { name } of abandoned) await nodes.patchMetadata(name, { labels: { [labels.removed(agent)]: null } });
   return written;
 }
 

@@ -1,12 +1,12 @@
 // The probe in a rollout: a baseline before the change, and the same checks after it.
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
-import type { Failures } from "../failures-by-node";
+import type { Failures } from "../failure";
 import type { LiveNodes } from "../nodes/live-nodes";
 import { suspectsAmong } from "../probe/attempts";
 import { refuseIfBlocked } from "../probe/blocked";
 import { type CheckResult, hasPassed, noProbePod, type Path, pathNames } from "../probe/checks";
-import type { HostHome } from "../probe/objects";
+import type { HostPodOptions } from "../probe/objects";
 import type { ProbeOptions } from "../probe/prober";
 import { type Baseline, nodesOf } from "../state/journal";
 import { allFinished } from "../waiting";
@@ -63,7 +63,7 @@ export class Traffic {
     private readonly policy: Policy,
     nodes: LiveNodes,
     private readonly state: TrafficState,
-    home: HostHome,
+    home: HostPodOptions,
   ) {
     this.pods = new RolloutPods(context, policy, nodes, state, home);
   }

@@ -1,6 +1,6 @@
 // The user checks of `weft:rollout.checks`, before and after a change.
 import { Failure } from "../failure";
-import { describeByNode } from "../failures-by-node";
+import { describeByNode } from "../failure";
 import type { Rollout } from "../state/journal";
 import { runUserChecks } from "../user-checks/run";
 import { listOf } from "../wording";
@@ -10,7 +10,7 @@ import type { Policy } from "./policy";
 type CheckState = Pick<Rollout, "baselines" | "failedChecks">;
 
 /** Runs the checks before the change. A failure stops it, unless the network is broken on every node already. */
-export async function noteUserChecks(
+export async function baselineUserChecks(
   { checks = [] }: Policy,
   state: CheckState,
   { signal, report }: { readonly signal: AbortSignal; readonly report: (line: string) => void },

@@ -1,6 +1,6 @@
 // One wave of a rollout: its preparation, and the pause or rollback after a failure.
 import { Failure } from "../failure";
-import { describeByNode, type Failures, failuresDetailed } from "../failures-by-node";
+import { describeByNode, type Failures, failuresDetailed } from "../failure";
 import { AgentPods } from "../nodes/agent-pods";
 import { agentOf } from "../state/agents";
 import type { Change } from "../state/change";

@@ -5,7 +5,7 @@ import { paths, selectorOf } from "../api/paths";
 import { Failure } from "../failure";
 import { otherWriters, soleOwnership } from "./field-ownership";
 import { annotations } from "../names";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { waitFor } from "../waiting";
 
 const controllerTimeoutMs = 60_000;

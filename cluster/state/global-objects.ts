@@ -4,6 +4,8 @@ import type { KubernetesObject } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { hasStatus, type Query } from "../api/transport";
 import type { Json } from "../json";
+import type { V1ConfigMap } from "@kubernetes/client-node";
+import { RecordStore } from "./records";
 
 export interface Collection {
   /** An API path, or a key prefix in etcd. */
@@ -75,7 +77,7 @@ export interface LastApplied {
 /** An idempotent write. Records hold this format. */
 export type Write = ObjectAddress & ({ readonly create: Json } | { readonly patch: Json } | { readonly delete: true });
 
-export function isOn(one: Collection, other: Collection): boolean {
+export function isSameCollection(one: Collection, other: Collection): boolean {
   return one.collection === other.collection;
 }
 
@@ -96,4 +98,17 @@ export async function listCollection(api: Api, { collection }: Collection, query
     if (hasStatus(error, 404)) return [];
     throw error;
   }
+}
+
+export interface GlobalRecord {
+  /** By the name of the `GlobalChange`. */
+  readonly held: Readonly<Record<string, readonly LastApplied[]>>;
+  /** The writes that roll a change back. Set from before its first write until it has passed or been rolled back. */
+  readonly undo?: readonly Write[] | undefined;
+}
+
+export const globalRecords = new RecordStore<GlobalRecord>("weft-shared-", "shared.json");
+
+export function globalRecordAmong(configMaps: readonly V1ConfigMap[], agent: string): GlobalRecord {
+  return globalRecords.findIn(configMaps, agent) ?? { held: {} };
 }

@@ -17,6 +17,6 @@ export function ownerOf(record: V1ConfigMap | undefined, part: string): Owner | 
   return entry === undefined ? undefined : (JSON.parse(entry) as Owner);
 }
 
-export function rivalOf(record: V1ConfigMap | undefined, parts: readonly Part[], owner: Owner): Owner | undefined {
+export function otherOwnerOf(record: V1ConfigMap | undefined, parts: readonly Part[], owner: Owner): Owner | undefined {
   return parts.map((part) => ownerOf(record, part)).find((other) => other !== undefined && other.id !== owner.id);
 }

@@ -1,6 +1,6 @@
 // Moving nodes to a load balancer for the API on localhost, and off it again.
 import { join } from "node:path";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { annotations, hostStore, systemNamespace } from "../names";
 import { probeBatchSize } from "../nodes/each-node";
@@ -78,7 +78,7 @@ async function routeNode(
       !(await context.api.find(paths.pods(systemNamespace, `${balancerName}-${node}`)));
     await waitFor(isGone, { timeoutMs: routing.timeoutMs, signal: interrupted, everyMs: 500 });
   }
-  await nodes.mark(node, { annotations: { [annotations.apiRoute]: route ? JSON.stringify(route) : null } });
+  await nodes.patchMetadata(node, { annotations: { [annotations.apiRoute]: route ? JSON.stringify(route) : null } });
 }
 
 export function route(outer: StepContext, routing: Routing): Promise<void> {

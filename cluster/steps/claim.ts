@@ -3,8 +3,8 @@ import { retryOnConflict } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { managedByWeft, systemNamespace } from "../names";
-import { type Owner, ownerOf, ownersName, type Part, rivalOf } from "../state/owners";
-import type { StepContext } from "../api/context";
+import { type Owner, ownerOf, ownersName, type Part, otherOwnerOf } from "../state/owners";
+import type { StepContext } from "../api/client";
 
 export interface Claim {
   readonly owner: Owner;
@@ -17,7 +17,7 @@ const path = paths.configMaps(systemNamespace, ownersName);
 export async function claim({ api }: StepContext, { owner, parts }: Claim): Promise<void> {
   await retryOnConflict(async () => {
     const record = await api.find<V1ConfigMap>(path);
-    const rival = rivalOf(record, parts, owner);
+    const rival = otherOwnerOf(record, parts, owner);
     if (rival) throw new Failure(`Stack ${rival.stack} has just begun to manage this cluster.`);
     const data = { ...record?.data, ...Object.fromEntries(parts.map((part) => [part, JSON.stringify(owner)])) };
     const metadata = { name: ownersName, labels: managedByWeft };

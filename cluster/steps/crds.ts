@@ -4,7 +4,7 @@ import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { waitFor } from "../waiting";
 import { count } from "../wording";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 
 export interface CrdUpdate {
   /** A CRD with a `resourceVersion` replaces exactly the one that was checked. Any other is only created. */

@@ -5,7 +5,7 @@ import { withJobs, type JobOptions } from "../nodes/node-work";
 import type { Handover } from "../state/change";
 import { requireOnEach } from "../nodes/each-node";
 import { listOf } from "../wording";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 
 export interface CutoverCheck extends JobOptions {
   readonly handover: Handover;
@@ -25,6 +25,6 @@ export function checkCutover(outer: StepContext, input: CutoverCheck): Promise<v
       if (handover.cutover) await jobs.run(node, handover.cutover.prepare, interrupted);
       await jobs.pull(node, images, interrupted);
     });
-    context.report(`${nameOf(handover)} is fit for the cutover on ${listOf(nodes)}`);
+    context.report(`${nameOf(handover)} is ready for the cutover on ${listOf(nodes)}`);
   });
 }

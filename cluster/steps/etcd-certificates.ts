@@ -2,7 +2,7 @@
 import { X509Certificate } from "node:crypto";
 import { join } from "node:path";
 import type { V1EnvVar, V1Secret } from "@kubernetes/client-node";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { annotations, labels, managedByWeft, systemNamespace } from "../names";
 import { probeBatchSize } from "../nodes/each-node";
@@ -63,7 +63,7 @@ export function deliverCertificates(outer: StepContext, input: CertificateDelive
       await jobContext.jobs.run(entry.node, { purpose: "install its certificate for etcd", containers: [container] });
       const expires = new Date(new X509Certificate(entry.cert).validTo).toISOString();
       const record: EtcdCertificate = { generation, terms, expires };
-      await jobContext.nodes.mark(entry.node, {
+      await jobContext.nodes.patchMetadata(entry.node, {
         annotations: { [annotations.etcdCertificate]: JSON.stringify(record) },
       });
     };

@@ -1,4 +1,4 @@
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { Failure } from "../failure";
 import { createEtcdKey, type EtcdSeed, type EtcdWork } from "../nodes/etcd";
 import { withJobs } from "../nodes/node-work";

@@ -1,7 +1,7 @@
 // A change that acts on the whole cluster at once: written, probed from every node, and rolled back if it does harm.
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { Failure } from "../failure";
-import { describeByNode } from "../failures-by-node";
+import { describeByNode } from "../failure";
 import { reconcile, type Reconciliation } from "../global/reconcile";
 import { Stores } from "../global/stores";
 import { TrafficCheck } from "../global/traffic-check";
@@ -10,7 +10,7 @@ import { type JobContext, withJobs } from "../nodes/node-work";
 import { withOtherChanges } from "../rollout/messages";
 import type { Policy } from "../rollout/policy";
 import { type GlobalChange, collectionsOf } from "../state/global-objects";
-import { globalRecords, type GlobalRecord } from "../state/global-record";
+import { globalRecords, type GlobalRecord } from "../state/global-objects";
 import { waitFor } from "../waiting";
 import { count, listOf } from "../wording";
 
@@ -36,8 +36,8 @@ async function makePlans({ globals, stores, policy, jobContext }: Work, { held }
   const poll = async (): Promise<Plan[] | undefined> => {
     const live = await stores.list(collectionsOf(entries));
     const plans = globals.map((group) => ({ ...reconcile(group.entries, held[group.name] ?? [], live), group }));
-    const objections = plans.flatMap((plan) => plan.objections).map(({ reason, remedy }) => `${reason}\n${remedy}`);
-    if (objections.length > 0) throw new Failure(objections.join("\n"));
+    const conflicts = plans.flatMap((plan) => plan.conflicts).map(({ reason, remedy }) => `${reason}\n${remedy}`);
+    if (conflicts.length > 0) throw new Failure(conflicts.join("\n"));
     awaited = plans.flatMap((plan) => plan.awaited);
     return awaited.length === 0 ? plans : undefined;
   };

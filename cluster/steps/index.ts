@@ -9,7 +9,6 @@ import type * as etcdSteps from "./etcd";
 import type * as preflightSteps from "./preflight";
 import type * as installSteps from "./install";
 import type * as joinsSteps from "./joins";
-import type * as kubeadmSteps from "./kubeadm";
 import type * as readinessSteps from "./readiness";
 import type * as removalSteps from "./removal";
 import type * as repairSteps from "./repair";
@@ -27,7 +26,6 @@ type Steps = typeof apiEndpointSteps &
   typeof preflightSteps &
   typeof installSteps &
   typeof joinsSteps &
-  typeof kubeadmSteps &
   typeof readinessSteps &
   typeof removalSteps &
   typeof repairSteps &
@@ -46,7 +44,7 @@ export const stepFiles = {
   define: "./crds",
   changeShared: "./global",
   install: "./install",
-  disableKubeadmProxy: "./kubeadm",
+  disableKubeadmProxy: "./install",
   wave: "./rollout",
   undo: "./rollout",
   awaitAgents: "./readiness",

@@ -1,14 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import type { V1DaemonSet } from "@kubernetes/client-node";
+import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
+import { parseDocument } from "yaml";
+import { type Api, retryOnConflict, type StepContext } from "../api/client";
+import { paths } from "../api/paths";
+import { Failure } from "../failure";
+import { systemNamespace } from "../names";
 import { AgentPods } from "../nodes/agent-pods";
 import { agentOf, type LiveAgent } from "../state/agents";
-import type { Api } from "../api/client";
+import type { Manifests } from "../state/change";
 import { pruneConfigMaps, writeConfigMaps } from "../state/config-maps";
 import { currentHash, daemonSetPath, recordGeneration, writeDaemonSet } from "../state/daemon-set";
-import { Failure } from "../failure";
-import type { Manifests } from "../state/change";
 import { count } from "../wording";
-import type { StepContext } from "../api/context";
 
 export interface Installation extends Manifests {
   /** `replace` restarts every outdated pod at once, so it is only for an agent that has never worked. */
@@ -42,4 +44,23 @@ export async function install(context: StepContext, { daemonSet, configMaps, act
   await pruneConfigMaps(api, written, [written.spec?.template ?? {}]);
   // Last, so that a killed step is due again.
   await recordGeneration(api, written);
+}
+
+/** Changes the one field, and keeps the rest of the text as its author wrote it. */
+export function withProxyDisabled(clusterConfiguration: string): string {
+  const document = parseDocument(clusterConfiguration, { version: "1.1" });
+  document.set("proxy", document.createNode({ disabled: true }));
+  return document.toString({ lineWidth: 0, indentSeq: false });
+}
+
+/** Keeps `kubeadm upgrade` from rewriting kube-proxy. Deleting its ConfigMap does not. */
+export async function disableKubeadmProxy({ api }: StepContext, _input: Record<string, never>): Promise<void> {
+  const path = paths.configMaps(systemNamespace, "kubeadm-config");
+  await retryOnConflict(async () => {
+    const { metadata, data } = await api.get<V1ConfigMap>(path);
+    await api.merge(path, {
+      metadata: { resourceVersion: metadata?.resourceVersion },
+      data: { ClusterConfiguration: withProxyDisabled(data?.ClusterConfiguration ?? "") },
+    });
+  });
 }

@@ -4,7 +4,7 @@ import { Api } from "../api/client";
 import { readClusterUid } from "../state/facts";
 import { Failure } from "../failure";
 import { loadStep, type StepName, type StepRequest } from "./index";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 
 /** Outlasts the restart of an API server. */
 const apiTimeoutMs = 60_000;

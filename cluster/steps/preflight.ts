@@ -4,7 +4,7 @@ import type { Job } from "../state/job";
 import { withJobs, type JobOptions } from "../nodes/node-work";
 import { requireOnEach } from "../nodes/each-node";
 import { listOf } from "../wording";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 
 export interface Preflight extends JobOptions {
   /** What the nodes are checked for, as an error names it. */
@@ -19,7 +19,7 @@ export interface Preflight extends JobOptions {
 export function checkFitness(outer: StepContext, input: Preflight): Promise<void> {
   return withJobs(outer, input, async ({ jobs, nodes, interrupted, context }) => {
     const { subject, job } = input;
-    await requireOnEach(input.nodes, interrupted, `Not every node is fit for ${subject}.`, async (node) => {
+    await requireOnEach(input.nodes, interrupted, `Not every node can run ${subject}.`, async (node) => {
       const images = input.images.flatMap(({ image, nodes: some }) =>
         some?.includes(node) === false ? [] : { image },
       );

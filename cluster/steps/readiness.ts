@@ -1,6 +1,6 @@
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failures-by-node";
+import { describeByNode, type Failures } from "../failure";
 import { annotations } from "../names";
 import { AgentPods } from "../nodes/agent-pods";
 import { LiveNodes } from "../nodes/live-nodes";
@@ -25,7 +25,8 @@ async function awaitAgent(context: StepContext, pods: AgentPods, nodes: LiveNode
   const { agent } = pods;
   const placed = nodes.all.filter((node) => runsOn(agent, node));
   if (input.forgetProbes) {
-    for (const { name } of placed) await nodes.mark(name, { annotations: { [annotations.probed(agent.name)]: null } });
+    for (const { name } of placed)
+      await nodes.patchMetadata(name, { annotations: { [annotations.probed(agent.name)]: null } });
   }
   if (input.restart) {
     context.report(`restarting ${agent.name} on ${listOf(pods.nodes.toSorted())}`);
@@ -39,7 +40,7 @@ async function awaitAgent(context: StepContext, pods: AgentPods, nodes: LiveNode
     await pods.retryIfStuck(node);
     const error = await pods.awaitReady(node, input.timeoutMs);
     if (error === undefined) return node;
-    if (!nodes.isDown(node)) failures.set(node, pods.isInTroubleOn(node) ? error : await pods.withLog(node, error));
+    if (!nodes.isDown(node)) failures.set(node, pods.hasErrorOn(node) ? error : await pods.withLog(node, error));
     return undefined;
   };
   const waits = targets.map(awaitOn);

@@ -1,8 +1,8 @@
 // The steps of a node removal that use the API. The host is reset between `drain` and `depart`.
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { describeByNode } from "../failures-by-node";
+import { describeByNode } from "../failure";
 import { annotations, labels } from "../names";
 import { deleteOrphans, drainNode } from "../nodes/drain";
 import { deleteEtcdKeys, type EtcdWork } from "../nodes/etcd";
@@ -75,7 +75,7 @@ export function drain(outer: StepContext, { nodes: leaving, awaited }: Drain): P
     }
     for (const { node } of leaving) {
       if (nodes.get(node) && !nodes.isDown(node)) {
-        await nodes.mark(node, { annotations: { [annotations.drained]: "true" } });
+        await nodes.patchMetadata(node, { annotations: { [annotations.drained]: "true" } });
       }
     }
   });

@@ -1,17 +1,17 @@
 // The steps that repair drift, and that record what a run has installed.
 import type { KubernetesObject, V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { listBindings, readDependencies } from "../drift/dependencies";
 import { describeDrift } from "../drift/detect";
 import { withOutdatedNodes } from "../drift/lost";
-import { findLiving, overwrite, recreate, titleOf } from "../drift/objects";
+import { findUnlessDeleting, overwrite, recreate, titleOf } from "../drift/objects";
 import { AgentPods } from "../nodes/agent-pods";
 import { withLock } from "../nodes/lock";
 import { agentOf, readAgents, runsOn } from "../state/agents";
 import { configMapsOf } from "../state/config-maps";
 import { daemonSetPath, ownSelector, recordGeneration, writeDaemonSet } from "../state/daemon-set";
-import { globalRecords } from "../state/global-record";
+import { globalRecords } from "../state/global-objects";
 import { type Declared, installedRecords } from "../state/installed";
 import { type OutdatedNode, readJournal, saveJournal } from "../state/journal";
 import { readNodes } from "../state/nodes";
@@ -87,7 +87,9 @@ async function repairObjects(
   { agent, objects, dependencies, behind, rolls }: Repair,
 ): Promise<void> {
   const { api, report } = context;
-  const seen = await Promise.all(objects.map(async (wanted) => ({ wanted, found: await findLiving(api, wanted) })));
+  const seen = await Promise.all(
+    objects.map(async (wanted) => ({ wanted, found: await findUnlessDeleting(api, wanted) })),
+  );
   const drifted = seen.filter(({ wanted, found }) => describeDrift(wanted, found));
   const edited = drifted.flatMap(({ wanted, found }) => (rolls && wanted.kind === "ConfigMap" && found) || []);
   // The journal comes first, since after the repair nothing shows that these pods are due.
@@ -99,7 +101,7 @@ async function repairObjects(
     report(`put ${titleOf(wanted)} back`);
   }
   for (const wanted of dependencies) {
-    if (await findLiving(api, wanted)) continue;
+    if (await findUnlessDeleting(api, wanted)) continue;
     await recreate(context, wanted);
     report(`made ${titleOf(wanted)} again`);
   }

@@ -1,5 +1,5 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { unrecordedOutdatedNodes } from "../drift/lost";
 import { Failure } from "../failure";

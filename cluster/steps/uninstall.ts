@@ -1,9 +1,9 @@
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { Failure } from "../failure";
 import { requireOnEach } from "../nodes/each-node";
 import { type JobContext, withJobs, type JobOptions } from "../nodes/node-work";
 import { webhooksOnPodNetwork } from "../rollout/webhooks";
-import { globalRecords } from "../state/global-record";
+import { globalRecords } from "../state/global-objects";
 import type { Job } from "../state/job";
 import { saveJournal } from "../state/journal";
 import { namesOf } from "../state/nodes";

@@ -1,10 +1,10 @@
 // The step that probes new and changed nodes, admits those that pass, and ends the rollouts that waited for it.
 import type { V1Node } from "@kubernetes/client-node";
 import { type Api, retryOnConflict } from "../api/client";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failures-by-node";
+import { describeByNode, type Failures } from "../failure";
 import { annotations, unverifiedTaint } from "../names";
 import { AgentPods } from "../nodes/agent-pods";
 import { probeBatchSize } from "../nodes/each-node";
@@ -12,7 +12,7 @@ import { LiveNodes } from "../nodes/live-nodes";
 import { withLock } from "../nodes/lock";
 import { adviceOnPull } from "../nodes/pull-secrets";
 import { removeLeftovers } from "../nodes/temporary-objects";
-import { policyInTheWay } from "../probe/blocked";
+import { findBlockingPolicy } from "../probe/blocked";
 import { type FirstProbe, probeFirstTime } from "../probe/first-probe";
 import { passedWords } from "../probe/verdict";
 import { completeDoneRollouts } from "../rollout/finish";
@@ -49,7 +49,7 @@ async function awaitNodeReady(
   if (!node) {
     return "its kubelet has not registered a Node. See its log; to reset the host, give it a new `rejoin` value";
   }
-  const preparationError = node.annotations[annotations.trouble];
+  const preparationError = node.annotations[annotations.preparationError];
   if (preparationError !== undefined) return preparationError;
 
   const own = agentPods.filter(({ agent }) => runsOn(agent, node));
@@ -57,7 +57,7 @@ async function awaitNodeReady(
   // An agent that cannot start often keeps another waiting, so the first error is the one to report.
   const errorOf = async (pods: AgentPods): Promise<string | undefined> => {
     const found = await pods.awaitReady(name, readyMs);
-    return found === undefined || pods.isInTroubleOn(name) ? found : pods.withLog(name, found);
+    return found === undefined || pods.hasErrorOn(name) ? found : pods.withLog(name, found);
   };
   const error = await firstFound(own.map(errorOf));
   if (error !== undefined) return error;
@@ -131,7 +131,7 @@ async function verifyNodes(
     for (const batch of inBatches(passing, probeBatchSize)) {
       await Promise.all(batch.map((node) => admit(api, node, subjects, "traffic")));
     }
-    const blocked = faults.size > 0 && (await policyInTheWay(api, input.probe.namespace));
+    const blocked = faults.size > 0 && (await findBlockingPolicy(api, input.probe.namespace));
     if (blocked) advice.push(blocked.message);
   }
 
@@ -144,7 +144,8 @@ async function verifyNodes(
     report(`failed on ${listOf([...failures.keys()])}, which a later step tries again`);
     return;
   }
-  for (const name of tainted) await nodes.mark(name, { annotations: { [annotations.trouble]: null } });
+  for (const name of tainted)
+    await nodes.patchMetadata(name, { annotations: { [annotations.preparationError]: null } });
   const namespaces = [...agents.flatMap(({ daemonSet }) => daemonSet.metadata?.namespace ?? []), input.probe.namespace];
   const remedy = await adviceOnPull(api, [...failures.values()].join("\n"), namespaces, input.probe);
   if (remedy) advice.push(remedy);

@@ -1,6 +1,6 @@
 // The part of an uninstall that cleans the hosts and their Nodes.
 import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failures-by-node";
+import { describeByNode, type Failures } from "../failure";
 import { annotations, foreignNetwork, labels } from "../names";
 import { onEachNode, probeBatchSize } from "../nodes/each-node";
 import type { JobContext } from "../nodes/node-work";
@@ -26,7 +26,7 @@ function clearNodeMetadata(
   const stale = Object.keys(node.annotations).filter(
     (key) => probed.includes(key) || record.nodeAnnotations.some((prefix) => key.startsWith(prefix)),
   );
-  return nodes.mark(node.name, {
+  return nodes.patchMetadata(node.name, {
     labels: Object.fromEntries(record.agents.map((agent) => [labels.handover(agent), null])),
     annotations: { ...Object.fromEntries(stale.map((key) => [key, null])), [annotations.uncleaned]: uncleanedValue },
   });

@@ -1,7 +1,7 @@
 // Deletes a plugin's ServiceAccounts and RBAC, unless something else uses them.
 import type { KubernetesObject, V1ClusterRoleBinding, V1Pod, V1RoleBinding } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
-import type { StepContext } from "../api/context";
+import type { StepContext } from "../api/client";
 import { pathOf, paths, rbacVersion } from "../api/paths";
 import type { Account, UninstallRecord } from "../state/uninstall-record";
 import { findOwnedObjects } from "./owned-objects";

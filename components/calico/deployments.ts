@@ -1,7 +1,7 @@
 // kube-controllers and Typha. Both run on the host's network, so neither waits for the pod network that needs them.
 import type { V1Container, V1DeploymentSpec, V1Probe, V1Volume } from "@kubernetes/client-node";
 import { unverifiedTaint } from "../../cluster/names";
-import { etcdFolders } from "../core/kube/etcd-mounts";
+import { etcdFolders } from "../core/kube/containers";
 import { apiAddress, inSystem, type KubeObject, type ObjectOf, plainEnv } from "../core/kube/objects";
 import { type Core, imageOf } from "./core";
 import { datastoreVariables } from "./node";

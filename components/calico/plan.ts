@@ -1,7 +1,7 @@
 import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
 import { describeInterface } from "../core/config/interface";
-import { etcdFolders } from "../core/kube/etcd-mounts";
+import { etcdFolders } from "../core/kube/containers";
 import { inSystem, versionedConfigMap } from "../core/kube/objects";
 import type { Agent, Settings } from "../core/plan/agent";
 import { planAgent } from "../core/rollout/plan";

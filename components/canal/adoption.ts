@@ -42,7 +42,7 @@ export const canalReader: Reader<FoundCanal, CalicoFacts> = {
     const { version: flannelVersion, backend, vni, port, interface: choice, podCidrs } = flanneld;
     const calico = describeNode(template, node);
     const ca = node.etcd?.files.ca;
-    const certDir = ca && node.provisions.includes(ca) ? posix.dirname(ca) : undefined;
+    const certDir = ca && node.requiredHostFiles.includes(ca) ? posix.dirname(ca) : undefined;
     return {
       network: { ...calico.network, flannelVersion, backend, vni, port, interface: choice, certDir },
       etcd: node.etcd && describeEtcd({ ...node.etcd, prefix: flanneld.etcd?.prefix }),

@@ -9,7 +9,7 @@ import { calicoPlugin, conflist } from "../calico/cni";
 import type { Core } from "../calico/core";
 import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "../calico/node";
 import { rbacObjects } from "../calico/rbac";
-import { etcdFolders, pathInPod } from "../core/kube/etcd-mounts";
+import { etcdFolders, pathInPod } from "../core/kube/containers";
 import {
   clusterRole,
   clusterRoleBinding,
@@ -22,7 +22,7 @@ import {
 } from "../core/kube/objects";
 import { type FlannelNetwork, netConf, rangeOf } from "../flannel/config-files";
 import { runDir, subnetFile } from "../flannel/host";
-import { flannelImage } from "../flannel/images";
+import { flannelImage } from "../flannel/objects";
 import { cniPluginInstaller, flanneld, flanneldRules } from "../flannel/objects";
 
 export interface Canal {

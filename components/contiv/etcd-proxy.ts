@@ -3,7 +3,7 @@ import { isAddress } from "../../cluster/cidr";
 import { endpointAt, splitEndpoint } from "../../cluster/endpoint";
 import { literal } from "../../cluster/scripts";
 import { datastoreSettings } from "../core/plan/datastore";
-import { etcdFolders, pathInPod } from "../core/kube/etcd-mounts";
+import { etcdFolders, pathInPod } from "../core/kube/containers";
 import type { Etcd } from "../core/plan/etcd";
 import { fieldEnv, nodeDaemonSet, plainEnv } from "../core/kube/objects";
 import type { Agent } from "../core/plan/agent";

@@ -5,7 +5,7 @@ import { commandWordsOf } from "../../cluster/command-line";
 import { edit, interfaceMaker, parsed, positive } from "../core/adoption/cni-config";
 import type { Adoption } from "../core/adoption/detect";
 import { describeEtcd, etcdSettings, immutableInTemplate } from "../core/adoption/etcd";
-import { planAdopted, refuseUnreachable } from "../core/adoption/plan";
+import { planAdopted, refuseInapplicable } from "../core/adoption/plan";
 import type { Reader } from "../core/adoption/reader";
 import { accountOf, addedRbac, type Document, Template } from "../core/adoption/template";
 import { stableJson } from "../core/kube/encoding";
@@ -106,7 +106,7 @@ export function changeFlanneld(
   if (to.version !== from.version) setVersion(template, to);
   if (to.mtu && to.mtu !== from.mtu) setTunnelMtu(template, to, to.mtu);
   if (stableJson(to.interface) !== stableJson(from.interface) && !setInterface(template, to)) {
-    refuseUnreachable("interface", "The adopted flanneld's flags are inside a shell command.", context);
+    refuseInapplicable("interface", "The adopted flanneld's flags are inside a shell command.", context);
   }
 }
 
@@ -127,7 +127,7 @@ export function planAdoptedFlannel(
   checkFeatures(network, "version", context, before);
   changeFlanneld(template, before, network, context);
   if (network.mtu && network.mtu !== before.mtu && !setPodMtu(template, network.mtu)) {
-    refuseUnreachable("mtu", "The adopted CNI configuration is in no ConfigMap that Weft can read.", context);
+    refuseInapplicable("mtu", "The adopted CNI configuration is in no ConfigMap that Weft can read.", context);
   }
 
   const own = flannelAgent(network);
@@ -149,7 +149,7 @@ export function planAdoptedFlannel(
     originals: [paths.serviceAccounts(account.namespace, account.name)],
     hostFiles: [...new Set(files)],
     hostArtifacts: { ...own.hostArtifacts, paths: [...new Set([...(own.hostArtifacts?.paths ?? []), ...files])] },
-    provisions: Object.values(found.etcd?.files ?? {}).filter(Boolean),
+    requiredHostFiles: Object.values(found.etcd?.files ?? {}).filter(Boolean),
   };
   return planAdopted(adopted, adoption, context);
 }

@@ -1,7 +1,7 @@
 // Flannel with its leases in etcd.
 import { familyOf } from "../../cluster/cidr";
 import type { EtcdSeed } from "../../cluster/nodes/etcd";
-import { pathInPod } from "../core/kube/etcd-mounts";
+import { pathInPod } from "../core/kube/containers";
 import type { EtcdLeases } from "../core/plan/agent";
 import { type FlannelEtcd, type FlannelNetwork, netConf } from "./config-files";
 

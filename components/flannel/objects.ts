@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import type { V1Container, V1PolicyRule } from "@kubernetes/client-node";
-import { literal, scriptCommand } from "../../cluster/scripts";
+import { gte } from "semver";
 import { familyOf, ipv4Pattern } from "../../cluster/cidr";
-import { etcdFolders } from "../core/kube/etcd-mounts";
+import { literal, scriptCommand } from "../../cluster/scripts";
+import { etcdFolders } from "../core/kube/containers";
 import {
   apiAddress,
   clusterRole,
@@ -21,7 +22,27 @@ import {
 import { cniConf, type FlannelNetwork, netConf } from "./config-files";
 import { etcdFlags } from "./etcd";
 import { bridgeSysctl, conflistFile, delegatePlugins, runDir, subnetFile } from "./host";
-import { cniPluginImage, flannelImage } from "./images";
+
+export const cniPluginImage = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1";
+
+/** Where Flannel's images are, by the first release that is there. */
+const repositories = [
+  ["v0.26.4", "ghcr.io/flannel-io"],
+  ["v0.21.0", "docker.io/flannel"],
+  ["v0.16.0", "docker.io/flannelcni"],
+] as const;
+const oldestRepository = "quay.io/coreos";
+
+/** Every repository that upstream's manifests have used. */
+export const upstreamRepositories = [
+  ...[...repositories.map(([, each]) => each), oldestRepository].map((each) => `${each}/flannel`),
+  "docker.io/rancher/mirrored-flannelcni-flannel",
+];
+
+export function flannelImage({ version }: FlannelNetwork): string {
+  const [, repository = oldestRepository] = repositories.find(([first]) => gte(version, first, { loose: true })) ?? [];
+  return `${repository}/flannel:${version}`;
+}
 
 const namespace = "kube-flannel";
 const account = { namespace, name: "flannel" };

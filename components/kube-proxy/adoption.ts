@@ -1,7 +1,7 @@
 // The stack's settings, laid over an adopted kube-proxy.
 import type { Json } from "../../cluster/json";
 import { adoptedManifests, type AdoptedManifests, checkOriginals } from "../core/adoption/plan";
-import { type AdoptedProxy, kubeProxyIdentity, kubeProxyPlace, readAdoptedProxy } from "../core/adoption/running-proxy";
+import { type AdoptedProxy, kubeProxyIdentity, kubeProxyName, readAdoptedProxy } from "../core/adoption/running-proxy";
 import { Template } from "../core/adoption/template";
 import { settingPath } from "../core/config/diagnostics";
 import type { Flags } from "../core/config/flags";
@@ -85,7 +85,7 @@ export function adoptedProxyManifests(
     return adoptedManifests(snapshot);
   }
   file?.write(toYaml(fields));
-  const { daemonSet, copies } = template.result([configMap], kubeProxyPlace.name);
+  const { daemonSet, copies } = template.result([configMap], kubeProxyName.name);
   const config = copies[configMap];
   return adoptedManifests(snapshot, daemonSet, config && { config });
 }

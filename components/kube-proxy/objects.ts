@@ -1,4 +1,4 @@
-import { kubeProxyPlace } from "../core/adoption/running-proxy";
+import { kubeProxyName } from "../core/adoption/running-proxy";
 import type { Flags } from "../core/config/flags";
 import { withFlags } from "../core/kube/containers";
 import { toYaml } from "../core/kube/encoding";
@@ -42,7 +42,7 @@ function kubeProxyConfig({ mode, server, podCidrs, config }: NewKubeProxy): Obje
     clusterCIDR: podCidrs.join(","),
     clientConnection: { kubeconfig: `${configDir}/kubeconfig.conf` },
   };
-  return versionedConfigMap(kubeProxyPlace, {
+  return versionedConfigMap(kubeProxyName, {
     "config.conf": toYaml(overlay(defaults, config)),
     "kubeconfig.conf": toYaml({
       apiVersion: "v1",
@@ -57,10 +57,10 @@ function kubeProxyConfig({ mode, server, podCidrs, config }: NewKubeProxy): Obje
 
 export function kubeProxyDaemonSet(proxy: NewKubeProxy): ObjectOf<"DaemonSet"> {
   return nodeDaemonSet(
-    kubeProxyPlace,
+    kubeProxyName,
     { "k8s-app": "kube-proxy" },
     {
-      serviceAccountName: kubeProxyPlace.name,
+      serviceAccountName: kubeProxyName.name,
       containers: [
         withFlags(
           {
@@ -89,8 +89,8 @@ export function kubeProxyDaemonSet(proxy: NewKubeProxy): ObjectOf<"DaemonSet"> {
 
 export function kubeProxyObjects(proxy: NewKubeProxy): Record<string, KubeObject> {
   return {
-    account: serviceAccount(kubeProxyPlace),
-    binding: clusterRoleBinding("kube-proxy", "system:node-proxier", kubeProxyPlace),
+    account: serviceAccount(kubeProxyName),
+    binding: clusterRoleBinding("kube-proxy", "system:node-proxier", kubeProxyName),
     config: kubeProxyConfig(proxy),
   };
 }

@@ -98,7 +98,7 @@ export function declareProbesAndBatches(
 ): local.Command {
   const probed = probes.step("probe", { step: "verify", input: probe.first }, after);
   const offBalancers = graph.step("retreat", { step: "route", input: plan.endpoint.offBalancers }, probed);
-  return plan.batches.reduce((previous, { removal, round }, index) => {
+  return plan.batches.reduce((previous, { removal, joinPhase }, index) => {
     const number = index === 0 ? "" : String(index + 1);
     const leaving = graph.with({ afterword: describeGone(plan.batches.slice(0, index)) });
     const gone = declareRemoval(leaving, leaving.prefixed(number), removal, previous);
@@ -106,7 +106,7 @@ export function declareProbesAndBatches(
     const afterword = describeGone(plan.batches.slice(0, index + 1));
     const joining = graph.with({ afterword });
     const late = joining.prefixed(number).prefixed("late");
-    const joined = declarePhase(joining, late, plan, round, late.step("token", tokenStep(round), gone));
+    const joined = declarePhase(joining, late, plan, joinPhase, late.step("token", tokenStep(joinPhase), gone));
     return probes
       .with({ afterword })
       .prefixed("admit")

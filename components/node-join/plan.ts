@@ -28,7 +28,7 @@ export interface BatchPlan extends Pick<Batch, "waitsForAll"> {
   /** The names of the Nodes that leave. */
   readonly leaving: readonly string[];
   readonly removal: RemovalPlan;
-  readonly round: JoinPhasePlan;
+  readonly joinPhase: JoinPhasePlan;
 }
 
 export interface HostsPlan {
@@ -162,7 +162,7 @@ export function planHosts(
     leaving: nodeNamesOf(batch.leaving),
     waitsForAll: batch.waitsForAll,
     removal: planRemoval(batch, index, leases, planning),
-    round: planJoinPhase("late", batch.joining, extras, planning),
+    joinPhase: planJoinPhase("late", batch.joining, extras, planning),
   });
   const plan = {
     joiningNodes,
@@ -183,12 +183,14 @@ export function preparesNodes({ endpoint, certificates }: HostsPlan): boolean {
 }
 
 export function changesNodes({ first, batches }: HostsPlan): boolean {
-  return first.joining.length > 0 || batches.some(({ leaving, round }) => leaving.length + round.joining.length > 0);
+  return (
+    first.joining.length > 0 || batches.some(({ leaving, joinPhase }) => leaving.length + joinPhase.joining.length > 0)
+  );
 }
 
 /** The sentence that an error ends with once these batches have left. */
 export function describeGone(batches: readonly BatchPlan[]): string | undefined {
-  const rejoining = new Set(batches.flatMap(({ round }) => round.joining));
+  const rejoining = new Set(batches.flatMap(({ joinPhase }) => joinPhase.joining));
   const gone = batches.flatMap(({ leaving }) => leaving);
   const [removed, reset] = [gone.filter((node) => !rejoining.has(node)), gone.filter((node) => rejoining.has(node))];
   const parts = [

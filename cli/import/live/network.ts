@@ -9,7 +9,7 @@ import { networkSchema } from "../../../components/cluster-network/settings";
 import { type Description, Unadoptable } from "../../../components/core/adoption/reader";
 import { networkOf, networksAmong } from "../../../components/core/plan/known-networks";
 import type { Draft, Note } from "../draft";
-import { claimsOf } from "./claims";
+import { claimsOf } from "../draft";
 
 interface LiveNetwork extends Draft {
   /** The ranges in the plugin's own configuration. */

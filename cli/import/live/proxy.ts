@@ -8,7 +8,7 @@ import { runningProxy } from "../../../components/core/adoption/running-proxy";
 import { describeKubeProxy, type ProxyDescription, staticProxies } from "../../../components/kube-proxy/running";
 import { runningBalancers } from "../../../components/node-join/api-endpoint/balancer";
 import type { Draft } from "../draft";
-import { claimsOf } from "./claims";
+import { claimsOf } from "../draft";
 
 const leftAlone = "The stack has no weft:kubeProxy, so Weft leaves it alone.";
 

@@ -1,5 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import type { StepContext } from "../../api/context";
+import type { StepContext } from "../../api/client";
 import { paths } from "../../api/paths";
 import { Failure } from "../../failure";
 import { nameOf, oldServiceJob, retireFilesJob } from "../../nodes/host-jobs";
@@ -62,7 +62,7 @@ export function handOver(handover: Handover): Strategy {
       const { node } = from;
       context.report(`${node}: handing over from ${nameOf(handover)}`);
       await stopOldService(context, jobs, policy, handover, node);
-      await nodes.mark(node, { labels: { [label]: "true" } });
+      await nodes.patchMetadata(node, { labels: { [label]: "true" } });
       await replacePod(control, from);
       if (!cutover) return;
       await control.requireStarted(node);
@@ -83,7 +83,7 @@ export function handOver(handover: Handover): Strategy {
       await control.restoreHost(node, async () => {
         await startEarlierPod(control, previous);
         await jobs.run(node, oldServiceJob("start", policy.probe.image, handover));
-        if (hadPod(rollout, previous)) await nodes.mark(node, { labels: { [label]: previous.label ?? null } });
+        if (hadPod(rollout, previous)) await nodes.patchMetadata(node, { labels: { [label]: previous.label ?? null } });
       });
     },
   };

@@ -18,7 +18,7 @@ export const removeAgent: Strategy = {
     const { rollout, nodes, pods } = control.parts;
     const { node } = previous;
     return control.restoreHost(node, async () => {
-      await nodes.mark(node, { labels: { [labels.removed(pods.agent.name)]: null } });
+      await nodes.patchMetadata(node, { labels: { [labels.removed(pods.agent.name)]: null } });
       if (hadPod(rollout, previous)) await control.startPod(node, undefined);
     });
   },

@@ -2,7 +2,7 @@
 import { paths } from "../../../cluster/api/paths";
 import { systemNamespace } from "../../../cluster/names";
 import { etcdSettings } from "../../core/adoption/etcd";
-import { type AdoptedAgent, refuseUnreachable } from "../../core/adoption/plan";
+import { type AdoptedAgent, refuseInapplicable } from "../../core/adoption/plan";
 import { accountOf, addedRbac, type Template } from "../../core/adoption/template";
 import { settingPath } from "../../core/config/diagnostics";
 import { stableJson } from "../../core/kube/encoding";
@@ -19,7 +19,9 @@ import { cniAccount, cniRules, controllerRules, controllersName, nodeRules, typh
 import type { CoreSettings } from "../settings";
 import { deploymentIn, type FoundNode, setPodMtu, setTypha, setVariables, setVersion } from "./template";
 
-type Parts = Required<Pick<AdoptedAgent, "before" | "settings" | "objects" | "globals" | "originals" | "provisions">> &
+type Parts = Required<
+  Pick<AdoptedAgent, "before" | "settings" | "objects" | "globals" | "originals" | "requiredHostFiles">
+> &
   Pick<AdoptedAgent, "name" | "section" | "template" | "effects" | "crds" | "liveObjects">;
 
 function settingsOf(
@@ -62,7 +64,11 @@ function change(template: Template, core: Core, found: FoundNode, context: Calic
   if (core.version !== found.version) setVersion(template, core.version);
   if (core.typhaReplicas !== found.typhaReplicas) setTypha(template, found.typhaReplicas, core.typhaReplicas);
   if (core.mtu && core.mtu !== found.mtu && !setPodMtu(template, core.mtu)) {
-    refuseUnreachable("mtu", `The adopted ${core.name} reads its CNI configuration from a file on each node.`, context);
+    refuseInapplicable(
+      "mtu",
+      `The adopted ${core.name} reads its CNI configuration from a file on each node.`,
+      context,
+    );
   }
   setVariables(template, changedFelix(core, found), "FELIX_");
 }
@@ -124,6 +130,6 @@ export function adoptedParts(
       ...(controllers ? [controllersChange(core, false, controllers)] : []),
     ],
     originals: originalsOf(template),
-    provisions: found.provisions,
+    requiredHostFiles: found.requiredHostFiles,
   };
 }

@@ -2,7 +2,7 @@
 import { overlaps } from "../../../cluster/cidr";
 import type { Adoption } from "../../core/adoption/detect";
 import { immutableInTemplate } from "../../core/adoption/etcd";
-import { planAdopted, refuseUnreachable } from "../../core/adoption/plan";
+import { planAdopted, refuseInapplicable } from "../../core/adoption/plan";
 import { Template } from "../../core/adoption/template";
 import { describeInterface, type InterfaceChoice } from "../../core/config/interface";
 import { stableJson } from "../../core/kube/encoding";
@@ -74,7 +74,7 @@ function change(
     routing.families.includes(6) &&
     !familiesOf(livePools(context)).includes(6)
   ) {
-    refuseUnreachable("pools", "The adopted Calico has no IPv6, and Weft does not add that to its template.", context);
+    refuseInapplicable("pools", "The adopted Calico has no IPv6, and Weft does not add that to its template.", context);
   }
   if (mtu && mtu !== found.mtu) {
     checkMtu(families, mtu, context);

@@ -28,7 +28,7 @@ export interface FoundNode {
   readonly felix: Felix;
   readonly typhaReplicas: number;
   /** Files that the pod reads from its node and does not create. */
-  readonly provisions: readonly string[];
+  readonly requiredHostFiles: readonly string[];
 }
 
 const typhaVariable = "FELIX_TYPHAK8SSERVICENAME";
@@ -66,14 +66,14 @@ function cniConfigIn(template: Template): { document?: Document | undefined; onN
   return { document: template.file(installer, path), onNode: template.hostPath(installer, path) };
 }
 
-function etcdIn(template: Template): { etcd: FoundEtcd | undefined; provisions: string[] } {
+function etcdIn(template: Template): { etcd: FoundEtcd | undefined; requiredHostFiles: string[] } {
   const node = nodeIn(template);
-  if (template.variable(node, "DATASTORE_TYPE") === "kubernetes") return { etcd: undefined, provisions: [] };
-  const provisions: string[] = [];
+  if (template.variable(node, "DATASTORE_TYPE") === "kubernetes") return { etcd: undefined, requiredHostFiles: [] };
+  const requiredHostFiles: string[] = [];
   const onNode = (variable: string, copy: string): string | undefined => {
     const path = template.variable(node, variable);
     const mounted = path && template.hostPath(node, path);
-    if (mounted) provisions.push(mounted);
+    if (mounted) requiredHostFiles.push(mounted);
     // The installer copies a Secret's credentials to the node, for the CNI plugin.
     return mounted ?? (path && `${cniConfDir}/calico-tls/etcd-${copy}`);
   };
@@ -82,7 +82,7 @@ function etcdIn(template: Template): { etcd: FoundEtcd | undefined; provisions: 
     cert: onNode("ETCD_CERT_FILE", "cert"),
     key: onNode("ETCD_KEY_FILE", "key"),
   };
-  return { etcd: { endpoints: readEndpoints(template.variable(node, "ETCD_ENDPOINTS")), files }, provisions };
+  return { etcd: { endpoints: readEndpoints(template.variable(node, "ETCD_ENDPOINTS")), files }, requiredHostFiles };
 }
 
 export function refuseNativeCrds(template: Template, inspected: CalicoFacts): void {
@@ -108,7 +108,7 @@ export function readNode(template: Template): FoundNode {
   }
   const [node, installer] = [nodeIn(template), installerIn(template)];
   const { document, onNode } = cniConfigIn(template);
-  const { etcd, provisions } = etcdIn(template);
+  const { etcd, requiredHostFiles } = etcdIn(template);
   const usesTypha = (template.variable(node, typhaVariable) ?? "none") !== "none";
   return {
     version: versionOf(node, supportedVersion),
@@ -120,7 +120,7 @@ export function readNode(template: Template): FoundNode {
     confName: template.variable(installer, "CNI_CONF_NAME") ?? "10-calico.conflist",
     felix: felixIn(template),
     typhaReplicas: usesTypha ? (deploymentIn(template, typhaName)?.spec?.replicas ?? 0) : 0,
-    provisions: [...(onNode ? [onNode] : []), ...provisions],
+    requiredHostFiles: [...(onNode ? [onNode] : []), ...requiredHostFiles],
   };
 }
 

@@ -21,11 +21,11 @@ export interface AdoptedAgent extends Omit<Agent, "daemonSet" | "isAdopted" | "i
   /** The agent's settings as they were found. */
   readonly before: Settings;
   /** Files that the agent's pods read on a node, and that its installer put there. */
-  readonly provisions?: readonly string[];
+  readonly requiredHostFiles?: readonly string[];
 }
 
 /** For a setting that Weft cannot lay over this template. */
-export function refuseUnreachable(key: string, reason: string, { diagnostics }: PlanContext): void {
+export function refuseInapplicable(key: string, reason: string, { diagnostics }: PlanContext): void {
   diagnostics.refuse({ path: settingPath("network", key), reason, remedy: "Leave it out, or give what runs." });
 }
 
@@ -99,16 +99,16 @@ export function adoptedManifests(
 }
 
 export function planAdopted(adopted: AdoptedAgent, adoption: Adoption<unknown>, context: PlanContext): AgentPlan {
-  const { template, before, provisions = [], ...described } = adopted;
+  const { template, before, requiredHostFiles = [], ...described } = adopted;
   const { snapshot, foreign } = adoption;
   const { facts, diagnostics, joining } = context;
   const { name } = described;
   const unused = unusedDaemonSets(facts.daemonSets).filter((each) => networkOf(each) === networkOf(snapshot.daemonSet));
   refuseImmutable(adopted, context);
   warnAtAdoption(name, adoption, unused.map(qualifiedName), context);
-  if (joining.length > 0 && provisions.length > 0) {
+  if (joining.length > 0 && requiredHostFiles.length > 0) {
     diagnostics.skip(
-      `that ${listOf(provisions)} will be on ${listOf(joining)}`,
+      `that ${listOf(requiredHostFiles)} will be on ${listOf(joining)}`,
       `Weft does not put there what the adopted ${name} reads from a node; copy it first`,
     );
   }

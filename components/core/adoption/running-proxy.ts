@@ -10,13 +10,13 @@ import { isMap } from "../config/section";
 import { takeSnapshot } from "../plan/snapshot";
 import { type Document, Template } from "./template";
 
-export const kubeProxyPlace = { namespace: systemNamespace, name: "kube-proxy" };
+export const kubeProxyName = { namespace: systemNamespace, name: "kube-proxy" };
 
 export const kubeProxyIdentity = { name: "kube-proxy", section: "kubeProxy" };
 
 export function runningProxy({ daemonSets }: Facts): V1DaemonSet | undefined {
   return daemonSets.find(
-    ({ metadata }) => metadata?.namespace === kubeProxyPlace.namespace && metadata.name === kubeProxyPlace.name,
+    ({ metadata }) => metadata?.namespace === kubeProxyName.namespace && metadata.name === kubeProxyName.name,
   );
 }
 

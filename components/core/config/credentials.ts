@@ -2,6 +2,7 @@
 // settings decide what is planned, and are plain values.
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { Input } from "@pulumi/pulumi";
 import { expandHome } from "../../../cluster/api/kubeconfig";
 
@@ -60,7 +61,7 @@ export function credentialAt(path: readonly PropertyKey[]): CredentialKind | und
 /** A file on the user's machine that a setting names. */
 export function readIfPossible(path: string): string | undefined {
   try {
-    return readFileSync(expandHome(path), "utf8");
+    return legacyHookDecode(readFileSync(expandHome(path)));
   } catch {
     return undefined;
   }

@@ -10,7 +10,7 @@ import { checksSchema } from "./user-checks";
 
 const probeImage = "docker.io/library/busybox:1.37.0";
 
-export const usualProbeSeconds = 30;
+export const defaultProbeSeconds = 30;
 
 const mostWaves = 20;
 const stopVariable = "WEFT_STOP_AFTER_WAVE";

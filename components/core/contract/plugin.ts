@@ -7,13 +7,21 @@ import { adoptedDaemonSet } from "../adoption/detect";
 import { type Description, type Reader, snapshotOf } from "../adoption/reader";
 import { Template } from "../adoption/template";
 import { complain, delegate, isBlank, isMap, section } from "../config/section";
-import { networkState, type NetworkState, type StateArgs } from "../config/state";
 import { choice, Invalid, setting } from "../config/values";
 import { handoverOf } from "../plan/agent";
 import type { PlanContext, PluginContext } from "../plan/context";
 import { checkNoOtherNetwork } from "../plan/other-networks";
 import type { After, Graph } from "../resources/graph";
 import type { PluginPlan } from "../rollout/plugin-plan";
+
+export const networkState = setting(choice("present", "removed")).default("present");
+
+export type NetworkState = z.output<typeof networkState>;
+
+export interface StateArgs {
+  /** `removed` uninstalls the network plugin and cleans the nodes. See docs/leaving.md. Default: `present`. */
+  readonly state?: NetworkState;
+}
 
 type SettingsOf<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
 

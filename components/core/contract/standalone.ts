@@ -7,7 +7,7 @@ import { type ClusterArgs, clusterSchema } from "../config/cluster";
 import { type ImagesArgs, imagesSchema } from "../config/images";
 import { type RolloutArgs, rolloutSchema } from "../config/rollout";
 import { section } from "../config/section";
-import type { StateArgs } from "../config/state";
+import type { StateArgs } from "./plugin";
 import { type CommonSettings, type PlanContext, withoutDiagnostics } from "../plan/context";
 import { type MachineSettings, withMachinesAlone } from "../plan/machines";
 import { afterRepair, declareRecord } from "../resources/agent";

@@ -1,8 +1,9 @@
 // Reads and edits the containers of an existing pod template: their variables, flags and mounted files.
 import { posix } from "node:path";
-import type { V1Container, V1DaemonSet, V1EnvVar, V1Volume } from "@kubernetes/client-node";
+import type { V1Container, V1DaemonSet, V1EnvVar, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { commandLineOf, flagValue } from "../../../cluster/command-line";
 import { literal } from "../../../cluster/scripts";
+import type { EtcdFiles } from "../../../cluster/state/etcd";
 import type { Flags } from "../config/flags";
 
 /** What a container's variables hold. One that the kubelet fills in reads `$(its field)`, and one from a Secret is left out. */
@@ -69,4 +70,21 @@ export function configFileAt(
 export function hostPathAt(daemonSet: V1DaemonSet, container: V1Container, path: string): string | undefined {
   const [volume, file] = volumeAt(daemonSet, container, path);
   return volume?.hostPath && posix.resolve(volume.hostPath.path, file);
+}
+
+/** For an argument or a variable of a container that has `NODE_NAME`. */
+export function pathInPod(path: string): string {
+  return literal(path).replaceAll("{node}", () => "$(NODE_NAME)");
+}
+
+/** The folders of the node's credentials, at the same paths as on the node. A pod waits until they are there. */
+export function etcdFolders(
+  files: EtcdFiles | undefined,
+  name = "etcd",
+): { volumes: V1Volume[]; mounts: V1VolumeMount[] } {
+  const folders = [...new Set((files ? [files.ca, files.cert, files.key] : []).map((file) => posix.dirname(file)))];
+  return {
+    volumes: folders.map((path, index) => ({ name: `${name}-${index}`, hostPath: { path, type: "Directory" } })),
+    mounts: folders.map((mountPath, index) => ({ name: `${name}-${index}`, mountPath, readOnly: true })),
+  };
 }

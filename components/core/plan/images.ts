@@ -1,7 +1,7 @@
 import { locate, type Location } from "./image-location";
 import type { ImagesSettings } from "../config/images";
 
-export interface Need extends Location {
+export interface ImageUse extends Location {
   /** What runs the image, such as an agent's name. */
   readonly user: string;
   /** The image is of the version that a change replaces, and runs only to clean up after that version. */
@@ -10,7 +10,7 @@ export interface Need extends Location {
 
 /** Every image passes through here on its way into a plan, so this knows all that a stack needs, due or not. */
 export class ImageCatalogue {
-  readonly needs: Need[] = [];
+  readonly needs: ImageUse[] = [];
 
   constructor(readonly settings: ImagesSettings) {}
 

@@ -84,11 +84,11 @@ export function networksAmong(daemonSets: readonly V1DaemonSet[]): V1DaemonSet[]
 }
 
 /** The distinct networks that these DaemonSets run. */
-export function kindsAmong(daemonSets: readonly V1DaemonSet[]): KnownNetwork[] {
+export function knownNetworksAmong(daemonSets: readonly V1DaemonSet[]): KnownNetwork[] {
   return [...new Set(networksAmong(daemonSets).flatMap((daemonSet) => recognise(daemonSet) ?? []))];
 }
 
 /** Quirks follow from the DaemonSets and not from the stack, since the network need not be Weft's. */
 export function quirksOf(daemonSets: readonly V1DaemonSet[]): Quirks {
-  return kindsAmong(daemonSets).reduce<Quirks>((all, { quirks }) => ({ ...all, ...quirks }), {});
+  return knownNetworksAmong(daemonSets).reduce<Quirks>((all, { quirks }) => ({ ...all, ...quirks }), {});
 }

@@ -1,6 +1,6 @@
 import { type Facts, findConfigMap } from "../../../cluster/state/facts";
 import { systemNamespace } from "../../../cluster/names";
-import { type Owner, ownerOf, ownersName, type Part, rivalOf } from "../../../cluster/state/owners";
+import { type Owner, ownerOf, ownersName, type Part, otherOwnerOf } from "../../../cluster/state/owners";
 import { type Problem, settingPath } from "../config/diagnostics";
 
 /** What a stack remembers from its first run. State holds this format. */
@@ -24,7 +24,7 @@ export function wrongCluster(pin: Pin, facts: Facts): Problem | undefined {
 }
 
 export function secondStack(owner: Owner, parts: readonly Part[], facts: Facts): Problem | undefined {
-  const rival = rivalOf(findConfigMap(facts.configMaps, systemNamespace, ownersName), parts, owner);
+  const rival = otherOwnerOf(findConfigMap(facts.configMaps, systemNamespace, ownersName), parts, owner);
   if (!rival) return undefined;
   return {
     path: settingPath("cluster"),

@@ -4,7 +4,7 @@ import { isLinux, namesOf, type NodeFacts } from "../../../cluster/state/nodes";
 import { selects, tolerates } from "../../../cluster/state/placement";
 import type { ProbeSettings } from "../../../cluster/probe/settings";
 import { acceptCommand, type TransportNeeds } from "../../../cluster/probe/verdict";
-import type { Pulling } from "../../../cluster/nodes/pull-secrets";
+import type { PullSecrets } from "../../../cluster/nodes/pull-secrets";
 import type { Policy } from "../../../cluster/rollout/policy";
 import { listOf } from "../../../cluster/wording";
 import type { PlanContext } from "./context";
@@ -13,21 +13,21 @@ import type { NodeChoice } from "../config/selector";
 import { nearest } from "../config/values";
 import { networksAmong, quirksOf } from "./known-networks";
 import type { Loss } from "./agent";
-import { usualProbeSeconds } from "../config/rollout";
+import { defaultProbeSeconds } from "../config/rollout";
 
 export function nodesChosenBy(choice: NodeChoice | undefined, nodes: readonly NodeFacts[]): string[] {
   if (!choice) return [];
   return "names" in choice ? choice.names : namesOf(nodes.filter(({ labels }) => selects(choice.selector, labels)));
 }
 
-function pulling({ images: { settings } }: PlanContext): Pulling {
+function pulling({ images: { settings } }: PlanContext): PullSecrets {
   return settings.pullSecrets.length > 0 ? { pullSecrets: settings.pullSecrets } : {};
 }
 
 /** @param planned DaemonSets that the cluster may not have yet. */
 export function probeSettings(context: PlanContext, planned: readonly V1DaemonSet[] = []): ProbeSettings {
   const { rollout, facts } = context;
-  const { timeout = usualProbeSeconds, ...probe } = rollout.probe;
+  const { timeout = defaultProbeSeconds, ...probe } = rollout.probe;
   return {
     ...probe,
     ...pulling(context),
@@ -92,7 +92,7 @@ export function announceLosses(
 }
 
 /** A misspelt name would restart the very node that it was meant to spare. Only a run that restarts pods checks this. */
-export function checkChoices({ rollout, facts, diagnostics }: PlanContext): void {
+export function checkNodeChoices({ rollout, facts, diagnostics }: PlanContext): void {
   const known = namesOf(facts.nodes);
   for (const key of ["canary", "exclude"] as const) {
     const choice = rollout[key];

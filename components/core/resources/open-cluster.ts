@@ -1,7 +1,9 @@
+import { homedir, userInfo } from "node:os";
+import { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { Api, hasStatus } from "../../../cluster/api/client";
-import { isKubeconfigText } from "../../../cluster/api/kubeconfig";
+import { expandHome, isKubeconfigText } from "../../../cluster/api/kubeconfig";
 import { readDrift } from "../../../cluster/drift/detect";
 import { Failure } from "../../../cluster/failure";
 import { agentsAmong, hasPassedAnywhere } from "../../../cluster/state/agents";
@@ -17,12 +19,41 @@ import { hostsWithSecrets, type MachineSettings } from "../plan/machines";
 import { isClaimed } from "../plan/ownership";
 import { withPluginConfigMaps } from "../plan/snapshot";
 import { awaitArguments, skipUnknown } from "./arguments";
-import { refusal } from "./engine";
+import { refusal, unknownOutput } from "./engine";
 import { Graph } from "./graph";
 import { declarePin, ownerWith, pinUnlessRefused } from "./pin";
 import { placeholderCluster, unknownKubeconfigWarning } from "./placeholder-cluster";
-import { declareProvider } from "./provider";
-import { declareStep } from "./step";
+import { type ApiAccess, declareStep, withSource } from "./step";
+
+function isAccountHome(folder: string): boolean {
+  try {
+    return userInfo().homedir === folder;
+  } catch {
+    // A container's user may have no account.
+    return false;
+  }
+}
+
+/** The provider must read the file that the checks read, and state should hold no path of one machine. */
+function kubeconfigInput(kubeconfig: string | undefined): pulumi.Input<string> {
+  // Empty means the usual search. Left unset, the SDK would copy $KUBECONFIG into state.
+  if (kubeconfig === undefined) return "";
+  if (isKubeconfigText(kubeconfig)) return pulumi.secret(kubeconfig);
+  // The provider takes `~` from the account, whatever $HOME says.
+  return isAccountHome(homedir()) ? kubeconfig : expandHome(kubeconfig);
+}
+
+export function declareProvider(name: string, connection: ApiAccess, parent: pulumi.Resource): Provider {
+  const { access, clusterUid } = connection;
+  const args = {
+    kubeconfig: withSource<string>(connection, kubeconfigInput(access.kubeconfig)),
+    context: access.context,
+    // Without this, a new address or CA in the kubeconfig would replace every object.
+    clusterIdentifier: clusterUid || unknownOutput(),
+    enableConfigMapMutable: true,
+  };
+  return new Provider(name, args, { parent });
+}
 
 /** Lets the plugins among the settings read what they need beyond the facts of every run. */
 type Inspect<Settings> = (settings: Settings, api: Api) => Promise<Settings>;

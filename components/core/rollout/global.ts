@@ -1,17 +1,22 @@
 // Which of an agent's cluster-wide changes a run makes, and when.
 import { paths } from "../../../cluster/api/paths";
-import type { Facts } from "../../../cluster/state/facts";
+import { type Edit, reconcile } from "../../../cluster/global/reconcile";
 import { type Json, patched } from "../../../cluster/json";
 import type { Policy } from "../../../cluster/rollout/policy";
-import { type DesiredObject, isOn, type LastApplied, type LiveObject } from "../../../cluster/state/global-objects";
-import { type Edit, reconcile } from "../../../cluster/global/reconcile";
-import { globalRecordAmong } from "../../../cluster/state/global-record";
+import type { Facts } from "../../../cluster/state/facts";
+import {
+  type DesiredObject,
+  globalRecordAmong,
+  isSameCollection,
+  type LastApplied,
+  type LiveObject,
+} from "../../../cluster/state/global-objects";
 import type { GlobalUpdate } from "../../../cluster/steps/global";
 import { listOf } from "../../../cluster/wording";
-import type { PlanContext } from "../plan/context";
-import { etcdWork } from "../plan/etcd";
 import { contentHash, stableJson } from "../kube/encoding";
 import type { Agent, AgentGlobalChange } from "../plan/agent";
+import type { PlanContext } from "../plan/context";
+import { etcdWork } from "../plan/etcd";
 import { announceLosses, policyForChange } from "../plan/policy";
 
 export interface GlobalsPlan {
@@ -60,8 +65,10 @@ function describeDeleted(
 ): string[] {
   const idOf = ({ range, name }: DesiredObject): string => range ?? name;
   return desired.flatMap((object) => {
-    const earlier = lastApplied.find(({ entry }) => isOn(entry, object) && idOf(entry) === idOf(object));
-    const isCreated = edits.some(({ write }) => "create" in write && isOn(write, object) && write.name === object.name);
+    const earlier = lastApplied.find(({ entry }) => isSameCollection(entry, object) && idOf(entry) === idOf(object));
+    const isCreated = edits.some(
+      ({ write }) => "create" in write && isSameCollection(write, object) && write.name === object.name,
+    );
     if (!earlier || !isCreated) return [];
     // A pool is matched by its range, so the deleted one may have had another name.
     const renamed = earlier.name === object.name ? "" : ` as ${object.name}`;
@@ -80,7 +87,7 @@ function diffOf(
     entry.inEtcd && entry.required ? { ...entry, required: undefined, blank: undefined } : entry,
   );
   const outcome = reconcile(entries, lastApplied, [...live, ...liveNodes(facts), ...presumedInEtcd(lastApplied)]);
-  for (const objection of outcome.objections) diagnostics.refuse({ path: change.path, ...objection });
+  for (const objection of outcome.conflicts) diagnostics.refuse({ path: change.path, ...objection });
   const words = [
     ...outcome.edits.map((edit) => edit.words),
     ...outcome.awaited.map((title) => `${title} is looked for`),

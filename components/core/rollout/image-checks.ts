@@ -5,7 +5,7 @@ import type { PlanContext } from "../plan/context";
 import { settingPath } from "../config/diagnostics";
 import { nearest } from "../config/values";
 import type { AgentPlan } from "./plan";
-import type { Need } from "../plan/images";
+import type { ImageUse } from "../plan/images";
 import { isPin, overridesOf } from "../plan/image-location";
 import { nameOf, repositoryOf } from "../config/image-reference";
 import type { Override } from "../config/images";
@@ -30,7 +30,7 @@ function refuseUnused({ images, diagnostics }: PlanContext): void {
 }
 
 /** Whoever has pinned one version does not expect the next to run unpinned. */
-function checkPinned({ wanted, override }: Need, { images, diagnostics }: PlanContext): void {
+function checkPinned({ wanted, override }: ImageUse, { images, diagnostics }: PlanContext): void {
   const isIdle = (each: Override): boolean => !images.needs.some((need) => need.override === each && !need.isOutgoing);
   const idle = overridesOf(wanted, images.settings).filter(isIdle);
   const needed = nameOf({ ...wanted, digest: undefined });

@@ -23,7 +23,7 @@ interface NodeChanges {
   readonly joiningNodes: JoiningNodes;
   readonly batches: readonly {
     readonly leaving: readonly string[];
-    readonly round: { readonly joining: readonly string[] };
+    readonly joinPhase: { readonly joining: readonly string[] };
     /** The batch begins only once every worker of the stack is admitted. */
     readonly waitsForAll: boolean;
   }[];
@@ -67,7 +67,7 @@ export function planWithoutProbe(agents: readonly AgentPlan[], context: PlanCont
 
 /** A probe fails the run unless a batch follows that need not wait for it. The last one ends the rollouts. */
 function inSequence(common: Verification, isDueFirst: boolean, { joiningNodes, batches }: NodeChanges): ProbePlan {
-  const due = batches.filter(({ leaving, round }) => leaving.length + round.joining.length > 0);
+  const due = batches.filter(({ leaving, joinPhase }) => leaving.length + joinPhase.joining.length > 0);
   const probeBefore = (next: number): Verification => {
     const [done, coming] = [due.slice(0, next), due.slice(next)];
     const last = done.at(-1);
@@ -75,22 +75,22 @@ function inSequence(common: Verification, isDueFirst: boolean, { joiningNodes, b
       ...common,
       // A batch that waits for all follows a probe that has already judged the earlier joins.
       expected: last?.waitsForAll
-        ? last.round.joining
-        : [...joiningNodes.first, ...done.flatMap(({ round }) => round.joining)],
-      postponed: [...new Set(coming.flatMap(({ leaving, round }) => [...round.joining, ...leaving]))],
+        ? last.joinPhase.joining
+        : [...joiningNodes.first, ...done.flatMap(({ joinPhase }) => joinPhase.joining)],
+      postponed: [...new Set(coming.flatMap(({ leaving, joinPhase }) => [...joinPhase.joining, ...leaving]))],
       lenient: coming[0]?.waitsForAll === false,
       ...(coming.length > 0 && { completes: [] }),
     };
   };
   const hasProbed = (upTo: number): boolean =>
-    isDueFirst || due.slice(0, upTo).some(({ round }) => round.joining.length > 0);
+    isDueFirst || due.slice(0, upTo).some(({ joinPhase }) => joinPhase.joining.length > 0);
   const afterBatch = (
-    { round, waitsForAll }: NodeChanges["batches"][number],
+    { joinPhase, waitsForAll }: NodeChanges["batches"][number],
     index: number,
   ): Verification | undefined => {
     const next = due[index + 1];
     const isFinal = !next || next.waitsForAll !== waitsForAll;
-    return round.joining.length > 0 || (isFinal && hasProbed(index)) ? probeBefore(index + 1) : undefined;
+    return joinPhase.joining.length > 0 || (isFinal && hasProbed(index)) ? probeBefore(index + 1) : undefined;
   };
   return { first: isDueFirst ? probeBefore(0) : undefined, batches: due.map(afterBatch) };
 }

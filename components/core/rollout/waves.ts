@@ -1,6 +1,8 @@
 // Which waves a run needs. The facts give an estimate; a wave itself goes by the pods that it finds.
+import { familyOf } from "../../../cluster/cidr";
 import { nameOf } from "../../../cluster/nodes/host-jobs";
-import { type Policy, reasonToSkip, waveGoals } from "../../../cluster/rollout/policy";
+import { pathNames } from "../../../cluster/probe/checks";
+import { batchSize, type Policy, reasonToSkip, waveGoals } from "../../../cluster/rollout/policy";
 import { isHeldBack, isMeantFor } from "../../../cluster/rollout/start";
 import { agentOf, type LiveAgent, runsOn } from "../../../cluster/state/agents";
 import type { Change } from "../../../cluster/state/change";
@@ -8,15 +10,77 @@ import { asWritten } from "../../../cluster/state/daemon-set";
 import { type Journal, nodesOf } from "../../../cluster/state/journal";
 import { namesOf, type NodeFacts } from "../../../cluster/state/nodes";
 import type { Wave } from "../../../cluster/steps/rollout";
-import { listOf } from "../../../cluster/wording";
+import { count, listOf } from "../../../cluster/wording";
+import { settingPath } from "../config/diagnostics";
+import { jsonBytes } from "../config/limits";
 import { type Agent, isRemoved } from "../plan/agent";
 import type { PlanContext } from "../plan/context";
-import { announceLosses, checkChoices, checkProbeTolerates } from "../plan/policy";
-import { checkNodeCount } from "../plan/size";
+import { announceLosses, checkNodeChoices, checkProbeTolerates } from "../plan/policy";
+import { checkFitsConfigMap, checkNodeCount } from "../plan/size";
 import type { Outlook } from "./global";
-import { checkJournalFits } from "./journal-size";
 import { revisionOf } from "./live-state";
 import { describeChange, describeSchedule, describeSettings, type Schedule } from "./messages";
+
+/** A placeholder of the length of the controller's revision hash, and of a rollout's id and target. */
+const hash = "0123456789";
+/** The current template, and two that skipped nodes may still run. */
+const templateCount = 3;
+/** Nodes differ in which paths work on them, but not in many ways. */
+const kindsOfNode = 20;
+
+/** The journal while the last batch moves, had every check failed on every node before the change. */
+function fullestJournal(
+  { change: { move }, from, journal, policy }: RolloutInput,
+  pending: readonly string[],
+  skipped: readonly string[],
+  { ranges }: PlanContext,
+): Journal {
+  const mode = from?.settings.mode ?? "";
+  const families = ranges.pods.length > 0 ? ranges.pods.map(({ cidr }) => familyOf(cidr)) : [4, 6];
+  const checks = families.flatMap((family) => ["pod", "service"].map((path) => `${path}/${family}`));
+  const working = Object.fromEntries(
+    families.flatMap((family) => pathNames.map((path) => [`${path}/${family}/variant`, true] as const)),
+  );
+  const inFlight = pending.slice(-batchSize(policy, pending.length));
+  const template = from?.daemonSet.spec?.template ?? {};
+  return {
+    behind: [...skipped, ...inFlight].map((node) => ({ node, mode })),
+    rollout: {
+      id: hash,
+      target: hash,
+      origin: from && asWritten(from.daemonSet),
+      originWasEdited: false,
+      templates: Object.fromEntries(
+        Array.from({ length: templateCount }, (_, index) => [hash + String(index), template]),
+      ),
+      behindBefore: journal.behind,
+      move,
+      baselines: pending.map((node) => ({ node, failed: policy.gate === "traffic" ? checks : [], works: 10 })),
+      working: Array.from({ length: Math.min(pending.length, kindsOfNode) }, () => working),
+      labelled: move.handover ? [...pending, ...skipped] : [],
+      moved: pending.map((node) => ({ node, mode, hash, label: move.handover && "false" })),
+      inFlight,
+      soaking: policy.soakMs > 0 || policy.checks ? pending : [],
+    },
+  };
+}
+
+export function checkJournalFits(
+  input: RolloutInput,
+  pending: readonly string[],
+  skipped: readonly string[],
+  context: PlanContext,
+): void {
+  checkFitsConfigMap(
+    `The journal of a rollout of ${input.agent.name} over ${count(pending.length, "node")}`,
+    jsonBytes(fullestJournal(input, pending, skipped, context)),
+    {
+      path: settingPath("rollout", "exclude"),
+      remedy: "Exclude half of the nodes with a selector. When the others are done, run again without it.",
+    },
+    context.diagnostics,
+  );
+}
 
 export interface RolloutInput {
   readonly agent: Agent;
@@ -152,7 +216,7 @@ export function planWaves(input: RolloutInput, context: PlanContext): Waves {
   }
 
   announce(input, behind, schedule, context);
-  checkChoices(context);
+  checkNodeChoices(context);
   checkProbeTolerates(pending, context);
   if (!rollout && pending.length > 0) {
     checkNodeCount(context);

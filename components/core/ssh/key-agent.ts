@@ -5,7 +5,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ParsedKey } from "ssh2";
 import type { AlgorithmHashType, PrivateKey } from "sshpk";
-import { ssh2 } from "./ssh2";
+import { createRequire } from "node:module";
+import type * as library from "ssh2";
+
+/** Most runs connect to nothing, and should not wait for the library to load. */
+export function ssh2(): typeof library {
+  return createRequire(__filename)("ssh2") as typeof library;
+}
 
 const folders: string[] = [];
 process.once("exit", () => {

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { promisify } from "node:util";
 import type { Client, ClientChannel, ServerHostKeyAlgorithm } from "ssh2";
-import { ssh2 } from "./ssh2";
+import { ssh2 } from "./key-agent";
 
 /** One SSH connection, with an agent in place of a key. */
 export interface SshHop {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { termsOf } from "../../../cli/check/options";
+import { diagnosisOptionsOf } from "../../../cli/check/options";
 import { layers } from "../../../cli/check/report";
 import { check, defaults } from "../support/check";
 import { closing, cutOff } from "../support/network";
@@ -91,5 +91,5 @@ test.each([
   [{ pullSecret: ["ns/name"] }, "--pull-secret"],
   [{ cniConfDir: "net.d" }, '--cni-conf-dir "net.d"'],
 ])("refuses %j", (options, words) => {
-  expect(() => termsOf({ ...defaults, ...options })).toThrow(words);
+  expect(() => diagnosisOptionsOf({ ...defaults, ...options })).toThrow(words);
 });

@@ -1,6 +1,6 @@
 // Each file in records/ is a cluster as a release left it. Whatever the formats become, Weft must go on from these.
 import { describe, expect, test } from "vitest";
-import { globalRecordAmong } from "../../../cluster/state/global-record";
+import { globalRecordAmong } from "../../../cluster/state/global-objects";
 import { hostRecordsAmong } from "../../../cluster/state/host-records";
 import { journalAmong } from "../../../cluster/state/journal";
 import { uninstallRecord } from "../../../cluster/state/uninstall-record";

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { paths } from "../../../cluster/api/paths";
 import { reconcile } from "../../../cluster/global/reconcile";
 import type { LiveObject } from "../../../cluster/state/global-objects";
-import { globalRecordAmong } from "../../../cluster/state/global-record";
+import { globalRecordAmong } from "../../../cluster/state/global-objects";
 import type { NodeFacts } from "../../../cluster/state/nodes";
 import { collectionOf } from "../../../components/calico/resources";
 import { afterInstall, facts, type Inspected, nodesUpTo, plan, type Plan } from "./facts";
@@ -63,7 +63,7 @@ export function afterRun(args: object, before: Cluster = bare()): Cluster {
   let all: LiveObject[] = [...(before.objects ?? []), ...(before.inEtcd ?? []), ...nodes];
   for (const { name, entries } of [globals.before, globals.after].flatMap((change) => change?.globals ?? [])) {
     const outcome = reconcile(entries, held[name] ?? [], all);
-    expect([outcome.objections, outcome.awaited]).toEqual([[], []]);
+    expect([outcome.conflicts, outcome.awaited]).toEqual([[], []]);
     held[name] = outcome.held;
     all = written(
       all,

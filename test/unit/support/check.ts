@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { draw } from "../../../cli/check/drawing";
-import { traitsOf } from "../../../cli/check/networks";
-import { termsOf } from "../../../cli/check/options";
+import { traitsOf } from "../../../cli/check/action";
+import { diagnosisOptionsOf } from "../../../cli/check/options";
 import { reportOn } from "../../../cli/check/report";
 import { plain } from "../../../cli/terminal";
 import { diagnose } from "../../../cluster/diagnosis/diagnose";
@@ -13,7 +13,10 @@ export const defaults = { timeout: "15s", startTimeout: "60s", cniConfDir: "/etc
 export async function check(world: World = {}, options = {}, onProgress?: (line: string, cluster: any) => void) {
   skipWaits();
   const cluster = await probedCluster(world);
-  const settings = { ...termsOf({ ...defaults, ...options }), network: traitsOf(world.daemonSets ?? [flannel]) };
+  const settings = {
+    ...diagnosisOptionsOf({ ...defaults, ...options }),
+    network: traitsOf(world.daemonSets ?? [flannel]),
+  };
   const context = { ...cluster.context, report: (line: string) => onProgress?.(line, cluster) };
   const report = reportOn(await diagnose(context, settings), { context: "test", networks: [] });
   expect([...cluster.objects.keys()], "left behind").toEqual([]);

@@ -6,7 +6,7 @@ import { annotations, labels } from "../../../cluster/names";
 import * as gate from "../../../cluster/rollout/gate";
 import { readJournal } from "../../../cluster/state/journal";
 import type { Policy } from "../../../cluster/rollout/policy";
-import type { Occasion, Verdict } from "../../../cluster/rollout/run";
+import type { GatePhase, Verdict } from "../../../cluster/rollout/run";
 import { undo, wave, type Wave } from "../../../cluster/steps/rollout";
 import { type Verification, verify } from "../../../cluster/steps/verify";
 import { listOf } from "./api-server";
@@ -81,7 +81,7 @@ export async function rolledCluster() {
     undeletable,
     pull: fakeNodeJobs().pull,
     /** Whether the gate passes a node. */
-    passes: (_node: string, _occasion: Occasion): boolean => true,
+    passes: (_node: string, _occasion: GatePhase): boolean => true,
     /** The DaemonSet's revision, and that of each node's pod. */
     state: () =>
       `${agentOf(objects.get(path))!.revision}: ${pods()
@@ -122,8 +122,8 @@ export async function rolledCluster() {
       }),
   };
   class ScriptedGate extends gate.LiveGate {
-    override judge(nodes: readonly string[], _watched: readonly string[], occasion: Occasion): Promise<Verdict> {
-      const failing = nodes.filter((name) => !cluster.passes(name, occasion));
+    override judge(nodes: readonly string[], _watched: readonly string[], phase: GatePhase): Promise<Verdict> {
+      const failing = nodes.filter((name) => !cluster.passes(name, phase));
       const passing = nodes.filter((name) => !failing.includes(name));
       return Promise.resolve({
         passes: new Map(passing.map((name) => [name, { passed: "traffic", words: "traffic flows" }])),

@@ -2,7 +2,7 @@ import { Failure } from "../../../cluster/failure";
 import type { NodeFacts } from "../../../cluster/state/nodes";
 import type { Journal, Rollout } from "../../../cluster/state/journal";
 import type { Policy } from "../../../cluster/rollout/policy";
-import type { NodeUpdater, Occasion, RolloutRun, Verdict } from "../../../cluster/rollout/run";
+import type { NodeUpdater, GatePhase, RolloutRun, Verdict } from "../../../cluster/rollout/run";
 import { nodesUpTo } from "./facts";
 
 export const defaultPolicy: Policy = {
@@ -101,7 +101,7 @@ export class SimulatedCluster {
       gate: {
         prepare: (nodes) =>
           this.act(() => new Map(nodes.filter((node) => this.full.includes(node)).map((node) => [node, "it is full"]))),
-        judge: (nodes, _watched, occasion) => this.act(() => this.judge(nodes, occasion)),
+        judge: (nodes, _watched, phase) => this.act(() => this.judge(nodes, phase)),
         requireUserChecks: () => this.act(() => void this.checkedAt.push(this.on("new").length)),
         watch: (nodes, durationMs) => {
           const crashing = nodes.filter((node) => durationMs > 0 && node === this.crashesInSoak);
@@ -162,8 +162,8 @@ export class SimulatedCluster {
     this.mostOutOfService = Math.max(this.mostOutOfService, new Set([...this.unproven, ...this.agentsDown]).size);
   }
 
-  private judge(nodes: readonly string[], occasion: Occasion) {
-    this.judged.push([occasion, ...nodes]);
+  private judge(nodes: readonly string[], phase: GatePhase) {
+    this.judged.push([phase, ...nodes]);
     const verdict: Verdict = { passes: new Map(), failures: new Map() };
     for (const node of nodes) {
       if (!this.isDown(node) && this.works(node, this.runs.get(node)!)) {

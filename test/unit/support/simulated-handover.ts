@@ -38,7 +38,7 @@ export class SimulatedHandover extends SimulatedCluster {
     const nodes = {
       get: (node: string) => ({ labels: { [handover.label]: host(node).label } }),
       isDown: (node: string) => this.isDown(node),
-      mark: (node: string, { labels }: any) =>
+      patchMetadata: (node: string, { labels }: any) =>
         this.act(() => labels && this.change(node, { label: labels[handover.label] }), node),
     };
     const pods = {

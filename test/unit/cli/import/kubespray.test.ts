@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { jumpIn } from "../../../../cli/import/kubespray/bastion";
+import { jumpIn } from "../../../../cli/import/kubespray/logins";
 import { render } from "../../../../cli/import/stack-file";
 import { Sandbox } from "../../support/files";
 import { imported, kubespray, sample, twoHosts } from "../../support/inventories";

@@ -87,7 +87,7 @@ describe("a job in a worker", () => {
 
   test("is given up when its time is over", async () => {
     const { api } = await serving(() => undefined);
-    await expect(runInWorker(api, pod, job, { ...patience, timeoutMs: 20 })).rejects.toThrow("no end after");
+    await expect(runInWorker(api, pod, job, { ...patience, timeoutMs: 20 })).rejects.toThrow("timed out after");
   });
 
   test("ends when the run is interrupted while it connects", async () => {

@@ -3,7 +3,7 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, test, vi } from "vitest";
 import { Api } from "../../../../cluster/api/client";
 import { LiveList } from "../../../../cluster/api/live-list";
-import { ApiError, pauseAfter } from "../../../../cluster/api/transport";
+import { ApiError, backoffMs } from "../../../../cluster/api/transport";
 import { listOf, serveApi } from "../../support/api-server";
 
 const named = (name: string, resourceVersion = "1") => ({ metadata: { name, resourceVersion } });
@@ -126,6 +126,6 @@ test("a pause is as long as the server asks, within reason, and otherwise grows"
       .watch("/things", {}, context.signal)
       .next()
       .catch((error: unknown) => error);
-  expect([pauseAfter(await refusal(), 1), pauseAfter(await refusal(), 1)]).toEqual([7000, 30_000]);
-  expect([1, 2, 3, 2000].map((failures) => pauseAfter(new ApiError(0, ""), failures))).toEqual([100, 200, 400, 2000]);
+  expect([backoffMs(await refusal(), 1), backoffMs(await refusal(), 1)]).toEqual([7000, 30_000]);
+  expect([1, 2, 3, 2000].map((failures) => backoffMs(new ApiError(0, ""), failures))).toEqual([100, 200, 400, 2000]);
 });

@@ -82,3 +82,8 @@ describe("is incomplete, and says why, with", () => {
     expect([verdict, requests.filter(({ method }) => method === "PATCH")]).toEqual(["incomplete", []]);
   });
 });
+
+test("a node that takes no command is named once as not checked", async () => {
+  const { text } = await check({ execStatus: () => 403 });
+  expect(text.match(/Not checked: traffic/g)).toHaveLength(1);
+});

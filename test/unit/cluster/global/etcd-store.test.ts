@@ -96,5 +96,5 @@ test("the nodes are tried in turn", async () => {
 test("an answer that is cut short is not taken for an empty collection", async () => {
   const { store, hooks } = etcd({ "/pools/a": {} });
   hooks.answer = (json) => json.slice(0, -9);
-  await expect(store.list([shelf])).rejects.toThrow("its answer is not whole");
+  await expect(store.list([shelf])).rejects.toThrow("the response is incomplete");
 });

@@ -91,7 +91,7 @@ describe("an object that exists", () => {
     const fixed = [{ fields: { spec: { size: 24 } }, remedy: "Set it back." }];
     expect(new Store({ a: { size: 26 } }).plan(thing("a", { x: 1 }, { fixed }))).toMatchObject({
       edits: [],
-      objections: [{ reason: "Thing a would change: size 26 → 24.", remedy: "Set it back." }],
+      conflicts: [{ reason: "Thing a would change: size 26 → 24.", remedy: "Set it back." }],
     });
   });
 });
@@ -116,7 +116,7 @@ test("an object that Weft cannot make is awaited, or objected to if it must exis
     edits: [],
     held: [],
     awaited: ["Thing a"],
-    objections: [{ reason: "There is no Thing b.", remedy: "Migrate." }],
+    conflicts: [{ reason: "There is no Thing b.", remedy: "Migrate." }],
   });
 });
 
@@ -153,7 +153,7 @@ describe("a pool", () => {
   ])("%s with %s is objected to beside another", (name, range) => {
     expect(new Store({ a: { cidr } }).plan(pool(name, range))).toMatchObject({
       edits: [],
-      objections: [{ reason: expect.stringContaining(`but a exists with ${cidr}`) }],
+      conflicts: [{ reason: expect.stringContaining(`but a exists with ${cidr}`) }],
     });
   });
 

@@ -11,7 +11,7 @@ function cluster() {
     get,
     awaitRegistered: () => Promise.resolve(),
     isDown: (name: string) => get(name).health === "down",
-    mark: (name: string, { annotations }: any) => Object.assign(get(name).annotations, annotations),
+    patchMetadata: (name: string, { annotations }: any) => Object.assign(get(name).annotations, annotations),
   };
   const bench: any = { nodes, interrupted: new AbortController().signal, context: { report: () => undefined } };
   async function prepare(topic: string, failing: string) {

@@ -45,7 +45,7 @@ test("a pod outlasts its network's clean-up where that needs it", () => {
 
 test("a node's new pod takes the place of the last one, and another host port", async () => {
   const { traffic, started, objects, signal } = await trafficIn();
-  await traffic.pods.enlist("n1", signal);
+  await traffic.pods.startProbePods("n1", signal);
   for (let round = 0; round < 2; round++) await traffic.pods.startPods(["n1"], signal);
   expect(new Set(started.flatMap(({ spec }) => spec.containers[0].ports?.[0].hostPort ?? [])).size).toBe(3);
   expect([...objects.values()].filter(({ kind }) => kind === "Pod")).toHaveLength(3);

@@ -110,17 +110,17 @@ describe("a pod's error", () => {
   const pod = (status: object): any => ({
     status: { containerStatuses: [{ name: "agent", image: "x:1", restartCount: 0, ...status }] },
   });
-  const troubleOf = (status: object) => new PodErrorWatch().troubleOf(pod(status));
+  const errorOf = (status: object) => new PodErrorWatch().errorOf(pod(status));
 
   test("is not a slow start or one crash, but is a second crash", () => {
-    expect(troubleOf({ state: { waiting: { reason: "ContainerCreating" } } })).toBeUndefined();
-    expect(troubleOf({ state: { terminated: { exitCode: 1 } } })).toBeUndefined();
+    expect(errorOf({ state: { waiting: { reason: "ContainerCreating" } } })).toBeUndefined();
+    expect(errorOf({ state: { terminated: { exitCode: 1 } } })).toBeUndefined();
     const looping = {
       restartCount: 1,
       state: { waiting: { reason: "CrashLoopBackOff" } },
       lastState: { terminated: { exitCode: 2 } },
     };
-    expect(troubleOf(looping)).toEqual({ description: "container agent exits with status 2", crashed: "agent" });
+    expect(errorOf(looping)).toEqual({ description: "container agent exits with status 2", crashed: "agent" });
     expect([isStuck(pod(looping)), isStuck(pod({ state: { running: {} } }))]).toEqual([true, false]);
   });
 
@@ -131,7 +131,7 @@ describe("a pod's error", () => {
   });
 
   test("is a container's own refusal, at once", () => {
-    expect(troubleOf({ state: { terminated: { exitCode: 1, message: "lacks bridge\n" } } })).toEqual({
+    expect(errorOf({ state: { terminated: { exitCode: 1, message: "lacks bridge\n" } } })).toEqual({
       description: "lacks bridge",
     });
   });
@@ -142,9 +142,9 @@ describe("a pod's error", () => {
       pod({ state: { waiting: { reason: "ErrImagePull", message: "not found" } } }),
     ];
     vi.useFakeTimers();
-    expect(watch.troubleOf(failing)).toBeUndefined();
+    expect(watch.errorOf(failing)).toBeUndefined();
     vi.advanceTimersByTime(21_000);
-    expect(watch.troubleOf(failing)).toEqual({ description: "image x:1 cannot be pulled: not found" });
+    expect(watch.errorOf(failing)).toEqual({ description: "image x:1 cannot be pulled: not found" });
     vi.useRealTimers();
   });
 });

@@ -3,7 +3,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { AgentPods } from "../../../../cluster/nodes/agent-pods";
 import { LiveList } from "../../../../cluster/api/live-list";
 import { LiveGate } from "../../../../cluster/rollout/gate";
-import type { Occasion } from "../../../../cluster/rollout/run";
+import type { GatePhase } from "../../../../cluster/rollout/run";
 import { Traffic } from "../../../../cluster/rollout/traffic";
 import { listOf, serveApi } from "../../support/api-server";
 import { skipWaits } from "../../support/clock";
@@ -79,7 +79,7 @@ describe("for a proxy", () => {
   /** What the gate asks for, in order, and its verdict. The probe gives one of `outcomes` each time. */
   async function judged({
     grace = 30,
-    occasion = "canary",
+    phase = "canary",
     failsFirstBatchEarly = true,
     provenByTraffic = true,
     startMs = 1000,
@@ -91,7 +91,7 @@ describe("for a proxy", () => {
     const pods = {
       agent: { daemonSet: {} },
       hashOn: () => "new",
-      isInTroubleOn: () => false,
+      hasErrorOn: () => false,
       reportsReadinessOn: () => true,
       async awaitReady() {
         await setImmediate();
@@ -111,14 +111,14 @@ describe("for a proxy", () => {
     const rollout: any = { baselines: [], templates, move: { provenByTraffic } };
     const policy: any = { gate: "traffic", failsFirstBatchEarly };
     const gate = new LiveGate(new AbortController().signal, policy, rollout, pods as any, traffic as any);
-    const { passes } = await gate.judge(["w1"], ["w1"], occasion as Occasion);
+    const { passes } = await gate.judge(["w1"], ["w1"], phase as GatePhase);
     return `${asked.slice(0, -1).join(", ")}: ${passes.has("w1") ? "passes" : "fails"}`;
   }
 
   test.each([
     ["the first node is probed while it starts, and for less time", {}, "probe 12, ready: passes"],
-    ["a later one gets all the time", { occasion: "later" }, "probe in full, ready: passes"],
-    ["so does one that is rolled back", { occasion: "rollback" }, "probe in full, ready: passes"],
+    ["a later one gets all the time", { phase: "later" }, "probe in full, ready: passes"],
+    ["so does one that is rolled back", { phase: "rollback" }, "probe in full, ready: passes"],
     ["and any, if the stack sets the timeout", { failsFirstBatchEarly: false }, "probe in full, ready: passes"],
     ["one that was Ready in time has had its chance", { outcomes: ["failed"] }, "probe 12, ready: fails"],
     [
@@ -144,7 +144,7 @@ describe("for a proxy", () => {
 
 describe("an agent that is not Ready yet", () => {
   /** The agent is Ready after five probes of its node's pods, which fail from probe number `lostAt` on. */
-  async function judged({ lostAt = Infinity, occasion = "canary", gate = "traffic" }) {
+  async function judged({ lostAt = Infinity, phase = "canary", gate = "traffic" }) {
     skipWaits();
     const start = Date.now();
     let probes = 0;
@@ -152,7 +152,7 @@ describe("an agent that is not Ready yet", () => {
     const pods = {
       agent: { name: "agent", daemonSet: {} },
       hashOn: () => "new",
-      isInTroubleOn: () => false,
+      hasErrorOn: () => false,
       reportsReadinessOn: () => true,
       isReadyOn,
       awaitSteady: () => undefined,
@@ -168,7 +168,7 @@ describe("an agent that is not Ready yet", () => {
     };
     const rollout: any = { baselines: [], templates: {}, move: {} };
     const live = new LiveGate(new AbortController().signal, { gate } as any, rollout, pods as any, traffic as any);
-    const { passes, failures } = await live.judge(["w1", "w2"], [], occasion as Occasion);
+    const { passes, failures } = await live.judge(["w1", "w2"], [], phase as GatePhase);
     return { probes, passed: [...passes.keys()], reason: failures.get("w1") };
   }
 
@@ -180,7 +180,7 @@ describe("an agent that is not Ready yet", () => {
   test.each([
     ["while they have it", {}, 5],
     ["if it is Ready by the time that the loss is known", { lostAt: 5 }, 5],
-    ["in a rollback", { lostAt: 1, occasion: "rollback" }, 0],
+    ["in a rollback", { lostAt: 1, phase: "rollback" }, 0],
     ["with the gate readiness", { lostAt: 1, gate: "readiness" }, 0],
   ])("gets its time %s", async (_, traits, probes) => {
     expect(await judged(traits)).toEqual({ probes, passed: ["w1", "w2"], reason: undefined });

@@ -30,7 +30,7 @@ test.each([
   const pods: any = {
     agent: { daemonSet: {} },
     hashOn: () => "new",
-    isInTroubleOn: () => isCrashing,
+    hasErrorOn: () => isCrashing,
     isReadyOn: () => false,
     reportsReadinessOn: () => true,
     awaitReady: async () => void (method === "awaitStart" && (await once(ready.signal, "abort"))),
@@ -64,7 +64,7 @@ test("a pod that cannot be created does not leave the pod with its host port beh
     (object) => hasRole(object, "port"),
     (object) => hasRole(object, "pod") && !object.spec.containers[0].ports,
   );
-  await expect(traffic.pods.enlist("n1", signal)).rejects.toThrow("broken");
+  await expect(traffic.pods.startProbePods("n1", signal)).rejects.toThrow("broken");
   await traffic.pods.close();
   expect(await Promise.all(delayed)).toHaveLength(1);
   expect([...objects.keys()]).toEqual([]);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { noteUserChecks, requireUserChecks } from "../../../../cluster/rollout/user-checks";
+import { baselineUserChecks, requireUserChecks } from "../../../../cluster/rollout/user-checks";
 import { serveApi } from "../../support/api-server";
 import { defaultPolicy, rolloutOf } from "../../support/simulated-cluster";
 
@@ -18,7 +18,7 @@ async function checked(failed: string[] = []) {
   const state = rolloutOf({ baselines: [{ node: "w1", failed }] });
   return {
     reports,
-    before: (...failing: string[]) => noteUserChecks(policyWith(failing), state, context),
+    before: (...failing: string[]) => baselineUserChecks(policyWith(failing), state, context),
     after: (...failing: string[]) => requireUserChecks(policyWith(failing), state, context.signal),
   };
 }

@@ -30,7 +30,7 @@ test("each node's unit is checked, its name is noted, and its images are pulled"
   expect(await checked(["cp1", "w1"])).toEqual({
     jobs: { cp1: all, w1: all },
     refusal: undefined,
-    reports: ["calico.service is fit for the cutover on cp1, w1"],
+    reports: ["calico.service is ready for the cutover on cp1, w1"],
   });
 });
 

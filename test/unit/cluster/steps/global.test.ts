@@ -3,7 +3,7 @@ import { paths } from "../../../../cluster/api/paths";
 import * as trafficCheck from "../../../../cluster/global/traffic-check";
 import type { Policy } from "../../../../cluster/rollout/policy";
 import type { DesiredObject } from "../../../../cluster/state/global-objects";
-import { globalRecordAmong, globalRecords } from "../../../../cluster/state/global-record";
+import { globalRecordAmong, globalRecords } from "../../../../cluster/state/global-objects";
 import { changeShared, type GlobalUpdate } from "../../../../cluster/steps/global";
 import type { Seen } from "../../support/api-server";
 import { useSubclass } from "../../support/fakes";

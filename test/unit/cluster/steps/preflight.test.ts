@@ -46,7 +46,7 @@ test("every failing node is named with its reason", async () => {
     "cp1 pull": new Failure("no such image"),
     "w1 run": new Failure("no v2 API"),
   });
-  expect(refusal).toMatch(/^Not every node is fit for Contiv.*cp1.*no such image.*w1.*no v2 API/s);
+  expect(refusal).toMatch(/^Not every node can run Contiv.*cp1.*no such image.*w1.*no v2 API/s);
   expect([jobs.cp1, reports]).toEqual([["netplugin,proxy"], []]);
 });
 

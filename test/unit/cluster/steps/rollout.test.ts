@@ -67,7 +67,7 @@ describe("an interruption", () => {
 
   test.each(["canary", "recheck"])("of the %s, before any node has passed its soak, rolls back", async (moment) => {
     const cluster = await rolledCluster();
-    cluster.passes = (_, occasion) => occasion !== moment || cluster.interrupt();
+    cluster.passes = (_, phase) => phase !== moment || cluster.interrupt();
     await expect(cluster.wave({}, { soakMs: 1 })).rejects.toThrow(/interrupted.*Restored the earlier agent on w1/s);
     expect([cluster.state(), cluster.restarts]).toEqual([untouched, ["w1 new", "w1 old"]]);
     expect([await cluster.journal(), await readLock(cluster.api)]).toEqual([noJournal, undefined]);
@@ -87,7 +87,7 @@ describe("an interruption", () => {
 describe("a rollback", () => {
   test("follows if a fault shows only when the nodes are checked again", async () => {
     const cluster = await rolledCluster();
-    cluster.passes = (node, occasion) => node !== "w1" || occasion !== "recheck";
+    cluster.passes = (node, phase) => node !== "w1" || phase !== "recheck";
     await expect(cluster.wave()).rejects.toThrow(/failed on 1 node.*Restored the earlier agent on/s);
     expect([cluster.state(), await cluster.journal()]).toEqual([untouched, noJournal]);
   });
@@ -113,7 +113,7 @@ describe("a rollback", () => {
   test("is offered by a last probe that fails, and a reverted stack performs it", async () => {
     const { wave, verify, undo, journal, state, objects } = await rolledCluster();
     await wave();
-    objects.get(paths.nodes("w2")).metadata.annotations[annotations.trouble] = "its disk is gone";
+    objects.get(paths.nodes("w2")).metadata.annotations[annotations.preparationError] = "its disk is gone";
     await expect(verify({ expected: ["w2"] })).rejects.toThrow(/disk is gone.*agent has been changed on w1, w2/s);
     await undo();
     expect([state(), await journal()]).toEqual([untouched, noJournal]);
@@ -122,7 +122,7 @@ describe("a rollback", () => {
   test("of a rollout that was redirected leads to where it began", async () => {
     const cluster = await rolledCluster();
     await cluster.wave();
-    cluster.passes = (_, occasion) => occasion === "rollback";
+    cluster.passes = (_, phase) => phase === "rollback";
     await expect(cluster.wave({}, {}, "third")).rejects.toThrow("failed on 1 node");
     expect([cluster.state(), await cluster.journal()]).toEqual([untouched, noJournal]);
   });
@@ -155,7 +155,7 @@ describe("between two waves", () => {
 
   test("a wave that fails leaves no Lease for the next", async () => {
     const cluster = await rolledCluster();
-    cluster.passes = (_, occasion) => occasion === "rollback";
+    cluster.passes = (_, phase) => phase === "rollback";
     await expect(cluster.wave({ number: 1, closes: false })).rejects.toThrow("failed on 1 node");
     expect(cluster.objects.has(leasePath)).toBe(false);
   });
@@ -177,7 +177,7 @@ test("one of the stack's own checks rolls a change back, and no credential of it
 
 test("a node that fails after it had passed is in flight again when the rollout pauses", async () => {
   const cluster = await rolledCluster();
-  cluster.passes = (_, occasion) => occasion !== "recheck";
+  cluster.passes = (_, phase) => phase !== "recheck";
   await expect(cluster.wave({ number: 1 }, { onFailure: "pause" })).rejects.toThrow("paused");
   const { rollout, behind } = await cluster.journal();
   expect([rollout?.inFlight, nodesOf(behind).sort()]).toEqual([["w1"], ["w1", "w2", "w3"]]);

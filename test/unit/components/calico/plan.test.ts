@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { paths } from "../../../../cluster/api/paths";
-import { globalRecordAmong } from "../../../../cluster/state/global-record";
+import { globalRecordAmong } from "../../../../cluster/state/global-objects";
 import {
   afterRun,
   bare,

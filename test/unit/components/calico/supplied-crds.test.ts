@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import { Failure } from "../../../../cluster/failure";
-import { readSuppliedCrds } from "../../../../components/calico/supplied-crds";
+import { readSuppliedCrds } from "../../../../components/calico/inspect";
 import { serveApi } from "../../support/api-server";
 import { Sandbox } from "../../support/files";
 

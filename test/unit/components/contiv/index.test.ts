@@ -68,10 +68,14 @@ describe("Contiv alone", () => {
     ["changed the forwarding mode from bridge to routing", true],
   ])("after netctl says %j, restarts netmaster: %s, and never a netplugin that is new", async (said, restart) => {
     const { get } = await alone(undefined, { said });
-    const termsOf = (name: string) => JSON.parse(get(name).inputs.stdin).inputs.awaitAgents;
-    expect(termsOf("c-netmaster-restart")).toMatchObject({ agents: ["contiv-netmaster"], needs: "one", restart });
-    expect(termsOf("c-netplugin-ready")).toMatchObject({ agents: ["contiv"], needs: "all" });
-    expect(termsOf("c-netplugin-ready")).not.toHaveProperty("restart");
+    const diagnosisOptionsOf = (name: string) => JSON.parse(get(name).inputs.stdin).inputs.awaitAgents;
+    expect(diagnosisOptionsOf("c-netmaster-restart")).toMatchObject({
+      agents: ["contiv-netmaster"],
+      needs: "one",
+      restart,
+    });
+    expect(diagnosisOptionsOf("c-netplugin-ready")).toMatchObject({ agents: ["contiv"], needs: "all" });
+    expect(diagnosisOptionsOf("c-netplugin-ready")).not.toHaveProperty("restart");
   });
 });
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { soleOwnership } from "../../../../cluster/state/field-ownership";
-import { withProxyDisabled } from "../../../../cluster/steps/kubeadm";
+import { withProxyDisabled } from "../../../../cluster/steps/install";
 import { toYaml } from "../../../../components/core/kube/encoding";
 import { afterInstall, check, daemonSet, facts, foreignKubeProxy, node, plan } from "../../support/facts";
 

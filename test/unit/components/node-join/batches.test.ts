@@ -23,8 +23,8 @@ function running(workers: Record<string, Partial<NodeFacts>>): Facts {
 }
 
 const order = ({ hosts }: ReturnType<typeof plan>) =>
-  hosts.batches.map(({ leaving, round }) =>
-    [...leaving.map((name) => `-${name}`), ...round.joining.map((name) => `+${name}`)].join(" "),
+  hosts.batches.map(({ leaving, joinPhase }) =>
+    [...leaving.map((name) => `-${name}`), ...joinPhase.joining.map((name) => `+${name}`)].join(" "),
   );
 
 const removed = { state: "removed" };
@@ -112,11 +112,11 @@ test("whatever is asked, each host leaves once, few at a time, and never before 
         }
       };
       pass(probe.first);
-      for (const [index, { leaving, round }] of hosts.batches.entries()) {
+      for (const [index, { leaving, joinPhase }] of hosts.batches.entries()) {
         const admitted = workers.filter(({ name }) => leaving.includes(name) && serving.delete(name));
         expect(admitted.length).toBeLessThanOrEqual(maxUnavailable);
         if (admitted.some(({ wish }) => !wish.leaveRegardless)) expect([...unproven]).toEqual([]);
-        for (const name of round.joining) unproven.add(name);
+        for (const name of joinPhase.joining) unproven.add(name);
         pass(probe.batches[index]);
       }
       expect([...unproven]).toEqual([]);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { newToken } from "../../../../cluster/nodes/join-token";
-import { caPins } from "../../../../components/node-join/join-config";
+import { caPins } from "../../../../components/node-join/host-scripts";
 import { afterInstall, check, daemonSet, facts, node, plan } from "../../support/facts";
 import { fixture } from "../../support/files";
 import { due, stack, withRecords } from "../../support/hosts";
@@ -143,7 +143,7 @@ describe("a host whose join has failed", () => {
     [["a", "b", "c", "d"], [], ["e"]],
   ])("goes after the others and their probe, when %j have joined", (joined, first, late) => {
     const { hosts: planned, probe } = plan(stack(hosts), after(joined));
-    expect([due(planned.first.joins), due(planned.batches[0]!.round.joins)]).toEqual([first, late]);
+    expect([due(planned.first.joins), due(planned.batches[0]!.joinPhase.joins)]).toEqual([first, late]);
     expect(probe).toMatchObject({
       first: { expected: first, postponed: late, lenient: true },
       batches: [{ lenient: false }],
@@ -196,7 +196,7 @@ describe("plan", () => {
     const idle = { opening: undefined, joins: [], closing: undefined, labelling: undefined };
     expect(plan({ hosts: { cp1: {} }, ssh }).hosts).toMatchObject({
       first: idle,
-      batches: [{ round: idle, removal: { resets: [] } }],
+      batches: [{ joinPhase: idle, removal: { resets: [] } }],
     });
   });
 

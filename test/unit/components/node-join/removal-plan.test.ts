@@ -78,7 +78,7 @@ describe("plan", () => {
   test("rejoins once for each new value, and not for an old one or for none", () => {
     let cluster: Facts = withRecords(running({}), { w1: { stage: "joined" } });
     const rejoins = (rejoin: unknown) => {
-      const { removal, round: late } = plan(stack({ w1: { rejoin } }), cluster).hosts.batches[0]!;
+      const { removal, joinPhase: late } = plan(stack({ w1: { rejoin } }), cluster).hosts.batches[0]!;
       cluster = withRecords(cluster, removal.nodeRemoval?.records, late.opening?.records, late.closing?.records);
       expect(due(removal.resets)).toEqual(due(late.joins));
       return due(late.joins).length > 0;
@@ -96,10 +96,10 @@ describe("plan", () => {
 
   test("does not reset again when only the join of a rejoin has failed", () => {
     const args = stack({ w1: { rejoin: 1 } });
-    const { removal, round: late } = plan(args, running({ labels: {} })).hosts.batches[0]!;
+    const { removal, joinPhase: late } = plan(args, running({ labels: {} })).hosts.batches[0]!;
     const next = plan(args, withRecords(running(), removal.nodeRemoval!.records, late.opening!.records)).hosts
       .batches[0]!;
-    expect([due(next.removal.resets), due(next.round.joins)]).toEqual([[], ["w1"]]);
+    expect([due(next.removal.resets), due(next.joinPhase.joins)]).toEqual([[], ["w1"]]);
   });
 
   test("keeps a leaving node out of rollouts and probes", () => {

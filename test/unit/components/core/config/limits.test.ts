@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { Facts } from "../../../../../cluster/state/facts";
-import { readSuppliedCrds } from "../../../../../components/calico/supplied-crds";
+import { readSuppliedCrds } from "../../../../../components/calico/inspect";
 import { crowdedStack } from "../../../../../components/core/config/limits";
 import { awaitArguments } from "../../../../../components/core/resources/arguments";
 import { afterInstall, check, facts, node, plan, withJournal } from "../../../support/facts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { Policy } from "../../../../../cluster/rollout/policy";
 import type { DesiredObject } from "../../../../../cluster/state/global-objects";
-import type { GlobalRecord } from "../../../../../cluster/state/global-record";
+import type { GlobalRecord } from "../../../../../cluster/state/global-objects";
 import { createPlanContext } from "../../../../../components/core/plan/context";
 import { stackSchema } from "../../../../../components/cluster-network/settings";
 import type { Agent, AgentGlobalChange } from "../../../../../components/core/plan/agent";

@@ -58,7 +58,7 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get]
-  # Whether an agent has lost or gained a right.
+  # Whether an agent has lost or gained a permission.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, roles]
     verbs: [get]

@@ -18,4 +18,4 @@ config:
       conntrack: { maxPerCore: 65536 } # any field of KubeProxyConfiguration
 
   weft:rollout:
-    onFailure: pause # keeps a failed node to be looked at; the default takes the change back
+    onFailure: pause # keeps a failed node to be looked at; the default rolls the change back

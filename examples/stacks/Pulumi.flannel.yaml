@@ -8,7 +8,7 @@ config:
     backend: vxlan # needs UDP port 8472 between all nodes
     interface: { cidr: 192.0.2.0/24 } # for hosts with more than one network
 
-  # Takes over kubeadm's as it runs. Leave this out and Weft leaves it alone.
+  # Adopts kubeadm's kube-proxy as it runs. Leave this out and Weft leaves it alone.
   weft:kubeProxy: {}
 
   # Only hosts that Weft should join or remove need a line.

@@ -1,4 +1,5 @@
 // An adopted plugin as an agent: someone else's template, with the stack's settings laid over it.
+import type { V1DaemonSet } from "@kubernetes/client-node";
 import { liveAgent } from "../../../cluster/state/agents";
 import { paths } from "../../../cluster/api/paths";
 import { configMapsOf } from "../../../cluster/state/config-maps";
@@ -61,13 +62,7 @@ export function checkOriginals(
   });
 }
 
-function warnAtAdoption(
-  name: string,
-  { foreign }: Adoption<unknown>,
-  unused: readonly string[],
-  { diagnostics }: PlanContext,
-): void {
-  if (!foreign) return;
+function warnAtAdoption(name: string, foreign: V1DaemonSet, unused: string[], { diagnostics }: PlanContext): void {
   diagnostics.warn(
     `Applying ${name}'s old manifests again undoes Weft's changes, and restarts its pods with no gate. ` +
       "Kubespray keeps them in /etc/kubernetes on the control planes, and applies them in every run: stop that first.",
@@ -105,7 +100,7 @@ export function planAdopted(adopted: AdoptedAgent, adoption: Adoption<unknown>, 
   const { name } = described;
   const unused = unusedDaemonSets(facts.daemonSets).filter((each) => networkOf(each) === networkOf(snapshot.daemonSet));
   refuseImmutable(adopted, context);
-  warnAtAdoption(name, adoption, unused.map(qualifiedName), context);
+  if (foreign) warnAtAdoption(name, foreign, unused.map(qualifiedName), context);
   if (joining.length > 0 && requiredHostFiles.length > 0) {
     diagnostics.skip(
       `that ${listOf(requiredHostFiles)} will be on ${listOf(joining)}`,

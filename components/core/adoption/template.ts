@@ -1,9 +1,10 @@
 // Reads and edits an adopted agent's DaemonSet, Deployments and ConfigMaps, and adds the RBAC that a new version needs.
-import type { V1Container, V1PodSpec, V1PodTemplateSpec, V1PolicyRule } from "@kubernetes/client-node";
+import { posix } from "node:path";
+import type { V1Container, V1PodSpec, V1PodTemplateSpec, V1PolicyRule, V1Volume } from "@kubernetes/client-node";
 import { configMapReferences } from "../../../cluster/state/config-maps";
 import { literal } from "../../../cluster/scripts";
 import { stableJson } from "../kube/encoding";
-import { configFileAt, constantIn, hostPathAt, variablesOf } from "../kube/containers";
+import { constantIn, variablesOf } from "../kube/containers";
 import {
   clusterRole,
   clusterRoleBinding,
@@ -67,8 +68,10 @@ export class Template {
 
   /** A file that comes from a ConfigMap. */
   file(container: V1Container, path: string): Document | undefined {
-    const source = configFileAt(this.daemonSet, container, path);
-    return source && this.configMapFile(source.configMap, source.key);
+    const [volume, file] = this.volumeAt(container, path);
+    const { name, items } = volume?.configMap ?? {};
+    const key = items ? items.find((item) => item.path === file)?.key : file;
+    return name && key ? this.configMapFile(name, key) : undefined;
   }
 
   /** A variable that holds a whole file. */
@@ -80,7 +83,8 @@ export class Template {
   }
 
   hostPath(container: V1Container, path: string): string | undefined {
-    return hostPathAt(this.daemonSet, container, path);
+    const [volume, file] = this.volumeAt(container, path);
+    return volume?.hostPath && posix.resolve(volume.hostPath.path, file);
   }
 
   /**
@@ -105,6 +109,15 @@ export class Template {
       reference.name = copies.get(reference.name ?? "")?.metadata?.name ?? reference.name;
     }
     return { daemonSet, copies: Object.fromEntries(copies) };
+  }
+
+  private volumeAt(container: V1Container, path: string): [V1Volume | undefined, string] {
+    const [innermost] = (container.volumeMounts ?? [])
+      .map((mount) => ({ ...mount, rest: posix.relative(mount.mountPath, path) }))
+      .filter(({ rest }) => !rest.startsWith(".."))
+      .sort((a, b) => a.rest.length - b.rest.length);
+    const volume = this.pod.volumes?.find(({ name }) => name === innermost?.name);
+    return [volume, posix.join(innermost?.subPath ?? "", innermost?.rest ?? "")];
   }
 
   private configMapFile(configMap: string, key: string): Document | undefined {

@@ -10,6 +10,8 @@ export interface Problem {
   readonly value?: unknown;
   readonly reason: string;
   readonly remedy: string;
+  /** Set if the problem is a credential that this machine lacks, and not a fault of the stack. */
+  readonly lacking?: "SSH key" | "host key";
 }
 
 interface Notice {

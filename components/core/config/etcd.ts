@@ -70,17 +70,14 @@ const given = section({
   reissue: setting<string, string | number>(occasion).optional(),
 });
 
-interface Lifetime {
-  readonly validDays: number;
-  readonly renewDays: number;
-  readonly reissue?: string | undefined;
-}
-
 /** etcd's CA. With the source `host`, `caCert` and `caKey` are paths on a host; with `config` they are PEM text. */
-export interface Authority extends Lifetime {
+export interface Authority {
   readonly source: "host" | "config";
   readonly caCert: string;
   readonly caKey: string;
+  readonly validDays: number;
+  readonly renewDays: number;
+  readonly reissue?: string | undefined;
 }
 
 export interface EtcdSettings {

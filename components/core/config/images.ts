@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { complain, delegate, isMap, section } from "./section";
-import { Invalid, list, matching, setting, text } from "./values";
+import { Invalid, listOrEmpty, matching, setting, text } from "./values";
 import { isRegistryHost, nameOf, parseReference, type Reference } from "./image-reference";
 
 export interface Override {
@@ -81,7 +81,7 @@ const secretName = matching(
 );
 
 function secretNames(value: unknown): string[] {
-  return Array.isArray(value) && value.length === 0 ? [] : [...new Set(list(secretName)(value))];
+  return [...new Set(listOrEmpty(secretName)(value))];
 }
 
 export const imagesSchema = section({

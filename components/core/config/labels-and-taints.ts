@@ -2,11 +2,11 @@
 import type { V1Taint } from "@kubernetes/client-node";
 import { isBlank, isMap } from "./section";
 import { labelName, labelValue } from "./selector";
-import { choice, Invalid, list, text } from "./values";
+import { choice, Invalid, listOrEmpty, text } from "./values";
 
 const effects = { noschedule: "NoSchedule", prefernoschedule: "PreferNoSchedule", noexecute: "NoExecute" } as const;
 
-export type TaintEffect = (typeof effects)[keyof typeof effects];
+type TaintEffect = (typeof effects)[keyof typeof effects];
 
 export type LabelsArgs = Readonly<Record<string, string | number | boolean>> | readonly string[];
 
@@ -44,12 +44,8 @@ function pair(value: unknown): [string, string] {
 
 /** A map, or a list of `name=value`. */
 export function nodeLabels(value: unknown): Record<string, string> {
-  const entries = isMap(value) ? Object.entries(value) : isEmptyList(value) ? [] : list(pair)(value);
+  const entries = isMap(value) ? Object.entries(value) : listOrEmpty(pair)(value);
   return Object.fromEntries(entries.map(([name, given]) => [readKey(name), readValue(given)]));
-}
-
-function isEmptyList(value: unknown): boolean {
-  return Array.isArray(value) && value.length === 0;
 }
 
 function taint(given: unknown): V1Taint {
@@ -64,7 +60,7 @@ function taint(given: unknown): V1Taint {
 }
 
 export function nodeTaints(value: unknown): V1Taint[] {
-  const taints = isEmptyList(value) ? [] : list(taint)(value);
+  const taints = listOrEmpty(taint)(value);
   if (new Set(taints.map(({ key, effect }) => `${key}:${effect}`)).size < taints.length) {
     throw new Invalid("Two of these have the same key and effect.", "Keep one of them.");
   }

@@ -1,6 +1,6 @@
 import type { V1NodeSelectorRequirement } from "@kubernetes/client-node";
 import { isMap } from "./section";
-import { hostName, Invalid, list, matching, text } from "./values";
+import { hostName, Invalid, listOrEmpty, matching, text } from "./values";
 
 /** Some nodes, by name or by their labels. */
 export type NodeChoice = { readonly names: string[] } | { readonly selector: V1NodeSelectorRequirement[] };
@@ -52,6 +52,5 @@ export function nodeChoice(value: unknown): NodeChoice {
     if (Object.keys(value).join() === "selector") return selector(value.selector);
     throw new Invalid("It takes names or a selector.", "Write it like [w1, w2] or {selector: pool=gpu}.");
   }
-  if (Array.isArray(value) && value.length === 0) return { names: [] };
-  return typeof value === "string" && /[=!(/]/.test(value) ? selector(value) : { names: list(hostName)(value) };
+  return typeof value === "string" && /[=!(/]/.test(value) ? selector(value) : { names: listOrEmpty(hostName)(value) };
 }

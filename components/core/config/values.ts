@@ -113,6 +113,10 @@ export function list<T>(read: Reader<T>): Reader<T[]> {
   };
 }
 
+export function listOrEmpty<T>(read: Reader<T>): Reader<T[]> {
+  return (value) => (Array.isArray(value) && value.length === 0 ? [] : list(read)(value));
+}
+
 /** One value, or for dual-stack, one of each IP version. */
 export function perFamily(read: Reader<string>): Reader<string[]> {
   return (value) => {

@@ -14,13 +14,18 @@ import { checkNoOtherNetwork } from "../plan/other-networks";
 import type { After, Graph } from "../resources/graph";
 import type { PluginPlan } from "../rollout/plugin-plan";
 
-export const networkState = setting(choice("present", "removed")).default("present");
+const networkState = setting(choice("present", "removed")).default("present");
 
-export type NetworkState = z.output<typeof networkState>;
+type NetworkState = z.output<typeof networkState>;
 
 export interface StateArgs {
   /** `removed` uninstalls the network plugin and cleans the nodes. See docs/leaving.md. Default: `present`. */
   readonly state?: NetworkState;
+}
+
+interface PluginArgs<Name> extends StateArgs {
+  /** The network plugin. It decides which other settings there are. */
+  readonly plugin: Name;
 }
 
 type SettingsOf<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
@@ -44,10 +49,14 @@ interface Definition<Name extends string, Shape extends z.ZodRawShape, Inspected
   readonly reader?: Reader<unknown, Inspected>;
 }
 
-/** A plugin's plan, ready to be declared. */
-export interface PlannedPlugin extends PluginPlan {
+/** What `definePlugin` makes of a definition. */
+export interface Plugin<Args = unknown> {
   readonly name: string;
-  readonly component: { readonly type: string; readonly declare: (graph: Graph) => After } | undefined;
+  readonly suppliedKeys: readonly string[];
+  /** Parses all of `weft:network`. */
+  readonly schema: z.ZodType<ChosenPlugin, Args>;
+  /** Parses the same without `plugin`, for the component when it is used alone. */
+  readonly ownSchema: z.ZodType<ChosenPlugin>;
 }
 
 /** A plugin together with the stack's settings for it. */
@@ -64,18 +73,10 @@ export interface ChosenPlugin {
   plan(context: PlanContext): PlannedPlugin;
 }
 
-interface PluginArgs<Name> extends StateArgs {
-  /** The network plugin. It decides which other settings there are. */
-  readonly plugin: Name;
-}
-
-export interface Plugin<Args = unknown> {
+/** A plugin's plan, ready to be declared. */
+export interface PlannedPlugin extends PluginPlan {
   readonly name: string;
-  readonly suppliedKeys: readonly string[];
-  /** Parses all of `weft:network`. */
-  readonly schema: z.ZodType<ChosenPlugin, Args>;
-  /** Parses the same without `plugin`, for the component when it is used alone. */
-  readonly ownSchema: z.ZodType<ChosenPlugin>;
+  readonly component: { readonly type: string; readonly declare: (graph: Graph) => After } | undefined;
 }
 
 function choose<Shape extends z.ZodRawShape, Inspected, Plan extends PluginPlan>(
@@ -101,7 +102,7 @@ function choose<Shape extends z.ZodRawShape, Inspected, Plan extends PluginPlan>
       if (component) {
         const handsOver = plan.agents.some(({ agent }) => handoverOf(agent));
         const adopted = reader && adoptedDaemonSet(name, context.facts);
-        checkNoOtherNetwork(name, context.facts, context.diagnostics, handsOver, adopted);
+        checkNoOtherNetwork(name, adopted, handsOver, context);
       }
       const declared = component && { type: component.type, declare: (graph: Graph) => component.declare(graph, plan) };
       return { ...plan, name, component: declared };

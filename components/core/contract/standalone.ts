@@ -7,7 +7,6 @@ import { type ClusterArgs, clusterSchema } from "../config/cluster";
 import { type ImagesArgs, imagesSchema } from "../config/images";
 import { type RolloutArgs, rolloutSchema } from "../config/rollout";
 import { section } from "../config/section";
-import type { StateArgs } from "./plugin";
 import { type CommonSettings, type PlanContext, withoutDiagnostics } from "../plan/context";
 import { type MachineSettings, withMachinesAlone } from "../plan/machines";
 import { afterRepair, declareRecord } from "../resources/agent";
@@ -20,7 +19,7 @@ import { planRecord } from "../rollout/record";
 import { withLostObjects } from "../rollout/repair";
 import { planUninstall, type UninstallPlan } from "../uninstall/plan";
 import { refuseUnfinishedUninstall } from "../uninstall/refusals";
-import type { ChosenPlugin, Plugin } from "./plugin";
+import type { ChosenPlugin, Plugin, StateArgs } from "./plugin";
 
 /** An agent's settings, and the cluster to run it on. */
 export type AgentArgs<Settings> = Settings & {

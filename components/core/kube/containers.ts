@@ -1,6 +1,6 @@
-// Reads and edits the containers of an existing pod template: their variables, flags and mounted files.
+// Reads a container's variables, edits its flags, and gives it the node's credentials for etcd.
 import { posix } from "node:path";
-import type { V1Container, V1DaemonSet, V1EnvVar, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
+import type { V1Container, V1EnvVar, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { commandLineOf, flagValue } from "../../../cluster/command-line";
 import { literal } from "../../../cluster/scripts";
 import type { EtcdFiles } from "../../../cluster/state/etcd";
@@ -45,31 +45,6 @@ export function withFlags(container: V1Container, flags: Flags): V1Container {
     args = args || !command ? [...withoutFlag(args ?? [], name), ...added] : undefined;
   }
   return { ...container, ...(command && { command }), ...(args && { args }) };
-}
-
-function volumeAt({ spec }: V1DaemonSet, container: V1Container, path: string): [V1Volume | undefined, string] {
-  const [innermost] = (container.volumeMounts ?? [])
-    .map((mount) => ({ ...mount, rest: posix.relative(mount.mountPath, path) }))
-    .filter(({ rest }) => !rest.startsWith(".."))
-    .sort((a, b) => a.rest.length - b.rest.length);
-  const volume = spec?.template.spec?.volumes?.find(({ name }) => name === innermost?.name);
-  return [volume, posix.join(innermost?.subPath ?? "", innermost?.rest ?? "")];
-}
-
-export function configFileAt(
-  daemonSet: V1DaemonSet,
-  container: V1Container,
-  path: string,
-): { configMap: string; key: string } | undefined {
-  const [volume, file] = volumeAt(daemonSet, container, path);
-  const { name, items } = volume?.configMap ?? {};
-  const key = items ? items.find((item) => item.path === file)?.key : file;
-  return name && key ? { configMap: name, key } : undefined;
-}
-
-export function hostPathAt(daemonSet: V1DaemonSet, container: V1Container, path: string): string | undefined {
-  const [volume, file] = volumeAt(daemonSet, container, path);
-  return volume?.hostPath && posix.resolve(volume.hostPath.path, file);
 }
 
 /** For an argument or a variable of a container that has `NODE_NAME`. */

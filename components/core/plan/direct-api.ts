@@ -16,10 +16,6 @@ type PathToApi = { readonly way: string } | { readonly reason: string; readonly 
 const variableNames = ["FLANNELD_KUBE_API_URL", "KUBERNETES_SERVICE_HOST"];
 const flag = /--(?:kube-api-url|k8s-api-server(?:-urls)?|master)[= ]([^\s,]+)/;
 
-function containersOf({ spec }: V1DaemonSet): V1Container[] {
-  return spec?.template.spec?.containers ?? [];
-}
-
 function commandOf(container: V1Container): string {
   return commandLineOf(container).join(" ");
 }
@@ -47,7 +43,7 @@ function directHost(daemonSet: V1DaemonSet, context: PlanContext): string | unde
     const host = hostGivenTo(container, daemonSet.metadata?.namespace ?? "", context.facts);
     return host && !isService(host, context) ? host : undefined;
   };
-  const containers = containersOf(daemonSet);
+  const containers = daemonSet.spec?.template.spec?.containers ?? [];
   const flannelds = containers.filter((container) => commandOf(container).includes("--kube-subnet-mgr"));
   return flannelds.every(hostOf) ? containers.map(hostOf).find(Boolean) : undefined;
 }

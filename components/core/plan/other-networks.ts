@@ -1,20 +1,31 @@
+import type { V1DaemonSet } from "@kubernetes/client-node";
+import { labels } from "../../../cluster/names";
 import { agentOf, liveAgent, probedRevision } from "../../../cluster/state/agents";
 import { qualifiedName } from "../../../cluster/state/daemon-set";
 import type { Facts } from "../../../cluster/state/facts";
-import { labels } from "../../../cluster/names";
 import { isLinux, namesOf } from "../../../cluster/state/nodes";
 import { listOf } from "../../../cluster/wording";
-import { type Diagnostics, settingPath } from "../config/diagnostics";
+import { settingPath } from "../config/diagnostics";
+import type { PlanContext } from "./context";
 import { networkOf, networksAmong } from "./known-networks";
+
+/** Also true when someone has deleted the agent's DaemonSet, and left the rest. */
+export function isInstalled(name: string, facts: Facts): boolean {
+  return (
+    liveAgent(facts, name) !== undefined ||
+    facts.configMaps.some(({ metadata }) => metadata?.labels?.[labels.agent] === name) ||
+    facts.nodes.some((node) => probedRevision(name, node))
+  );
+}
 
 /** Refuses to put a second pod network beside one that is there: pods made before and after could not talk. */
 export function checkNoOtherNetwork(
   plugin: string,
-  facts: Facts,
-  diagnostics: Diagnostics,
+  adopted: V1DaemonSet | undefined,
   handsOver: boolean,
-  own = liveAgent(facts, plugin)?.daemonSet,
+  { facts, diagnostics }: PlanContext,
 ): void {
+  const own = adopted ?? liveAgent(facts, plugin)?.daemonSet;
   const subject = { path: settingPath("network", "plugin"), value: plugin };
   const others = networksAmong(facts.daemonSets).filter((daemonSet) => daemonSet !== own);
   for (const other of others) {
@@ -37,12 +48,8 @@ export function checkNoOtherNetwork(
   }
 
   // A kubelet reports Ready only once it has a CNI configuration, which finds the plugins that have no known DaemonSet.
-  const installedBefore =
-    own ??
-    facts.configMaps.find(({ metadata }) => metadata?.labels?.[labels.agent] === plugin) ??
-    facts.nodes.find((node) => probedRevision(plugin, node));
   const ready = namesOf(facts.nodes.filter((node) => isLinux(node) && node.health === "ready"));
-  if (others.length === 0 && !installedBefore && !handsOver && ready.length > 0) {
+  if (others.length === 0 && !adopted && !isInstalled(plugin, facts) && !handsOver && ready.length > 0) {
     diagnostics.refuse({
       ...subject,
       reason: `Something else has given these nodes a pod network, for they are Ready: ${listOf(ready)}.`,

@@ -1,4 +1,8 @@
+// The start of every run: reads the settings and the cluster, plans, ties the stack to the cluster of its first run, and
+// declares the claim and the provider.
+import { randomUUID } from "node:crypto";
 import { homedir, userInfo } from "node:os";
+import { local } from "@pulumi/command";
 import { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
@@ -10,50 +14,20 @@ import { agentsAmong, hasPassedAnywhere } from "../../../cluster/state/agents";
 import { readServingCertificates } from "../../../cluster/state/api-servers";
 import { withStoppedKubelets } from "../../../cluster/state/drained-nodes";
 import { type Facts, readFacts, readWorkloadUse } from "../../../cluster/state/facts";
-import type { Part } from "../../../cluster/state/owners";
+import type { Owner, Part } from "../../../cluster/state/owners";
 import { unknownCredential } from "../config/credentials";
 import { Diagnostics, settingPath } from "../config/diagnostics";
 import { parseSettings } from "../config/section";
 import { type CommonSettings, createPlanContext, type PlanContext } from "../plan/context";
 import { hostsWithSecrets, type MachineSettings } from "../plan/machines";
-import { isClaimed } from "../plan/ownership";
+import { isClaimed, type Pin, secondStack, wrongCluster } from "../plan/ownership";
 import { withPluginConfigMaps } from "../plan/snapshot";
+import { allowMissingCredentials } from "../ssh/missing-credentials";
 import { awaitArguments, skipUnknown } from "./arguments";
-import { refusal, unknownOutput } from "./engine";
+import { refusal, unknownOutput, valueIfKnown } from "./engine";
 import { Graph } from "./graph";
-import { declarePin, ownerWith, pinUnlessRefused } from "./pin";
 import { placeholderCluster, unknownKubeconfigWarning } from "./placeholder-cluster";
 import { type ApiAccess, declareStep, withSource } from "./step";
-
-function isAccountHome(folder: string): boolean {
-  try {
-    return userInfo().homedir === folder;
-  } catch {
-    // A container's user may have no account.
-    return false;
-  }
-}
-
-/** The provider must read the file that the checks read, and state should hold no path of one machine. */
-function kubeconfigInput(kubeconfig: string | undefined): pulumi.Input<string> {
-  // Empty means the usual search. Left unset, the SDK would copy $KUBECONFIG into state.
-  if (kubeconfig === undefined) return "";
-  if (isKubeconfigText(kubeconfig)) return pulumi.secret(kubeconfig);
-  // The provider takes `~` from the account, whatever $HOME says.
-  return isAccountHome(homedir()) ? kubeconfig : expandHome(kubeconfig);
-}
-
-export function declareProvider(name: string, connection: ApiAccess, parent: pulumi.Resource): Provider {
-  const { access, clusterUid } = connection;
-  const args = {
-    kubeconfig: withSource<string>(connection, kubeconfigInput(access.kubeconfig)),
-    context: access.context,
-    // Without this, a new address or CA in the kubeconfig would replace every object.
-    clusterIdentifier: clusterUid || unknownOutput(),
-    enableConfigMapMutable: true,
-  };
-  return new Provider(name, args, { parent });
-}
 
 /** Lets the plugins among the settings read what they need beyond the facts of every run. */
 type Inspect<Settings> = (settings: Settings, api: Api) => Promise<Settings>;
@@ -96,6 +70,72 @@ export async function readCluster<Settings extends CommonSettings>(
   }
 }
 
+/**
+ * Returns what the stack pinned on its first run. The Command runs nothing: it ignores changes, and so remembers.
+ * @param fresh What a first run pins. Unset in a preview that cannot see the cluster.
+ */
+async function declarePin(name: string, fresh: Pin | undefined, parent: pulumi.Resource): Promise<Pin | undefined> {
+  const stdin = fresh ? JSON.stringify(fresh) : unknownOutput();
+  const pin = new local.Command(`${name}-pin`, { stdin }, { parent, ignoreChanges: ["stdin"] });
+  const saved = (await valueIfKnown(pin.stdin))?.value;
+  return saved ? (JSON.parse(saved) as Pin) : undefined;
+}
+
+function ownerWith(pin: Pin | undefined): Owner {
+  return { id: pin?.stackId ?? "", stack: `${pulumi.getProject()}/${pulumi.getStack()}` };
+}
+
+/** Returns the pin, unless the run is refused. */
+async function pinUnlessRefused(
+  name: string,
+  parent: pulumi.Resource,
+  parts: readonly Part[],
+  context: PlanContext,
+): Promise<Pin> {
+  const { facts, diagnostics } = context;
+  if (pulumi.runtime.isDryRun()) allowMissingCredentials(diagnostics);
+  const { problems } = diagnostics;
+  // Reading the pin creates it, and a first run that is refused must not tie the stack to this cluster.
+  if (problems.length > 0 && !pulumi.runtime.isDryRun()) throw refusal(problems);
+  const fresh: Pin = { clusterUid: facts.uid, server: facts.server, stackId: randomUUID() };
+  const pin = (await declarePin(name, fresh, parent)) ?? fresh;
+  // On the wrong cluster every other problem would only mislead.
+  const misplaced = wrongCluster(pin, facts) ?? secondStack(ownerWith(pin), parts, facts);
+  if (misplaced) throw refusal([misplaced]);
+  if (problems.length > 0) throw refusal(problems);
+  return pin;
+}
+
+function isAccountHome(folder: string): boolean {
+  try {
+    return userInfo().homedir === folder;
+  } catch {
+    // A container's user may have no account.
+    return false;
+  }
+}
+
+/** The provider must read the file that the checks read, and state should hold no path of one machine. */
+function kubeconfigInput(kubeconfig: string | undefined): pulumi.Input<string> {
+  // Empty means the usual search. Left unset, the SDK would copy $KUBECONFIG into state.
+  if (kubeconfig === undefined) return "";
+  if (isKubeconfigText(kubeconfig)) return pulumi.secret(kubeconfig);
+  // The provider takes `~` from the account, whatever $HOME says.
+  return isAccountHome(homedir()) ? kubeconfig : expandHome(kubeconfig);
+}
+
+function declareProvider(name: string, connection: ApiAccess, parent: pulumi.Resource): Provider {
+  const { access, clusterUid } = connection;
+  const args = {
+    kubeconfig: withSource<string>(connection, kubeconfigInput(access.kubeconfig)),
+    context: access.context,
+    // Without this, a new address or CA in the kubeconfig would replace every object.
+    clusterIdentifier: clusterUid || unknownOutput(),
+    enableConfigMapMutable: true,
+  };
+  return new Provider(name, args, { parent });
+}
+
 interface Run<Settings, Plan> {
   readonly schema: z.ZodType<Settings>;
   readonly args: unknown;
@@ -105,7 +145,7 @@ interface Run<Settings, Plan> {
   readonly plan: (settings: Settings, context: PlanContext) => Plan;
 }
 
-/** The start of every run: config, facts, checks. It declares nothing that writes unless all of them pass. */
+/** Declares nothing that writes unless all checks pass. */
 export async function openCluster<Settings extends CommonSettings & Partial<MachineSettings>, Plan>(
   name: string,
   parent: pulumi.Resource,

@@ -1,3 +1,4 @@
+// A script's remote Command: its SSH connection, the trial login before it, and its idle and due forms.
 import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { remote, type types } from "@pulumi/command";
@@ -12,6 +13,22 @@ import { type SshHop, tryLogin } from "../ssh/trial-login";
 import { runError, unknownOutput, valueIfKnown } from "./engine";
 import { refuseIfSkipped } from "./ordering";
 import type { ClusterConnection } from "./step";
+
+/** Work that another step feeds, and whose output is data and not progress. */
+interface PipedWork extends HostWork {
+  readonly piped: pulumi.Output<string>;
+}
+
+export type HostCommandWork = HostWork<Login | pulumi.Output<Login>> | PipedWork;
+
+interface Placement {
+  readonly parent: pulumi.Resource;
+  readonly dependsOn: Promise<pulumi.Resource[]>;
+  /** The resource that the Command follows. Commands that follow the same one run side by side. */
+  readonly previous: pulumi.Resource;
+  /** The host's name, if the Command always goes to the same one. */
+  readonly host?: string | undefined;
+}
 
 /** The provider retries a wrong host key as it does a refused port, ten times unless told. */
 const dialRetries = 3;
@@ -36,14 +53,14 @@ function hopTo(hop: Hop): SshHop {
   return { host, port, user, password, hostKey, agentSocketPath: agentFor(hop) };
 }
 
-export function connectionTo(login: Login): types.input.remote.ConnectionArgs {
+function connectionTo(login: Login): types.input.remote.ConnectionArgs {
   const proxy = login.bastion && { ...hopTo(login.bastion), dialErrorLimit: bastionDialRetries };
   // Behind a bastion the provider would retry on a tunnel that is closed, and report that in place of the real reason.
   return { ...hopTo(login), dialErrorLimit: proxy ? 0 : dialRetries, proxy };
 }
 
 /** @param afterword What an error ends with. */
-export async function requireAnswer(login: Login, afterword: string | undefined): Promise<void> {
+async function requireAnswer(login: Login, afterword: string | undefined): Promise<void> {
   const { host, port, bastion } = login;
   const outcome = await fewAtATime(() => tryLogin(hopTo(login), bastion && hopTo(bastion), trialSeconds * 1000));
   // The provider's own error will follow, and cannot include the afterword.
@@ -54,33 +71,6 @@ export async function requireAnswer(login: Login, afterword: string | undefined)
     "See whether `ssh` gets there from this machine, and run `pulumi up` again. A machine that is gone needs `state: dead`.",
   ];
   throw runError([...lines, ...(afterword ? [afterword] : [])].join("\n"));
-}
-
-/** Work that another step feeds, and whose output is data and not progress. */
-interface PipedWork extends HostWork {
-  readonly piped: pulumi.Output<string>;
-}
-
-export type HostCommandWork = HostWork<Login | pulumi.Output<Login>> | PipedWork;
-
-interface Placement {
-  readonly parent: pulumi.Resource;
-  readonly dependsOn: Promise<pulumi.Resource[]>;
-  /** The resource that the Command follows. Commands that follow the same one run side by side. */
-  readonly previous: pulumi.Resource;
-  /** The host's name, if the Command always goes to the same one. */
-  readonly host?: string | undefined;
-}
-
-const fixed = { logging: "stdout", addPreviousOutputInEnv: false } as const;
-const additionalSecretOutputs = ["stdin"];
-const idleHost = "unused.invalid";
-
-/** An idle Command ignores all its inputs, so it needs no credentials, and a new key, user or bastion runs nothing. */
-function idleCommand(name: string, { parent, dependsOn }: Placement): remote.Command {
-  const ignoreChanges = ["connection", "create", "stdin", ...Object.keys(fixed)];
-  const args = { ...fixed, connection: { host: idleHost } };
-  return new remote.Command(name, args, { parent, dependsOn, additionalSecretOutputs, ignoreChanges });
 }
 
 /** For each resource, the trial login of the last Command that was declared to follow it. */
@@ -115,6 +105,17 @@ function onceAnswered(
     ),
   );
   return pulumi.output<unknown>(answered) as pulumi.Output<Login>;
+}
+
+const fixed = { logging: "stdout", addPreviousOutputInEnv: false } as const;
+const additionalSecretOutputs = ["stdin"];
+const idleHost = "unused.invalid";
+
+/** An idle Command ignores all its inputs, so it needs no credentials, and a new key, user or bastion runs nothing. */
+function idleCommand(name: string, { parent, dependsOn }: Placement): remote.Command {
+  const ignoreChanges = ["connection", "create", "stdin", ...Object.keys(fixed)];
+  const args = { ...fixed, connection: { host: idleHost } };
+  return new remote.Command(name, args, { parent, dependsOn, additionalSecretOutputs, ignoreChanges });
 }
 
 function dueCommand(name: string, cluster: ClusterConnection, work: HostCommandWork, opts: Placement): remote.Command {

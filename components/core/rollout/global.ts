@@ -120,20 +120,6 @@ function reasonToWait({ stage }: AgentGlobalChange, { stopped, skipped }: Outloo
   return stage === "afterAll" && skipped.length > 0 ? listOf(skipped) : undefined;
 }
 
-function announce(
-  agent: Agent,
-  change: AgentGlobalChange,
-  words: string,
-  policy: Policy,
-  { diagnostics }: PlanContext,
-): void {
-  const check = policy.gate === "traffic" ? "; then every node is probed, and a failure rolls it back" : "";
-  diagnostics.warn(
-    `${agent.name}, on the whole cluster at once: ${words}${change.effect ? `; ${change.effect}` : ""}${check}.`,
-  );
-  if (!check) diagnostics.skip("traffic after a cluster-wide change", "weft:rollout.gate is readiness");
-}
-
 export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, context: PlanContext): GlobalsPlan {
   const { facts, diagnostics, etcd } = context;
   const { held, undo } = globalRecordAmong(facts.configMaps, agent.name);
@@ -161,7 +147,10 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
     }
     due.push(change);
     if (words && diff.writes && outlook.serving && change.carriesTraffic) {
-      announce(agent, change, words, policy, context);
+      const effect = change.effect ? `; ${change.effect}` : "";
+      const check = policy.gate === "traffic" ? "; then every node is probed, and a failure rolls it back" : "";
+      diagnostics.warn(`${agent.name}, on the whole cluster at once: ${words}${effect}${check}.`);
+      if (!check) diagnostics.skip("traffic after a cluster-wide change", "weft:rollout.gate is readiness");
     } else
       diagnostics.announce(`${agent.name}: ${words || `notes which fields of its ${change.name} the stack sets`}.`);
     if (words && change.entries.some(({ inEtcd }) => inEtcd)) {
@@ -169,26 +158,20 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
     }
   }
 
-  const policyOf = (globals: AgentGlobalChange[]): Policy => {
-    const own = policyForChange(
-      policy,
-      `${agent.name}-cluster-wide-${contentHash(globals.map(({ entries }) => entries))}`,
-      context,
-    );
+  const updateOf = (globals: AgentGlobalChange[]): GlobalUpdate => {
+    const hash = contentHash(globals.map(({ entries }) => entries));
+    const own = policyForChange(policy, `${agent.name}-cluster-wide-${hash}`, context);
     if (own.accepted?.length) announceLosses(own, [], context);
-    return own;
+    return {
+      agent: agent.name,
+      globals: globals.map(({ name, entries, carriesTraffic }) => ({ name, entries, carriesTraffic })),
+      policy: own,
+      serving: outlook.serving,
+      etcd: etcd && etcdWork(etcd, context),
+    };
   };
-  const updateOf = (globals: AgentGlobalChange[]): GlobalUpdate => ({
-    agent: agent.name,
-    globals: globals.map(({ name, entries, carriesTraffic }) => ({ name, entries, carriesTraffic })),
-    policy: policyOf(globals),
-    serving: outlook.serving,
-    etcd: etcd && etcdWork(etcd, context),
-  });
-  const [before, after] = [
-    due.filter(({ stage }) => stage === "before"),
-    due.filter(({ stage }) => stage !== "before"),
-  ];
+  const before = due.filter(({ stage }) => stage === "before");
+  const after = due.filter(({ stage }) => stage !== "before");
   return {
     before: before.length > 0 || undo ? updateOf(before) : undefined,
     after: after.length > 0 ? updateOf(after) : undefined,

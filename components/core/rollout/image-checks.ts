@@ -5,28 +5,12 @@ import type { PlanContext } from "../plan/context";
 import { settingPath } from "../config/diagnostics";
 import { nearest } from "../config/values";
 import type { AgentPlan } from "./plan";
-import type { ImageUse } from "../plan/images";
-import { isPin, overridesOf } from "../plan/image-location";
+import { type ImageUse, isPin, overridesOf } from "../plan/images";
 import { nameOf, repositoryOf } from "../config/image-reference";
 import type { Override } from "../config/images";
 
 function pathOf({ key }: Override): string {
   return settingPath("images", "overrides", key);
-}
-
-function refuseUnused({ images, diagnostics }: PlanContext): void {
-  const used = [...new Set(images.needs.map(({ wanted }) => repositoryOf(wanted)))].sort();
-  for (const override of images.settings.overrides) {
-    const repository = repositoryOf(override.from);
-    if (used.includes(repository)) continue;
-    const lastPart = repository.slice(repository.lastIndexOf("/"));
-    const guess = used.find((each) => each.endsWith(lastPart)) ?? nearest(repository, used);
-    diagnostics.refuse({
-      path: pathOf(override),
-      reason: `The stack has no image from ${repository}. It has: ${used.join(", ")}.`,
-      remedy: guess ? `Did you mean ${guess}? If not, leave it out.` : "Name one of those, or leave it out.",
-    });
-  }
 }
 
 /** Whoever has pinned one version does not expect the next to run unpinned. */
@@ -46,8 +30,20 @@ function checkPinned({ wanted, override }: ImageUse, { images, diagnostics }: Pl
 }
 
 export function checkOverrides(context: PlanContext): void {
-  refuseUnused(context);
-  for (const need of context.images.needs) if (!need.isOutgoing) checkPinned(need, context);
+  const { images, diagnostics } = context;
+  const used = [...new Set(images.needs.map(({ wanted }) => repositoryOf(wanted)))].sort();
+  for (const override of images.settings.overrides) {
+    const repository = repositoryOf(override.from);
+    if (used.includes(repository)) continue;
+    const lastPart = repository.slice(repository.lastIndexOf("/"));
+    const guess = used.find((each) => each.endsWith(lastPart)) ?? nearest(repository, used);
+    diagnostics.refuse({
+      path: pathOf(override),
+      reason: `The stack has no image from ${repository}. It has: ${used.join(", ")}.`,
+      remedy: guess ? `Did you mean ${guess}? If not, leave it out.` : "Name one of those, or leave it out.",
+    });
+  }
+  for (const need of images.needs) if (!need.isOutgoing) checkPinned(need, context);
 }
 
 /** Where Weft runs pods, and so where each pull secret must be. Jobs outside a rollout run in kube-system. */

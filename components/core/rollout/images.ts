@@ -7,7 +7,7 @@ import type { Job } from "../../../cluster/state/job";
 import type { ImagesSettings } from "../config/images";
 import type { Agent, Settings, Strategy } from "../plan/agent";
 import type { PlanContext } from "../plan/context";
-import { locate } from "../plan/image-location";
+import { locate } from "../plan/images";
 import { describeSettings } from "./messages";
 
 type Relocate = (image: string) => string;

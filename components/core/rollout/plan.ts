@@ -58,26 +58,19 @@ export function manifestsOf(agent: Agent): Manifests {
   return { daemonSet: asDeclared(agent.daemonSet), configMaps: versionedConfigMaps(agent).map(asDeclared) };
 }
 
-/** A node that an earlier rollout has left behind may have any earlier MTU. */
-function mayChangeMtu(
-  { section, settings }: Agent,
-  from: LiveAgent | undefined,
-  { rollout, behind }: Journal,
-): boolean {
-  const hasOlderNodes = (rollout?.behindBefore ?? behind).some(({ isStale }) => !isStale);
-  return from?.settings.mtu !== settings.mtu || (section === "network" && hasOlderNodes);
-}
-
 function changeTo(agent: Agent, from?: LiveAgent, journal: Journal = { behind: [] }): Change {
   const { name, settings, strategy, hostFiles = [], tunnelDevices } = agent;
   const handover = handoverOf(agent);
+  // A node that an earlier rollout has left behind may have any earlier MTU.
+  const hasOlderNodes = (journal.rollout?.behindBefore ?? journal.behind).some(({ isStale }) => !isStale);
+  const mayChangeMtu = from?.settings.mtu !== settings.mtu || (agent.section === "network" && hasOlderNodes);
   const move = {
     removes: isRemoved(agent),
     handover: handover && { ...handover.from, label: settings.handoverLabel ?? "", cutover: handover.cutover },
     files: hostFiles,
     provenByTraffic: strategy?.provenByTraffic,
     failureInLog: strategy?.failureInLog,
-    ...(mayChangeMtu(agent, from, journal) && {
+    ...(mayChangeMtu && {
       changesMtu: true,
       tunnels: tunnelDevices && { devices: tunnelDevices, mtu: settings.mtu },
     }),
@@ -115,7 +108,7 @@ function planCreation(agent: Agent, context: PlanContext): Installation {
   return { ...manifestsOf(agent), action: "create" };
 }
 
-export interface AgentOptions {
+interface AgentOptions {
   /** The agent exactly as someone else runs it, if Weft has yet to adopt it. */
   readonly asFound?: Agent | undefined;
   /** Why the agent carries no traffic now, though it has before. A change then restarts all its pods at once. */

@@ -16,10 +16,8 @@ function accountsOf({ daemonSet, objects, originals = [] }: Agent): string[] {
   const accounts = [daemonSet, ...Object.values(objects)].flatMap((object) => {
     const { namespace, name } = object.metadata ?? {};
     if (object.kind === "ServiceAccount") return paths.serviceAccounts(namespace, name);
-    const own =
-      object.kind === "DaemonSet" || object.kind === "Deployment"
-        ? object.spec?.template.spec?.serviceAccountName
-        : undefined;
+    if (object.kind !== "DaemonSet" && object.kind !== "Deployment") return [];
+    const own = object.spec?.template.spec?.serviceAccountName;
     return own ? paths.serviceAccounts(namespace, own) : [];
   });
   return [...new Set([...accounts, ...originals.filter((path) => path.includes("/serviceaccounts/"))])];

@@ -1,4 +1,5 @@
-// Which waves a run needs. The facts give an estimate; a wave itself goes by the pods that it finds.
+// Which waves a run needs, what the preview says of them, and whether their journal will fit. The facts give an
+// estimate; a wave itself goes by the pods that it finds.
 import { familyOf } from "../../../cluster/cidr";
 import { nameOf } from "../../../cluster/nodes/host-jobs";
 import { pathNames } from "../../../cluster/probe/checks";
@@ -21,68 +22,7 @@ import type { Outlook } from "./global";
 import { revisionOf } from "./live-state";
 import { describeChange, describeSchedule, describeSettings, type Schedule } from "./messages";
 
-/** A placeholder of the length of the controller's revision hash, and of a rollout's id and target. */
-const hash = "0123456789";
-/** The current template, and two that skipped nodes may still run. */
-const templateCount = 3;
-/** Nodes differ in which paths work on them, but not in many ways. */
-const kindsOfNode = 20;
-
-/** The journal while the last batch moves, had every check failed on every node before the change. */
-function fullestJournal(
-  { change: { move }, from, journal, policy }: RolloutInput,
-  pending: readonly string[],
-  skipped: readonly string[],
-  { ranges }: PlanContext,
-): Journal {
-  const mode = from?.settings.mode ?? "";
-  const families = ranges.pods.length > 0 ? ranges.pods.map(({ cidr }) => familyOf(cidr)) : [4, 6];
-  const checks = families.flatMap((family) => ["pod", "service"].map((path) => `${path}/${family}`));
-  const working = Object.fromEntries(
-    families.flatMap((family) => pathNames.map((path) => [`${path}/${family}/variant`, true] as const)),
-  );
-  const inFlight = pending.slice(-batchSize(policy, pending.length));
-  const template = from?.daemonSet.spec?.template ?? {};
-  return {
-    behind: [...skipped, ...inFlight].map((node) => ({ node, mode })),
-    rollout: {
-      id: hash,
-      target: hash,
-      origin: from && asWritten(from.daemonSet),
-      originWasEdited: false,
-      templates: Object.fromEntries(
-        Array.from({ length: templateCount }, (_, index) => [hash + String(index), template]),
-      ),
-      behindBefore: journal.behind,
-      move,
-      baselines: pending.map((node) => ({ node, failed: policy.gate === "traffic" ? checks : [], works: 10 })),
-      working: Array.from({ length: Math.min(pending.length, kindsOfNode) }, () => working),
-      labelled: move.handover ? [...pending, ...skipped] : [],
-      moved: pending.map((node) => ({ node, mode, hash, label: move.handover && "false" })),
-      inFlight,
-      soaking: policy.soakMs > 0 || policy.checks ? pending : [],
-    },
-  };
-}
-
-export function checkJournalFits(
-  input: RolloutInput,
-  pending: readonly string[],
-  skipped: readonly string[],
-  context: PlanContext,
-): void {
-  checkFitsConfigMap(
-    `The journal of a rollout of ${input.agent.name} over ${count(pending.length, "node")}`,
-    jsonBytes(fullestJournal(input, pending, skipped, context)),
-    {
-      path: settingPath("rollout", "exclude"),
-      remedy: "Exclude half of the nodes with a selector. When the others are done, run again without it.",
-    },
-    context.diagnostics,
-  );
-}
-
-export interface RolloutInput {
+interface RolloutInput {
   readonly agent: Agent;
   readonly change: Change;
   /** A handover may begin with no DaemonSet. */
@@ -90,6 +30,13 @@ export interface RolloutInput {
   readonly journal: Journal;
   readonly drift: string | undefined;
   readonly policy: Policy;
+}
+
+export interface Waves extends Pick<Outlook, "stopped" | "skipped"> {
+  /** One item for each wave of the policy: its input if it is due. */
+  readonly waves: (Wave | undefined)[];
+  readonly awaitsLastProbe?: boolean;
+  readonly heldBack?: Agent["daemonSet"] | undefined;
 }
 
 function isChanged({ agent, from }: RolloutInput): boolean {
@@ -170,15 +117,53 @@ function warnOfSkipped(
   }
 }
 
-export interface Waves extends Pick<Outlook, "stopped" | "skipped"> {
-  /** One item for each wave of the policy: its input if it is due. */
-  readonly waves: (Wave | undefined)[];
-  readonly awaitsLastProbe?: boolean;
-  readonly heldBack?: Agent["daemonSet"] | undefined;
+/** A placeholder of the length of the controller's revision hash, and of a rollout's id and target. */
+const hash = "0123456789";
+/** The current template, and two that skipped nodes may still run. */
+const templateCount = 3;
+/** Nodes differ in which paths work on them, but not in many ways. */
+const kindsOfNode = 20;
+
+/** The journal while the last batch moves, had every check failed on every node before the change. */
+function fullestJournal(
+  { change: { move }, from, journal, policy }: RolloutInput,
+  pending: readonly string[],
+  skipped: readonly string[],
+  { ranges }: PlanContext,
+): Journal {
+  const mode = from?.settings.mode ?? "";
+  const families = ranges.pods.length > 0 ? ranges.pods.map(({ cidr }) => familyOf(cidr)) : [4, 6];
+  const checks = families.flatMap((family) => ["pod", "service"].map((path) => `${path}/${family}`));
+  const working = Object.fromEntries(
+    families.flatMap((family) => pathNames.map((path) => [`${path}/${family}/variant`, true] as const)),
+  );
+  const inFlight = pending.slice(-batchSize(policy, pending.length));
+  const template = from?.daemonSet.spec?.template ?? {};
+  return {
+    behind: [...skipped, ...inFlight].map((node) => ({ node, mode })),
+    rollout: {
+      id: hash,
+      target: hash,
+      origin: from && asWritten(from.daemonSet),
+      originWasEdited: false,
+      templates: Object.fromEntries(
+        Array.from({ length: templateCount }, (_, index) => [hash + String(index), template]),
+      ),
+      behindBefore: journal.behind,
+      move,
+      baselines: pending.map((node) => ({ node, failed: policy.gate === "traffic" ? checks : [], works: 10 })),
+      working: Array.from({ length: Math.min(pending.length, kindsOfNode) }, () => working),
+      labelled: move.handover ? [...pending, ...skipped] : [],
+      moved: pending.map((node) => ({ node, mode, hash, label: move.handover && "false" })),
+      inFlight,
+      soaking: policy.soakMs > 0 || policy.checks ? pending : [],
+    },
+  };
 }
 
 export function planWaves(input: RolloutInput, context: PlanContext): Waves {
   const { agent, change, from, journal, drift, policy } = input;
+  const { diagnostics } = context;
   const { nodes } = context.facts;
   const { rollout } = journal;
   const behind = outdatedNodes(input, nodes);
@@ -196,9 +181,7 @@ export function planWaves(input: RolloutInput, context: PlanContext): Waves {
   const rest = { stopped: pending.length > 0 && end < schedule.nodes.length, skipped, ...(heldBack && { heldBack }) };
 
   if (rollout?.isDone && !isChanged(input) && drift === undefined && pending.length === 0) {
-    context.diagnostics.announce(
-      `${agent.name}: the rollout has reached its nodes, and ends once this run has passed.`,
-    );
+    diagnostics.announce(`${agent.name}: the rollout has reached its nodes, and ends once this run has passed.`);
     return { ...rest, waves: policy.waves.map(() => undefined), awaitsLastProbe: true };
   }
   const hasUnfinishedNodes =
@@ -208,9 +191,7 @@ export function planWaves(input: RolloutInput, context: PlanContext): Waves {
   const hasPassedPreflight = heldBack !== undefined && rollout?.target === revisionOf(agent);
   if (hasPassedPreflight || !(isChanged(input) || drift !== undefined || moves || needsTidying)) {
     if (pending.length > 0) {
-      context.diagnostics.announce(
-        `${agent.name}: stopped after wave ${lastWave}; still to go: ${listOf(namesOf(pending))}.`,
-      );
+      diagnostics.announce(`${agent.name}: stopped after wave ${lastWave}; still to go: ${listOf(namesOf(pending))}.`);
     }
     return { ...rest, waves: policy.waves.map(() => undefined) };
   }
@@ -220,7 +201,15 @@ export function planWaves(input: RolloutInput, context: PlanContext): Waves {
   checkProbeTolerates(pending, context);
   if (!rollout && pending.length > 0) {
     checkNodeCount(context);
-    checkJournalFits(input, namesOf(pending), skipped, context);
+    checkFitsConfigMap(
+      `The journal of a rollout of ${agent.name} over ${count(pending.length, "node")}`,
+      jsonBytes(fullestJournal(input, namesOf(pending), skipped, context)),
+      {
+        path: settingPath("rollout", "exclude"),
+        remedy: "Exclude half of the nodes with a selector. When the others are done, run again without it.",
+      },
+      diagnostics,
+    );
   }
   // A wave also finishes the earlier waves, so of several that end on the same node only one is due.
   const earlier = goals.flatMap((goal, index) =>

@@ -1,12 +1,12 @@
-// An SSH agent inside the program. The provider gets its socket in place of a key, so no key reaches Pulumi's state.
+// Loads the ssh2 library, and runs an SSH agent inside the program. The provider gets the agent's socket in place of a
+// key, so no key reaches Pulumi's state.
 import { mkdtempSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { ParsedKey } from "ssh2";
-import type { AlgorithmHashType, PrivateKey } from "sshpk";
-import { createRequire } from "node:module";
 import type * as library from "ssh2";
+import type { AlgorithmHashType, PrivateKey } from "sshpk";
 
 /** Most runs connect to nothing, and should not wait for the library to load. */
 export function ssh2(): typeof library {
@@ -31,7 +31,7 @@ export function serveKey(key: PrivateKey): string {
   const { AgentProtocol, utils } = ssh2();
   const folder = mkdtempSync(join(tmpdir(), "weft-"));
   const path = join(folder, "agent");
-  const identity = utils.parseKey(key.toPublic().toString("ssh")) as ParsedKey;
+  const identity = utils.parseKey(key.toPublic().toString("ssh")) as library.ParsedKey;
   const server = createServer((socket) => {
     const protocol = new AgentProtocol(false);
     protocol.on("identities", (request) => protocol.getIdentitiesReply(request, [identity]));

@@ -5,7 +5,6 @@ import { readIfPossible } from "../config/credentials";
 import { type Diagnostics, settingPath } from "../config/diagnostics";
 import type { Host } from "../config/hosts";
 import { knownHostsName, parseKnownHosts, type TrustedKeys } from "./known-hosts";
-import type { MissingCredential } from "./missing-credentials";
 import { type PrivateKey, readPrivateKey } from "./private-key";
 import type { Bastion, SshSettings } from "../config/ssh";
 
@@ -97,12 +96,8 @@ export class Logins {
   }
 
   /** Empty if a password or the agent will do, and unset if nothing will. */
-  private privateKey({
-    privateKey,
-    passphrase,
-    password,
-    keyPath: path,
-  }: Destination): Partial<PrivateKey> | undefined {
+  private privateKey(destination: Destination): Partial<PrivateKey> | undefined {
+    const { privateKey, passphrase, password, keyPath: path } = destination;
     if (privateKey !== undefined) {
       const read = readPrivateKey(privateKey, passphrase);
       if ("privateKey" in read) return read;
@@ -110,13 +105,12 @@ export class Logins {
       return undefined;
     }
     if (password !== undefined || process.env.SSH_AUTH_SOCK) return {};
-    const missing: MissingCredential = {
+    this.diagnostics.refuse({
       path,
       reason: "It is not set, and no SSH agent runs.",
       remedy: "Set it to a key's path, start an agent and add the key, or set `password` beside it as a secret.",
       lacking: "SSH key",
-    };
-    this.diagnostics.refuse(missing);
+    });
     return undefined;
   }
 
@@ -136,7 +130,7 @@ export class Logins {
       path,
       reason: `${knownHosts} has no ${keys.length > 0 ? "Ed25519 or ECDSA " : ""}key for ${name}, so Weft cannot tell that machine from an impostor.`,
       remedy: `Add it, then check its fingerprint: ${scanCommand(destination)}`,
-      ...(isMissingLocally && ({ lacking: "host key" } satisfies Partial<MissingCredential>)),
+      ...(isMissingLocally && { lacking: "host key" }),
     });
     return isMissingLocally ? unknownHostKey : undefined;
   }

@@ -2,7 +2,6 @@ import { createRequire } from "node:module";
 import type * as sshpk from "sshpk";
 import { readIfPossible, unknownCredential } from "../config/credentials";
 import type { Problem } from "../config/diagnostics";
-import type { MissingCredential } from "./missing-credentials";
 
 export interface PrivateKey {
   readonly privateKey: string;
@@ -21,10 +20,8 @@ export function openKey(text: string, passphrase: string | undefined): sshpk.Pri
   return key;
 }
 
-type Unusable = Omit<Problem, "path"> & Partial<Pick<MissingCredential, "lacking">>;
-
 /** @param given A path, or the key itself. */
-export function readPrivateKey(given: string, passphrase: string | undefined): PrivateKey | Unusable {
+export function readPrivateKey(given: string, passphrase: string | undefined): PrivateKey | Omit<Problem, "path"> {
   if (given === unknownCredential) return { privateKey: given, privateKeyPassword: passphrase };
   const key = given.includes("PRIVATE KEY") ? given : readIfPossible(given);
   // Text that is neither a whole key nor plainly a path may still be most of a key.

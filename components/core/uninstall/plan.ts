@@ -1,13 +1,10 @@
-import { labels } from "../../../cluster/names";
-import { liveAgent, probedRevision } from "../../../cluster/state/agents";
-import type { Facts } from "../../../cluster/state/facts";
 import { namesOf } from "../../../cluster/state/nodes";
 import { uninstallRecord, type UninstallRecord } from "../../../cluster/state/uninstall-record";
 import type { UninstallWork } from "../../../cluster/steps/uninstall";
 import { runsPods, uncleaned, unfinishedUninstall } from "../../../cluster/uninstall/progress";
 import { count, listOf } from "../../../cluster/wording";
-import type { Agent } from "../plan/agent";
 import { type PlanContext, stayingNodes } from "../plan/context";
+import { isInstalled } from "../plan/other-networks";
 import { jobOptions } from "../plan/policy";
 import type { PluginPlan } from "../rollout/plugin-plan";
 import { hostJob, uninstallRecordOf } from "./inventory";
@@ -17,15 +14,6 @@ export interface UninstallPlan {
   readonly plugin: string;
   /** Unset unless the uninstall step is due. */
   readonly work: UninstallWork | undefined;
-}
-
-/** Also true when someone has deleted its DaemonSet, and left the rest. */
-function isInstalled({ name }: Agent, facts: Facts): boolean {
-  return (
-    liveAgent(facts, name) !== undefined ||
-    facts.configMaps.some(({ metadata }) => metadata?.labels?.[labels.agent] === name) ||
-    facts.nodes.some((node) => probedRevision(name, node))
-  );
 }
 
 function announceBeginning(plugin: string, { agents, usesEtcd }: PluginPlan, context: PlanContext): void {
@@ -91,27 +79,29 @@ function warnOfDrains({ facts, leaving, diagnostics }: PlanContext): void {
   );
 }
 
-function dueUninstall(
-  plugin: string,
-  plan: PluginPlan,
-  context: PlanContext,
-): { removal: UninstallRecord; begins: boolean } | undefined {
+function workFor(removal: UninstallRecord, begins: boolean, context: PlanContext): UninstallWork {
+  const options = jobOptions(context);
+  const check = begins ? hostJob("check", removal, options) : undefined;
+  return { ...options, removal, check, clean: hostJob("clean", removal, options) };
+}
+
+function dueUninstall(plugin: string, plan: PluginPlan, context: PlanContext): UninstallWork | undefined {
   const { facts, diagnostics } = context;
   const agents = plan.agents.map(({ agent }) => agent);
   const unfinished = unfinishedUninstall({ ...facts, nodes: stayingNodes(context) });
-  if (unfinished || agents.some((agent) => isInstalled(agent, facts))) {
+  if (unfinished || agents.some(({ name }) => isInstalled(name, facts))) {
     const [removal, begins] = [unfinished ?? uninstallRecordOf(plugin, agents, facts.daemonSets), !unfinished];
     if (begins) checkUninstall(agents, context);
     if (isHeldBack(plugin, context)) return undefined;
     if (begins) announceBeginning(plugin, plan, context);
-    return announceRemaining(removal, begins, context) ? { removal, begins } : undefined;
+    return announceRemaining(removal, begins, context) ? workFor(removal, begins, context) : undefined;
   }
   warnOfNetwork(plugin, context);
   const removal = uninstallRecord.findIn(facts.configMaps);
   if (removal) {
     diagnostics.announce(`${removal.plugin}: no node is left to clean, so the record of its removal is deleted.`);
   }
-  return removal && { removal, begins: false };
+  return removal && workFor(removal, false, context);
 }
 
 /** No traffic can pass without a plugin, so this is one step and no rollout. */
@@ -122,11 +112,7 @@ export function planUninstall(plugin: string, plan: PluginPlan, context: PlanCon
   }
   refuseOtherNetworks(plugin, context);
   refuseUnfinishedUninstall(context, plugin);
-  const due = dueUninstall(plugin, plan, context);
-  if (!plan.agents.some(({ agent }) => isInstalled(agent, context.facts))) warnOfDrains(context);
-  if (!due) return { plugin, work: undefined };
-  const { removal, begins } = due;
-  const options = jobOptions(context);
-  const check = begins ? hostJob("check", removal, options) : undefined;
-  return { plugin, work: { ...options, removal, check, clean: hostJob("clean", removal, options) } };
+  const work = dueUninstall(plugin, plan, context);
+  if (!plan.agents.some(({ agent }) => isInstalled(agent.name, context.facts))) warnOfDrains(context);
+  return { plugin, work };
 }

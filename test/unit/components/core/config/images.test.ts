@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { describeProblems } from "../../../../../components/core/config/diagnostics";
 import { stackSchema } from "../../../../../components/cluster-network/settings";
 import { parseSettings } from "../../../../../components/core/config/section";
-import { locate } from "../../../../../components/core/plan/image-location";
+import { locate } from "../../../../../components/core/plan/images";
 import { imagesSchema } from "../../../../../components/core/config/images";
 
 const digest = `sha256:${"a".repeat(64)}`;

@@ -11,6 +11,14 @@ export function isJson(value: unknown): value is Json {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+export function parseIfJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function fieldsOf(json: Json, parentPath: readonly string[] = []): Field[] {
   return Object.entries(json).flatMap(([key, value]) => {
     if (value === undefined) return [];

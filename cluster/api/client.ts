@@ -62,13 +62,8 @@ export class Api {
   }
 
   /** Like `get`, for an object that may not exist. */
-  async find<T>(path: string): Promise<T | undefined> {
-    try {
-      return await this.get<T>(path);
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+  find<T>(path: string): Promise<T | undefined> {
+    return unlessStatus(this.get<T>(path), 404);
   }
 
   getText(path: string, query: Query): Promise<string> {
@@ -160,11 +155,8 @@ export class Api {
 
   /** Deletes an object, or what a query selects in a collection. What is already gone is no error. */
   async delete(path: string, query?: Query, preconditions?: { uid?: string; resourceVersion?: string }): Promise<void> {
-    try {
-      await this.transport.send({ method: "DELETE", path, query, body: preconditions && { preconditions } });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
+    const body = preconditions && { preconditions };
+    await unlessStatus(this.transport.send({ method: "DELETE", path, query, body }), 404);
   }
 
   private parseEvent<T>(line: string): WatchEvent<T> | { type: "ERROR"; object: V1Status } {
@@ -201,6 +193,16 @@ const conflictAttempts = 10;
 /** Repeats a read-modify-write that fails with 409 Conflict. */
 export function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
   return retryOn(409, conflictAttempts, attempt);
+}
+
+/** The request's result, or `undefined` if it fails with one of these statuses. */
+export async function unlessStatus<T>(request: Promise<T>, ...statuses: number[]): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, ...statuses)) return undefined;
+    throw error;
+  }
 }
 
 /** Turns a 403 into a value, for a read that restricted credentials may not be allowed. */

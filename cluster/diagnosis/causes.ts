@@ -1,6 +1,6 @@
 // From failed paths to their causes, lowest layer first. Evidence from a host outranks an inference.
 import { type Attempt, blameAt, failedAt, suspectsOf } from "../probe/attempts";
-import { type Path, throughEndpoints } from "../probe/checks";
+import { type Path, pathNames, throughEndpoints } from "../probe/checks";
 import { droppedByOtherBackend, droppedTunnel, rulesInBothBackends, strayCniFile, wrongInterface } from "./clues";
 import type { Evidence } from "./evidence";
 import { infer } from "./inferences";
@@ -26,39 +26,31 @@ type Clue = readonly [CauseKind, (evidence: Evidence, node: string, failure: Att
 const stray = ["stray-cni-config", strayCniFile] as const;
 const pluginDown = ["agent-down", ({ unreadyAgents }: Evidence, node: string) => unreadyAgents.pods.get(node)] as const;
 
-/** What can make each layer fail, in the order in which the layers rest on each other. */
-const cluesByLayer: readonly (readonly [Path, readonly Clue[]])[] = [
-  [
-    "pod",
-    [
-      stray,
-      ["wrong-interface", wrongInterface],
-      ["blocked-port", droppedTunnel],
-      ["mixed-iptables", droppedByOtherBackend],
-      pluginDown,
-    ],
-  ],
-  ["fullSize", []],
-  [
-    "service",
-    [
-      ["agent-down", ({ unreadyAgents }, node) => unreadyAgents.services.get(node)],
-      [
-        "mixed-iptables",
-        (evidence, node) => droppedByOtherBackend(evidence, node) ?? rulesInBothBackends(evidence, node),
-      ],
-      pluginDown,
-      stray,
-    ],
-  ],
-  // Where a new Service works, nothing that is seen on the host accounts for these.
-  ...(["serviceChange", "udp", "hairpin", "nodePort", "localNodePort", "hostPort"] as const).map(
-    (path) => [path, []] as const,
-  ),
-  ...(["hostToPod", "hostToService", "podToNode", "egress", "policy"] as const).map((path) => [path, []] as const),
-  ["api", []],
-  ["dns", []],
+/** In the order in which the layers rest on each other. The DNS pods need the API, so DNS comes last. */
+const layers: readonly Path[] = [
+  ...pathNames.filter((path) => !["sourceAddress", "connection", "dns"].includes(path)),
+  "dns",
 ];
+
+/** What can make a layer fail. Where a new Service works, nothing that is seen on the host accounts for the others. */
+const cluesByLayer: Partial<Record<Path, readonly Clue[]>> = {
+  pod: [
+    stray,
+    ["wrong-interface", wrongInterface],
+    ["blocked-port", droppedTunnel],
+    ["mixed-iptables", droppedByOtherBackend],
+    pluginDown,
+  ],
+  service: [
+    ["agent-down", ({ unreadyAgents }, node) => unreadyAgents.services.get(node)],
+    [
+      "mixed-iptables",
+      (evidence, node) => droppedByOtherBackend(evidence, node) ?? rulesInBothBackends(evidence, node),
+    ],
+    pluginDown,
+    stray,
+  ],
+};
 
 function groupByKind(findings: readonly Finding[]): Cause[] {
   const nodesOf = (some: readonly Finding[]): string[] => [...new Set(some.map(({ node }) => node))].sort();
@@ -82,18 +74,17 @@ function isConsequence({ endpointNodes, dnsPods = [] }: Evidence, failure: Attem
   return [from, to, ...behind].some((node) => node !== undefined && faulty.has(node));
 }
 
-function explainLayer(evidence: Evidence, layer: Path, clues: readonly Clue[], faulty: Set<string>): Finding[] {
+function explainLayer(evidence: Evidence, layer: Path, faulty: Set<string>): Finding[] {
   const blame = blameAt(evidence.attempts, layer);
   const seenOn = new Map<string, Finding[]>();
   const lookAt = (node: string, failure: Attempt): Finding[] => {
-    if (!seenOn.get(node)?.length) {
-      const found = clues.map(([kind, look]) => ({ kind, node, seen: look(evidence, node, failure) }));
-      seenOn.set(
-        node,
-        found.filter((each): each is Finding => each.seen !== undefined),
-      );
-    }
-    return seenOn.get(node) ?? [];
+    const earlier = seenOn.get(node);
+    if (earlier?.length) return earlier;
+    const found = (cluesByLayer[layer] ?? [])
+      .map(([kind, look]) => ({ kind, node, seen: look(evidence, node, failure) }))
+      .filter((each): each is Finding => each.seen !== undefined);
+    seenOn.set(node, found);
+    return found;
   };
   return failedAt(evidence.attempts, layer)
     .filter((failure) => layer === "pod" || !isConsequence(evidence, failure, faulty))
@@ -118,10 +109,10 @@ function explainUnnetworked(evidence: Evidence): Finding[] {
 
 export function findCauses(evidence: Evidence): Cause[] {
   const findings = explainUnnetworked(evidence);
-  for (const [layer, clues] of cluesByLayer) {
+  for (const layer of layers) {
     // Neither one closed path, such as NodePorts, nor a small MTU explains a failure of another path.
     const blocking = findings.filter(({ kind }) => !["node-port", "mtu", "closed-path"].includes(kind));
-    findings.push(...explainLayer(evidence, layer, clues, new Set(blocking.map(({ node }) => node))));
+    findings.push(...explainLayer(evidence, layer, new Set(blocking.map(({ node }) => node))));
   }
   return groupByKind(findings);
 }

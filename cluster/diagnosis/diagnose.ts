@@ -1,6 +1,6 @@
 // Probes every node, and says what fails and why. A diagnosis takes no lock, and leaves no object behind.
 import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import { type Api, hasStatus, type Query, type StepContext } from "../api/client";
+import { type Api, type StepContext, unlessStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { messageOf } from "../failure";
 import { labels, systemNamespace } from "../names";
@@ -22,15 +22,6 @@ import { type Evidence, type Gap, Gaps, type NetworkTraits } from "./evidence";
 import { inspectHosts, pingPeers } from "./inspection";
 import { sendFromAll, type TrafficResults } from "./traffic";
 
-async function podsIfAllowed(api: Api, namespace: string | undefined, query: Query): Promise<V1Pod[] | undefined> {
-  try {
-    return (await api.list<V1Pod>(paths.pods(namespace), query)).items;
-  } catch (error) {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  }
-}
-
 export async function readUnreadyAgents(
   api: Api,
   daemonSets: readonly V1DaemonSet[],
@@ -39,7 +30,7 @@ export async function readUnreadyAgents(
   const unready = new Map<string, string>();
   for (const daemonSet of daemonSets) {
     const { namespace = "", name = "" } = daemonSet.metadata ?? {};
-    const pods = await podsIfAllowed(api, namespace, ownSelector(daemonSet));
+    const pods = (await unlessStatus(api.list<V1Pod>(paths.pods(namespace), ownSelector(daemonSet)), 403))?.items;
     if (!pods) continue;
     const byNode = new Map(pods.filter((pod) => isOwnedBy(daemonSet, pod)).map((pod) => [pod.spec?.nodeName, pod]));
     for (const node of nodes) {
@@ -52,8 +43,8 @@ export async function readUnreadyAgents(
 }
 
 export async function readDnsPods(api: Api): Promise<Evidence["dnsPods"]> {
-  const pods = await podsIfAllowed(api, systemNamespace, dnsQuery);
-  return pods?.map((pod) => ({ node: pod.spec?.nodeName, ready: isReady(pod) }));
+  const pods = await unlessStatus(api.list<V1Pod>(paths.pods(systemNamespace), dnsQuery), 403);
+  return pods?.items.map((pod) => ({ node: pod.spec?.nodeName, ready: isReady(pod) }));
 }
 
 export interface DiagnosisOptions {
@@ -131,9 +122,7 @@ async function unlessBlocked(
   gaps: Gaps,
 ): Promise<TrafficResults> {
   if (traffic.attempts.every(({ passed }) => passed)) return traffic;
-  const policy = await findBlockingPolicy(api, namespace).catch((error: unknown) => {
-    if (!hasStatus(error, 403)) throw error;
-  });
+  const policy = await unlessStatus(findBlockingPolicy(api, namespace), 403);
   if (!policy) return traffic;
   const isTotal = !traffic.attempts.some(({ layer, passed }) => layer === "pod" && passed);
   gaps.add(isTotal ? "traffic" : "whether a policy is the cause", `in namespace ${namespace}, ${policy.reason}`);

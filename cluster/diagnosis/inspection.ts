@@ -1,16 +1,14 @@
 // Inspects the hosts, with privileged pods that only read and ping.
 import { join } from "node:path";
-import { hasStatus } from "../api/client";
+import { hasStatus, type StepContext } from "../api/client";
 import { Failure } from "../failure";
-import { hostScript, type Job } from "../state/job";
 import type { NodeJobs } from "../nodes/node-jobs";
-import { scriptCommand } from "../scripts";
-import type { StepContext } from "../api/client";
 import { type Attempt, crosses, failedAt } from "../probe/attempts";
-import { forEachNode } from "./traffic";
-import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
-import type { Gaps } from "./evidence";
+import { scriptCommand } from "../scripts";
+import { hostScript, type Job } from "../state/job";
+import { type Evidence, type Gaps, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
 import { type HostState, readHostState } from "./host";
+import { forEachNode } from "./traffic";
 
 interface Inspector {
   readonly context: StepContext;

@@ -1,20 +1,18 @@
 // Reads what an agent depends on and Weft does not write: others' ServiceAccounts and RBAC, adopted ConfigMaps, and pools.
 import type { KubernetesObject, V1RoleBinding } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
-import { pathOf, paths } from "../api/paths";
+import { pathOf, paths, rbacVersion } from "../api/paths";
 import { fieldsOf, patched, patchOf } from "../json";
-import { type LastApplied, listCollection, collectionsOf } from "../state/global-objects";
+import { collectionsOf, type LastApplied, listCollection } from "../state/global-objects";
 import type { Declared, Dependency } from "../state/installed";
 import { contentOf } from "./differences";
-
-const apiVersion = "rbac.authorization.k8s.io/v1";
 
 /** A ClusterRoleBinding has the same shape. */
 export type Binding = V1RoleBinding;
 
 export async function listBindings(api: Api): Promise<Binding[]> {
   const list = async (kind: string, path: string): Promise<Binding[]> =>
-    (await api.listAs(path, {}, (item) => manifestOf({ ...item, apiVersion, kind }) as Binding)).items;
+    (await api.listAs(path, {}, (item) => manifestOf({ ...item, apiVersion: rbacVersion, kind }) as Binding)).items;
   const lists = [list("ClusterRoleBinding", paths.clusterRoleBindings()), list("RoleBinding", paths.roleBindings())];
   return (await Promise.all(lists)).flat();
 }
@@ -27,11 +25,8 @@ function manifestOf(object: KubernetesObject): KubernetesObject {
 }
 
 function roleOf({ roleRef: { kind, name }, metadata }: Binding): string {
-  return pathOf({
-    apiVersion,
-    kind,
-    metadata: { name, namespace: kind === "Role" ? metadata?.namespace : undefined },
-  });
+  const namespace = kind === "Role" ? metadata?.namespace : undefined;
+  return pathOf({ apiVersion: rbacVersion, kind, metadata: { name, namespace } });
 }
 
 export function isAccountAmong(

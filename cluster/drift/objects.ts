@@ -1,7 +1,6 @@
 // Finds, recreates and overwrites objects of any kind.
 import type { KubernetesObject } from "@kubernetes/client-node";
-import { type Api, hasStatus } from "../api/client";
-import type { StepContext } from "../api/client";
+import { type Api, hasStatus, type StepContext } from "../api/client";
 import { pathOf } from "../api/paths";
 import { Failure } from "../failure";
 import { patchOf } from "../json";

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { Failure } from "../failure";
-import { type Json, patched } from "../json";
+import { isJson, type Json, parseIfJson, patched } from "../json";
+import { type EtcdWork, runEtcdScript } from "../nodes/etcd";
 import type { JobContext } from "../nodes/node-work";
-import { type EtcdWork, transact } from "../nodes/etcd";
-import type { ObjectAddress, Collection, LiveObject, Write } from "../state/global-objects";
+import type { Collection, LiveObject, ObjectAddress, Write } from "../state/global-objects";
 
 interface KeyValue {
   readonly key: string;
@@ -79,7 +79,11 @@ export class EtcdStore {
     return responses.map(({ response_range: range }) => range?.kvs ?? []);
   }
 
-  private transact(purpose: string, transaction: Json): Promise<TxnResponse> {
-    return transact(this.jobContext, this.work, purpose, transaction) as Promise<TxnResponse>;
+  /** Runs one transaction of the v3 API, in its JSON form. */
+  private async transact(purpose: string, transaction: Json): Promise<TxnResponse> {
+    const command = ["transact", JSON.stringify(transaction)];
+    const answer = parseIfJson(await runEtcdScript(this.jobContext, this.work, purpose, command));
+    if (!isJson(answer)) throw new Failure(`Could not ${purpose}: the response is incomplete.`);
+    return answer;
   }
 }

@@ -1,6 +1,6 @@
 // Reads and writes global objects, each in its store: the Kubernetes API or etcd.
 import type { V1Deployment, V1Pod } from "@kubernetes/client-node";
-import { type Api, hasStatus, type StepContext } from "../api/client";
+import { type Api, type StepContext, unlessStatus } from "../api/client";
 import { paths, selectorOf } from "../api/paths";
 import { Failure } from "../failure";
 import { valueAt } from "../json";
@@ -55,13 +55,9 @@ export async function awaitDeployment(
 
 async function writeThroughApi(api: Api, write: Write): Promise<void> {
   const path = `${write.collection}/${encodeURIComponent(write.name)}`;
-  try {
-    if ("create" in write) await api.create(write.collection, write.create);
-    else if ("patch" in write) await api.merge(path, write.patch);
-    else await api.delete(path);
-  } catch (error) {
-    if (!hasStatus(error, "create" in write ? 409 : 404)) throw error;
-  }
+  if ("create" in write) await unlessStatus(api.create(write.collection, write.create), 409);
+  else if ("patch" in write) await unlessStatus(api.merge(path, write.patch), 404);
+  else await api.delete(path);
 }
 
 export class Stores {

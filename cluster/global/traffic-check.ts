@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Failure } from "../failure";
-import type { Failures } from "../failure";
+import { Failure, type Failures } from "../failure";
 import { annotations, systemNamespace } from "../names";
 import type { JobContext } from "../nodes/node-work";
 import { newTemporaryObjects } from "../nodes/temporary-objects";

@@ -1,22 +1,18 @@
 import type { V1Pod } from "@kubernetes/client-node";
-import { type Api, hasStatus } from "../api/client";
+import { type Api, hasStatus, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
+import { qualifiedName } from "../state/daemon-set";
 import { isStatic } from "../state/facts";
-import type { StepContext } from "../api/client";
 import { waitFor } from "../waiting";
 
 const pollMs = 1000;
 
-async function podsOn(api: Api, node: string): Promise<V1Pod[]> {
+export async function podsOn(api: Api, node: string): Promise<V1Pod[]> {
   return (await api.list<V1Pod>(paths.pods(), { fieldSelector: `spec.nodeName=${node}` })).items;
 }
 
 function controllerOf({ metadata }: V1Pod): string | undefined {
   return metadata?.ownerReferences?.find(({ controller }) => controller)?.kind;
-}
-
-function nameOf({ metadata }: V1Pod): string {
-  return `${metadata?.namespace ?? ""}/${metadata?.name ?? ""}`;
 }
 
 /** Returns why the pod must stay, if it must. */
@@ -30,7 +26,7 @@ async function evict({ api, report }: StepContext, pod: V1Pod): Promise<string |
   };
   try {
     await api.ask(`${paths.pods(namespace, name)}/eviction`, eviction);
-    if (!controllerOf(pod)) report(`evicted ${nameOf(pod)}, which no controller will make again`);
+    if (!controllerOf(pod)) report(`evicted ${qualifiedName(pod)}, which no controller will make again`);
   } catch (error) {
     // A PodDisruptionBudget refuses with 429, and a pod under two budgets gets 500.
     if (hasStatus(error, 0, 429, 500, 503)) return error.message;
@@ -58,7 +54,7 @@ export async function drainNode(
     left = [];
     for (const pod of workloads) {
       const refusal = pod.metadata?.deletionTimestamp ? undefined : await evict(context, pod);
-      left.push(`${nameOf(pod)}: ${refusal ?? "it is still shutting down"}`);
+      left.push(`${qualifiedName(pod)}: ${refusal ?? "it is still shutting down"}`);
     }
     return left.length === 0;
   };

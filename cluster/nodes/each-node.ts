@@ -1,9 +1,15 @@
-import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failure";
+import { describeByNode, Failure, type Failures } from "../failure";
 import { allFinished, inBatches } from "../waiting";
 
 /** The most nodes that are checked or probed in parallel. */
 export const probeBatchSize = 50;
+
+/** Like `map`, with one batch of nodes in parallel at a time. */
+export async function mapInBatches<T, R>(nodes: readonly T[], work: (node: T) => R): Promise<Awaited<R>[]> {
+  const results: Awaited<R>[] = [];
+  for (const batch of inBatches(nodes, probeBatchSize)) results.push(...(await allFinished(batch.map(work))));
+  return results;
+}
 
 /** Works on nodes in parallel, and collects what goes wrong on each. */
 export async function onEachNode<T extends { readonly node: string }>(
@@ -31,7 +37,7 @@ export async function requireOnEach(
   nodes: readonly string[],
   signal: AbortSignal,
   heading: string,
-  check: (node: string) => Promise<void>,
+  check: (node: string) => Promise<unknown>,
 ): Promise<void> {
   for (const batch of inBatches(nodes, probeBatchSize)) {
     const entries = batch.map((node) => ({ node }));

@@ -1,8 +1,7 @@
 // Reading and writing a plugin's keys in etcd, through a job on a node, with that node's own credentials.
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failure";
+import { describeByNode, Failure, type Failures } from "../failure";
 import { isJson, type Json } from "../json";
 import { type EtcdAccess, filesOn } from "../state/etcd";
 import { hostScript } from "../state/job";
@@ -22,7 +21,8 @@ export interface EtcdSeed {
   readonly defaults: Json;
 }
 
-async function runScript(
+/** Runs a command of etcd-data.sh, and returns its output. */
+export async function runEtcdScript(
   { jobs }: JobContext,
   work: EtcdWork,
   purpose: string,
@@ -48,46 +48,9 @@ async function runScript(
   throw new Failure(`No node could ${purpose}.\n${describeByNode(failures)}`);
 }
 
-/** Runs one transaction of the v3 API, in its JSON form, and returns the answer. */
-export async function transact(
-  jobContext: JobContext,
-  work: EtcdWork,
-  purpose: string,
-  transaction: Json,
-): Promise<unknown> {
-  const answer = parseIfJson(await runScript(jobContext, work, purpose, ["transact", JSON.stringify(transaction)]));
-  if (!isJson(answer)) throw new Failure(`Could not ${purpose}: the response is incomplete.`);
-  return answer;
-}
-
 /** Whether a stored document means the same as the wanted one, in every field that Weft knows. */
 export function agrees(found: unknown, value: unknown, defaults: unknown): boolean {
   if (!isJson(value) && !isJson(defaults)) return isDeepStrictEqual(found ?? defaults, value ?? defaults);
   const [theirs, ours, assumed] = [found, value, defaults].map((part): Json => (isJson(part) ? part : {}));
   return Object.keys({ ...ours, ...assumed }).every((key) => agrees(theirs?.[key], ours?.[key], assumed?.[key]));
-}
-
-function parseIfJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-/** Writes the key only if it is absent. Returns the stored document if that disagrees with the seed. */
-export async function createEtcdKey(jobContext: JobContext, work: EtcdWork & EtcdSeed): Promise<string | undefined> {
-  const { key, value, defaults } = work;
-  const found = await runScript(jobContext, work, `write ${key} to etcd`, ["create", key, JSON.stringify(value)]);
-  return agrees(parseIfJson(found), value, defaults) ? undefined : found;
-}
-
-/** Deletes the keys under `prefix` whose values contain one of the `holding` texts, and returns their number. */
-export async function deleteEtcdKeys(
-  jobContext: JobContext,
-  work: EtcdWork & { readonly prefix: string; readonly holding: readonly string[] },
-): Promise<number> {
-  return Number(
-    await runScript(jobContext, work, "release the addresses in etcd", ["delete", work.prefix, ...work.holding]),
-  );
 }

@@ -1,8 +1,7 @@
-import { type Api, hasStatus } from "../api/client";
+import { type Api, type StepContext, unlessStatus } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { describeNode, isLinux, type NodeFacts } from "../state/nodes";
-import type { StepContext } from "../api/client";
 import { waitFor } from "../waiting";
 
 const registerMs = 60_000;
@@ -45,10 +44,6 @@ export class LiveNodes {
     name: string,
     metadata: { readonly labels?: KeyPatch; readonly annotations?: KeyPatch },
   ): Promise<void> {
-    try {
-      await this.api.merge(paths.nodes(name), { metadata });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
+    await unlessStatus(this.api.merge(paths.nodes(name), { metadata }), 404);
   }
 }

@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Api, hasStatus } from "../api/client";
-import type { StepContext } from "../api/client";
+import { type Api, type StepContext, unlessStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { managedByWeft, systemNamespace } from "../names";
@@ -20,13 +19,8 @@ async function write(api: Api, holder: string, current: Lease | undefined): Prom
     metadata: { ...current?.metadata, name: leaseName, labels: managedByWeft },
     spec: { holderIdentity: holder, leaseDurationSeconds: leaseSeconds, renewTime },
   };
-  try {
-    await (current ? api.replace(leasePath, lease) : api.create(paths.leases(systemNamespace), lease));
-    return true;
-  } catch (error) {
-    if (hasStatus(error, 404, 409)) return false;
-    throw error;
-  }
+  const writing = current ? api.replace(leasePath, lease) : api.create(paths.leases(systemNamespace), lease);
+  return (await unlessStatus(writing, 404, 409)) !== undefined;
 }
 
 async function acquire({ api, signal, report }: StepContext, holder: string): Promise<void> {

@@ -1,21 +1,20 @@
 import type { V1Container, V1ContainerStatus, V1Pod, V1PodSpec } from "@kubernetes/client-node";
-import { hasStatus } from "../api/client";
+import { hasStatus, type StepContext } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import {
-  lifetimeSeconds,
-  type TemporaryObjects,
-  temporaryMetadata,
-  temporaryQuery,
-  newTemporaryObjects,
-} from "./temporary-objects";
+import type { Job } from "../state/job";
+import { waitFor } from "../waiting";
 import type { LiveNodes } from "./live-nodes";
 import { explain, type PodError, PodErrorWatch, wasRejected } from "./pod-errors";
 import { adviceOnPull, type PullSecrets, withPullSecrets } from "./pull-secrets";
-import type { StepContext } from "../api/client";
-import { waitFor } from "../waiting";
-import type { Job } from "../state/job";
+import {
+  lifetimeSeconds,
+  newTemporaryObjects,
+  temporaryMetadata,
+  type TemporaryObjects,
+  temporaryQuery,
+} from "./temporary-objects";
 import { runInWorker } from "./worker";
 
 /** Where jobs run, and with which pull credentials. An agent's own namespace already allows privileged pods. */
@@ -26,7 +25,7 @@ interface JobSettings extends Pick<V1PodSpec, "serviceAccountName" | "imagePullS
 
 type Finished = (container: V1ContainerStatus) => boolean;
 
-type ReadOutput = (podPath: string, statuses: readonly V1ContainerStatus[]) => Promise<string> | string;
+export type Image = Pick<V1Container, "image" | "imagePullPolicy">;
 
 export const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
 
@@ -40,7 +39,7 @@ export function privileged(container: V1Container): V1Container {
 }
 
 /** No program is in every image, so these containers name one that is in none: they are pulled, and never start. */
-export function pullers(images: readonly Pick<V1Container, "image" | "imagePullPolicy">[]): V1Container[] {
+export function pullers(images: readonly Image[]): V1Container[] {
   return images.map((image, index) => ({ ...image, name: `image-${index}`, command: ["/weft-only-pulls"] }));
 }
 
@@ -69,33 +68,24 @@ export class NodeJobs {
 
   /** Returns the output of the job's containers. */
   async run(node: string, job: Job, signal = this.context.signal): Promise<string> {
-    const { purpose, containers, volumes = [], answersInLog } = job;
+    const { containers, volumes = [] } = job;
     const worker = this.workerOn?.(node);
     const output = worker && (await runInWorker(this.context.api, worker, job, { ...this.settings, signal }));
     if (output !== undefined) return output;
 
     const spec = { hostPID: true, containers: containers.map(privileged), volumes: [...volumes] };
-    const readOutput: ReadOutput = (path, statuses) =>
-      answersInLog
-        ? this.context.api.getText(`${path}/log`, { container: containers[0]?.name ?? "" })
-        : statuses.map(({ state }) => state?.terminated?.message ?? "").join("");
-    return (await this.runPod(node, purpose, spec, { finished: hasSucceeded, readOutput }, signal)).trim();
+    return (await this.runPod(node, job, spec, hasSucceeded, signal)).trim();
   }
 
-  async pull(
-    node: string,
-    images: readonly Pick<V1Container, "image" | "imagePullPolicy">[],
-    signal: AbortSignal,
-  ): Promise<void> {
-    const containers = pullers(images);
-    await this.runPod(node, "fetch the images", { containers }, { finished: hasImage, readOutput: () => "" }, signal);
+  async pull(node: string, images: readonly Image[], signal: AbortSignal): Promise<void> {
+    await this.runPod(node, { purpose: "fetch the images" }, { containers: pullers(images) }, hasImage, signal);
   }
 
   private async runPod(
     node: string,
-    purpose: string,
+    { purpose, answersInLog }: Pick<Job, "purpose" | "answersInLog">,
     spec: V1PodSpec,
-    { finished, readOutput }: { finished: Finished; readOutput: ReadOutput },
+    finished: Finished,
     signal: AbortSignal,
   ): Promise<string> {
     const { api } = this.context;
@@ -127,7 +117,10 @@ export class NodeJobs {
       const outcome = (await waitFor(check, { timeoutMs, signal })) ?? {
         description: `timed out after ${timeoutMs / 1000} s`,
       };
-      if (Array.isArray(outcome)) return await readOutput(paths.pods(namespace, name), outcome);
+      if (Array.isArray(outcome)) {
+        if (!answersInLog) return outcome.map(({ state }) => state?.terminated?.message ?? "").join("");
+        return await api.getText(`${paths.pods(namespace, name)}/log`, { container: spec.containers[0]?.name ?? "" });
+      }
       const message = await explain(api, current(), outcome);
       if (wasRejected(current())) throw new NodeUnavailable(message);
       const pullSecrets = wanted.spec?.imagePullSecrets?.flatMap((secret) => secret.name ?? []);

@@ -1,7 +1,6 @@
 // The contexts of steps that work on nodes: the cluster's lock, then jobs, then jobs on many nodes in batches.
 import type { StepContext } from "../api/client";
-import { Failure } from "../failure";
-import { describeByNode } from "../failure";
+import { describeByNode, Failure } from "../failure";
 import { annotations, systemNamespace } from "../names";
 import { nodesOf } from "../state/journal";
 import { isUnverified } from "../state/nodes";

@@ -1,7 +1,7 @@
 // The short-lived pods, Services, NetworkPolicies and Secrets of a step.
 import { randomBytes, randomInt } from "node:crypto";
 import type { KubernetesObject, V1ObjectMeta } from "@kubernetes/client-node";
-import { type Api, hasStatus, type Query } from "../api/client";
+import { type Api, type Query, unlessStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { labels, managedByWeft, systemNamespace } from "../names";
 
@@ -30,17 +30,14 @@ export function temporaryMetadata({ id, namespace }: TemporaryObjects, role: str
   };
 }
 
-async function removeSelected(api: Api, namespace: string | undefined, query: Query): Promise<void> {
+export async function removeSelected(api: Api, namespace: string | undefined, query: Query): Promise<void> {
   const select = async (collection: string): Promise<V1ObjectMeta[]> =>
     (await api.list<KubernetesObject>(collection, query)).items.map(({ metadata = {} }) => metadata);
-  const [pods, services, policies] = await Promise.all([
+  const [pods, services, policies = []] = await Promise.all([
     select(paths.pods(namespace)),
     select(paths.services(namespace)),
     // Credentials that may not list policies have made none.
-    select(paths.networkPolicies(namespace)).catch((error: unknown) => {
-      if (hasStatus(error, 403)) return [];
-      throw error;
-    }),
+    unlessStatus(select(paths.networkPolicies(namespace)), 403),
   ]);
   await Promise.all([
     ...[...new Set(pods.map((pod) => pod.namespace))].map((each) => api.delete(paths.pods(each), query)),
@@ -48,10 +45,6 @@ async function removeSelected(api: Api, namespace: string | undefined, query: Qu
     ...services.map((service) => api.delete(paths.services(service.namespace, service.name))),
     ...policies.map((policy) => api.delete(paths.networkPolicies(policy.namespace, policy.name))),
   ]);
-}
-
-export function removeTemporaryObjects(api: Api, objects: TemporaryObjects): Promise<void> {
-  return removeSelected(api, objects.namespace, temporaryQuery(objects));
 }
 
 /** Deletes the temporary objects of all steps, in all namespaces. */

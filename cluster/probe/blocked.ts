@@ -1,11 +1,11 @@
 // Tells a probe that is blocked by admission, a NetworkPolicy or a firewall from one that finds a fault.
-import type { V1LabelSelector, V1NetworkPolicy } from "@kubernetes/client-node";
+import type { V1NetworkPolicy } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import { temporaryMetadata, newTemporaryObjects } from "../nodes/temporary-objects";
 import { labels } from "../names";
-import { selects } from "../state/placement";
+import { newTemporaryObjects, temporaryMetadata } from "../nodes/temporary-objects";
+import { matchesSelector } from "../state/placement";
 import { listOf } from "../wording";
 import { type CheckResult, hasPassed } from "./checks";
 import { ports } from "./objects";
@@ -28,17 +28,13 @@ export function asBlocked(namespace: string, error: unknown): unknown {
   return hasStatus(error, 400, 403, 404, 422) ? new ProbeBlocked(namespace, error.message) : error;
 }
 
-function selectsProbe({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector, namespace: string): boolean {
-  const own = temporaryMetadata(newTemporaryObjects(namespace), "pod").labels ?? {};
-  return Object.entries(matchLabels).every(([key, value]) => own[key] === value) && selects(matchExpressions, own);
-}
-
 /** Call this only after a failed probe: a policy may allow the traffic, or nothing may enforce it. */
 export async function findBlockingPolicy(api: Api, namespace: string): Promise<ProbeBlocked | undefined> {
   const { items } = await api.list<V1NetworkPolicy>(paths.networkPolicies(namespace));
+  const own = temporaryMetadata(newTemporaryObjects(namespace), "pod").labels ?? {};
   const names = items
     .filter(({ metadata }) => !metadata?.labels?.[labels.probeRun])
-    .filter(({ spec }) => selectsProbe(spec?.podSelector ?? {}, namespace))
+    .filter(({ spec }) => matchesSelector(spec?.podSelector, own))
     .map(({ metadata }) => metadata?.name ?? "");
   if (names.length === 0) return undefined;
   return new ProbeBlocked(namespace, `its traffic fails, and NetworkPolicy ${listOf(names)} applies to its pods.`);

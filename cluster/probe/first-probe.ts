@@ -2,12 +2,12 @@
 import type { StepContext } from "../api/client";
 import type { Failures } from "../failure";
 import { systemNamespace } from "../names";
-import { probeBatchSize } from "../nodes/each-node";
+import { mapInBatches } from "../nodes/each-node";
 import type { LiveNodes } from "../nodes/live-nodes";
 import { newTemporaryObjects } from "../nodes/temporary-objects";
 import type { Working } from "../state/journal";
 import { isUnverified, namesOf, type NodeFacts } from "../state/nodes";
-import { allFinished, inBatches } from "../waiting";
+import { allFinished } from "../waiting";
 import { listOf } from "../wording";
 import { failuresByNode, isBetweenPods } from "./attempts";
 import { type CheckResult, faultsAmong, hasPassed, type Path, sourceKey, withoutAccepted, workingIn } from "./checks";
@@ -121,10 +121,8 @@ export async function probeFirstTime(
   };
   try {
     report(`sending traffic from ${listOf(namesOf(unproven))}`);
-    const enlisted: NodeFacts[] = [];
-    for (const batch of inBatches([...choosePeerNodes(proven).slice(0, peersWanted), ...unproven], probeBatchSize)) {
-      enlisted.push(...(await allFinished(batch.map(startProbePods))).flat());
-    }
+    const candidates = [...choosePeerNodes(proven).slice(0, peersWanted), ...unproven];
+    const enlisted = (await mapInBatches(candidates, startProbePods)).flat();
     const judged = enlisted.filter((node) => unproven.includes(node));
     const peers = enlisted.filter((node) => !unproven.includes(node));
     if (enlisted.length === 0) {

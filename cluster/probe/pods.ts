@@ -1,19 +1,18 @@
 // The pods of one run of the probe. A later step finds them by their labels, and reuses them.
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
-import { hasStatus } from "../api/client";
+import { type StepContext, unlessStatus } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
-import { temporaryQuery, removeTemporaryObjects } from "../nodes/temporary-objects";
 import { labels } from "../names";
 import { explain, PodErrorWatch, wasRejected } from "../nodes/pod-errors";
-import type { StepContext } from "../api/client";
+import { removeSelected, temporaryQuery } from "../nodes/temporary-objects";
 import { allFinished, waitFor } from "../waiting";
 import { asBlocked } from "./blocked";
 import {
   drawPort,
   type HostExtras,
-  type HostPodOptions,
   hostPod,
+  type HostPodOptions,
   networkPod,
   type ProbeRun,
   type Role,
@@ -127,16 +126,13 @@ export class ProbePods {
   /** Puts a pod behind the probe's Services, or takes it away from them. */
   async setEndpoint({ metadata }: V1Pod, isEndpoint: boolean): Promise<void> {
     const patch = { metadata: { labels: { [labels.probeEndpoint]: isEndpoint ? "true" : null } } };
-    await this.context.api.merge(paths.pods(metadata?.namespace, metadata?.name), patch).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+    await unlessStatus(this.context.api.merge(paths.pods(metadata?.namespace, metadata?.name), patch), 404);
   }
 
   /** Removes the run's pods, and its other objects too. */
   async close(): Promise<void> {
-    await allFinished(
-      [...this.lists.keys()].map((namespace) => removeTemporaryObjects(this.context.api, { ...this.run, namespace })),
-    );
+    const query = temporaryQuery(this.run);
+    await allFinished([...this.lists.keys()].map((namespace) => removeSelected(this.context.api, namespace, query)));
     await this.awaitReleased(() => [...this.lists.values()].every(({ items }) => items.length === 0));
   }
 

@@ -71,16 +71,8 @@ export class ProbedNodes {
     const [first, fresh] = [this.pods.on(name, "pod"), this.pods.on(name, "new")];
     const pod = fresh ?? first;
     if (!node || node.health === "down" || !pod) return undefined;
-    const [host, port = pod] = [this.pods.on(name, "host"), this.pods.on(name, "port")];
-    return {
-      name,
-      addresses: node.addresses,
-      pod,
-      older: fresh && first,
-      twin: this.pods.on(name, "twin"),
-      host,
-      port,
-    };
+    const [twin, host, port = pod] = (["twin", "host", "port"] as const).map((role) => this.pods.on(name, role));
+    return { name, addresses: node.addresses, pod, older: fresh && first, twin, host, port };
   }
 
   trusted(): string[] {
@@ -159,7 +151,7 @@ export class ProbedNodes {
     const suspects = suspectsAmong(toPods);
     for (const { node } of toPods) this.distrusted.delete(node);
     for (const node of suspects) this.distrusted.add(node);
-    const scores = new Map(this.names.sort().map((node) => [node, 0]));
+    const scores = new Map<string, number>();
     for (const result of toPods) {
       for (const end of [result.from, result.to ?? ""]) {
         scores.set(end, (scores.get(end) ?? 0) + (hasPassed(result) ? 0 : 1));

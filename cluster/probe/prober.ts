@@ -1,10 +1,10 @@
 // Sends traffic between the probe's pods, which stay on their nodes until it is closed.
 import type { V1Pod, V1Service } from "@kubernetes/client-node";
 import type { StepContext } from "../api/client";
-import { probeBatchSize } from "../nodes/each-node";
+import { mapInBatches } from "../nodes/each-node";
 import type { Working } from "../state/journal";
 import type { NodeFacts } from "../state/nodes";
-import { allFinished, inBatches } from "../waiting";
+import { allFinished } from "../waiting";
 import { listOf } from "../wording";
 import { suspectsAmong } from "./attempts";
 import { type Check, type CheckResult, hasPassed, type Path } from "./checks";
@@ -124,13 +124,8 @@ export class Prober {
     const isPlacing = !this.nodes.hasEndpoints();
     if (isPlacing) {
       // A few others send too, or a node that reaches nobody could not be told from peers that nobody reaches.
-      const senders = [
-        ...names,
-        ...this.nodes
-          .trusted()
-          .filter((node) => !names.includes(node))
-          .slice(0, peersWanted),
-      ];
+      const others = this.nodes.trusted().filter((node) => !names.includes(node));
+      const senders = [...names, ...others.slice(0, peersWanted)];
       const sent = await this.runOn(senders, (checks) => checks.toPods(), options);
       await this.nodes.placeEndpoints(sent, options.signal);
       this.holders.clear();
@@ -216,11 +211,7 @@ export class Prober {
       const checks = this.checksOn(node, peersOf(name, trusted.some((peer) => peer !== name) ? trusted : all), options);
       return this.runAll(checksOf(checks, name), options, failing.has(name));
     };
-    const results: CheckResult[] = [];
-    for (const batch of inBatches(names, probeBatchSize)) {
-      results.push(...(await allFinished(batch.map(onNode))).flat());
-    }
-    return results;
+    return (await mapInBatches(names, onNode)).flat();
   }
 
   private async runAll(checks: readonly Check[], options: ProbeOptions, isBrief: boolean): Promise<CheckResult[]> {

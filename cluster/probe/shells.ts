@@ -1,4 +1,4 @@
-// probe.sh in the probe's pods. StartOptions a process in a container is slow, so each pod has one that takes all requests.
+// probe.sh in the probe's pods. Starting a process in a container is slow, so each pod has one that takes all requests.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";

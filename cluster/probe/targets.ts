@@ -21,6 +21,7 @@ export class NodeChecks {
   private readonly host: End;
   /** The peer from which the node is reached. A node that has no peers has only itself. */
   private readonly far: ProbedNode;
+  private readonly farPod: End;
 
   constructor(
     private readonly node: ProbedNode,
@@ -33,6 +34,7 @@ export class NodeChecks {
     this.pod = { node, pod: node.pod, words: node.older ? "a new pod" : "a pod" };
     this.host = { node, pod: node.host, words: "the host" };
     this.far = [...preferred, ...peers].find(({ host }) => host) ?? peers[0] ?? node;
+    this.farPod = { node: this.far, pod: this.far.pod, words: `a pod on ${this.far.name}` };
   }
 
   /** These checks need no Service, and so can show where the Services' endpoints should be. */
@@ -105,10 +107,6 @@ export class NodeChecks {
     ];
   }
 
-  private farPod(): End {
-    return { node: this.far, pod: this.far.pod, words: `a pod on ${this.far.name}` };
-  }
-
   private fromOlderPod({ older: service }: ExistingServices): Check[] {
     const { node, far } = this;
     if (!node.older) return [];
@@ -121,7 +119,7 @@ export class NodeChecks {
     return [
       ...direct(this.pod, node, node.older, "an older pod on its own node"),
       ...direct(older, far, far.pod, `a pod on ${far.name}`),
-      ...direct(this.farPod(), node, node.older, "an older pod"),
+      ...direct(this.farPod, node, node.older, "an older pod"),
       ...this.build.toService(older, service, "an older Service", { path: "service", always: true }),
     ];
   }
@@ -133,7 +131,7 @@ export class NodeChecks {
     if (!remote || far.pod === node.pod) return [];
     const here = { to: node, address, words: `${pod.words} on ${node.name} (${address})` };
     const there = { to: far, address: remote, words: `a pod on ${far.name} (${remote})` };
-    const datagrams = [this.build.fullSizeDatagram(pod, there), this.build.fullSizeDatagram(this.farPod(), here)];
+    const datagrams = [this.build.fullSizeDatagram(pod, there), this.build.fullSizeDatagram(this.farPod, here)];
     const allowed = {
       ...here,
       path: "policy",
@@ -141,10 +139,10 @@ export class NodeChecks {
       words: `a port that a NetworkPolicy allows`,
     } as const;
     return [
-      this.build.toPod(this.farPod(), node.pod, { ...here, path: "pod", always: true }, ports.direct, true),
+      this.build.toPod(this.farPod, node.pod, { ...here, path: "pod", always: true }, ports.direct, true),
       ...datagrams,
-      this.build.toPod(this.farPod(), node.pod, allowed, ports.allowed),
-      this.build.denied(this.farPod(), here),
+      this.build.toPod(this.farPod, node.pod, allowed, ports.allowed),
+      this.build.denied(this.farPod, here),
     ];
   }
 
@@ -194,7 +192,7 @@ export class NodeChecks {
 
   private fromOutside({ local }: ExistingServices, newService: V1Service): Check[] {
     const { node, far } = this;
-    const from: End = far.host ? { node: far, pod: far.host, words: `the host ${far.name}` } : this.farPod();
+    const from: End = far.host ? { node: far, pod: far.host, words: `the host ${far.name}` } : this.farPod;
     const [anywhere, localOnly] = [newService, local].map(({ spec }) => spec?.ports?.[0]?.nodePort);
     const servers = [node.pod, ...(node.older ? [node.older] : []), ...(node.twin ? [node.twin] : [])];
     const ownPods = servers.map(nameOf);

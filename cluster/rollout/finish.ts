@@ -8,7 +8,7 @@ import type { LiveAgent } from "../state/agents";
 import { pruneConfigMaps } from "../state/config-maps";
 import { asWritten, daemonSetPath, recordGeneration, wasEdited, writeDaemonSet } from "../state/daemon-set";
 import { installedRecords } from "../state/installed";
-import { type Journal, readJournal, type Rollout, saveJournal } from "../state/journal";
+import { type Journal, type Rollout, saveJournal } from "../state/journal";
 import type { LiveRun } from "./live-run";
 import type { RolloutStart } from "./start";
 import { strategyOf } from "./strategies";
@@ -41,14 +41,6 @@ export async function completeRollout(
     await pruneConfigMaps(context.api, daemonSet, [daemonSet.spec?.template ?? {}]);
   }
   await saveJournal(context.api, name, { behind });
-}
-
-/** Ends the rollouts that were kept open for the run's last probe. */
-export async function completeDoneRollouts(parts: NodesContext, agents: readonly LiveAgent[]): Promise<void> {
-  for (const agent of agents) {
-    const journal = await readJournal(parts.context.api, agent.name);
-    if (journal.rollout?.isDone) await completeRollout(parts, agent, journal);
-  }
 }
 
 async function restore(api: Api, daemonSet: V1DaemonSet, edited: boolean): Promise<void> {

@@ -1,6 +1,5 @@
 import { type Api, hasStatus } from "../api/client";
-import { Failure } from "../failure";
-import { describeByNode, groupByMessage } from "../failure";
+import { describeByNode, Failure, groupByMessage } from "../failure";
 import { labels } from "../names";
 import { nameOf } from "../nodes/host-jobs";
 import { journalAmong, listJournals, nodesOf, type Rollout } from "../state/journal";
@@ -33,13 +32,6 @@ export function describeRollback(agent: string, rollback: RollbackResult, { orig
     `${agent} was not changed on any other node.`,
     "Fix the cause, then run `pulumi up` with the earlier settings to finish the rollback.",
   ].join("\n");
-}
-
-export function describePause(moved: readonly string[]): string {
-  return (
-    `The rollout is paused, as weft:rollout.onFailure asks. On the change: ${moved.toSorted().join(", ")}.\n` +
-    "`pulumi up` tries to go on; with the earlier settings, it rolls these nodes back."
-  );
 }
 
 /** Adds to a failure what the rollouts of other agents have changed, since one run may have several. */

@@ -1,12 +1,11 @@
 // Before a rollout stops any pod: pull the images, check the hosts, save their CNI files, and take the baselines.
-import type { V1Container, V1ContainerStatus } from "@kubernetes/client-node";
-import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failure";
+import type { V1ContainerStatus } from "@kubernetes/client-node";
+import { describeByNode, Failure, type Failures } from "../failure";
 import type { AgentPods } from "../nodes/agent-pods";
 import { onEachNode, probeBatchSize } from "../nodes/each-node";
 import { filesJob } from "../nodes/host-jobs";
-import { hasImage, hasSucceeded, NodeUnavailable, privileged, pullers } from "../nodes/node-jobs";
-import { adviceOnPull } from "../nodes/pull-secrets";
+import { hasImage, hasSucceeded, type Image, NodeUnavailable, privileged, pullers } from "../nodes/node-jobs";
+import { adviceOnPull, withPullSecrets } from "../nodes/pull-secrets";
 import { workerContainer, workerName } from "../nodes/worker";
 import type { Change } from "../state/change";
 import type { Job } from "../state/job";
@@ -19,8 +18,6 @@ import { reasonToSkip } from "./policy";
 import { strategyOf } from "./strategies";
 import { baselineUserChecks } from "./user-checks";
 import { webhookNodes } from "./webhooks";
-
-type Image = Pick<V1Container, "image" | "imagePullPolicy">;
 
 const busyboxRemedy =
   "\nSet weft:rollout.probe.image to a busybox that the nodes can pull, or mirror what `weft images` lists.";
@@ -75,13 +72,8 @@ async function startHostPod(
   }
   if (host.kind !== "container") throw new NodeUnavailable(host.reason);
   const isCheck = check?.containers.some(({ name }) => name === host.container) && !host.reason.includes("be pulled");
-  const pullSecrets = [
-    ...(home.imagePullSecrets ?? []).flatMap(({ name }) => name ?? []),
-    ...(policy.probe.pullSecrets ?? []),
-  ];
-  const advice = await adviceOnPull(context.api, host.reason, [home.namespace], {
-    pullSecrets: [...new Set(pullSecrets)],
-  });
+  const secrets = withPullSecrets(home, policy.probe).imagePullSecrets?.flatMap(({ name }) => name ?? []);
+  const advice = await adviceOnPull(context.api, host.reason, [home.namespace], { pullSecrets: [...new Set(secrets)] });
   throw new Failure(
     `could not ${isCheck ? (check?.purpose ?? "") : "fetch the images"}: ${host.reason}${advice ? `\n${advice}` : ""}`,
   );

@@ -2,9 +2,8 @@
 import type { V1Node, V1Pod } from "@kubernetes/client-node";
 import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
-import { Failure } from "../failure";
-import { describeByNode } from "../failure";
-import { probeBatchSize } from "../nodes/each-node";
+import { describeByNode, Failure } from "../failure";
+import { mapInBatches } from "../nodes/each-node";
 import type { LiveNodes } from "../nodes/live-nodes";
 import type { HostPodOptions } from "../probe/objects";
 import { choosePeerNodes, peersWanted } from "../probe/peers";
@@ -13,7 +12,6 @@ import type { Obstacles } from "../probe/probed-nodes";
 import { Prober } from "../probe/prober";
 import { nodesOf, type Rollout } from "../state/journal";
 import { isUnverified, namesOf } from "../state/nodes";
-import { allFinished, inBatches } from "../waiting";
 import { type Baselines, lackedPodTraffic } from "./baseline";
 import type { Policy } from "./policy";
 
@@ -74,11 +72,8 @@ export class RolloutPods {
   /** Starts what is missing on these nodes, and on enough others for them to have peers. */
   async ensurePods(names: readonly string[], signal: AbortSignal): Promise<void> {
     const prober = await this.prober();
-    const enlistAll = async (some: readonly string[]): Promise<void> => {
-      for (const batch of inBatches(some, probeBatchSize)) {
-        await allFinished(batch.map((node) => this.startProbePods(node, signal)));
-      }
-    };
+    const enlistAll = (some: readonly string[]): Promise<unknown> =>
+      mapInBatches(some, (node) => this.startProbePods(node, signal));
     const hasPods = (node: string): boolean => prober.nodes.hasBothPods(node) && !this.obstacles.has(node);
     await enlistAll(names.filter((node) => !hasPods(node)));
 
@@ -103,12 +98,11 @@ export class RolloutPods {
   async startPods(names: readonly string[], signal: AbortSignal): Promise<void> {
     const prober = await this.prober();
     await prober.services.setUp();
-    const start = async (node: string): Promise<void> => {
+    await mapInBatches(names, async (node) => {
       const obstacle = await prober.nodes.startPod(node, "new", { timeoutMs: this.startMs(), signal });
       if (obstacle) this.obstacles.set(node, obstacle);
       else this.obstacles.delete(node);
-    };
-    for (const batch of inBatches(names, probeBatchSize)) await allFinished(batch.map(start));
+    });
   }
 
   /** A new pod that the kubelet refused after the change would look like harm. */

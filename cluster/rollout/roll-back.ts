@@ -1,8 +1,7 @@
 // Rolling back: every node that a rollout has touched gets what it ran before.
-import { Failure } from "../failure";
-import type { Failures } from "../failure";
+import { Failure, type Failures } from "../failure";
 import { onEachNode } from "../nodes/each-node";
-import { type PreviousNodeState, nodesOf } from "../state/journal";
+import { nodesOf, type PreviousNodeState } from "../state/journal";
 import { batchSize, reasonToSkip } from "./policy";
 import type { RolloutRun } from "./run";
 

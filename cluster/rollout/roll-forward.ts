@@ -1,8 +1,7 @@
 // Rolling forward: wave by wave, and within a wave, batch by batch.
-import { Failure } from "../failure";
-import type { Failures } from "../failure";
+import { Failure, type Failures } from "../failure";
 import { onEachNode } from "../nodes/each-node";
-import { type OutdatedNode, nodesOf } from "../state/journal";
+import { nodesOf, type OutdatedNode } from "../state/journal";
 import { isUnverified, namesOf } from "../state/nodes";
 import { waitFor } from "../waiting";
 import { count, listOf } from "../wording";

@@ -1,7 +1,7 @@
 import { liveAgent, runsOn } from "../state/agents";
-import type { Facts } from "../state/facts";
-import { isLinux, namesOf } from "../state/nodes";
+import type { Progress } from "../state/facts";
 import { journalAmong, nodesOf } from "../state/journal";
+import { isLinux, namesOf } from "../state/nodes";
 import { reasonToSkip } from "./policy";
 
 export interface RolloutStatus {
@@ -16,7 +16,7 @@ export interface RolloutStatus {
 
 /** Where an agent's rollout stands. For one that is being removed, a node is updated once the agent has left it. */
 export function rolloutStatus(
-  { nodes, daemonSets, configMaps }: Pick<Facts, "nodes" | "daemonSets" | "configMaps">,
+  { nodes, daemonSets, configMaps }: Progress,
   { name, removed }: { readonly name: string; readonly removed?: boolean | undefined },
   exclude: readonly string[],
 ): RolloutStatus {

@@ -1,6 +1,5 @@
 // The user checks of `weft:rollout.checks`, before and after a change.
-import { Failure } from "../failure";
-import { describeByNode } from "../failure";
+import { describeByNode, Failure } from "../failure";
 import type { Rollout } from "../state/journal";
 import { runUserChecks } from "../user-checks/run";
 import { listOf } from "../wording";

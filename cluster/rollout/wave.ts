@@ -1,6 +1,5 @@
 // One wave of a rollout: its preparation, and the pause or rollback after a failure.
-import { Failure } from "../failure";
-import { describeByNode, type Failures, failuresDetailed } from "../failure";
+import { describeByNode, Failure, failuresDetailed } from "../failure";
 import { AgentPods } from "../nodes/agent-pods";
 import { agentOf } from "../state/agents";
 import type { Change } from "../state/change";
@@ -8,7 +7,7 @@ import { nodesOf, saveJournal } from "../state/journal";
 import { count } from "../wording";
 import { completeRollout, restoreOrigin, withdrawChange } from "./finish";
 import { type LiveRun, openRun, type RolloutTools } from "./live-run";
-import { describePause, describeRollback } from "./messages";
+import { describeRollback } from "./messages";
 import { preflight } from "./preflight";
 import { rollBack, type RollbackResult } from "./roll-back";
 import { Halted, progressOf, recheck, rollForward, skipUnchecked } from "./roll-forward";
@@ -33,14 +32,6 @@ async function failureOf(
     if (signal.aborted || !(error instanceof Failure)) throw error;
     return { cause: error.message, nodes: [], isHalt: error instanceof Halted };
   }
-}
-
-async function withLogs({ parts: { pods } }: LiveRun, failures: Failures): Promise<Failures> {
-  const detailed = new Map(failures);
-  for (const [node, reason] of [...failures].slice(0, failuresDetailed)) {
-    detailed.set(node, await pods.withLog(node, reason));
-  }
-  return detailed;
 }
 
 export async function rollBackAll(run: LiveRun, failed: readonly string[]): Promise<RollbackResult> {
@@ -69,7 +60,10 @@ async function pause(run: LiveRun, failed: readonly string[]): Promise<string> {
   journal.behind = [...journal.behind, ...again.map(({ node }) => ({ node, mode: rollout.move.mode }))];
   rollout.inFlight = [...rollout.inFlight, ...nodesOf(again)];
   await run.save();
-  return describePause(nodesOf(rollout.moved));
+  return (
+    `The rollout is paused, as weft:rollout.onFailure asks. On the change: ${nodesOf(rollout.moved).sort().join(", ")}.\n` +
+    "`pulumi up` tries to go on; with the earlier settings, it rolls these nodes back."
+  );
 }
 
 async function fail(run: LiveRun, { cause, nodes }: RolloutFailure): Promise<never> {
@@ -171,7 +165,11 @@ async function rollToEndOfWave(run: LiveRun, number: number, isLast: boolean): P
   }
   if (failures.size === 0) return undefined;
   const heading = `The change to ${pods.agent.name} failed on ${count(failures.size, "node")}.`;
-  return { cause: `${heading}\n${describeByNode(await withLogs(run, failures))}`, nodes: [...failures.keys()] };
+  const detailed = new Map(failures);
+  for (const [node, reason] of [...failures].slice(0, failuresDetailed)) {
+    detailed.set(node, await pods.withLog(node, reason));
+  }
+  return { cause: `${heading}\n${describeByNode(detailed)}`, nodes: [...failures.keys()] };
 }
 
 /** @param isLast No other wave follows in this run. */

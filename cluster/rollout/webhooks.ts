@@ -2,7 +2,6 @@
 import type {
   V1Endpoint,
   V1EndpointSlice,
-  V1LabelSelector,
   V1Namespace,
   V1ValidatingWebhook,
   V1ValidatingWebhookConfiguration,
@@ -11,7 +10,7 @@ import type { Api } from "../api/client";
 import { paths } from "../api/paths";
 import { managedByWeft, systemNamespace } from "../names";
 import type { NodeFacts } from "../state/nodes";
-import { selects } from "../state/placement";
+import { matchesSelector } from "../state/placement";
 
 function blocksNewPods({ failurePolicy, rules = [] }: V1ValidatingWebhook): boolean {
   const has = (values: readonly string[] | undefined, ...wanted: string[]): boolean =>
@@ -55,15 +54,6 @@ export async function webhookNodes(api: Api): Promise<Set<string>> {
   return new Set(endpoints.flatMap(({ nodeName }) => nodeName ?? []));
 }
 
-function matches(selector: V1LabelSelector | undefined, labels: Readonly<Record<string, string>>): boolean {
-  const exact = Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => ({
-    key,
-    operator: "In",
-    values: [value],
-  }));
-  return selects([...exact, ...(selector?.matchExpressions ?? [])], labels);
-}
-
 /** The names of the blocking webhooks that run on the pod network and apply to Weft's own pods in kube-system. */
 export async function webhooksOnPodNetwork(api: Api, nodes: readonly NodeFacts[]): Promise<string[]> {
   const hosts = new Set(nodes.flatMap(({ addresses }) => addresses));
@@ -74,7 +64,8 @@ export async function webhooksOnPodNetwork(api: Api, nodes: readonly NodeFacts[]
   const labels = (await api.get<V1Namespace>(paths.namespaces(systemNamespace))).metadata?.labels ?? {};
   return blocking
     .filter(
-      ({ webhook }) => matches(webhook.namespaceSelector, labels) && matches(webhook.objectSelector, managedByWeft),
+      ({ webhook }) =>
+        matchesSelector(webhook.namespaceSelector, labels) && matchesSelector(webhook.objectSelector, managedByWeft),
     )
     .map(({ webhook }) => webhook.name);
 }

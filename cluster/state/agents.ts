@@ -54,11 +54,6 @@ export function runsOn({ daemonSet }: { readonly daemonSet: V1DaemonSet }, node:
   return daemonSet.spec?.template.spec !== undefined && isPlacedOn(daemonSet.spec.template.spec, node);
 }
 
-/** The agents that a node runs at their present revision. */
-function currentOn(node: NodeFacts, agents: readonly LiveAgent[]): LiveAgent[] {
-  return agents.filter((agent) => runsOn(agent, node) && !agent.behind.has(node.name));
-}
-
 /** The value of a node's `probed` annotation. It includes the UID, since a recreated DaemonSet has new pods. */
 export function probeRecord({ revision, daemonSet }: LiveAgent, passed: GateKind): string {
   return `${revision}/${daemonSet.metadata?.uid ?? ""}${passed === "traffic" ? "" : "/ready"}`;
@@ -87,7 +82,8 @@ export interface ProbedWith {
 
 /** The `probed` annotations for a node that has passed a gate, by agent. */
 export function probeRecords(node: NodeFacts, { agents, foreign }: ProbedWith, passed: GateKind): Map<string, string> {
-  const records = new Map(currentOn(node, agents).map((agent) => [agent.name, probeRecord(agent, passed)]));
+  const current = agents.filter((agent) => runsOn(agent, node) && !agent.behind.has(node.name));
+  const records = new Map(current.map((agent) => [agent.name, probeRecord(agent, passed)]));
   return foreign === undefined ? records : records.set(foreign, passed);
 }
 

@@ -1,12 +1,11 @@
 // Writing an agent's DaemonSet, and reading the templates that it has had.
 import type { V1ControllerRevision, V1DaemonSet, V1Pod, V1PodTemplateSpec } from "@kubernetes/client-node";
-import { type Api, type Query, retryOnConflict } from "../api/client";
+import { type Api, type Query, retryOnConflict, type StepContext } from "../api/client";
 import { paths, selectorOf } from "../api/paths";
 import { Failure } from "../failure";
-import { otherWriters, soleOwnership } from "./field-ownership";
 import { annotations } from "../names";
-import type { StepContext } from "../api/client";
 import { waitFor } from "../waiting";
+import { otherWriters, soleOwnership } from "./field-ownership";
 
 const controllerTimeoutMs = 60_000;
 
@@ -17,7 +16,7 @@ export function daemonSetPath({ metadata }: V1DaemonSet): string {
   return paths.daemonSets(metadata?.namespace, metadata?.name);
 }
 
-export function qualifiedName({ metadata }: V1DaemonSet): string {
+export function qualifiedName({ metadata }: V1DaemonSet | V1Pod): string {
   return `${metadata?.namespace ?? ""}/${metadata?.name ?? ""}`;
 }
 

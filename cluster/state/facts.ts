@@ -7,7 +7,7 @@ import type {
   V1ServiceCIDR,
   VersionInfo,
 } from "@kubernetes/client-node";
-import { type Api, hasStatus } from "../api/client";
+import { type Api, unlessStatus } from "../api/client";
 import { paths, selectorOf } from "../api/paths";
 import { labels, managedByWeft, systemNamespace } from "../names";
 import type { ServingCertificate } from "./api-servers";
@@ -63,16 +63,6 @@ export function isStatic({ metadata }: V1Pod): boolean {
   return metadata?.annotations?.["kubernetes.io/config.mirror"] !== undefined;
 }
 
-/** Other sources give the same ranges, so credentials that may not read ServiceCIDRs will do. */
-async function readServiceCidr(api: Api): Promise<string[] | undefined> {
-  try {
-    return (await api.get<V1ServiceCIDR>(paths.serviceCidrs("kubernetes"))).spec?.cidrs;
-  } catch (error) {
-    if (hasStatus(error, 403, 404)) return undefined;
-    throw error;
-  }
-}
-
 export async function readWorkloadUse(api: Api): Promise<boolean> {
   const query = {
     fieldSelector: `status.phase=Running,metadata.namespace!=${systemNamespace}`,
@@ -111,7 +101,8 @@ export async function readFacts(api: Api): Promise<Facts> {
       }),
       // Leaves out the pods of DaemonSets, which are as many as the nodes.
       api.list<V1Pod>(paths.pods(systemNamespace), { labelSelector: "!controller-revision-hash,!pod-template-hash" }),
-      readServiceCidr(api),
+      // Other sources give the same ranges, so credentials that may not read ServiceCIDRs will do.
+      unlessStatus(api.get<V1ServiceCIDR>(paths.serviceCidrs("kubernetes")), 403, 404),
       api.find<V1Service>(paths.services("default", "kubernetes")),
       api.find<V1ConfigMap>(clusterInfoPath),
       isLockHeld(api),
@@ -128,7 +119,7 @@ export async function readFacts(api: Api): Promise<Facts> {
     daemonSets: daemonSets.items,
     configMaps: [...systemMaps.items, ...weftMaps.items],
     staticPods,
-    ranges: rangesInUse({ controlPlanePods: staticPods, kubeadmConfig, serviceCidr }),
+    ranges: rangesInUse({ controlPlanePods: staticPods, kubeadmConfig, serviceCidr: serviceCidr?.spec?.cidrs }),
     apiServiceIp: apiService?.spec?.clusterIP,
     discovery: readDiscovery(clusterInfo),
     isLocked,

@@ -1,10 +1,8 @@
 // Global objects, such as IP pools: all nodes depend on them at once, so no rollout can change them node by node.
 // Their types, and reading them from the API. global/reconcile.ts works out the writes.
-import type { KubernetesObject } from "@kubernetes/client-node";
-import type { Api } from "../api/client";
-import { hasStatus, type Query } from "../api/transport";
+import type { KubernetesObject, V1ConfigMap } from "@kubernetes/client-node";
+import { type Api, type Query, unlessStatus } from "../api/client";
 import type { Json } from "../json";
-import type { V1ConfigMap } from "@kubernetes/client-node";
 import { RecordStore } from "./records";
 
 export interface Collection {
@@ -91,13 +89,8 @@ export function collectionsOf(addresses: readonly Collection[]): Collection[] {
 
 /** A kind that the cluster does not have yet has no objects. */
 export async function listCollection(api: Api, { collection }: Collection, query?: Query): Promise<LiveObject[]> {
-  try {
-    const { items } = await api.list<KubernetesObject>(collection, query);
-    return items.map((object) => ({ collection, name: object.metadata?.name ?? "", object: { ...object } }));
-  } catch (error) {
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  }
+  const { items = [] } = (await unlessStatus(api.list<KubernetesObject>(collection, query), 404)) ?? {};
+  return items.map((object) => ({ collection, name: object.metadata?.name ?? "", object: { ...object } }));
 }
 
 export interface GlobalRecord {

@@ -1,5 +1,5 @@
 // Reading the Lease that lets only one run at a time work on the nodes. nodes/lock.ts takes and releases it.
-import { type Api, unlessForbidden } from "../api/client";
+import { type Api, unlessStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { systemNamespace } from "../names";
 
@@ -31,14 +31,12 @@ export interface LockState {
 export async function readLock(api: Api): Promise<LockState | undefined> {
   const lease = await api.find<Lease>(leasePath);
   const { holderIdentity, renewTime: renewed = "" } = lease?.spec ?? {};
-  const holder =
-    holderIdentity === undefined || holderIdentity === "" ? "a machine that is between two waves" : holderIdentity;
+  const holder = holderIdentity || "a machine that is between two waves";
   // Steps use the API server's clock, so a renewal in the future is no running step's.
   return lease && { holder, renewed, stale: hasExpired(api, lease) || ageMs(api, lease) < -leaseSeconds * 1000 };
 }
 
 /** Whether a step is at work, or has ended without cleaning up. False if the Lease may not be read. */
 export async function isLockHeld(api: Api): Promise<boolean> {
-  const lock = await unlessForbidden(readLock(api));
-  return lock !== undefined && lock !== "forbidden";
+  return (await unlessStatus(readLock(api), 403)) !== undefined;
 }

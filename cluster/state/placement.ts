@@ -1,5 +1,12 @@
 // Whether a DaemonSet places a pod on a node, by selectors and tolerations, and whether a pod is Ready.
-import type { V1NodeSelectorRequirement, V1NodeSelectorTerm, V1Pod, V1PodSpec, V1Taint } from "@kubernetes/client-node";
+import type {
+  V1LabelSelector,
+  V1NodeSelectorRequirement,
+  V1NodeSelectorTerm,
+  V1Pod,
+  V1PodSpec,
+  V1Taint,
+} from "@kubernetes/client-node";
 import type { NodeFacts } from "./nodes";
 
 function isMet({ operator, values = [] }: V1NodeSelectorRequirement, value: string | undefined): boolean {
@@ -24,6 +31,13 @@ function isMet({ operator, values = [] }: V1NodeSelectorRequirement, value: stri
 /** Whether labels meet every requirement of a selector. */
 export function selects(requirements: readonly V1NodeSelectorRequirement[], labels: NodeFacts["labels"]): boolean {
   return requirements.every((requirement) => isMet(requirement, labels[requirement.key]));
+}
+
+export function matchesSelector(selector: V1LabelSelector | undefined, labels: NodeFacts["labels"]): boolean {
+  const { matchLabels = {}, matchExpressions = [] } = selector ?? {};
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && selects(matchExpressions, labels)
+  );
 }
 
 function matchesTerm({ matchExpressions = [], matchFields = [] }: V1NodeSelectorTerm, node: NodeFacts): boolean {

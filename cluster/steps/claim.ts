@@ -1,10 +1,9 @@
 import type { V1ConfigMap } from "@kubernetes/client-node";
-import { retryOnConflict } from "../api/client";
+import { retryOnConflict, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { managedByWeft, systemNamespace } from "../names";
-import { type Owner, ownerOf, ownersName, type Part, otherOwnerOf } from "../state/owners";
-import type { StepContext } from "../api/client";
+import { otherOwnerOf, type Owner, ownerOf, ownersName, type Part } from "../state/owners";
 
 export interface Claim {
   readonly owner: Owner;

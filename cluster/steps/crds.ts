@@ -1,10 +1,9 @@
 import type { V1CustomResourceDefinition } from "@kubernetes/client-node";
-import { hasStatus } from "../api/client";
+import { hasStatus, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { waitFor } from "../waiting";
 import { count } from "../wording";
-import type { StepContext } from "../api/client";
 
 export interface CrdUpdate {
   /** A CRD with a `resourceVersion` replaces exactly the one that was checked. Any other is only created. */

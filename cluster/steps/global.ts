@@ -1,7 +1,6 @@
 // A change that acts on the whole cluster at once: written, probed from every node, and rolled back if it does harm.
 import type { StepContext } from "../api/client";
-import { Failure } from "../failure";
-import { describeByNode } from "../failure";
+import { describeByNode, Failure } from "../failure";
 import { reconcile, type Reconciliation } from "../global/reconcile";
 import { Stores } from "../global/stores";
 import { TrafficCheck } from "../global/traffic-check";
@@ -9,8 +8,7 @@ import type { EtcdWork } from "../nodes/etcd";
 import { type JobContext, withJobs } from "../nodes/node-work";
 import { withOtherChanges } from "../rollout/messages";
 import type { Policy } from "../rollout/policy";
-import { type GlobalChange, collectionsOf } from "../state/global-objects";
-import { globalRecords, type GlobalRecord } from "../state/global-objects";
+import { collectionsOf, type GlobalChange, type GlobalRecord, globalRecords } from "../state/global-objects";
 import { waitFor } from "../waiting";
 import { count, listOf } from "../wording";
 
@@ -104,38 +102,35 @@ async function execute(work: Work, record: GlobalRecord, plans: readonly Plan[],
   );
 }
 
-function makeChange(outer: StepContext, change: GlobalUpdate): Promise<void> {
+async function makeChange(jobContext: JobContext, change: GlobalUpdate): Promise<void> {
   const { agent, policy, serving, etcd } = change;
-  const timeoutMs = policy.nodeTimeoutMs;
-  const { image, pullSecrets } = policy.probe;
-  return withJobs(outer, { image, pullSecrets, timeoutMs }, async (jobContext) => {
-    const { api, report } = jobContext.context;
-    const work = { ...change, jobContext, stores: new Stores(jobContext, { etcd, timeoutMs }) };
-    const record = (await globalRecords.read(api, agent)) ?? { held: {} };
-    if (record.undo) {
-      // The unfinished change may have done harm, which a new baseline would hide.
-      report("rolling back the change that an earlier run left unfinished");
-      const error = await errorOf(jobContext, () => rollBack(work, record));
-      if (error !== undefined) report(error);
-    }
+  const { api, report } = jobContext.context;
+  const work = { ...change, jobContext, stores: new Stores(jobContext, { etcd, timeoutMs: policy.nodeTimeoutMs }) };
+  const record = (await globalRecords.read(api, agent)) ?? { held: {} };
+  if (record.undo) {
+    // The unfinished change may have done harm, which a new baseline would hide.
+    report("rolling back the change that an earlier run left unfinished");
+    const error = await errorOf(jobContext, () => rollBack(work, record));
+    if (error !== undefined) report(error);
+  }
 
-    const plans = await makePlans(work, record);
-    const changing = plans.filter(({ edits }) => edits.length > 0);
-    const isProbed =
-      serving &&
-      (policy.gate === "traffic" || Boolean(policy.checks?.length)) &&
-      changing.some(({ group }) => group.carriesTraffic);
-    const check = isProbed ? new TrafficCheck(jobContext, agent, policy) : undefined;
-    try {
-      if (changing.length > 0) await execute(work, record, changing, check);
-    } finally {
-      await check?.close();
-    }
-    const held = Object.fromEntries(plans.map((plan) => [plan.group.name, plan.held]));
-    await globalRecords.save(api, { held: { ...record.held, ...held } }, agent);
-  });
+  const plans = await makePlans(work, record);
+  const changing = plans.filter(({ edits }) => edits.length > 0);
+  const isProbed =
+    serving &&
+    (policy.gate === "traffic" || Boolean(policy.checks?.length)) &&
+    changing.some(({ group }) => group.carriesTraffic);
+  const check = isProbed ? new TrafficCheck(jobContext, agent, policy) : undefined;
+  try {
+    if (changing.length > 0) await execute(work, record, changing, check);
+  } finally {
+    await check?.close();
+  }
+  const held = Object.fromEntries(plans.map((plan) => [plan.group.name, plan.held]));
+  await globalRecords.save(api, { held: { ...record.held, ...held } }, agent);
 }
 
-export function changeShared(context: StepContext, change: GlobalUpdate): Promise<void> {
-  return withOtherChanges(context.api, undefined, () => makeChange(context, change));
+export function changeShared(outer: StepContext, change: GlobalUpdate): Promise<void> {
+  const options = { ...change.policy.probe, timeoutMs: change.policy.nodeTimeoutMs };
+  return withOtherChanges(outer.api, undefined, () => withJobs(outer, options, (each) => makeChange(each, change)));
 }

@@ -1,38 +1,24 @@
 import { createRequire } from "node:module";
 import type { Access } from "../api/kubeconfig";
-import type * as apiEndpointSteps from "./api-endpoint";
-import type * as claimSteps from "./claim";
-import type * as cutoverSteps from "./cutover";
-import type * as crdsSteps from "./crds";
-import type * as etcdCertificatesSteps from "./etcd-certificates";
-import type * as etcdSteps from "./etcd";
-import type * as preflightSteps from "./preflight";
-import type * as installSteps from "./install";
-import type * as joinsSteps from "./joins";
-import type * as readinessSteps from "./readiness";
-import type * as removalSteps from "./removal";
-import type * as repairSteps from "./repair";
-import type * as rolloutSteps from "./rollout";
-import type * as globalSteps from "./global";
-import type * as uninstallSteps from "./uninstall";
-import type * as verifySteps from "./verify";
 
-type Steps = typeof apiEndpointSteps &
-  typeof claimSteps &
-  typeof cutoverSteps &
-  typeof crdsSteps &
-  typeof etcdCertificatesSteps &
-  typeof etcdSteps &
-  typeof preflightSteps &
-  typeof installSteps &
-  typeof joinsSteps &
-  typeof readinessSteps &
-  typeof removalSteps &
-  typeof repairSteps &
-  typeof rolloutSteps &
-  typeof globalSteps &
-  typeof uninstallSteps &
-  typeof verifySteps;
+/* eslint-disable @typescript-eslint/consistent-type-imports -- An import of each file would name it a third time. */
+type Steps = typeof import("./api-endpoint") &
+  typeof import("./claim") &
+  typeof import("./crds") &
+  typeof import("./cutover") &
+  typeof import("./etcd") &
+  typeof import("./etcd-certificates") &
+  typeof import("./global") &
+  typeof import("./install") &
+  typeof import("./joins") &
+  typeof import("./preflight") &
+  typeof import("./readiness") &
+  typeof import("./removal") &
+  typeof import("./repair") &
+  typeof import("./rollout") &
+  typeof import("./uninstall") &
+  typeof import("./verify");
+/* eslint-enable @typescript-eslint/consistent-type-imports */
 
 export const stepFiles = {
   claim: "./claim",

@@ -1,7 +1,6 @@
 // The steps of a join phase that use the API: host records and the token before and after it, then labels and taints.
 import type { V1Node } from "@kubernetes/client-node";
-import { retryOnConflict } from "../api/client";
-import type { StepContext } from "../api/client";
+import { retryOnConflict, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { deleteOrphans } from "../nodes/drain";
 import { issueToken, revokeTokens, type TokenRequest } from "../nodes/join-token";

@@ -1,10 +1,9 @@
 // The process behind every local Command: the step's name is its last argument, and a StepRequest its input.
 import { text } from "node:stream/consumers";
-import { Api } from "../api/client";
-import { readClusterUid } from "../state/facts";
+import { Api, type StepContext } from "../api/client";
 import { Failure } from "../failure";
+import { readClusterUid } from "../state/facts";
 import { loadStep, type StepName, type StepRequest } from "./index";
-import type { StepContext } from "../api/client";
 
 /** Outlasts the restart of an API server. */
 const apiTimeoutMs = 60_000;

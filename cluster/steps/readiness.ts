@@ -1,6 +1,5 @@
 import type { StepContext } from "../api/client";
-import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failure";
+import { describeByNode, Failure, type Failures } from "../failure";
 import { annotations } from "../names";
 import { AgentPods } from "../nodes/agent-pods";
 import { LiveNodes } from "../nodes/live-nodes";

@@ -1,14 +1,13 @@
 // The steps of a node removal that use the API. The host is reset between `drain` and `depart`.
 import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
-import { Failure } from "../failure";
-import { describeByNode } from "../failure";
+import { describeByNode, Failure } from "../failure";
 import { annotations, labels } from "../names";
 import { deleteOrphans, drainNode } from "../nodes/drain";
-import { deleteEtcdKeys, type EtcdWork } from "../nodes/etcd";
+import { type EtcdWork, runEtcdScript } from "../nodes/etcd";
 import { LiveNodes } from "../nodes/live-nodes";
 import { withLock } from "../nodes/lock";
-import { withJobs, type JobOptions } from "../nodes/node-work";
+import { type JobOptions, withJobs } from "../nodes/node-work";
 import { type HostRecord, saveHostRecords } from "../state/host-records";
 import { journalAmong, listJournals, saveJournal } from "../state/journal";
 import { isUnverified } from "../state/nodes";
@@ -87,7 +86,11 @@ export function depart(outer: StepContext, removal: NodeRemoval): Promise<void> 
   const gone = Object.keys(records);
   return withJobs(outer, removal, async (jobContext) => {
     const { api, report } = jobContext.context;
-    if (leases) report(`released ${count(await deleteEtcdKeys(jobContext, leases), "lease")} in etcd`);
+    if (leases) {
+      const command = ["delete", leases.prefix, ...leases.holding];
+      const released = await runEtcdScript(jobContext, leases, "release the addresses in etcd", command);
+      report(`released ${count(Number(released), "lease")} in etcd`);
+    }
     for (const node of gone) {
       await api.delete(paths.nodes(node));
       await deleteOrphans(api, node);

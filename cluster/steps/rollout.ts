@@ -4,7 +4,7 @@ import { paths } from "../api/paths";
 import { unrecordedOutdatedNodes } from "../drift/lost";
 import { Failure } from "../failure";
 import { labels } from "../names";
-import { type ObjectReuse, withLockedContext } from "../nodes/node-work";
+import { type LockedContext, type ObjectReuse, withLockedContext } from "../nodes/node-work";
 import { endRolledBack } from "../rollout/finish";
 import { openRun, openTools, type RolloutStep, type RolloutTools } from "../rollout/live-run";
 import { describeRollback, isFullyRolledBack, withOtherChanges } from "../rollout/messages";
@@ -42,11 +42,9 @@ function withRolloutStep(
   reuse: ObjectReuse,
   work: (step: RolloutStep) => Promise<void>,
 ): Promise<void> {
-  return withLockedContext(
-    outer,
-    async (locked) => work({ ...locked, policy, journal: await readJournal(outer.api, agent) }),
-    reuse,
-  );
+  const withJournal = async (locked: LockedContext): Promise<void> =>
+    work({ ...locked, policy, journal: await readJournal(outer.api, agent) });
+  return withOtherChanges(outer.api, agent, () => withLockedContext(outer, withJournal, reuse));
 }
 
 async function withTools(
@@ -72,15 +70,6 @@ async function firstWave(step: RolloutStep, { change, number, closes }: Wave): P
   });
 }
 
-async function hasUnrecordedOutdatedNodes(
-  { context, nodes }: RolloutStep,
-  agent: string,
-  live: V1DaemonSet,
-): Promise<boolean> {
-  const progress = { nodes: nodes.all, daemonSets: [live], configMaps: await listJournals(context.api) };
-  return unrecordedOutdatedNodes(progress, agent).length > 0;
-}
-
 async function laterWave(step: RolloutStep, { change, number, closes }: Wave): Promise<void> {
   const { rollout } = step.journal;
   const live = await step.context.api.find<V1DaemonSet>(daemonSetPath(change.daemonSet));
@@ -89,10 +78,12 @@ async function laterWave(step: RolloutStep, { change, number, closes }: Wave): P
   if (!live || wasEdited(live) || agentOf(live)?.revision !== agentOf(change.daemonSet)?.revision) {
     throw new Failure(`Someone has changed ${change.agent} during this run. Run \`pulumi up\` again.`);
   }
-  if (!rollout && (await hasUnrecordedOutdatedNodes(step, change.agent, live))) {
+  if (!rollout) {
+    const progress = { nodes: step.nodes.all, daemonSets: [live], configMaps: await listJournals(step.context.api) };
+    if (unrecordedOutdatedNodes(progress, change.agent).length === 0) return;
     throw new Failure(`Someone has deleted the journal of ${change.agent} during this run. Run \`pulumi up\` again.`);
   }
-  if (!rollout || rollout.isDone) return;
+  if (rollout.isDone) return;
   await withTools(step, rollout, live, async (tools) => runWave(await openRun(tools, live), number, closes));
 }
 
@@ -100,19 +91,13 @@ async function laterWave(step: RolloutStep, { change, number, closes }: Wave): P
 export async function wave(outer: StepContext, input: Wave): Promise<void> {
   const { change, policy, opens, closes } = input;
   const reusedId = opens ? undefined : (await readJournal(outer.api, change.agent)).rollout?.id;
-  await withOtherChanges(outer.api, change.agent, () =>
-    withRolloutStep(outer, { agent: change.agent, policy }, { reusedId, keepsObjects: !closes }, (step) =>
-      opens ? firstWave(step, input) : laterWave(step, input),
-    ),
+  await withRolloutStep(outer, { agent: change.agent, policy }, { reusedId, keepsObjects: !closes }, (step) =>
+    opens ? firstWave(step, input) : laterWave(step, input),
   );
 }
 
 /** Rolls back a rollout that is under way, because the stack has returned to where it began. */
-export function undo(context: StepContext, input: Undo): Promise<void> {
-  return withOtherChanges(context.api, input.agent, () => undoRollout(context, input));
-}
-
-function undoRollout(outer: StepContext, input: Undo): Promise<void> {
+export function undo(outer: StepContext, input: Undo): Promise<void> {
   const { agent } = input;
   return withRolloutStep(outer, input, {}, async (step) => {
     const { api } = step.context;

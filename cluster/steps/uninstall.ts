@@ -34,17 +34,7 @@ async function checkHosts({ context, nodes, jobs, interrupted }: JobContext, che
   const ready = namesOf(nodes.all.filter(({ health }) => health === "ready"));
   context.report("checking that the nodes can be cleaned");
   const heading = "Not every node could be cleaned, so nothing has been removed.";
-  await requireOnEach(ready, interrupted, heading, async (node) => {
-    await jobs.run(node, check, interrupted);
-  });
-}
-
-/** Saves the record before the first deletion, with the ServiceAccounts that only the workloads name. */
-async function saveRecord({ api }: StepContext, planned: UninstallRecord): Promise<UninstallRecord> {
-  const accounts = planned.accounts && [...planned.accounts, ...(await accountsOfWorkloads(api, planned))];
-  const record = { ...planned, accounts };
-  await uninstallRecord.save(api, record);
-  return record;
+  await requireOnEach(ready, interrupted, heading, (node) => jobs.run(node, check, interrupted));
 }
 
 async function deleteObjects(jobContext: JobContext, record: UninstallRecord): Promise<void> {
@@ -63,13 +53,18 @@ async function deleteObjects(jobContext: JobContext, record: UninstallRecord): P
 /** Takes a plugin out of the API and then off the hosts. Every part can be repeated, and none can be undone. */
 export function uninstall(outer: StepContext, work: UninstallWork): Promise<void> {
   return withJobs(outer, work, async (jobContext) => {
-    if (work.removal.stage === "hosts") return cleanHosts(jobContext, work.removal, work.clean);
+    const { api } = jobContext.context;
+    const { removal } = work;
+    if (removal.stage === "hosts") return cleanHosts(jobContext, removal, work.clean);
     if (work.check) await checkHosts(jobContext, work.check);
-    const record = await saveRecord(jobContext.context, work.removal);
+    // The record is saved before the first deletion, with the ServiceAccounts that only the workloads name.
+    const accounts = removal.accounts && [...removal.accounts, ...(await accountsOfWorkloads(api, removal))];
+    const record = { ...removal, accounts };
+    await uninstallRecord.save(api, record);
     await deleteWorkloads(jobContext, record, work.timeoutMs);
     await deleteObjects(jobContext, record);
     const uncleaned = await markUncleaned(jobContext, record);
-    await uninstallRecord.save(jobContext.context.api, { ...record, stage: "hosts" });
+    await uninstallRecord.save(api, { ...record, stage: "hosts" });
     await cleanHosts(jobContext, record, work.clean, uncleaned);
   });
 }

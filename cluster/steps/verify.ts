@@ -1,10 +1,8 @@
 // The step that probes new and changed nodes, admits those that pass, and ends the rollouts that waited for it.
 import type { V1Node } from "@kubernetes/client-node";
-import { type Api, retryOnConflict } from "../api/client";
-import type { StepContext } from "../api/client";
+import { type Api, retryOnConflict, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
-import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failure";
+import { describeByNode, Failure, type Failures } from "../failure";
 import { annotations, unverifiedTaint } from "../names";
 import { AgentPods } from "../nodes/agent-pods";
 import { probeBatchSize } from "../nodes/each-node";
@@ -15,9 +13,10 @@ import { removeLeftovers } from "../nodes/temporary-objects";
 import { findBlockingPolicy } from "../probe/blocked";
 import { type FirstProbe, probeFirstTime } from "../probe/first-probe";
 import { passedWords } from "../probe/verdict";
-import { completeDoneRollouts } from "../rollout/finish";
+import { completeRollout } from "../rollout/finish";
 import { withOtherChanges } from "../rollout/messages";
-import { type GateKind, needsProbe, probeRecords, readAgents, runsOn, type ProbedWith } from "../state/agents";
+import { type GateKind, needsProbe, type ProbedWith, probeRecords, readAgents, runsOn } from "../state/agents";
+import { readJournal } from "../state/journal";
 import { isUnverified, namesOf, type NodeFacts } from "../state/nodes";
 import { firstFound, inBatches, waitFor } from "../waiting";
 import { count, listOf } from "../wording";
@@ -82,15 +81,6 @@ export async function admit(api: Api, node: NodeFacts, subjects: ProbedWith, pas
   });
 }
 
-function describeFailures(failures: Failures, total: number, tainted: readonly string[]): string {
-  const lines = [
-    `Traffic does not flow on ${failures.size} of the ${count(total, "node")} checked.`,
-    describeByNode(failures),
-  ];
-  if (tainted.length > 0) lines.push(`The taint ${unverifiedTaint.key} keeps workloads off ${listOf(tainted)}.`);
-  return [...lines, "Fix the cause and run `pulumi up` again."].join("\n");
-}
-
 async function verifyNodes(
   context: StepContext,
   input: Verification,
@@ -149,7 +139,10 @@ async function verifyNodes(
   const namespaces = [...agents.flatMap(({ daemonSet }) => daemonSet.metadata?.namespace ?? []), input.probe.namespace];
   const remedy = await adviceOnPull(api, [...failures.values()].join("\n"), namespaces, input.probe);
   if (remedy) advice.push(remedy);
-  throw new Failure([describeFailures(failures, targets.size, tainted), ...advice].join("\n"));
+  const heading = `Traffic does not flow on ${failures.size} of the ${count(targets.size, "node")} checked.`;
+  const lines = [heading, describeByNode(failures)];
+  if (tainted.length > 0) lines.push(`The taint ${unverifiedTaint.key} keeps workloads off ${listOf(tainted)}.`);
+  throw new Failure([...lines, "Fix the cause and run `pulumi up` again.", ...advice].join("\n"));
 }
 
 /** Probes every node that has not passed with the agents that it now runs, and admits each one that does. */
@@ -158,8 +151,10 @@ export function verify(context: StepContext, input: Verification): Promise<void>
   const work = async (locked: StepContext): Promise<void> => {
     const [nodes, agents] = await Promise.all([LiveNodes.follow(locked), readAgents(api), removeLeftovers(api)]);
     await verifyNodes(locked, input, nodes, agents);
-    const own = agents.filter(({ name }) => input.completes.includes(name));
-    await completeDoneRollouts({ context: locked, nodes }, own);
+    for (const agent of agents.filter(({ name }) => input.completes.includes(name))) {
+      const journal = await readJournal(api, agent.name);
+      if (journal.rollout?.isDone) await completeRollout({ context: locked, nodes }, agent, journal);
+    }
   };
   return withOtherChanges(api, undefined, () => withLock(context, work));
 }

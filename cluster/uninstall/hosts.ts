@@ -1,13 +1,12 @@
 // The part of an uninstall that cleans the hosts and their Nodes.
-import { Failure } from "../failure";
-import { describeByNode, type Failures } from "../failure";
+import { describeByNode, Failure, type Failures } from "../failure";
 import { annotations, foreignNetwork, labels } from "../names";
-import { onEachNode, probeBatchSize } from "../nodes/each-node";
+import { mapInBatches, onEachNode, probeBatchSize } from "../nodes/each-node";
 import type { JobContext } from "../nodes/node-work";
 import type { Job } from "../state/job";
 import { namesOf, type NodeFacts } from "../state/nodes";
-import { type UninstallRecord, uninstallRecord } from "../state/uninstall-record";
-import { allFinished, inBatches, waitFor } from "../waiting";
+import { uninstallRecord, type UninstallRecord } from "../state/uninstall-record";
+import { inBatches, waitFor } from "../waiting";
 import { listOf } from "../wording";
 import { runsPods, uncleaned } from "./progress";
 
@@ -35,9 +34,7 @@ function clearNodeMetadata(
 /** Returns the nodes, since the watch may not show their annotations yet. */
 export async function markUncleaned(jobContext: JobContext, record: UninstallRecord): Promise<NodeFacts[]> {
   const { all } = jobContext.nodes;
-  for (const batch of inBatches(all, probeBatchSize)) {
-    await allFinished(batch.map((node) => clearNodeMetadata(jobContext, node, record, record.plugin)));
-  }
+  await mapInBatches(all, (node) => clearNodeMetadata(jobContext, node, record, record.plugin));
   return all;
 }
 

@@ -2,7 +2,7 @@
 import { annotations } from "../names";
 import type { RolloutStatus } from "../rollout/status";
 import { liveAgent } from "../state/agents";
-import type { Facts } from "../state/facts";
+import type { Facts, Progress } from "../state/facts";
 import { isLinux, namesOf, type NodeFacts } from "../state/nodes";
 import { type UninstallRecord, uninstallRecord } from "../state/uninstall-record";
 
@@ -27,10 +27,7 @@ export function unfinishedUninstall({
 }
 
 /** A node is updated once it has been cleaned. */
-export function uninstallStatus(
-  facts: Pick<Facts, "nodes" | "daemonSets" | "configMaps">,
-  plugin: string,
-): RolloutStatus {
+export function uninstallStatus(facts: Progress, plugin: string): RolloutStatus {
   const nodes = facts.nodes.filter(isLinux);
   const record = unfinishedUninstall(facts);
   const left = record ? uncleaned(record, nodes) : liveAgent(facts, plugin) ? nodes : [];

@@ -1,12 +1,10 @@
 // Deletes a plugin's ServiceAccounts and RBAC, unless something else uses them.
-import type { KubernetesObject, V1ClusterRoleBinding, V1Pod, V1RoleBinding } from "@kubernetes/client-node";
-import type { Api } from "../api/client";
-import type { StepContext } from "../api/client";
+import type { KubernetesObject, V1Pod } from "@kubernetes/client-node";
+import type { Api, StepContext } from "../api/client";
 import { pathOf, paths, rbacVersion } from "../api/paths";
+import { type Binding, isAccountAmong } from "../drift/dependencies";
 import type { Account, UninstallRecord } from "../state/uninstall-record";
 import { findOwnedObjects } from "./owned-objects";
-
-type Binding = V1ClusterRoleBinding | V1RoleBinding;
 
 function isBuiltIn({ metadata }: KubernetesObject): boolean {
   return (metadata?.name ?? "").startsWith("system:") || "kubernetes.io/bootstrapping" in (metadata?.labels ?? {});
@@ -40,12 +38,7 @@ async function idleAccounts({ api, report }: StepContext, record: UninstallRecor
 }
 
 function servesOnly({ subjects = [] }: Binding, accounts: ReadonlySet<string>): boolean {
-  return (
-    subjects.length > 0 &&
-    subjects.every(
-      ({ kind, namespace, name }) => kind === "ServiceAccount" && accounts.has(paths.serviceAccounts(namespace, name)),
-    )
-  );
+  return subjects.length > 0 && subjects.every((subject) => isAccountAmong([...accounts], subject));
 }
 
 async function deleteRole(api: Api, name: string): Promise<void> {

@@ -1,5 +1,5 @@
 // An instant query, which passes if it has a result and every value in that is 1.
-import { isJson, valueAt } from "../json";
+import { isJson, parseIfJson, valueAt } from "../json";
 import type { Attempt, PrometheusCheck } from "./check";
 import { get, isSuccess } from "./http";
 
@@ -13,14 +13,6 @@ function queryUrl({ url, query }: PrometheusCheck): string {
   full.pathname = full.pathname.replace(/(\/api\/v1(\/query)?)?\/*$/, "/api/v1/query");
   full.searchParams.set("query", query);
   return full.href;
-}
-
-function parsed(body: Buffer): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
-  }
 }
 
 /** A sample is its time and its value as text. A native histogram has none. */
@@ -64,7 +56,7 @@ export async function tryPrometheus(check: PrometheusCheck, attempt: Attempt): P
   const quote: Quote = (text) => attempt.quote(text).split("\n", 1).join("");
   const { status, body } = await get({ ...check, url: queryUrl(check) }, maxMebibytes * 1024 * 1024, attempt);
   if (!body) return `the answer is larger than ${maxMebibytes} MiB`;
-  const answer = parsed(body);
+  const answer = parseIfJson(body.toString());
   const error = valueAt(answer, ["error"]);
   if (typeof error === "string" && error !== "") return `the server answered ${status}: ${quote(error)}`;
   if (!isSuccess(status)) return `the server answered ${status}`;

@@ -1,7 +1,6 @@
-import type { V1Pod } from "@kubernetes/client-node";
 import type { StepContext } from "../../api/client";
-import { paths } from "../../api/paths";
 import { Failure } from "../../failure";
+import { podsOn } from "../../nodes/drain";
 import { nameOf, oldServiceJob, retireFilesJob } from "../../nodes/host-jobs";
 import type { NodeJobs } from "../../nodes/node-jobs";
 import type { Handover, OldService } from "../../state/change";
@@ -20,10 +19,8 @@ async function stopOldService(
   old: OldService,
   node: string,
 ): Promise<void> {
-  const staticPods = async (): Promise<(string | undefined)[]> => {
-    const { items } = await api.list<V1Pod>(paths.pods(), { fieldSelector: `spec.nodeName=${node}` });
-    return items.filter(isStatic).map(({ metadata }) => metadata?.uid);
-  };
+  const staticPods = async (): Promise<(string | undefined)[]> =>
+    (await podsOn(api, node)).filter(isStatic).map(({ metadata }) => metadata?.uid);
   const before = "staticPod" in old ? await staticPods() : [];
   const output = await jobs.run(node, oldServiceJob("stop", probe.image, old));
   if (before.length === 0 || output !== "stopped") return;

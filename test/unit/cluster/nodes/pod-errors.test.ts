@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { lastLines } from "../../../../cluster/nodes/pod-errors";
+import { describe, expect, test, vi } from "vitest";
+import { isStuck, lastLines, PodErrorWatch } from "../../../../cluster/nodes/pod-errors";
 
 const shown = (log: string) => lastLines({ getText: () => Promise.resolve(log) } as any, {}, "agent");
 
@@ -14,4 +14,47 @@ test("a Go program's crash shows its cause, and not its call frames", async () =
   expect(await shown(`starting\npanic: no such device\n\ngoroutine 1 [running]:\n${frames}`)).toBe(
     "  | starting\n  | panic: no such device",
   );
+});
+
+describe("a pod's error", () => {
+  const pod = (status: object): any => ({
+    status: { containerStatuses: [{ name: "agent", image: "x:1", restartCount: 0, ...status }] },
+  });
+  const errorOf = (status: object) => new PodErrorWatch().errorOf(pod(status));
+
+  test("is not a slow start or one crash, but is a second crash", () => {
+    expect(errorOf({ state: { waiting: { reason: "ContainerCreating" } } })).toBeUndefined();
+    expect(errorOf({ state: { terminated: { exitCode: 1 } } })).toBeUndefined();
+    const looping = {
+      restartCount: 1,
+      state: { waiting: { reason: "CrashLoopBackOff" } },
+      lastState: { terminated: { exitCode: 2 } },
+    };
+    expect(errorOf(looping)).toEqual({ description: "container agent exits with status 2", crashed: "agent" });
+    expect([isStuck(pod(looping)), isStuck(pod({ state: { running: {} } }))]).toEqual([true, false]);
+  });
+
+  test("earns a fresh start while another attempt runs, but not once that is Ready", () => {
+    const retrying = pod({ restartCount: 1, state: { running: {} } });
+    const recovered = { status: { ...retrying.status, conditions: [{ type: "Ready", status: "True" }] } };
+    expect([isStuck(retrying), isStuck(recovered)]).toEqual([true, false]);
+  });
+
+  test("is a container's own refusal, at once", () => {
+    expect(errorOf({ state: { terminated: { exitCode: 1, message: "lacks bridge\n" } } })).toEqual({
+      description: "lacks bridge",
+    });
+  });
+
+  test("is a pull that keeps failing", () => {
+    const [watch, failing] = [
+      new PodErrorWatch(),
+      pod({ state: { waiting: { reason: "ErrImagePull", message: "not found" } } }),
+    ];
+    vi.useFakeTimers();
+    expect(watch.errorOf(failing)).toBeUndefined();
+    vi.advanceTimersByTime(21_000);
+    expect(watch.errorOf(failing)).toEqual({ description: "image x:1 cannot be pulled: not found" });
+    vi.useRealTimers();
+  });
 });

@@ -1,7 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
-import { isPlacedOn } from "../../../../cluster/state/placement";
-import { isStuck, PodErrorWatch } from "../../../../cluster/nodes/pod-errors";
+import { describe, expect, test } from "vitest";
 import { failuresByNode } from "../../../../cluster/probe/attempts";
 import type { CheckResult, Path } from "../../../../cluster/probe/checks";
 import { choosePeerNodes } from "../../../../cluster/probe/peers";
@@ -72,79 +70,4 @@ describe("the verdict", () => {
 test("a control plane and a worker are among the first peers", () => {
   const chosen = choosePeerNodes(["a", "cp1", "cp2", "b"].map((name) => node(name, 1)));
   expect(chosen.map(({ name }) => name)).toEqual(["cp1", "a", "b", "cp2"]);
-});
-
-test.each<[object, object, boolean]>([
-  [{}, {}, true],
-  [{ nodeSelector: { zone: "a" } }, {}, false],
-  [{}, { taints: [{ key: "gpu", effect: "NoSchedule" }] }, false],
-  [
-    {},
-    {
-      taints: [
-        { key: "node.kubernetes.io/not-ready", effect: "NoExecute" },
-        { key: "x", effect: "PreferNoSchedule" },
-      ],
-    },
-    true,
-  ],
-  [{ tolerations: [{ key: "gpu", value: "a" }] }, { taints: [{ key: "gpu", value: "a", effect: "NoSchedule" }] }, true],
-  [
-    { tolerations: [{ operator: "Exists", effect: "NoSchedule" }] },
-    { taints: [{ key: "gpu", effect: "NoExecute" }] },
-    false,
-  ],
-  ...(["In", "NotIn"] as const).map((operator): [object, object, boolean] => {
-    const nodeSelectorTerms = [{ matchExpressions: [{ key: "kubernetes.io/os", operator, values: ["linux"] }] }];
-    return [
-      { affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } } },
-      {},
-      operator === "In",
-    ];
-  }),
-])("a DaemonSet with %j on a node with %j: %s", (pod, traits, placed) => {
-  expect(isPlacedOn({ containers: [], ...pod }, node("w1", 1, traits))).toBe(placed);
-});
-
-describe("a pod's error", () => {
-  const pod = (status: object): any => ({
-    status: { containerStatuses: [{ name: "agent", image: "x:1", restartCount: 0, ...status }] },
-  });
-  const errorOf = (status: object) => new PodErrorWatch().errorOf(pod(status));
-
-  test("is not a slow start or one crash, but is a second crash", () => {
-    expect(errorOf({ state: { waiting: { reason: "ContainerCreating" } } })).toBeUndefined();
-    expect(errorOf({ state: { terminated: { exitCode: 1 } } })).toBeUndefined();
-    const looping = {
-      restartCount: 1,
-      state: { waiting: { reason: "CrashLoopBackOff" } },
-      lastState: { terminated: { exitCode: 2 } },
-    };
-    expect(errorOf(looping)).toEqual({ description: "container agent exits with status 2", crashed: "agent" });
-    expect([isStuck(pod(looping)), isStuck(pod({ state: { running: {} } }))]).toEqual([true, false]);
-  });
-
-  test("earns a fresh start while another attempt runs, but not once that is Ready", () => {
-    const retrying = pod({ restartCount: 1, state: { running: {} } });
-    const recovered = { status: { ...retrying.status, conditions: [{ type: "Ready", status: "True" }] } };
-    expect([isStuck(retrying), isStuck(recovered)]).toEqual([true, false]);
-  });
-
-  test("is a container's own refusal, at once", () => {
-    expect(errorOf({ state: { terminated: { exitCode: 1, message: "lacks bridge\n" } } })).toEqual({
-      description: "lacks bridge",
-    });
-  });
-
-  test("is a pull that keeps failing", () => {
-    const [watch, failing] = [
-      new PodErrorWatch(),
-      pod({ state: { waiting: { reason: "ErrImagePull", message: "not found" } } }),
-    ];
-    vi.useFakeTimers();
-    expect(watch.errorOf(failing)).toBeUndefined();
-    vi.advanceTimersByTime(21_000);
-    expect(watch.errorOf(failing)).toEqual({ description: "image x:1 cannot be pulled: not found" });
-    vi.useRealTimers();
-  });
 });

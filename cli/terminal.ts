@@ -1,3 +1,4 @@
+// Output for all subcommands: colour, printing, and tables of nodes.
 import { styleText } from "node:util";
 import { listOf } from "../cluster/wording";
 
@@ -11,27 +12,15 @@ export function paintFor(stream: NodeJS.WriteStream): Paint {
   return coloured ? (style, text) => styleText(style, text, { validateStream: false }) : plain;
 }
 
-export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
-}
-
-/** Lines up columns. Cells are measured before `style` adds escape codes. */
-export function table(rows: readonly (readonly string[])[], style: (cell: string, row: number) => string): string[] {
-  const width = (column: number): number => Math.max(...rows.map((cells) => cells[column]?.length ?? 0));
-  const widths = rows[0]?.map((_, column) => width(column)) ?? [];
-  return rows.map((cells, row) =>
-    cells
-      .map((cell, column) => style(cell, row) + " ".repeat((widths[column] ?? 0) - cell.length))
-      .join("  ")
-      .trimEnd(),
-  );
-}
-
 const verdictColours = { healthy: "green", incomplete: "yellow", faulty: "red" } as const;
 
 /** The last line of a report. */
 export function verdictLine(paint: Paint, verdict: keyof typeof verdictColours, summary: string): string {
   return `${paint(["bold", verdictColours[verdict]], verdict)}: ${summary}`;
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
 }
 
 /** Prints groups of lines, with an empty line between the non-empty groups. */
@@ -48,6 +37,18 @@ export function byName(one: string, other: string): number {
 
 export function nameNodes(nodes: readonly string[]): string {
   return listOf(nodes.toSorted(byName));
+}
+
+/** Lines up columns. Cells are measured before `style` adds escape codes. */
+export function table(rows: readonly (readonly string[])[], style: (cell: string, row: number) => string): string[] {
+  const width = (column: number): number => Math.max(...rows.map((cells) => cells[column]?.length ?? 0));
+  const widths = rows[0]?.map((_, column) => width(column)) ?? [];
+  return rows.map((cells, row) =>
+    cells
+      .map((cell, column) => style(cell, row) + " ".repeat((widths[column] ?? 0) - cell.length))
+      .join("  ")
+      .trimEnd(),
+  );
 }
 
 /** Rows for a table whose last column names the nodes. Nodes that are alike share a row, unless `apart`. */

@@ -1,3 +1,4 @@
+// `weft check`: tells the diagnosis which networks the cluster runs, runs it, and prints its report.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
@@ -5,8 +6,7 @@ import { diagnose } from "../../cluster/diagnosis/diagnose";
 import type { NetworkTraits } from "../../cluster/diagnosis/evidence";
 import { Failure } from "../../cluster/failure";
 import { knownNetworksAmong, networksAmong, quirksOf } from "../../components/core/plan/known-networks";
-import { conclude } from "../conclude";
-import { connect } from "../connect";
+import { conclude, connect } from "../action";
 import { Interrupted, type Verdict } from "../exit";
 import { paintFor, printJson, printParagraphs } from "../terminal";
 import { draw } from "./drawing";
@@ -15,10 +15,6 @@ import { reportOn } from "./report";
 
 /** A meta-plugin's CNI configuration sorts first on purpose, and delegates to the network plugin's. */
 const metaPlugins = ["multus", "multus-shim"];
-
-export function networkNames(daemonSets: readonly V1DaemonSet[]): string[] {
-  return knownNetworksAmong(daemonSets).map(({ title }) => title);
-}
 
 export function traitsOf(daemonSets: readonly V1DaemonSet[]): NetworkTraits {
   const all = knownNetworksAmong(daemonSets).map(({ traits = {} }) => traits);
@@ -62,19 +58,15 @@ async function requireNamespace(api: Api, name: string): Promise<void> {
 }
 
 async function check(options: CheckOptions): Promise<Verdict> {
-  const diagnosisOptions = diagnosisOptionsOf(options);
+  const given = diagnosisOptionsOf(options);
   const api = await connect(options);
-  await requireNamespace(api, diagnosisOptions.probe.namespace);
+  await requireNamespace(api, given.probe.namespace);
   const { items: daemonSets } = await api.list<V1DaemonSet>(paths.daemonSets());
-  const diagnosis = await diagnose(
-    { api, signal: stopOnSignals(), report: printProgress },
-    {
-      ...diagnosisOptions,
-      probe: { ...diagnosisOptions.probe, ...quirksOf(daemonSets) },
-      network: traitsOf(daemonSets),
-    },
-  );
-  const report = reportOn(diagnosis, { context: api.context, networks: networkNames(daemonSets) });
+  const probe = { ...given.probe, ...quirksOf(daemonSets) };
+  const context = { api, signal: stopOnSignals(), report: printProgress };
+  const diagnosis = await diagnose(context, { ...given, probe, network: traitsOf(daemonSets) });
+  const networks = knownNetworksAmong(daemonSets).map(({ title }) => title);
+  const report = reportOn(diagnosis, { context: api.context, networks });
   if (options.json) printJson(report);
   else printParagraphs(draw(report, paintFor(process.stdout), options.all ?? false));
   return report.verdict;

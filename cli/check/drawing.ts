@@ -1,7 +1,6 @@
 import type { Cause } from "../../cluster/diagnosis/causes";
 import { count, indent } from "../../cluster/wording";
-import { nameNodes, rowsByNode } from "../terminal";
-import { type Paint, table, verdictLine } from "../terminal";
+import { nameNodes, type Paint, rowsByNode, table, verdictLine } from "../terminal";
 import { type CheckReport, type FailedPath, type Layer, layers, type LayerStatus } from "./report";
 
 /** The layers that always have a column. Any other gets one only if it fails. */

@@ -13,6 +13,7 @@ const inboundLayers: readonly Layer[] = ["nodePort", "localNodePort", "hostPort"
 
 /** A node whose every attempt failed through another node's fault is `unknown`, as is one that was not tried. */
 export type LayerStatus = "ok" | "failed" | "unknown";
+type LayerStatuses = Readonly<Record<Layer, LayerStatus>>;
 
 export interface FailedPath extends Pick<Attempt, "from" | "to" | "address"> {
   readonly layer: Layer;
@@ -24,7 +25,7 @@ export interface CheckReport extends Pick<Diagnosis, "causes" | "hazards" | "gap
   readonly verdict: "healthy" | "incomplete" | "faulty";
   readonly context: string;
   readonly networks: readonly string[];
-  readonly nodes: readonly { readonly name: string; readonly layers: Readonly<Record<Layer, LayerStatus>> }[];
+  readonly nodes: readonly { readonly name: string; readonly layers: LayerStatuses }[];
   readonly tried: number;
   readonly failures: readonly FailedPath[];
 }
@@ -58,11 +59,8 @@ export function reportOn(diagnosis: Diagnosis, about: Pick<CheckReport, "context
   const judged = layers.map((layer) => ({ layer, ...judgeLayer(diagnosis, layer) }));
   const failures = judged.flatMap((each) => each.failures);
   const isFaulty = failures.length + diagnosis.unnetworked.length > 0;
-  const statusesOf = (node: string): Record<Layer, LayerStatus> =>
-    Object.fromEntries(judged.map(({ layer, statuses }) => [layer, statuses.get(node) ?? "unknown"])) as Record<
-      Layer,
-      LayerStatus
-    >;
+  const statusesOf = (node: string): LayerStatuses =>
+    Object.fromEntries(judged.map(({ layer, statuses }) => [layer, statuses.get(node) ?? "unknown"])) as LayerStatuses;
   return {
     verdict: isFaulty ? "faulty" : gaps.length > 0 ? "incomplete" : "healthy",
     ...about,

@@ -1,9 +1,8 @@
 import type { Access } from "../../cluster/api/kubeconfig";
 import { readFacts } from "../../cluster/state/facts";
 import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
+import { conclude, connect } from "../action";
 import type { CommonOptions } from "../command";
-import { conclude } from "../conclude";
-import { connect } from "../connect";
 import type { Verdict } from "../exit";
 import { readStackFile, type StackChoice } from "../stack-file";
 import { paintFor, printJson } from "../terminal";

@@ -6,7 +6,7 @@ import { fieldsOf, patched, patchOf, valueAt } from "../../cluster/json";
 import { plugins, stackSchema, type StackSettings } from "../../components/cluster-network/settings";
 import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
 import { parseSettings } from "../../components/core/config/section";
-import { isUnder } from "../import/draft-builder";
+import { isUnder } from "../import/draft";
 import { isDamaged, notUtf8 } from "../import/files/text";
 import type { StackFile } from "../stack-file";
 

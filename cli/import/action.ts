@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Access } from "../../cluster/api/kubeconfig";
+import { conclude, connect } from "../action";
 import type { CommonOptions } from "../command";
-import { conclude } from "../conclude";
-import { connect } from "../connect";
 import type { Verdict } from "../exit";
 import { type Paint, paintFor, printJson } from "../terminal";
 import type { Note } from "./draft";

@@ -1,7 +1,7 @@
 // A host's settings that Kubespray and Kismatic give alike.
 import { isAbsolute } from "node:path";
 import { isJson } from "../../cluster/json";
-import { derived, type DraftBuilder, type Found } from "./draft-builder";
+import { derived, type DraftBuilder, type Found } from "./draft";
 
 export function claimLabelsAndTaints(
   draft: DraftBuilder,

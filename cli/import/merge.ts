@@ -3,8 +3,7 @@ import { canonicalCidr, isCidr } from "../../cluster/cidr";
 import { fieldsOf, isJson } from "../../cluster/json";
 import { listOf } from "../../cluster/wording";
 import { settingPath } from "../../components/core/config/diagnostics";
-import type { Claim, Draft, Note } from "./draft";
-import { isUnder } from "./draft-builder";
+import { type Claim, type Draft, isUnder, type Note } from "./draft";
 import { matchHosts } from "./nodes";
 
 /** Sections in which a value other than the running one would restart pods. */

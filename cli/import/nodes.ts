@@ -1,8 +1,7 @@
 // Matches the inventory's hosts to Nodes.
 import { canonicalAddress, isAddress } from "../../cluster/cidr";
 import { listOf } from "../../cluster/wording";
-import type { Claim, Draft } from "./draft";
-import { DraftBuilder, grouped } from "./draft-builder";
+import { type Claim, type Draft, DraftBuilder, grouped } from "./draft";
 
 interface Machine {
   readonly key: string;

@@ -3,14 +3,11 @@ import { isJson, type Json } from "../../cluster/json";
 import { type Problem, settingPath } from "../../components/core/config/diagnostics";
 import { stackSchema } from "../../components/cluster-network/settings";
 import { parseSettings } from "../../components/core/config/section";
-import type { Claim, Note } from "./draft";
-import { DraftBuilder, grouped, isUnder } from "./draft-builder";
+import { type Claim, type Draft, DraftBuilder, grouped, isUnder } from "./draft";
 
-interface Stack {
+interface Stack extends Draft {
   /** By section, without `weft:`. */
   readonly settings: Json;
-  readonly claims: readonly Claim[];
-  readonly notes: readonly Note[];
 }
 
 /** Of two claims to one path the later counts. `patchOf` would not do, since a host may be called `constructor`. */
@@ -77,10 +74,8 @@ export function makeStack(given: readonly Claim[]): Stack {
       draft.note("lost", first.source, `Left out: ${subject}${what}. ${problem.reason} ${problem.remedy}`);
       for (const claim of culprits) dropped.add(claim);
     }
-    claims = withPlugin(
-      claims.filter((claim) => !dropped.has(claim)),
-      draft,
-    );
+    const kept = claims.filter((claim) => !dropped.has(claim));
+    claims = withPlugin(kept, draft);
   }
   return { settings: assemble(claims) as Json, claims, notes: draft.notes };
 }

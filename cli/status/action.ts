@@ -1,8 +1,7 @@
 import type { Api } from "../../cluster/api/client";
 import type { Access } from "../../cluster/api/kubeconfig";
+import { conclude, connect } from "../action";
 import type { CommonOptions } from "../command";
-import { conclude } from "../conclude";
-import { connect } from "../connect";
 import { Unreachable, type Verdict } from "../exit";
 import { paintFor, printJson, printParagraphs } from "../terminal";
 import { draw } from "./drawing";

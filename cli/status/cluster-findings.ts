@@ -58,14 +58,10 @@ function missingAgents(snapshot: Snapshot): Finding[] {
   const recorded = installedAmong(snapshot.configMaps).flatMap(({ declared }) =>
     declared.edition ? declared.agent : [],
   );
+  const remedy = "`pulumi up` makes it again as it ran.";
   return [...new Set([...expected, ...recorded])]
     .filter((agent) => !snapshot.pods.has(agent))
-    .map((agent) => ({
-      ...asFault(
-        unfinished("agent-missing", `${agent}: its DaemonSet is gone.`, "`pulumi up` makes it again as it ran."),
-      ),
-      agent,
-    }));
+    .map((agent) => ({ ...asFault(unfinished("agent-missing", `${agent}: its DaemonSet is gone.`, remedy)), agent }));
 }
 
 function nodeFindings({ nodes, configMaps }: Snapshot): Finding[] {

@@ -1,6 +1,5 @@
 import { count, indent } from "../../cluster/wording";
-import { rowsByNode } from "../terminal";
-import { type Paint, table, verdictLine } from "../terminal";
+import { type Paint, rowsByNode, table, verdictLine } from "../terminal";
 import type { AgentOnNode, AgentStatus } from "./agents";
 import type { StatusReport } from "./report";
 
@@ -21,11 +20,8 @@ function cellsOf({ revision, behind, pod, reason, probed }: AgentOnNode, wanted:
 }
 
 function agentTable({ name, daemonSet, revision, nodes }: AgentStatus, paint: Paint, all: boolean): string[] {
-  const rows = rowsByNode(
-    nodes.map((each) => [each.node, cellsOf(each, revision)]),
-    all,
-  );
-  const lines = table([["revision", "pod", "probed", "nodes"], ...rows], (cell, row) => {
+  const cells = nodes.map((each) => [each.node, cellsOf(each, revision)] as const);
+  const lines = table([["revision", "pod", "probed", "nodes"], ...rowsByNode(cells, all)], (cell, row) => {
     if (row === 0) return paint("dim", cell);
     if (cell.startsWith(podWords.notReady) || cell === podWords.missing) return paint("red", cell);
     return cell.endsWith("(behind)") || cell === podWords.unknown ? paint("yellow", cell) : cell;

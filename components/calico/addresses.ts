@@ -1,4 +1,4 @@
-// Which of a node's addresses Calico uses for traffic between nodes.
+// Which of a node's addresses Calico uses for traffic between nodes, and what each IP family needs.
 import { type Family, familyOf } from "../../cluster/cidr";
 import { namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
@@ -70,11 +70,8 @@ export function checkAddresses(
 }
 
 /** Left to itself a kubelet registers one address, and prefers IPv4. */
-function checkJoiningHosts(
-  needed: readonly Family[],
-  isDualStack: boolean,
-  { machines, joining, diagnostics }: PlanContext,
-): void {
+function checkJoiningHosts(needed: readonly Family[], isDualStack: boolean, context: PlanContext): void {
+  const { machines, joining, diagnostics } = context;
   for (const { key, nodeName, nodeIp } of machines?.hosts ?? []) {
     const isLacking = (family: Family): boolean =>
       nodeIp.length > 0 ? lacks(nodeIp, family) : isDualStack && family === 6;
@@ -86,4 +83,15 @@ function checkJoiningHosts(
       remedy: `List one of each IP version that pods use, or set ${settingPath("network", "interface")}.`,
     });
   }
+}
+
+const leastIpv6Mtu = 1280;
+
+export function checkMtu(families: readonly Family[], mtu: number | undefined, { diagnostics }: PlanContext): void {
+  if (!families.includes(6) || (mtu ?? leastIpv6Mtu) >= leastIpv6Mtu) return;
+  diagnostics.refuse({
+    path: settingPath("network", "mtu"),
+    reason: "IPv6 cannot run with it.",
+    remedy: `Give at least ${leastIpv6Mtu}.`,
+  });
 }

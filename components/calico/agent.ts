@@ -5,7 +5,7 @@ import type { Cutover } from "../../cluster/state/change";
 import { hostScript } from "../../cluster/state/job";
 import { settingPath } from "../core/config/diagnostics";
 import { stableJson } from "../core/kube/encoding";
-import { cniConfDir, defaultCniBinDir } from "../core/kube/objects";
+import { cniConfDir, defaultCniBinDir, fieldEnv } from "../core/kube/objects";
 import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
 import { datastoreSettings, immutableDatastore } from "../core/plan/datastore";
 import { isHandingOver } from "../core/rollout/live-state";
@@ -40,7 +40,7 @@ function cutoverOf(
   }
   const args = [handover.unit, "/proc", "/var/lib/calico/nodename", etcd ? "keep" : "require"];
   const script = hostScript(rollout.probe.image, join(__dirname, "old-calico.sh"), [...args, ...oldConfigurations]);
-  const env = [{ name: "NODE_NAME", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }];
+  const env = [fieldEnv("NODE_NAME", "spec.nodeName")];
   return {
     prepare: { purpose: `take over from ${handover.unit}`, containers: [{ ...script, env }] },
     files: oldConfigurations,
@@ -79,7 +79,7 @@ export function commonParts(core: Core, given: CoreSettings, context: CalicoCont
       ...(isOpenShift && securityConstraintGrant(core)),
     },
     globals: [
-      ...(isOpenShift ? [namespaceChange()] : []),
+      ...(isOpenShift ? [namespaceChange] : []),
       typhaChange(core, context),
       controllersChange(core, isInCutover(core.name, given, context)),
     ],

@@ -31,11 +31,8 @@ export function imageOf(part: "node" | "cni" | "kube-controllers" | "typha", { v
 }
 
 /** None by default, because Typha tells the cluster's policies to whoever reaches its port. */
-function typhaReplicas(
-  { typha, datastore }: CoreSettings,
-  lastApplied: Settings | undefined,
-  context: PlanContext,
-): number {
+function typhaReplicas(settings: CoreSettings, lastApplied: Settings | undefined, context: PlanContext): number {
+  const { typha, datastore } = settings;
   const { diagnostics, joining } = context;
   const nodes = stayingNodes(context).length + joining.length;
   const isLarge = datastore === "kubernetes" && nodes > nodesWithoutTypha;

@@ -94,15 +94,12 @@ export function crdsFromTable(version: string): V1CustomResourceDefinition[] {
 }
 
 /** The API server silently drops the fields that a CRD's schema lacks. */
-function warnOfOlderSchemas(
-  { version, runningVersion: running }: Core,
-  { inspected, diagnostics }: CalicoContext,
-): void {
+function warnOfOlderSchemas({ version, runningVersion }: Core, { inspected, diagnostics }: CalicoContext): void {
   const withSchema = inspected.liveCrds.filter(
     ({ metadata, spec }) =>
       !metadata?.annotations?.[annotations.definition] || spec.versions[0]?.schema?.openAPIV3Schema?.properties,
   );
-  if (withSchema.length === 0 || (running && lineOf(running) === lineOf(version))) return;
+  if (withSchema.length === 0 || (runningVersion && lineOf(runningVersion) === lineOf(version))) return;
   diagnostics.warn(
     `${count(withSchema.length, "CRD")} of Calico stay as they are. If their schemas are older than ${version} they drop its new fields: set ${settingPath("network", "crds")} to that release's CRDs.`,
   );

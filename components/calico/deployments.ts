@@ -117,7 +117,7 @@ export function typhaObjects(): Record<string, KubeObject> {
   const metadata = { ...inSystem(typhaName), labels };
   const ports = [{ name: typhaName, port: typhaPort, targetPort: typhaName, protocol: "TCP" }];
   return {
-    ...typhaRbac(),
+    ...typhaRbac,
     "typha-service": { apiVersion: "v1", kind: "Service", metadata, spec: { selector: labels, ports } },
     "typha-budget": {
       apiVersion: "policy/v1",

@@ -4,7 +4,7 @@ import { lt } from "semver";
 import { pathOf, paths } from "../../cluster/api/paths";
 import { valueAt } from "../../cluster/json";
 import { managedByWeft, systemNamespace } from "../../cluster/names";
-import type { DesiredObject, LiveObject } from "../../cluster/state/global-objects";
+import type { DesiredObject } from "../../cluster/state/global-objects";
 import { settingPath } from "../core/config/diagnostics";
 import { parseReference } from "../core/config/image-reference";
 import { type KubeObject, type ObjectOf, withMetadata } from "../core/kube/objects";
@@ -35,10 +35,6 @@ function unwanted({ apiVersion, kind, metadata: { namespace, name = "" } = {} }:
   return { collection, name, title: `${kind} ${name}`, fields: {}, onDrop: "stay", unwanted: true };
 }
 
-function liveDeployment(name: string, { inspected }: CalicoContext): LiveObject | undefined {
-  return inspected.objects.find((each) => each.collection === deployments && each.name === name);
-}
-
 /** Reads the image's tag, since a mirror may have the image under any name. */
 function versionIn({ spec }: V1Deployment): string | undefined {
   const image = spec?.template.spec?.containers.find(({ name }) => name === typhaName)?.image;
@@ -64,7 +60,8 @@ export function controllersChange(core: Core, inCutover: boolean, deployment = c
  */
 export function typhaChange(core: Core, context: CalicoContext, adopted?: ObjectOf<"Deployment">): AgentGlobalChange {
   const { version, typhaReplicas } = core;
-  const live = liveDeployment(typhaName, context)?.object;
+  const { objects } = context.inspected;
+  const live = objects.find(({ collection, name }) => collection === deployments && name === typhaName)?.object;
   const common = { name: "Typha", path: settingPath("network", "typha"), carriesTraffic: true };
   if (typhaReplicas === 0 && !adopted) {
     const isOwn = Object.entries(managedByWeft).every(
@@ -82,19 +79,18 @@ export function typhaChange(core: Core, context: CalicoContext, adopted?: Object
 }
 
 /** Otherwise OpenShift adds its default node selector to every pod of the namespace. */
-export function namespaceChange(): AgentGlobalChange {
-  const fields = { metadata: { annotations: { "openshift.io/node-selector": "" } } };
-  const namespace = {
-    collection: paths.namespaces(),
-    name: systemNamespace,
-    title: `Namespace ${systemNamespace}`,
-    fields,
-  };
-  return {
-    name: "namespace",
-    path: settingPath("network"),
-    stage: "before",
-    carriesTraffic: false,
-    entries: [{ ...namespace, onDrop: "stay" }],
-  };
-}
+export const namespaceChange: AgentGlobalChange = {
+  name: "namespace",
+  path: settingPath("network"),
+  stage: "before",
+  carriesTraffic: false,
+  entries: [
+    {
+      collection: paths.namespaces(),
+      name: systemNamespace,
+      title: `Namespace ${systemNamespace}`,
+      fields: { metadata: { annotations: { "openshift.io/node-selector": "" } } },
+      onDrop: "stay",
+    },
+  ],
+};

@@ -1,3 +1,4 @@
+// What Calico and Canal read before they plan: their objects and CRDs in the cluster, and the CRDs that the stack supplies.
 import { createReadStream } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { V1APIResourceList, V1CustomResourceDefinition } from "@kubernetes/client-node";
@@ -15,6 +16,18 @@ import type { PluginContext } from "../core/plan/context";
 import { calicoGroup, crdNames, nativePools, policyGroup } from "./crds";
 import { collectionOf } from "./resources";
 import type { CoreSettings } from "./settings";
+
+export interface CalicoFacts {
+  /** The pools, the BGP objects, and kube-system with its Deployments. */
+  readonly objects: readonly LiveObject[];
+  readonly liveCrds: readonly V1CustomResourceDefinition[];
+  /** The CRDs that the stack supplies, or why they cannot be read. */
+  readonly suppliedCrds: readonly V1CustomResourceDefinition[] | Failure;
+  /** The cluster has OpenShift's security context constraints. */
+  readonly isOpenShift: boolean;
+}
+
+export type CalicoContext = PluginContext<CalicoFacts>;
 
 const downloadMs = 30_000;
 
@@ -65,22 +78,7 @@ export async function readSuppliedCrds(source: string): Promise<V1CustomResource
   }
 }
 
-/** What Calico and Canal read beyond the facts of every run. */
-export interface CalicoFacts {
-  /** The pools, the BGP objects, and kube-system with its Deployments. */
-  readonly objects: readonly LiveObject[];
-  readonly liveCrds: readonly V1CustomResourceDefinition[];
-  /** The CRDs that the stack supplies, or why they cannot be read. */
-  readonly suppliedCrds: readonly V1CustomResourceDefinition[] | Failure;
-  /** The cluster has OpenShift's security context constraints. */
-  readonly isOpenShift: boolean;
-}
-
-export type CalicoContext = PluginContext<CalicoFacts>;
-
-type Crds = Pick<CalicoFacts, "liveCrds" | "suppliedCrds">;
-
-async function readCrds(source: string | undefined, api: Api): Promise<Crds> {
+async function readCrds(source: string | undefined, api: Api): Promise<Pick<CalicoFacts, "liveCrds" | "suppliedCrds">> {
   const suppliedCrds = source === undefined ? [] : await readSuppliedCrds(source);
   const more = Array.isArray(suppliedCrds) ? suppliedCrds.map(({ metadata }) => metadata?.name ?? "") : [];
   // By name, because a list of all CRDs can run to tens of megabytes.

@@ -160,26 +160,23 @@ export function calicoDaemonSet(
   { initContainers, containers, volumes }: Required<Pick<V1PodSpec, "initContainers" | "containers" | "volumes">>,
 ): ObjectOf<"DaemonSet"> {
   const bpf = bpfParts(core);
-  return nodeDaemonSet(
-    core.place,
-    { "k8s-app": core.place.name },
-    {
-      serviceAccountName: core.place.name,
-      terminationGracePeriodSeconds: 5,
-      initContainers: [...initContainers, ...bpf.initContainers],
-      containers,
-      volumes: [
-        { name: "config", configMap: { name: config.metadata?.name } },
-        hostVolume("cni-plugin", core.cniBinDir, "DirectoryOrCreate"),
-        hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
-        { name: "modules", hostPath: { path: "/lib/modules" } },
-        hostVolume("calico-run", runDir, "DirectoryOrCreate"),
-        hostVolume("calico-state", "/var/lib/calico", "DirectoryOrCreate"),
-        hostVolume("policy-sync", "/var/run/nodeagent", "DirectoryOrCreate"),
-        xtablesLock.volume,
-        ...bpf.volumes,
-        ...volumes,
-      ],
-    },
-  );
+  const pod: V1PodSpec = {
+    serviceAccountName: core.place.name,
+    terminationGracePeriodSeconds: 5,
+    initContainers: [...initContainers, ...bpf.initContainers],
+    containers,
+    volumes: [
+      { name: "config", configMap: { name: config.metadata?.name } },
+      hostVolume("cni-plugin", core.cniBinDir, "DirectoryOrCreate"),
+      hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
+      { name: "modules", hostPath: { path: "/lib/modules" } },
+      hostVolume("calico-run", runDir, "DirectoryOrCreate"),
+      hostVolume("calico-state", "/var/lib/calico", "DirectoryOrCreate"),
+      hostVolume("policy-sync", "/var/run/nodeagent", "DirectoryOrCreate"),
+      xtablesLock.volume,
+      ...bpf.volumes,
+      ...volumes,
+    ],
+  };
+  return nodeDaemonSet(core.place, { "k8s-app": core.place.name }, pod);
 }

@@ -6,7 +6,7 @@ import { inSystem, versionedConfigMap } from "../core/kube/objects";
 import type { Agent, Settings } from "../core/plan/agent";
 import { planAgent } from "../core/rollout/plan";
 import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
-import { addressVariables, checkAddresses } from "./addresses";
+import { addressVariables, checkAddresses, checkMtu } from "./addresses";
 import { planAdoptedCalico } from "./adoption/plan";
 import { calicoReader } from "./adoption/reader";
 import { commonParts, isInCutover } from "./agent";
@@ -14,19 +14,9 @@ import { calicoArtifacts, calicoPlugin, conflist, touchedFiles } from "./cni";
 import { type Core, coreOf } from "./core";
 import type { CalicoContext } from "./inspect";
 import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "./node";
-import { blocksOf, checkPools, poolsOf } from "./pools";
+import { blocksOf, checkPools, familiesOf, poolsOf } from "./pools";
 import { rbacObjects } from "./rbac";
-import {
-  checkMtu,
-  familiesOf,
-  immutable,
-  name,
-  type Routing,
-  routingChanges,
-  routingOf,
-  transportOf,
-  tunnelSettings,
-} from "./routing";
+import { immutable, name, type Routing, routingChanges, routingOf, transportOf, tunnelSettings } from "./routing";
 import type { CalicoSettings } from "./settings";
 
 const confName = "10-calico.conflist";
@@ -64,11 +54,8 @@ function check(routing: Routing, settings: CalicoSettings, context: CalicoContex
   if (context.etcd?.prefix !== undefined) {
     refuse(settingPath("etcd", "prefix"), "Calico's keys are always under /calico.", "Leave it out.");
   }
-  if (
-    settings.datastore === "etcd" &&
-    isInCutover(name, settings, context) &&
-    routing.pools.some((pool) => !pool.encapsulation)
-  ) {
+  const isEtcdCutover = settings.datastore === "etcd" && isInCutover(name, settings, context);
+  if (isEtcdCutover && routing.pools.some((pool) => !pool.encapsulation)) {
     refuse(
       settingPath("network", "encapsulation"),
       "A cutover must know how the running Calico carries packets, and a preview cannot read etcd.",

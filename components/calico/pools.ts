@@ -1,11 +1,11 @@
-import { canonicalCidr, contains, familyOf, isCidr, overlaps, prefixOf } from "../../cluster/cidr";
+import { canonicalCidr, contains, type Family, familyOf, isCidr, overlaps, prefixOf } from "../../cluster/cidr";
 import { type Json, valueAt } from "../../cluster/json";
 import type { DesiredObject } from "../../cluster/state/global-objects";
 import { settingPath } from "../core/config/diagnostics";
 import type { PodRange } from "../core/plan/ranges";
 import type { Core } from "./core";
-import type { CalicoContext } from "./inspect";
-import { collectionOf, record, selectorFor } from "./resources";
+import type { CalicoContext, CalicoFacts } from "./inspect";
+import { record, selectorFor, stored } from "./resources";
 import type { CalicoSettings, Encapsulation, PoolSettings } from "./settings";
 
 /** A pool with only the settings that the stack gives it, itself or through the defaults for all. */
@@ -57,11 +57,8 @@ export function poolsOf(
 }
 
 /** The pools that the cluster has, unless they are in etcd. */
-export function livePools({
-  inspected,
-}: Pick<CalicoContext, "inspected">): (PoolSettings & { encapsulation: Encapsulation })[] {
-  const stored = inspected.objects.filter(({ collection }) => collection === collectionOf("IPPool", false).collection);
-  return stored.flatMap(({ name, object }) => {
+export function livePools(inspected: CalicoFacts): (PoolSettings & { encapsulation: Encapsulation })[] {
+  return stored("IPPool", inspected).flatMap(({ name, object }) => {
     const spec = (key: string): unknown => valueAt(object, ["spec", key]);
     const hasMode = (mode: Json): boolean =>
       Object.entries(mode).every(([key, value]) => (spec(key) ?? "Never") === value);
@@ -83,10 +80,14 @@ export function livePools({
   });
 }
 
-export function blocksOf(pools: readonly Pool[], context: CalicoContext): PodRange[] {
+export function familiesOf(pools: readonly Pick<Pool, "cidr">[]): Family[] {
+  return ([4, 6] as const).filter((family) => pools.some(({ cidr }) => familyOf(cidr) === family));
+}
+
+export function blocksOf(pools: readonly Pool[], { inspected }: CalicoContext): PodRange[] {
   return pools.map(({ cidr, blockSize }) => ({
     cidr,
-    nodePrefix: blockSize ?? livePools(context).find((live) => live.cidr === cidr)?.blockSize ?? usualBlockSize(cidr),
+    nodePrefix: blockSize ?? livePools(inspected).find((live) => live.cidr === cidr)?.blockSize ?? usualBlockSize(cidr),
   }));
 }
 
@@ -99,7 +100,7 @@ function pathOf({ implied, name }: Pool, key: string): string {
 }
 
 function checkPool(pool: Pool, earlier: readonly Pool[], context: CalicoContext): void {
-  const { ranges, facts, diagnostics } = context;
+  const { ranges, facts, inspected, diagnostics } = context;
   const { cidr, blockSize, encapsulation } = pool;
   const refuse = (key: keyof Pool, reason: string, remedy: string): void =>
     diagnostics.refuse({ path: pathOf(pool, key), value: pool[key], reason, remedy });
@@ -111,7 +112,7 @@ function checkPool(pool: Pool, earlier: readonly Pool[], context: CalicoContext)
     refuse("encapsulation", "IP-in-IP carries only IPv4.", "Use vxlan or none.");
   }
   // A disabled pool is how Calico is told not to hide pods' addresses from a range, which may be the nodes' own.
-  if (pool.implied || (pool.disabled && livePools(context).some((live) => live.cidr === cidr))) return;
+  if (pool.implied || (pool.disabled && livePools(inspected).some((live) => live.cidr === cidr))) return;
   const taken = [
     ...earlier.map((other) => [other.cidr, `pool ${other.name}`] as const),
     ...ranges.services.map((range) => [range, "the Service range"] as const),

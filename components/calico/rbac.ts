@@ -142,10 +142,7 @@ export function rbacObjects(core: Core, ownsAddresses: boolean): Record<string, 
 }
 
 export const typhaRules = [...syncing, ...initialising, ...findingEndpoints];
-
-export function typhaRbac(): Record<string, KubeObject> {
-  return grant("typha", typhaName, typhaName, typhaRules);
-}
+export const typhaRbac = grant("typha", typhaName, typhaName, typhaRules);
 
 /** OpenShift admits a pod to the host's network only if its account may use this constraint. */
 export function securityConstraintGrant({ place, typhaReplicas }: Core): Record<string, KubeObject> {

@@ -3,16 +3,21 @@ import type { V1NodeSelectorRequirement } from "@kubernetes/client-node";
 import { pathOf, pluralOf } from "../../cluster/api/paths";
 import type { Json } from "../../cluster/json";
 import { managedByWeft } from "../../cluster/names";
-import type { DesiredObject, Collection } from "../../cluster/state/global-objects";
+import type { Collection, DesiredObject, LiveObject } from "../../cluster/state/global-objects";
 import type { NodeChoice } from "../core/config/selector";
 import type { PlanContext } from "../core/plan/context";
 import type { Core } from "./core";
 import { calicoGroup } from "./crds";
+import type { CalicoFacts } from "./inspect";
 
 export function collectionOf(kind: string, inEtcd: boolean): Collection {
   return inEtcd
     ? { collection: `/calico/resources/v3/projectcalico.org/${pluralOf(kind)}`, inEtcd }
     : { collection: pathOf({ apiVersion: `${calicoGroup}/v1`, kind }) };
+}
+
+export function stored(kind: string, { objects }: CalicoFacts): LiveObject[] {
+  return objects.filter(({ collection }) => collection === collectionOf(kind, false).collection);
 }
 
 /** @param specs The fields that the stack sets, and the others that a new object gets. */

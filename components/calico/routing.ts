@@ -1,5 +1,5 @@
 // How the pods' packets get between nodes: pools, tunnels and BGP.
-import { type Family, familyOf } from "../../cluster/cidr";
+import type { Family } from "../../cluster/cidr";
 import { liveAgent } from "../../cluster/state/agents";
 import { journalAmong } from "../../cluster/state/journal";
 import { settingPath } from "../core/config/diagnostics";
@@ -10,7 +10,7 @@ import { bgpObjects, reflectorsOf } from "./bgp";
 import type { Core } from "./core";
 import type { Felix } from "./felix";
 import type { CalicoContext } from "./inspect";
-import { isEncapsulation, livePools, needsBgp, type Pool, poolObject } from "./pools";
+import { familiesOf, isEncapsulation, livePools, needsBgp, type Pool, poolObject } from "./pools";
 import type { CalicoSettings, Encapsulation } from "./settings";
 
 export const name = "calico";
@@ -33,14 +33,10 @@ export const immutable = {
   vxlanVni: { path: settingPath("network", "felix"), because: "a node drops packets that carry another VNI" },
 };
 
-export function familiesOf(pools: readonly Pick<Pool, "cidr">[]): Family[] {
-  return ([4, 6] as const).filter((family) => pools.some(({ cidr }) => familyOf(cidr) === family));
-}
-
 /** What is left out stays as it runs, so that a dropped line never stops BGP under a pool that needs it. */
 export function routingOf(settings: CalicoSettings, pools: readonly Pool[], context: CalicoContext): Routing {
   const lastApplied = lastAppliedSettings(context.facts, name);
-  const live = livePools(context);
+  const live = livePools(context.inspected);
   const earlier = isEncapsulation(lastApplied?.encapsulation) ? lastApplied.encapsulation : undefined;
   const usual = settings.encapsulation ?? live[0]?.encapsulation ?? earlier ?? "vxlan";
   const unlisted = live.filter(({ cidr }) => !pools.some((pool) => pool.cidr === cidr));
@@ -88,7 +84,7 @@ export function routingChanges(
   const reflectors = reflectorsOf(settings.bgp, context);
   // A node that has yet to join or to start Calico cannot be labelled as a route reflector.
   const awaitsNodes = reflectors.some((node) => context.joining.includes(node) || !hasWorked(facts, name));
-  const liveRanges = livePools(context).map(({ cidr }) => cidr);
+  const liveRanges = livePools(context.inspected).map(({ cidr }) => cidr);
   const mayAddPool = routing.pools.some(({ cidr }) => !liveRanges.includes(cidr));
   return [
     {
@@ -116,15 +112,4 @@ export function tunnelSettings(felix: Felix): Settings {
     ...(felix.VXLANPORT && felix.VXLANPORT !== "4789" && { vxlanPort: felix.VXLANPORT }),
     ...(felix.VXLANVNI && felix.VXLANVNI !== "4096" && { vxlanVni: felix.VXLANVNI }),
   };
-}
-
-const leastIpv6Mtu = 1280;
-
-export function checkMtu(families: readonly Family[], mtu: number | undefined, { diagnostics }: CalicoContext): void {
-  if (!families.includes(6) || (mtu ?? leastIpv6Mtu) >= leastIpv6Mtu) return;
-  diagnostics.refuse({
-    path: settingPath("network", "mtu"),
-    reason: "IPv6 cannot run with it.",
-    remedy: `Give at least ${leastIpv6Mtu}.`,
-  });
 }

@@ -29,11 +29,8 @@ function declareCanal(graph: Graph, { node, networkConfig }: CanalPlan): After {
   const crds = node.agent.crds && graph.step("crds", { step: "define", input: node.crds }, cutover);
   // etcdctl on a host writes Flannel's network configuration.
   const etcd = networkConfig && graph.hostCommand("etcd", networkConfig.work, cutover);
-  const before = graph.step("before", { step: "changeShared", input: node.globals.before }, [
-    prerequisites,
-    crds,
-    etcd,
-  ]);
+  const prepared = [prerequisites, crds, etcd];
+  const before = graph.step("before", { step: "changeShared", input: node.globals.before }, prepared);
   const install = declareInstall(graph, node, before);
   const rollout = declareRollout(graph, node, install);
   const daemonSet = declareDaemonSet(graph, node, rollout);

@@ -22,8 +22,7 @@ import {
 } from "../core/kube/objects";
 import { type FlannelNetwork, netConf, rangeOf } from "../flannel/config-files";
 import { runDir, subnetFile } from "../flannel/host";
-import { flannelImage } from "../flannel/objects";
-import { cniPluginInstaller, flanneld, flanneldRules } from "../flannel/objects";
+import { cniPluginInstaller, flanneld, flanneldRules, flannelImage } from "../flannel/objects";
 
 export interface Canal {
   readonly core: Core;

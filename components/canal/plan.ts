@@ -6,8 +6,6 @@ import type { CalicoContext } from "../calico/inspect";
 import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
 import type { Agent } from "../core/plan/agent";
-import { checkCapacity } from "../core/plan/capacity";
-import { stayingNodes } from "../core/plan/context";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { planAgent } from "../core/rollout/plan";
 import type { SingleAgentPlan } from "../core/rollout/plugin-plan";
@@ -47,15 +45,8 @@ function withSubnets(network: FlannelNetwork, settings: CanalSettings, context: 
     const length = settings.subnetLength?.[index] ?? etcd.nodePrefixes[index] ?? 0;
     const [least, most] = [prefixOf(cidr) + 2, addressBits[familyOf(cidr)] - 2];
     if (length < least || length > most) {
-      refuse(
-        "subnetLength",
-        `Flannel cannot cut ${cidr} into subnets of /${length}.`,
-        `Give from ${least} to ${most}.`,
-      );
-    } else {
-      // One more, because flanneld never gives out the first subnet.
-      const subnets = stayingNodes(context).length + context.joining.length + 1;
-      checkCapacity([{ cidr, nodePrefix: length }], subnets, context.diagnostics);
+      const reason = `Flannel cannot cut ${cidr} into subnets of /${length}.`;
+      refuse("subnetLength", reason, `Give from ${least} to ${most}.`);
     }
     return length;
   });

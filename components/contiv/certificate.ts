@@ -34,6 +34,12 @@ export type CertificatePlan = {
   | ({ readonly source: "issued"; readonly due: boolean } & Issue)
 );
 
+interface Existing {
+  /** The certificate's identity, if netmaster and the Secret agree on it. */
+  readonly running?: string | undefined;
+  readonly key?: string | undefined;
+}
+
 type ProxySettings = ContivSettings["proxy"];
 
 export const commonName = "contiv-api-proxy";
@@ -72,12 +78,7 @@ function keep(identity: string, settings: ProxySettings, { diagnostics }: Contiv
   return { source: "kept", identity };
 }
 
-function issue(
-  settings: ProxySettings,
-  running: string | undefined,
-  key: string | undefined,
-  context: ContivContext,
-): CertificatePlan {
+function issue(settings: ProxySettings, { running, key }: Existing, context: ContivContext): CertificatePlan {
   const { facts, diagnostics } = context;
   const expiry = running?.split("issued until ")[1];
   const due = expiry === undefined || endsWithin(expiry, settings.renewDays);
@@ -106,15 +107,10 @@ function matchesSettings({ cert }: Pair, settings: ProxySettings): boolean {
   return new X509Certificate(cert).subject.includes(`CN=${commonName}`);
 }
 
-/** For a Secret that is absent or Weft's. @param running The certificate's identity, if netmaster and the Secret agree on it. */
-function write(
-  settings: ProxySettings,
-  running: string | undefined,
-  key: string | undefined,
-  context: ContivContext,
-): CertificatePlan {
+/** For a Secret that is absent or Weft's. */
+function write(settings: ProxySettings, { running, key }: Existing, context: ContivContext): CertificatePlan {
   const { given } = settings;
-  if (!given) return issue(settings, running, key, context);
+  if (!given) return issue(settings, { running, key }, context);
   if (!isKnown(given)) return { source: "given", identity: "given, and not yet known", due: true, ...given };
   if (key && !createPrivateKey(key).equals(createPrivateKey(given.key))) warnOfNewKey(context);
   warnOfExpiry(given, settings, context);
@@ -129,11 +125,11 @@ export function planCertificate(settings: ProxySettings, context: ContivContext)
   const last = liveAgent(facts, places.netmaster.name)?.settings.certificate;
   if (secret === "forbidden") {
     diagnostics.skip(secretName, "these credentials may not read it");
-    return last?.startsWith("kept") ? keep(last, settings, context) : write(settings, last, undefined, context);
+    return last?.startsWith("kept") ? keep(last, settings, context) : write(settings, { running: last }, context);
   }
   if (secret === "absent") {
     if (last !== undefined && !settings.given) warnOfNewKey(context);
-    return write(settings, undefined, undefined, context);
+    return write(settings, {}, context);
   }
 
   const found = pairIn(secret);
@@ -147,7 +143,7 @@ export function planCertificate(settings: ProxySettings, context: ContivContext)
   }
   const fingerprint = fingerprintOf(found.cert);
   if (secret.metadata?.annotations?.[annotations.certificate] === fingerprint) {
-    return write(settings, matchesSettings(found, settings) ? last : undefined, found.key, context);
+    return write(settings, { running: matchesSettings(found, settings) ? last : undefined, key: found.key }, context);
   }
   if (last !== `kept ${fingerprint}`) diagnostics.announce(`contiv: ${secretName} is not from Weft, and is kept.`);
   warnOfExpiry(found, settings, context);

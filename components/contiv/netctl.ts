@@ -58,12 +58,8 @@ function netctlScripts(
 }
 
 /** Describes the work for the preview. Empty if nothing is due. */
-function whatIsDue(
-  mode: string,
-  networks: Networks,
-  record: ObjectOf<"ConfigMap">,
-  { facts, inspected, diagnostics }: ContivContext,
-): string[] {
+function whatIsDue(mode: string, networks: Networks, wanted: string, context: ContivContext): string[] {
+  const { facts, inspected, diagnostics } = context;
   const liveState = liveStateIn(inspected);
   const named = (network: Network): string => `${keyOf(network)} (${network.subnet})`;
   if (liveState) {
@@ -83,7 +79,7 @@ function whatIsDue(
       `that takes permission to get pods/proxy, and port ${ports.netmaster} open to the API server`,
     );
     const { namespace, name } = places.record;
-    if (findConfigMap(facts.configMaps, namespace, name)?.data?.wanted === record.data?.wanted) return [];
+    if (findConfigMap(facts.configMaps, namespace, name)?.data?.wanted === wanted) return [];
   }
   return [`sets the forwarding mode ${mode}`, `creates whichever is absent of ${listOf(allOf(networks).map(named))}`];
 }
@@ -116,6 +112,6 @@ function planWork(
 export function planNetctl(mode: string, networks: Networks, context: ContivContext): NetctlPlan {
   const wanted = [mode, ...allOf(networks).map(argumentFor).sort()].join("\n");
   const record = withMetadata(configMap(places.record, { wanted }), managedByWeft, {});
-  const due = whatIsDue(mode, networks, record, context);
+  const due = whatIsDue(mode, networks, wanted, context);
   return { record, work: due.length > 0 ? planWork(mode, networks, due, context) : undefined };
 }

@@ -1,5 +1,5 @@
 // netmaster and the auth proxy in front of it, on every control plane. One netmaster leads, and the others pass requests on.
-import type { V1Container } from "@kubernetes/client-node";
+import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import { fieldEnv, hostVolume, nodeDaemonSet, plainEnv, versionedConfigMap } from "../core/kube/objects";
 import type { Agent } from "../core/plan/agent";
 import { imageOf, netctlDir, places, ports, storeUrl } from "./names";
@@ -69,29 +69,25 @@ export function netmasterAgent(installation: Installation, certificate: string):
   const nodeSelectorTerms = ["control-plane", "master"].map((role) => ({
     matchExpressions: [{ key: `node-role.kubernetes.io/${role}`, operator: "Exists" }],
   }));
-  const daemonSet = nodeDaemonSet(
-    place,
-    { "k8s-app": place.name },
-    {
-      serviceAccountName: place.name,
-      affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
-      initContainers: [
-        {
-          name: "install-netctl",
-          image: imageOf("netplugin", version),
-          command: copyCommand("/contiv/bin/netctl", "/host/netctl"),
-          volumeMounts: [{ name: "netctl", mountPath: "/host" }],
-        },
-      ],
-      containers: [netmaster(version), authProxy(version, certificate)],
-      volumes: [
-        hostVolume("netctl", netctlDir, "DirectoryOrCreate"),
-        { name: configMount.name, configMap: { name: config.metadata?.name } },
-        // A Secret's volume is in memory, so the key is never on a host's disk.
-        { name: "certs", secret: { secretName: places.secret.name, defaultMode: 0o400 } },
-      ],
-    },
-  );
+  const pod: V1PodSpec = {
+    serviceAccountName: place.name,
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+    initContainers: [
+      {
+        name: "install-netctl",
+        image: imageOf("netplugin", version),
+        command: copyCommand("/contiv/bin/netctl", "/host/netctl"),
+        volumeMounts: [{ name: "netctl", mountPath: "/host" }],
+      },
+    ],
+    containers: [netmaster(version), authProxy(version, certificate)],
+    volumes: [
+      hostVolume("netctl", netctlDir, "DirectoryOrCreate"),
+      { name: configMount.name, configMap: { name: config.metadata?.name } },
+      // A Secret's volume is in memory, so the key is never on a host's disk.
+      { name: "certs", secret: { secretName: places.secret.name, defaultMode: 0o400 } },
+    ],
+  };
   // netmaster ignores NetworkPolicies, but logs an error every few seconds if it may not watch them.
   const rules = [{ apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: ["watch"] }];
   return {
@@ -99,7 +95,7 @@ export function netmasterAgent(installation: Installation, certificate: string):
     section: "network",
     settings: { ...settingsOf(installation), certificate },
     effects: () => ["no pod can start while the one that leads restarts"],
-    daemonSet,
+    daemonSet: nodeDaemonSet(place, { "k8s-app": place.name }, pod),
     objects: { ...rbacObjects(place, rules), config },
     hostFiles: [`${netctlDir}/netctl`],
   };

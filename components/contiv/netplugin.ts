@@ -1,5 +1,5 @@
 // netplugin, which programs Open vSwitch on every node and answers the CNI plugin there.
-import type { V1Container } from "@kubernetes/client-node";
+import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import {
   cniConfDir,
   fieldEnv,
@@ -88,28 +88,24 @@ export function netpluginAgent(
     command: copyCommand(from, `/host/${to}`),
     volumeMounts: [configMount, { name, mountPath: "/host" }],
   });
-  const daemonSet = nodeDaemonSet(
-    place,
-    { "k8s-app": place.name },
-    {
-      serviceAccountName: place.name,
-      // netplugin enters a pod's network namespace by the pod's process ID.
-      hostPID: true,
-      initContainers: [
-        installer("cni-plugin", "/contiv/bin/contivk8s", "contivk8s"),
-        installer("cni", `${configMount.mountPath}/${confName}`, confName),
-      ],
-      containers: [netplugin(image, settings)],
-      volumes: [
-        { name: configMount.name, configMap: { name: config.metadata?.name } },
-        hostVolume("cni-plugin", cniBinDir, "DirectoryOrCreate"),
-        hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
-        hostVolume("run", runDir, "DirectoryOrCreate"),
-        ovsRun.volume,
-        xtablesLock.volume,
-      ],
-    },
-  );
+  const pod: V1PodSpec = {
+    serviceAccountName: place.name,
+    // netplugin enters a pod's network namespace by the pod's process ID.
+    hostPID: true,
+    initContainers: [
+      installer("cni-plugin", "/contiv/bin/contivk8s", "contivk8s"),
+      installer("cni", `${configMount.mountPath}/${confName}`, confName),
+    ],
+    containers: [netplugin(image, settings)],
+    volumes: [
+      { name: configMount.name, configMap: { name: config.metadata?.name } },
+      hostVolume("cni-plugin", cniBinDir, "DirectoryOrCreate"),
+      hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
+      hostVolume("run", runDir, "DirectoryOrCreate"),
+      ovsRun.volume,
+      xtablesLock.volume,
+    ],
+  };
   const hostFiles = [`${cniConfDir}/${confName}`, `${cniBinDir}/contivk8s`];
   return {
     name: pluginName,
@@ -120,7 +116,7 @@ export function netpluginAgent(
       ...(uplinks && { uplinks: uplinks.join(" and ") }),
       ...(cniBinDir !== defaults.cniBinDir && { cniBinDir }),
     },
-    daemonSet,
+    daemonSet: nodeDaemonSet(place, { "k8s-app": place.name }, pod),
     objects: { ...rbacObjects(place, rules), config },
     hostFiles,
     ranges: [],

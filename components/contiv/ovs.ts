@@ -46,16 +46,13 @@ export function ovsAgent(version: string): Agent {
     },
   ];
   const volumes = [ovsRun.volume, hostVolume("data", dataDir, "DirectoryOrCreate")];
+  const pod = { automountServiceAccountToken: false, containers, volumes };
   return {
     name: place.name,
     section: "network",
     settings: { version },
     effects: () => ["a node's pods lose their network until its switch, and then netplugin, have restarted"],
-    daemonSet: nodeDaemonSet(
-      place,
-      { "k8s-app": place.name },
-      { automountServiceAccountToken: false, containers, volumes },
-    ),
+    daemonSet: nodeDaemonSet(place, { "k8s-app": place.name }, pod),
     objects: {},
     hostArtifacts: { paths: [dataDir] },
   };

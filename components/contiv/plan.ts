@@ -9,7 +9,6 @@ import type { Readiness } from "../../cluster/steps/readiness";
 import { fieldEnv } from "../core/kube/objects";
 import type { Agent } from "../core/plan/agent";
 import { stayingNodes } from "../core/plan/context";
-import type { Etcd } from "../core/plan/etcd";
 import { haproxyImage } from "../core/plan/images";
 import { jobOptions, policyFor } from "../core/plan/policy";
 import { lastAppliedSettings } from "../core/rollout/live-state";
@@ -54,12 +53,8 @@ function installationOf(settings: ContivSettings, { facts, ranges, apiEndpoint }
 }
 
 /** Due before Contiv gets other images or another etcd. A node that joins later is judged by the probe. */
-function planCheck(
-  agents: Agents,
-  { version, proxyImage }: { readonly version: string; readonly proxyImage: string },
-  { endpoints, files }: Etcd,
-  context: ContivContext,
-): Preflight | undefined {
+function planCheck(agents: Agents, version: string, proxyImage: string, context: ContivContext): Preflight | undefined {
+  const { endpoints = [], files } = context.etcd ?? {};
   const isNew = ({ agent }: AgentPlan, key: string): boolean =>
     liveAgent(context.facts, agent.name)?.settings[key] !== agent.settings[key];
   const isMoved = Object.values(agents).some((each) => isNew(each, "registry") || isNew(each, "overrides"));
@@ -135,7 +130,7 @@ export function planContiv(settings: ContivSettings, context: ContivContext): Co
     daemonSet: agents.netplugin.agent.daemonSet,
     capacity: (nodes) => capacityWith(networks, nodes, liveState),
     isStarting: lacksPodNetwork,
-    check: planCheck(agents, { version, proxyImage }, etcd, context),
+    check: planCheck(agents, version, proxyImage, context),
     certificate,
     netctl,
     waits: netctl.work || starts ? planWaits(lacksPodNetwork, context) : undefined,

@@ -110,11 +110,6 @@ export function changeFlanneld(
   }
 }
 
-/** Returns whether the CNI configuration is where Weft can change it. */
-function setPodMtu(template: Template, mtu: number): boolean {
-  return edit(cniConfigIn(template).source, (config) => (interfaceMaker(config).mtu = mtu));
-}
-
 export function planAdoptedFlannel(
   given: FlannelNetwork,
   adoption: Adoption<FoundFlannel>,
@@ -126,7 +121,8 @@ export function planAdoptedFlannel(
   const before = asFound(network, found);
   checkFeatures(network, "version", context, before);
   changeFlanneld(template, before, network, context);
-  if (network.mtu && network.mtu !== before.mtu && !setPodMtu(template, network.mtu)) {
+  const { mtu } = network;
+  if (mtu && mtu !== before.mtu && !edit(cniConfigIn(template).source, (json) => (interfaceMaker(json).mtu = mtu))) {
     refuseInapplicable("mtu", "The adopted CNI configuration is in no ConfigMap that Weft can read.", context);
   }
 

@@ -12,8 +12,7 @@ import { nameOf, parseReference, repositoryOf } from "../core/config/image-refer
 import { constantIn } from "../core/kube/containers";
 import { backends, type FlannelNetwork } from "./config-files";
 import { defaultPrefix } from "./etcd";
-import { flannelImage, upstreamRepositories } from "./objects";
-import { interfaceFlags } from "./objects";
+import { flannelImage, interfaceFlags, upstreamRepositories } from "./objects";
 import { type FlannelSettings, supportedVersion } from "./settings";
 
 export interface Flanneld extends Pick<FlannelSettings, "vni" | "port" | "mtu" | "interface"> {

@@ -1,5 +1,6 @@
+// The objects of a Flannel that Weft installs: its images, then the parts that Canal uses too, then its own pod and RBAC.
 import { join } from "node:path";
-import type { V1Container, V1PolicyRule } from "@kubernetes/client-node";
+import type { V1Container, V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
 import { gte } from "semver";
 import { familyOf, ipv4Pattern } from "../../cluster/cidr";
 import { literal, scriptCommand } from "../../cluster/scripts";
@@ -23,7 +24,10 @@ import { cniConf, type FlannelNetwork, netConf } from "./config-files";
 import { etcdFlags } from "./etcd";
 import { bridgeSysctl, conflistFile, delegatePlugins, runDir, subnetFile } from "./host";
 
-export const cniPluginImage = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1";
+const namespace = "kube-flannel";
+const account = { namespace, name: "flannel" };
+const configDir = "/etc/kube-flannel";
+const apiAttempts = 15;
 
 /** Where Flannel's images are, by the first release that is there. */
 const repositories = [
@@ -44,14 +48,9 @@ export function flannelImage({ version }: FlannelNetwork): string {
   return `${repository}/flannel:${version}`;
 }
 
-const namespace = "kube-flannel";
-const account = { namespace, name: "flannel" };
-const configDir = "/etc/kube-flannel";
-const apiAttempts = 15;
-
 export const cniPluginInstaller: V1Container = {
   name: "install-cni-plugin",
-  image: cniPluginImage,
+  image: "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel1",
   // Renamed into place, because the runtime may be running the old one.
   command: ["sh", "-c", "cp /flannel /host/flannel.new && mv /host/flannel.new /host/flannel"],
   volumeMounts: [{ name: "cni-plugin", mountPath: "/host" }],
@@ -73,32 +72,6 @@ export function interfaceFlags({ interface: choice, podCidrs: [primary = "", sec
   if (choice?.canReach) return [`--iface-can-reach=${choice.canReach}`];
   // flanneld's own default is the default route's interface. On dual-stack it looks up an IPv6 address only if told twice.
   return ["--iface=$(NODE_IP)", ...(secondary && familyOf(primary) === 6 ? ["--public-ipv6=$(NODE_IP)"] : [])];
-}
-
-function initContainers(network: FlannelNetwork): V1Container[] {
-  const { cniBinDir } = network;
-  const conflist = [`${configDir}/cni-conf.json`, conflistFile];
-  return [
-    cniPluginInstaller,
-    {
-      name: "install-cni",
-      image: flannelImage(network),
-      command: scriptCommand(join(__dirname, "prepare-node.sh"), [
-        "/dev/termination-log",
-        String(network.etcd ? 0 : apiAttempts),
-        bridgeSysctl(network),
-        cniBinDir,
-        ...conflist,
-        ...delegatePlugins,
-      ]),
-      ...(!network.etcd && { envFrom: apiAddress }),
-      volumeMounts: [
-        { name: "cni-plugin", mountPath: cniBinDir, readOnly: true },
-        { name: "cni", mountPath: cniConfDir },
-        { name: "flannel-cfg", mountPath: configDir },
-      ],
-    },
-  ];
 }
 
 /** The pod must have the volumes `run` and `flannel-cfg`, the xtables lock and the folders for etcd. */
@@ -138,6 +111,32 @@ export function flanneld(network: FlannelNetwork): V1Container {
   };
 }
 
+function initContainers(network: FlannelNetwork): V1Container[] {
+  const { cniBinDir } = network;
+  const conflist = [`${configDir}/cni-conf.json`, conflistFile];
+  return [
+    cniPluginInstaller,
+    {
+      name: "install-cni",
+      image: flannelImage(network),
+      command: scriptCommand(join(__dirname, "prepare-node.sh"), [
+        "/dev/termination-log",
+        String(network.etcd ? 0 : apiAttempts),
+        bridgeSysctl(network),
+        cniBinDir,
+        ...conflist,
+        ...delegatePlugins,
+      ]),
+      ...(!network.etcd && { envFrom: apiAddress }),
+      volumeMounts: [
+        { name: "cni-plugin", mountPath: cniBinDir, readOnly: true },
+        { name: "cni", mountPath: cniConfDir },
+        { name: "flannel-cfg", mountPath: configDir },
+      ],
+    },
+  ];
+}
+
 function flannelConfig(network: FlannelNetwork): ObjectOf<"ConfigMap"> {
   return versionedConfigMap(
     { namespace, name: "kube-flannel-cfg" },
@@ -149,37 +148,32 @@ function flannelConfig(network: FlannelNetwork): ObjectOf<"ConfigMap"> {
 }
 
 export function flannelDaemonSet(network: FlannelNetwork): ObjectOf<"DaemonSet"> {
-  return nodeDaemonSet(
-    { namespace, name: "kube-flannel-ds" },
-    { app: "flannel" },
-    {
-      serviceAccountName: account.name,
-      ...(network.etcd && { automountServiceAccountToken: false }),
-      initContainers: initContainers(network),
-      containers: [flanneld(network)],
-      volumes: [
-        hostVolume("run", runDir, "DirectoryOrCreate"),
-        hostVolume("cni-plugin", network.cniBinDir, "DirectoryOrCreate"),
-        hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
-        { name: "flannel-cfg", configMap: { name: flannelConfig(network).metadata?.name } },
-        xtablesLock.volume,
-        ...etcdFolders(network.etcd?.files).volumes,
-      ],
-    },
-  );
+  const pod: V1PodSpec = {
+    serviceAccountName: account.name,
+    ...(network.etcd && { automountServiceAccountToken: false }),
+    initContainers: initContainers(network),
+    containers: [flanneld(network)],
+    volumes: [
+      hostVolume("run", runDir, "DirectoryOrCreate"),
+      hostVolume("cni-plugin", network.cniBinDir, "DirectoryOrCreate"),
+      hostVolume("cni", cniConfDir, "DirectoryOrCreate"),
+      { name: "flannel-cfg", configMap: { name: flannelConfig(network).metadata?.name } },
+      xtablesLock.volume,
+      ...etcdFolders(network.etcd?.files).volumes,
+    ],
+  };
+  return nodeDaemonSet({ namespace, name: "kube-flannel-ds" }, { app: "flannel" }, pod);
 }
 
 export function flannelObjects(network: FlannelNetwork): Record<string, KubeObject> {
-  const common = {
+  return {
     namespace: privilegedNamespace(namespace),
     account: serviceAccount(account),
     config: flannelConfig(network),
-  };
-  // On etcd, flanneld makes no API requests.
-  if (network.etcd) return common;
-  return {
-    ...common,
-    role: clusterRole("flannel", flanneldRules),
-    binding: clusterRoleBinding("flannel", "flannel", account),
+    // On etcd, flanneld makes no API requests.
+    ...(!network.etcd && {
+      role: clusterRole("flannel", flanneldRules),
+      binding: clusterRoleBinding("flannel", "flannel", account),
+    }),
   };
 }

@@ -3,8 +3,8 @@ import type { EtcdSeed, EtcdWork } from "../../cluster/nodes/etcd";
 import { liveAgent } from "../../cluster/state/agents";
 import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
-import type { Capacity } from "../core/plan/capacity";
-import type { PlanContext, PluginContext } from "../core/plan/context";
+import { type Capacity, checkCapacity } from "../core/plan/capacity";
+import { type PlanContext, type PluginContext, stayingNodes } from "../core/plan/context";
 import { etcdWork } from "../core/plan/etcd";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
@@ -25,7 +25,13 @@ export interface FlannelPlan extends SingleAgentPlan {
 /** The plan of Flannel or Canal. On etcd, flanneld never gives out the first subnet of the pod range. */
 export function flanneldPlan(node: AgentPlan, context: PlanContext): SingleAgentPlan {
   const plan = singleAgent(node, context);
-  if (node.agent.settings.etcdPrefix === undefined) return plan;
+  const { settings, isAdopted, ranges = context.ranges.pods } = node.agent;
+  if (settings.etcdPrefix === undefined) return plan;
+  const { joining, diagnostics } = context;
+  // An adopted flanneld's subnet length is in etcd, which a preview cannot read, so only a join is refused on a guess.
+  const isDue = !isAdopted || joining.length > 0;
+  const hasBadLength = diagnostics.problems.some(({ path }) => path === settingPath("network", "subnetLength"));
+  if (isDue && !hasBadLength) checkCapacity(ranges, stayingNodes(context).length + joining.length + 1, diagnostics);
   const capacity = (nodes: number): Capacity | undefined => {
     const all = plan.capacity(nodes);
     return all && { ...all, nodesLeft: all.nodesLeft - 1 };

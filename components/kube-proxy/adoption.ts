@@ -1,5 +1,4 @@
 // The stack's settings, laid over an adopted kube-proxy.
-import type { Json } from "../../cluster/json";
 import { adoptedManifests, type AdoptedManifests, checkOriginals } from "../core/adoption/plan";
 import { type AdoptedProxy, kubeProxyIdentity, kubeProxyName, readAdoptedProxy } from "../core/adoption/running-proxy";
 import { Template } from "../core/adoption/template";
@@ -28,43 +27,21 @@ function refuseUnchangeable(
   const leaveOut = "Leave it out, or change that in the DaemonSet before Weft adopts it.";
   const [newMode, hasConfig] = [choices.mode !== mode, Object.keys(choices.config).length > 0];
   if (file === "unreadable" && (newMode || hasConfig)) {
-    refuse(
-      newMode ? "mode" : "config",
-      "The running kube-proxy's config file is not in a ConfigMap that Weft can read.",
-      leaveOut,
-    );
+    const reason = "The running kube-proxy's config file is not in a ConfigMap that Weft can read.";
+    refuse(newMode ? "mode" : "config", reason, leaveOut);
   }
   if (!file && hasConfig) {
-    refuse(
-      "config",
-      "The running kube-proxy is set up by flags, which a config file would silence.",
-      "Use weft:kubeProxy.extraArgs.",
-    );
+    const reason = "The running kube-proxy is set up by flags, which a config file would silence.";
+    refuse("config", reason, "Use weft:kubeProxy.extraArgs.");
   }
-  if (inShell && ((!file && newMode) || Object.keys(choices.flags).length > 0)) {
+  const needsModeFlag = !file && newMode;
+  if (inShell && (needsModeFlag || Object.keys(choices.flags).length > 0)) {
     refuse(
-      !file && newMode ? "mode" : "extraArgs",
+      needsModeFlag ? "mode" : "extraArgs",
       "The running kube-proxy's flags are inside a shell command.",
       leaveOut,
     );
   }
-}
-
-/** Edits the pod template. Returns the fields of the config file, if kube-proxy has one. */
-function change(
-  template: Template,
-  adopted: AdoptedProxy,
-  { mode, image, config, flags }: ProxyChoices,
-): Json | undefined {
-  const { container } = adopted;
-  const file = typeof adopted.file === "object" ? adopted.file : undefined;
-  const newMode = mode === adopted.mode ? undefined : mode;
-  for (const init of template.pod.initContainers ?? []) if (init.image === adopted.image) init.image = image;
-  Object.assign(
-    container,
-    withFlags({ ...container, image }, { ...flags, ...(!file && newMode && { "proxy-mode": newMode }) }),
-  );
-  return file && overlay(file.fields, { ...config, ...(newMode && { mode: newMode }) });
 }
 
 /** The adopted template stays as it is while the settings agree with it. Any change also copies its ConfigMap. */
@@ -76,9 +53,14 @@ export function adoptedProxyManifests(
   const template = new Template(snapshot);
   const adopted = readAdoptedProxy(template);
   refuseUnchangeable(adopted, choices, context);
-  const fields = change(template, adopted, choices);
-
+  const { image } = choices;
   const file = typeof adopted.file === "object" ? adopted.file : undefined;
+  const mode = choices.mode === adopted.mode ? undefined : choices.mode;
+  const flags = { ...choices.flags, ...(!file && mode && { "proxy-mode": mode }) };
+  for (const init of template.pod.initContainers ?? []) if (init.image === adopted.image) init.image = image;
+  Object.assign(adopted.container, withFlags({ ...adopted.container, image }, flags));
+  const fields = file && overlay(file.fields, { ...choices.config, ...(mode && { mode }) });
+
   const { configMap = "" } = file ?? {};
   const differs = stableJson([template.daemonSet, fields]) !== stableJson([snapshot.daemonSet, file?.fields]);
   if (!differs && !checkOriginals(snapshot, kubeProxyIdentity.name, context).includes(configMap)) {

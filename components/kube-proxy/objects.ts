@@ -1,5 +1,4 @@
 import { kubeProxyName } from "../core/adoption/running-proxy";
-import type { Flags } from "../core/config/flags";
 import { withFlags } from "../core/kube/containers";
 import { toYaml } from "../core/kube/encoding";
 import {
@@ -12,17 +11,14 @@ import {
   versionedConfigMap,
   xtablesLock,
 } from "../core/kube/objects";
-import { overlay, type ProxyConfig } from "./config-file";
+import type { ProxyChoices } from "./adoption";
+import { overlay } from "./config-file";
 
 /** A kube-proxy that Weft installs. */
-interface NewKubeProxy {
-  readonly mode: string;
-  readonly image: string;
+interface NewKubeProxy extends ProxyChoices {
   /** The API's real address: its Service works only once kube-proxy does. */
   readonly server: string;
   readonly podCidrs: readonly string[];
-  readonly config: ProxyConfig;
-  readonly flags: Flags;
 }
 
 export const kernelModules = {
@@ -56,35 +52,21 @@ function kubeProxyConfig({ mode, server, podCidrs, config }: NewKubeProxy): Obje
 }
 
 export function kubeProxyDaemonSet(proxy: NewKubeProxy): ObjectOf<"DaemonSet"> {
-  return nodeDaemonSet(
-    kubeProxyName,
-    { "k8s-app": "kube-proxy" },
-    {
-      serviceAccountName: kubeProxyName.name,
-      containers: [
-        withFlags(
-          {
-            name: "kube-proxy",
-            image: proxy.image,
-            command: [
-              "/usr/local/bin/kube-proxy",
-              `--config=${configDir}/config.conf`,
-              "--hostname-override=$(NODE_NAME)",
-            ],
-            env: [fieldEnv("NODE_NAME", "spec.nodeName")],
-            securityContext: { privileged: true },
-            volumeMounts: [{ name: "kube-proxy", mountPath: configDir }, kernelModules.mount, xtablesLock.mount],
-          },
-          proxy.flags,
-        ),
-      ],
-      volumes: [
-        { name: "kube-proxy", configMap: { name: kubeProxyConfig(proxy).metadata?.name } },
-        kernelModules.volume,
-        xtablesLock.volume,
-      ],
-    },
-  );
+  const container = {
+    name: "kube-proxy",
+    image: proxy.image,
+    command: ["/usr/local/bin/kube-proxy", `--config=${configDir}/config.conf`, "--hostname-override=$(NODE_NAME)"],
+    env: [fieldEnv("NODE_NAME", "spec.nodeName")],
+    securityContext: { privileged: true },
+    volumeMounts: [{ name: "kube-proxy", mountPath: configDir }, kernelModules.mount, xtablesLock.mount],
+  };
+  const config = { name: "kube-proxy", configMap: { name: kubeProxyConfig(proxy).metadata?.name } };
+  const pod = {
+    serviceAccountName: kubeProxyName.name,
+    containers: [withFlags(container, proxy.flags)],
+    volumes: [config, kernelModules.volume, xtablesLock.volume],
+  };
+  return nodeDaemonSet(kubeProxyName, { "k8s-app": "kube-proxy" }, pod);
 }
 
 export function kubeProxyObjects(proxy: NewKubeProxy): Record<string, KubeObject> {

@@ -6,19 +6,12 @@ import { listOf } from "../../cluster/wording";
 import { checkCapacity } from "../core/plan/capacity";
 import { checkClearOf } from "../core/plan/ranges";
 import { checkNodeCount } from "../core/plan/size";
-import type { PlanContext } from "../core/plan/context";
 import { canonicalCidr, contains, familyOf, isAddress } from "../../cluster/cidr";
 import { type Diagnostics, settingPath } from "../core/config/diagnostics";
 import { type Host, isWorker } from "../core/config/hosts";
 import type { Batch } from "./batches";
-import {
-  addressesOf,
-  earlierRejoins,
-  leavingHosts,
-  nodeNamesOf,
-  type HostInventory,
-  wasJoinedByWeft,
-} from "./inventory";
+import type { HostsContext } from "./host-records";
+import { addressesOf, earlierRejoins, leavingHosts, nodeNamesOf, wasJoinedByWeft } from "./inventory";
 
 type NodesByAddress = ReadonlyMap<string, string>;
 
@@ -32,13 +25,8 @@ function isAnotherMachine(host: Host, node: NodeFacts, nodeAt: NodesByAddress): 
   return nodeAt.has(address) || node.addresses.some((each) => contains(network, each));
 }
 
-function checkNameIsOwn(
-  host: Host,
-  node: NodeFacts,
-  inventory: HostInventory,
-  nodeAt: NodesByAddress,
-  diagnostics: Diagnostics,
-): void {
+function checkNameIsOwn(host: Host, node: NodeFacts, nodeAt: NodesByAddress, context: HostsContext): void {
+  const { inventory, diagnostics } = context;
   const isReplaced = node.health === "down" && inventory.rejoined.includes(host);
   if (host.state === "dead" || isReplaced || !isAnotherMachine(host, node, nodeAt)) return;
   diagnostics.refuse({
@@ -67,11 +55,7 @@ function checkMayLeave(host: Host, node: NodeFacts | undefined, diagnostics: Dia
 }
 
 /** A `rejoin` value without a number may have been meant as "no", and a missing record does not show that a value is new. */
-function checkRejoinIsMeant(
-  { key, nodeName, rejoin = "" }: Host,
-  inventory: HostInventory,
-  diagnostics: Diagnostics,
-): void {
+function checkRejoinIsMeant({ key, nodeName, rejoin = "" }: Host, { inventory, diagnostics }: HostsContext): void {
   const subject = { path: settingPath("hosts", key, "rejoin"), value: rejoin };
   if (!/^(?!-).*[1-9]/.test(rejoin)) {
     diagnostics.refuse({
@@ -88,11 +72,7 @@ function checkRejoinIsMeant(
   }
 }
 
-function checkJoinable(
-  inventory: HostInventory,
-  nodeAt: NodesByAddress,
-  { ranges, diagnostics, leaving }: PlanContext,
-): void {
+function checkJoinable(nodeAt: NodesByAddress, { inventory, ranges, diagnostics, leaving }: HostsContext): void {
   const due = [...inventory.first, ...inventory.late];
   for (const host of due) {
     const taken = addressesOf(host).find(
@@ -106,18 +86,11 @@ function checkJoinable(
       remedy: `If that is this machine, give it "nodeName: ${other}". Otherwise correct the address.`,
     });
   }
-  checkClearOf(
-    due.map((host) => ({ ...host, addresses: addressesOf(host) })),
-    ranges,
-    diagnostics,
-  );
+  const machines = due.map((host) => ({ ...host, addresses: addressesOf(host) }));
+  checkClearOf(machines, ranges, diagnostics);
 }
 
-function checkBlocksLeft(
-  inventory: HostInventory,
-  batches: readonly Batch[],
-  { facts, ranges, diagnostics }: PlanContext,
-): void {
+function checkBlocksLeft(batches: readonly Batch[], { inventory, facts, ranges, diagnostics }: HostsContext): void {
   let nodes = facts.nodes.length + inventory.first.length;
   let most = nodes;
   for (const { leaving, joining } of batches) {
@@ -127,7 +100,7 @@ function checkBlocksLeft(
   checkCapacity(ranges.pods, most, diagnostics);
 }
 
-function warnOfIdleHosts(inventory: HostInventory, diagnostics: Diagnostics): void {
+function warnOfIdleHosts({ inventory, diagnostics }: HostsContext): void {
   const { hosts, nodes, records } = inventory;
   const present = hosts.filter(({ state }) => state === "present");
   const absent = namesOf(
@@ -173,27 +146,21 @@ function warnOfIdleHosts(inventory: HostInventory, diagnostics: Diagnostics): vo
   }
 }
 
-export function checkHosts(
-  inventory: HostInventory,
-  batches: readonly Batch[],
-  needsBlocks: boolean,
-  context: PlanContext,
-): void {
-  const { facts, diagnostics } = context;
+export function checkHosts(batches: readonly Batch[], needsBlocks: boolean, context: HostsContext): void {
+  const { inventory, facts, diagnostics } = context;
   const nodeAt = new Map(
     facts.nodes.flatMap(({ name, addresses }) => addresses.map((address) => [address, name] as const)),
   );
   for (const host of inventory.hosts.filter(isWorker)) {
     const node = inventory.nodes.get(host.nodeName);
-    if (node) checkNameIsOwn(host, node, inventory, nodeAt, diagnostics);
+    if (node) checkNameIsOwn(host, node, nodeAt, context);
   }
   for (const host of leavingHosts(inventory)) checkMayLeave(host, inventory.nodes.get(host.nodeName), diagnostics);
-  for (const host of inventory.rejoined)
-    if (!inventory.restored.includes(host)) checkRejoinIsMeant(host, inventory, diagnostics);
+  for (const host of inventory.rejoined) if (!inventory.restored.includes(host)) checkRejoinIsMeant(host, context);
   if (inventory.first.length + inventory.late.length > 0) {
-    checkJoinable(inventory, nodeAt, context);
+    checkJoinable(nodeAt, context);
     checkNodeCount(context);
-    if (needsBlocks) checkBlocksLeft(inventory, batches, context);
+    if (needsBlocks) checkBlocksLeft(batches, context);
   }
-  warnOfIdleHosts(inventory, diagnostics);
+  warnOfIdleHosts(context);
 }

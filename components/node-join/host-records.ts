@@ -51,6 +51,11 @@ export class PlannedHostRecords {
   }
 }
 
+export interface HostsContext extends PlanContext {
+  readonly inventory: HostInventory;
+  readonly machines: NonNullable<PlanContext["machines"]>;
+}
+
 /** The inputs of both the join plans and the removal plans. */
 export interface HostPlanning {
   readonly context: PlanContext;

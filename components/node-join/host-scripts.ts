@@ -1,4 +1,4 @@
-// The arguments of join.sh and reset.sh.
+// What join.sh and reset.sh are given: kubeadm's configuration for a join, and then each script's arguments.
 import { createHash, X509Certificate } from "node:crypto";
 import { join } from "node:path";
 import { hostStore, labels, unverifiedTaint } from "../../cluster/names";
@@ -13,9 +13,36 @@ import type { Etcd } from "../core/plan/etcd";
 import { type Arguments, type HostScript, words } from "../core/ssh/invocation";
 import type { Balancer } from "./api-endpoint/balancer";
 
-const discoveryTimeout = "1m0s";
+/** The options that are the same for every host of a run. */
+export interface HostOptions {
+  readonly caPem: string;
+  /** The cluster's `certificatesDir`. */
+  readonly certDir: string;
+  readonly agents: readonly Pick<Agent, "hostNeeds" | "hostArtifacts">[];
+}
 
-export function certificatesIn(pem: string): X509Certificate[] {
+export interface JoinExtras {
+  /** Where the hosts find the API, as `host:port`. */
+  readonly endpoint: string;
+  /** The endpoint that the kubelet must be left with, if the stack names one. */
+  readonly server: string | undefined;
+  readonly usesBalancer: boolean;
+  readonly balancer: Balancer | undefined;
+  readonly etcd: Etcd | undefined;
+}
+
+interface JoinOptions extends HostOptions, JoinExtras {
+  /** The cluster tells new nodes the same endpoint. */
+  readonly isPublished: boolean;
+  readonly token: string;
+  readonly settings: HostJoinSettings;
+}
+
+const discoveryTimeout = "1m0s";
+/** Time for all that a script does besides running kubeadm. */
+const spareSeconds = 60;
+
+function certificatesIn(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   return blocks.map((block) => new X509Certificate(block));
 }
@@ -28,18 +55,7 @@ export function caPins(pem: string): string[] {
   });
 }
 
-export interface JoinOptions {
-  /** `host:port`. */
-  readonly endpoint: string;
-  /** The cluster tells new nodes the same endpoint. */
-  readonly isPublished: boolean;
-  readonly caPem: string;
-  readonly certDir: string;
-  readonly token: string;
-  readonly settings: HostJoinSettings;
-}
-
-export function discoveryFile({ endpoint, caPem }: JoinOptions): object {
+function discoveryFile({ endpoint, caPem }: JoinOptions): object {
   const cluster = { server: `https://${endpoint}`, "certificate-authority-data": btoa(caPem) };
   return { apiVersion: "v1", kind: "Config", clusters: [{ name: "", cluster }] };
 }
@@ -51,7 +67,7 @@ function discovery({ endpoint, isPublished, caPem, token }: JoinOptions): object
     : { file: { kubeConfigPath: "discovery" }, tlsBootstrapToken: token };
 }
 
-export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", options: JoinOptions): object {
+function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", options: JoinOptions): object {
   const { settings } = options;
   const v1beta4 = version === "v1beta4";
   const kubeletArgs = {
@@ -75,25 +91,6 @@ export function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", op
   };
 }
 
-/** The options that are the same for every host of a run. */
-export interface HostOptions {
-  readonly caPem: string;
-  /** The cluster's `certificatesDir`. */
-  readonly certDir: string;
-  readonly agents: readonly Pick<Agent, "hostNeeds" | "hostArtifacts">[];
-}
-
-export interface JoinExtras {
-  /** The endpoint that the kubelet must be left with, if the stack names one. */
-  readonly server: string | undefined;
-  readonly usesBalancer: boolean;
-  readonly balancer: Balancer | undefined;
-  readonly etcd: Etcd | undefined;
-}
-
-/** Time for all that a script does besides running kubeadm. */
-const spareSeconds = 60;
-
 function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certDir, agents }: HostOptions): Arguments {
   const texts = certificatesIn(caPem).map(({ raw }) => raw.toString("base64"));
   return {
@@ -108,12 +105,8 @@ function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certD
   };
 }
 
-export function joinScript(
-  host: Host,
-  options: HostOptions & JoinOptions,
-  { server, usesBalancer, balancer, etcd }: JoinExtras,
-): HostScript {
-  const { settings } = options;
+export function joinScript(host: Host, options: JoinOptions): HostScript {
+  const { settings, server, usesBalancer, balancer, etcd } = options;
   const needs = options.agents.flatMap(({ hostNeeds }) => hostNeeds ?? []);
   const isIssued = etcd?.generation !== undefined;
   const existing = etcd?.files && !isIssued ? filesOn(host.nodeName, etcd.files) : undefined;
@@ -129,11 +122,8 @@ export function joinScript(
     server,
     balancer: balancer && balancerManifest,
   };
-  const documents = [
-    joinConfiguration(host, "v1beta3", options),
-    joinConfiguration(host, "v1beta4", options),
-    discoveryFile(options),
-  ];
+  const configurations = (["v1beta3", "v1beta4"] as const).map((version) => joinConfiguration(host, version, options));
+  const documents = [...configurations, discoveryFile(options)];
   return {
     file: join(__dirname, "join.sh"),
     args: words(args),

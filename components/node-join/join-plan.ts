@@ -133,11 +133,10 @@ function openingRecords(
   return { ...earlier, ...own };
 }
 
-/** @param extras Its `endpoint` is where the hosts find the API. */
 export function planJoinPhase(
   phase: keyof JoiningNodes,
   hosts: readonly Host[],
-  { endpoint, ...extras }: JoinExtras & { readonly endpoint: string },
+  extras: JoinExtras,
   planning: HostPlanning,
 ): JoinPhasePlan {
   const { hostRecords, logins, options, settingsOf, context } = planning;
@@ -151,9 +150,9 @@ export function planJoinPhase(
     const settings = settingsOf(host);
     if (settings.token) checkOwnToken(host, settings.token, planning);
     const login = logins.to(host);
-    const isPublished = discovery !== undefined && isSameEndpoint(discovery.server, endpoint);
-    const own = { ...options, endpoint, isPublished, settings, token: settings.token ?? token };
-    return { name: host.name, work: login && { login, script: joinScript(host, own, extras) } };
+    const isPublished = discovery !== undefined && isSameEndpoint(discovery.server, extras.endpoint);
+    const own = { ...options, ...extras, isPublished, settings, token: settings.token ?? token };
+    return { name: host.name, work: login && { login, script: joinScript(host, own) } };
   };
   const opening = (): JoinOpening => ({
     joining,

@@ -12,9 +12,9 @@ import { type MachineSettings, withMachines } from "../core/plan/machines";
 import { type AgentPlan, isDue } from "../core/rollout/plan";
 import { type Batch, batchesOf } from "./batches";
 import { checkHosts } from "./checks";
-import { type HostPlanning, PlannedHostRecords } from "./host-records";
+import { type HostPlanning, type HostsContext, PlannedHostRecords } from "./host-records";
 import { announceRemovals, idleResets, planRemoval, type RemovalPlan } from "./removal-plan";
-import { leavingHosts, nodeNamesOf, type HostInventory, takeInventory, withAllPostponed } from "./inventory";
+import { leavingHosts, nodeNamesOf, takeInventory, withAllPostponed } from "./inventory";
 import { planJoinPhase, type JoinPhasePlan } from "./join-plan";
 import { type JoinSettings, joinSettingsOf } from "../core/config/join";
 
@@ -41,11 +41,6 @@ export interface HostsPlan {
   readonly certificates: CertificatePlan | undefined;
   /** How many more nodes the cluster has afterwards. */
   readonly growth: number;
-}
-
-interface HostsContext extends PlanContext {
-  readonly inventory: HostInventory;
-  readonly machines: NonNullable<PlanContext["machines"]>;
 }
 
 const usualCertDir = "/etc/kubernetes/pki";
@@ -142,7 +137,7 @@ export function planHosts(
   const direct = directEndpoint(cluster, context);
   const needsBlocks = agents.every(({ agent }) => agent.ranges?.length !== 0);
   const batches = batchesOf(inventory, context.rollout.maxUnavailable);
-  checkHosts(inventory, batches, needsBlocks, context);
+  checkHosts(batches, needsBlocks, context);
   announceJoins(direct, planning);
   announceRemovals(batches, planning);
 

@@ -47,14 +47,13 @@ export class Inventory {
   }
 
   /** As in Ansible, a port beside the name counts only where the host is first named. */
-  addHost(name: string, group: string, where: string, variables: readonly Entry[] = [], port?: Entry): Host {
+  addHost(name: string, group: string, where: string, variables: readonly Entry[] = [], port?: Entry): void {
     this.mentions += 1 + variables.length / 16;
     if (this.mentions > limits.mentions) throw new Failure(`${where}: The inventory lists its hosts too many times.`);
     const given = port && !this.hosts.has(name) ? [port, ...variables] : variables;
     const host = member(this.hosts, "hosts", name, where);
     host.parents.add(group);
     for (const variable of given) host.inline.set(variable.key, variable);
-    return host;
   }
 
   setGroupVariable(group: Group, variable: Entry): void {

@@ -57,11 +57,9 @@ function value(tokens: string[]): unknown {
 export function literal(text: string): unknown {
   const matches = text.length > maxLength ? [] : [...text.matchAll(token)];
   if (text === "" || matches.map(([whole]) => whole).join("") !== text.trimEnd()) return text;
+  const tokens = matches.map(([, word = ""]) => word);
   try {
-    return tuple(
-      matches.map(([, word = ""]) => word),
-      undefined,
-    );
+    return tuple(tokens, undefined);
   } catch (error) {
     if (error instanceof NoLiteral || error instanceof RangeError) return text;
     throw error;

@@ -2,12 +2,31 @@ import { type Alias, type Document, isAlias, isMap, isScalar, isSeq, LineCounter
 import { type ParsedNode, parseDocument, visit, type YAMLMap, type YAMLSeq } from "yaml";
 import { Failure } from "../../../cluster/failure";
 import { Entry, recordLine, encrypted } from "./entry";
-import { plainScalar } from "./scalars";
 import { megabyte, type TextFile, tooLarge } from "./text";
 
 const maxBytes = 2 * megabyte;
 /** Limits on the document with every alias expanded. */
 const limits = { values: 500_000, characters: 32 * megabyte, depth: 64 };
+
+function integer(digits: string): number | undefined {
+  if (/^0[0-7]+$/.test(digits)) return parseInt(digits, 8);
+  if (/^(0|[1-9]\d*|0b[01]+|0x[\da-fA-F]+)$/.test(digits)) return Number(digits);
+  return /^[1-9]\d*(:[0-5]?\d)+$/.test(digits)
+    ? digits.split(":").reduce((sum, part) => sum * 60 + Number(part), 0)
+    : undefined;
+}
+
+/** An unquoted value as Ansible's YAML reads it. That is YAML 1.1, except that `y`, `n` and `1e3` are text. */
+function plainScalar(text: string): unknown {
+  if (/^(~|null|Null|NULL|)$/.test(text)) return null;
+  if (/^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/.test(text)) return true;
+  if (/^(no|No|NO|false|False|FALSE|off|Off|OFF)$/.test(text)) return false;
+  if (!/^[-+]?\d|^\.\d/.test(text)) return text;
+  const digits = text.replace(/^[-+]|_/g, "");
+  const number = /^\d*\.\d*([eE][-+]\d+)?$/.test(digits) ? Number(digits) : integer(digits);
+  if (number === undefined) return text;
+  return text.startsWith("-") ? -number : number;
+}
 
 /** YAML forbids tabs as indentation, but they are unambiguous where no line is indented with spaces. */
 function withoutTabs(text: string): string {

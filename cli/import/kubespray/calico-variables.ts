@@ -1,10 +1,67 @@
+// Kubespray's variables for Calico, as `weft:network`: pools, BGP, and Felix, which Canal has too.
 import { isJson } from "../../../cluster/json";
-import { derived, type Found, keyword, secretName } from "../draft-builder";
+import { derived, type Found, keyword, secretName } from "../draft";
 import { interfaceByMethod } from "../host-settings";
 import { asRange } from "./cluster";
 import { byDefault } from "./defaults";
 import { draftEtcd } from "./etcd";
 import { assumed, type InventoryReader, isTrue } from "./reader";
+
+/** Older inventories say `ipip: true` or `ipip_mode`. */
+function modeOf(reader: InventoryReader, ...names: string[]): Found<string> | "unknown" | undefined {
+  const found = reader.clusterWide("network.encapsulation", ...names);
+  if (!found && names.some((name) => reader.isSet(name))) return "unknown";
+  return derived(found, (value) => {
+    if (/^cross-?subnet$/i.test(String(value))) return "-cross-subnet";
+    return isTrue(value) || /^always$/i.test(String(value)) ? "" : "never";
+  });
+}
+
+/** @param byVersion The default encapsulation of this release of Kubespray. */
+function encapsulationOf(reader: InventoryReader, family: 4 | 6, byVersion: string | undefined): Found | undefined {
+  const suffix = family === 6 ? "_ipv6" : "";
+  const ipip = modeOf(reader, `calico_ipip_mode${suffix}`, ...(family === 4 ? ["ipip_mode", "ipip"] : []));
+  const vxlan = modeOf(reader, `calico_vxlan_mode${suffix}`);
+  if (ipip === "unknown" || vxlan === "unknown") return undefined;
+  const [on, both] = Object.entries({ ipip, vxlan }).flatMap(([kind, mode]) =>
+    mode && mode.value !== "never" ? { ...mode, value: kind + mode.value } : [],
+  );
+  if (both) {
+    reader.draft.note("lost", both.source, "IP-in-IP is on too, and a pool takes only one.", "network.encapsulation");
+    return undefined;
+  }
+  const off = ipip && vxlan ? vxlan : byVersion === "ipip" ? ipip : byVersion === "vxlan" ? vxlan : undefined;
+  if (on ?? off) return on ?? derived(off, () => "none");
+  if (byVersion) return assumed(byVersion);
+  // An IPv6 pool that exists keeps its own.
+  if (family === 6) return undefined;
+  const text = "Kubespray's default encapsulation has changed around this version. Set weft:network.encapsulation.";
+  reader.draft.note("lost", undefined, text, "network.encapsulation");
+  return undefined;
+}
+
+function draftPools(reader: InventoryReader, families: readonly (4 | 6)[]): void {
+  const { draft, kubernetesMinor } = reader;
+  // Kubespray 2.19, for Kubernetes 1.21 to 1.23, went from IP-in-IP to VXLAN. 2.18 ends at 1.22.
+  const byVersion = kubernetesMinor < 21 ? "ipip" : kubernetesMinor > 22 ? "vxlan" : undefined;
+  const isPlain = families.join() === "4" && !reader.isSet("calico_pool_cidr");
+  const name = derived(reader.clusterWide("network", "calico_pool_name"), String)?.value ?? "default-pool";
+  // The variables of an IP version that the cluster lacks have no effect.
+  for (const each of ["pool_cidr", "pool_blocksize", "ipip_mode", "vxlan_mode"]) {
+    reader.consulted.add(`calico_${each}`).add(`calico_${each}_ipv6`);
+  }
+  for (const family of families) {
+    const read = (...names: string[]): Found | undefined =>
+      reader.clusterWide("network", ...names.map((each) => (family === 6 ? `${each}_ipv6` : each)));
+    const pool = isPlain ? ["network"] : ["network", "pools", family === 6 ? `${name}-ipv6` : name];
+    const nat = derived(read("nat_outgoing"), isTrue) ?? (family === 6 ? assumed(false) : undefined);
+    if (!isPlain) draft.claim([...pool, "cidr"], read("calico_pool_cidr", "kube_pods_subnet"), asRange);
+    const encapsulation = encapsulationOf(reader, family, family === 4 ? byVersion : undefined);
+    draft.claim([...pool, "encapsulation"], encapsulation);
+    draft.claim([...pool, "natOutgoing"], nat);
+    draft.claim([...pool, "blockSize"], read("calico_pool_blocksize"));
+  }
+}
 
 function draftPeers(reader: InventoryReader): void {
   const { draft } = reader;
@@ -18,12 +75,9 @@ function draftPeers(reader: InventoryReader): void {
       if (isGlobal && node !== first) continue;
       const label = typeof name === "string" ? name : String(address).replaceAll(":", "-");
       const nodes = isGlobal ? undefined : [reader.of(node, ["kube_override_hostname"])?.value ?? node.name];
+      const path = ["network", "bgp", "peers", `${isGlobal ? "global" : node.name}-${label}`];
       for (const [key, value] of Object.entries({ address, asNumber, nodes })) {
-        draft.claim(
-          ["network", "bgp", "peers", `${isGlobal ? "global" : node.name}-${label}`, key],
-          peers,
-          () => value,
-        );
+        draft.claim([...path, key], peers, () => value);
       }
       for (const key of Object.keys(rest)) {
         draft.note("lost", peers?.source, `Weft has no setting for a peer's ${key}.`, "network");
@@ -32,7 +86,7 @@ function draftPeers(reader: InventoryReader): void {
   }
 }
 
-export function draftBgp(reader: InventoryReader): void {
+function draftBgp(reader: InventoryReader): void {
   const { draft } = reader;
   reader.copy("network.bgp.asNumber", "global_as_num");
   draftPeers(reader);
@@ -95,62 +149,6 @@ export function draftFelix(reader: InventoryReader): void {
   }
 }
 
-/** Older inventories say `ipip: true` or `ipip_mode`. */
-function modeOf(reader: InventoryReader, ...names: string[]): Found<string> | "unknown" | undefined {
-  const found = reader.clusterWide("network.encapsulation", ...names);
-  if (!found && names.some((name) => reader.isSet(name))) return "unknown";
-  return derived(found, (value) => {
-    if (/^cross-?subnet$/i.test(String(value))) return "-cross-subnet";
-    return isTrue(value) || /^always$/i.test(String(value)) ? "" : "never";
-  });
-}
-
-/** @param byVersion The default encapsulation of this release of Kubespray. */
-function encapsulationOf(reader: InventoryReader, family: 4 | 6, byVersion: string | undefined): Found | undefined {
-  const suffix = family === 6 ? "_ipv6" : "";
-  const ipip = modeOf(reader, `calico_ipip_mode${suffix}`, ...(family === 4 ? ["ipip_mode", "ipip"] : []));
-  const vxlan = modeOf(reader, `calico_vxlan_mode${suffix}`);
-  if (ipip === "unknown" || vxlan === "unknown") return undefined;
-  const [on, both] = Object.entries({ ipip, vxlan }).flatMap(([kind, mode]) =>
-    mode && mode.value !== "never" ? { ...mode, value: kind + mode.value } : [],
-  );
-  if (both) {
-    reader.draft.note("lost", both.source, "IP-in-IP is on too, and a pool takes only one.", "network.encapsulation");
-    return undefined;
-  }
-  const off = ipip && vxlan ? vxlan : byVersion === "ipip" ? ipip : byVersion === "vxlan" ? vxlan : undefined;
-  if (on ?? off) return on ?? derived(off, () => "none");
-  if (byVersion) return assumed(byVersion);
-  // An IPv6 pool that exists keeps its own.
-  if (family === 6) return undefined;
-  const text = "Kubespray's default encapsulation has changed around this version. Set weft:network.encapsulation.";
-  reader.draft.note("lost", undefined, text, "network.encapsulation");
-  return undefined;
-}
-
-function draftPools(reader: InventoryReader, families: readonly (4 | 6)[]): void {
-  const { draft, kubernetesMinor } = reader;
-  // Kubespray 2.19, for Kubernetes 1.21 to 1.23, went from IP-in-IP to VXLAN. 2.18 ends at 1.22.
-  const byVersion = kubernetesMinor < 21 ? "ipip" : kubernetesMinor > 22 ? "vxlan" : undefined;
-  const isPlain = families.join() === "4" && !reader.isSet("calico_pool_cidr");
-  const name = derived(reader.clusterWide("network", "calico_pool_name"), String)?.value ?? "default-pool";
-  // The variables of an IP version that the cluster lacks have no effect.
-  for (const each of ["pool_cidr", "pool_blocksize", "ipip_mode", "vxlan_mode"]) {
-    reader.consulted.add(`calico_${each}`).add(`calico_${each}_ipv6`);
-  }
-  for (const family of families) {
-    const read = (...names: string[]): Found | undefined =>
-      reader.clusterWide("network", ...names.map((each) => (family === 6 ? `${each}_ipv6` : each)));
-    const pool = isPlain ? ["network"] : ["network", "pools", family === 6 ? `${name}-ipv6` : name];
-    const nat = derived(read("nat_outgoing"), isTrue) ?? (family === 6 ? assumed(false) : undefined);
-    if (!isPlain) draft.claim([...pool, "cidr"], read("calico_pool_cidr", "kube_pods_subnet"), asRange);
-    const encapsulation = encapsulationOf(reader, family, family === 4 ? byVersion : undefined);
-    draft.claim([...pool, "encapsulation"], encapsulation);
-    draft.claim([...pool, "natOutgoing"], nat);
-    draft.claim([...pool, "blockSize"], read("calico_pool_blocksize"));
-  }
-}
-
 export function draftCalico(reader: InventoryReader, families: readonly (4 | 6)[]): void {
   const { draft } = reader;
   reader.copy("network.version", "calico_version");
@@ -166,10 +164,7 @@ export function draftCalico(reader: InventoryReader, families: readonly (4 | 6)[
   const typha = reader.clusterWide("network", "typha_enabled");
   const replicas = reader.clusterWide("network", "typha_replicas");
   if (typha && replicas && isTrue(typha.value)) {
-    draft.claim(
-      "network.typha.replicas",
-      replicas.source === byDefault ? { ...typha, value: replicas.value } : replicas,
-    );
+    draft.claim("network.typha.replicas", replicas.source === byDefault ? typha : replicas, () => replicas.value);
   }
   draftBgp(reader);
   draftFelix(reader);

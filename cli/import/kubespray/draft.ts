@@ -49,6 +49,9 @@ function noteAddOnsAndVersion(reader: InventoryReader): void {
   if (version && kubernetesMinor < oldestKubernetes) {
     const text = `This is Kubernetes 1.${kubernetesMinor}, and Weft needs 1.${oldestKubernetes} or later.`;
     draft.note("warning", sourceOf(version), text, "kubeProxy");
+  } else if (version && kubernetesMinor === Infinity) {
+    const text = "Weft cannot tell the version from this, and assumes the newest Kubespray's defaults.";
+    draft.note("warning", sourceOf(version), text, "network", "Write it like 1.31.4, and import again.");
   }
 }
 

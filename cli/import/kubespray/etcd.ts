@@ -1,5 +1,5 @@
 import { endpointAt } from "../../../cluster/endpoint";
-import { keyword } from "../draft-builder";
+import { keyword } from "../draft";
 import { connection } from "./logins";
 import type { InventoryReader } from "./reader";
 

@@ -1,5 +1,5 @@
 import { count, listOf } from "../../../cluster/wording";
-import { derived, type Found, keyword } from "../draft-builder";
+import { derived, type Found, keyword } from "../draft";
 import { claimLabelsAndTaints } from "../host-settings";
 import { byDefault } from "./defaults";
 import { connection } from "./logins";

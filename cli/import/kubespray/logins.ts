@@ -1,13 +1,13 @@
-import { quote } from "shlex";
+// How Ansible logs in to the hosts, as `weft:ssh`: first the jump host in ssh's arguments, then the inventory's variables.
+import { basename } from "node:path";
+import { quote, split } from "shlex";
 import { listOf } from "../../../cluster/wording";
 import { settingPath } from "../../../components/core/config/diagnostics";
 import { isBlank } from "../../../components/core/config/section";
-import { type Found, grouped } from "../draft-builder";
+import { type Found, grouped } from "../draft";
 import { sourceOf } from "../files/entry";
 import { keyPath } from "../host-settings";
 import type { Machine, InventoryReader } from "./reader";
-import { basename } from "node:path";
-import { split } from "shlex";
 
 interface Jump {
   readonly address: string;
@@ -173,11 +173,8 @@ export function draftLogins(reader: InventoryReader): void {
   noteSecrets(reader, machines, secrets, (host) => (host ? ["hosts", host, "ssh"] : ["ssh"]));
 
   if (machines.some(({ scope }) => !connection.user.some((name) => scope.entry(name)))) {
-    draft.note(
-      "info",
-      undefined,
-      "Where the inventory names no SSH user, Weft's is root. Set weft:ssh.user for another.",
-    );
+    const text = "Where the inventory names no SSH user, Weft's is root. Set weft:ssh.user for another.";
+    draft.note("info", undefined, text);
   }
   for (const { scope } of machines) {
     const [transport, become] = [scope.entry("ansible_connection"), scope.entry("ansible_become_method")];

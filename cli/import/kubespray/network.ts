@@ -1,4 +1,4 @@
-import { derived, keyword } from "../draft-builder";
+import { derived, keyword } from "../draft";
 import { draftCalico, draftFelix } from "./calico-variables";
 import { draftEtcd, draftMembers } from "./etcd";
 import { assumed, type InventoryReader } from "./reader";

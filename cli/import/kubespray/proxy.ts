@@ -1,4 +1,4 @@
-import { keyword } from "../draft-builder";
+import { keyword } from "../draft";
 import { sourceOf } from "../files/entry";
 import { isTrue, type InventoryReader } from "./reader";
 
@@ -51,18 +51,15 @@ function draftNodePorts(reader: InventoryReader): void {
   const name = "kube_proxy_nodeport_addresses";
   const path = "kubeProxy.config.nodePortAddresses";
   // The sample inventory has a template here, which only passes on the older variable.
+  const sample = `{%if${name}_cidrisdefined%}[{{${name}_cidr}}]{%else%}[]{%endif%}`;
   const isSample = reader.nodes.every(({ scope }) => {
     const { value = "" } = scope.entry(name) ?? {};
-    return value === "" || String(value).replace(/[\s-]/g, "") === sampleTemplate(`${name}_cidr`);
+    return value === "" || String(value).replace(/[\s-]/g, "") === sample;
   });
   reader.consulted.add(name);
   const found = reader.clusterWide(path, isSample ? `${name}_cidr` : name);
   const ranges = Array.isArray(found?.value) ? found.value : String(found?.value).match(/[^\s,'"[\]]+/g);
   if (found && ranges?.length) reader.draft.claim(path, { ...found, value: ranges });
-}
-
-function sampleTemplate(name: string): string {
-  return `{%if${name}isdefined%}[{{${name}}}]{%else%}[]{%endif%}`;
 }
 
 function draftFeatureGates(reader: InventoryReader): void {
@@ -87,9 +84,8 @@ export function draftProxy(reader: InventoryReader, plugin: string): boolean {
   if (mode) draft.claim("kubeProxy.mode", mode);
   else draft.claim("kubeProxy", { value: {}, source: entry ? sourceOf(entry) : "the inventory" });
 
-  for (const [name, [field, defaultValue]] of Object.entries(
-    fieldsFor(typeof mode?.value === "string" ? mode.value : "ipvs"),
-  )) {
+  const fields = fieldsFor(typeof mode?.value === "string" ? mode.value : "ipvs");
+  for (const [name, [field, defaultValue]] of Object.entries(fields)) {
     const path = `kubeProxy.config.${field}`;
     const found = reader.clusterWide(path, `kube_proxy_${name}`);
     const value = typeof defaultValue === "boolean" ? isTrue(found?.value) : found?.value;

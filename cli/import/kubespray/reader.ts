@@ -2,7 +2,7 @@
 import { coerce } from "semver";
 import { Failure } from "../../../cluster/failure";
 import type { Host, Inventory } from "../ansible/inventory";
-import { DraftBuilder, type Found } from "../draft-builder";
+import { DraftBuilder, type Found } from "../draft";
 import { isDamaged, notUtf8 } from "../files/text";
 import { byDefault } from "./defaults";
 import { rolesOf } from "./groups";
@@ -102,7 +102,7 @@ export class InventoryReader {
     for (const [name, key] of Object.entries(table)) this.copy(`${path}.${key}`, name);
   }
 
-  /** The minor version of Kubernetes, which tells roughly which Kubespray's defaults apply. Infinity if unset. */
+  /** The minor version of Kubernetes, which tells roughly which Kubespray's defaults apply. Infinity if unknown. */
   get kubernetesMinor(): number {
     const version = this.nodes[0]?.scope.evaluate("kube_version");
     return (version && "value" in version ? coerce(String(version.value))?.minor : undefined) ?? Infinity;

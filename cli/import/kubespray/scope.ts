@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { isJson, valueAt } from "../../../cluster/json";
 import { isBlank } from "../../../components/core/config/section";
 import type { Variables } from "../ansible/inventory";
-import { type Found, secretName } from "../draft-builder";
+import { type Found, secretName } from "../draft";
 import { type Entry, encrypted, sourceOf } from "../files/entry";
 import { isDamaged, notUtf8 } from "../files/text";
 import { byDefault, defaults } from "./defaults";

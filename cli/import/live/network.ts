@@ -8,8 +8,7 @@ import { isLinux } from "../../../cluster/state/nodes";
 import { networkSchema } from "../../../components/cluster-network/settings";
 import { type Description, Unadoptable } from "../../../components/core/adoption/reader";
 import { networkOf, networksAmong } from "../../../components/core/plan/known-networks";
-import type { Draft, Note } from "../draft";
-import { claimsOf } from "../draft";
+import { claimsOf, type Draft, type Note } from "../draft";
 
 interface LiveNetwork extends Draft {
   /** The ranges in the plugin's own configuration. */
@@ -37,13 +36,10 @@ function earlierStack(daemonSet: V1DaemonSet, where: string): Note[] {
   const agent = agentOf(daemonSet);
   if (!agent) return [];
   const sections = new Set(Object.keys(agent.settings).flatMap((key) => unreadable[key] ?? []));
+  const lost = [...sections].map((section) => `Copy ${section} from the earlier stack.`);
   return [
     { level: "info", where, text: "Weft has managed it before. The earlier stack's file, if you have it, says more." },
-    ...[...sections].map((section): Note => ({
-      level: "lost",
-      where,
-      text: `Copy ${section} from the earlier stack.`,
-    })),
+    ...lost.map((text): Note => ({ level: "lost", where, text })),
   ];
 }
 
@@ -81,8 +77,7 @@ export async function readNetwork(api: Api, facts: Facts): Promise<LiveNetwork> 
     return { claims: claimsOf(["network"], { plugin: plugin.name }, where), notes: [{ level: "lost", where, text }] };
   }
   try {
-    const description = plugin.describe(daemonSet, facts);
-    return adopted(plugin.name, daemonSet, description, where);
+    return adopted(plugin.name, daemonSet, plugin.describe(daemonSet, facts), where);
   } catch (error) {
     if (!(error instanceof Unadoptable)) throw error;
     return external(where, `Weft cannot adopt this ${network}: ${error.message}.`, daemonSet);

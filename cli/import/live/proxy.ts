@@ -7,8 +7,7 @@ import { managerOf } from "../../../components/core/adoption/reader";
 import { runningProxy } from "../../../components/core/adoption/running-proxy";
 import { describeKubeProxy, type ProxyDescription, staticProxies } from "../../../components/kube-proxy/running";
 import { runningBalancers } from "../../../components/node-join/api-endpoint/balancer";
-import type { Draft } from "../draft";
-import { claimsOf } from "../draft";
+import { claimsOf, type Draft } from "../draft";
 
 const leftAlone = "The stack has no weft:kubeProxy, so Weft leaves it alone.";
 
@@ -33,10 +32,8 @@ export function readProxy(facts: Facts): Draft {
   const endpoint = claimsOf(["cluster"], endpointOf(description, facts), where);
   const manager = managerOf(daemonSet);
   if (manager) {
-    return {
-      claims: endpoint,
-      notes: [{ level: "warning", where, text: `It is managed by ${manager}. ${leftAlone}` }],
-    };
+    const text = `It is managed by ${manager}. ${leftAlone}`;
+    return { claims: endpoint, notes: [{ level: "warning", where, text }] };
   }
   return { claims: [...claimsOf(["kubeProxy"], description.settings, where), ...endpoint], notes: [] };
 }

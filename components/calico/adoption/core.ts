@@ -64,11 +64,8 @@ function change(template: Template, core: Core, found: FoundNode, context: Calic
   if (core.version !== found.version) setVersion(template, core.version);
   if (core.typhaReplicas !== found.typhaReplicas) setTypha(template, found.typhaReplicas, core.typhaReplicas);
   if (core.mtu && core.mtu !== found.mtu && !setPodMtu(template, core.mtu)) {
-    refuseInapplicable(
-      "mtu",
-      `The adopted ${core.name} reads its CNI configuration from a file on each node.`,
-      context,
-    );
+    const reason = `The adopted ${core.name} reads its CNI configuration from a file on each node.`;
+    refuseInapplicable("mtu", reason, context);
   }
   setVariables(template, changedFelix(core, found), "FELIX_");
 }

@@ -9,22 +9,12 @@ import { stableJson } from "../../core/kube/encoding";
 import type { Settings } from "../../core/plan/agent";
 import { lastAppliedSettings } from "../../core/rollout/live-state";
 import type { AgentPlan } from "../../core/rollout/plan";
-import { checkAddresses, chosenAddressVariables } from "../addresses";
+import { checkAddresses, checkMtu, chosenAddressVariables } from "../addresses";
 import { calicoArtifacts, touchedFiles } from "../cni";
 import type { Felix } from "../felix";
 import type { CalicoContext } from "../inspect";
-import { blocksOf, checkPools, livePools, needsBgp, type Pool, poolsOf } from "../pools";
-import {
-  checkMtu,
-  familiesOf,
-  immutable,
-  name,
-  type Routing,
-  routingChanges,
-  routingOf,
-  transportOf,
-  tunnelSettings,
-} from "../routing";
+import { blocksOf, checkPools, familiesOf, livePools, needsBgp, type Pool, poolsOf } from "../pools";
+import { immutable, name, type Routing, routingChanges, routingOf, transportOf, tunnelSettings } from "../routing";
 import type { CalicoSettings } from "../settings";
 import { adoptedCore, adoptedParts } from "./core";
 import type { FoundCalico } from "./reader";
@@ -37,7 +27,7 @@ import { setVariables, startBgp } from "./template";
 function poolsFor(settings: CalicoSettings, { etcd }: FoundCalico, context: CalicoContext): Pool[] {
   const { pools, encapsulation, natOutgoing, blockSize } = settings;
   if (etcd) return (pools ?? encapsulation ?? natOutgoing ?? blockSize) === undefined ? [] : poolsOf(settings, context);
-  const live = livePools(context).map((pool) => ({ name: pool.name, cidr: pool.cidr }));
+  const live = livePools(context.inspected).map((pool) => ({ name: pool.name, cidr: pool.cidr }));
   const inRange = live.filter((pool) => context.ranges.pods.some((range) => overlaps(range.cidr, pool.cidr)));
   return poolsOf(settings, context, inRange.length > 0 ? inRange : live);
 }
@@ -68,12 +58,8 @@ function change(
 ): void {
   const { mtu, interface: choice } = settings;
   const { families } = found;
-  if (
-    settings.pools &&
-    !families.includes(6) &&
-    routing.families.includes(6) &&
-    !familiesOf(livePools(context)).includes(6)
-  ) {
+  const hasIpv6 = families.includes(6) || familiesOf(livePools(context.inspected)).includes(6);
+  if (settings.pools && routing.families.includes(6) && !hasIpv6) {
     refuseInapplicable("pools", "The adopted Calico has no IPv6, and Weft does not add that to its template.", context);
   }
   if (mtu && mtu !== found.mtu) {
@@ -101,7 +87,7 @@ export function planAdoptedCalico(
   change(template, routing, settings, found, context);
 
   const parts = adoptedParts(template, core, settings, found, context);
-  const known = [...routing.pools, ...livePools(context)];
+  const known = [...routing.pools, ...livePools(context.inspected)];
   const enabled = routing.pools.filter(({ cidr }) => !known.some((pool) => pool.cidr === cidr && pool.disabled));
   const adopted = {
     ...parts,

@@ -11,7 +11,7 @@ import { defaultCniBinDir } from "../../core/kube/objects";
 import { settingFor } from "../felix";
 import type { CalicoFacts } from "../inspect";
 import { livePools, needsBgp } from "../pools";
-import { collectionOf } from "../resources";
+import { stored } from "../resources";
 import { companionsAmong, type FoundNode, nodeIn, readNode, refuseNativeCrds } from "./template";
 
 export interface FoundCalico extends FoundNode {
@@ -75,13 +75,9 @@ export function describeNode(template: Template, found: FoundNode, modelled: rea
   };
 }
 
-function stored(kind: string, { objects }: CalicoFacts): LiveObject[] {
-  return objects.filter(({ collection }) => collection === collectionOf(kind, false).collection);
-}
-
 /** An encapsulation that needs BGP is left out where none runs: naming it would start BGP. */
 function describePools({ backend }: FoundCalico, inspected: CalicoFacts): Json {
-  const pools = livePools({ inspected }).map(({ encapsulation, ...pool }) => ({
+  const pools = livePools(inspected).map(({ encapsulation, ...pool }) => ({
     ...pool,
     encapsulation: backend === "bird" || !needsBgp(encapsulation) ? encapsulation : undefined,
   }));

@@ -33,17 +33,14 @@ export interface FoundNode {
 
 const typhaVariable = "FELIX_TYPHAK8SSERVICENAME";
 
-export function nodeIn({ pod }: Template): V1Container {
-  const found = pod.containers.find(({ name }) => name === "calico-node");
-  if (!found) throw new Unadoptable("it has no container calico-node");
+function containerNamed(wanted: string, containers: readonly V1Container[]): V1Container {
+  const found = containers.find(({ name }) => name === wanted);
+  if (!found) throw new Unadoptable(`it has no container ${wanted}`);
   return found;
 }
 
-function installerIn({ containers }: Template): V1Container {
-  const found = containers.find(({ name }) => name === "install-cni");
-  if (!found) throw new Unadoptable("it has no container install-cni");
-  return found;
-}
+export const nodeIn = ({ pod }: Template): V1Container => containerNamed("calico-node", pod.containers);
+const installerIn = ({ containers }: Template): V1Container => containerNamed("install-cni", containers);
 
 export function deploymentIn({ deployments }: Template, name: string): ObjectOf<"Deployment"> | undefined {
   return deployments.find(({ metadata }) => metadata?.name === name);

@@ -76,10 +76,8 @@ export function planLocal(
     names.flatMap((name) => routeFor(name, undefined, "due", options));
 
   const nodes = stayingNodes(context);
-  const waves = inWaves(
-    nodes.filter((node) => !isControlPlane(node)),
-    context,
-  );
+  const workers = nodes.filter((node) => !isControlPlane(node));
+  const waves = inWaves(workers, context);
   const reached = new Set(waves.flat());
   const others = nodes.filter((node) => !reached.has(node));
   const existing = [

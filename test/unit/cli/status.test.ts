@@ -265,3 +265,26 @@ test("a deleted Node of a host that Weft joined shows, until a run has given tha
     [],
   ]);
 });
+
+test("a pool that Weft last applied is named once it has been deleted", async () => {
+  const pool = { metadata: { name: "x" }, spec: { cidr: "10.244.0.0/16", natOutgoing: true } };
+  const entry = {
+    collection: "/apis/crd.projectcalico.org/v1/ippools",
+    name: "x",
+    title: "IPPool x",
+    range: pool.spec.cidr,
+    fields: { spec: { natOutgoing: true } },
+    blank: pool,
+    onDrop: "stay",
+  };
+  const held = { pools: [{ entry, name: "x", prior: {}, created: true }] };
+  const findingsWith = async (ippools: object[]) => {
+    const { findings } = await status((cluster) => {
+      cluster.configmaps.push(record("weft-shared-calico", { "shared.json": { held } }));
+      Object.assign(cluster, { ippools });
+    });
+    return findings;
+  };
+  expect(await findingsWith([pool])).toEqual([]);
+  expect(await findingsWith([])).toMatchObject([{ kind: "drift", message: "calico: IPPool x has been deleted." }]);
+});

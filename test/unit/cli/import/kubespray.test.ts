@@ -60,6 +60,17 @@ describe("Kubespray", () => {
   });
 
   test.each([
+    ["{{ versions | first }}", true],
+    ["{{ pinned_elsewhere }}", true],
+    ["latest", true],
+    ["v1.31.4", false],
+    [undefined, false],
+  ])("kube_version %s gets a note if it tells no version", async (kube_version, isNoted) => {
+    const { notes } = await kubespray({ kube_version });
+    expect(/warning .*\(kube_version\): .*assumes the newest Kubespray's defaults/.test(notes)).toBe(isNoted);
+  });
+
+  test.each([
     [{ kube_version: "v1.18.8" }, { datastore: "etcd", encapsulation: "ipip" }],
     [{ kube_version: "v1.20.7", ipip: false }, { encapsulation: "none" }],
     [{ kube_version: "v1.22.5", ipip_mode: "CrossSubnet" }, { encapsulation: "ipip-cross-subnet" }],

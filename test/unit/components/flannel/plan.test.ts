@@ -4,7 +4,7 @@ import { cniConf, type FlannelNetwork, netConf } from "../../../../components/fl
 import { flannelDaemonSet, interfaceFlags } from "../../../../components/flannel/objects";
 import { toYaml } from "../../../../components/core/kube/encoding";
 import { imageNames } from "../../../lab/build/images";
-import { afterInstall, check, facts, node, plan } from "../../support/facts";
+import { afterInstall, check, facts, node, nodesUpTo, plan } from "../../support/facts";
 import { asKubeletRunsIt, Sandbox } from "../../support/files";
 
 const base: FlannelNetwork = {
@@ -19,6 +19,17 @@ const flannel = (settings: object) => ({ network: { plugin: "flannel", ...settin
 test("on etcd the capacity leaves out the first subnet, which flanneld never gives out", () => {
   const onEtcd = { ...flannel({ datastore: "etcd" }), etcd: { endpoints: ["http://192.0.2.1:2379"] } };
   expect([flannel({}), onEtcd].map((stack) => plan(stack).summary.capacity?.nodesLeft)).toEqual([255, 254]);
+});
+
+test("on etcd one node too many is refused, though the pod range has a block for each", () => {
+  const onEtcd = { ...flannel({ datastore: "etcd" }), etcd: { endpoints: ["http://192.0.2.1:2379"] } };
+  const refusedPaths = (stack: object, total: number) => {
+    const nodes = nodesUpTo(total).map((each, index) => ({ ...each, podCidrs: [`10.244.${index}.0/24`] }));
+    const cluster = facts({ nodes, ranges: { ...facts().ranges, pods: ["10.244.0.0/22"] } });
+    return check(stack, cluster).problems.map(({ path }) => path);
+  };
+  expect([refusedPaths(flannel({}), 4), refusedPaths(onEtcd, 3)]).toEqual([[], []]);
+  expect(refusedPaths(onEtcd, 4)).toEqual(["weft:cluster.podCidr"]);
 });
 
 describe("objects", () => {

@@ -1,8 +1,24 @@
-import { ApiError } from "../cluster/api/client";
+// How every action begins and ends: connecting to the cluster, and turning the outcome into an exit code.
+import { Api, ApiError } from "../cluster/api/client";
+import type { Access } from "../cluster/api/kubeconfig";
 import { Failure } from "../cluster/failure";
+import { readClusterUid } from "../cluster/state/facts";
 import type { CommonOptions } from "./command";
 import { exitCodes, Interrupted, Unreachable, type Verdict } from "./exit";
 import { printJson } from "./terminal";
+
+const apiTimeoutMs = 3000;
+
+/** Returns once the cluster has answered. */
+export async function connect({ kubeconfig, context }: Access): Promise<Api> {
+  try {
+    const api = await Api.connect({ kubeconfig, context }, apiTimeoutMs);
+    await readClusterUid(api);
+    return api;
+  } catch (error) {
+    throw error instanceof Failure ? new Unreachable(error.message) : error;
+  }
+}
 
 function verdictOf(error: Failure): Verdict {
   if (error instanceof Interrupted) return "incomplete";

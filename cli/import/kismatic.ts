@@ -48,8 +48,9 @@ function draftHosts(plan: Entry, draft: DraftBuilder): void {
       mentions.flatMap(({ node }) => found(node.at(...path)) ?? []);
     const [address, ...others] = all("ip");
     const conflicting = others.find(({ value }) => value !== address?.value);
-    if (conflicting)
+    if (conflicting) {
       draft.note("lost", conflicting.source, `${name} has another address further up, which the stack has.`);
+    }
     if (!address) draft.note("warning", all("host")[0]?.source, `${name} has no ip, so SSH goes to its name.`);
     draft.claim(["hosts", name, "address"], address);
     draft.claim(["hosts", name, "roles"], all("host")[0], () => [...new Set(mentions.map(({ role }) => role))]);
@@ -76,8 +77,9 @@ function draftEtcd(plan: Entry, scheme: "http" | "https", draft: DraftBuilder): 
   draft.claim("etcd.endpoints", { value: endpoints, source: `${nodes.where} (etcd)` });
   if (scheme === "http") return;
   const files = { caCert: "ca.pem", clientCert: "etcd-client.pem", clientKey: "etcd-client-key.pem" };
-  for (const [key, file] of Object.entries(files))
+  for (const [key, file] of Object.entries(files)) {
     draft.claim(["etcd", key], kismaticDefault(`/etc/kubernetes/pki/${file}`));
+  }
 }
 
 function draftCalico(plan: Entry, draft: DraftBuilder): void {

@@ -89,8 +89,9 @@ export async function prepareNodes<T extends { readonly node: string }>(
       }
       await work(entry);
       const earlierError = nodes.get(entry.node)?.annotations[annotations.preparationError];
-      if (earlierError?.startsWith(topic))
+      if (earlierError?.startsWith(topic)) {
         await nodes.patchMetadata(entry.node, { annotations: { [annotations.preparationError]: null } });
+      }
     });
     for (const [name, error] of failures) {
       const node = nodes.get(name);

@@ -35,8 +35,9 @@ export async function completeRollout(
     await installedRecords.delete(context.api, name);
     await deleteDaemonSet(context.api, daemonSet);
     const label = labels.removed(name);
-    for (const node of nodes.all)
+    for (const node of nodes.all) {
       if (label in node.labels) await nodes.patchMetadata(node.name, { labels: { [label]: null } });
+    }
   } else {
     await pruneConfigMaps(context.api, daemonSet, [daemonSet.spec?.template ?? {}]);
   }

@@ -131,19 +131,26 @@ export class Traffic {
       const fromHost = Object.keys(expectedOn(node, this.state, {})).some((key) => key.startsWith("hostToService"));
       return prober.hold(node, fromHost, signal);
     };
-    const obstacleOn = async (node: string): Promise<string | undefined> => {
-      if (!prober.nodes.names.includes(node) || this.pods.obstacles.has(node)) return this.pods.whyNoPod(node);
-      const shortage = needsNewPod ? await this.pods.lackOfRoom(node) : undefined;
-      if (shortage ?? (lackedTraffic(baselineOf(node, this.state)) || this.policy.accepted?.includes("connection"))) {
-        return shortage;
-      }
-      if (await hold(node)) return undefined;
-      // This moves the Services' endpoints, if their node is what has failed.
-      await this.probe([node], [], { signal, isQuick: true });
-      return (await hold(node)) ? undefined : "its pod no longer reaches a Service, though nothing has changed there";
+    const failures: Failures = new Map();
+    const check = async (node: string): Promise<void> => {
+      const hasPod = prober.nodes.names.includes(node) && !this.pods.obstacles.has(node);
+      const reason = hasPod ? needsNewPod && (await this.pods.lackOfRoom(node)) : this.pods.whyNoPod(node);
+      if (reason) failures.set(node, reason);
     };
-    const found = await allFinished(networked.map(async (node) => [node, await obstacleOn(node)] as const));
-    return new Map(found.flatMap(([node, reason]) => (reason === undefined ? [] : [[node, reason]])));
+    await allFinished(networked.map(check));
+    if (this.policy.accepted?.includes("connection")) return failures;
+
+    const holding = networked.filter((node) => !failures.has(node) && !lackedTraffic(baselineOf(node, this.state)));
+    const holdAll = async (): Promise<string[]> =>
+      (await allFinished(holding.map(async (node) => ((await hold(node)) ? [] : [node])))).flat();
+    const cutOff = await holdAll();
+    if (cutOff.length === 0) return failures;
+    // One probe for all moves the Services' endpoints, if their node has failed. That ends the connections held so far.
+    await this.probe(cutOff, [], { signal, isQuick: true });
+    for (const node of await holdAll()) {
+      failures.set(node, "its pod no longer reaches a Service, though nothing has changed there");
+    }
+    return failures;
   }
 
   /**

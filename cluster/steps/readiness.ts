@@ -24,8 +24,9 @@ async function awaitAgent(context: StepContext, pods: AgentPods, nodes: LiveNode
   const { agent } = pods;
   const placed = nodes.all.filter((node) => runsOn(agent, node));
   if (input.forgetProbes) {
-    for (const { name } of placed)
+    for (const { name } of placed) {
       await nodes.patchMetadata(name, { annotations: { [annotations.probed(agent.name)]: null } });
+    }
   }
   if (input.restart) {
     context.report(`restarting ${agent.name} on ${listOf(pods.nodes.toSorted())}`);

@@ -134,8 +134,9 @@ async function verifyNodes(
     report(`failed on ${listOf([...failures.keys()])}, which a later step tries again`);
     return;
   }
-  for (const name of tainted)
+  for (const name of tainted) {
     await nodes.patchMetadata(name, { annotations: { [annotations.preparationError]: null } });
+  }
   const namespaces = [...agents.flatMap(({ daemonSet }) => daemonSet.metadata?.namespace ?? []), input.probe.namespace];
   const remedy = await adviceOnPull(api, [...failures.values()].join("\n"), namespaces, input.probe);
   if (remedy) advice.push(remedy);

@@ -114,8 +114,9 @@ export function crdsFor(core: Core, source: string | undefined, context: CalicoC
   const { suppliedCrds, liveCrds } = context.inspected;
   const subject = { path: settingPath("network", "crds"), value: source };
   if (core.etcd) {
-    if (source)
+    if (source) {
       context.diagnostics.refuse({ ...subject, reason: "On etcd, Calico has no CRDs.", remedy: "Leave it out." });
+    }
     return undefined;
   }
   if (suppliedCrds instanceof Failure) {

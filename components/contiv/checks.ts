@@ -19,8 +19,9 @@ function warnOfLegacy(context: ContivContext): void {
     `Contiv is open to whoever reaches a control plane. netmaster asks for no login on port ${ports.netmaster}: let only the nodes in. ` +
       `The auth proxy on port ${ports.authProxy} has users admin and ops, with their names as passwords until you change them.`,
   );
-  if (etcd && !etcd.files)
+  if (etcd && !etcd.files) {
     diagnostics.warn("Contiv's data reaches etcd in clear text. Weft can use https endpoints too.");
+  }
   const others = stayingNodes(context).filter(
     ({ containerRuntime = "docker:" }) => !containerRuntime.startsWith("docker:"),
   );

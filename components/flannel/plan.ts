@@ -31,7 +31,7 @@ export function flanneldPlan(node: AgentPlan, context: PlanContext): SingleAgent
   // An adopted flanneld's subnet length is in etcd, which a preview cannot read, so only a join is refused on a guess.
   const isDue = !isAdopted || joining.length > 0;
   const hasBadLength = diagnostics.problems.some(({ path }) => path === settingPath("network", "subnetLength"));
-  if (isDue && !hasBadLength) checkCapacity(ranges, stayingNodes(context).length + joining.length + 1, diagnostics);
+  if (isDue && !hasBadLength) checkCapacity(ranges, stayingNodes(context).length + joining.length, diagnostics, 1);
   const capacity = (nodes: number): Capacity | undefined => {
     const all = plan.capacity(nodes);
     return all && { ...all, nodesLeft: all.nodesLeft - 1 };

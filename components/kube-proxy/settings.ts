@@ -24,7 +24,7 @@ export const kubeProxySchema = section({
   /** `none` removes kube-proxy and its rules. `ipvs` is unproven. Default: what runs; at first, `iptables`. */
   mode: setting(choice(...modes, "none")).optional(),
   /**
-   * With `mode: none`: vouches that the network plugin starts without kube-proxy, where Weft cannot see how.
+   * With `mode: none`: confirms that the network plugin starts without kube-proxy, where Weft cannot see how.
    * See docs/kube-proxy.md#mode-none. Default: `false`.
    */
   pluginReachesApi: setting(yesOrNo).optional(),

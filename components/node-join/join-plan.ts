@@ -54,8 +54,9 @@ function noteUnlisted({ inventory, hostRecords, context }: HostPlanning): Record
   const gone = [...inventory.records]
     .filter(([name, { stage, isUnlisted }]) => stage && !isUnlisted && !listed.has(name) && !inventory.nodes.has(name))
     .map(([name]) => name);
-  if (gone.length > 0)
+  if (gone.length > 0) {
     context.diagnostics.announce(`hosts: not listed and without a Node, so given up: ${listOf(gone)}.`);
+  }
   return hostRecords.change(gone, () => ({ isUnlisted: true }));
 }
 

@@ -9,6 +9,8 @@ export const root = join(__dirname, "../..");
 /** The manual's pages, by their paths from the project's root. */
 export const pages = [
   "README.md",
+  "CHANGELOG.md",
+  "CONTRIBUTING.md",
   ...readdirSync(join(root, "docs")).flatMap((file) => (file.endsWith(".md") ? `docs/${file}` : [])),
 ];
 

@@ -96,9 +96,9 @@ function draftBgp(reader: InventoryReader): void {
     draft.claim("network.bgp.routeReflectors", { value: names, source: `${reflectors[0].where} (calico_rr)` });
     const [id, ...others] = reflectors.map((node) => reader.of(node, ["cluster_id"], "network"));
     const conflicting = others.find((other) => other?.value !== id?.value);
-    if (conflicting)
+    if (conflicting) {
       draft.note("lost", conflicting.source, "Weft gives all route reflectors one cluster ID.", "network");
-    else draft.claim("network.bgp.clusterId", id);
+    } else draft.claim("network.bgp.clusterId", id);
   }
   // Kubespray turns the mesh off where it peers, whatever the inventory says of it.
   const peering = reader.nodes[0] && reader.of(reader.nodes[0], ["peer_with_router"], "network");

@@ -71,7 +71,7 @@ export async function runKubeProxyAlone<Settings>(
   planOwn: (settings: Settings, context: PlanContext) => StandalonePlan,
 ): Promise<pulumi.Output<Rollouts>> {
   const { graph, plan } = await openCluster(name, parent, {
-    schema: section({ ...commonShape, kubeProxy: schema }) as z.ZodType<CommonSettings & { kubeProxy: Settings }>,
+    schema: section({ ...commonShape, kubeProxy: schema }),
     args: asStack(args, commonShape, "kubeProxy"),
     parts: ["kubeProxy"],
     plan: ({ kubeProxy }, context) => planOwn(kubeProxy, withLostObjects(context, ["kubeProxy"])),

@@ -20,14 +20,15 @@ export function capacityOf(pods: readonly PodRange[], nodes: number): Capacity |
   };
 }
 
-export function checkCapacity(pods: readonly PodRange[], nodes: number, diagnostics: Diagnostics): void {
+/** @param unused How many blocks of each range the plugin never gives out. */
+export function checkCapacity(pods: readonly PodRange[], nodes: number, diagnostics: Diagnostics, unused = 0): void {
   for (const { cidr, nodePrefix } of pods) {
-    const blocks = blockCount(cidr, nodePrefix);
+    const blocks = blockCount(cidr, nodePrefix) - unused;
     if (blocks >= nodes) continue;
     diagnostics.refuse({
       path: settingPath("cluster", "podCidr"),
       value: cidr,
-      reason: `It has ${count(blocks, "block")} of /${nodePrefix}, and ${count(nodes, "node")} need one each.`,
+      reason: `It has ${count(blocks, unused > 0 ? "usable block" : "block")} of /${nodePrefix}, and ${count(nodes, "node")} need one each.`,
       remedy: "List fewer hosts, or give kube-controller-manager a wider --cluster-cidr.",
     });
   }

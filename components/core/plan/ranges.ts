@@ -143,8 +143,9 @@ export function resolveRanges(settings: ClusterSettings, facts: Facts, diagnosti
   const podCidrs = agreedRanges(podPath, settings.podCidr, facts.ranges.pods, diagnostics);
   const services = agreedRanges(servicePath, settings.serviceCidr, facts.ranges.services, diagnostics);
   const ranges = { pods: withPrefixes(podCidrs, settings, facts, diagnostics), services };
-  if (podCidrs.length === 0)
+  if (podCidrs.length === 0) {
     diagnostics.skip("the pod range", `the cluster does not show it and ${podPath} is not set`);
+  }
   if (services.length === 0) {
     diagnostics.skip("the Service range", `the cluster does not show it and ${servicePath} is not set`);
   }

@@ -90,11 +90,12 @@ export function declareStep<Name extends StepName>(
     // Not for an idle step: its output would turn secret while its input stays plain, and the provider would run it for that.
     additionalSecretOutputs: input && hidden ? ["stdin"] : [],
   });
-  if (run)
+  if (run) {
     refuseIfSkipped(
       command,
       name,
       command.stdin.apply((kept) => kept?.includes(run) === false),
     );
+  }
   return command;
 }

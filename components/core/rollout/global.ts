@@ -151,8 +151,9 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
       const check = policy.gate === "traffic" ? "; then every node is probed, and a failure rolls it back" : "";
       diagnostics.warn(`${agent.name}, on the whole cluster at once: ${words}${effect}${check}.`);
       if (!check) diagnostics.skip("traffic after a cluster-wide change", "weft:rollout.gate is readiness");
-    } else
+    } else {
       diagnostics.announce(`${agent.name}: ${words || `notes which fields of its ${change.name} the stack sets`}.`);
+    }
     if (words && change.entries.some(({ inEtcd }) => inEtcd)) {
       diagnostics.skip(`what etcd holds for ${agent.name} now`, "that takes a pod; the step compares before it writes");
     }

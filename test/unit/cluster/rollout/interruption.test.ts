@@ -33,7 +33,7 @@ test.each([
     hasErrorOn: () => isCrashing,
     isReadyOn: () => false,
     reportsReadinessOn: () => true,
-    awaitReady: async () => void (method === "awaitStart" && (await once(ready.signal, "abort"))),
+    awaitReady: async () => { if (method === "awaitStart") await once(ready.signal, "abort"); },
   };
   const traffic: any = { probe: write, probeExistingPods: write, release: () => undefined };
   const rollout: any = { baselines: [], templates: {}, move: {} };

@@ -206,3 +206,17 @@ test("a path that is closed for a moment in the baseline still counts", async ()
   await run.baseline();
   expect(await run.change("n1", { closed: closing("api") })).toMatch(symptoms.api);
 });
+
+test("a batch whose endpoints are gone moves them once, and every node then holds a connection", async () => {
+  const run = await afterBaseline({ size: 8 });
+  const prober = run.traffic.pods.opened!;
+  run.removePodsOn(prober.nodes.endpointNodes[0]!);
+  while (prober.nodes.hasEndpoints()) await run.context.api.get("/api/v1/namespaces/kube-system");
+
+  expect([...(await run.traffic.prepare(["n5", "n6"], run.signal, true))]).toEqual([]);
+  const services = [...run.objects.values()].filter(({ kind }) => kind === "Service");
+  expect(services.filter(({ metadata }) => metadata.labels["weft/probe"] === "new")).toHaveLength(1);
+  const outcomes = await run.traffic.probe(["n5", "n6"], [], { signal: run.signal });
+  const held = [...outcomes.values()].flat().filter((result: any) => result.path === "connection");
+  expect(new Set(held.map((result: any) => `${result.node} ${result.outcome}`))).toEqual(new Set(["n5 ok", "n6 ok"]));
+});

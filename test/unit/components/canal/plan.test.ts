@@ -88,7 +88,7 @@ test("on the Kubernetes datastore pods take their addresses from their Node's bl
 });
 
 describe("on etcd", () => {
-  const seedOf = (args: object, cluster = bare()) => plan(args, cluster).plugin.networkConfig?.work!;
+  const seedOf = (args: object, cluster = bare()) => plan(args, cluster).plugin.networkConfig!.work!;
 
   test("a node gets its certificate, then the plugins, and last the configuration that names the copy", () => {
     const planned = plan(onEtcd({ certDir: "/etc/my/certs" }), bare());

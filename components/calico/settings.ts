@@ -42,7 +42,7 @@ const poolSchema = section({
   blockSize: setting(integer(20, 128)).optional(),
   /** The nodes whose pods draw on it, as a label selector. Default: all. */
   nodes: nodes.optional(),
-  /** It gives no more addresses. Pods keep those that they have. Default: `false`. */
+  /** The pool gives no more addresses. Pods keep those that they have. Default: `false`. */
   disabled: setting(yesOrNo).optional(),
 });
 

@@ -61,7 +61,7 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
   readonly network: pulumi.Output<Summary["network"]>;
   /** Whether kube-proxy is `managed` by Weft, and if so its `mode` and `image`. */
   readonly kubeProxy: pulumi.Output<Summary["kubeProxy"]>;
-  /** Those of `pods` and of `services`. */
+  /** The ranges of `pods` and of `services`. */
   readonly ranges: pulumi.Output<Summary["ranges"]>;
   /**
    * `nodes`, `nodesLeft` (free blocks of the pod range) and `podAddressesPerNode`. With Contiv: free addresses of

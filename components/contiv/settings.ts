@@ -54,7 +54,7 @@ const vlan = setting(integer(1, 4094));
 const networkSchema = section({
   /** The network's range. */
   subnet: setting(subnet),
-  /** Its pods' gateway. Default: the subnet's first address. */
+  /** The gateway of the network's pods. Default: the subnet's first address. */
   gateway: setting(address).optional(),
   /** Makes it this VLAN on the uplinks. Default: it is a VXLAN. */
   vlan: vlan.optional(),
@@ -92,7 +92,7 @@ const key = pem("a private key without a passphrase", (content) =>
 const proxySchema = section({
   /** Your own, with its chain: PEM text, or a path on your machine. Default: Weft issues one. */
   certificate: setting<string, Credential>(chain).optional(),
-  /** Its RSA key: a path on your machine, or its text as a secret. */
+  /** The certificate's RSA key: a path on your machine, or its text as a secret. */
   privateKey: setting<string, Credential>(key).optional(),
   /** How long one that Weft issues lasts. Default: `365`. */
   validDays: setting(integer(1, 3650)).default(365),
@@ -119,7 +119,7 @@ const networksSchema = named(networkSchema, "{web: {subnet: 10.10.0.0/16}}", con
 
 /** Legacy. It needs `weft:etcd`, and a control plane in `weft:hosts`. See docs/contiv.md. */
 export const contivShape = {
-  /** Its last release, or a rebuild of it such as `1.2.1-patched`. Default: what runs; at first, `1.2.1`. */
+  /** Contiv's last release, or a rebuild of it such as `1.2.1-patched`. Default: what runs; at first, `1.2.1`. */
   version: setting(lastRelease).optional(),
   /**
    * `bridge` needs `uplinks` and `vlan`. Contiv changes it only while it has no network.

@@ -46,7 +46,7 @@ export class Inventory {
     return member(this.groups, "groups", name, where);
   }
 
-  /** As in Ansible, a port beside the name counts only where the host is first named. */
+  /** A port beside the name counts only where the host is first named, as in Ansible. */
   addHost(name: string, group: string, where: string, variables: readonly Entry[] = [], port?: Entry): void {
     this.mentions += 1 + variables.length / 16;
     if (this.mentions > limits.mentions) throw new Failure(`${where}: The inventory lists its hosts too many times.`);

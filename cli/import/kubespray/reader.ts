@@ -16,7 +16,7 @@ export interface Machine {
   readonly scope: Scope;
 }
 
-/** As Ansible's `bool` filter reads it. */
+/** Reads a value as Ansible's `bool` filter does. */
 export function isTrue(value: unknown): boolean {
   return /^(true|yes|on|1)$/i.test(String(value));
 }

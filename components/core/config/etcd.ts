@@ -42,7 +42,7 @@ function nodePath(value: unknown): string {
 }
 
 const given = section({
-  /** Its members' client URLs. With `http://` no certificates are used. */
+  /** The client URLs of etcd's members. With `http://` no certificates are used. */
   endpoints: setting<string[], string | readonly string[]>(list(endpoint)),
   /** Under which Flannel, alone or in Canal, keeps its keys. Default: `/coreos.com/network`. */
   prefix: setting((value) =>

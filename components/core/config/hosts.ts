@@ -18,7 +18,7 @@ const hostSchema = section({
   address: setting(hostOrAddress).optional(),
   /** Weft joins a host only if it is a worker and no control plane. Default: `[worker]`. */
   roles: setting<Role[], readonly Role[]>(list(choice(...roles))).optional(),
-  /** Its Node's name. Default: the host's name. */
+  /** The name of the host's Node. Default: the host's name. */
   nodeName: setting(hostName).optional(),
   /**
    * The address that the kubelet registers when the host joins, or one of each IP version. Default: the kubelet's
@@ -33,7 +33,7 @@ const hostSchema = section({
   state: setting(choice(...states)).optional(),
   /** A number or a date that the host has not had before drains and resets it, and joins it again. */
   rejoin: setting<string, string | number>(occasion).optional(),
-  /** Its removal or rejoin does not wait until the stack's other workers are admitted. Default: `false`. */
+  /** The host's removal or rejoin does not wait until the stack's other workers are admitted. Default: `false`. */
   leaveRegardless: setting(yesOrNo).optional(),
   /** Laid over the stack's, key by key. */
   ssh: sshSchema.optional(),

@@ -99,7 +99,7 @@ const given = section({
   ).optional(),
   /** For `url` and `prometheus`: who logs in with basic authentication. */
   user: setting<string, Credential>(matching(/^[^:]+$/, "a user's name, which has no colon", "monitor")).optional(),
-  /** That user's, as a secret. */
+  /** The user's password, as a secret. */
   password: setting<string, Credential>(password).optional(),
   /** For `url` and `prometheus`: a bearer token, as a secret. */
   token: setting<string, Credential>((value) => headerValue(text(value))).optional(),

@@ -57,7 +57,9 @@ export function gate() {
   // This Felix fails before it has changed a rule. The catalogue has an agent that takes the pods' network with it.
   test("a Felix that is never Ready gets its time while its node's pods have their network", async () => {
     await startClients();
-    onTestFinished(async () => { await stopClients(); });
+    onTestFinished(async () => {
+      await stopClients();
+    });
     const stop = () =>
       expectStopped({ felix: { interfacePrefix: "calico" } }, "pod to an older pod", /not Ready after 60 s/, {
         nodeTimeout: "60s",

@@ -33,7 +33,9 @@ test.each([
     hasErrorOn: () => isCrashing,
     isReadyOn: () => false,
     reportsReadinessOn: () => true,
-    awaitReady: async () => { if (method === "awaitStart") await once(ready.signal, "abort"); },
+    awaitReady: async () => {
+      if (method === "awaitStart") await once(ready.signal, "abort");
+    },
   };
   const traffic: any = { probe: write, probeExistingPods: write, release: () => undefined };
   const rollout: any = { baselines: [], templates: {}, move: {} };

@@ -5,14 +5,10 @@ import { definePlugin } from "../../../components/core/contract/plugin";
 import { type AgentArgs, runPluginAlone } from "../../../components/core/contract/standalone";
 import { inSystem, nodeDaemonSet, serviceAccount } from "../../../components/core/kube/objects";
 import type { PlanContext } from "../../../components/core/plan/context";
-import {
-  declareDaemonSet,
-  declareInstall,
-  declarePrerequisites,
-  declareRollout,
-} from "../../../components/core/resources/agent";
+import { declareDaemonSet, declareInstall, declarePrerequisites, declareRollout } from "../../../components/core/resources/agent";
 import { Unrecorded } from "../../../components/core/resources/arguments";
 import type { After, Graph } from "../../../components/core/resources/graph";
+import type { Rollouts } from "../../../components/core/resources/outputs";
 import { planAgent } from "../../../components/core/rollout/plan";
 import { singleAgent, type SingleAgentPlan } from "../../../components/core/rollout/plugin-plan";
 
@@ -39,11 +35,14 @@ function declare(graph: Graph, { node }: SingleAgentPlan): After {
   return declareDaemonSet(graph, node, declareRollout(graph, node, install));
 }
 
-export class Toy extends pulumi.ComponentResource<unknown> {
+export class Toy extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
   static readonly plugin = definePlugin({ name, shape, plan, component: { type, declare } });
 
-  constructor(own: string, args: AgentArgs<{ version?: string }>, opts?: pulumi.ComponentResourceOptions) {
+  readonly rollouts: pulumi.Output<Rollouts>;
+
+constructor(own: string, args: AgentArgs<{ version?: string }>, opts?: pulumi.ComponentResourceOptions) {
     super(type, own, new Unrecorded(args), opts);
+this.rollouts = pulumi.output(this.getData());
   }
 
   protected override initialize(args: Unrecorded<object>, _opts: unknown, own: string) {

@@ -3,6 +3,7 @@ import { beforeAll, expect, test } from "vitest";
 import {
   checkoutAt,
   expectNoChanges,
+  failed,
   fetchFrom,
   inLab,
   kubectl,
@@ -51,6 +52,11 @@ test("the release deploys, and stops a rollout of kube-proxy after its canary", 
 
   succeeded(await up({ ...changed, rollout: { stopAfterWave: 1, canary: "w1" } }, options));
   expect(await hasChange()).toEqual({ cp1: false, w1: true, w2: false });
+});
+
+test("--target is refused until a plain run has rewritten the release's state", async () => {
+  const targeted = await inLab(pulumiCommand("up --yes --skip-preview --target **::weft-join-w1", changed));
+  expect(failed(targeted)).toContain("weft-repair is due and has not run");
 });
 
 test("this checkout finishes the rollout, and restarts neither the canary nor any other pod", async () => {

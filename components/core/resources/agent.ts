@@ -1,13 +1,14 @@
 // The pieces from which a component puts an agent's graph together. Steps write the DaemonSet, its ConfigMaps and the
 // Deployments first, and Pulumi's resources follow, so state never holds a template that failed.
 import type { local } from "@pulumi/command";
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import { isVersioned } from "../../../cluster/state/config-maps";
 import type { Recording } from "../../../cluster/steps/repair";
 import type { KubeObject } from "../kube/objects";
 import { versionedConfigMaps } from "../rollout/live-state";
 import type { AgentPlan } from "../rollout/plan";
 import type { After, Graph } from "./graph";
+import { refuseIfSkipped } from "./ordering";
 
 /** The agent's objects. A Deployment whose change is postponed is declared as it was last applied. */
 function objectsOf({ agent, globals }: AgentPlan): [string, KubeObject][] {
@@ -69,7 +70,10 @@ export function afterRepair(graph: Graph, plans: readonly AgentPlan[]): Graph {
   const repairs = plans.flatMap(({ repair }) => repair ?? []);
   const secret = plans.some(({ agent }) => agent.isAdopted);
   const input = repairs.length > 0 ? repairs : undefined;
-  return graph.with({ start: graph.step("repair", { step: "repair", input, secret }) });
+  const start = graph.step("repair", { step: "repair", input, secret });
+  // State without this step is from release 0.1.0, which is not safe for `--target`. See `unfinishedAmong`.
+  if (!input) refuseIfSkipped(start, graph.nameOf("repair"), pulumi.output(false));
+  return graph.with({ start });
 }
 
 /** Records how the run leaves the agents, which is what a later preview tells drift from. */

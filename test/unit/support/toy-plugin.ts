@@ -5,7 +5,12 @@ import { definePlugin } from "../../../components/core/contract/plugin";
 import { type AgentArgs, runPluginAlone } from "../../../components/core/contract/standalone";
 import { inSystem, nodeDaemonSet, serviceAccount } from "../../../components/core/kube/objects";
 import type { PlanContext } from "../../../components/core/plan/context";
-import { declareDaemonSet, declareInstall, declarePrerequisites, declareRollout } from "../../../components/core/resources/agent";
+import {
+  declareDaemonSet,
+  declareInstall,
+  declarePrerequisites,
+  declareRollout,
+} from "../../../components/core/resources/agent";
 import { Unrecorded } from "../../../components/core/resources/arguments";
 import type { After, Graph } from "../../../components/core/resources/graph";
 import type { Rollouts } from "../../../components/core/resources/outputs";
@@ -40,9 +45,9 @@ export class Toy extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
 
   readonly rollouts: pulumi.Output<Rollouts>;
 
-constructor(own: string, args: AgentArgs<{ version?: string }>, opts?: pulumi.ComponentResourceOptions) {
+  constructor(own: string, args: AgentArgs<{ version?: string }>, opts?: pulumi.ComponentResourceOptions) {
     super(type, own, new Unrecorded(args), opts);
-this.rollouts = pulumi.output(this.getData());
+    this.rollouts = pulumi.output(this.getData());
   }
 
   protected override initialize(args: Unrecorded<object>, _opts: unknown, own: string) {

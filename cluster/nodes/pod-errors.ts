@@ -16,6 +16,9 @@ const fatalReasons = ["ErrImageNeverPull", "InvalidImageName", "CreateContainerC
 const pullReasons = ["ErrImagePull", "ImagePullBackOff"];
 /** Long enough for the kubelet's second attempt. */
 const pullTimeoutMs = 20_000;
+/** A kubelet that has just started, or has lost the API server, gives these as config errors until its caches fill. */
+const emptyCache = /services have not yet been read|failed to sync \w+ cache/;
+const cacheTimeoutMs = 90_000;
 
 export interface PodError {
   readonly description: string;
@@ -48,7 +51,7 @@ export function isStuck(pod: V1Pod): boolean {
 
 /** Tells a pod that will not start from one that is slow, so that nobody waits for a timeout. */
 export class PodErrorWatch {
-  private readonly pullFailingSince = new Map<string, number>();
+  private readonly waitingSince = new Map<string, number>();
 
   errorOf(pod: V1Pod): PodError | undefined {
     if (wasRejected(pod)) return { description: pod.status?.message ?? "" };
@@ -62,15 +65,15 @@ export class PodErrorWatch {
     { name, image, state, lastState, restartCount }: V1ContainerStatus,
   ): PodError | undefined {
     const { reason = "", message = reason } = state?.waiting ?? {};
+    const after = (timeoutMs: number, description: string): PodError | undefined => {
+      const key = `${pod.metadata?.uid ?? ""}/${name}/${timeoutMs}`;
+      const since = this.waitingSince.get(key) ?? Date.now();
+      this.waitingSince.set(key, since);
+      return Date.now() - since < timeoutMs ? undefined : { description };
+    };
+    if (emptyCache.test(message)) return after(cacheTimeoutMs, message);
     if (fatalReasons.includes(reason)) return { description: message };
-    if (pullReasons.includes(reason)) {
-      const key = `${pod.metadata?.uid ?? ""}/${name}`;
-      const since = this.pullFailingSince.get(key) ?? Date.now();
-      this.pullFailingSince.set(key, since);
-      return Date.now() - since < pullTimeoutMs
-        ? undefined
-        : { description: `image ${image} cannot be pulled: ${message}` };
-    }
+    if (pullReasons.includes(reason)) return after(pullTimeoutMs, `image ${image} cannot be pulled: ${message}`);
 
     const exit = state?.terminated ?? (reason === "CrashLoopBackOff" ? lastState?.terminated : undefined);
     if (!exit?.exitCode) return undefined;

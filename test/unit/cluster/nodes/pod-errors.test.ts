@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { isStuck, lastLines, PodErrorWatch } from "../../../../cluster/nodes/pod-errors";
 
 const shown = (log: string) => lastLines({ getText: () => Promise.resolve(log) } as any, {}, "agent");
@@ -57,4 +57,19 @@ describe("a pod's error", () => {
     expect(watch.errorOf(failing)).toEqual({ description: "image x:1 cannot be pulled: not found" });
     vi.useRealTimers();
   });
+});
+
+test.each([
+  ["services have not yet been read at least once, cannot construct envvars", true],
+  ["failed to sync configmap cache: timed out waiting for the condition", true],
+  ['configmap "gone" not found', false],
+])("the config error %j is waited out: %s", (message, isWaitedOut) => {
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const state = { waiting: { reason: "CreateContainerConfigError", message } };
+  const pod: any = { status: { containerStatuses: [{ name: "agent", state }] } };
+  const watch = new PodErrorWatch();
+  expect(watch.errorOf(pod)).toEqual(isWaitedOut ? undefined : { description: message });
+  vi.advanceTimersByTime(90_000);
+  expect(watch.errorOf(pod)).toEqual({ description: message });
 });

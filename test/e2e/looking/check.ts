@@ -123,7 +123,7 @@ export function checkScenarios() {
   });
 
   test("status shows the edit that sent flanneld to a wrong interface, until a run undoes it", async () => {
-    expect(await weft("incomplete", "status")).toContain("someone has edited DaemonSet kube-flannel/kube-flannel-ds");
+    expect(await weft("incomplete", "status")).toContain("DaemonSet kube-flannel/kube-flannel-ds has been edited");
     succeeded(await up());
   });
 }

@@ -1,7 +1,10 @@
 import { beforeAll, expect, test } from "vitest";
+import { waitUntil } from "../../lab/process";
+import { kubeconfigFor } from "../../unit/support/api-server";
+import { examplePath } from "../../unit/support/examples";
 import { kubectl, readOnlyCredentials, scratchFile, startFrom, succeeded, up } from "../harness";
 import { interrupt, printed } from "../interrupt";
-import { kubeconfigFor } from "../../unit/support/api-server";
+import { byNode, nodes } from "../rollout/agents";
 import { weft } from "./weft";
 
 const verbose = { kubeProxy: { extraArgs: { v: 2 } } };
@@ -12,8 +15,8 @@ export function statusScenarios() {
   test("status needs only get and list, and says what it may not read", async () => {
     const env = await readOnlyCredentials();
     expect(await weft("incomplete", "status", { env })).toContain("may not read Weft's lock");
-    await kubectl("create role lock --namespace kube-system --verb get --resource leases --resource-name weft");
-    await kubectl("create rolebinding lock --namespace kube-system --role lock --serviceaccount default:reader");
+    await kubectl(`apply --filename ${examplePath("pipelines/read-only-role.yaml")}`);
+    await kubectl("create clusterrolebinding whole --clusterrole weft-reader --serviceaccount default:reader");
     await weft("healthy", "status --json", { env });
     expect(await weft("incomplete", "check", { env })).toContain("the check's pods are refused");
   });
@@ -33,7 +36,14 @@ export function statusScenarios() {
 
   test("status shows a rollout that was killed, until the next run finishes it", async () => {
     await interrupt(verbose, "SIGKILL", printed("w2: restarting kube-proxy"));
-    await kubectl("wait pods --namespace kube-system --selector k8s-app=kube-proxy --for condition=Ready");
+    // `kubectl wait` would wait for the pod that is being deleted, too.
+    await waitUntil("kube-proxy to be Ready", async () => {
+      const ready = await byNode(
+        "kube-proxy",
+        (pod) => !pod.metadata.deletionTimestamp && pod.status.containerStatuses?.[0].ready,
+      );
+      return nodes.every(({ name }) => ready[name]);
+    });
     expect(await weft("incomplete", "status")).toMatch(/was interrupted.* Not passed: w2\./);
     succeeded(await up(verbose));
     await weft("healthy", "status");

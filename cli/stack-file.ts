@@ -4,7 +4,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { parse } from "yaml";
 import { Failure, messageOf } from "../cluster/failure";
-import { isJson, type Json } from "../cluster/json";
+import { isMap, type Json } from "../cluster/json";
 import { listOf } from "../cluster/wording";
 
 export interface StackChoice {
@@ -40,7 +40,7 @@ function readDocument(file: string): Json {
     // After its first line a YAML error quotes the file, which may hold a password.
     throw new Failure(`${file} cannot be read: ${messageOf(error).replace(/:?\n.*/s, "")}.`);
   }
-  if (!isJson(document)) throw new Failure(`${file} is no file of Pulumi's: it must be a map, with the key config.`);
+  if (!isMap(document)) throw new Failure(`${file} is no file of Pulumi's: it must be a map, with the key config.`);
   return document;
 }
 
@@ -80,7 +80,7 @@ function parsedIfJson(value: unknown): unknown {
 
 /** A key without a namespace has the project's name for one. */
 function ownKeys({ config }: Json, projectName: unknown): [string, unknown][] {
-  return Object.entries(isJson(config) ? config : {}).flatMap(([key, value]): [string, unknown][] => {
+  return Object.entries(isMap(config) ? config : {}).flatMap(([key, value]): [string, unknown][] => {
     const [owner, name = ""] = key.includes(":") ? key.split(/:(.*)/) : [projectName, key];
     return owner === namespace ? [[name, parsedIfJson(value)]] : [];
   });
@@ -88,7 +88,7 @@ function ownKeys({ config }: Json, projectName: unknown): [string, unknown][] {
 
 function withoutSecrets(value: unknown, path: readonly string[], found: (readonly string[])[]): unknown {
   if (Array.isArray(value)) return value.flatMap((item) => withoutSecrets(item, path, found) ?? []);
-  if (!isJson(value)) return value;
+  if (!isMap(value)) return value;
   if (typeof value.secure === "string" && Object.keys(value).length === 1) {
     found.push(path);
     return undefined;
@@ -105,7 +105,7 @@ export function readStackFile({ stack, configFile }: StackChoice, from = process
   const document = readDocument(file);
   const { name = namespace } = project.document;
   const projectValues = ownKeys(project.document, name).flatMap(([key, declared]): [string, unknown][] => {
-    const value = isJson(declared) ? (declared.value ?? declared.default) : declared;
+    const value = isMap(declared) ? (declared.value ?? declared.default) : declared;
     return value === undefined ? [] : [[key, value]];
   });
   const encrypted: string[][] = [];

@@ -7,7 +7,7 @@ export interface Field {
   readonly value: unknown;
 }
 
-export function isJson(value: unknown): value is Json {
+export function isMap(value: unknown): value is Json {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
@@ -22,12 +22,12 @@ export function parseIfJson(text: string): unknown {
 export function fieldsOf(json: Json, parentPath: readonly string[] = []): Field[] {
   return Object.entries(json).flatMap(([key, value]) => {
     if (value === undefined) return [];
-    return isJson(value) ? fieldsOf(value, [...parentPath, key]) : [{ path: [...parentPath, key], value }];
+    return isMap(value) ? fieldsOf(value, [...parentPath, key]) : [{ path: [...parentPath, key], value }];
   });
 }
 
 export function valueAt(json: unknown, path: readonly string[]): unknown {
-  return path.reduce((value, key) => (isJson(value) ? value[key] : undefined), json);
+  return path.reduce((value, key) => (isMap(value) ? value[key] : undefined), json);
 }
 
 /** The patch that sets these fields. Of two fields with the same path, the later wins. */
@@ -41,10 +41,10 @@ export function patchOf(fields: readonly Field[]): Json {
 }
 
 export function patched(json: unknown, patch: Json): Json {
-  const result = new Map(Object.entries(isJson(json) ? json : {}));
+  const result = new Map(Object.entries(isMap(json) ? json : {}));
   for (const [key, value] of Object.entries(patch)) {
     if (value === null) result.delete(key);
-    else if (value !== undefined) result.set(key, isJson(value) ? patched(result.get(key), value) : value);
+    else if (value !== undefined) result.set(key, isMap(value) ? patched(result.get(key), value) : value);
   }
   return Object.fromEntries(result);
 }
@@ -55,6 +55,6 @@ export function satisfies(found: unknown, wanted: unknown): boolean {
   if (Array.isArray(wanted)) {
     return Array.isArray(found) && found.length === wanted.length && wanted.every((it, at) => satisfies(found[at], it));
   }
-  if (!isJson(wanted)) return (found ?? null) === wanted;
-  return isJson(found) && Object.entries(wanted).every(([key, value]) => satisfies(found[key], value));
+  if (!isMap(wanted)) return (found ?? null) === wanted;
+  return isMap(found) && Object.entries(wanted).every(([key, value]) => satisfies(found[key], value));
 }

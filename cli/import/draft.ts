@@ -1,6 +1,6 @@
 // A draft is what one source of an import gives: claims to settings, and notes. Then come the tools that build one.
 import { isDeepStrictEqual } from "node:util";
-import { isJson, type Json } from "../../cluster/json";
+import { isMap, type Json } from "../../cluster/json";
 import { isBlank } from "../../components/core/config/section";
 
 /** One setting of the stack, and where it is from. */
@@ -36,7 +36,7 @@ const atomicMaps = ["interface", "config", "extraArgs"];
 export function claimsOf(path: readonly string[], settings: Json, source: string): Claim[] {
   return Object.entries(settings).flatMap(([key, value]) => {
     if (value === undefined) return [];
-    const isWhole = !isJson(value) || (path.length === 1 && atomicMaps.includes(key));
+    const isWhole = !isMap(value) || (path.length === 1 && atomicMaps.includes(key));
     return isWhole ? { path: [...path, key], value, source } : claimsOf([...path, key], value, source);
   });
 }

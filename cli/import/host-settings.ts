@@ -1,6 +1,6 @@
 // A host's settings that Kubespray and Kismatic give alike.
 import { isAbsolute } from "node:path";
-import { isJson } from "../../cluster/json";
+import { isMap } from "../../cluster/json";
 import { derived, type DraftBuilder, type Found } from "./draft";
 
 export function claimLabelsAndTaints(
@@ -9,7 +9,7 @@ export function claimLabelsAndTaints(
   labels: Found | undefined,
   taints: Found | undefined,
 ): void {
-  if (labels && isJson(labels.value)) {
+  if (labels && isMap(labels.value)) {
     const entries = Object.entries(labels.value);
     // Pulumi takes a map with only this key for a secret.
     if (entries.length === 1 && entries[0]?.[0] === "secure") {

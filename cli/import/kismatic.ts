@@ -1,7 +1,7 @@
 // A Kismatic plan, in any of its layouts.
 import { endpointAt } from "../../cluster/endpoint";
 import { Failure } from "../../cluster/failure";
-import { isJson } from "../../cluster/json";
+import { isMap } from "../../cluster/json";
 import { count } from "../../cluster/wording";
 import { isBlank } from "../../components/core/config/section";
 import { derived, type Draft, DraftBuilder, type Found, grouped, keyword, secretName } from "./draft";
@@ -13,7 +13,7 @@ const rolesByGroup = { master: "control-plane", etcd: "etcd", worker: "worker", 
 
 export function isPlan(document: Entry): boolean {
   const hasNodes = ["master", "worker"].some((group) => document.at(group, "nodes").value !== undefined);
-  return isJson(document.at("cluster", "networking").value) || (isJson(document.at("cluster").value) && hasNodes);
+  return isMap(document.at("cluster", "networking").value) || (isMap(document.at("cluster").value) && hasNodes);
 }
 
 function found(entry: Entry): Found | undefined {

@@ -1,6 +1,6 @@
 // Merges the live cluster's settings over the inventory's.
 import { canonicalCidr, isCidr } from "../../cluster/cidr";
-import { fieldsOf, isJson } from "../../cluster/json";
+import { fieldsOf, isMap } from "../../cluster/json";
 import { listOf } from "../../cluster/wording";
 import { settingPath } from "../../components/core/config/diagnostics";
 import { type Claim, type Draft, isUnder, type Note } from "./draft";
@@ -14,7 +14,7 @@ const keyOf = (path: readonly string[]): string => JSON.stringify(path).toLowerC
 /** Gives equal text for two spellings of one value. */
 function normalized(value: unknown): string {
   if (Array.isArray(value)) return value.map(normalized).sort().join();
-  if (isJson(value)) return normalized(Object.entries(value).map(([key, item]) => `${key}=${normalized(item)}`));
+  if (isMap(value)) return normalized(Object.entries(value).map(([key, item]) => `${key}=${normalized(item)}`));
   const text = String(value).toLowerCase();
   return isCidr(text) ? canonicalCidr(text) : text.replace(/^v(?=\d)/, "");
 }
@@ -39,7 +39,7 @@ const isHost = ({ path }: Claim): boolean => path[0] === "hosts";
 
 /** A map may be one claim on one side, and a claim for each entry on the other. */
 function withEntries(claim: Claim): Claim[] {
-  const entries = isJson(claim.value) ? fieldsOf(claim.value, claim.path) : [];
+  const entries = isMap(claim.value) ? fieldsOf(claim.value, claim.path) : [];
   return [claim, ...entries.map((entry) => ({ ...claim, ...entry }))];
 }
 

@@ -1,5 +1,5 @@
 // Makes a stack of claims, without those that Weft would refuse.
-import { isJson, type Json } from "../../cluster/json";
+import { isMap, type Json } from "../../cluster/json";
 import { type Problem, settingPath } from "../../components/core/config/diagnostics";
 import { stackSchema } from "../../components/cluster-network/settings";
 import { parseSettings } from "../../components/core/config/section";
@@ -17,7 +17,7 @@ function assemble(claims: readonly Claim[], depth = 0): unknown {
   if (deeper.length === 0) return own;
   const parts = [...grouped(deeper, ({ path }) => path[depth] ?? "")];
   return {
-    ...(isJson(own) && own),
+    ...(isMap(own) && own),
     ...Object.fromEntries(parts.map(([key, part]) => [key, assemble(part, depth + 1)])),
   };
 }

@@ -1,7 +1,7 @@
 // How an object differs from what was written, apart from what a server or a controller fills in.
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { otherWriters } from "../state/field-ownership";
-import { type Field, isJson, type Json, valueAt } from "../json";
+import { type Field, isMap, type Json, valueAt } from "../json";
 import { withoutUrlLogins } from "../redaction";
 import { listOf } from "../wording";
 
@@ -60,13 +60,13 @@ function isFilledIn(path: Path, found: unknown): boolean {
 }
 
 function nameOf(item: unknown): string | undefined {
-  return isJson(item) && typeof item.name === "string" ? item.name : undefined;
+  return isMap(item) && typeof item.name === "string" ? item.name : undefined;
 }
 
 /** On the host network, `hostPort` defaults to `containerPort`. */
 function withoutDefaultHostPorts(value: unknown, onHostNetwork = false): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutDefaultHostPorts(item, onHostNetwork));
-  if (!isJson(value)) return value;
+  if (!isMap(value)) return value;
   return Object.fromEntries(
     Object.entries(value)
       .filter(([key, port]) => !(onHostNetwork && key === "hostPort" && port === value.containerPort))
@@ -101,7 +101,7 @@ function between(wanted: unknown, found: unknown, path: Path): Difference[] {
     return inLists((wanted ?? []) as unknown[], (found ?? []) as unknown[], path);
   }
   const [own, other] = [wanted ?? {}, found ?? {}];
-  if (isJson(own) && isJson(other)) {
+  if (isMap(own) && isMap(other)) {
     const inside = Object.keys({ ...own, ...other }).flatMap((key) => between(own[key], other[key], [...path, key]));
     return inside.length > 0 && (wanted === undefined || found === undefined) ? [{ path, wanted, found }] : inside;
   }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Failure } from "../failure";
-import { isJson, type Json, parseIfJson, patched } from "../json";
+import { isMap, type Json, parseIfJson, patched } from "../json";
 import { type EtcdWork, runEtcdScript } from "../nodes/etcd";
 import type { JobContext } from "../nodes/node-work";
 import type { Collection, LiveObject, ObjectAddress, Write } from "../state/global-objects";
@@ -83,7 +83,7 @@ export class EtcdStore {
   private async transact(purpose: string, transaction: Json): Promise<TxnResponse> {
     const command = ["transact", JSON.stringify(transaction)];
     const answer = parseIfJson(await runEtcdScript(this.jobContext, this.work, purpose, command));
-    if (!isJson(answer)) throw new Failure(`Could not ${purpose}: the response is incomplete.`);
+    if (!isMap(answer)) throw new Failure(`Could not ${purpose}: the response is incomplete.`);
     return answer;
   }
 }

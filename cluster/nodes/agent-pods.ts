@@ -4,7 +4,7 @@ import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import type { LiveAgent } from "../state/agents";
-import { hashOf, isOwnedBy, ownSelector } from "../state/daemon-set";
+import { containersIn, hashOf, isOwnedBy, ownSelector } from "../state/daemon-set";
 import { isReady } from "../state/placement";
 import { waitFor } from "../waiting";
 import { explain, isStuck, lastLines, PodErrorWatch } from "./pod-errors";
@@ -87,8 +87,7 @@ export class AgentPods {
   }
 
   imagesInUseOn(node: string): (string | undefined)[] {
-    const { initContainers = [], containers = [] } = (this.isReadyOn(node) && this.podOn(node)?.spec) || {};
-    return [...initContainers, ...containers].map(({ image }) => image);
+    return this.isReadyOn(node) ? containersIn(this.podOn(node)).map(({ image }) => image) : [];
   }
 
   /** Whether every container has a readiness or startup probe, so that Ready means more than started. */

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { describeByNode, Failure, type Failures } from "../failure";
-import { isJson, type Json } from "../json";
+import { isMap, type Json } from "../json";
 import { type EtcdAccess, filesOn } from "../state/etcd";
 import { hostScript } from "../state/job";
 import type { JobContext, JobOptions } from "./node-work";
@@ -50,7 +50,7 @@ export async function runEtcdScript(
 
 /** Whether a stored document means the same as the wanted one, in every field that Weft knows. */
 export function agrees(found: unknown, value: unknown, defaults: unknown): boolean {
-  if (!isJson(value) && !isJson(defaults)) return isDeepStrictEqual(found ?? defaults, value ?? defaults);
-  const [theirs, ours, assumed] = [found, value, defaults].map((part): Json => (isJson(part) ? part : {}));
+  if (!isMap(value) && !isMap(defaults)) return isDeepStrictEqual(found ?? defaults, value ?? defaults);
+  const [theirs, ours, assumed] = [found, value, defaults].map((part): Json => (isMap(part) ? part : {}));
   return Object.keys({ ...ours, ...assumed }).every((key) => agrees(theirs?.[key], ours?.[key], assumed?.[key]));
 }

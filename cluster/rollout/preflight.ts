@@ -8,6 +8,7 @@ import { hasImage, hasSucceeded, type Image, NodeUnavailable, privileged, puller
 import { adviceOnPull, withPullSecrets } from "../nodes/pull-secrets";
 import { workerContainer, workerName } from "../nodes/worker";
 import type { Change } from "../state/change";
+import { containersIn } from "../state/daemon-set";
 import type { Job } from "../state/job";
 import { type Baseline, nodesOf, type OutdatedNode } from "../state/journal";
 import { allFinished, inBatches } from "../waiting";
@@ -37,8 +38,8 @@ export function imagesToPull(
   mode: string,
   inUse: readonly (string | undefined)[],
 ): Image[] {
-  const { initContainers = [], containers = [] } = (strategyOf(move).keepsAgent && daemonSet.spec?.template.spec) || {};
-  const all = [...initContainers, ...containers, ...(move.clear[mode]?.containers ?? [])];
+  const own = strategyOf(move).keepsAgent ? containersIn(daemonSet.spec?.template) : [];
+  const all = [...own, ...(move.clear[mode]?.containers ?? [])];
   return all
     .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
     .filter((each) => isAlwaysPulled(each) || !inUse.includes(each.image))

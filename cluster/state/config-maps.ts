@@ -2,22 +2,21 @@
 import type { V1ConfigMap, V1DaemonSet, V1Pod, V1PodTemplateSpec } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
-import { ownSelector } from "./daemon-set";
 import { labels } from "../names";
+import { containersIn, ownSelector } from "./daemon-set";
 
 export function isVersioned(configMap: V1ConfigMap): boolean {
   return configMap.immutable === true;
 }
 
 /** Every place in a pod that names a ConfigMap. */
-export function configMapReferences({ spec }: V1PodTemplateSpec): { name?: string; optional?: boolean }[] {
-  const { volumes = [], initContainers = [], containers = [] } = spec ?? {};
+export function configMapReferences(pod: V1PodTemplateSpec): { name?: string; optional?: boolean }[] {
   return [
-    ...volumes.flatMap(({ configMap, projected }) => [
+    ...(pod.spec?.volumes ?? []).flatMap(({ configMap, projected }) => [
       configMap,
       ...(projected?.sources ?? []).map((each) => each.configMap),
     ]),
-    ...[...initContainers, ...containers].flatMap(({ env = [], envFrom = [] }) => [
+    ...containersIn(pod).flatMap(({ env = [], envFrom = [] }) => [
       ...envFrom.map(({ configMapRef }) => configMapRef),
       ...env.map(({ valueFrom }) => valueFrom?.configMapKeyRef),
     ]),

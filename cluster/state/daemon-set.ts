@@ -1,5 +1,5 @@
 // Writing an agent's DaemonSet, and reading the templates that it has had.
-import type { V1ControllerRevision, V1DaemonSet, V1Pod, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { V1Container, V1ControllerRevision, V1DaemonSet, V1Pod, V1PodTemplateSpec } from "@kubernetes/client-node";
 import { type Api, type Query, retryOnConflict, type StepContext } from "../api/client";
 import { paths, selectorOf } from "../api/paths";
 import { Failure } from "../failure";
@@ -101,4 +101,8 @@ export async function templatesInUse(
       return [hashOf(revision), { metadata, spec }] as const;
     });
   return Object.fromEntries(entries);
+}
+
+export function containersIn({ spec }: Pick<V1PodTemplateSpec, "spec"> = {}): V1Container[] {
+  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }

@@ -1,5 +1,5 @@
 // An instant query, which passes if it has a result and every value in that is 1.
-import { isJson, parseIfJson, valueAt } from "../json";
+import { isMap, parseIfJson, valueAt } from "../json";
 import type { Attempt, PrometheusCheck } from "./check";
 import { get, isSuccess } from "./http";
 
@@ -25,7 +25,7 @@ function valueOf(series: unknown): number | undefined {
 
 function describeSeries(series: unknown, quote: Quote): string {
   const metric = valueAt(series, ["metric"]);
-  const { __name__: name, ...labels } = isJson(metric) ? metric : {};
+  const { __name__: name, ...labels } = isMap(metric) ? metric : {};
   const pairs = Object.entries(labels).map(([label, value]) => `${label}=${JSON.stringify(value)}`);
   const selector = `${typeof name === "string" ? name : ""}${pairs.length > 0 ? `{${pairs.join(", ")}}` : ""}`;
   return `${quote(selector) || "the result"} is ${valueOf(series) ?? "no number"}`;

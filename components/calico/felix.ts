@@ -1,9 +1,10 @@
 // Felix's settings: the names that Weft knows, how the stack's are parsed, and the defaults that follow from kube-proxy.
 // Felix gets them as environment variables, so that a change reaches a node only with a new pod.
+import { isMap } from "../../cluster/json";
 import { listOf } from "../../cluster/wording";
 import { runningMode } from "../core/adoption/running-proxy";
 import { settingPath } from "../core/config/diagnostics";
-import { isBlank, isMap } from "../core/config/section";
+import { isBlank } from "../core/config/section";
 import { Invalid, nearest, seconds } from "../core/config/values";
 import type { PlanContext } from "../core/plan/context";
 import { isAtLeast } from "./versions";

@@ -15,7 +15,6 @@ import { withLostObjects } from "../core/rollout/repair";
 import { planUndo } from "../core/rollout/undo";
 import { planUninstall, type UninstallPlan } from "../core/uninstall/plan";
 import { checkWithoutNetwork, refuseUnfinishedUninstall } from "../core/uninstall/refusals";
-import { modeOf } from "../kube-proxy/modes";
 import { type KubeProxyPlan, planKubeProxy } from "../kube-proxy/plan";
 import { checkRemoval } from "../kube-proxy/removal";
 import { warnIfNoProxy } from "../kube-proxy/running";
@@ -93,7 +92,7 @@ function planAll(settings: StackSettings, found: PlanContext, postponesHosts: bo
   const uninstalls = network.state === "removed";
   const chosen = network.plan({
     ...(uninstalls ? withHosts(settings, withoutDiagnostics(found), postponesHosts) : context),
-    proxyMode: kubeProxy && modeOf(kubeProxy.agent),
+    proxyMode: kubeProxy && (isRemoved(kubeProxy.agent) ? "none" : kubeProxy.agent.settings.mode),
   });
   const uninstall = uninstalls ? planUninstall(network.name, chosen, context) : undefined;
   if (uninstalls) checkWithoutNetwork(kubeProxy, kubeProxyUndo, context);

@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { z } from "zod";
 import { familyOf, firstHostOf, isHostOf, prefixOf } from "../../cluster/cidr";
-import { type Credential, readIfPossible, unknownCredential } from "../core/config/credentials";
+import { certificatesOnly, type Credential, readIfPossible, unknownCredential } from "../core/config/credentials";
 import { complain, named, section } from "../core/config/section";
 import {
   absolutePath,
@@ -79,11 +79,7 @@ function pem(what: string, normalise: (pem: string) => string): (value: unknown)
   };
 }
 
-/** Only the certificates: a key in the same file must not reach the Secret's public half. */
-const chain = pem("a certificate", (content) => {
-  const [first = "", ...more] = content.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  return [first, ...more].map((each) => new X509Certificate(each).toString()).join("");
-});
+const chain = pem("a certificate", certificatesOnly);
 
 const key = pem("a private key without a passphrase", (content) =>
   createPrivateKey(content).export({ type: "pkcs8", format: "pem" }).toString(),

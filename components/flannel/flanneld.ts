@@ -2,7 +2,7 @@
 import type { V1Container } from "@kubernetes/client-node";
 import { canonicalCidr, isCidr } from "../../cluster/cidr";
 import { commandWordsOf, flagValue } from "../../cluster/command-line";
-import { isJson, type Json } from "../../cluster/json";
+import { isMap, type Json } from "../../cluster/json";
 import { edit, parsed, positive } from "../core/adoption/cni-config";
 import { type FoundEtcd, readEndpoints } from "../core/adoption/etcd";
 import { otherVariables, Unadoptable, versionOf } from "../core/adoption/reader";
@@ -82,7 +82,7 @@ function etcdOf(template: Template): FoundEtcd {
 
 /** flanneld reads its JSON without regard to case. */
 function field(json: unknown, name: string): unknown {
-  return Object.entries(isJson(json) ? json : {}).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+  return Object.entries(isMap(json) ? json : {}).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
 function networkIn(config: Json): Pick<Flanneld, "backend" | "podCidrs" | "vni" | "port" | "mtu"> {
@@ -119,7 +119,7 @@ export function unmodelledIn(template: Template): string[] {
   const isRead = interfaceOf(template)
     ? /^--(ip-masq$|kube-subnet-mgr|etcd-|iface)/
     : /^--(ip-masq$|kube-subnet-mgr|etcd-)/;
-  const keys = [config, field(config, "Backend")].flatMap((json) => Object.keys(isJson(json) ? json : {}));
+  const keys = [config, field(config, "Backend")].flatMap((json) => Object.keys(isMap(json) ? json : {}));
   return [
     ...wordsOf(container)
       .filter((word) => word.startsWith("--") && !isRead.test(word))

@@ -1,6 +1,6 @@
 // kube-proxy's config file: merging its fields, and warning of what kube-proxy would ignore.
+import { isMap } from "../../cluster/json";
 import { type Diagnostics, settingPath } from "../core/config/diagnostics";
-import { isMap } from "../core/config/section";
 import { nearest } from "../core/config/values";
 
 /** Fields of a KubeProxyConfiguration. */

@@ -3,14 +3,14 @@ import { join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { contains, familyOf, isCidr } from "../../cluster/cidr";
 import { commandWordsOf, flagValue } from "../../cluster/command-line";
+import { isMap } from "../../cluster/json";
 import type { Move } from "../../cluster/state/change";
 import type { Facts } from "../../cluster/state/facts";
 import { hostScript, type Job } from "../../cluster/state/job";
 import { namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { isMap } from "../core/config/section";
 import { xtablesLock } from "../core/kube/objects";
-import { type Agent, isRemoved, type Loss, type Settings } from "../core/plan/agent";
+import type { Loss, Settings } from "../core/plan/agent";
 import type { ProxyConfig } from "./config-file";
 import { kernelModules } from "./objects";
 import { knowsNftables } from "./versions";
@@ -100,14 +100,8 @@ export function lossesOf({ mode, config }: ModeChange, from: Settings, nodes: re
     losses.push({ path: "nodePort", words });
   }
   if (from.mode === "ipvs" && mode !== "ipvs") {
-    losses.push({
-      path: "connection",
-      words: "ends every connection through a Service, because IPVS holds their state",
-    });
+    const words = "ends every connection through a Service, because IPVS holds their state";
+    losses.push({ path: "connection", words });
   }
   return losses;
-}
-
-export function modeOf(agent: Agent): string | undefined {
-  return isRemoved(agent) ? "none" : agent.settings.mode;
 }

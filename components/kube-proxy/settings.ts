@@ -1,8 +1,9 @@
 import type { z } from "zod";
-import { type Flags, flags, type FlagsArgs } from "../core/config/flags";
-import { complain, isMap, section } from "../core/config/section";
-import { choice, image, Invalid, setting, version, yesOrNo } from "../core/config/values";
+import { isMap } from "../../cluster/json";
+import { flags, type Flags, type FlagsArgs } from "../core/config/flags";
 import { handoverSchema } from "../core/config/handover";
+import { complain, section } from "../core/config/section";
+import { choice, image, Invalid, setting, version, yesOrNo } from "../core/config/values";
 import { type ProxyConfig, withTypedValues } from "./config-file";
 import { modes } from "./modes";
 

@@ -1,10 +1,11 @@
 // What join.sh and reset.sh are given: kubeadm's configuration for a join, and then each script's arguments.
-import { createHash, X509Certificate } from "node:crypto";
+import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { hostStore, labels, unverifiedTaint } from "../../cluster/names";
 import { filesOn } from "../../cluster/state/etcd";
 import type { NodeFacts } from "../../cluster/state/nodes";
 import { balancerManifest } from "../../cluster/steps/api-endpoint";
+import { certificatesIn } from "../core/config/credentials";
 import type { Host } from "../core/config/hosts";
 import type { HostJoinSettings } from "../core/config/join";
 import { toYaml } from "../core/kube/encoding";
@@ -41,11 +42,6 @@ interface JoinOptions extends HostOptions, JoinExtras {
 const discoveryTimeout = "1m0s";
 /** Time for all that a script does besides running kubeadm. */
 const spareSeconds = 60;
-
-function certificatesIn(pem: string): X509Certificate[] {
-  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  return blocks.map((block) => new X509Certificate(block));
-}
 
 /** kubeadm's pins: the SHA-256 of each certificate's public key, whatever the key's algorithm. */
 export function caPins(pem: string): string[] {

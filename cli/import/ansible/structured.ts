@@ -1,6 +1,6 @@
 // Inventories in YAML, and the JSON of `ansible-inventory --list`.
 import { Failure } from "../../../cluster/failure";
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 import { Entry } from "../files/entry";
 import { addHosts } from "./host-pattern";
 import { type Group, Inventory } from "./inventory";
@@ -8,7 +8,7 @@ import { type Group, Inventory } from "./inventory";
 const sections = ["hosts", "children", "vars"];
 
 function keysOf(entry: Entry): Entry[] {
-  if (entry.value === undefined || entry.value === null || isJson(entry.value)) return entry.parts();
+  if (entry.value === undefined || entry.value === null || isMap(entry.value)) return entry.parts();
   throw new Failure(`${entry.where}: ${entry.key} must be a map, with a colon after each name in it.`);
 }
 
@@ -42,7 +42,7 @@ function readGroup(inventory: Inventory, entry: Entry): Group {
 
 export function isYamlInventory(document: Entry): boolean {
   const isGroup = (entry: Entry): boolean => sections.some((section) => entry.at(section).value !== undefined);
-  return isJson(document.value) && document.parts().some(isGroup);
+  return isMap(document.value) && document.parts().some(isGroup);
 }
 
 export function readYamlInventory(document: Entry): Inventory {
@@ -52,7 +52,7 @@ export function readYamlInventory(document: Entry): Inventory {
 }
 
 export function isListing(document: Entry): boolean {
-  return isJson(document.at("_meta").value);
+  return isMap(document.at("_meta").value);
 }
 
 function namesOf(list: Entry): string[] {

@@ -1,6 +1,6 @@
 import { extname, join } from "node:path";
 import { Failure } from "../../../cluster/failure";
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 import type { Note } from "../draft";
 import { parseDocument } from "../files/document";
 import { isVault, namesIn, readText, statusOf } from "../files/text";
@@ -32,7 +32,7 @@ function readInto(variables: Variables, path: string): Note[] {
     return [{ level: "lost", where: `${path}:1`, text: "Encrypted, and not read.", remedy, about: ["network"] }];
   }
   const document = parseDocument(file);
-  if (document.value !== null && !isJson(document.value)) {
+  if (document.value !== null && !isMap(document.value)) {
     throw new Failure(`${path}:1: This must be a map of variables, written like "name: value".`);
   }
   for (const variable of document.parts()) variables.set(variable.key, variable);

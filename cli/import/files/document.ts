@@ -1,11 +1,11 @@
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 import { Entry, recordLine, encrypted } from "./entry";
 import type { TextFile } from "./text";
 import { parseYaml } from "./yaml";
 
 /** How `ansible-inventory` writes what YAML marks with a tag. */
 function untagged(_key: string, value: unknown): unknown {
-  if (!isJson(value)) return value;
+  if (!isMap(value)) return value;
   return "__ansible_vault" in value ? encrypted : (value.__ansible_unsafe ?? value);
 }
 
@@ -22,7 +22,7 @@ function recordLines(text: string, root: unknown): void {
     else if (token === "{" || token === "[") {
       outer.push(open);
       open = { container: new Entry(container, "").at(key).value, key: "0" };
-    } else if (quoted && colon && isJson(container)) {
+    } else if (quoted && colon && isMap(container)) {
       open.key = JSON.parse(quoted) as string;
       recordLine(container, open.key, line);
     }

@@ -1,4 +1,4 @@
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 
 /** A value that is never read, such as one from Ansible's vault. */
 export const encrypted = Symbol("sealed");
@@ -33,7 +33,7 @@ export class Entry {
 
   /** The entries of a map or a list. */
   parts(): Entry[] {
-    return isJson(this.value) || Array.isArray(this.value) ? Object.keys(this.value).map((key) => this.at(key)) : [];
+    return isMap(this.value) || Array.isArray(this.value) ? Object.keys(this.value).map((key) => this.at(key)) : [];
   }
 }
 

@@ -1,5 +1,5 @@
 // Kubespray's variables for Calico, as `weft:network`: pools, BGP, and Felix, which Canal has too.
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 import { derived, type Found, keyword, secretName } from "../draft";
 import { interfaceByMethod } from "../host-settings";
 import { asRange } from "./cluster";
@@ -70,7 +70,7 @@ function draftPeers(reader: InventoryReader): void {
     if (!isTrue(reader.of(node, ["peer_with_router"], "network")?.value)) continue;
     const peers = reader.of(node, ["peers"], "network");
     for (const peer of peers ? [peers.value].flat() : []) {
-      const { name, router_id: address, as: asNumber, scope, ...rest } = isJson(peer) ? peer : {};
+      const { name, router_id: address, as: asNumber, scope, ...rest } = isMap(peer) ? peer : {};
       const isGlobal = scope === "global";
       if (isGlobal && node !== first) continue;
       const label = typeof name === "string" ? name : String(address).replaceAll(":", "-");
@@ -135,7 +135,7 @@ export function draftFelix(reader: InventoryReader): void {
   reader.copyAll("network.felix", felix);
   reader.copy("network.felix.logSeverityScreen", "calico_loglevel", "calico_felix_log_severity_screen");
   const extra = reader.clusterWide("network", "calico_node_extra_envs");
-  for (const [name, value] of Object.entries(isJson(extra?.value) ? extra.value : {})) {
+  for (const [name, value] of Object.entries(isMap(extra?.value) ? extra.value : {})) {
     const setting = /^FELIX_(\w+)$/.exec(name)?.[1];
     if (!setting || secretName.test(name)) {
       draft.note("lost", extra?.source, `Weft has no setting for the variable ${name}.`, "network");

@@ -1,4 +1,4 @@
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 import type { Inventory } from "../ansible/inventory";
 import type { Draft } from "../draft";
 import { type Entry, sourceOf } from "../files/entry";
@@ -19,7 +19,7 @@ const oldestKubernetes = 22;
 
 function isHarmless({ key, value }: Entry): boolean {
   if (harmless.has(key)) return String(value).toLowerCase() === String(harmless.get(key));
-  return isJson(value) ? Object.keys(value).length === 0 : /^(|null|false|no|0)$/i.test(String(value));
+  return isMap(value) ? Object.keys(value).length === 0 : /^(|null|false|no|0)$/i.test(String(value));
 }
 
 /** Reports what is set for the plugin in use and for kube-proxy, and went into no setting. */

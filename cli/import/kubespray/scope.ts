@@ -1,6 +1,6 @@
 // The variables of one host. The only Jinja that is evaluated is `{{ name }}`.
 import { dirname, resolve } from "node:path";
-import { isJson, valueAt } from "../../../cluster/json";
+import { isMap, valueAt } from "../../../cluster/json";
 import { isBlank } from "../../../components/core/config/section";
 import type { Variables } from "../ansible/inventory";
 import { type Found, secretName } from "../draft";
@@ -67,7 +67,7 @@ export class Scope {
   private expand(value: unknown): unknown {
     if (value === encrypted) throw new Unevaluable("it is encrypted");
     if (Array.isArray(value)) return value.map((item) => this.expand(item));
-    if (isJson(value)) return Object.fromEntries(Object.entries(value).map(([key, it]) => [key, this.expand(it)]));
+    if (isMap(value)) return Object.fromEntries(Object.entries(value).map(([key, it]) => [key, this.expand(it)]));
     if (typeof value !== "string") return value;
     if (/\{[{%#]/.test(value.replace(reference, ""))) throw new Unevaluable("it is a Jinja template");
 

@@ -1,4 +1,4 @@
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 import type { Document } from "./template";
 
 type Fields = Record<string, unknown>;
@@ -6,7 +6,7 @@ type Fields = Record<string, unknown>;
 export function parsed(document: Document | undefined): Fields | undefined {
   try {
     const json: unknown = JSON.parse(document?.text ?? "");
-    return isJson(json) ? json : undefined;
+    return isMap(json) ? json : undefined;
   } catch {
     return undefined;
   }

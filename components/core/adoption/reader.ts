@@ -2,11 +2,12 @@
 import type { V1Container, V1DaemonSet, V1Deployment } from "@kubernetes/client-node";
 import { Failure } from "../../../cluster/failure";
 import type { Json } from "../../../cluster/json";
+import { containersIn } from "../../../cluster/state/daemon-set";
 import { parseReference } from "../config/image-reference";
 import { Invalid } from "../config/values";
 import type { PluginContext } from "../plan/context";
 import { type Snapshot, takeSnapshot } from "../plan/snapshot";
-import { containersIn, Template } from "./template";
+import { Template } from "./template";
 
 /** Labels and annotations of tools that would write their own template back. */
 const managerKeys: readonly (readonly [RegExp, string])[] = [

@@ -2,11 +2,10 @@
 import type { V1Container, V1DaemonSet } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import { commandWordsOf, flagValue } from "../../../cluster/command-line";
-import type { Json } from "../../../cluster/json";
+import { isMap, type Json } from "../../../cluster/json";
 import { systemNamespace } from "../../../cluster/names";
 import { liveAgent } from "../../../cluster/state/agents";
 import type { Facts } from "../../../cluster/state/facts";
-import { isMap } from "../config/section";
 import { takeSnapshot } from "../plan/snapshot";
 import { type Document, Template } from "./template";
 

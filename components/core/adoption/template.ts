@@ -1,10 +1,11 @@
 // Reads and edits an adopted agent's DaemonSet, Deployments and ConfigMaps, and adds the RBAC that a new version needs.
 import { posix } from "node:path";
-import type { V1Container, V1PodSpec, V1PodTemplateSpec, V1PolicyRule, V1Volume } from "@kubernetes/client-node";
-import { configMapReferences } from "../../../cluster/state/config-maps";
+import type { V1Container, V1PodSpec, V1PolicyRule, V1Volume } from "@kubernetes/client-node";
 import { literal } from "../../../cluster/scripts";
-import { stableJson } from "../kube/encoding";
+import { configMapReferences } from "../../../cluster/state/config-maps";
+import { containersIn } from "../../../cluster/state/daemon-set";
 import { constantIn, variablesOf } from "../kube/containers";
+import { stableJson } from "../kube/encoding";
 import {
   clusterRole,
   clusterRoleBinding,
@@ -21,10 +22,6 @@ export interface Document {
   readonly configMap?: string;
   readonly text: string;
   readonly write: (text: string) => void;
-}
-
-export function containersIn({ spec }: V1PodTemplateSpec = {}): V1Container[] {
-  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
 /** A working copy of what someone else installed. It is changed in place, so all that Weft does not know of stays. */

@@ -1,6 +1,6 @@
 // Credentials among the settings: which ones a program may give as Outputs, and reading one from a file. All other
 // settings decide what is planned, and are plain values.
-import { randomUUID } from "node:crypto";
+import { randomUUID, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { Input } from "@pulumi/pulumi";
@@ -65,4 +65,14 @@ export function readIfPossible(path: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+export function certificatesIn(pem: string): X509Certificate[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.map((block) => new X509Certificate(block));
+}
+
+/** The certificates of a PEM text, without any key that it holds too. Throws if there is none. */
+export function certificatesOnly(pem: string): string {
+  return [new X509Certificate(pem), ...certificatesIn(pem).slice(1)].join("");
 }

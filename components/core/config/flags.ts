@@ -1,4 +1,4 @@
-import { isMap } from "./section";
+import { isMap } from "../../../cluster/json";
 import { Invalid, type Reader, text } from "./values";
 
 /** Flags' values by their names, which have no leading dashes. */

@@ -1,11 +1,12 @@
 import type { V1Taint } from "@kubernetes/client-node";
 import { z } from "zod";
+import { isMap } from "../../../cluster/json";
 import type { LabelsAndTaints } from "../../../cluster/state/labels-and-taints";
 import { joinSchema, type JoinSettings } from "./join";
-import { sshSchema, type SshSettings } from "./ssh";
 import { type LabelsArgs, nodeLabels, nodeTaints, type TaintArgs } from "./labels-and-taints";
 import { limits } from "./limits";
-import { complain, delegate, isBlank, isMap, section } from "./section";
+import { complain, delegate, isBlank, section } from "./section";
+import { sshSchema, type SshSettings } from "./ssh";
 import { address, choice, hostName, hostOrAddress, list, occasion, perFamily, setting, yesOrNo } from "./values";
 
 const roles = ["worker", "control-plane", "etcd"] as const;

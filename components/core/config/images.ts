@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { complain, delegate, isMap, section } from "./section";
-import { Invalid, listOrEmpty, matching, setting, text } from "./values";
+import { isMap } from "../../../cluster/json";
 import { isRegistryHost, nameOf, parseReference, type Reference } from "./image-reference";
+import { complain, delegate, section } from "./section";
+import { Invalid, listOrEmpty, matching, setting, text } from "./values";
 
 export interface Override {
   /** The override's key as the stack spells it. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { complain, delegate, isMap, section } from "./section";
+import { isMap } from "../../../cluster/json";
+import { complain, delegate, section } from "./section";
 import { address, cidr, Invalid, matching, setting, text } from "./values";
 
 function pattern(value: unknown): string {

@@ -1,6 +1,7 @@
 // A host's labels and taints, as kubectl or a manifest writes them.
 import type { V1Taint } from "@kubernetes/client-node";
-import { isBlank, isMap } from "./section";
+import { isMap } from "../../../cluster/json";
+import { isBlank } from "./section";
 import { labelName, labelValue } from "./selector";
 import { choice, Invalid, listOrEmpty, text } from "./values";
 

@@ -1,12 +1,13 @@
 import { z } from "zod";
+import { isMap } from "../../../cluster/json";
 import { systemNamespace } from "../../../cluster/names";
 import { type Path, pathNames } from "../../../cluster/probe/checks";
 import type { Amount } from "../../../cluster/rollout/policy";
 import { taintEffect } from "./labels-and-taints";
-import { complain, delegate, isBlank, isMap, section } from "./section";
-import { labelName, type NodeChoice, nodeChoice, type NodeChoiceArgs } from "./selector";
-import { choice, image, integer, Invalid, list, matching, nearest, seconds, setting, text } from "./values";
+import { complain, delegate, isBlank, section } from "./section";
+import { labelName, nodeChoice, type NodeChoice, type NodeChoiceArgs } from "./selector";
 import { checksSchema } from "./user-checks";
+import { choice, image, integer, Invalid, list, matching, nearest, seconds, setting, text } from "./values";
 
 const probeImage = "docker.io/library/busybox:1.37.0";
 

@@ -1,11 +1,8 @@
 import { z } from "zod";
+import { isMap } from "../../../cluster/json";
 import { type Problem, settingPath } from "./diagnostics";
 import { overnestedSettings, oversizeSettings } from "./limits";
 import { hostName, nearest, type Reader, setting } from "./values";
-
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** A key with nothing after it reaches the program as null or as empty text. */
 export function isBlank(value: unknown): boolean {

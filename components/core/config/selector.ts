@@ -1,5 +1,5 @@
 import type { V1NodeSelectorRequirement } from "@kubernetes/client-node";
-import { isMap } from "./section";
+import { isMap } from "../../../cluster/json";
 import { hostName, Invalid, listOrEmpty, matching, text } from "./values";
 
 /** Some nodes, by name or by their labels. */

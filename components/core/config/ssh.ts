@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { isMap } from "../../../cluster/json";
 import type { Credential } from "./credentials";
-import { complain, delegate, isMap, section } from "./section";
+import { complain, delegate, section } from "./section";
 import { hostOrAddress, Invalid, password, port, setting, text } from "./values";
 
 const loginShape = {

@@ -1,9 +1,9 @@
 // `weft:rollout.checks`. No refusal here repeats what was given, since nearly any part may hold a credential.
-import { X509Certificate } from "node:crypto";
 import { z } from "zod";
+import { isMap } from "../../../cluster/json";
 import type { UserCheck } from "../../../cluster/user-checks/check";
-import { type Credential, readIfPossible, unknownCredential } from "./credentials";
-import { complain, delegate, isMap, section } from "./section";
+import { certificatesOnly, type Credential, readIfPossible, unknownCredential } from "./credentials";
+import { complain, delegate, section } from "./section";
 import { integer, Invalid, list, matching, password, type Reader, seconds, setting, text } from "./values";
 
 type Values = Readonly<Record<string, string>>;
@@ -65,14 +65,12 @@ function valuesNamed(pattern: RegExp, example: string, read: (value: string) => 
   };
 }
 
-/** Only the certificates are kept, since the file may hold a key too. */
 function authorities(value: unknown): string {
   if (value === unknownCredential) return unknownCredential;
   const content = text(value).includes("-----BEGIN") ? text(value) : readIfPossible(text(value));
   if (content === undefined) throw new Invalid("That file cannot be read.", "Give the CA's path, or its text.");
-  const [first = "", ...more] = content.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   try {
-    return [first, ...more].map((each) => new X509Certificate(each).toString()).join("");
+    return certificatesOnly(content);
   } catch {
     throw new Invalid("That is not a certificate.", "Give the whole PEM text, with its line breaks.");
   }

@@ -2,11 +2,12 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { z } from "zod";
 import type { Api } from "../../../cluster/api/client";
+import { isMap } from "../../../cluster/json";
 import type { Facts } from "../../../cluster/state/facts";
 import { adoptedDaemonSet } from "../adoption/detect";
 import { type Description, type Reader, snapshotOf } from "../adoption/reader";
 import { Template } from "../adoption/template";
-import { complain, delegate, isBlank, isMap, section } from "../config/section";
+import { complain, delegate, isBlank, section } from "../config/section";
 import { choice, Invalid, setting } from "../config/values";
 import { handoverOf } from "../plan/agent";
 import type { PlanContext, PluginContext } from "../plan/context";

@@ -2,12 +2,12 @@
 // would restart every agent.
 import { createHash, X509Certificate } from "node:crypto";
 import { stringify } from "yaml";
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 
 /** JSON in which the order of keys makes no difference. */
 export function stableJson(value: unknown): string {
   return JSON.stringify(value, (_, item: unknown) =>
-    isJson(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+    isMap(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
   );
 }
 

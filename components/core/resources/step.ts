@@ -3,9 +3,9 @@ import { randomUUID } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { Access } from "../../../cluster/api/kubeconfig";
+import { isMap } from "../../../cluster/json";
 import type { Facts } from "../../../cluster/state/facts";
 import type { StepInput, StepName, StepRequest } from "../../../cluster/steps";
-import { isMap } from "../config/section";
 import { refuseIfSkipped } from "./ordering";
 import { commandFor } from "./step-command";
 

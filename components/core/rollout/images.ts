@@ -1,6 +1,6 @@
 // Applies `weft:images` to an agent: the registry, the overrides and the pull secrets.
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
-import { isJson } from "../../../cluster/json";
+import { isMap } from "../../../cluster/json";
 import { withPullSecrets } from "../../../cluster/nodes/pull-secrets";
 import type { DesiredObject } from "../../../cluster/state/global-objects";
 import type { Job } from "../../../cluster/state/job";
@@ -18,7 +18,7 @@ function placed(containers: readonly V1Container[], place: Relocate): V1Containe
 
 /** Finds pods by their shape, so that it needs to know no kind of object. */
 function withPods<T>(value: T, change: (pod: V1PodSpec) => V1PodSpec): T {
-  if (!isJson(value)) return value;
+  if (!isMap(value)) return value;
   if (Array.isArray(value.containers)) return change(value as unknown as V1PodSpec) as T;
   return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, withPods(inner, change)])) as T;
 }

@@ -4,6 +4,7 @@ import { nameOf } from "../../../cluster/nodes/host-jobs";
 import { type Policy, reasonToSkip } from "../../../cluster/rollout/policy";
 import { agentOf, liveAgent, type LiveAgent, runsOn } from "../../../cluster/state/agents";
 import type { Change, Manifests } from "../../../cluster/state/change";
+import { containersIn } from "../../../cluster/state/daemon-set";
 import { type Journal, journalAmong } from "../../../cluster/state/journal";
 import { describeNode, namesOf } from "../../../cluster/state/nodes";
 import type { CrdUpdate } from "../../../cluster/steps/crds";
@@ -185,8 +186,8 @@ function planCutoverCheck(agent: Agent, policy: Policy, context: PlanContext): C
   const nodes = namesOf(stayingNodes(context).filter((node) => node.health === "ready" && !reasonToSkip(node, policy)));
   if (!handover?.cutover || liveAgent(context.facts, agent.name) || nodes.length === 0) return undefined;
   context.diagnostics.skip(`${nameOf(handover)} on the nodes`, "that takes a pod; the run checks it before all else");
-  const { initContainers = [], containers = [] } = agent.daemonSet.spec?.template.spec ?? {};
-  const images = [...new Set([...initContainers, ...containers].map(({ image }) => image))].map((image) => ({ image }));
+  const containers = containersIn(agent.daemonSet.spec?.template);
+  const images = [...new Set(containers.map(({ image }) => image))].map((image) => ({ image }));
   return { ...jobOptions(context), handover, nodes, images };
 }
 

@@ -99,7 +99,7 @@ describe("however often it is killed", () => {
   });
 });
 
-/** As a step does: any failure on the way forward rolls the rollout back. Returns whether the run succeeded. */
+/** A run that, like a step, rolls back after any failure on the way forward. Returns whether the run succeeded. */
 async function runTowards(goal: "new" | "old", cluster: SimulatedCluster, policy: Pick<Policy, "waves">) {
   const run = cluster.run(policy);
   if (goal === "old") return isFullyRolledBack(await rollBack(run, []));

@@ -1,11 +1,12 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { V1ConfigMap, V1DaemonSet } from "@kubernetes/client-node";
 import { parse, stringify } from "yaml";
 import { tools } from "./build/conda";
 import { initConfig, joinConfig } from "./kubeadm-config";
 import { on } from "./machine";
 import { inNamespace } from "./network";
-import { home } from "./paths";
+import { home, state } from "./paths";
 import { LabError, run, waitUntil } from "./process";
 import { controlPlane, gateway, type LabNode, runningShape, type Shape } from "./topology";
 
@@ -55,6 +56,36 @@ async function fetchKubeconfig() {
   writeFileSync(kubeconfigFile, stringify({ ...config, contexts, "current-context": context }), { mode: 0o600 });
 }
 
+/**
+ * The containers share the machine's kernel, which may lack IPVS. So kube-proxy runs on the guests alone, and a copy of
+ * it serves the containers in `iptables` mode. Returns the copy's name.
+ */
+async function confineProxyTo(guests: string[]) {
+  const name = "container-proxy";
+  const read = async (kind: string) => JSON.parse(await kubectl("get", kind, "kube-proxy", "--output", "json")) as unknown;
+  const { data } = (await read("configmap")) as Required<V1ConfigMap>;
+  const pod = ((await read("daemonset")) as V1DaemonSet).spec!.template.spec!;
+  const affinity = (operator: string) => {
+    const nodeSelectorTerms = [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator, values: guests }] }];
+    return { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
+  };
+  const patch = { spec: { template: { spec: { affinity: affinity("In") } } } };
+  await kubectl("patch", "daemonset", "kube-proxy", "--patch", JSON.stringify(patch));
+
+  const config = stringify({ ...(parse(data["config.conf"]!) as object), mode: "iptables" });
+  const volumes = pod.volumes!.map((volume) => (volume.configMap ? { ...volume, configMap: { name } } : volume));
+  const template = { metadata: { labels: { app: name } }, spec: { ...pod, volumes, affinity: affinity("NotIn") } };
+  const spec = { selector: { matchLabels: { app: name } }, template };
+  const items = [
+    { apiVersion: "v1", kind: "ConfigMap", metadata: { name }, data: { ...data, "config.conf": config } },
+    { apiVersion: "apps/v1", kind: "DaemonSet", metadata: { name }, spec },
+  ];
+  const file = join(state, `${name}.json`);
+  writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+  await kubectl("create", "--filename", file);
+  return name;
+}
+
 /** Leaves what `kubeadm init` leaves: one NotReady node, kube-proxy, and CoreDNS waiting for a network. */
 export async function initControlPlane(shape: Shape) {
   await startEtcd(shape);
@@ -71,7 +102,8 @@ export async function initControlPlane(shape: Shape) {
   await kubectl("patch", "configmap", "coredns", "--patch", JSON.stringify({ data: { Corefile: corefile } }));
   // kubeadm returns while the controllers are still starting.
   await waitFor(`node/${controlPlane.name}`, "{.spec.podCIDR}");
-  if (shape.kubeProxy) await waitFor("daemonset/kube-proxy", "{.status.numberReady}=1");
+  const proxy = shape.proxyMode === "ipvs" ? await confineProxyTo(shape.guests) : "kube-proxy";
+  if (shape.kubeProxy) await waitFor(`daemonset/${proxy}`, "{.status.numberReady}=1");
 }
 
 const apiUrl = (node: LabNode) => `https://${node.address}:6443`;

@@ -88,8 +88,13 @@ export function initConfig(shape: Shape, etcd: object): string {
       imageGCHighThresholdPercent: 100,
       evictionHard: { "nodefs.available": "0%", "imagefs.available": "0%" },
     },
-    // The size of the connection table belongs to the machine.
-    { apiVersion: "kubeproxy.config.k8s.io/v1alpha1", kind: "KubeProxyConfiguration", conntrack: { maxPerCore: 0 } },
+    {
+      apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+      kind: "KubeProxyConfiguration",
+      mode: shape.proxyMode,
+      // The size of the connection table belongs to the machine.
+      conntrack: { maxPerCore: 0 },
+    },
   ];
   return documents.map((document) => stringify(document)).join("---\n");
 }

@@ -3,9 +3,12 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { count } from "../../cluster/wording";
 import { kubernetes, tools } from "./build/conda";
+import { guestKernel } from "./build/guest-kernel";
 import { imageStore } from "./build/images";
 import { nodeRoot } from "./build/root-filesystem";
 import { addControlPlane, initControlPlane } from "./control-plane";
+import { guestPackages, hasKvm } from "./guest";
+import { layOutCluster } from "./kubespray";
 import { boot, importImages, installRuntime, removeMachines } from "./machine";
 import { createSwitch, removeNetwork } from "./network";
 import { checkout, state } from "./paths";
@@ -32,13 +35,16 @@ export const defaultShape: Shape = {
   kubernetes: versions.kubernetes,
   dualStack: false,
   kubeProxy: true,
+  proxyMode: "",
   ca: "ecdsa",
+  guests: [],
+  layout: "kubeadm",
 };
 
 /** Fills the cache. Downloads and compilers run side by side. */
-export async function build(version: string) {
+export async function build({ kubernetes: version, guests }: Shape) {
   await checkPrerequisites();
-  await prepareMachine();
+  await prepareMachine(guests.length > 0 ? guestPackages : []);
   // A release that does not exist should fail before anything is compiled for it.
   if (version !== versions.kubernetes) await kubernetes(version).ensure();
   await Promise.all([
@@ -47,6 +53,8 @@ export async function build(version: string) {
     nodeRoot(version).ensure(),
     tools.ensure(),
   ]);
+  // The two runs of debootstrap share their downloads, so this one comes after the other.
+  if (guests.length > 0) await guestKernel.ensure();
 }
 
 export function archivesIn(folder: string | undefined): string[] {
@@ -85,7 +93,7 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
     return;
   }
 
-  await build(shape.kubernetes);
+  await build(shape);
   const start = Date.now();
   // Clears what an interrupted `up` left.
   await down();
@@ -106,9 +114,11 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
     ...others.map((node) => step(`Booting ${node.name}`, () => startNode(node))),
   ]);
   await Promise.all(others.map((node) => step(`Joining ${node.name}`, () => addControlPlane(node, shape))));
+  if (shape.layout === "kubespray") await layOutCluster(shape);
   writeFileSync(shapeFile, JSON.stringify(shape));
   say(`The lab is up (${elapsedSince(start)}): ${nodes.map((node) => `${node.name} ${node.address}`).join(", ")}`);
   say(`Using ${toolchain}.`);
+  if (shape.guests.length > 0) say(`The guests run ${hasKvm() ? "with KVM" : "under emulation, since there is no KVM"}.`);
 }
 
 export async function down() {

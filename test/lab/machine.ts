@@ -6,11 +6,13 @@ import { tools } from "./build/conda";
 import { cloneImageStore } from "./build/images";
 import { nodeRoot } from "./build/root-filesystem";
 import { containerSpec } from "./container-spec";
-import { plugIn } from "./network";
+import { cutPower, isGuest, makeDisk, powerOn } from "./guest";
+import { layOutHost } from "./kubespray";
+import { plugIn, plugInGuest } from "./network";
 import { state } from "./paths";
 import { attempt, LabError, run, type RunOptions, waitUntil } from "./process";
 import { setUpSsh, sshCommand } from "./ssh";
-import { gateway, type LabNode, type Shape } from "./topology";
+import { gateway, type LabNode, type Shape, workersOf } from "./topology";
 
 const machines = join(state, "nodes");
 const runc = join(state, "runc");
@@ -25,8 +27,9 @@ export const importImages = (node: LabNode, archive: string) =>
 /** Remembers which runc started the nodes, so that `down` works from a checkout that pins another. */
 export const installRuntime = () => run(["ln", "-s", join(tools.directory, "bin/runc"), runc]);
 
-/** Boots a node: a container that runs systemd, sshd and containerd on an overlay of the shared root. */
-export async function boot(node: LabNode, { dualStack, kubernetes }: Shape) {
+/** Boots a node: a container or a guest that runs systemd, sshd and containerd, from an overlay of the shared root. */
+export async function boot(node: LabNode, shape: Shape) {
+  const { dualStack, kubernetes } = shape;
   const bundle = join(machines, node.name);
   const root = join(bundle, "root");
   for (const folder of ["root", "upper", "work", "kubelet"]) mkdirSync(join(bundle, folder), { recursive: true });
@@ -38,19 +41,26 @@ export async function boot(node: LabNode, { dualStack, kubernetes }: Shape) {
   writeFileSync(join(root, "etc/hosts"), `127.0.0.1 localhost\n${node.address} ${node.name}\n`);
   // CoreDNS will not start without an upstream. Nothing listens at this one.
   writeFileSync(join(root, "etc/resolv.conf"), `nameserver ${gateway.address}\n`);
-  await Promise.all([setUpSsh(node, root), plugIn(node, dualStack)]);
-  writeFileSync(join(bundle, "config.json"), JSON.stringify(containerSpec(node, bundle)));
+  await setUpSsh(node, root);
+  const isWorker = workersOf(shape).some(({ name }) => name === node.name);
+  if (isWorker && shape.layout === "kubespray") await layOutHost(node, root, shape);
+  if (shape.guests.includes(node.name)) {
+    await Promise.all([plugInGuest(node), makeDisk(node, bundle, dualStack)]);
+  } else {
+    await plugIn(node, dualStack);
+    writeFileSync(join(bundle, "config.json"), JSON.stringify(containerSpec(node, bundle)));
+  }
   await start(node);
 }
 
-/** Cuts the node's power and starts it again. Its disk stays, and unlike a real machine's, so does its network namespace. */
+/** Cuts the node's power and starts it again. Its disk stays, and so does a container's network namespace. */
 export async function reboot(node: LabNode) {
-  await run([runc, ...runcFlags, "delete", "--force", node.name]);
+  const bundle = join(machines, node.name);
+  await (isGuest(bundle) ? cutPower(node, bundle) : run([runc, ...runcFlags, "delete", "--force", node.name]));
   await start(node);
 }
 
-async function start(node: LabNode) {
-  const bundle = join(machines, node.name);
+async function startContainer(node: LabNode, bundle: string) {
   // The container inherits runc's streams, so they must be a file: a pipe would never close.
   const consoleFile = join(bundle, "console.log");
   const log = openSync(consoleFile, "w");
@@ -60,9 +70,13 @@ async function start(node: LabNode) {
   const [status] = (await once(starting, "exit")) as [number];
   closeSync(log);
   if (status !== 0) throw new LabError(`${node.name} did not start:\n${readFileSync(consoleFile, "utf8")}`);
+}
 
+async function start(node: LabNode) {
+  const bundle = join(machines, node.name);
+  await (isGuest(bundle) ? powerOn : startContainer)(node, bundle);
   const ready = sshCommand(node, ["systemctl is-active containerd"]);
-  await waitUntil(`${node.name} to boot`, async () => (await attempt(ready)).status === 0);
+  await waitUntil(`${node.name} to boot`, async () => (await attempt(ready)).status === 0, 300);
 }
 
 export async function removeMachines() {

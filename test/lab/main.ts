@@ -7,7 +7,7 @@ import { build, defaultShape, down, load, up } from "./lifecycle";
 import { interact, LabError, runMain } from "./process";
 import { sshCommand } from "./ssh";
 import { besideNodes, labEnvironment } from "./toolchain";
-import { maxControlPlanes, maxWorkers, nodesOf, runningShape, type Shape } from "./topology";
+import { maxControlPlanes, maxWorkers, nodesOf, proxyModes, runningShape, type Shape, workersOf } from "./topology";
 import { versions } from "./versions";
 
 const usage = `Usage: npm run lab -- COMMAND
@@ -19,6 +19,9 @@ const usage = `Usage: npm run lab -- COMMAND
     --images DIR            load every .tar in DIR on every node ($WEFT_LAB_IMAGES)
     --dual-stack            give nodes, pods and Services IPv6 too
     --no-kube-proxy         leave out kubeadm's kube-proxy
+    --proxy-mode MODE       start kube-proxy in ${proxyModes.join(", ")} mode; ipvs runs on the guests alone
+    --vm NODE[,NODE]        boot these workers as QEMU guests, with Debian's kernel
+    --layout kubespray      prepare the workers as Kubespray does (${defaultShape.layout})
     --ca rsa|ecdsa          the kind of key that the cluster's CA has (${defaultShape.ca})
   exec CMD...             run CMD beside the nodes, with pulumi and kubectl ready to use
   ssh NODE CMD...         run CMD on a node as root, or open a shell there
@@ -43,6 +46,17 @@ function parseVersion(value: string): string {
   );
 }
 
+function checkGuestsAndProxy(shape: Shape) {
+  const { guests, kubeProxy, proxyMode } = shape;
+  const workers = workersOf(shape).map(({ name }) => name);
+  const stranger = guests.find((name) => !workers.includes(name));
+  if (stranger !== undefined) throw new LabError(`--vm takes workers of the lab, such as w1, not "${stranger}".`);
+  if (proxyMode === "") return;
+  if (!proxyModes.includes(proxyMode)) throw new LabError(`--proxy-mode takes ${proxyModes.join(", ")}, not ${proxyMode}.`);
+  if (!kubeProxy) throw new LabError("Give --proxy-mode or --no-kube-proxy, not both.");
+  if (proxyMode === "ipvs" && guests.length === 0) throw new LabError("--proxy-mode ipvs needs a guest: add --vm w1.");
+}
+
 function parseUp(args: string[]): [Shape, string | undefined] {
   const options = {
     workers: { type: "string", default: String(defaultShape.workers) },
@@ -51,6 +65,9 @@ function parseUp(args: string[]): [Shape, string | undefined] {
     images: { type: "string" },
     "dual-stack": { type: "boolean", default: false },
     "no-kube-proxy": { type: "boolean", default: false },
+    "proxy-mode": { type: "string", default: defaultShape.proxyMode },
+    vm: { type: "string" },
+    layout: { type: "string", default: defaultShape.layout },
     ca: { type: "string", default: defaultShape.ca },
   } as const;
   let values;
@@ -59,8 +76,11 @@ function parseUp(args: string[]): [Shape, string | undefined] {
   } catch (error) {
     throw new LabError(`${(error as Error).message}\n\n${usage}`);
   }
-  const { ca, images } = values;
+  const { ca, images, layout } = values;
   if (ca !== "rsa" && ca !== "ecdsa") throw new LabError(`--ca takes rsa or ecdsa, not ${ca}.`);
+  if (layout !== "kubeadm" && layout !== "kubespray") {
+    throw new LabError(`--layout takes kubeadm or kubespray, not ${layout}.`);
+  }
   const shape: Shape = {
     controlPlanes: parseCount("--control-planes", values["control-planes"], 1, maxControlPlanes),
     workers: parseCount("--workers", values.workers, 0, maxWorkers),
@@ -68,7 +88,11 @@ function parseUp(args: string[]): [Shape, string | undefined] {
     ca,
     dualStack: values["dual-stack"],
     kubeProxy: !values["no-kube-proxy"],
+    proxyMode: values["proxy-mode"],
+    guests: [...new Set(values.vm?.split(","))].sort(),
+    layout,
   };
+  checkGuestsAndProxy(shape);
   return [shape, images && resolve(userDirectory, images)];
 }
 
@@ -95,7 +119,7 @@ async function main([command, ...args]: string[]): Promise<number> {
   }
 
   if (command === "up") await up(...parseUp(args));
-  else if (command === "build") await build(parseUp(args)[0].kubernetes);
+  else if (command === "build") await build(parseUp(args)[0]);
   else if (command === "down") await down();
   else if (command === "load" && first) {
     const archives = args.map((file) => resolve(userDirectory, file));

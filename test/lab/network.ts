@@ -53,6 +53,10 @@ export async function plugIn(node: LabNode, dualStack: boolean) {
   await run(inNamespace(node, ["sysctl", "-qw", ...forwarding]));
 }
 
+/** A guest brings up its own end of the link. */
+export const plugInGuest = ({ name }: LabNode) =>
+  configure(gateway, [`tuntap add ${name} mode tap`, `link set ${name} master br0 up`]);
+
 /** The node's link stays up, and its packets are lost without a word. */
 export const cutOff = (node: LabNode) => configure(gateway, [`link set ${node.name} nomaster`]);
 

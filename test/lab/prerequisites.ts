@@ -68,12 +68,13 @@ export async function checkPrerequisites() {
   if (missing.length > 0) throw new LabError(`The lab needs:\n${missing.map((item) => `  - ${item}`).join("\n")}`);
 }
 
-export async function prepareMachine() {
+export async function prepareMachine(morePackages: string[]) {
+  const packages = [...hostPackages, ...morePackages];
   mkdirSync(cache, { recursive: true });
   for (const name of unloadedModules()) await run(["modprobe", name]);
 
-  const { stdout } = await attempt(["dpkg-query", "-Wf", "${Package} ${db:Status-Status}\n", ...hostPackages]);
-  const absent = hostPackages.filter((name) => !stdout.split("\n").includes(`${name} installed`));
+  const { stdout } = await attempt(["dpkg-query", "-Wf", "${Package} ${db:Status-Status}\n", ...packages]);
+  const absent = packages.filter((name) => !stdout.split("\n").includes(`${name} installed`));
   if (absent.length === 0) return;
   await step(`Installing ${absent.join(", ")}`, async () => {
     // An unrelated repository that is down fails the update; the install says whether that matters.

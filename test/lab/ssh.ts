@@ -26,7 +26,7 @@ export async function setUpSsh(node: LabNode, root: string) {
 }
 
 export function sshCommand(node: LabNode, command: string[]): string[] {
-  const options = [`UserKnownHostsFile=${knownHostsFile}`, "IdentitiesOnly=yes", "BatchMode=yes", "ConnectTimeout=5"];
+  const options = [`UserKnownHostsFile=${knownHostsFile}`, "IdentitiesOnly=yes", "BatchMode=yes", "ConnectTimeout=15"];
   const flags = ["-F", "none", "-i", identityFile, ...options.flatMap((option) => ["-o", option])];
   return inNamespace(gateway, ["ssh", ...flags, `root@${node.address}`, ...command]);
 }

@@ -9,7 +9,13 @@ export interface Shape {
   kubernetes: string;
   dualStack: boolean;
   kubeProxy: boolean;
+  /** Empty, as kubeadm leaves it, or one of `proxyModes`. */
+  proxyMode: string;
   ca: "ecdsa" | "rsa";
+  /** The workers that are QEMU guests, with a kernel of their own. */
+  guests: string[];
+  /** The installer whose files and units the workers have. */
+  layout: "kubeadm" | "kubespray";
   /** Has room for thousands of simulated nodes. */
   large?: true;
 }
@@ -23,6 +29,7 @@ export interface LabNode {
 
 export const maxControlPlanes = 5;
 export const maxWorkers = 200;
+export const proxyModes = ["iptables", "ipvs", "nftables"];
 export const namespacePrefix = "weft-lab-";
 
 function at(name: string, host: number): LabNode {

@@ -2,9 +2,10 @@ import { createInterface } from "node:readline";
 import type { KubernetesObject, V1Status } from "@kubernetes/client-node";
 import { Failure } from "../failure";
 import { fieldManager } from "../names";
+import type { Issuer } from "./credential-plugin";
 import { credentialsFor } from "./credentials";
 import { type Process, startProcess } from "./exec";
-import { type Access, loadKubeconfig } from "./kubeconfig";
+import { type Access, loadKubeconfig, type SelectedContext } from "./kubeconfig";
 import { responseMs, ApiError, hasStatus, type Query, type Request, Transport } from "./transport";
 
 export { ApiError, hasStatus, type Query };
@@ -39,10 +40,19 @@ const watchSeconds = 60;
 export class Api {
   private constructor(private readonly transport: Transport) {}
 
-  /** @param retryMs How long to retry a request after transient errors. */
-  static async connect(access: Access, retryMs: number): Promise<Api> {
-    const selected = await loadKubeconfig(access);
-    return new Api(new Transport(selected, await credentialsFor(selected.cluster, selected.user), retryMs));
+  /**
+   * @param retryMs How long to retry a request after transient errors.
+   * @param issuer Runs the kubeconfig's credential plugin, if that may not use this process's streams.
+   */
+  static connect(access: Access, retryMs: number, issuer?: Issuer): Promise<Api> {
+    return new Promise((resolve) => {
+      const selected = loadKubeconfig(access);
+      resolve(new Api(new Transport(selected, credentialsFor(selected.cluster, selected.user, issuer), retryMs)));
+    });
+  }
+
+  get selected(): SelectedContext {
+    return this.transport.selected;
   }
 
   get server(): string {

@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve, sep } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import type { Cluster, Context, User } from "@kubernetes/client-node";
 import { parse } from "yaml";
 import { Failure, messageOf } from "../failure";
+import { isMap, type Json } from "../json";
 import { listOf } from "../wording";
 
 /** How to reach a cluster. */
@@ -33,65 +33,152 @@ function existingFiles(kubeconfig: string | undefined): string[] {
   return files;
 }
 
+export interface Cluster {
+  readonly server: string;
+  readonly "certificate-authority"?: string | undefined;
+  readonly "certificate-authority-data"?: string;
+  readonly "insecure-skip-tls-verify"?: boolean;
+  readonly "tls-server-name"?: string;
+  readonly "proxy-url"?: string;
+  readonly "disable-compression"?: boolean;
+  readonly extensions?: readonly { readonly name: string; readonly extension: unknown }[];
+}
+
+export interface Exec {
+  readonly apiVersion?: string;
+  readonly command: string;
+  readonly args?: readonly string[];
+  readonly env?: readonly { readonly name: string; readonly value?: string }[];
+  readonly installHint?: string;
+  readonly provideClusterInfo?: boolean;
+  readonly interactiveMode?: "Never" | "IfAvailable" | "Always";
+}
+
+export interface User {
+  readonly "client-certificate"?: string | undefined;
+  readonly "client-certificate-data"?: string;
+  readonly "client-key"?: string | undefined;
+  readonly "client-key-data"?: string;
+  readonly token?: string;
+  readonly tokenFile?: string | undefined;
+  readonly username?: string;
+  readonly password?: string;
+  readonly exec?: Exec | undefined;
+  readonly "auth-provider"?: { readonly name: string; readonly config?: Readonly<Record<string, string>> };
+  readonly as?: string;
+  readonly "as-uid"?: string;
+  readonly "as-groups"?: readonly string[];
+  readonly "as-user-extra"?: Readonly<Record<string, readonly string[] | undefined>>;
+}
+
 /** One context of a kubeconfig, with its cluster and user. */
 export interface SelectedContext {
   readonly context: string;
   readonly cluster: Cluster;
   readonly user: User;
+  /** One of their paths would mean another file if it were taken from the working folder. */
+  readonly hasRelativePaths: boolean;
 }
 
-interface Contents {
-  readonly currentContext: string | undefined;
-  readonly clusters: readonly Cluster[];
-  readonly users: readonly User[];
-  readonly contexts: readonly Context[];
+interface KubeconfigFile {
+  /** To which the paths in the file are relative. */
+  readonly folder: string;
+  readonly document: Json;
 }
 
-/** @param file The kubeconfig's path, to which the paths in it are relative. */
-async function readContents(file: string | undefined, text: () => string): Promise<Contents> {
-  // The package's root loads every API group.
-  const { newClusters, newContexts, newUsers } = await import("@kubernetes/client-node/dist/config_types.js");
-  const lenient = { onInvalidEntry: "filter" } as const;
-  const absolute = (path: string | undefined): string | undefined =>
-    path && file ? resolve(dirname(file), path) : path;
+interface Entry {
+  readonly name: string;
+  readonly folder: string;
+  readonly fields: Json;
+}
+
+/** kubectl reads YAML 1.1, in which these are booleans too. */
+const booleanFields = ["insecure-skip-tls-verify", "disable-compression", "provideClusterInfo"];
+const yes = /^(y|yes|on|true)$/i;
+
+/** To kubectl a null is a field that is not set. */
+function asKubectlReads(key: unknown, value: unknown): unknown {
+  return booleanFields.includes(key as string) ? yes.test(String(value)) : (value ?? undefined);
+}
+
+function readFile(file: string | undefined, text: () => string): KubeconfigFile {
   try {
-    const document = (parse(text(), { merge: true, logLevel: "error" }) ?? {}) as Record<string, unknown>;
-    return {
-      currentContext: document["current-context"] as string | undefined,
-      clusters: newClusters(document.clusters, lenient).map((each) => ({ ...each, caFile: absolute(each.caFile) })),
-      users: newUsers(document.users, lenient).map((each) => ({
-        ...each,
-        certFile: absolute(each.certFile),
-        keyFile: absolute(each.keyFile),
-      })),
-      contexts: newContexts(document.contexts, lenient),
-    };
+    const document: unknown = parse(text(), asKubectlReads, { merge: true, uniqueKeys: false, logLevel: "error" });
+    return { folder: file ? dirname(file) : ".", document: isMap(document) ? document : {} };
   } catch (error) {
     // After its first line a YAML error quotes the file, which holds credentials.
     throw new Failure(`${file ?? "The kubeconfig"} cannot be read: ${messageOf(error).split("\n")[0] ?? ""}`);
   }
 }
 
-export async function loadKubeconfig({ kubeconfig, context }: Access): Promise<SelectedContext> {
-  const parts = await Promise.all(
-    kubeconfig !== undefined && isKubeconfigText(kubeconfig)
-      ? [readContents(undefined, () => kubeconfig)]
-      : existingFiles(kubeconfig).map((file) => readContents(file, () => legacyHookDecode(readFileSync(file)))),
+function entriesOf(files: readonly KubeconfigFile[], kind: "context" | "cluster" | "user"): Entry[] {
+  return files.flatMap(({ folder, document }) =>
+    [document[`${kind}s`]]
+      .flat()
+      .filter(isMap)
+      .map(({ name, [kind]: fields }) => ({ name: String(name), folder, fields: isMap(fields) ? fields : {} })),
   );
+}
 
-  // The first file wins, as for kubectl and Pulumi's provider. The library's own merge prefers the last file's
-  // context, which would check one cluster and write to another.
-  const current = context ?? parts.map((part) => part.currentContext).find(Boolean) ?? "";
-  const contexts = parts.flatMap((part) => part.contexts);
-  const selected = contexts.find(({ name }) => name === current);
+function serverUrl(server: unknown, context: string): string {
+  // kubectl takes a bare `host:port` for plain HTTP.
+  const url = typeof server !== "string" ? "" : server.includes("://") ? server : `http://${server}`;
+  if (!/^https?:/i.test(url) || !URL.canParse(url)) {
+    throw new Failure(`The cluster of context "${context}" has no server, or one that is not an https or http URL.`);
+  }
+  return url.replace(/^https?/i, (scheme) => scheme.toLowerCase()).replace(/\/$/, "");
+}
+
+function resolveContext(context: string, clusterEntry: Entry, userEntry: Entry | undefined): SelectedContext {
+  const moved: string[] = [];
+  const absolute = (entry: Entry | undefined, path: string | undefined): string | undefined => {
+    if (typeof path !== "string" || path === "") return undefined;
+    const file = resolve(entry?.folder ?? ".", path);
+    if (file !== resolve(path)) moved.push(file);
+    return file;
+  };
+  const ownCluster = clusterEntry.fields as Partial<Cluster>;
+  const cluster = {
+    ...ownCluster,
+    server: serverUrl(ownCluster.server, context),
+    "certificate-authority": absolute(clusterEntry, ownCluster["certificate-authority"]),
+  };
+  const { exec, ...own } = (userEntry?.fields ?? {}) as User;
+  if (exec && (typeof exec.command !== "string" || exec.command === "")) {
+    throw new Failure(`The user of context "${context}" has an exec with no command.`);
+  }
+  const user = {
+    ...own,
+    "client-certificate": absolute(userEntry, own["client-certificate"]),
+    "client-key": absolute(userEntry, own["client-key"]),
+    tokenFile: absolute(userEntry, own.tokenFile),
+    // A bare name is looked for on the PATH.
+    exec: exec?.command.includes(sep) ? { ...exec, command: absolute(userEntry, exec.command) ?? "" } : exec,
+  };
+  return { context, cluster, user, hasRelativePaths: moved.length > 0 };
+}
+
+export function loadKubeconfig({ kubeconfig, context }: Access): SelectedContext {
+  const files =
+    kubeconfig !== undefined && isKubeconfigText(kubeconfig)
+      ? [readFile(undefined, () => kubeconfig)]
+      : existingFiles(kubeconfig).map((file) => readFile(file, () => legacyHookDecode(readFileSync(file))));
+
+  // The first file wins, as for kubectl and Pulumi's provider. Otherwise Weft would check one cluster and write to another.
+  const current =
+    context ??
+    String(files.map(({ document }) => document["current-context"] as string | undefined).find(Boolean) ?? "");
+  const contexts = entriesOf(files, "context");
+  const selected = contexts.find(({ name }) => name === current)?.fields;
   if (!selected) {
     const wanted = current ? `context "${current}"` : "current context";
     throw new Failure(
       `The kubeconfig has no ${wanted}. It has: ${listOf(contexts.map(({ name }) => name)) || "none"}.`,
     );
   }
-  const cluster = parts.flatMap((part) => part.clusters).find(({ name }) => name === selected.cluster);
+  const [cluster, user] = (["cluster", "user"] as const).map((kind) =>
+    entriesOf(files, kind).find(({ name }) => name === String(selected[kind])),
+  );
   if (!cluster) throw new Failure(`Context "${current}" names a cluster that the kubeconfig lacks.`);
-  const user = parts.flatMap((part) => part.users).find(({ name }) => name === selected.user);
-  return { context: current, cluster, user: user ?? { name: "anonymous" } };
+  return resolveContext(current, cluster, user);
 }

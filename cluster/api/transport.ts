@@ -9,6 +9,8 @@ import type { ClientOptions, WebSocket } from "ws";
 import { Failure, messageOf } from "../failure";
 import type { Credentials } from "./credentials";
 import type { SelectedContext } from "./kubeconfig";
+import { type Proxy, proxyFor } from "./proxy";
+import { tunnellingAgent } from "./tunnel";
 
 export type Query = Readonly<Record<string, string>>;
 
@@ -69,14 +71,21 @@ async function errorFrom(response: IncomingMessage): Promise<ApiError> {
 export class Transport {
   /** How far the server's clock is ahead of ours. */
   clockOffsetMs = 0;
-  private readonly pool = new https.Agent({ keepAlive: true });
+  private readonly proxy: Proxy | undefined;
+  private readonly pool: http.Agent | undefined;
 
   /** @param retryMs How long to retry a request after transient errors. */
   constructor(
     readonly selected: SelectedContext,
     private readonly credentials: Credentials,
     private readonly retryMs: number,
-  ) {}
+  ) {
+    const server = new URL(selected.cluster.server);
+    const isRenamed = Boolean(selected.cluster["tls-server-name"]);
+    this.proxy = proxyFor(selected.cluster);
+    if (this.proxy) this.pool = tunnellingAgent({ proxy: this.proxy.url, server, isRenamed, timeoutMs: responseMs });
+    else if (server.protocol === "https:") this.pool = new https.Agent({ keepAlive: true });
+  }
 
   /** Retries, and returns the whole body. A page of Nodes is megabytes, so the server is allowed to compress it. */
   async send(request: Request): Promise<string> {
@@ -93,67 +102,85 @@ export class Transport {
     }
   }
 
-  /** Tries once, and returns as soon as the response begins. */
-  async open({ method, path, query, body, signal, silenceMs = responseMs, ...own }: Request): Promise<IncomingMessage> {
-    const payload = body === undefined ? "" : JSON.stringify(body);
+  /** Returns as soon as the response begins, and does not retry after a transient error. */
+  open({ method, path, query, body, signal, silenceMs = responseMs, ...own }: Request): Promise<IncomingMessage> {
+    // With a string for a body Node would write the headers in that string's encoding.
+    const payload = Buffer.from(body === undefined ? "" : JSON.stringify(body));
     const headers = {
       "content-type": "application/json",
-      "content-length": Buffer.byteLength(payload),
+      "content-length": payload.length,
       "user-agent": "weft",
       ...own.headers,
     };
-    const options: https.RequestOptions = { method, headers, timeout: silenceMs, ...(signal && { signal }) };
-    const url = await this.authorize(path, new URLSearchParams(query), options);
-    const secure = url.protocol === "https:";
-    if (secure && !this.selected.cluster.proxyUrl) options.agent = this.pool;
+    const url = this.urlOf(path, new URLSearchParams(query));
+    const plain = { method, headers, agent: this.pool, timeout: silenceMs, ...(signal && { signal }) };
+    return this.authorized(plain, async (options) => {
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        const request = (url.protocol === "https:" ? https : http).request(url, options, resolve);
+        request.on("timeout", () => request.destroy(new Error(`no answer in ${silenceMs / 1000} s`)));
+        request.on("error", reject).end(payload);
+      }).catch((error: unknown) => Promise.reject(this.unanswered(error)));
 
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = (secure ? https : http).request(url, options, resolve);
-      request.on("timeout", () => request.destroy(new Error(`no answer in ${silenceMs / 1000} s`)));
-      request.on("error", reject).end(payload);
-    }).catch((error: unknown) => Promise.reject(this.unanswered(error)));
-
-    this.clockOffsetMs = Date.parse(response.headers.date ?? "") - Date.now() || 0;
-    if ((response.statusCode ?? 0) >= 300) throw await errorFrom(response);
-    return response;
+      this.clockOffsetMs = Date.parse(response.headers.date ?? "") - Date.now() || 0;
+      if ((response.statusCode ?? 0) >= 300) throw await errorFrom(response);
+      return response;
+    });
   }
 
-  /** Tries once to open a WebSocket. `listen` is called first, because a message may come with the handshake. */
+  /** Opens a WebSocket, without retries. `listen` is called at once, because a message may come with the handshake. */
   async upgrade(
     path: string,
     query: URLSearchParams,
     protocol: string,
     listen: (socket: WebSocket) => void,
   ): Promise<WebSocket> {
-    const options: https.RequestOptions = { headers: { "user-agent": "weft" } };
-    const url = await this.authorize(path, query, options);
     const { WebSocket } = await import("ws");
-    const socket = new WebSocket(url, protocol, { ...(options as ClientOptions), handshakeTimeout: responseMs });
-    listen(socket);
-    return new Promise((resolve, reject) => {
-      socket.on("open", () => resolve(socket));
-      socket.on("error", (error) => reject(this.unanswered(error)));
-      socket.on("unexpected-response", (_request, response) => {
-        void errorFrom(response)
-          .then(reject)
-          .finally(() => socket.terminate());
+    const plain = { headers: { "user-agent": "weft" }, ...(this.proxy && { agent: this.pool }) };
+    return this.authorized(plain, (options) => {
+      const socket = new WebSocket(this.urlOf(path, query), protocol, {
+        ...(options as ClientOptions),
+        handshakeTimeout: responseMs,
+      });
+      return new Promise((resolve, reject) => {
+        socket.on("open", () => {
+          listen(socket);
+          resolve(socket);
+        });
+        socket.on("error", (error) => reject(this.unanswered(error)));
+        socket.on("unexpected-response", (_request, response) => {
+          void errorFrom(response)
+            .then(reject)
+            .finally(() => socket.terminate());
+        });
       });
     });
   }
 
   unanswered(error: unknown): ApiError {
-    return new ApiError(0, `${this.selected.cluster.server} cannot be reached: ${messageOf(error)}`);
+    const route = this.proxy ? ` through the proxy ${this.proxy.url.host} (${this.proxy.origin})` : "";
+    return new ApiError(0, `${this.selected.cluster.server} cannot be reached${route}: ${messageOf(error)}`);
   }
 
-  /** Adds the credentials to `options`, and returns the request's URL. */
-  private async authorize(path: string, query: URLSearchParams, options: https.RequestOptions): Promise<URL> {
-    const { cluster, context } = this.selected;
+  private urlOf(path: string, query: URLSearchParams): URL {
+    return new URL(`${this.selected.cluster.server}${path}?${query.toString()}`);
+  }
+
+  /** Makes a request with the credentials of the moment. The server has done nothing if it answers 401. */
+  private async authorized<T>(
+    plain: https.RequestOptions,
+    attempt: (options: https.RequestOptions) => Promise<T>,
+    mayRenew = true,
+  ): Promise<T> {
+    const unusable = (error: unknown): never => {
+      throw new Failure(`Context "${this.selected.context}" cannot be used: ${messageOf(error)}`);
+    };
+    const options = { ...plain };
+    const renew = await this.credentials(options).catch(unusable);
     try {
-      // Asked on every request, so that a credential plugin can renew a token during a long step.
-      await this.credentials(options);
-      return new URL(`${cluster.server.replace(/\/$/, "")}${path}?${query.toString()}`);
+      return await attempt(options);
     } catch (error) {
-      throw new Failure(`Context "${context}" cannot be used: ${messageOf(error)}`);
+      if (!mayRenew || !hasStatus(error, 401) || !(await renew().catch(unusable))) throw error;
+      return this.authorized(plain, attempt, false);
     }
   }
 }

@@ -63,6 +63,8 @@ export interface StepRequest {
   readonly inputs: { readonly [Name in StepName]?: StepInput<Name> };
   /** Differs in every run, which is what makes Pulumi run a step again. */
   readonly run?: string | undefined;
+  /** Where the program serves the credential of the kubeconfig's plugin during this run. */
+  readonly credentialSocket?: string | undefined;
   /** Text to append to an error message. */
   readonly afterword?: string | undefined;
 }

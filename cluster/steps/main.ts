@@ -1,6 +1,8 @@
 // The process behind every local Command: the step's name is its last argument, and a StepRequest its input.
 import { text } from "node:stream/consumers";
 import { Api, type StepContext } from "../api/client";
+import { fromProgram } from "../api/credential-socket";
+import { credentialVerb, printCredential } from "../api/provider-kubeconfig";
 import { Failure } from "../failure";
 import { readClusterUid } from "../state/facts";
 import { loadStep, type StepName, type StepRequest } from "./index";
@@ -20,8 +22,11 @@ function stopWithPulumi(): AbortSignal {
   return stop.signal;
 }
 
-async function connect({ access, clusterUid }: StepRequest, retryMs: number): Promise<Api> {
-  const api = await Api.connect(access, retryMs);
+async function connect(name: StepName, { access, clusterUid, credentialSocket }: StepRequest): Promise<Api> {
+  // A release has the input of an earlier run, whose socket is gone. Only its output stays out of state.
+  const api = await (name === "release"
+    ? Api.connect(access, 0, fromProgram(undefined, console.log))
+    : Api.connect(access, apiTimeoutMs, fromProgram(credentialSocket)));
   // Someone may have switched contexts since the program made its checks.
   if ((await readClusterUid(api)) !== clusterUid) {
     throw new Failure(`${api.server} is not the cluster that this stack manages.`);
@@ -29,14 +34,24 @@ async function connect({ access, clusterUid }: StepRequest, retryMs: number): Pr
   return api;
 }
 
+function unlessInterrupted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason as Error);
+    if (signal.aborted) stop();
+    signal.addEventListener("abort", stop);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
+  });
+}
+
 async function runStep(name: StepName, request: StepRequest, signal: AbortSignal): Promise<void> {
   const step = loadStep(name) as (context: StepContext, input: unknown) => Promise<void>;
   let api: Api;
   try {
-    api = await connect(request, name === "release" ? 0 : apiTimeoutMs);
+    // A credential plugin may wait for a login that nobody is left to make.
+    api = await unlessInterrupted(connect(name, request), signal);
   } catch (error) {
     // `pulumi destroy` must be able to forget a cluster that is gone.
-    if (name !== "release" || !(error instanceof Failure)) throw error;
+    if (name !== "release" || signal.aborted || !(error instanceof Failure)) throw error;
     console.log(`The cluster was not told: ${error.message}`);
     return;
   }
@@ -56,7 +71,8 @@ function exit(status: number, message = ""): void {
   process.stdout.write("", () => process.stderr.write(message, () => process.exit(status)));
 }
 
-main(process.argv.at(-1) as StepName).then(
+const verb = process.argv.at(-1);
+(verb === credentialVerb ? printCredential() : main(verb as StepName)).then(
   () => exit(0),
   (error: unknown) => exit(1, `\n${error instanceof Failure ? error.message : String((error as Error).stack)}\n`),
 );

@@ -1,13 +1,12 @@
 // The start of every run: reads the settings and the cluster, plans, ties the stack to the cluster of its first run, and
 // declares the claim and the provider.
 import { randomUUID } from "node:crypto";
-import { homedir, userInfo } from "node:os";
 import { local } from "@pulumi/command";
 import { Provider } from "@pulumi/kubernetes/provider";
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { Api, hasStatus } from "../../../cluster/api/client";
-import { expandHome, isKubeconfigText } from "../../../cluster/api/kubeconfig";
+import { isKubeconfigText, type SelectedContext } from "../../../cluster/api/kubeconfig";
 import { readDrift } from "../../../cluster/drift/detect";
 import { Failure } from "../../../cluster/failure";
 import { agentsAmong, hasPassedAnywhere } from "../../../cluster/state/agents";
@@ -24,10 +23,12 @@ import { isClaimed, type Pin, secondStack, wrongCluster } from "../plan/ownershi
 import { withPluginConfigMaps } from "../plan/snapshot";
 import { allowMissingCredentials } from "../ssh/missing-credentials";
 import { awaitArguments, skipUnknown } from "./arguments";
+import { credentialSocketFor, inProgram, kubeconfigInput } from "./cluster-access";
 import { refusal, unknownOutput, valueIfKnown } from "./engine";
 import { Graph } from "./graph";
 import { placeholderCluster, unknownKubeconfigWarning } from "./placeholder-cluster";
 import { type ApiAccess, declareStep, withSource } from "./step";
+import { platformProblem } from "./step-command";
 
 /** Lets the plugins among the settings read what they need beyond the facts of every run. */
 type Inspect<Settings> = (settings: Settings, api: Api) => Promise<Settings>;
@@ -41,16 +42,16 @@ function remedyFor(error: Failure): string {
 }
 
 /**
- * Returns the facts, and the settings as `inspect` has completed them.
+ * Returns the facts, the settings as `inspect` has completed them, and the context that was read.
  * @param isSecret The kubeconfig is secret, and an error must not quote it as a path.
  */
 export async function readCluster<Settings extends CommonSettings>(
   settings: Settings,
   inspect: Inspect<Settings> | undefined,
   isSecret: boolean,
-): Promise<[Facts, Settings]> {
+): Promise<[Facts, Settings, SelectedContext]> {
   try {
-    const api = await Api.connect(settings.cluster, apiTimeoutMs);
+    const api = await Api.connect(settings.cluster, apiTimeoutMs, inProgram);
     const facts = await readFacts(api);
     const isUnproven = agentsAmong(facts.daemonSets, []).some(({ name }) => !hasPassedAnywhere(name, facts.nodes));
     const [drift, nodes, hasWorkloads, configMaps, servingCertificates, inspected] = await Promise.all([
@@ -61,7 +62,7 @@ export async function readCluster<Settings extends CommonSettings>(
       settings.cluster.apiEndpoint ? readServingCertificates(facts) : undefined,
       inspect?.(settings, api) ?? settings,
     ]);
-    return [{ ...facts, drift, nodes, hasWorkloads, configMaps, servingCertificates }, inspected];
+    return [{ ...facts, drift, nodes, hasWorkloads, configMaps, servingCertificates }, inspected, api.selected];
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     const { kubeconfig } = settings.cluster;
@@ -106,28 +107,15 @@ async function pinUnlessRefused(
   return pin;
 }
 
-function isAccountHome(folder: string): boolean {
-  try {
-    return userInfo().homedir === folder;
-  } catch {
-    // A container's user may have no account.
-    return false;
-  }
-}
-
-/** The provider must read the file that the checks read, and state should hold no path of one machine. */
-function kubeconfigInput(kubeconfig: string | undefined): pulumi.Input<string> {
-  // Empty means the usual search. Left unset, the SDK would copy $KUBECONFIG into state.
-  if (kubeconfig === undefined) return "";
-  if (isKubeconfigText(kubeconfig)) return pulumi.secret(kubeconfig);
-  // The provider takes `~` from the account, whatever $HOME says.
-  return isAccountHome(homedir()) ? kubeconfig : expandHome(kubeconfig);
-}
-
-function declareProvider(name: string, connection: ApiAccess, parent: pulumi.Resource): Provider {
+function declareProvider(
+  name: string,
+  connection: ApiAccess,
+  kubeconfig: pulumi.Input<string>,
+  parent: pulumi.Resource,
+): Provider {
   const { access, clusterUid } = connection;
   const args = {
-    kubeconfig: withSource<string>(connection, kubeconfigInput(access.kubeconfig)),
+    kubeconfig: withSource<string>(connection, kubeconfig),
     context: access.context,
     // Without this, a new address or CA in the kubeconfig would replace every object.
     clusterIdentifier: clusterUid || unknownOutput(),
@@ -153,6 +141,8 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
 ): Promise<{ readonly graph: Graph; readonly plan: Plan }> {
   // A refusal that came before the program has finished starting would make Node print warnings around it.
   await new Promise((resolve) => parent.urn.apply(resolve));
+  const unsupported = platformProblem();
+  if (unsupported) throw refusal([unsupported]);
   const given = await awaitArguments(args);
   if (given.problems.length > 0) throw refusal(given.problems);
   const parsed = parseSettings(schema, given.plain);
@@ -163,9 +153,10 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
   const isSecret = isKubeconfigText(kubeconfig ?? "") || (source !== undefined && (await pulumi.isSecret(source)));
 
   const isKubeconfigUnknown = kubeconfig === unknownCredential;
-  const [facts, inspected] = isKubeconfigUnknown
+  const [facts, inspected, selected] = isKubeconfigUnknown
     ? [placeholderCluster(settings.cluster, settings.hosts), settings]
     : await readCluster(settings, inspect, isSecret);
+  const providerKubeconfig = kubeconfigInput(kubeconfig, selected);
   const context = { ...createPlanContext(settings, facts), isPreview: pulumi.runtime.isDryRun() };
   const planned = plan(inspected, context);
   const pin = await (isKubeconfigUnknown
@@ -185,11 +176,12 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
     clusterUid: pin?.clusterUid ?? "",
     isSecret,
     source,
+    credentialSocket: selected && credentialSocketFor(selected),
   };
   const ownership = { owner: ownerWith(pin), parts };
   const input = isClaimed(ownership.owner, parts, facts) ? undefined : ownership;
   const claim = declareStep(`${name}-claim`, connection, { step: "claim", input, release: ownership }, { parent });
-  const provider = declareProvider(name, connection, parent);
+  const provider = declareProvider(name, connection, providerKubeconfig, parent);
   const cluster = {
     ...connection,
     facts,

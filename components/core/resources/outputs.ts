@@ -5,6 +5,7 @@ import { rolloutStatus, type RolloutStatus } from "../../../cluster/rollout/stat
 import { type Progress, readProgress } from "../../../cluster/state/facts";
 import { uninstallStatus } from "../../../cluster/uninstall/progress";
 import type { AgentPlan } from "../rollout/plan";
+import { inProgram } from "./cluster-access";
 import { runError, unknownOutput } from "./engine";
 import type { ClusterConnection } from "./step";
 
@@ -37,7 +38,7 @@ export function rolloutsAfter(
   if (pulumi.runtime.isDryRun()) return unknownOutput();
   return lastStep.id.apply(async () => {
     try {
-      return among(await readProgress(await Api.connect(cluster.access, apiTimeoutMs)));
+      return among(await readProgress(await Api.connect(cluster.access, apiTimeoutMs, inProgram)));
     } catch (error) {
       throw runError(`All steps are done, but the cluster cannot be read for the outputs: ${messageOf(error)}`);
     }

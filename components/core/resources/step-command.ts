@@ -1,9 +1,21 @@
 import { createRequire } from "node:module";
 import { join, relative, sep } from "node:path";
 import { quote } from "shlex";
+import type { credentialVerb } from "../../../cluster/api/provider-kubeconfig";
 import type { StepName } from "../../../cluster/steps";
+import type { Problem } from "../config/diagnostics";
 
 const exported = "pulumi-weft/step";
+
+/** A preview is refused too, since it would promise a run that cannot happen. */
+export function platformProblem(): Problem | undefined {
+  if (process.platform !== "win32") return undefined;
+  return {
+    path: "weft",
+    reason: "Pulumi runs on Windows here, and Weft's steps need a POSIX shell and Unix sockets.",
+    remedy: "Run it in WSL (`wsl --install`), with Node, Pulumi and the project's packages installed there.",
+  };
+}
 
 function isFoundByName(file: string, folder: string): boolean {
   try {
@@ -20,7 +32,7 @@ function isFoundByName(file: string, folder: string): boolean {
  * The `exit` keeps the shell from handing its process to the step: when a run is cancelled the provider kills its own
  * child outright, and the step must live to clean up.
  */
-export function commandFor(step: StepName): string {
+export function commandFor(step: StepName | typeof credentialVerb): string {
   const file = createRequire(__filename).resolve("#step");
   const path = relative(process.cwd(), file);
   const isInstalled = path.split(sep).includes("node_modules") && isFoundByName(file, process.cwd());

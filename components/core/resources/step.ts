@@ -17,6 +17,8 @@ export interface ApiAccess {
   readonly isSecret: boolean;
   /** The Output that gave the kubeconfig, if one did. */
   readonly source: pulumi.Output<unknown> | undefined;
+  /** Where steps get the credential of the kubeconfig's plugin, if it has one. */
+  readonly credentialSocket?: string | undefined;
   /** What an error ends with at this point of the run. */
   readonly afterword?: string | undefined;
 }
@@ -62,7 +64,7 @@ export function declareStep<Name extends StepName>(
   { step, input, release, secret = false, printsData = false }: Step<Name>,
   opts: pulumi.CustomResourceOptions,
 ): local.Command {
-  const { access, clusterUid, afterword } = connection;
+  const { access, clusterUid, credentialSocket, afterword } = connection;
   const run = input && randomUUID();
   const requestWith = (known: unknown): string =>
     JSON.stringify({
@@ -70,6 +72,7 @@ export function declareStep<Name extends StepName>(
       clusterUid,
       inputs: { [step]: known ?? release, release },
       run,
+      credentialSocket: run && credentialSocket,
       afterword,
     } satisfies StepRequest);
   const request = pulumi.Output.isInstance<unknown>(input) ? input.apply(requestWith) : requestWith(input);

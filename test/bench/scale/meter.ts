@@ -24,11 +24,9 @@ function kindOf({ method = "", url = "" }: IncomingMessage): string {
 
 /** Runs `work` with a kubeconfig that leads through the proxy. Returns the usage by kind of request. */
 export async function metered(work: (kubeconfig: object) => Promise<unknown>): Promise<Map<string, Usage>> {
-  const { context, cluster, user } = await loadKubeconfig({});
+  const { context, cluster, user } = loadKubeconfig({});
   const options: https.RequestOptions = { agent: new https.Agent({ keepAlive: true }) };
-  await (
-    await credentialsFor(cluster, user)
-  )(options);
+  await credentialsFor(cluster, user)(options);
   const usage = new Map<string, Usage>();
 
   const server = createServer((request, response) => {

@@ -26,7 +26,6 @@ export interface Exec {
   pod: string;
   container: string;
   command: string[];
-  authorization: string | undefined;
 }
 
 /** A message of the exec protocol. Stream 0 is the input, 1 the output, 2 the errors, and 3 the status. */
@@ -60,9 +59,9 @@ export async function serveApi(
   const sockets = new WebSocketServer({ noServer: true });
   server.on("upgrade", (request, socket, head) => {
     const { pathname, searchParams: query } = new URL(request.url!, "http://localhost");
-    const { authorization, "sec-websocket-protocol": protocol } = request.headers;
+    const protocol = request.headers["sec-websocket-protocol"];
     const pod = pathname.replace(/\/exec$/, "");
-    execs.push({ pod, container: query.get("container")!, command: query.getAll("command"), authorization });
+    execs.push({ pod, container: query.get("container")!, command: query.getAll("command") });
     const isValid = protocol === "v4.channel.k8s.io" && pod !== pathname && query.has("stdin") && query.has("stdout");
     const reply = isValid ? exec(execs.at(-1)!) : 400;
     socket.on("error", () => undefined);

@@ -11,7 +11,7 @@ const named = (name: string, resourceVersion = "1") => ({ metadata: { name, reso
 const patient = { timeout: 30_000 };
 
 describe("the kubeconfig", () => {
-  test("of several files is read as kubectl reads it: the first wins, and a missing one is passed over", async () => {
+  test("of several files is read as kubectl reads it: the first wins, and a missing one is passed over", () => {
     const box = new Sandbox();
     const files = [
       ["a", "one"],
@@ -19,20 +19,34 @@ describe("the kubeconfig", () => {
       ["c", "two"],
     ].map(([file, context]) => box.write(file!, kubeconfigFor(`https://${file}.invalid`, context)));
     vi.stubEnv("KUBECONFIG", [box.path("missing"), ...files].join(":"));
-    expect((await loadKubeconfig({})).cluster.server).toBe("https://a.invalid");
-    expect((await loadKubeconfig({ context: "two" })).cluster.server).toBe("https://c.invalid");
-    await expect(loadKubeconfig({ context: "three" })).rejects.toThrow('no context "three". It has: one, one, two');
+    expect(loadKubeconfig({}).cluster.server).toBe("https://a.invalid");
+    expect(loadKubeconfig({ context: "two" }).cluster.server).toBe("https://c.invalid");
+    expect(() => loadKubeconfig({ context: "three" })).toThrow('no context "three". It has: one, one, two');
   });
 
-  test("is never guessed", async () => {
+  test("is never guessed", () => {
     const box = new Sandbox();
     vi.stubEnv("HOME", box.root);
     vi.stubEnv("KUBECONFIG", undefined);
-    await expect(loadKubeconfig({})).rejects.toThrow(`There is no kubeconfig at ${box.path(".kube/config")}.`);
+    expect(() => loadKubeconfig({})).toThrow(`There is no kubeconfig at ${box.path(".kube/config")}.`);
   });
 
-  test("is not quoted when it is broken", async () => {
-    await expect(loadKubeconfig({ kubeconfig: "token: hunter2\n  oops: [" })).rejects.toThrow(
+  test("may repeat a key, and spell a boolean as YAML 1.1 does", () => {
+    const kubeconfig = `current-context: old
+current-context: it
+contexts: [{name: it, context: {cluster: it}}]
+users:
+clusters: [{name: it, cluster: {server: "https://a.invalid/under/", insecure-skip-tls-verify: yes}}]`;
+    const cluster = { server: "https://a.invalid/under", "insecure-skip-tls-verify": true };
+    expect(loadKubeconfig({ kubeconfig }).cluster).toEqual(cluster);
+  });
+
+  test.each(["", "ftp://a.invalid", "https://[oops"])("is refused for the server '%s'", (server) => {
+    expect(() => loadKubeconfig({ kubeconfig: kubeconfigFor(server) })).toThrow('context "test" has no server, or one');
+  });
+
+  test("is not quoted when it is broken", () => {
+    expect(() => loadKubeconfig({ kubeconfig: "token: hunter2\n  oops: [" })).toThrow(
       /^The kubeconfig cannot be read: (?!.*hunter2)/s,
     );
   });

@@ -26,7 +26,7 @@ const serving = (reply: number | ((socket: WebSocket) => void)) =>
   );
 
 describe("exec", () => {
-  test("carries the command, the credentials and the input, and returns both outputs and the status", async () => {
+  test("carries the command and the input, and returns both outputs and the status", async () => {
     const { api, execs } = await serving((socket) => {
       socket.send(onStream(2, "early, "));
       socket.on("message", (input: Buffer) => ending(`${input[0]} ${input.subarray(1).toString()}`, exited)(socket));
@@ -35,7 +35,7 @@ describe("exec", () => {
     const running = await api.exec(path, "probe", command);
     running.write("input");
     expect([await text(running.output), await running.status]).toEqual(["early, 0 input", exited]);
-    expect(execs).toEqual([{ pod: path, container: "probe", command, authorization: "Bearer very-secret-token" }]);
+    expect(execs).toEqual([{ pod: path, container: "probe", command }]);
   });
 
   test("has no status if the connection is lost", async () => {

@@ -1,0 +1,85 @@
+import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { promisify } from "node:util";
+import * as pulumi from "@pulumi/pulumi";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Api } from "../../../../../cluster/api/client";
+import { fromProgram } from "../../../../../cluster/api/credential-socket";
+import { loadKubeconfig } from "../../../../../cluster/api/kubeconfig";
+import { messageOf } from "../../../../../cluster/failure";
+import { Flannel } from "../../../../../components";
+import { planNetwork } from "../../../../../components/cluster-network/plan";
+import { stackSchema } from "../../../../../components/cluster-network/settings";
+import { kubeconfigInput } from "../../../../../components/core/resources/cluster-access";
+import { openCluster } from "../../../../../components/core/resources/open-cluster";
+import { bareCluster, declared } from "../../../support/program";
+import { admin, countingPlugin, secureApi, withTls } from "../../../support/secure-api";
+
+const forProvider = (kubeconfig: string) => kubeconfigInput(kubeconfig, loadKubeconfig({ kubeconfig })) as string;
+
+describe("the provider's kubeconfig", () => {
+  test("is the stack's path if the file's own paths are absolute", async () => {
+    const { write, box } = await secureApi();
+    const path = write({ exec: { command: "on-the-path" } }, { "certificate-authority": box.path("ca.crt") });
+    expect(forProvider(path)).toBe(path);
+  });
+
+  test.each([
+    [{ token: "hunter2" }, "Bearer hunter2"],
+    [{ tokenFile: "token" }, "Bearer hunter2"],
+    [{ "client-certificate": "me.crt", "client-key-data": btoa(admin.key) }, "CN=admin"],
+    [{ exec: { command: "./bin/login", args: ["hunter2"] } }, "Bearer issued-1"],
+  ])("has no relative path and no credential, and logs in alike, for %#", async (user, who) => {
+    const { write, box, requests } = await secureApi();
+    box.write("token", "hunter2");
+    box.write("me.crt", admin.cert);
+    countingPlugin(box);
+    const kubeconfig = forProvider(write({ ...user, as: "me", "as-groups": ["ops"] }));
+    for (const secret of ["hunter2", btoa(admin.key)]) expect(kubeconfig).not.toContain(secret);
+    expect(await (await Api.connect({ kubeconfig, context: "it" }, 0)).get("/")).toBe(who);
+    expect(requests[0]!.headers).toMatchObject({ "impersonate-user": "me", "impersonate-group": "ops" });
+  });
+
+  test("gives an earlier run's server no credential of another", async () => {
+    const { write } = await secureApi();
+    const { args, env } = JSON.parse(forProvider(write({ token: "old" }))).users[0].user.exec;
+    write({ token: "new" }, { server: "https://127.0.0.1:1" });
+    const asking = promisify(execFile)("sh", args, { env: { ...process.env, [env[0].name]: env[0].value } });
+    await expect(asking).rejects.toMatchObject({ stdout: "", stderr: expect.stringContaining("no longer leads to") });
+  });
+
+  test("is refused if it would have to hold a password", async () => {
+    const path = (await secureApi()).write({}, { "proxy-url": "http://me:hunter2@127.0.0.1:1" });
+    expect(() => forProvider(path)).toThrow(/^(?!.*hunter2).*weft:cluster.kubeconfig.*Make its paths absolute/s);
+  });
+});
+
+test("a program runs the credential plugin once, for its steps too, and declares no credential", async () => {
+  await bareCluster();
+  const { box, write } = await secureApi();
+  const { user, runs } = countingPlugin(box);
+  const plain = loadKubeconfig({ kubeconfig: readFileSync(process.env.KUBECONFIG!, "utf8") }).cluster.server;
+  const kubeconfig = write(user, { server: await withTls(plain) });
+  const { get, inputs } = await declared((opts) => new Flannel("x", { cluster: { kubeconfig } }, opts));
+  const { access, credentialSocket } = JSON.parse(get("x-claim").inputs.stdin);
+  await (await Api.connect(access, 0, fromProgram(credentialSocket))).get("/version");
+  expect(runs()).toBe(1);
+  expect(JSON.stringify(inputs)).not.toContain("issued-");
+});
+
+test.each([true, false])("Windows is refused before the cluster is read (preview: %s)", async (preview) => {
+  const { requests } = await bareCluster();
+  const { platform } = process;
+  Object.defineProperty(process, "platform", { value: "win32" });
+  onTestFinished(() => void Object.defineProperty(process, "platform", { value: platform }));
+  let refusal: Promise<unknown> | undefined;
+  const program = () => {
+    const parent = new pulumi.ComponentResource("weft:test:Parent", "parent");
+    const opening = { schema: stackSchema, args: { network: { plugin: "flannel" } }, parts: [], plan: planNetwork };
+    refusal = openCluster("x", parent, opening).catch(messageOf);
+    return parent;
+  };
+  await declared(program, { preview });
+  expect(await refusal).toMatch(/changed nothing.*Windows.*Run it in WSL/s);
+  expect(requests).toEqual([]);
+});

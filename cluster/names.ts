@@ -54,8 +54,10 @@ export const annotations = {
   written: "weft/written",
   /** On a Node: the labels and taints that the stack has given it. */
   ownLabelsAndTaints: "weft/marks",
-  /** On a Node that Weft has cordoned. */
+  /** On a Node that Weft has cordoned for its removal. */
   cordoned: "weft/cordoned",
+  /** On a Node that a rollout has cordoned: the agent's name. */
+  cordonedFor: "weft/cordoned-for",
   /** On a Node that has been drained for a reset, while its kubelet was alive. */
   drained: "weft/drained",
   /** On a Node: the `rejoin` values that its host has had, as JSON, in case the host records are lost. */

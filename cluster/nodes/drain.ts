@@ -4,6 +4,7 @@ import { paths } from "../api/paths";
 import { qualifiedName } from "../state/daemon-set";
 import { isStatic } from "../state/facts";
 import { waitFor } from "../waiting";
+import { count } from "../wording";
 
 const pollMs = 1000;
 
@@ -11,8 +12,13 @@ export async function podsOn(api: Api, node: string): Promise<V1Pod[]> {
   return (await api.list<V1Pod>(paths.pods(), { fieldSelector: `spec.nodeName=${node}` })).items;
 }
 
-function controllerOf({ metadata }: V1Pod): string | undefined {
+export function controllerOf({ metadata }: V1Pod): string | undefined {
   return metadata?.ownerReferences?.find(({ controller }) => controller)?.kind;
+}
+
+/** Static pods and those of DaemonSets belong to their node, and no drain moves them. */
+export function isWorkload(pod: V1Pod): boolean {
+  return !isStatic(pod) && controllerOf(pod) !== "DaemonSet";
 }
 
 /** Returns why the pod must stay, if it must. */
@@ -39,17 +45,19 @@ async function evict({ api, report }: StepContext, pod: V1Pod): Promise<string |
  * Evicts a cordoned node's workloads as their disruption budgets allow. Returns the pods that are left when the time
  * is up, each with the reason.
  * @param isDown A kubelet that is down never confirms that a pod has ended.
+ * @param stays Tells the workloads that are not evicted.
  */
 export async function drainNode(
   context: StepContext,
   node: string,
   timeoutMs: number,
   isDown: () => boolean,
+  stays: (pod: V1Pod) => boolean = () => false,
 ): Promise<string[]> {
   let left: string[] = [];
   const isEmpty = async (): Promise<boolean> => {
     const workloads = (await podsOn(context.api, node)).filter(
-      (pod) => !isStatic(pod) && controllerOf(pod) !== "DaemonSet" && !(pod.metadata?.deletionTimestamp && isDown()),
+      (pod) => isWorkload(pod) && !stays(pod) && !(pod.metadata?.deletionTimestamp && isDown()),
     );
     left = [];
     for (const pod of workloads) {
@@ -68,4 +76,12 @@ export async function deleteOrphans(api: Api, node: string): Promise<void> {
   for (const { metadata } of await podsOn(api, node)) {
     await api.delete(paths.pods(metadata?.namespace, metadata?.name), { gracePeriodSeconds: "0" });
   }
+}
+
+const podsNamed = 10;
+
+/** The pods that a drain has left, one to a line. */
+export function describeLeft(pods: readonly string[]): string {
+  const more = pods.length > podsNamed ? [`and ${count(pods.length - podsNamed, "more pod")}`] : [];
+  return [...pods.slice(0, podsNamed), ...more].join("\n");
 }

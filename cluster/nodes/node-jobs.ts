@@ -68,13 +68,17 @@ export class NodeJobs {
 
   /** Returns the output of the job's containers. */
   async run(node: string, job: Job, signal = this.context.signal): Promise<string> {
-    const { containers, volumes = [] } = job;
+    const { toolbox, volumes = [] } = job;
     const worker = this.workerOn?.(node);
     const output = worker && (await runInWorker(this.context.api, worker, job, { ...this.settings, signal }));
     if (output !== undefined) return output;
 
-    const spec = { hostPID: true, containers: containers.map(privileged), volumes: [...volumes] };
-    return (await this.runPod(node, job, spec, hasSucceeded, signal)).trim();
+    const containers = [...job.containers, ...(toolbox ? [toolbox] : [])].map(privileged);
+    const finished: Finished = (status) =>
+      hasSucceeded(status) || (status.name === toolbox?.name && Boolean(status.state?.running));
+    return (
+      await this.runPod(node, job, { hostPID: true, containers, volumes: [...volumes] }, finished, signal)
+    ).trim();
   }
 
   async pull(node: string, images: readonly Image[], signal: AbortSignal): Promise<void> {

@@ -87,8 +87,10 @@ export class CheckBuilder {
     const areBoth = (answers: Answer[]): boolean =>
       this.options.pinsClients || new Set(answers.map(({ name }) => name)).size > 1;
     return this.check(from, target, async (pod) => {
-      const answers = await this.options.senders.whoUntil(pod, endpointAt(target.address, port), areBoth);
-      if (answers && areBoth(answers)) return passed;
+      const { senders } = this.options;
+      const answers = await senders.whoUntil(pod, endpointAt(target.address, port), areBoth);
+      if (answers && (areBoth(answers) || (await senders.pinsClients((target.to ?? from.node).host, port))))
+        return passed;
       return failed(answers && `reaches only one of the two endpoints of ${target.words}`);
     });
   }

@@ -36,7 +36,8 @@ do_connect() { timeout "$limit" nc "$1" "$2" </dev/null >/dev/null; }
 
 # ADDRESS RESOLV_CONF: the API's name must resolve to that address.
 do_resolve() {
-  domain=$(sed -n 's/^search.* \(svc\.[^ ]*\).*/\1/p' "$2")
+  # The kubelet lists NAMESPACE.svc.DOMAIN first, then svc.DOMAIN, and the host's own domains last.
+  domain=$(awk '$1 == "search" { print $3 }' "$2")
   timeout "$limit" nslookup "kubernetes.default.$domain" | awk '{ print $NF }' | grep -qxF "$1"
 }
 
@@ -45,6 +46,9 @@ do_route() {
   device=$(ip route get "$1" | sed -n 's/.* dev \([^ ]*\).*/\1/p')
   read -r mtu <"/sys/class/net/$device/mtu" && echo "$device $mtu"
 }
+
+# PORT TABLE: prints the IPVS scheduler of a virtual server with that port, if the host has one.
+do_scheduler() { awk -v port="$(printf ':%04X$' "$1")" '$1 == "TCP" && $2 ~ port { print $3; exit }' "$2"; }
 
 # Prints the kernel's counts of datagrams to closed ports, of fragments received, and of datagrams sent.
 do_count() {

@@ -24,6 +24,8 @@ const briefSeconds = 2;
 const idleMs = 2000;
 /** After its first sync, kube-proxy makes up to two more before it keeps to its `minSyncPeriod`. */
 const changesOfNewProxy = 3;
+/** These IPVS schedulers go on hashing clients to an endpoint that has left, and refuse them, for minutes after a change. */
+const hashingSchedulers = ["sh", "dh", "mh"];
 const holdMs = 10_000;
 /** Outlasts the restart of an API server. */
 const outageMs = 60_000;
@@ -244,6 +246,9 @@ export class Prober {
     options: ProbeOptions,
     results: CheckResult[],
   ): Promise<void> {
+    const schedulerOn = (node: string): Promise<string | undefined> =>
+      this.senders.scheduler(this.nodes.get(node)?.host, ports.direct);
+    if ((await mapInBatches(names, schedulerOn)).some((name) => hashingSchedulers.includes(name ?? ""))) return;
     let last: CheckResult[] = [];
     for (let change = 0; change < (options.testsProxy ? changesOfNewProxy : 1) && last.every(hasPassed); change++) {
       const port = change % 2 === 0 ? ports.changed : ports.new;

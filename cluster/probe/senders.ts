@@ -5,7 +5,7 @@ import { canonicalAddress, familyOf, isAddress } from "../cidr";
 import { inBatches } from "../waiting";
 import type { Observation } from "./checks";
 import { udpPort } from "./objects";
-import type { Ask } from "./shells";
+import { type Ask, NoAnswer } from "./shells";
 
 /** With two endpoints, one of them is missed once in a million attempts. */
 const connectionsPerAttempt = 20;
@@ -60,6 +60,22 @@ export class Senders {
   async route(from: V1Pod, address: string): Promise<{ device: string; mtu: number } | undefined> {
     const [device, mtu] = (await this.ask(from, "route", address)) ?? [];
     return device ? { device, mtu: Number(mtu) } : undefined;
+  }
+
+  /** The IPVS scheduler with which a host balances a port. Unset in kube-proxy's other modes. */
+  async scheduler(host: V1Pod | undefined, port: number): Promise<string | undefined> {
+    try {
+      return host && (await this.ask(host, "scheduler", port, "/proc/net/ip_vs"))?.[0];
+    } catch (error) {
+      // The host's own checks report a pod that does not answer.
+      if (error instanceof NoAnswer) return undefined;
+      throw error;
+    }
+  }
+
+  /** Whether a host's scheduler may send all of one client's connections to the same endpoint, as all but round robin do. */
+  async pinsClients(host: V1Pod | undefined, port: number): Promise<boolean> {
+    return !["rr", "wrr"].includes((await this.scheduler(host, port)) ?? "rr");
   }
 
   async mtuOf(pod: V1Pod, towards: string): Promise<number> {

@@ -24,6 +24,7 @@ export type Request =
   | readonly [verb: "who", endpoint: string, count: number]
   | readonly [verb: "connect" | "hold", address: string, port: number]
   | readonly [verb: "resolve", address: string, resolvConf: string]
+  | readonly [verb: "scheduler", port: number, table: string]
   | readonly [verb: "send", address: string, port: number, bytes: number];
 
 /** Returns the words of the answer, or `undefined` if the request failed. */

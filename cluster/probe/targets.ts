@@ -183,7 +183,8 @@ export class NodeChecks {
         async (from) => {
           const isOwn = (answers: Answer[]): boolean => answers.some(({ name }) => name === nameOf(from));
           const answers = await this.senders.whoUntil(from, endpointAt(address, ports.direct), isOwn);
-          return answers && isOwn(answers) ? passed : failed();
+          if (!answers) return failed();
+          return isOwn(answers) || (await this.senders.pinsClients(this.node.host, ports.direct)) ? passed : failed();
         },
       ),
     );

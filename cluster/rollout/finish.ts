@@ -9,6 +9,7 @@ import { pruneConfigMaps } from "../state/config-maps";
 import { asWritten, daemonSetPath, recordGeneration, wasEdited, writeDaemonSet } from "../state/daemon-set";
 import { installedRecords } from "../state/installed";
 import { type Journal, type Rollout, saveJournal } from "../state/journal";
+import { cordonedFor, uncordon } from "./drain";
 import type { LiveRun } from "./live-run";
 import type { RolloutStart } from "./start";
 import { strategyOf } from "./strategies";
@@ -31,6 +32,7 @@ export async function completeRollout(
   journal: Journal,
 ): Promise<void> {
   const behind = journal.behind.filter(({ node }) => nodes.get(node));
+  await uncordon(context.api, cordonedFor(name, nodes));
   if (journal.rollout && !strategyOf(journal.rollout.move).keepsAgent && behind.length === 0) {
     await installedRecords.delete(context.api, name);
     await deleteDaemonSet(context.api, daemonSet);

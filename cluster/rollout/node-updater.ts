@@ -1,5 +1,5 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
-import { Failure } from "../failure";
+import { Failure, type Failures } from "../failure";
 import { annotations } from "../names";
 import { filesJob, tunnelMtuJob } from "../nodes/host-jobs";
 import { agentOf, type GateKind, probeRecord } from "../state/agents";
@@ -7,6 +7,7 @@ import { currentHash, writeDaemonSet } from "../state/daemon-set";
 import type { Job } from "../state/job";
 import { hadPod, type OutdatedNode, type PreviousNodeState } from "../state/journal";
 import { waitFor } from "../waiting";
+import { cordonedFor, drainForChange, uncordon } from "./drain";
 import type { LiveRun } from "./live-run";
 import type { NodeUpdater } from "./run";
 import { type PodControl, type Strategy, strategyOf } from "./strategies";
@@ -37,6 +38,22 @@ export class LiveNodeUpdater implements NodeUpdater, PodControl {
 
   isAgentDown(node: string): boolean {
     return this.parts.pods.hashOn(node) !== undefined && !this.isReady(node);
+  }
+
+  async drain(names: readonly string[]): Promise<Failures> {
+    const { policy, pods } = this.parts;
+    const timeoutMs = policy.drainTimeoutMs;
+    return timeoutMs === undefined ? new Map() : drainForChange(this.parts, pods.agent.name, names, timeoutMs);
+  }
+
+  async uncordon(names: readonly string[]): Promise<void> {
+    const { context, policy, nodes, pods } = this.parts;
+    // An earlier run may have drained, though this one does not.
+    const earlier = cordonedFor(pods.agent.name, nodes);
+    await uncordon(
+      context.api,
+      names.filter((node) => policy.drainTimeoutMs !== undefined || earlier.includes(node)),
+    );
   }
 
   forward(previous: PreviousNodeState, from: OutdatedNode): Promise<void> {
@@ -101,14 +118,19 @@ export class LiveNodeUpdater implements NodeUpdater, PodControl {
   }
 
   async startPod(node: string, clear: Job | undefined): Promise<void> {
-    const { pods, jobs } = this.parts;
+    const { policy, pods, jobs, interrupted } = this.parts;
     await (pods.hashOn(node) === this.current.hash ? pods.retryIfStuck(node) : pods.deleteOn(node));
     await this.awaitPod(node);
     if (!clear) return;
-    // A DaemonSet leaves no gap between two pods, and the old one would write its rules again. So the rules are cleared
-    // once the first new pod exists. That clears the new pod's rules too, so a second new pod writes them again.
-    await jobs.run(node, clear);
-    await pods.deleteOn(node);
+    // A DaemonSet leaves no gap between two pods, so the earlier mode's rules are cleared beside the new pod.
+    const error = await pods.awaitReady(node, policy.nodeTimeoutMs, interrupted);
+    if (error !== undefined) throw new Failure(error);
+    try {
+      await jobs.run(node, clear);
+    } finally {
+      // A second pod writes again whatever the job has taken of the first one's rules.
+      await pods.deleteOn(node);
+    }
     await this.awaitPod(node);
   }
 

@@ -17,6 +17,8 @@ export interface Policy {
   readonly exclude: readonly string[];
   readonly soakMs: number;
   readonly nodeTimeoutMs: number;
+  /** Set if each node is drained before it changes. */
+  readonly drainTimeoutMs?: number | undefined;
   readonly gate: GateKind;
   readonly probe: ProbeSettings;
   /** The stack leaves the probe's timeout to Weft. */

@@ -14,6 +14,7 @@ import { type Baseline, nodesOf, type OutdatedNode } from "../state/journal";
 import { allFinished, inBatches } from "../waiting";
 import { count, listOf } from "../wording";
 import { lackedTraffic } from "./baseline";
+import { requireDrainable } from "./drain";
 import type { RolloutTools } from "./live-run";
 import { reasonToSkip } from "./policy";
 import { strategyOf } from "./strategies";
@@ -39,7 +40,8 @@ export function imagesToPull(
   inUse: readonly (string | undefined)[],
 ): Image[] {
   const own = strategyOf(move).keepsAgent ? containersIn(daemonSet.spec?.template) : [];
-  const all = [...own, ...(move.clear[mode]?.containers ?? [])];
+  const { containers = [], toolbox } = move.clear[mode] ?? {};
+  const all = [...own, ...containers, ...(toolbox ? [toolbox] : [])];
   return all
     .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
     .filter((each) => isAlwaysPulled(each) || !inUse.includes(each.image))
@@ -93,6 +95,7 @@ async function prepareNode(
   const { image } = policy.probe;
   const images = imagesToPull(change, mode, pods?.imagesInUseOn(node) ?? []);
   const check = !strategy.keepsAgent || mode !== change.move.mode ? rollout.move.check : undefined;
+  if (policy.drainTimeoutMs !== undefined) await requireDrainable(tools.context.api, node);
   if (policy.gate === "traffic") {
     await startHostPod(tools, node, images, check);
   } else {

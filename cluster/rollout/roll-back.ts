@@ -51,6 +51,7 @@ async function rollBackBatch(
     rollback.restored.set(node, words);
     report(`${node}: restored; ${words}`);
   }
+  await updater.uncordon([...passes.keys()]);
   // The next run probes every node that lacks a traffic pass.
   await Promise.all(returned.map((node) => updater.record(node, passes.get(node)?.passed ?? "readiness")));
   rollout.moved = rollout.moved.filter(({ node }) => !returned.includes(node));

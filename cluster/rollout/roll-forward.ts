@@ -1,5 +1,5 @@
 // Rolling forward: wave by wave, and within a wave, batch by batch.
-import { Failure, type Failures } from "../failure";
+import { describeByNode, Failure, type Failures } from "../failure";
 import { onEachNode } from "../nodes/each-node";
 import { nodesOf, type OutdatedNode } from "../state/journal";
 import { isUnverified, namesOf } from "../state/nodes";
@@ -62,6 +62,21 @@ function changedAndDown({ journal, policy, nodes }: RolloutRun): Failures {
   return new Map(lost.map(({ name }) => [name, `it has gone down ${when(name)} its change. ${remedy}`]));
 }
 
+/** A drain that is blocked is no fault of the change, so it ends the run with these nodes unchanged and uncordoned. */
+async function drainBatch({ journal, updater }: RolloutRun, names: readonly string[]): Promise<void> {
+  let blocked: Failures | undefined;
+  try {
+    blocked = await updater.drain(names);
+  } finally {
+    if (blocked?.size !== 0) await updater.uncordon(names.filter((node) => !journal.rollout.inFlight.includes(node)));
+  }
+  if (blocked.size === 0) return;
+  throw new Halted(
+    `${count(blocked.size, "node")} could not be drained.\n${describeByNode(blocked)}\n` +
+      "Make room for those pods, raise weft:rollout.drainTimeout, or name the node in weft:rollout.exclude.",
+  );
+}
+
 async function moveBatch(
   run: RolloutRun,
   batch: readonly OutdatedNode[],
@@ -79,6 +94,7 @@ async function moveBatch(
     return new Map();
   }
   signal.throwIfAborted();
+  await drainBatch(run, names);
 
   // The journal is saved first, so that a later run knows these nodes' previous state whatever happens next.
   const known = new Map(rollout.moved.map((previous) => [previous.node, previous]));
@@ -100,6 +116,7 @@ async function moveBatch(
   if (unfinished.size > 0) return unfinished;
 
   await Promise.all([...passes].map(([node, { passed }]) => updater.record(node, passed)));
+  await updater.uncordon([...passes.keys()]);
   journal.behind = journal.behind.filter(({ node }) => !passes.has(node));
   rollout.inFlight = rollout.inFlight.filter((node) => !passes.has(node));
   if (run.policy.soakMs > 0 || run.policy.checks?.length) rollout.soaking = [...rollout.soaking, ...passes.keys()];

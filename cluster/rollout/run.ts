@@ -39,6 +39,10 @@ export interface NodeUpdater {
   isReady(node: string): boolean;
   /** The node has a pod of the agent, and that is not Ready. */
   isAgentDown(node: string): boolean;
+  /** Cordons and drains the nodes, if the policy asks for that. Returns those that could not be drained. */
+  drain(nodes: readonly string[]): Promise<Failures>;
+  /** Ends the cordon that `drain` has put on these nodes. */
+  uncordon(nodes: readonly string[]): Promise<void>;
   forward(previous: PreviousNodeState, from: OutdatedNode): Promise<void>;
   /** What is left to do once the node has passed the gate. */
   conclude(previous: PreviousNodeState): Promise<void>;

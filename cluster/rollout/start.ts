@@ -95,6 +95,8 @@ export async function startRollout({ context, journal, nodes }: RolloutStep, cha
   rollout.move = {
     ...move,
     files: [...new Set([...rollout.move.files, ...move.files])],
+    // A node may hold the rules of a mode that this rollout has since given up.
+    clear: { ...(rollout.moved.length > 0 && rollout.move.clear), ...move.clear },
     changesMtu: (rollout.moved.length > 0 && rollout.move.changesMtu) || move.changesMtu,
     tunnels: move.tunnels ?? rollout.move.tunnels,
   };

@@ -4,7 +4,8 @@ import { AgentPods } from "../nodes/agent-pods";
 import { agentOf } from "../state/agents";
 import type { Change } from "../state/change";
 import { nodesOf, saveJournal } from "../state/journal";
-import { count } from "../wording";
+import { count, listOf } from "../wording";
+import { cordonedFor } from "./drain";
 import { completeRollout, restoreOrigin, withdrawChange } from "./finish";
 import { type LiveRun, openRun, type RolloutTools } from "./live-run";
 import { describeRollback } from "./messages";
@@ -45,6 +46,12 @@ export async function rollBackAll(run: LiveRun, failed: readonly string[]): Prom
 
   const rollback = await rollBack(run, failed);
   const failure = await failureOf(run.signal, async () => {
+    // Workloads must not return to a node that the rollback has not mended.
+    const isBad = (node: string): boolean => rollback.failing.has(node) || rollback.stuck.has(node);
+    const cordoned = cordonedFor(pods.agent.name, run.parts.nodes);
+    await run.updater.uncordon(cordoned.filter((node) => !isBad(node)));
+    if (cordoned.some(isBad))
+      run.report(`still cordoned, since the rollback has failed there: ${listOf(cordoned.filter(isBad))}`);
     await run.parts.traffic.pods.close();
     await restoreOrigin(run.parts);
     return undefined;

@@ -45,11 +45,18 @@ export interface Move {
   readonly mode: string;
   /** Fails on a node that cannot change to this mode, or lose the agent. */
   readonly check?: Job | undefined;
-  /** Jobs that clear stale rules, by the mode that a node comes from. */
+  /** Jobs that clear stale rules, by the mode that a node had before the rollout. Each gets the mode to spare in `$MODE`. */
   readonly clear: Readonly<Record<string, Job>>;
 }
 
 export interface Change extends Manifests {
   readonly agent: string;
   readonly move: Move;
+}
+
+/** The job that leaves only the rules of the mode `kept`, on a node that had the mode `earlier` before the rollout. */
+export function clearingJob({ clear }: Move, earlier: string, kept: string): Job | undefined {
+  const job = clear[earlier];
+  const mode = { name: "MODE", value: kept };
+  return job && { ...job, containers: job.containers.map((each) => ({ ...each, env: [...(each.env ?? []), mode] })) };
 }

@@ -8,6 +8,8 @@ export interface Job {
   readonly purpose: string;
   /** The containers run in parallel, and all must succeed. */
   readonly containers: readonly V1Container[];
+  /** A container whose programs the others use. It needs only to start, and ends with the pod. */
+  readonly toolbox?: V1Container;
   readonly volumes?: readonly V1Volume[];
   /** The job's output is its first container's log, since a termination message holds only 4 kB. */
   readonly answersInLog?: boolean;

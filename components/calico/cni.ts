@@ -48,7 +48,10 @@ export function touchedFiles(core: Core, confName: string): string[] {
   return [...new Set([...ownFiles(core, confName), ...reference, ...removed.map((name) => `${cniConfDir}/${name}`)])];
 }
 
-export function calicoArtifacts(core: Core, confName: string): Required<Omit<HostArtifacts, "routes">> {
+export function calicoArtifacts(
+  core: Core,
+  confName: string,
+): Required<Omit<HostArtifacts, "routes" | "virtualServers">> {
   return {
     paths: [...ownFiles(core, confName), "/var/lib/calico", "/var/run/calico", "/var/log/calico"],
     links: ["vxlan.calico", "vxlan-v6.calico", "wireguard.cali", "wg-v6.cali"],

@@ -1,6 +1,12 @@
 // The stack's settings, laid over an adopted kube-proxy.
 import { adoptedManifests, type AdoptedManifests, checkOriginals } from "../core/adoption/plan";
-import { type AdoptedProxy, kubeProxyIdentity, kubeProxyName, readAdoptedProxy } from "../core/adoption/running-proxy";
+import {
+  type AdoptedProxy,
+  defaultModeOf,
+  kubeProxyIdentity,
+  kubeProxyName,
+  readAdoptedProxy,
+} from "../core/adoption/running-proxy";
 import { Template } from "../core/adoption/template";
 import { settingPath } from "../core/config/diagnostics";
 import type { Flags } from "../core/config/flags";
@@ -55,7 +61,9 @@ export function adoptedProxyManifests(
   refuseUnchangeable(adopted, choices, context);
   const { image } = choices;
   const file = typeof adopted.file === "object" ? adopted.file : undefined;
-  const mode = choices.mode === adopted.mode ? undefined : choices.mode;
+  // An empty mode is written out before it reaches a version to which it means another.
+  const implied = adopted.hasEmptyMode ? defaultModeOf(image) : adopted.mode;
+  const mode = choices.mode === implied ? undefined : choices.mode;
   const flags = { ...choices.flags, ...(!file && mode && { "proxy-mode": mode }) };
   for (const init of template.pod.initContainers ?? []) if (init.image === adopted.image) init.image = image;
   Object.assign(adopted.container, withFlags({ ...adopted.container, image }, flags));

@@ -40,11 +40,11 @@ foreign_servers() {
   done <"$proc/net/ip_vs"
 }
 
-# Whenever kube-proxy clears up after another mode it empties the whole IPVS table, whoever filled it.
+# Leaving ipvs mode empties the whole IPVS table, whoever filled it, and so does every start in nftables mode.
 grep -qE '^(TCP|UDP|SCTP|FWM) ' "$proc/net/ip_vs" 2>/dev/null || exit 0
 if grep -q '^ *kube-ipvs0:' "$proc/net/dev"; then
   [ -n "$(foreign_servers)" ] || exit 0
 else
-  [ "$mode" != iptables ] || exit 0
+  case $mode in iptables | none) exit 0 ;; esac
 fi
 refuse "something else, such as keepalived or kube-vip, has IPVS virtual servers here, which kube-proxy would delete"

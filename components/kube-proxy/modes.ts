@@ -3,27 +3,33 @@ import { join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { contains, familyOf, isCidr } from "../../cluster/cidr";
 import { commandWordsOf, flagValue } from "../../cluster/command-line";
-import { isMap } from "../../cluster/json";
+import { valueAt } from "../../cluster/json";
+import { scriptCommand } from "../../cluster/scripts";
 import type { Move } from "../../cluster/state/change";
 import type { Facts } from "../../cluster/state/facts";
 import { hostScript, type Job } from "../../cluster/state/job";
 import { namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
-import { xtablesLock } from "../core/kube/objects";
-import type { Loss, Settings } from "../core/plan/agent";
+import { fieldEnv, xtablesLock } from "../core/kube/objects";
+import type { HostArtifacts, Loss, Settings } from "../core/plan/agent";
 import type { ProxyConfig } from "./config-file";
 import { kernelModules } from "./objects";
 import { knowsNftables } from "./versions";
 
 export const modes = ["iptables", "ipvs", "nftables"] as const;
 
-interface ModeChange {
+export interface ModeChange {
   /** The new mode, or `none`. */
   readonly mode: string;
   readonly image: string;
   readonly earlierImage: string;
+  /** The stack's config. */
   readonly config: ProxyConfig;
+  /** The whole config, with the fields of an adopted one. */
+  readonly fields: ProxyConfig;
   readonly busybox: string;
+  /** How long a new kube-proxy may take to write its rules. */
+  readonly syncSeconds: number;
   /** The NodePort range, such as `30000-32767`. */
   readonly nodePorts: string;
 }
@@ -41,8 +47,8 @@ function tool(image: string, ...command: string[]): V1Container {
   return { name: "tool", image, command, volumeMounts: [kernelModules.mount, xtablesLock.mount] };
 }
 
-function kernelCheck({ mode, image, config, busybox, nodePorts }: ModeChange): Job {
-  const given = isMap(config.ipvs) ? config.ipvs.scheduler : undefined;
+function kernelCheck({ mode, image, fields, busybox, nodePorts }: ModeChange): Job {
+  const given = valueAt(fields, ["ipvs", "scheduler"]);
   const scheduler = typeof given === "string" && given !== "" ? given : "rr";
   const script = hostScript(busybox, join(__dirname, "check-kernel.sh"), ["/proc", mode, scheduler, nodePorts]);
   const trials: Record<string, V1Container[]> = {
@@ -52,32 +58,42 @@ function kernelCheck({ mode, image, config, busybox, nodePorts }: ModeChange): J
   return { purpose: `change to mode ${mode}`, containers: [script, ...(trials[mode] ?? [])], volumes };
 }
 
-/** A kube-proxy that knows nftables clears the earlier mode's rules by itself when it enters or leaves that mode. */
-function clearsByItself(from: string, { mode, image, earlierImage }: ModeChange): boolean {
-  return mode !== "none" && [from, mode].includes("nftables") && knowsNftables(image) && knowsNftables(earlierImage);
+function clearRules({ mode, image, earlierImage, busybox, syncSeconds }: ModeChange): Job {
+  const env = [fieldEnv("POD", "metadata.uid")];
+  const command = scriptCommand(join(__dirname, "clear-rules.sh"), ["/proc", String(syncSeconds)]);
+  // kube-proxy is the one program that every such image has. This one waits for its config for ever, and proxies nothing.
+  const waiting = ["kube-proxy", "--config=/dev/stdin", "--write-config-to=/$(POD)"];
+  const withBothModes = mode === "nftables" && !knowsNftables(earlierImage) ? image : earlierImage;
+  return {
+    purpose: "clear the earlier mode's rules",
+    containers: [{ name: "clear", image: busybox, command, env }],
+    toolbox: { ...tool(withBothModes, ...waiting), env, stdin: true },
+    volumes,
+  };
 }
 
 export function modeChange(change: ModeChange): Pick<Move, "check" | "clear"> {
-  const image = change.mode === "nftables" ? change.image : change.earlierImage;
-  const job = {
-    purpose: "clear the earlier mode's rules",
-    containers: [tool(image, "kube-proxy", "--cleanup")],
-    volumes,
-  };
-  const from = [...modes, ...(change.mode === "none" ? ["unknown"] : [])].filter(
-    (mode) => mode !== change.mode && !clearsByItself(mode, change),
-  );
+  const job = clearRules(change);
+  const from = [...modes, ...(change.mode === "none" ? ["unknown"] : [])].filter((mode) => mode !== change.mode);
   return { check: kernelCheck(change), clear: Object.fromEntries(from.map((mode) => [mode, job])) };
 }
 
+function servesLoopback({ fields }: ModeChange): boolean {
+  const given = Array.isArray(fields.nodePortAddresses) ? fields.nodePortAddresses.map(String) : [];
+  const isOpen = given.length === 0 || given.some((range) => isCidr(range) && contains(range, "127.0.0.1"));
+  return isOpen && valueAt(fields, ["iptables", "localhostNodePorts"]) !== false;
+}
+
 export function effectsOf(change: ModeChange, from: Settings): string[] {
-  if (change.mode === "none") return ["something else must already serve Services there"];
-  if (from.mode === change.mode) return [];
+  const { mode } = change;
+  if (mode === "none") return ["something else must already serve Services there"];
+  if (from.mode === mode) return [];
+  // A kube-proxy that enters or leaves nftables mode clears the other mode's rules before it writes its own.
+  const hasGap = [from.mode, mode].includes("nftables");
   return [
-    `new connections fail for ${clearsByItself(from.mode ?? "", change) ? "about a second" : "a few seconds"} on each`,
-    ...(change.mode === "nftables" && !change.config.nodePortAddresses
-      ? ["NodePorts then answer only on a node's primary address"]
-      : []),
+    ...(hasGap ? ["new connections fail for about a second on each"] : []),
+    ...(from.mode === "iptables" && servesLoopback(change) ? ["NodePorts no longer answer on 127.0.0.1"] : []),
+    ...(mode === "ipvs" ? ["a rollback would end the connections that were opened since"] : []),
   ];
 }
 
@@ -100,8 +116,20 @@ export function lossesOf({ mode, config }: ModeChange, from: Settings, nodes: re
     losses.push({ path: "nodePort", words });
   }
   if (from.mode === "ipvs" && mode !== "ipvs") {
-    const words = "ends every connection through a Service, because IPVS holds their state";
+    const words = "ends each node's open connections through Services, because IPVS holds their state";
     losses.push({ path: "connection", words });
   }
   return losses;
+}
+
+/** What kube-proxy leaves on a machine, in any mode. */
+export function artifactsOf({ nodePorts }: ModeChange): HostArtifacts {
+  const link = "kube-ipvs0";
+  return {
+    links: [link],
+    virtualServers: { link, ports: nodePorts },
+    chains: ["KUBE-"],
+    ipsets: ["KUBE-"],
+    tables: ["ip kube-proxy", "ip6 kube-proxy"],
+  };
 }

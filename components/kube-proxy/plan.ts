@@ -1,16 +1,21 @@
 // Decides kube-proxy's template, whether Weft's own or an adopted one, and how a change reaches the nodes.
 import { parse } from "yaml";
+import { commandWordsOf } from "../../cluster/command-line";
 import { isLoopback, isSameEndpoint } from "../../cluster/endpoint";
+import { valueAt } from "../../cluster/json";
 import { systemNamespace } from "../../cluster/names";
 import { liveAgent } from "../../cluster/state/agents";
 import { apiRouteOf } from "../../cluster/state/api-route";
 import { type Facts, findConfigMap } from "../../cluster/state/facts";
+import { journalAmong } from "../../cluster/state/journal";
 import { isLinux, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
 import { adoptedManifests } from "../core/adoption/plan";
 import { type AdoptedProxy, kubeProxyIdentity, readAdoptedProxy, runningProxy } from "../core/adoption/running-proxy";
 import { Template } from "../core/adoption/template";
 import { settingPath } from "../core/config/diagnostics";
+import { defaultProbeSeconds } from "../core/config/rollout";
+import { withFlags } from "../core/kube/containers";
 import { stableJson } from "../core/kube/encoding";
 import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
 import type { PlanContext } from "../core/plan/context";
@@ -19,8 +24,10 @@ import { type Snapshot, storedSnapshot, takeSnapshot } from "../core/plan/snapsh
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
 import { adoptedProxyManifests, type ProxyChoices } from "./adoption";
-import { warnOfUnknownFields, worksBesideConfigFile } from "./config-file";
-import { effectsOf, lossesOf, modeChange, nodePortRange } from "./modes";
+import { overlay, warnOfUnknownFields, worksBesideConfigFile } from "./config-file";
+import { adoptedFields, withCarriedSettings } from "./mode-settings";
+import { artifactsOf, effectsOf, lossesOf, modeChange, type ModeChange, nodePortRange } from "./modes";
+import { checkNeighbours } from "./neighbours";
 import { kubeProxyDaemonSet, kubeProxyObjects } from "./objects";
 import { checkRemoval } from "./removal";
 import { refuseSecondProxy } from "./running";
@@ -84,6 +91,35 @@ function checkChoices(
   }
 }
 
+function checkMode(
+  { mode, fields }: ModeChange,
+  { flags }: ProxyChoices,
+  running: string | undefined,
+  adopted: AdoptedProxy | undefined,
+  context: PlanContext,
+): void {
+  const { facts, diagnostics } = context;
+  if (mode === "ipvs") {
+    diagnostics.warn(
+      "Kubernetes has deprecated kube-proxy's ipvs mode: it is to be off by default in 1.40, and gone in 1.43. " +
+        "To leave it, set weft:kubeProxy.mode to nftables or iptables.",
+    );
+  }
+  const behind = journalAmong(facts.configMaps, kubeProxyIdentity.name).behind.map((outdated) => outdated.mode);
+  const from = [...new Set([running ?? "", ...behind])].filter((each) => each !== "" && each !== mode);
+  const words = adopted && !adopted.file ? commandWordsOf(withFlags(adopted.container, flags)) : [];
+  const hasStrictArp =
+    valueAt(fields, ["ipvs", "strictARP"]) === true || words.some((word) => /^--ipvs-strict-arp(=true)?$/.test(word));
+  if (from.length > 0) checkNeighbours({ from, to: mode, hasStrictArp }, context);
+}
+
+function warnOfEmptyMode(mode: string, { diagnostics }: PlanContext): void {
+  diagnostics.warn(
+    `kube-proxy's mode is empty, which means iptables before 1.40 and nftables from then on. Weft keeps it in ${mode} ` +
+      "mode across that upgrade, unless weft:kubeProxy.mode names another.",
+  );
+}
+
 /** Whether `kubeadm upgrade` would still write a kube-proxy of its own, and can be told not to. */
 function planKubeadmAddon({ facts, diagnostics }: PlanContext): boolean {
   const text = findConfigMap(facts.configMaps, systemNamespace, "kubeadm-config")?.data?.ClusterConfiguration;
@@ -111,13 +147,16 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   const removed = settings.mode === "none";
   const server = snapshot ? undefined : apiAddress(lastApplied, context);
   const apiEndpoint = endpointInPlaceOf(server ?? adopted?.server, context);
-  const choices = {
-    mode: (removed ? undefined : settings.mode) ?? lastApplied?.mode ?? adopted?.mode ?? "iptables",
+  const earlierMode = lastApplied?.mode ?? adopted?.mode;
+  const stated = {
+    mode: (removed ? undefined : settings.mode) ?? earlierMode ?? "iptables",
     image: wantedImage(settings, earlierImage),
     config: settings.config ?? {},
     flags: { ...settings.extraArgs, ...(apiEndpoint && { master: `https://${apiEndpoint}` }) },
   };
-  if (!removed) checkChoices(choices, adopted, context);
+  const firstMode = lastApplied?.firstMode ?? earlierMode ?? stated.mode;
+  const { carried, ...choices } = withCarriedSettings(stated, firstMode, adopted, context);
+  if (!removed) checkChoices(stated, adopted, context);
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(context);
 
   const proxy = { ...choices, server: server ?? "", podCidrs: context.ranges.pods.map(({ cidr }) => cidr) };
@@ -125,9 +164,11 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
     ? adoptedProxyManifests(snapshot, choices, context)
     : { daemonSet: kubeProxyDaemonSet(proxy), objects: kubeProxyObjects(proxy) };
   const change = {
-    ...choices,
+    ...stated,
     mode: settings.mode ?? choices.mode,
+    fields: overlay(adoptedFields(adopted), choices.config),
     earlierImage,
+    syncSeconds: context.rollout.probe.timeout ?? defaultProbeSeconds,
     busybox: context.rollout.probe.image,
     nodePorts: nodePortRange(facts),
   };
@@ -137,6 +178,7 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
     settings: {
       mode: choices.mode,
       image: choices.image,
+      ...(firstMode !== choices.mode && { firstMode }),
       ...(server && { server }),
       ...(apiEndpoint && { apiEndpoint }),
       ...(settings.config && { config: stableJson(settings.config) }),
@@ -148,9 +190,15 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
       provenByTraffic: true,
       failureInLog: "sync failed",
     },
-    effects: (from) => [...effectsOf(change, from), ...lossesOf(change, from, facts.nodes)],
-    hostArtifacts: { links: ["kube-ipvs0"], chains: ["KUBE-"], tables: ["ip kube-proxy", "ip6 kube-proxy"] },
+    effects: (from) => [
+      ...effectsOf(change, from),
+      ...(from.mode !== choices.mode && carried.length > 0 ? [`to behave as before it gets ${listOf(carried)}`] : []),
+      ...lossesOf(change, from, facts.nodes),
+    ],
+    hostArtifacts: artifactsOf(change),
   };
+  checkMode(change, choices, runningProxy(facts) && earlierMode, adopted, context);
+  if (isForeign && adopted?.hasEmptyMode && settings.mode === undefined) warnOfEmptyMode(adopted.mode, context);
   const disablesKubeadmAddon = planKubeadmAddon(context);
   const plan = planAgent(agent, context, { asFound: isForeign && snapshot ? agentAsFound(snapshot) : undefined });
   if (plan.waves.some(Boolean) && quirksOf(facts.daemonSets).pinsClients) {

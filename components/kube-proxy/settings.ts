@@ -22,7 +22,7 @@ const reservedFlags: Flags = {
 };
 
 export const kubeProxySchema = section({
-  /** `none` removes kube-proxy and its rules. `ipvs` is unproven. Default: what runs; at first, `iptables`. */
+  /** `none` removes kube-proxy and its rules. Default: what runs; at first, `iptables`. */
   mode: setting(choice(...modes, "none")).optional(),
   /**
    * With `mode: none`: confirms that the network plugin starts without kube-proxy, where Weft cannot see how.

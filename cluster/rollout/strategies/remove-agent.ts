@@ -1,4 +1,5 @@
 import { labels } from "../../names";
+import { clearingJob } from "../../state/change";
 import { hadPod } from "../../state/journal";
 import type { Strategy } from "./index";
 
@@ -8,7 +9,7 @@ export const removeAgent: Strategy = {
 
   async forward(control, _previous, { node, mode }) {
     const { context, rollout, pods, jobs } = control.parts;
-    const clear = rollout.move.clear[mode];
+    const clear = clearingJob(rollout.move, mode, "none");
     context.report(`${node}: removing ${pods.agent.name} and its rules`);
     await control.keepOff(node, labels.removed(pods.agent.name), "true");
     if (clear) await jobs.run(node, clear);

@@ -1,3 +1,4 @@
+import { clearingJob } from "../../state/change";
 import { hadPod, type OutdatedNode, type PreviousNodeState } from "../../state/journal";
 import type { PodControl, Strategy } from "./index";
 
@@ -18,10 +19,11 @@ export async function replacePod(control: PodControl, { node, mode, isStale }: O
   const { rollout, pods } = control.parts;
   await control.setTunnelMtu("raise", node);
   if (isStale) await pods.deleteOn(node);
-  await control.startPod(node, rollout.move.clear[mode]);
+  await control.startPod(node, clearingJob(rollout.move, mode, rollout.move.mode));
 }
 
 export async function startEarlierPod(control: PodControl, previous: PreviousNodeState): Promise<void> {
   const { rollout } = control.parts;
-  if (hadPod(rollout, previous)) await control.startPod(previous.node, rollout.move.clear[previous.mode]);
+  const { node, mode } = previous;
+  if (hadPod(rollout, previous)) await control.startPod(node, clearingJob(rollout.move, mode, mode));
 }

@@ -6,6 +6,7 @@ import { isMap, type Json } from "../../../cluster/json";
 import { systemNamespace } from "../../../cluster/names";
 import { liveAgent } from "../../../cluster/state/agents";
 import type { Facts } from "../../../cluster/state/facts";
+import { parseReference } from "../config/image-reference";
 import { takeSnapshot } from "../plan/snapshot";
 import { type Document, Template } from "./template";
 
@@ -26,6 +27,8 @@ interface ConfigFile extends Document {
 export interface AdoptedProxy {
   /** `unknown` if the config file is where Weft cannot read it. */
   readonly mode: string;
+  /** Neither a flag nor the config file names the mode, so it is the version's default. */
+  readonly hasEmptyMode: boolean;
   readonly image: string;
   readonly container: V1Container;
   /** `undefined` if kube-proxy has only flags. */
@@ -45,6 +48,11 @@ function readConfigFile(document: Document | undefined): ConfigFile | "unreadabl
   }
 }
 
+/** What an empty `mode` means to the kube-proxy of this image. */
+export function defaultModeOf(image: string): string {
+  return Number(/^v?1\.(\d+)\./.exec(parseReference(image).tag ?? "")?.[1]) >= 40 ? "nftables" : "iptables";
+}
+
 export function readAdoptedProxy(template: Template): AdoptedProxy {
   const { containers } = template.pod;
   const container = containers.find(({ name }) => name === "kube-proxy") ?? containers[0] ?? { name: "" };
@@ -53,11 +61,13 @@ export function readAdoptedProxy(template: Template): AdoptedProxy {
   const file = path === undefined ? undefined : readConfigFile(template.file(container, path));
   // With a config file kube-proxy ignores --proxy-mode.
   const stated = file === "unreadable" ? "unknown" : file ? file.fields.mode : flagValue(words, "proxy-mode");
-  const mode = typeof stated === "string" && stated !== "" ? stated : "iptables";
+  const image = container.image ?? "";
+  const hasEmptyMode = typeof stated !== "string" || stated === "";
+  const mode = hasEmptyMode ? defaultModeOf(image) : stated;
   const mounted = Object.values(template.snapshot.configMaps).flatMap((files) => Object.values(files));
   const server = flagValue(words, "master") ?? /^\s*server:\s*["']?(https:[^\s"']+)/m.exec(mounted.join("\n"))?.[1];
   const inShell = /(^|\/)(ba|da)?sh$/.test(words[0] ?? "");
-  return { mode, image: container.image ?? "", container, file, inShell, server };
+  return { mode, hasEmptyMode, image, container, file, inShell, server };
 }
 
 /** The mode of the kube-proxy that runs, if that can be told. */

@@ -7,7 +7,7 @@ import { taintEffect } from "./labels-and-taints";
 import { complain, delegate, isBlank, section } from "./section";
 import { labelName, nodeChoice, type NodeChoice, type NodeChoiceArgs } from "./selector";
 import { checksSchema } from "./user-checks";
-import { choice, image, integer, Invalid, list, matching, nearest, seconds, setting, text } from "./values";
+import { choice, image, integer, Invalid, list, matching, nearest, seconds, setting, text, yesOrNo } from "./values";
 
 const probeImage = "docker.io/library/busybox:1.37.0";
 
@@ -141,6 +141,13 @@ export const rolloutSchema = section({
   soak: duration(0, 3600).default(0),
   /** How long an image may take to arrive, and an agent to be Ready. Default: `5m`. */
   nodeTimeout: duration(5, 3600).default(300),
+  /**
+   * Cordons and drains each node before its agent changes, within the disruption budgets. See docs/rollouts.md#draining.
+   * Default: `false`.
+   */
+  drain: setting(yesOrNo).default(false),
+  /** How long a node's drain may take. Default: `10m`. */
+  drainTimeout: duration(5, 3600).default(600),
   /**
    * `readiness` sends no traffic, neither in a rollout nor for a new node, and so passes an agent that is Ready but
    * does not work. Default: `traffic`.

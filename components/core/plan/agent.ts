@@ -7,7 +7,10 @@ import type { KubeObject, ObjectOf } from "../kube/objects";
 import type { Arguments } from "../ssh/invocation";
 import type { PodRange } from "./ranges";
 
-/** Settings as text. Four keys mean the same for every agent: `mode`, `handoverLabel`, `server` and `apiEndpoint`. */
+/**
+ * Settings as text. Five keys mean the same for every agent: `mode`; `firstMode`, from which it has changed;
+ * `handoverLabel`, `server` and `apiEndpoint`.
+ */
 export type Settings = Readonly<Record<string, string>>;
 
 /** What must be on a machine before an agent can run there. */
@@ -30,6 +33,8 @@ export interface HostArtifacts {
   readonly comments?: readonly string[];
   /** Name prefixes of ipsets. */
   readonly ipsets?: readonly string[];
+  /** IPVS virtual servers: those at an address of this one of `links`, and those with a port in this range. */
+  readonly virtualServers?: { readonly link: string; readonly ports: string };
   /** nftables tables, each as `family name`. */
   readonly tables?: readonly string[];
 }
@@ -146,6 +151,7 @@ export function artifactArguments(artifacts: readonly HostArtifacts[]): Argument
     chain: artifacts.flatMap(({ chains = [] }) => chains),
     comment: artifacts.flatMap(({ comments = [] }) => comments),
     ipset: artifacts.flatMap(({ ipsets = [] }) => ipsets),
+    "virtual-servers": artifacts.flatMap(({ virtualServers: own }) => (own ? `${own.link}:${own.ports}` : [])),
     table: artifacts.flatMap(({ tables = [] }) => tables),
   };
 }

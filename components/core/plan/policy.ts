@@ -1,19 +1,18 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import type { JobOptions } from "../../../cluster/nodes/node-work";
+import type { PullSecrets } from "../../../cluster/nodes/pull-secrets";
+import type { ProbeSettings } from "../../../cluster/probe/settings";
+import type { TransportNeeds } from "../../../cluster/probe/verdict";
+import type { Policy } from "../../../cluster/rollout/policy";
 import { isLinux, namesOf, type NodeFacts } from "../../../cluster/state/nodes";
 import { selects, tolerates } from "../../../cluster/state/placement";
-import type { ProbeSettings } from "../../../cluster/probe/settings";
-import { acceptCommand, type TransportNeeds } from "../../../cluster/probe/verdict";
-import type { PullSecrets } from "../../../cluster/nodes/pull-secrets";
-import type { Policy } from "../../../cluster/rollout/policy";
 import { listOf } from "../../../cluster/wording";
-import type { PlanContext } from "./context";
 import { settingPath } from "../config/diagnostics";
+import { defaultProbeSeconds } from "../config/rollout";
 import type { NodeChoice } from "../config/selector";
 import { nearest } from "../config/values";
+import type { PlanContext } from "./context";
 import { networksAmong, quirksOf } from "./known-networks";
-import type { Loss } from "./agent";
-import { defaultProbeSeconds } from "../config/rollout";
 
 export function nodesChosenBy(choice: NodeChoice | undefined, nodes: readonly NodeFacts[]): string[] {
   if (!choice) return [];
@@ -52,6 +51,7 @@ export function policyFor(context: PlanContext, transport?: TransportNeeds): Pol
     failsFirstBatchEarly: context.rollout.probe.timeout === undefined,
     soakMs: soak * 1000,
     nodeTimeoutMs: nodeTimeout * 1000,
+    ...(context.rollout.drain && { drainTimeoutMs: context.rollout.drainTimeout * 1000 }),
     gate,
     probe: probeSettings(context),
     transport,
@@ -62,33 +62,12 @@ export function policyFor(context: PlanContext, transport?: TransportNeeds): Pol
 /** Before a cluster has any pod network there is no traffic to lose, and the run's last probe judges the whole. */
 export function withGateFor(policy: Policy, { facts }: PlanContext): Policy {
   const hasNetwork = networksAmong(facts.daemonSets).length > 0 || facts.nodes.some(({ health }) => health === "ready");
-  return hasNetwork ? policy : { ...policy, gate: "readiness", checks: [] };
+  return hasNetwork ? policy : { ...policy, gate: "readiness", checks: [], drainTimeoutMs: undefined };
 }
 
 /** The policy for the change of this name, with the losses that the stack accepts for it. */
 export function policyForChange(policy: Policy, change: string, { rollout }: PlanContext): Policy {
   return { ...policy, change, accepted: rollout.acceptLoss[change] ?? [] };
-}
-
-/** Says which paths a change is accepted to close, and which it is known to close without that. */
-export function announceLosses(
-  { change = "", accepted = [], gate }: Policy,
-  known: readonly Loss[],
-  context: PlanContext,
-): void {
-  const { diagnostics, rollout } = context;
-  for (const { path, words } of known.filter((loss) => !accepted.includes(loss.path))) {
-    const remedy = ` The gate will roll it back, unless you accept that loss: ${acceptCommand(change, [...accepted, path])}`;
-    diagnostics.warn(`This change ${words}.${gate === "traffic" ? remedy : ""}`);
-  }
-  if (accepted.length > 0) {
-    diagnostics.warn(`${change} may close ${accepted.join(", ")}, as weft:rollout.acceptLoss asks.`);
-  }
-  const isAlike = (name: string): boolean => name.replace(/[\da-f]+$/, "") === change.replace(/[\da-f]+$/, "");
-  const stale = Object.keys(rollout.acceptLoss).filter((name) => name !== change && isAlike(name));
-  if (stale.length > 0) {
-    diagnostics.announce(`weft:rollout.acceptLoss has ${listOf(stale)}, which is not this change (${change}).`);
-  }
 }
 
 /** A misspelt name would restart the very node that it was meant to spare. Only a run that restarts pods checks this. */

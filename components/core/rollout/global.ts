@@ -17,7 +17,8 @@ import { contentHash, stableJson } from "../kube/encoding";
 import type { Agent, AgentGlobalChange } from "../plan/agent";
 import type { PlanContext } from "../plan/context";
 import { etcdWork } from "../plan/etcd";
-import { announceLosses, policyForChange } from "../plan/policy";
+import { policyForChange } from "../plan/policy";
+import { checkLosses } from "./losses";
 
 export interface GlobalsPlan {
   readonly before: GlobalUpdate | undefined;
@@ -162,7 +163,7 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
   const updateOf = (globals: AgentGlobalChange[]): GlobalUpdate => {
     const hash = contentHash(globals.map(({ entries }) => entries));
     const own = policyForChange(policy, `${agent.name}-cluster-wide-${hash}`, context);
-    if (own.accepted?.length) announceLosses(own, [], context);
+    if (own.accepted?.length) checkLosses(own, [], context);
     return {
       agent: agent.name,
       globals: globals.map(({ name, entries, carriesTraffic }) => ({ name, entries, carriesTraffic })),

@@ -3,14 +3,18 @@ import { batchSize, type Policy, waveGoals } from "../../../cluster/rollout/poli
 import { count } from "../../../cluster/wording";
 import type { Settings } from "../plan/agent";
 
+/** `firstMode` is only Weft's own note. */
+const isShown = (key: string): boolean => key !== "firstMode";
+
 export function describeSettings(settings: Settings): string {
   return Object.entries(settings)
+    .filter(([key]) => isShown(key))
     .map(([key, value]) => `${key} ${value}`)
     .join(", ");
 }
 
 export function describeChange(from: Settings, to: Settings): string {
-  const changed = Object.keys({ ...from, ...to }).filter((key) => from[key] !== to[key]);
+  const changed = Object.keys({ ...from, ...to }).filter((key) => isShown(key) && from[key] !== to[key]);
   return (
     changed.map((key) => `${key} ${from[key] ?? "unset"} → ${to[key] ?? "unset"}`).join(", ") || "a new pod template"
   );
@@ -34,6 +38,7 @@ export function describeSchedule(verb: string, { nodes, done, lastWave }: Schedu
   let words = `${verb} ${moving === 0 ? "no node" : count(moving, "node")}`;
   if (first < moving) words += `, ${first} first`;
   if (moving > 1) words += `, ${first < moving && first <= size ? "then " : ""}${Math.min(size, moving)} at a time`;
+  if (moving > 0 && policy.drainTimeoutMs !== undefined) words += ", after a drain";
   return waiting > 0 ? `${words}; stops after wave ${lastWave}, with ${count(waiting, "node")} to go` : words;
 }
 

@@ -5,7 +5,7 @@ import { nameOf } from "../../../cluster/nodes/host-jobs";
 import { pathNames } from "../../../cluster/probe/checks";
 import { batchSize, type Policy, reasonToSkip, waveGoals } from "../../../cluster/rollout/policy";
 import { isHeldBack, isMeantFor } from "../../../cluster/rollout/start";
-import { agentOf, type LiveAgent, runsOn } from "../../../cluster/state/agents";
+import { type LiveAgent, runsOn } from "../../../cluster/state/agents";
 import type { Change } from "../../../cluster/state/change";
 import { asWritten } from "../../../cluster/state/daemon-set";
 import { type Journal, nodesOf } from "../../../cluster/state/journal";
@@ -16,10 +16,11 @@ import { settingPath } from "../config/diagnostics";
 import { jsonBytes } from "../config/limits";
 import { type Agent, isRemoved } from "../plan/agent";
 import type { PlanContext } from "../plan/context";
-import { announceLosses, checkNodeChoices, checkProbeTolerates } from "../plan/policy";
+import { checkNodeChoices, checkProbeTolerates } from "../plan/policy";
 import { checkFitsConfigMap, checkNodeCount } from "../plan/size";
 import type { Outlook } from "./global";
 import { revisionOf } from "./live-state";
+import { checkLosses, knownLosses, withDrainedLosses } from "./losses";
 import { describeChange, describeSchedule, describeSettings, type Schedule } from "./messages";
 
 interface RolloutInput {
@@ -83,9 +84,7 @@ function announce(input: RolloutInput, behind: readonly NodeFacts[], schedule: S
   if (drift !== undefined && isChanged(input) && !journal.rollout) {
     diagnostics.warn(`${drift}; the edit is undone too.`);
   }
-  const before = journal.rollout ? agentOf(journal.rollout.origin) : from;
-  const losses = before && agent.effects?.(before.settings).filter((effect) => typeof effect !== "string");
-  announceLosses(policy, losses ?? [], context);
+
   if (policy.gate === "readiness") {
     const reason =
       context.rollout.gate === "readiness" ? "weft:rollout.gate is readiness" : "the cluster has no pod network yet";
@@ -196,7 +195,9 @@ export function planWaves(input: RolloutInput, context: PlanContext): Waves {
     return { ...rest, waves: policy.waves.map(() => undefined) };
   }
 
+  const losses = pending.length > 0 ? knownLosses(agent, from, journal) : [];
   announce(input, behind, schedule, context);
+  checkLosses(policy, losses, context);
   checkNodeChoices(context);
   checkProbeTolerates(pending, context);
   if (!rollout && pending.length > 0) {
@@ -220,7 +221,13 @@ export function planWaves(input: RolloutInput, context: PlanContext): Waves {
     const number = due.find((candidate) => Math.max(candidate, 1) === index + 1);
     return number === undefined
       ? undefined
-      : { change, policy, number, opens: number === due[0], closes: number === lastWave };
+      : {
+          change,
+          policy: withDrainedLosses(policy, losses),
+          number,
+          opens: number === due[0],
+          closes: number === lastWave,
+        };
   });
   return { ...rest, waves };
 }

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Clears what the node's agents have left on it. Takes the lists path, link, routes, comment, chain, ipset and table.
+# Clears what the node's agents have left on it. Takes the lists path, link, routes, comment, chain, ipset and table,
+# and virtual-servers (LINK:PORTS).
 
 # Deletes the chains whose names begin so, and the rules in other chains that jump to them.
 clear_chains() {
@@ -39,9 +40,52 @@ clear_path() {
   rm -rf --one-file-system -- "$1"
 }
 
+# Prints each IPVS virtual server as PROTOCOL ADDRESS PORT. The kernel gives IPv4 addresses and ports in hexadecimal.
+virtual_servers() {
+  local protocol server hex
+  grep -E '^(TCP|UDP|SCTP) ' /proc/net/ip_vs 2>/dev/null | while read -r protocol server _; do
+    hex=${server%:*}
+    [[ $hex == \[* ]] || printf -v hex %d.%d.%d.%d "0x${hex:0:2}" "0x${hex:2:2}" "0x${hex:4:2}" "0x${hex:6:2}"
+    echo "${protocol,,} $hex $((0x${server##*:}))"
+  done || true
+}
+
+# DEVICE PORTS: the virtual servers at an address of the device, or with a port in the range.
+own_virtual_servers() {
+  local protocol address port
+  virtual_servers | while read -r protocol address port; do
+    ((port >= ${2%-*} && port <= ${2#*-})) || [[ $(ip -o address show dev "$1" to "${address//[][]/}") ]] || continue
+    echo "$protocol $address $port"
+  done
+}
+
+# Another program, such as keepalived, may have virtual servers too. Without ipvsadm only the whole table can be emptied,
+# with the socket option IP_VS_SO_SET_FLUSH.
+clear_virtual_servers() {
+  local own
+  own=$(own_virtual_servers "$@")
+  [[ $own ]] || return 0
+  if command -v ipvsadm >/dev/null; then
+    awk '{ print "-D --" $1 "-service " $2 ":" $3 }' <<<"$own" | ipvsadm --restore || true
+  elif [[ $own == "$(virtual_servers)" ]] && ! grep -q '^FWM ' /proc/net/ip_vs; then
+    python3 -c 'import socket; socket.socket().setsockopt(0, 1157, b"")' || true
+  fi
+  [[ -z $(own_virtual_servers "$@") ]] || fail "could not remove the IPVS virtual servers. Install ipvsadm, or reboot it."
+}
+
+# A link goes after its virtual servers, since only its addresses tell whose they are.
+clear_link() {
+  local servers
+  [[ $(ip link show dev "$1" 2>/dev/null) ]] || return 0
+  for servers in $(values virtual-servers); do
+    [[ ${servers%:*} != "$1" ]] || clear_virtual_servers "$1" "${servers#*:}"
+  done
+  ip link delete dev "$1"
+}
+
 clear_traces() {
   local item family name
-  while read -r item; do [[ ! $(ip link show dev "$item" 2>/dev/null) ]] || ip link delete dev "$item"; done < <(values link)
+  while read -r item; do clear_link "$item"; done < <(values link)
   while read -r item; do
     if [[ $item == *:* ]]; then ip -6 route flush root "$item"; else ip route flush root "$item"; fi
     ip address flush to "$item"

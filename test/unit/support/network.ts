@@ -28,6 +28,8 @@ export interface NetworkWorld {
   bridgeMtu?: (node: string) => number;
   /** Services send each client to one endpoint only. */
   pinsClients?: boolean;
+  /** The node's IPVS scheduler, if it runs in that mode. */
+  scheduler?: (node: string) => string | undefined;
 }
 
 /** Closes one path on a node, or everywhere. The paths that lead into a node are closed at the receiver. */
@@ -138,6 +140,8 @@ export class Network {
         return address === "10.96.0.1" && this.isOpen({ path: "dns", from }) && "";
       case "route":
         return pod.spec.hostNetwork ? `flannel.1 ${this.tunnelOn(from)}` : `eth0 ${sender.mtu}`;
+      case "scheduler":
+        return (pod.spec.hostNetwork && this.world.scheduler?.(from)) || "";
       case "count":
         return `${sender.datagrams} ${sender.fragments} 0`;
       case "send":

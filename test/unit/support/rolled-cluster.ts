@@ -9,7 +9,7 @@ import type { Policy } from "../../../cluster/rollout/policy";
 import type { GatePhase, Verdict } from "../../../cluster/rollout/run";
 import { undo, wave, type Wave } from "../../../cluster/steps/rollout";
 import { type Verification, verify } from "../../../cluster/steps/verify";
-import { listOf } from "./api-server";
+import { listOf, type Seen } from "./api-server";
 import { daemonSet } from "./facts";
 import { fakeNodeJobs, useSubclass } from "./fakes";
 import { keptCluster } from "./kept-cluster";
@@ -30,7 +30,7 @@ function agentAt(revision: string) {
  * Three nodes that run an agent at the revision `old`, and a DaemonSet controller, for the real steps to work on. The
  * pulls and the gate's verdict are the test's to decide.
  */
-export async function rolledCluster() {
+export async function rolledCluster(intercept?: (request: Seen) => unknown) {
   const path = paths.daemonSets(namespace, "agent");
   const ownerReferences = [{ uid: "uid-agent" }];
   const template = () => objects.get(path).spec.template;
@@ -47,22 +47,29 @@ export async function rolledCluster() {
   const undeletable = new Set<string>();
 
   const initial = Object.fromEntries(names.map((name) => [paths.nodes(name), node(name)]));
-  const kept = await keptCluster({ ...initial, [path]: agentAt("old") }, ({ method, path: asked, body }) => {
-    if (asked === paths.daemonSets()) return listOf([objects.get(path)]);
-    if (asked === paths.controllerRevisions(namespace)) {
-      return listOf([{ metadata: metadata(), revision: 1, data: { spec: { template: template() } } }]);
-    }
-    if (asked === path && body.spec) {
-      const live = { ...body, metadata: { ...body.metadata, uid: "uid-agent", generation: 1 } };
-      return objects.set(path, { ...live, status: { observedGeneration: 1 } }).get(path);
-    }
-    const name = method === "DELETE" && names.find((each) => asked === paths.pods(namespace, each));
-    if (!name) return undefined;
-    if (undeletable.has(name)) return 403;
-    restarts.push(`${name} ${hash()}`);
-    startPod(name);
-    return {};
-  });
+  const kept = await keptCluster(
+    { ...initial, [path]: agentAt("old") },
+    (request) => {
+      const { method, path: asked, body } = request;
+      const answer = intercept?.(request);
+      if (answer) return answer;
+      if (asked === paths.daemonSets()) return listOf([objects.get(path)]);
+      if (asked === paths.controllerRevisions(namespace)) {
+        return listOf([{ metadata: metadata(), revision: 1, data: { spec: { template: template() } } }]);
+      }
+      if (asked === path && body.spec) {
+        const live = { ...body, metadata: { ...body.metadata, uid: "uid-agent", generation: 1 } };
+        return objects.set(path, { ...live, status: { observedGeneration: 1 } }).get(path);
+      }
+      const name = method === "DELETE" && names.find((each) => asked === paths.pods(namespace, each));
+      if (!name) return undefined;
+      if (undeletable.has(name)) return 403;
+      restarts.push(`${name} ${hash()}`);
+      startPod(name);
+      return {};
+    },
+    [paths.nodes()],
+  );
   const objects: Map<string, any> = kept.objects;
   names.forEach(startPod);
   const pods = () => names.map((name) => objects.get(paths.pods(namespace, name)));

@@ -117,6 +117,8 @@ export class SimulatedCluster {
       describe: (outdated) => ({ ...outdated, hash: this.runs.get(outdated.node) }),
       isReady: (node) => !this.agentsDown.has(node),
       isAgentDown: (node) => this.agentsDown.has(node),
+      drain: () => Promise.resolve(new Map()),
+      uncordon: () => Promise.resolve(),
       forward: ({ node }) => this.act(() => this.give(node, "new"), node),
       prepareBack: () => this.act(() => undefined),
       back: ({ node, hash }) => this.act(() => this.give(node, hash!), node),

@@ -36,6 +36,7 @@ export class SimulatedHandover extends SimulatedCluster {
   protected override updater(rollout: Rollout) {
     const host = (node: string) => this.hosts.get(node)!;
     const nodes = {
+      all: [],
       get: (node: string) => ({ labels: { [handover.label]: host(node).label } }),
       isDown: (node: string) => this.isDown(node),
       patchMetadata: (node: string, { labels }: any) =>

@@ -161,7 +161,8 @@ test.each<[string, Record<string, string>, RegExp]>([
   ["ipvs", { "net/ip_vs": "" }, /^0$/],
   ["nftables", { "sys/kernel/osrelease": "5.4.0-90-generic\n" }, /^1 .*needs Linux 5.13, and this is 5.4/],
   ["nftables", { "sys/kernel/osrelease": "6.1.0\n" }, /^0$/],
-  ["none", { "net/ip_vs": virtualServer, "net/dev": "eth0:\n" }, /^1 something else.*has IPVS virtual servers/],
+  ["ipvs", { "net/ip_vs": virtualServer, "net/dev": "eth0:\n" }, /^1 something else.*has IPVS virtual servers/],
+  ["none", { "net/ip_vs": virtualServer, "net/dev": "eth0:\n" }, /^0$/],
   ["none", { "net/ip_vs": virtualServer, "net/dev": "kube-ipvs0: 0\n" }, /^0$/],
   ["iptables", { "net/ip_vs": `${virtualServer}TCP  C0000201:7531 rr\n`, "net/dev": "kube-ipvs0: 0\n" }, /^0$/],
   [

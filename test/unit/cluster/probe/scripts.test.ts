@@ -12,6 +12,27 @@ test.each([
     "nslookup",
     '[ "$1" = kubernetes.default.svc.corp.test ] && printf "Address:\\t10.96.0.10:53\\nAddress: 10.96.0.1\\n"',
   );
-  const resolvConf = box.write("resolv.conf", "search kube-system.svc.corp.test svc.corp.test corp.test\n");
+  const resolvConf = box.write(
+    "resolv.conf",
+    "search kube-system.svc.corp.test svc.corp.test corp.test svc.host.test\n",
+  );
   expect(await podIn(box, "stubs").ask("resolve", address, resolvConf)).toEqual(reply);
+});
+
+test.each([
+  [8080, ["sh"]],
+  [30_001, ["lc"]],
+  [53, []],
+])("the IPVS scheduler of port %i is %j", async (port, reply) => {
+  const box = new Sandbox();
+  const servers = [
+    "UDP  0A60000A:0035 wlc",
+    "TCP  0A600001:01BB rr",
+    "  -> 0A63000B:1F90      Masq    1      0          0",
+  ];
+  const table = box.write(
+    "ip_vs",
+    [...servers, "TCP  0A600701:1F90 sh", "TCP  [fd00:0099:0000::0021]:7531 lc"].join("\n"),
+  );
+  expect(await podIn(box, "stubs").ask("scheduler", port, table)).toEqual(reply);
 });

@@ -90,6 +90,29 @@ test("one endpoint is enough where the network pins its clients, but none is not
   expect(await run.change("n1", { closed: closing("service", "n1") })).toMatch(symptoms.service);
 });
 
+describe("an IPVS scheduler that keeps a client with one endpoint", () => {
+  const pinning = (name: string): World => ({ pinsClients: true, scheduler: () => name });
+
+  test.each(["sh", "dh", "mh", "lc", "wlc", "lblc", "sed", "nq"])("passes: %s", async (name) => {
+    const run = await afterBaseline(pinning(name));
+    expect(run.state.baselines.flatMap(({ failed }) => failed)).toEqual([]);
+    expect([await run.change("n0"), await run.change("n1", {}, { isPlugin: true })]).toEqual([flows, flows]);
+  });
+
+  test.each(["rr", "wrr", undefined])("is no excuse once the node has %s", async (name) => {
+    const run = await afterBaseline(pinning("sh"));
+    expect(await run.change("n1", { scheduler: () => name })).toContain("only one of the two endpoints");
+  });
+
+  test.each([
+    ["sh", /^traffic/],
+    ["lc", symptoms.serviceChange],
+  ])("must follow a Service's change unless it hashes: %s", async (name, verdict) => {
+    const run = await afterBaseline(pinning(name));
+    expect(await run.change("n1", { closed: closing("serviceChange", "n1") })).toMatch(verdict);
+  });
+});
+
 test("a proxy gets time to write its rules, and what it drops when it does is seen", async () => {
   const run = await afterBaseline();
   const syncing = (node: string, drops: boolean): World => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { afterInstall, check, facts, nodesUpTo, plan } from "../../support/facts";
+import { afterInstall, check, facts, nodesUpTo, plan, withJournal } from "../../support/facts";
 
 function running(kubeProxy: object = {}) {
   const cluster = facts({ nodes: nodesUpTo(3) });
@@ -22,16 +22,6 @@ describe("preview warns", () => {
   ])("that going from %j to %j closes NodePorts on %s", (before, kubeProxy, nodes) => {
     const { notices, problems } = check({ kubeProxy }, running(before));
     expect([problems, /closes NodePorts on (.*), whose/.exec(notices)?.[1]]).toEqual([[], nodes]);
-  });
-
-  test.each([
-    ["ipvs", { mode: "nftables" }, true],
-    ["ipvs", { mode: "iptables" }, true],
-    ["ipvs", { mode: "ipvs", version: "v1.34.1" }, false],
-    ["iptables", { mode: "nftables" }, false],
-  ])("that going from %s to %j ends connections: %s", (mode, kubeProxy, warns) => {
-    const { notices } = check({ kubeProxy }, running({ mode }));
-    expect(/ends every connection.*acceptLoss.* connection$/m.test(notices)).toBe(warns);
   });
 
   test("of no rollback where there is no gate to make one", () => {
@@ -79,5 +69,47 @@ describe("weft:rollout.acceptLoss", () => {
     [{ a: "serviceChange" }, "always count"],
   ])("refuses %j", (acceptLoss, words) => {
     expect(() => check({ rollout: { acceptLoss } })).toThrow(words);
+  });
+});
+
+describe("a change that ends open connections", () => {
+  const leaving = { kubeProxy: { mode: "nftables" } };
+  const inIpvs = () => running({ mode: "ipvs" });
+
+  test.each([
+    ["ipvs", { mode: "nftables" }, true],
+    ["ipvs", { mode: "iptables" }, true],
+    ["ipvs", { mode: "none", pluginReachesApi: true }, true],
+    ["ipvs", { mode: "ipvs", version: "v1.34.1" }, false],
+    ["iptables", { mode: "nftables" }, false],
+    ["iptables", { mode: "ipvs" }, false],
+  ])("is refused until the stack has chosen, from %s to %j: %s", (mode, kubeProxy, isRefused) => {
+    for (const gate of ["traffic", "readiness"]) {
+      const { problems } = check({ kubeProxy, rollout: { gate } }, running({ mode }));
+      expect(problems.map(({ path }) => path)).toEqual(isRefused ? ["weft:rollout.drain"] : []);
+    }
+  });
+
+  test("goes ahead with a drain, and says whose connections end all the same", () => {
+    const args = { ...leaving, rollout: { drain: true, drainTimeout: "2m" } };
+    expect(check(args, inIpvs()).notices).toMatch(/after a drain.*Connections still end for its DaemonSet pods/s);
+    const { policy } = plan(args, inIpvs()).kubeProxy!.waves[0]!;
+    expect(policy).toMatchObject({ drainTimeoutMs: 120_000, accepted: ["connection"] });
+  });
+
+  test("goes ahead without one once the loss is accepted as the refusal offers", () => {
+    const [, change, paths] = /acceptLoss\["(.*)"\]' (.*)/.exec(check(leaving, inIpvs()).problems[0]!.remedy)!;
+    const args = { ...leaving, rollout: { acceptLoss: { [change!]: paths } } };
+    expect(check(args, inIpvs()).notices).toContain("ends each node's open connections");
+    expect(plan(args, inIpvs()).kubeProxy!.waves[0]!.policy.drainTimeoutMs).toBeUndefined();
+  });
+
+  test("is known of a node that an earlier rollout has left in ipvs mode", () => {
+    const cluster = withJournal(running(leaving.kubeProxy), "kube-proxy", { behind: [{ node: "w1", mode: "ipvs" }] });
+    expect(check(leaving, cluster).problems).toMatchObject([{ path: "weft:rollout.drain" }]);
+  });
+
+  test("is the only one in which a drain excuses a lost connection", () => {
+    expect(policyOf({ kubeProxy: { version: "v1.34.1" }, rollout: { drain: true } }).accepted).toEqual([]);
   });
 });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { clearingJob } from "../../../../cluster/state/change";
 import { soleOwnership } from "../../../../cluster/state/field-ownership";
 import { withProxyDisabled } from "../../../../cluster/steps/install";
 import { toYaml } from "../../../../components/core/kube/encoding";
@@ -93,6 +94,7 @@ describe("an adoption", () => {
     const { daemonSet: built, objects } = plan({ kubeProxy }, cluster).kubeProxy!.agent as any;
     expect(parse(objects.config.data["config.conf"])).toEqual({
       mode: "nftables",
+      nodePortAddresses: ["0.0.0.0/0"],
       conntrack: { min: 5, maxPerCore: 0 },
     });
     expect(built.spec.template.spec).toMatchObject({
@@ -212,18 +214,28 @@ test("warns of settings that kube-proxy would ignore", () => {
 
 describe("a change of mode", () => {
   const running = (kubeProxy: object) => afterInstall(plan({ kubeProxy }));
-  const moveOf = (from: object, to: object) => plan({ kubeProxy: to }, running(from)).kubeProxy!.waves[1]!.change.move;
+  const moveOf = (from: object, to: object) =>
+    plan({ kubeProxy: to, rollout: { drain: true } }, running(from)).kubeProxy!.waves[1]!.change.move;
 
   test.each([
-    ["iptables", "nftables", false],
-    ["nftables", "ipvs", false],
-    ["iptables", "ipvs", true],
-    ["ipvs", "iptables", true],
-    ["nftables", "none", true],
-  ])("from %s to %s needs a clean-up of its own: %s", (from, to, needed) => {
-    expect(moveOf({ mode: from }, { mode: to, pluginReachesApi: true }).clear[from]?.containers[0]?.command).toEqual(
-      needed ? ["kube-proxy", "--cleanup"] : undefined,
-    );
+    ["iptables", "nftables"],
+    ["nftables", "ipvs"],
+    ["ipvs", "iptables"],
+    ["nftables", "none"],
+  ])("from %s to %s clears the rules of every other mode, forward and back", (from, to) => {
+    const move = moveOf({ mode: from }, { mode: to, pluginReachesApi: true });
+    const spared = (kept: string) => clearingJob(move, from, kept)!.containers[0]!.env!.at(-1)!.value;
+    expect([spared(to), spared(from), clearingJob(move, to, to)]).toEqual([to, from, undefined]);
+  });
+
+  test.each([
+    ["v1.30.2", "v1.34.3"],
+    ["v1.33.4", "v1.33.4"],
+  ])("from %s to nftables clears with the tools of %s", (version, tag) => {
+    const cluster = facts({ version: "v1.33.4", nodes: [node("cp1", 1, { kubeletVersion: "v1.33.4" })] });
+    const before = afterInstall(plan({ kubeProxy: { version } }, cluster), { ...cluster, version: "v1.34.3" });
+    const { move } = plan({ kubeProxy: { mode: "nftables", version: "v1.34.3" } }, before).kubeProxy!.waves[1]!.change;
+    expect(move.clear.iptables!.toolbox!.image).toBe(`registry.k8s.io/kube-proxy:${tag}`);
   });
 
   test("to none declares no more to do once the DaemonSet is gone, and is due again if one comes back", () => {

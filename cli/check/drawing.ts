@@ -75,13 +75,17 @@ function describeCause(heading: string, { nodes, evidence, remedy }: Cause, all:
   return [heading, ...[...firstFew(seen, all).map((line) => `- ${line}`), remedy].map((line) => indent(line))];
 }
 
-function summary({ verdict, nodes, tried, failures, gaps }: CheckReport): string {
+function summary({ verdict, nodes, tried, failures, causes, gaps }: CheckReport): string {
   const failing = nodes.filter((node) => Object.values(node.layers).includes("failed")).length;
   if (verdict === "healthy") return `traffic flows on ${count(nodes.length, "node")} (${count(tried, "check")}).`;
   if (verdict === "incomplete") {
     return tried > 0 ? `${count(tried, "check")} passed, but not everything was looked at.` : "no traffic was sent.";
   }
   const rest = gaps.length > 0 ? ", and not everything was looked at" : "";
+  if (failing === 0) {
+    const unreached = new Set(causes.flatMap((cause) => cause.nodes)).size;
+    return `the API server does not reach the kubelet on ${unreached} of ${count(nodes.length, "node")}${rest}.`;
+  }
   return `traffic fails on ${failing} of ${count(nodes.length, "node")} (${failures.length} of ${count(tried, "check")})${rest}.`;
 }
 

@@ -58,7 +58,7 @@ export function reportOn(diagnosis: Diagnosis, about: Pick<CheckReport, "context
   const { attempts, causes, hazards, gaps } = diagnosis;
   const judged = layers.map((layer) => ({ layer, ...judgeLayer(diagnosis, layer) }));
   const failures = judged.flatMap((each) => each.failures);
-  const isFaulty = failures.length + diagnosis.unnetworked.length > 0;
+  const isFaulty = failures.length + diagnosis.unnetworked.length + diagnosis.unreached.length > 0;
   const statusesOf = (node: string): LayerStatuses =>
     Object.fromEntries(judged.map(({ layer, statuses }) => [layer, statuses.get(node) ?? "unknown"])) as LayerStatuses;
   return {

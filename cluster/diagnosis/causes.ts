@@ -5,6 +5,7 @@ import { droppedByOtherBackend, droppedTunnel, rulesInBothBackends, strayCniFile
 import type { Evidence } from "./evidence";
 import { infer } from "./inferences";
 import { type CauseKind, causeKinds } from "./kinds";
+import { sharedAddress } from "./node-address";
 
 export interface Cause {
   readonly kind: CauseKind;
@@ -35,6 +36,7 @@ const layers: readonly Path[] = [
 /** What can make a layer fail. Where a new Service works, nothing that is seen on the host accounts for the others. */
 const cluesByLayer: Partial<Record<Path, readonly Clue[]>> = {
   pod: [
+    ["node-address", ({ nodes, unreached }, node) => unreached.get(node) ?? sharedAddress([...nodes.values()], node)],
     stray,
     ["wrong-interface", wrongInterface],
     ["blocked-port", droppedTunnel],
@@ -108,7 +110,8 @@ function explainUnnetworked(evidence: Evidence): Finding[] {
 }
 
 export function findCauses(evidence: Evidence): Cause[] {
-  const findings = explainUnnetworked(evidence);
+  const unreached = [...evidence.unreached].map(([node, seen]): Finding => ({ kind: "node-address", node, seen }));
+  const findings = [...unreached, ...explainUnnetworked(evidence)];
   for (const layer of layers) {
     // Neither one closed path, such as NodePorts, nor a small MTU explains a failure of another path.
     const blocking = findings.filter(({ kind }) => !["node-port", "mtu", "closed-path"].includes(kind));

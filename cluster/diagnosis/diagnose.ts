@@ -20,6 +20,7 @@ import { scoped } from "../waiting";
 import { type Cause, findCauses, findHazards } from "./causes";
 import { type Evidence, type Gap, Gaps, type NetworkTraits } from "./evidence";
 import { inspectHosts, pingPeers } from "./inspection";
+import { findUnreached } from "./node-address";
 import { sendFromAll, type TrafficResults } from "./traffic";
 
 export async function readUnreadyAgents(
@@ -61,6 +62,8 @@ export interface Diagnosis {
   readonly attempts: readonly Attempt[];
   /** The nodes that cannot give a new pod a network. */
   readonly unnetworked: readonly string[];
+  /** The nodes whose kubelet the API server does not reach. */
+  readonly unreached: readonly string[];
   /** Every failure has a cause, if only `unknown`. */
   readonly causes: readonly Cause[];
   readonly hazards: readonly Cause[];
@@ -132,17 +135,19 @@ async function unlessBlocked(
 async function gatherEvidence(
   context: StepContext,
   options: DiagnosisOptions,
-  nodes: NodeFacts[],
+  ready: NodeFacts[],
   gaps: Gaps,
 ): Promise<Evidence> {
   const { api } = context;
   const { probe, network, cniConfDir } = options;
+  const unreached = await findUnreached(context, ready, probe.timeoutSeconds);
+  const nodes = ready.filter(({ name }) => !unreached.has(name));
   const traffic = await unlessBlocked(context, probe.namespace, await sendTraffic(context, options, nodes, gaps), gaps);
   const known = { ...traffic, network, cniConfDir, nodes: new Map(nodes.map((node) => [node.name, node])) };
 
   const jobOptions = { ...probe, timeoutMs: (options.startSeconds + pingSeconds) * 1000 };
   const jobs = await NodeJobs.open(context, jobOptions, await LiveNodes.follow(context));
-  const inspector = { context, jobs, gaps, image: probe.image };
+  const inspector = { context, jobs, gaps, image: probe.image, nodes: known.nodes, unreached };
   // Where the check's own pod does not run for some other reason, neither would this one.
   const inspected = namesOf(nodes).filter((node) => traffic.podAddresses.has(node) || traffic.unnetworked.has(node));
   if (!options.looksAtHosts) gaps.add("the hosts", "the look at them is turned off");
@@ -155,7 +160,7 @@ async function gatherEvidence(
     readUnreadyAgents(api, fails ? network.agents.services : [], nodes),
     failedAt(traffic.attempts, "dns").length > 0 ? readDnsPods(api) : undefined,
   ]);
-  return { ...known, hosts, pings, unreadyAgents: { pods, services }, dnsPods };
+  return { ...known, hosts, unreached, pings, unreadyAgents: { pods, services }, dnsPods };
 }
 
 export function diagnose(outer: StepContext, options: DiagnosisOptions): Promise<Diagnosis> {
@@ -175,6 +180,7 @@ export function diagnose(outer: StepContext, options: DiagnosisOptions): Promise
       nodes: namesOf(nodes),
       attempts: evidence.attempts,
       unnetworked: [...evidence.unnetworked.keys()],
+      unreached: [...evidence.unreached.keys()],
       causes,
       hazards: findHazards(evidence, causes),
       gaps: gaps.all,

@@ -26,6 +26,8 @@ export interface Evidence extends TrafficResults {
   readonly network: NetworkTraits;
   readonly cniConfDir: string;
   readonly hosts: ReadonlyMap<string, HostState>;
+  /** The nodes whose kubelet the API server does not reach, with what was seen. */
+  readonly unreached: ReadonlyMap<string, string>;
   /** By node and address: the largest ping that came back, or 0. */
   readonly pings: ReadonlyMap<string, ReadonlyMap<string, number>>;
   /** By node: the agents that are not Ready there, in words. */

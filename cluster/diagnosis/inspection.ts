@@ -1,13 +1,15 @@
 // Inspects the hosts, with privileged pods that only read and ping.
 import { join } from "node:path";
-import { hasStatus, type StepContext } from "../api/client";
-import { Failure } from "../failure";
+import type { StepContext } from "../api/client";
+import { Failure, type Failures } from "../failure";
 import type { NodeJobs } from "../nodes/node-jobs";
 import { type Attempt, crosses, failedAt } from "../probe/attempts";
 import { scriptCommand } from "../scripts";
 import { hostScript, type Job } from "../state/job";
+import type { NodeFacts } from "../state/nodes";
 import { type Evidence, type Gaps, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
 import { type HostState, readHostState } from "./host";
+import { describeUnreached, whyUndelivered } from "./node-address";
 import { forEachNode } from "./traffic";
 
 interface Inspector {
@@ -15,15 +17,24 @@ interface Inspector {
   readonly jobs: NodeJobs;
   readonly image: string;
   readonly gaps: Gaps;
+  readonly nodes: ReadonlyMap<string, NodeFacts>;
+  /** Gains the nodes whose log does not come. For credentials that may not use `nodes/proxy`, that is the first sign. */
+  readonly unreached: Failures;
 }
 
 type Known = Pick<Evidence, "attempts" | "podAddresses" | "nodes" | "network" | "cniConfDir">;
 
-async function answerOf({ context, jobs, gaps }: Inspector, node: string, job: Job): Promise<string | undefined> {
+async function answerOf(inspector: Inspector, node: string, job: Job): Promise<string | undefined> {
+  const { context, jobs, gaps, nodes, unreached } = inspector;
   try {
     return await jobs.run(node, job);
   } catch (error) {
-    if (context.signal.aborted || !(error instanceof Failure) || hasStatus(error, 0)) throw error;
+    if (context.signal.aborted || !(error instanceof Failure)) throw error;
+    const [facts, undelivered] = [nodes.get(node), whyUndelivered(error)];
+    if (facts && undelivered !== undefined) {
+      unreached.set(node, await describeUnreached(context, facts, undelivered));
+      return undefined;
+    }
     const [reason = ""] = error.message.split("\n");
     // Pod Security goes on to list every way in which the pod is privileged.
     const brief = reason.replace("could not look at the host: ", "").replace(/(violates PodSecurity "[^"]+").*/, "$1");

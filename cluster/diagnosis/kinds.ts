@@ -1,5 +1,10 @@
 /** Every cause that can be named. The keys appear in `weft check --json`, so they never change. */
 export const causeKinds = {
+  "node-address": {
+    title: "the Node has an address at which it is not reached",
+    remedy:
+      "If the host has a better address, give it that as nodeIp, with a new `rejoin` value (without a stack, set the kubelet's --node-ip). If this is the right one, open TCP port 10250 to the control planes.",
+  },
   "stray-cni-config": {
     title: "a stray CNI config sorts first",
     remedy: "Move that file out of the folder, then delete the pods that started since it came.",

@@ -2,6 +2,8 @@
 import type { V1Node } from "@kubernetes/client-node";
 import { type Api, retryOnConflict, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
+import { causeKinds } from "../diagnosis/kinds";
+import { findUnreached, sharedAddress } from "../diagnosis/node-address";
 import { describeByNode, Failure, type Failures } from "../failure";
 import { annotations, unverifiedTaint } from "../names";
 import { AgentPods } from "../nodes/agent-pods";
@@ -81,6 +83,11 @@ export async function admit(api: Api, node: NodeFacts, subjects: ProbedWith, pas
   });
 }
 
+function blameAddress(seen: string): string {
+  const { title, remedy } = causeKinds["node-address"];
+  return `${seen}\nLikely cause: ${title}.\n${remedy}`;
+}
+
 async function verifyNodes(
   context: StepContext,
   input: Verification,
@@ -103,6 +110,13 @@ async function verifyNodes(
   };
   await Promise.all([...targets].map(awaitTarget));
 
+  const isAsked = (node: NodeFacts): boolean =>
+    targets.has(node.name) && node.health !== "down" && !(annotations.preparationError in node.annotations);
+  const asked = input.gate === "traffic" ? present().filter(isAsked) : [];
+  for (const [name, seen] of await findUnreached(context, asked, input.probe.timeoutSeconds)) {
+    failures.set(name, blameAddress(seen));
+  }
+
   const proven = present().filter(
     (node) => node.health === "ready" && !needsProbe(node, subjects, input.gate) && !targets.has(node.name),
   );
@@ -112,7 +126,10 @@ async function verifyNodes(
     for (const node of unproven) await admit(api, node, subjects, "readiness");
   } else if (unproven.length > 0) {
     const { faults, unchecked } = await probeFirstTime(context, input, nodes, { proven, unproven });
-    for (const [name, fault] of faults) failures.set(name, fault);
+    for (const [name, fault] of faults) {
+      const shared = sharedAddress(nodes.all, name);
+      failures.set(name, shared === undefined ? fault : blameAddress(shared));
+    }
     for (const [name, reason] of unchecked) {
       targets.delete(name);
       report(`${name}: cannot be checked (${reason}), and is due in the next run`);

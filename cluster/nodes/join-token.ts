@@ -68,7 +68,7 @@ export async function issueToken(context: StepContext, { token, lifeMinutes }: T
     },
   });
 
-  // kubeadm needs the cluster's signature for the token, and sleeps for seconds if it asks too early.
+  // By its signature a later run finds a token that was left. It also shows that the cluster has taken the token up.
   let signed = false;
   try {
     signed = await awaitPublished(context, (ids) => ids.includes(id));

@@ -1,13 +1,15 @@
-// The steps of a join phase that use the API: host records and the token before and after it, then labels and taints.
+// The steps of a join phase that use the API: host records, the token, and the new Nodes' labels and taints.
 import type { V1Node } from "@kubernetes/client-node";
 import { retryOnConflict, type StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { deleteOrphans } from "../nodes/drain";
 import { issueToken, revokeTokens, type TokenRequest } from "../nodes/join-token";
 import { LiveNodes } from "../nodes/live-nodes";
+import { annotations, labels, unverifiedTaint } from "../names";
 import { type HostRecord, saveHostRecords } from "../state/host-records";
 import { type LabelsAndTaints, patchFor } from "../state/labels-and-taints";
-import { describeNode } from "../state/nodes";
+import { describeNode, isUnverified, type NodeFacts } from "../state/nodes";
+import { allFinished } from "../waiting";
 import { listOf } from "../wording";
 
 export interface JoinOpening {
@@ -21,6 +23,8 @@ export interface JoinClosing {
   readonly records: Readonly<Record<string, HostRecord>>;
   /** The ids of Weft's own tokens that are still valid. */
   readonly revoke: readonly string[];
+  /** The nodes that this phase has joined. */
+  readonly joined: readonly string[];
 }
 
 /** By node name. */
@@ -33,8 +37,43 @@ export async function openJoins(context: StepContext, { token, records, joining 
   if (token) await issueToken(context, token);
 }
 
-export async function closeJoins(context: StepContext, { records, revoke }: JoinClosing): Promise<void> {
-  if (revoke.length > 0) await revokeTokens(context, revoke);
+const missedFlags =
+  `its Node registered without the taint ${unverifiedTaint.key}, and was open to workloads until Weft added that.\n` +
+  "Its kubelet may lack its nodeIp and kubeletArgs too: see whether `systemctl cat kubelet` there passes its arguments on.\n" +
+  "A new `rejoin` value joins it anew. Without one, the next run probes it as it is";
+
+/** Another component's probe may have admitted the node already. */
+function hasSkippedTaint(node: NodeFacts): boolean {
+  return !isUnverified(node) && !Object.keys(node.annotations).some((key) => key.startsWith(annotations.probed("")));
+}
+
+/** Closes a Node that has registered without the taint, and leaves the fault for the probe to report. */
+async function requireTaint(context: StepContext, joined: readonly string[]): Promise<void> {
+  const { api, signal, report } = context;
+  const nodes = await LiveNodes.follow(context);
+  await nodes.awaitRegistered(joined, signal);
+  for (const { name } of nodes.all.filter((node) => joined.includes(node.name) && hasSkippedTaint(node))) {
+    await retryOnConflict(async () => {
+      const node = await api.find<V1Node>(paths.nodes(name));
+      if (!node || !hasSkippedTaint(describeNode(node))) return;
+      await api.merge(paths.nodes(name), {
+        metadata: {
+          resourceVersion: node.metadata?.resourceVersion,
+          labels: { [labels.joined]: "true" },
+          annotations: { [annotations.preparationError]: missedFlags },
+        },
+        spec: { taints: [...(node.spec?.taints ?? []), unverifiedTaint] },
+      });
+      report(`${name} has registered without the taint ${unverifiedTaint.key}, and now has it`);
+    });
+  }
+}
+
+export async function closeJoins(context: StepContext, { records, revoke, joined }: JoinClosing): Promise<void> {
+  await allFinished([
+    revoke.length > 0 && revokeTokens(context, revoke),
+    joined.length > 0 && requireTaint(context, joined),
+  ]);
   // Last, because the records name the token until it is revoked.
   if (Object.keys(records).length > 0) await saveHostRecords(context.api, records);
 }

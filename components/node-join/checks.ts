@@ -1,7 +1,7 @@
 // Hosts that may not be the machines that the stack takes them for.
 import { hostRecordsName } from "../../cluster/state/host-records";
 import { annotations, systemNamespace } from "../../cluster/names";
-import { isControlPlane, namesOf, type NodeFacts } from "../../cluster/state/nodes";
+import { isControlPlane, isUnverified, namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
 import { checkCapacity } from "../core/plan/capacity";
 import { checkClearOf } from "../core/plan/ranges";
@@ -15,24 +15,33 @@ import { addressesOf, earlierRejoins, leavingHosts, nodeNamesOf, wasJoinedByWeft
 
 type NodesByAddress = ReadonlyMap<string, string>;
 
-/** `address` is for SSH, and may be on another network than the Node. But a machine seldom has two addresses on one. */
-function isAnotherMachine(host: Host, node: NodeFacts, nodeAt: NodesByAddress): boolean {
+/**
+ * `address` is for SSH, and may be on another network than the Node. But a machine seldom has two addresses on one.
+ * @param isRejoining `nodeIp` is then the address that the Node is to get, and may be on another network too.
+ */
+function isAnotherMachine(host: Host, node: NodeFacts, nodeAt: NodesByAddress, isRejoining: boolean): boolean {
   const { address, nodeIp, ssh } = host;
   if (node.addresses.length === 0 || addressesOf(host).some((each) => node.addresses.includes(each))) return false;
-  if (nodeIp.length > 0) return true;
-  if (!isAddress(address) || ssh.port !== undefined) return false;
-  const network = canonicalCidr(`${address}/${familyOf(address) === 4 ? 24 : 64}`);
-  return nodeAt.has(address) || node.addresses.some((each) => contains(network, each));
+  if (nodeIp.length > 0 && !isRejoining) return true;
+  return [...(isAddress(address) && ssh.port === undefined ? [address] : []), ...nodeIp].some((own) => {
+    const network = canonicalCidr(`${own}/${familyOf(own) === 4 ? 24 : 64}`);
+    return nodeAt.has(own) || node.addresses.some((each) => contains(network, each));
+  });
 }
 
 function checkNameIsOwn(host: Host, node: NodeFacts, nodeAt: NodesByAddress, context: HostsContext): void {
   const { inventory, diagnostics } = context;
-  const isReplaced = node.health === "down" && inventory.rejoined.includes(host);
-  if (host.state === "dead" || isReplaced || !isAnotherMachine(host, node, nodeAt)) return;
+  const isRejoining = inventory.rejoined.includes(host);
+  const isReplaced = node.health === "down" && isRejoining;
+  // A node that was never admitted has no workloads to lose, and the reset itself checks that it has the right machine.
+  const leavesIdle = isUnverified(node) && (isRejoining || host.state === "removed");
+  if (host.state === "dead" || isReplaced || leavesIdle || !isAnotherMachine(host, node, nodeAt, isRejoining)) return;
+  const moving = host.nodeIp.length > 0 && !isRejoining && host.state === "present";
+  const move = moving ? ", or a new `rejoin` value to register it at its nodeIp" : "";
   diagnostics.refuse({
     path: settingPath("hosts", host.key),
     reason: `Another machine holds the name ${node.name}: its Node is at ${listOf(node.addresses)}, and this host at ${listOf(host.nodeIp.length > 0 ? host.nodeIp : [host.address])}.`,
-    remedy: `Give it a free nodeName. If it is that machine, give it "nodeIp: ${node.addresses[0] ?? ""}". If it replaces that machine, shut that down and give it a new \`rejoin\` value.`,
+    remedy: `Give it a free nodeName. If it is that machine, give it "nodeIp: ${node.addresses[0] ?? ""}"${move}. If it replaces that machine, shut that down and give it a new \`rejoin\` value.`,
   });
 }
 
@@ -117,7 +126,7 @@ function warnOfIdleHosts({ inventory, diagnostics }: HostsContext): void {
   );
   if (moved.length > 0) {
     diagnostics.warn(
-      `nodeIp is not the address of the Node of ${listOf(namesOf(moved))}. It counts only when a host joins.`,
+      `nodeIp is not the address of the Node of ${listOf(namesOf(moved))}. It counts only when a host joins, as with a new \`rejoin\` value.`,
     );
   }
 

@@ -1,11 +1,13 @@
 // What join.sh and reset.sh are given: kubeadm's configuration for a join, and then each script's arguments.
 import { createHash } from "node:crypto";
 import { join } from "node:path";
+import type { V1Taint } from "@kubernetes/client-node";
 import { hostStore, labels, unverifiedTaint } from "../../cluster/names";
 import { filesOn } from "../../cluster/state/etcd";
 import type { NodeFacts } from "../../cluster/state/nodes";
 import { balancerManifest } from "../../cluster/steps/api-endpoint";
 import { certificatesIn } from "../core/config/credentials";
+import type { Flags } from "../core/config/flags";
 import type { Host } from "../core/config/hosts";
 import type { HostJoinSettings } from "../core/config/join";
 import { toYaml } from "../core/kube/encoding";
@@ -33,8 +35,6 @@ export interface JoinExtras {
 }
 
 interface JoinOptions extends HostOptions, JoinExtras {
-  /** The cluster tells new nodes the same endpoint. */
-  readonly isPublished: boolean;
   readonly token: string;
   readonly settings: HostJoinSettings;
 }
@@ -43,46 +43,55 @@ const discoveryTimeout = "1m0s";
 /** Time for all that a script does besides running kubeadm. */
 const spareSeconds = 60;
 
-/** kubeadm's pins: the SHA-256 of each certificate's public key, whatever the key's algorithm. */
-export function caPins(pem: string): string[] {
-  return certificatesIn(pem).map(({ publicKey }) => {
-    const key = publicKey.export({ type: "spki", format: "der" });
-    return `sha256:${createHash("sha256").update(key).digest("hex")}`;
-  });
+/**
+ * Discovery by token reads cluster-info anonymously, which a hardened cluster forbids, and goes on at the endpoint that
+ * is published there. A file needs neither. It has the token since a server may answer anonymous requests with 401,
+ * which kubeadm retries, while it goes on after a 403.
+ */
+function discoveryFile({ endpoint, caPem, token }: JoinOptions): object {
+  const name = "discovery";
+  return {
+    apiVersion: "v1",
+    kind: "Config",
+    clusters: [{ name, cluster: { server: `https://${endpoint}`, "certificate-authority-data": btoa(caPem) } }],
+    users: [{ name, user: { token } }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    "current-context": name,
+  };
 }
 
-function discoveryFile({ endpoint, caPem }: JoinOptions): object {
-  const cluster = { server: `https://${endpoint}`, "certificate-authority-data": btoa(caPem) };
-  return { apiVersion: "v1", kind: "Config", clusters: [{ name: "", cluster }] };
+function kubeletFlags({ nodeIp }: Host, { kubeletArgs }: HostJoinSettings): Flags {
+  return {
+    ...kubeletArgs,
+    "node-labels": `${labels.joined}=true`,
+    ...(nodeIp.length > 0 && { "node-ip": nodeIp.join(",") }),
+  };
 }
 
-/** After discovery by token, kubeadm goes on at the published endpoint. Only a file keeps it at another. */
-function discovery({ endpoint, isPublished, caPem, token }: JoinOptions): object {
-  return isPublished
-    ? { bootstrapToken: { apiServerEndpoint: endpoint, token, caCertHashes: caPins(caPem) } }
-    : { file: { kubeConfigPath: "discovery" }, tlsBootstrapToken: token };
+/** The kubelet registers with these, so there is no moment in which a workload could land. */
+function taintsOf({ taints }: Host): V1Taint[] {
+  return [unverifiedTaint, ...taints];
 }
 
 function joinConfiguration(host: Host, version: "v1beta3" | "v1beta4", options: JoinOptions): object {
-  const { settings } = options;
+  const { settings, token } = options;
   const v1beta4 = version === "v1beta4";
-  const kubeletArgs = {
-    ...settings.kubeletArgs,
-    "node-labels": `${labels.joined}=true`,
-    ...(host.nodeIp.length > 0 && { "node-ip": host.nodeIp.join(",") }),
-  };
+  const flags = kubeletFlags(host, settings);
   return {
     apiVersion: `kubeadm.k8s.io/${version}`,
     kind: "JoinConfiguration",
     caCertPath: `${settings.certDir ?? options.certDir}/ca.crt`,
-    discovery: { ...discovery(options), ...(!v1beta4 && { timeout: discoveryTimeout }) },
+    discovery: {
+      file: { kubeConfigPath: "discovery" },
+      tlsBootstrapToken: token,
+      ...(!v1beta4 && { timeout: discoveryTimeout }),
+    },
     ...(v1beta4 && { timeouts: { discovery: discoveryTimeout } }),
     nodeRegistration: {
       name: host.nodeName,
       criSocket: settings.criSocket,
-      // The kubelet registers with the taints, so there is no moment in which a workload could land.
-      taints: [unverifiedTaint, ...host.taints],
-      kubeletExtraArgs: v1beta4 ? Object.entries(kubeletArgs).map(([name, value]) => ({ name, value })) : kubeletArgs,
+      taints: taintsOf(host),
+      kubeletExtraArgs: v1beta4 ? Object.entries(flags).map(([name, value]) => ({ name, value })) : flags,
     },
   };
 }
@@ -92,6 +101,9 @@ function machineArguments(host: Host, settings: HostJoinSettings, { caPem, certD
   return {
     node: host.nodeName,
     etc: "/etc",
+    proc: "/proc",
+    "kubelet-dir": "/var/lib/kubelet",
+    "cri-socket": settings.criSocket,
     "cert-dir": settings.certDir ?? certDir,
     "cluster-cert-dir": certDir,
     "bin-dir": settings.binDir,
@@ -112,6 +124,10 @@ export function joinScript(host: Host, options: JoinOptions): HostScript {
     executable: needs.flatMap(({ executables }) => executables),
     file: existing && [existing.ca, existing.cert, existing.key],
     module: needs.flatMap(({ modules }) => Object.entries(modules).map(([name, proof]) => `${name}:${proof}`)),
+    // An unspecified address only tells the kubelet which IP version to choose.
+    address: host.nodeIp.filter((address) => !["0.0.0.0", "::"].includes(address)),
+    flag: Object.entries(kubeletFlags(host, settings)).map(([name, value]) => `${name}=${value}`),
+    taint: taintsOf(host).map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`),
     ignore: settings.ignorePreflightErrors,
     retry: settings.retryWithoutPreflight,
     "link-kubeconfig": settings.linkKubeconfig,
@@ -139,7 +155,6 @@ export function resetScript(
     ...machineArguments(host, settings, options),
     store: hostStore,
     balancer: balancerManifest,
-    "cri-socket": settings.criSocket,
     "machine-id": node?.machineId,
     alive: node && node.health !== "down",
   };

@@ -1,4 +1,4 @@
-import type { local } from "@pulumi/command";
+import type { local, remote } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { clusterSchema } from "../core/config/cluster";
@@ -10,6 +10,7 @@ import { rolloutSchema } from "../core/config/rollout";
 import { section } from "../core/config/section";
 import { sshSchema } from "../core/config/ssh";
 import { Unrecorded } from "../core/resources/arguments";
+import { valueIfKnown } from "../core/resources/engine";
 import type { After, Graph } from "../core/resources/graph";
 import { openCluster } from "../core/resources/open-cluster";
 import type { Command } from "../core/resources/ordering";
@@ -42,6 +43,14 @@ export type NodeJoinArgs = z.input<typeof schema>;
 
 export const nodeJoinType = "weft:index:NodeJoin";
 
+/** A Command's output is only a status line, which a terminal overwrites. Warnings stay, in the run's diagnostics. */
+async function repeatWarnings(host: string, join: remote.Command): Promise<void> {
+  // A join that has failed has no output, and its error is Pulumi's to report.
+  const output = await valueIfKnown(join.stdout).catch(() => undefined);
+  const warnings = [...(output?.value ?? "").matchAll(/^warning: (.*)/gm)].map(([, text = ""]) => `${host}: ${text}`);
+  if (warnings.length > 0) await pulumi.log.warn(warnings.join("\n"), join);
+}
+
 /**
  * Joins one phase's hosts in parallel, and gives the nodes what their agents will need. Returns the last step.
  * A host's Command has one name, whichever phase it runs in, so its place in the order holds only for this run.
@@ -54,9 +63,11 @@ function declarePhase(
   token: local.Command,
 ): local.Command {
   const isFirst = phase === plan.first;
-  const joins = phase.joins.map(({ name, work }) =>
-    hosts.hostCommand(name, work, [], { host: name, afterInThisRun: [token] }),
-  );
+  const joins = phase.joins.map(({ name, work }) => {
+    const join = hosts.hostCommand(name, work, [], { host: name, afterInThisRun: [token] });
+    if (work && !pulumi.runtime.isDryRun()) void repeatWarnings(name, join);
+    return join;
+  });
   const revoke = steps.step("revoke", { step: "closeJoins", input: phase.closing }, token, { afterInThisRun: joins });
   const labels = steps.step("labels", { step: "label", input: phase.labelling }, revoke);
   const routing = isFirst ? plan.endpoint.first : routingFor(phase.joining, plan.endpoint.late);

@@ -1,5 +1,4 @@
 // One join phase: a token is created, the hosts join in parallel, and the token is revoked.
-import { isSameEndpoint } from "../../cluster/endpoint";
 import type { HostRecord } from "../../cluster/state/host-records";
 import { idOf, newToken } from "../../cluster/nodes/join-token";
 import {
@@ -151,8 +150,7 @@ export function planJoinPhase(
     const settings = settingsOf(host);
     if (settings.token) checkOwnToken(host, settings.token, planning);
     const login = logins.to(host);
-    const isPublished = discovery !== undefined && isSameEndpoint(discovery.server, extras.endpoint);
-    const own = { ...options, ...extras, isPublished, settings, token: settings.token ?? token };
+    const own = { ...options, ...extras, settings, token: settings.token ?? token };
     return { name: host.name, work: login && { login, script: joinScript(host, own) } };
   };
   const opening = (): JoinOpening => ({
@@ -166,7 +164,7 @@ export function planJoinPhase(
       ...(isFirst && noteUnlisted(planning)),
       ...hostRecords.change(joining, () => ({ stage: "joined", place: undefined, token: undefined })),
     };
-    return revoke.length + Object.keys(records).length > 0 ? { revoke, records } : undefined;
+    return revoke.length + Object.keys(records).length > 0 ? { revoke, records, joined: joining } : undefined;
   };
   return {
     joining,

@@ -1,20 +1,28 @@
 #!/bin/bash
 # Joins this machine to a cluster. It is safe to run again, and leaves a machine that is someone else's as it is.
-# Takes the lists program, executable, file and module (NAME:PROOF), which the machine must have; ignore (a preflight
-# check); retry; link-kubeconfig; server, if the kubelet must use that; and balancer, where that manifest goes.
+# Takes the lists program, executable, file, address and module (NAME:PROOF), which the machine must have; ignore (a
+# preflight check); retry; link-kubeconfig; server, if the kubelet must use that; and balancer, where that manifest goes.
 # Standard input has, each before a NUL: the JoinConfiguration in v1beta3 and v1beta4, the discovery file, the manifest.
 # shellcheck source-path=SCRIPTDIR
 source machine.sh
+source kubelet.sh
+source boot.sh
 source ../core/ssh/clean-up.sh
 
 boot_rules=$etc/tmpfiles.d/weft-join.conf
 
 require_needs() {
-  local need lacks=()
+  local need found lacks=()
   command -v kubeadm >/dev/null || lacks+=("kubeadm (set weft:join.binDir if it is elsewhere)")
+  # kubeadm only warns of this, and then waits for minutes.
+  [[ $(systemctl show kubelet --property LoadState) == LoadState=loaded ]] ||
+    lacks+=("a systemd unit kubelet.service that is valid and not masked")
   while read -r need; do command -v "$need" >/dev/null || lacks+=("$need"); done < <(values program)
   while read -r need; do [[ -x $need ]] || lacks+=("$need"); done < <(values executable)
   while read -r need; do [[ -r $need ]] || lacks+=("$need"); done < <(values file)
+  while read -r need; do
+    ! found=$(ip -o address show to "$need" 2>/dev/null) || [[ $found ]] || lacks+=("the address $need, which is its nodeIp")
+  done < <(values address)
   while read -r need; do
     [[ -e ${need#*:} ]] || modprobe "${need%%:*}" || lacks+=("the kernel module ${need%%:*}")
   done < <(values module)
@@ -23,12 +31,9 @@ require_needs() {
 
 # The marker file comes first and goes last: a reset does nothing to a machine that has none.
 claim_machine() {
-  local need
   echo "$node" >"$mark"
-  while read -r need; do
-    mkdir -p "$etc/modules-load.d"
-    echo "${need%%:*}" >"$etc/modules-load.d/weft-${need%%:*}.conf"
-  done < <(values module)
+  prepare_for_boot
+  pass_flags
 }
 
 # A reboot ends this script without its traps, and no later run comes back to a host whose kubelet registers all the same.
@@ -61,7 +66,20 @@ clear_attempt() {
   [[ -z $balancer ]] || rm -f "$kube/$balancer"
 }
 
+# kubeadm would wait four minutes for a kubelet that exits at once, and then not say why it does.
+waits_in_vain() { grep -q '^\[kubelet-[a-z]*\] Waiting for' "$work/log" && keeps_exiting; }
+
+# Leaves out what Weft has caused itself: the checks that it always ignores, and that a token may not read cluster-info.
+pass_on_warnings() {
+  local line
+  while read -r line; do
+    warn "kubeadm: $line"
+  done < <(kubeadm_log | sed -nE 's/^\s*\[WARNING ([^]]*)\]/\1/p; s/^W[0-9]{4} [^]]*\] //p' |
+    grep -vE "^(${always_ignored//,/|}):|Could not access the cluster-info")
+}
+
 attempt() {
+  local status=0
   stop_own_kubelet
   clear_attempt
   if [[ $balancer ]]; then
@@ -70,13 +88,17 @@ attempt() {
   fi
   mkdir -p "$(dirname "$ca")" "$(dirname "$cluster_ca")"
   [[ -e $cluster_ca || $(dirname "$ca") -ef $(dirname "$cluster_ca") ]] || ln -s "$ca" "$cluster_ca"
-  run_kubeadm join --config "$work/$version" --ignore-preflight-errors="$1"
+  watch_kubelet
+  run_kubeadm waits_in_vain join --config "$work/$version" --ignore-preflight-errors="$1" || status=$?
+  ! has_given_up || explain_exits >>"$work/log"
+  return $status
 }
 
 settle_files() {
   rm -f "$kube/bootstrap-kubelet.conf"
   if [[ -e $ca ]]; then chown root:root "$ca" && chmod 644 "$ca"; fi
   [[ -z $(values link-kubeconfig) ]] || ln -sfn "$kube/kubelet.conf" "$kube/node-kubeconfig.yaml"
+  keep_swap_off
 }
 
 # An older kubeadm writes the address that the cluster publishes, whatever it was given.
@@ -95,7 +117,7 @@ after_failure() {
   if ! has_credentials; then
     stop_own_kubelet
     # The credentials may have arrived while it was stopping.
-    has_credentials || { clear_attempt && rm -f "$etc"/modules-load.d/weft-*.conf "$mark" && return 0; }
+    has_credentials || { clear_attempt && withdraw_flags && undo_boot_changes && rm -f "$mark" && return 0; }
     systemctl start kubelet 9<&-
   fi
   settle_files
@@ -112,7 +134,7 @@ if has_credentials; then
   # The machine's new Node gets another block of addresses.
   clear_traces
   settle_files
-  systemctl start kubelet 9<&-
+  start_kubelet
   exit
 fi
 
@@ -129,14 +151,15 @@ balancer=$(values balancer)
 keeps_ca=$([[ ! -e $ca ]] || owner_of <"$ca")
 # Someone has run `kubeadm reset` on a node of Weft's, which leaves the network's part.
 [[ ! -e $mark ]] || clear_traces
-ignored=$(printf '%s\n' DirAvailable--etc-kubernetes-manifests "FileAvailable-${ca//\//-}" "$(values ignore)" | grep . | paste -sd,)
+always_ignored=DirAvailable--etc-kubernetes-manifests,FileAvailable-${ca//\//-}
+ignored=$({ echo "$always_ignored" && values ignore; } | paste -sd,)
 
 trap 'cd / && rm -rf "$work"; after_failure; rm -f "$boot_rules"' EXIT
 claim_machine
 say "running kubeadm join ($version)"
 if ! attempt "$ignored"; then
   # A kubelet that already runs here is someone else's, and only that check stands in the way.
-  if [[ -z $(values retry) ]] || has_credentials || grep -q 'ERROR Port-10250' "$work/log"; then
+  if [[ -z $(values retry) ]] || has_credentials || has_given_up || grep -q 'ERROR Port-10250' "$work/log"; then
     fail "kubeadm join failed:" "$(report)"
   fi
   first=$(report)
@@ -144,6 +167,7 @@ if ! attempt "$ignored"; then
   attempt all || fail "kubeadm join failed:" "$first" $'\nand with every preflight check off:' "$(report)"
 fi
 trap 'rm -rf "$work" "$boot_rules"' EXIT
+pass_on_warnings
 settle_files
 settle_server
 say "joined"

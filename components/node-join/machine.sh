@@ -19,6 +19,8 @@ mark=$kube/weft-node-name
 # The connection may drop at any time; the work still has to finish or be undone.
 trap '' HUP PIPE
 say() { echo "$*" || true; }
+# The program repeats these lines as Pulumi's warnings, since other output only flashes by.
+warn() { say "warning: $*"; }
 fail() {
   { echo "$node: $*" && values afterword; } >&2 || true
   exit 1
@@ -30,10 +32,18 @@ flock -w "$(values timeout)" 9 || fail "another run is still working here."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# The command's output goes to a log, and without the lock, which a process that it starts would keep.
+# Usage: run_kubeadm IS_HOPELESS ARGUMENT... That command is run each second, and kubeadm is stopped if it succeeds.
+# kubeadm's output goes to a log, and it runs without the lock, which a process that it starts would keep.
 run_kubeadm() {
-  local status=0 start=$SECONDS
-  timeout --foreground -k 10 "$(values timeout)" kubeadm "$@" >"$work/log" 2>&1 </dev/null 9<&- || status=$?
+  local status=0 start=$SECONDS pid
+  # A read from this pipe returns as soon as kubeadm has ended.
+  [[ -p $work/running ]] || mkfifo "$work/running"
+  timeout --foreground -k 10 "$(values timeout)" kubeadm "${@:2}" >"$work/log" 2>&1 </dev/null 8>"$work/running" 9<&- &
+  pid=$!
+  while read -r -t 1 || (($? > 128)) && kill -0 $pid 2>/dev/null; do
+    ! "$1" </dev/null || { kill $pid 2>/dev/null || true; }
+  done <"$work/running"
+  wait $pid || status=$?
   if ((status == 137 && SECONDS - start < $(values timeout))); then
     echo "Something killed it. Did the host run out of memory?"
   elif ((status == 124 || status == 137)); then
@@ -42,8 +52,10 @@ run_kubeadm() {
   return $status
 }
 
-# kubeadm's last lines, without the token's secret half.
-report() { printf '\n%s' "$(sed -E 's/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[secret]/g' "$work/log" | tail -n 20)"; }
+# kubeadm's output, without the token's secret half.
+kubeadm_log() { sed -E 's/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[secret]/g' "$work/log"; }
+
+report() { printf '\n%s' "$(kubeadm_log | tail -n 20)"; }
 
 # A file that a kubeconfig holds or names.
 from_kubeconfig() {

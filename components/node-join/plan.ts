@@ -71,7 +71,7 @@ function announceJoins(
       ...(facts.discovery
         ? { reason: "The cluster shows no address of its API but loopback.", remedy: "Set weft:cluster.apiEndpoint." }
         : {
-            reason: "The cluster has no ConfigMap kube-public/cluster-info, which kubeadm needs.",
+            reason: "The cluster has no ConfigMap kube-public/cluster-info, from which Weft takes its CA.",
             remedy: "Run `kubeadm init phase bootstrap-token` on a control plane.",
           }),
     });

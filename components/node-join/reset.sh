@@ -1,9 +1,11 @@
 #!/bin/bash
 # Undoes this machine's join, and clears what its agents have left. Others' static pods and certificates stay.
-# Takes store; balancer, the manifest of Weft's own; cri-socket; machine-id, which its Node reports; and alive, if that
+# Takes store; balancer, the manifest of Weft's own; machine-id, which its Node reports; and alive, if that
 # Node's kubelet still runs somewhere.
 # shellcheck source-path=SCRIPTDIR
 source machine.sh
+source kubelet.sh
+source boot.sh
 source ../core/ssh/clean-up.sh
 
 store=$(values store)
@@ -36,12 +38,14 @@ cp -a "$kube/manifests/." "$aside"
 say "running kubeadm reset"
 socket=$(values cri-socket)
 # kubeadm would also empty the folder of certificates, and the data of an etcd that runs here.
-run_kubeadm reset --force --cert-dir "$work/no-certificates" --skip-phases remove-etcd-member ${socket:+--cri-socket "$socket"} ||
+run_kubeadm false reset --force --cert-dir "$work/no-certificates" --skip-phases remove-etcd-member ${socket:+--cri-socket "$socket"} ||
   fail "kubeadm reset failed:" "$(report)"
 put_back
 
 clear_traces
+withdraw_flags
+undo_boot_changes
 [[ ! -L $kube/node-kubeconfig.yaml ]] || rm "$kube/node-kubeconfig.yaml"
-rm -rf "$ca" "$cluster_ca" "$etc"/modules-load.d/weft-*.conf "$etc/tmpfiles.d/weft-join.conf" "$store"/{etcd,files,kubelet.conf.before}
+rm -rf "$ca" "$cluster_ca" "$etc/tmpfiles.d/weft-join.conf" "$store"/{etcd,files,kubelet.conf.before}
 rm "$mark"
 say "reset"

@@ -12,7 +12,7 @@ const isCollection = (path: string) => path.replace(/^\/(api|apis\/[^/]+)\/[^/]+
  */
 export async function keptCluster(
   initial: Record<string, object>,
-  intercept?: (request: Seen) => unknown,
+  intercept?: (request: Seen, response: ServerResponse) => unknown,
   watched: string[] = [],
 ) {
   const objects = new Map<string, any>(Object.entries(initial));
@@ -33,7 +33,7 @@ export async function keptCluster(
       // A write may have come between the client's list and its watch.
       for (const each of objects.keys()) announce(response, each);
     }
-    const answer = query.watch ? response : intercept?.(request);
+    const answer = query.watch ? response : intercept?.(request, response);
     if (answer) return answer;
     if (method === "DELETE") return objects.delete(path) ? {} : 404;
     if (method === "POST") {

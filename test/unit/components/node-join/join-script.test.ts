@@ -1,38 +1,14 @@
 import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { plan } from "../../support/facts";
-import { stack } from "../../support/hosts";
-import { Machine, ourCa, theirCa } from "../../support/machine";
-
-const refusesLeftovers =
-  "[ ! -e etc/kubernetes/bootstrap-kubelet.conf ] && [ ! -e etc/kubernetes/kubelet.conf ] || exit 9";
-const begins = `${refusesLeftovers}; cp "$3" given; stat -c %a "$(dirname "$3")" >mode
-  mkdir -p etc/kubernetes/pki; (umask 077; cp our-ca etc/kubernetes/pki/ca.crt); touch etc/kubernetes/bootstrap-kubelet.conf`;
-const waitsForCertificate = `${begins}; cp pending.conf etc/kubernetes/kubelet.conf`;
-const succeeds = `${begins}; cp joined.conf etc/kubernetes/kubelet.conf; rm etc/kubernetes/bootstrap-kubelet.conf`;
-
-function host(kubeadm = succeeds) {
-  const machine = new Machine();
-  for (const name of ["bridge", "host-local", "portmap", "loopback"]) {
-    machine.box.write(`opt/cni/bin/${name}`, "", 0o755);
-  }
-  machine.kubeletConf(ourCa, "w1", "joined.conf");
-  machine.kubeletConf(ourCa, undefined, "pending.conf");
-  machine.kubeadm(kubeadm);
-  return machine;
-}
-
-function join(machine: Machine, settings: object = {}, { name = "w1", cluster = {} } = {}) {
-  const args = { ...stack({ [name]: {} }), cluster, join: { binDir: "/kubespray", ...settings } };
-  return machine.run(plan(args).hosts.first.joins[0]!.work!.script);
-}
+import { begins, host, join, succeeds, waitsForCertificate } from "../../support/joining";
+import { type Machine, ourCa, theirCa } from "../../support/machine";
 
 test("joins, with the token in a private file that is gone afterwards, and leaves ca.crt readable", () => {
   const machine = host();
   expect(join(machine)).toMatchObject({ status: 0, stdout: "running kubeadm join (v1beta4)\njoined\n" });
   const { box } = machine;
-  expect([parse(box.read("given")).discovery.bootstrapToken.token, box.read("mode")]).toEqual([
+  expect([parse(box.read("given")).discovery.tlsBootstrapToken, box.read("mode")]).toEqual([
     expect.stringMatching(/^weft/),
     "700\n",
   ]);
@@ -62,6 +38,20 @@ test("links the kubeconfig, and the CA where the kubelet expects it, and keeps t
   expect(readlinkSync(box.path("etc/kubernetes/node-kubeconfig.yaml"))).toBe(box.path("etc/kubernetes/kubelet.conf"));
   expect(box.read("etc/kubernetes/pki/ca.crt")).toBe(ourCa);
   expect(box.read("etc/kubernetes/kubelet.conf")).toContain("    server: https://api.example.com:6443\n");
+});
+
+test("passes on what kubeadm warns of, but not what Weft has caused", () => {
+  const lines = [
+    "\t[WARNING DirAvailable--etc-kubernetes-manifests]: /etc/kubernetes/manifests is not empty",
+    "\t[WARNING FileExisting-socat]: socat not found in system path",
+    "W0102 10:00:00.000000  7 file.go:102] [discovery] Could not access the cluster-info ConfigMap for refreshing",
+    "W0102 10:00:00.000000  7 utils.go:69] The recommended value is: [10.96.0.10]",
+    "[kubelet-start] Starting the kubelet",
+  ];
+  expect(join(host(`echo '${lines.join("\n")}'; ${succeeds}`)).stdout.match(/^warning: .*/gm)).toEqual([
+    "warning: kubeadm: FileExisting-socat: socat not found in system path",
+    "warning: kubeadm: The recommended value is: [10.96.0.10]",
+  ]);
 });
 
 describe("a failure", () => {
@@ -112,7 +102,7 @@ describe("a failure", () => {
 
   test("leaves credentials that arrive while the kubelet is being stopped, and starts it again", () => {
     const machine = host(fails);
-    machine.noting("systemctl", `cd ${machine.box.root}; cp joined.conf etc/kubernetes/kubelet.conf`);
+    machine.systemctl(`cd ${machine.box.root}; cp joined.conf etc/kubernetes/kubelet.conf`);
     expect(join(machine).status).toBe(1);
     expect(machine.files).toContain("kubelet.conf");
     expect(machine.calls(/^systemctl/)).toEqual(["systemctl stop kubelet", "systemctl start kubelet"]);
@@ -164,6 +154,11 @@ test("a machine that has its credentials registers again, with no reset and with
   const machine = host();
   machine.kubeletConf(ourCa, "w1");
   machine.box.write("run/flannel/subnet.env");
+  machine.box.write(
+    "var/lib/kubelet/kubeadm-flags.env",
+    'KUBELET_KUBEADM_ARGS="--node-labels=weft/joined=true --register-with-taints=weft/unverified:NoSchedule"',
+  );
+  machine.box.program("sleep", "");
   expect(join(machine).status).toBe(0);
   expect(machine.calls(/^(kubeadm|systemctl)/)).toEqual(["systemctl stop kubelet", "systemctl start kubelet"]);
   expect(machine.has("run/flannel")).toBe(false);
@@ -209,9 +204,17 @@ test("names all that the machine lacks, and does not join it", () => {
   const machine = host();
   machine.noting("modprobe", "false");
   machine.box.run(["rm", "opt/cni/bin/bridge"]);
-  expect(join(machine)).toMatchObject({
+  machine.unit("");
+  machine.box.program("ip", '[ "$5" != 192.0.2.21 ] || echo "2: eth0 inet $5/24"');
+  const lacks = [
+    "a systemd unit kubelet.service that is valid and not masked",
+    machine.box.path("opt/cni/bin/bridge"),
+    "the address fd00::21, which is its nodeIp",
+    "the kernel module br_netfilter",
+  ];
+  expect(join(machine, {}, { own: { nodeIp: "192.0.2.21,fd00::21" } })).toMatchObject({
     status: 1,
-    stderr: `w1: not joined, because it lacks:\n  ${machine.box.path("opt/cni/bin/bridge")}\n  the kernel module br_netfilter\n`,
+    stderr: `w1: not joined, because it lacks:\n  ${lacks.join("\n  ")}\n`,
   });
   expect([machine.has("given"), machine.has("etc/modules-load.d")]).toEqual([false, false]);
 });

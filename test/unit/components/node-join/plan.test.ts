@@ -1,18 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { newToken } from "../../../../cluster/nodes/join-token";
-import { caPins } from "../../../../components/node-join/host-scripts";
 import { afterInstall, check, daemonSet, facts, node, plan } from "../../support/facts";
 import { fixture } from "../../support/files";
 import { due, stack, withRecords } from "../../support/hosts";
-
-// From: openssl x509 -pubkey -noout | openssl pkey -pubin -outform der | sha256sum
-const rsaPin = "sha256:f9bca77141f494d343eacedb884e605c66cf8db237e2cdb54ba8455751fa78d9";
-const ecdsaPin = "sha256:4251ca473f0ce49a1a603ed39c2ed35f4f6d0edb2d7c69c1a188e8e9238796a3";
-
-test("pins RSA and ECDSA authorities, and each of a bundle", () => {
-  expect(caPins(fixture("ca-rsa.crt") + fixture("ca-ecdsa.crt"))).toEqual([rsaPin, ecdsaPin]);
-});
 
 test("a token is well formed, new, and never takes an id that is in use", () => {
   const ids = ["a", "b", "c"].flatMap((first) =>
@@ -31,9 +22,9 @@ describe("the JoinConfiguration", () => {
     return { v1beta3, v1beta4, discovery, args, token: opening!.token?.token };
   }
 
-  test("pins the CA, registers the node tainted, and has the host's settings over the stack's", () => {
+  test("needs no anonymous access, registers the node tainted, and has the host's settings over the stack's", () => {
     const own = { kubeletArgs: ["--max-pods=50"], criSocket: "/run/crio/crio.sock" };
-    const { v1beta3, v1beta4, token, args } = configsFor({
+    const { v1beta3, v1beta4, discovery, token, args } = configsFor({
       hosts: {
         "W1.example.com": { nodeName: "w1", nodeIp: "192.0.2.21,fd00::21", taints: "gpu=yes:NoSchedule", join: own },
       },
@@ -45,7 +36,7 @@ describe("the JoinConfiguration", () => {
       "node-labels": "weft/joined=true",
       "node-ip": "192.0.2.21,fd00::21",
     };
-    const bootstrapToken = { apiServerEndpoint: "192.0.2.1:6443", token, caCertHashes: [ecdsaPin] };
+    const byFile = { file: { kubeConfigPath: "discovery" }, tlsBootstrapToken: token };
     const registration = {
       name: "w1",
       criSocket: "unix:///run/crio/crio.sock",
@@ -58,7 +49,7 @@ describe("the JoinConfiguration", () => {
     expect(v1beta4).toEqual({
       ...common,
       apiVersion: "kubeadm.k8s.io/v1beta4",
-      discovery: { bootstrapToken },
+      discovery: byFile,
       timeouts: { discovery: "1m0s" },
       nodeRegistration: {
         ...registration,
@@ -68,8 +59,14 @@ describe("the JoinConfiguration", () => {
     expect(v1beta3).toEqual({
       ...common,
       apiVersion: "kubeadm.k8s.io/v1beta3",
-      discovery: { bootstrapToken, timeout: "1m0s" },
+      discovery: { ...byFile, timeout: "1m0s" },
       nodeRegistration: { ...registration, kubeletExtraArgs: kubeletArgs },
+    });
+    const { name } = discovery.contexts[0];
+    expect(discovery).toMatchObject({
+      "current-context": name,
+      contexts: [{ context: { cluster: discovery.clusters[0].name, user: discovery.users[0].name } }],
+      users: [{ user: { token } }],
     });
     expect(args.join(" ")).not.toContain(token);
   });
@@ -82,6 +79,8 @@ describe("the JoinConfiguration", () => {
 
   const publishing = (server: string) => facts({ discovery: { ...facts().discovery!, server } });
   test.each([
+    ["the published endpoint", {}, facts(), "192.0.2.1:6443"],
+    ["a name that only contains localhost", {}, publishing("https://localhost.example:6443"), "localhost.example:6443"],
     ["the stack's endpoint", { apiEndpoint: "https://API.example.com/" }, facts(), "api.example.com:443"],
     ["a real control plane in place of loopback", {}, publishing("https://localhost:6443"), "192.0.2.1:6443"],
     [
@@ -97,11 +96,6 @@ describe("the JoinConfiguration", () => {
       server: `https://${endpoint}`,
       "certificate-authority-data": btoa(fixture("ca-ecdsa.crt")),
     });
-  });
-
-  test("does not take a name that only contains localhost for loopback", () => {
-    const { v1beta4 } = configsFor({}, publishing("https://localhost.example.com:6443"));
-    expect(v1beta4.discovery.bootstrapToken.apiServerEndpoint).toBe("localhost.example.com:6443");
   });
 });
 
@@ -230,12 +224,25 @@ describe("plan", () => {
     ["another nodeIp", { nodeIp: "198.51.100.7" }, true],
     ["a neighbour's address and state removed", { address: "192.0.2.77", state: "removed" }, true],
     ["a neighbour's address and rejoin", { address: "192.0.2.77", rejoin: 1 }, true],
+    ["a nodeIp on another network and rejoin", { address: "198.51.100.7", nodeIp: "198.51.100.7", rejoin: 1 }, false],
+    ["a neighbour's nodeIp and rejoin", { address: "198.51.100.7", nodeIp: "192.0.2.77", rejoin: 1 }, true],
     ["a second address of the Node's machine", { address: "192.0.2.77", nodeIp: "192.0.2.2" }, false],
     ["an address on a management network", { address: "198.51.100.7" }, false],
     ["a forwarded port", { address: "192.0.2.1", ssh: { port: 2221 } }, false],
   ])("tells whose name it is from %s", (_, w1, isRefused) => {
     const { refusal } = check(stack({ w1 }), facts({ nodes: [node("cp1", 1), node("w1", 2)] }));
     expect(refusal.includes("Another machine holds the name w1")).toBe(isRefused);
+  });
+
+  test.each<[object, string | undefined]>([
+    [{}, "or a new `rejoin` value to register it at its nodeIp"],
+    [{ rejoin: 1 }, undefined],
+    [{ state: "removed" }, undefined],
+  ])("lets a node that was never admitted leave whatever its address, with %j", (more, remedy) => {
+    const taints = [{ key: "weft/unverified", effect: "NoSchedule" }];
+    const cluster = facts({ nodes: [node("cp1", 1), node("w1", 2, { taints })] });
+    const { problems } = check(stack({ w1: { nodeIp: "192.0.2.77", ...more } }), cluster);
+    expect(problems.map((problem) => problem.remedy)).toEqual(remedy ? [expect.stringContaining(remedy)] : []);
   });
 
   test("skips a node that is down, and says so", () => {

@@ -1,16 +1,6 @@
 import { expect, test } from "vitest";
-import type { NodeFacts } from "../../../../cluster/state/nodes";
-import { facts, node, plan } from "../../support/facts";
-import { stack } from "../../support/hosts";
+import { reset, resets } from "../../support/joining";
 import { Machine, ourCa, theirCa } from "../../support/machine";
-
-const resets = 'rm -rf etc/kubernetes/manifests/* etc/kubernetes/kubelet.conf "$4"/*';
-
-function reset(machine: Machine, live: Partial<NodeFacts> = {}) {
-  const args = { ...stack({ w1: { state: "removed" } }), join: { binDir: "/kubespray" } };
-  const cluster = facts({ nodes: [node("cp1", 1), node("w1", 2, live)] });
-  return machine.run(plan(args, cluster).hosts.batches[0]!.removal.resets[0]!.work!.script);
-}
 
 function joined(kubeadm = resets) {
   const machine = new Machine();

@@ -43,7 +43,7 @@ export async function boot(node: LabNode, shape: Shape) {
   writeFileSync(join(root, "etc/resolv.conf"), `nameserver ${gateway.address}\n`);
   await setUpSsh(node, root);
   const isWorker = workersOf(shape).some(({ name }) => name === node.name);
-  if (isWorker && shape.layout === "kubespray") await layOutHost(node, root, shape);
+  if (isWorker && shape.layout === "kubespray") layOutHost(node, root, shape);
   if (shape.guests.includes(node.name)) {
     await Promise.all([plugInGuest(node), makeDisk(node, bundle, dualStack)]);
   } else {

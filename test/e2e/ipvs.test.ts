@@ -1,0 +1,107 @@
+// Every change to and from IPVS, on a guest. kube-proxy runs there alone, so a rollout has that one node.
+import { describe, expect, test } from "vitest";
+import { imageNames } from "../lab/build/images";
+import { on, reboot } from "../lab/machine";
+import { devSettings, failed, get, kubectl, leftovers, succeeded, thorough, up, useLab } from "./harness";
+import { expectServed, lossesDuring, startClient } from "./ipvs/clients";
+import { acceptingLoss, expectOnly, patientJoin, patientRollout, slowly } from "./ipvs/guest";
+import { w1 } from "./rollout/agents";
+
+useLab("--vm", "w1", "--proxy-mode", "ipvs");
+
+const stack = (kubeProxy: object, rollout: object = {}) => ({
+  kubeProxy,
+  join: patientJoin,
+  rollout: { ...patientRollout, ...rollout },
+});
+const change = async (sections: Record<string, unknown>) => succeeded(await up(sections));
+const rarely = { ...slowly, ...thorough };
+
+test("a guest joins in ipvs mode", slowly, async () => {
+  expect(await change(stack({}))).toContain("deprecated kube-proxy's ipvs mode");
+  await expectOnly("ipvs");
+  await startClient();
+});
+
+test("a change to iptables that fails is rolled back, and no connection notices", rarely, async () => {
+  const broken = await acceptingLoss(stack({ mode: "iptables", image: imageNames.brokenKubeProxy }));
+  const losses = await lossesDuring("ipvs → a broken iptables → ipvs", async () => {
+    expect(failed(await up(broken))).toContain("Restored the earlier kube-proxy on w1: traffic flows");
+  });
+  await expectOnly("ipvs");
+  expect(losses).toEqual({ lost: 0, ended: 0 });
+});
+
+test("ipvs → iptables ends open connections once that is accepted, and spares others' rules", slowly, async () => {
+  const others = "ipset create KUBE-SRC-OTHERS hash:ip && iptables --table nat --new-chain KUBE-ROUTER-OTHERS";
+  await on(w1, others);
+  const accepting = await acceptingLoss(stack({ mode: "iptables" }));
+  expect((await lossesDuring("ipvs → iptables", () => change(accepting))).ended).toBe(1);
+  await on(w1, "ipset destroy KUBE-SRC-OTHERS && iptables --table nat --delete-chain KUBE-ROUTER-OTHERS");
+  expect(await expectOnly("iptables")).toContain("FLANNEL-POSTRTG");
+  expect(await leftovers()).toEqual([]);
+});
+
+describe("further changes", rarely, () => {
+  test("iptables → ipvs loses nothing, and passes with a scheduler that hashes", async () => {
+    const hashing = stack({ mode: "ipvs", config: { ipvs: { scheduler: "sh" } } });
+    expect(await lossesDuring("iptables → ipvs", () => change(hashing))).toEqual({ lost: 0, ended: 0 });
+    expect(await expectOnly("ipvs")).toMatch(/^TCP .* sh/m);
+  });
+
+  test("ipvs → nftables drains the node first, within its budget", async () => {
+    await kubectl("cordon w2");
+    await kubectl(`create deployment shop --image ${imageNames.busybox} -- httpd -f`);
+    await kubectl(
+      "patch deployment shop --patch " +
+        JSON.stringify({ spec: { template: { spec: { terminationGracePeriodSeconds: 1 } } } }),
+    );
+    await kubectl("rollout status deployment shop --timeout 300s");
+    await kubectl("uncordon w2");
+    await kubectl("create poddisruptionbudget shop --selector app=shop --min-available 1");
+    const draining = (drainTimeout: string) => stack({ mode: "nftables" }, { drain: true, drainTimeout });
+    expect(failed(await up(draining("10s")))).toMatch(
+      /could not be drained[^]*disruption budget[^]*has been withdrawn/,
+    );
+    await expectOnly("ipvs");
+    expect((await get("node w1")).spec.unschedulable).toBeUndefined();
+
+    await kubectl("delete poddisruptionbudget shop");
+    await lossesDuring("ipvs → nftables", () => change(draining("5m")));
+    await expectOnly("nftables");
+    expect((await get("pods --selector app=shop")).items).toMatchObject([{ spec: { nodeName: "w2" } }]);
+    expect((await get("node w1")).spec.unschedulable).toBeUndefined();
+  });
+
+  test("the node comes back in that mode after a power cut", async () => {
+    await on(w1, "sync");
+    await reboot(w1);
+    await expectServed();
+    await expectOnly("nftables");
+  });
+
+  test("nftables → ipvs", async () => {
+    await lossesDuring("nftables → ipvs", () => change(stack({ mode: "ipvs" })));
+    await expectOnly("ipvs");
+  });
+
+  test("ipvs → none is rolled back while nothing else serves Services", async () => {
+    const none = await acceptingLoss(stack({ mode: "none", pluginReachesApi: true }, { probe: { timeout: "60s" } }));
+    expect(failed(await up(none))).toContain("Restored the earlier kube-proxy on w1: traffic flows");
+    await expectOnly("ipvs");
+  });
+
+  test("ipvs → none leaves nothing, and ipvs comes back from there", async () => {
+    await change(await acceptingLoss(stack({ mode: "none", pluginReachesApi: true }, { gate: "readiness" })));
+    await expectOnly("none");
+    await change(stack({ mode: "ipvs" }));
+    await expectServed();
+    await expectOnly("ipvs");
+  });
+
+  test("a reset leaves nothing of IPVS", async () => {
+    const hosts = { ...devSettings.hosts, w1: { ...devSettings.hosts.w1, state: "removed" } };
+    await change({ ...stack({ mode: "ipvs" }), hosts });
+    await expectOnly("none");
+  });
+});

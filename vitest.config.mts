@@ -13,8 +13,15 @@ const withoutLab = {
 export default defineConfig({
   test: {
     projects: [
-      { test: { ...withoutLab, name: "unit", include: ["test/unit/**/*.test.ts"] } },
-      // Needs busybox, ansible-inventory, shellcheck and actionlint on the PATH.
+      {
+        test: {
+          ...withoutLab,
+          name: "unit",
+          include: ["test/unit/**/*.test.ts"],
+          setupFiles: [withoutLab.setupFiles, "test/unit/without-openssh.ts"],
+        },
+      },
+      // Needs busybox, ansible-inventory, shellcheck, actionlint, ssh and sshd on the PATH.
       { test: { ...withoutLab, name: "tools", include: ["test/tools/**/*.test.ts"] } },
       // Needs Calico's manifests in $WEFT_CALICO_MANIFESTS.
       {

@@ -5,9 +5,9 @@ import type { Login } from "../core/ssh/logins";
 
 const dialMs = 5000;
 
-/** A host behind a bastion cannot be tried from here, and is assumed to be up. */
-function answers({ host, port, bastion }: Login): Promise<boolean> {
-  if (bastion) return Promise.resolve(true);
+/** A host behind a bastion or a proxy cannot be tried from here, and is assumed to be up. */
+function answers({ host, port, bastion, openSsh }: Login): Promise<boolean> {
+  if (bastion ?? openSsh?.proxyCommand) return Promise.resolve(true);
   return new Promise((resolve) => {
     const socket = connect({ host, port, timeout: dialMs });
     const settle = (outcome: boolean) => (): void => {

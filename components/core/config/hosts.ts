@@ -6,8 +6,8 @@ import { joinSchema, type JoinSettings } from "./join";
 import { type LabelsArgs, nodeLabels, nodeTaints, type TaintArgs } from "./labels-and-taints";
 import { limits } from "./limits";
 import { complain, delegate, isBlank, section } from "./section";
-import { sshSchema, type SshSettings } from "./ssh";
-import { address, choice, hostName, hostOrAddress, list, occasion, perFamily, setting, yesOrNo } from "./values";
+import { sshDestination, sshSchema, type SshSettings } from "./ssh";
+import { address, choice, hostName, list, occasion, perFamily, setting, yesOrNo } from "./values";
 
 const roles = ["worker", "control-plane", "etcd"] as const;
 type Role = (typeof roles)[number];
@@ -15,8 +15,8 @@ type Role = (typeof roles)[number];
 const states = ["present", "removed", "dead"] as const;
 
 const hostSchema = section({
-  /** Where SSH connects. Default: the host's name. */
-  address: setting(hostOrAddress).optional(),
+  /** Where SSH connects: an address, a name, or an alias in `~/.ssh/config`. Default: the host's name. */
+  address: setting(sshDestination).optional(),
   /** Weft joins a host only if it is a worker and no control plane. Default: `[worker]`. */
   roles: setting<Role[], readonly Role[]>(list(choice(...roles))).optional(),
   /** The name of the host's Node. Default: the host's name. */
@@ -81,7 +81,7 @@ function readHost(key: string, value: unknown, context: z.core.$RefinementCtx): 
 
 /** Machines behind one address differ by their port or their bastion. */
 function sshIdentity({ address, ssh: { port, bastion } }: Host): string {
-  return `address ${address}${port ? `, port ${port}` : ""}${typeof bastion === "object" ? `, behind ${bastion.address}` : ""}`;
+  return `address ${address.toLowerCase()}${port ? `, port ${port}` : ""}${typeof bastion === "object" ? `, behind ${bastion.address}` : ""}`;
 }
 
 function refuseDuplicates(hosts: readonly Host[], context: z.core.$RefinementCtx): void {

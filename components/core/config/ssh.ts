@@ -2,14 +2,20 @@ import { z } from "zod";
 import { isMap } from "../../../cluster/json";
 import type { Credential } from "./credentials";
 import { complain, delegate, section } from "./section";
-import { hostOrAddress, Invalid, password, port, setting, text } from "./values";
+import { hostOrAddress, Invalid, matching, password, port, setting, text } from "./values";
+
+/** An address, a name, or an alias of ~/.ssh/config, which may have underscores and in which case counts. */
+export function sshDestination(value: unknown): string {
+  if (/^[\d.]+$|[:[]/.test(text(value))) return hostOrAddress(value);
+  return matching(/^\w[\w.+-]{0,252}$/, "an address, a host name or an SSH alias", "w1.example.com")(value);
+}
 
 const loginShape = {
-  /** Who logs in. Anyone but root needs sudo. Default: `root`; for a bastion, the stack's. */
+  /** Who logs in. Anyone but root needs sudo. Default: the `User` in ssh's config, or root; for a bastion, the stack's. */
   user: setting(text).optional(),
-  /** The SSH server's port. Default: `22`. */
+  /** The SSH server's port. Default: the `Port` in ssh's config, or 22. */
   port: setting(port).optional(),
-  /** A key's path, or its text as a secret. Default: the keys of the SSH agent; for a bastion, the stack's. */
+  /** A key's path, or its text as a secret. Default: the keys that ssh would use; for a bastion, the stack's. */
   privateKey: setting<string, Credential>(text).optional(),
   /** The key's, as a secret. */
   passphrase: setting<string, Credential>(password).optional(),
@@ -18,21 +24,29 @@ const loginShape = {
 };
 
 const bastionMap = section({
-  /** The bastion's name or address. */
-  address: setting(hostOrAddress),
+  /** The bastion's name, address or SSH alias. */
+  address: setting(sshDestination),
   ...loginShape,
 });
 
 export type Bastion = z.output<typeof bastionMap>;
 
-/** Reads a bastion in the syntax of `ssh -J`. */
+/** Splits one host in the syntax of `ssh -J`, and checks no part. */
+export function splitJump(jump: string): Bastion | undefined {
+  const [, user, host, number] = /^(?:(.+)@)?(\[.+\]|[^:]+|[\da-f]*(?::[\da-f]*){2,})(?::(\d+))?$/i.exec(jump) ?? [];
+  if (host === undefined) return undefined;
+  return { address: host.replace(/^\[(.*)\]$/, "$1"), ...(user && { user }), ...(number && { port: Number(number) }) };
+}
+
 function jumpHost(value: unknown): Bastion {
-  const match = /^(?:(.+)@)?(\[.+\]|[^:]+|[\da-f]*(?::[\da-f]*){2,})(?::(\d+))?$/i.exec(text(value));
-  if (!match || text(value).includes(",")) {
-    throw new Invalid("That is not one host.", "Write it like ops@bastion.example.com:22.");
+  const jump = text(value).includes(",") ? undefined : splitJump(text(value));
+  if (!jump) {
+    throw new Invalid(
+      "That is not one host.",
+      "Write it like ops@bastion.example.com:22. Several jumps go in ~/.ssh/config, as a ProxyJump.",
+    );
   }
-  const [, user, host, number] = match;
-  return { address: hostOrAddress(host), ...(user && { user }), ...(number && { port: port(number) }) };
+  return { ...jump, address: sshDestination(jump.address), ...(jump.port !== undefined && { port: port(jump.port) }) };
 }
 
 const bastionSchema = z.custom<string | z.input<typeof bastionMap>>().transform((value: unknown, context) => {
@@ -50,11 +64,14 @@ export const sshSchema = section({
   /** For sudo, as a secret. Default: the login's password, if that is set. */
   sudoPassword: setting<string, Credential>(password).optional(),
   /**
-   * The file of trusted host keys. A host that is due and not in it is refused. See docs/workers.md#ssh.
-   * Default: `~/.ssh/known_hosts`.
+   * The only file of trusted host keys. A host that is due and not in it is refused. See docs/ssh.md#host-keys.
+   * Default: the files that ssh reads, such as `~/.ssh/known_hosts`.
    */
   knownHosts: setting(text).optional(),
-  /** A host to connect through: `user@host:port`, a map, or `none`. It never gets the hosts' password. */
+  /**
+   * A host to connect through: `user@host:port`, a map, or `none`. It never gets the hosts' password. Default: the
+   * `ProxyJump` or `ProxyCommand` in ssh's config.
+   */
   bastion: bastionSchema.optional(),
 });
 

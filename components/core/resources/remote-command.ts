@@ -6,10 +6,10 @@ import * as pulumi from "@pulumi/pulumi";
 import pLimit from "p-limit";
 import { allFinished } from "../../../cluster/waiting";
 import { type HostWork, invocation, words } from "../ssh/invocation";
-import { serveKey } from "../ssh/key-agent";
 import type { Hop, Login } from "../ssh/logins";
-import { openKey } from "../ssh/private-key";
-import { type SshHop, tryLogin } from "../ssh/trial-login";
+import { relayTo } from "../ssh/relay";
+import { chooseRoute, directly } from "../ssh/route";
+import type { SshHop } from "../ssh/trial-login";
 import { runError, unknownOutput, valueIfKnown } from "./engine";
 import { refuseIfSkipped } from "./ordering";
 import type { ClusterConnection } from "./step";
@@ -37,35 +37,26 @@ const bastionDialRetries = 6;
 const fewAtATime = pLimit(8);
 const trialSeconds = 60;
 
-/** The socket of each private key's SSH agent. */
-const agents = new Map<string, string>();
-
-function agentFor({ privateKey, privateKeyPassword }: Hop): string | undefined {
-  if (privateKey === undefined || pulumi.runtime.isDryRun()) return undefined;
-  const socket = agents.get(privateKey) ?? serveKey(openKey(privateKey, privateKeyPassword));
-  agents.set(privateKey, socket);
-  return socket;
-}
-
-/** Field by field, because the provider prints a connection that has a field too many. */
-function hopTo(hop: Hop): SshHop {
-  const { host, port, user, password, hostKey } = hop;
-  return { host, port, user, password, hostKey, agentSocketPath: agentFor(hop) };
-}
-
-function connectionTo(login: Login): types.input.remote.ConnectionArgs {
+async function connectionTo(login: Login): Promise<types.input.remote.ConnectionArgs> {
+  const isPreview = pulumi.runtime.isDryRun();
+  if (login.needsOpenSsh && !isPreview) return { ...(await relayTo(login)), dialErrorLimit: 0 };
+  // A preview opens no key, since it may not know one.
+  const hopTo = (hop: Hop): SshHop => directly(isPreview ? { ...hop, privateKey: undefined } : hop);
   const proxy = login.bastion && { ...hopTo(login.bastion), dialErrorLimit: bastionDialRetries };
   // Behind a bastion the provider would retry on a tunnel that is closed, and report that in place of the real reason.
   return { ...hopTo(login), dialErrorLimit: proxy ? 0 : dialRetries, proxy };
 }
 
-/** @param afterword What an error ends with. */
-async function requireAnswer(login: Login, afterword: string | undefined): Promise<void> {
+/**
+ * Returns the login with the route that the trial has chosen.
+ * @param afterword What an error ends with.
+ */
+async function requireAnswer(login: Login, afterword: string | undefined): Promise<Login> {
   const { host, port, bastion } = login;
-  const outcome = await fewAtATime(() => tryLogin(hopTo(login), bastion && hopTo(bastion), trialSeconds * 1000));
+  const { outcome, needsOpenSsh } = await fewAtATime(() => chooseRoute(login, trialSeconds * 1000));
   // The provider's own error will follow, and cannot include the afterword.
   if (outcome === "fails" && afterword) void pulumi.log.warn(afterword);
-  if (outcome !== "silent") return;
+  if (outcome !== "silent") return { ...login, needsOpenSsh };
   const lines = [
     `SSH to ${host}, port ${port}${bastion ? `, through ${bastion.host},` : ""} has not got as far as a command in ${trialSeconds} s.`,
     "See whether `ssh` gets there from this machine, and run `pulumi up` again. A machine that is gone needs `state: dead`.",
@@ -93,8 +84,9 @@ function onceAnswered(
     await Promise.all((await dependsOn).map(({ urn }) => valueIfKnown(urn)));
     // The login is unknown if it follows from a step that has failed.
     const known = await valueIfKnown(given);
-    await allFinished([known && requireAnswer(known.value, afterword), earlier]);
-    return given;
+    const routed = known && requireAnswer(known.value, afterword);
+    await allFinished([routed, earlier]);
+    return routed ? given.apply(() => routed) : given;
   };
   const answered = trial();
   trials.set(

@@ -1,6 +1,10 @@
+// The format of `known_hosts`, for the stack's own file and for a machine without OpenSSH.
 import { createHmac } from "node:crypto";
 
-interface HostKey {
+export interface KnownKey {
+  /** `@cert-authority` or `@revoked`. */
+  readonly marker: string | undefined;
+  readonly hosts: string;
   readonly type: string;
   readonly data: string;
 }
@@ -35,22 +39,20 @@ function hostsMatcher(field: string): Matcher {
   return (name) => included.some((matches) => matches(name)) && !excluded.some((matches) => matches(name));
 }
 
-/** The keys that are trusted for a host. */
-export type TrustedKeys = (name: string) => HostKey[];
-
-/** Parses a `known_hosts` file once for all hosts. Certificate authorities are passed over: the provider has no use for them. */
-export function parseKnownHosts(file: string): TrustedKeys {
-  const entries = file.split(/\r?\n/).flatMap((line) => {
+export function keysIn(file: string): KnownKey[] {
+  return file.split(/\r?\n/).flatMap((line) => {
     const words = line.trim().split(/\s+/);
     const marker = words[0]?.startsWith("@") ? words.shift() : undefined;
     const [hosts = "", type, data] = words;
-    return type && data && !hosts.startsWith("#") ? [{ marker, type, data, matches: hostsMatcher(hosts) }] : [];
+    return type && data && !hosts.startsWith("#") ? [{ marker, hosts, type, data }] : [];
   });
-  return (name) => {
-    const own = entries.filter(({ matches }) => matches(name));
-    const revoked = own.filter(({ marker }) => marker === "@revoked").map(({ data }) => data);
-    return own
-      .filter(({ marker, data }) => !marker && !revoked.includes(data))
-      .map(({ type, data }) => ({ type, data }));
-  };
+}
+
+/** The lines that are for a host. */
+export type KnownKeys = (name: string) => KnownKey[];
+
+/** Parses a file once for all hosts. */
+export function parseKnownHosts(file: string): KnownKeys {
+  const entries = keysIn(file).map((key) => ({ key, matches: hostsMatcher(key.hosts) }));
+  return (name) => entries.filter(({ matches }) => matches(name)).map(({ key }) => key);
 }

@@ -1,12 +1,16 @@
+import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
-import { quote } from "shlex";
 import { expandHome } from "../../../cluster/api/kubeconfig";
+import { Failure } from "../../../cluster/failure";
 import { readIfPossible } from "../config/credentials";
 import { type Diagnostics, settingPath } from "../config/diagnostics";
 import type { Host } from "../config/hosts";
-import { knownHostsName, parseKnownHosts, type TrustedKeys } from "./known-hosts";
-import { type PrivateKey, readPrivateKey } from "./private-key";
 import type { Bastion, SshSettings } from "../config/ssh";
+import { commandToAdd, type Trust, trustIn } from "./host-keys";
+import { type KnownKeys, parseKnownHosts } from "./known-hosts";
+import { OpenSsh, type SshConfig } from "./openssh";
+import { callFor, jumpsOf, needsOpenSsh, type OpenSshCall } from "./openssh-options";
+import { type PrivateKey, readPrivateKey } from "./private-key";
 
 /** One SSH connection. */
 export interface Hop extends Partial<PrivateKey> {
@@ -15,43 +19,60 @@ export interface Hop extends Partial<PrivateKey> {
   readonly user: string;
   readonly password: string | undefined;
   readonly hostKey: string;
+  readonly bastion: Hop | undefined;
+  /** How OpenSSH makes this connection. Unset on a machine without it. */
+  readonly openSsh: OpenSshCall | undefined;
+  /** The provider cannot make this connection, or the one to its bastion. */
+  readonly needsOpenSsh: boolean;
 }
 
 /** All that it takes to become root on one host. */
 export interface Login extends Hop {
   readonly sudoPassword: string | undefined;
-  readonly bastion: Hop | undefined;
 }
 
-/** A machine to connect to, with the settings that apply to it. */
+/** A machine to connect to, with the stack's settings for it. */
 interface Destination extends Bastion {
-  /** Another name under which the machine's key may be known. */
-  readonly alias?: string;
-  readonly knownHosts: string;
+  /** The host's name in the stack, under which its key may be known too. */
+  readonly name?: string;
+  readonly knownHosts: string | undefined;
   readonly path: string;
   readonly keyPath: string;
-  /** The machine from which this one can be reached, if that is not the user's. */
-  readonly via?: Bastion | undefined;
+  /** The machine from which this one is reached. If it is unset, ssh's config decides. */
+  readonly via?: Destination | "none" | undefined;
+  /** It comes from a ProxyJump. So it is logged in to as ssh would, and with the stack's key only for want of another. */
+  readonly isJump?: boolean;
 }
 
 const defaults = { user: "root", port: 22, knownHosts: "~/.ssh/known_hosts" } as const;
 
-/** The provider takes one key. It can use an RSA key only with SHA-1, which current servers refuse. */
-const usableKeyTypes = ["ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521"];
-
-/** Stands for a missing host key in a preview. An empty one would make the provider trust any host. */
+/** Stands for a host key that the provider cannot be given. An empty one would make it trust any host. */
 const unknownHostKey = "unknown";
 
-function scanCommand({ address, port = defaults.port, knownHosts, via }: Destination): string {
-  const jump = via
-    ? `ssh -p ${via.port ?? defaults.port} ${quote(`${via.user ?? defaults.user}@${via.address}`)} `
-    : "";
-  return `${jump}ssh-keyscan -p ${port} -t ed25519,ecdsa ${address} >> ${quote(expandHome(knownHosts))}`;
+const mostJumps = 6;
+
+/** The plans of one run share their settings, and so OpenSSH's answers. */
+const clients = new WeakMap<SshSettings, OpenSsh | undefined>();
+
+function withoutOpenSsh({ address, port = defaults.port, user = defaults.user }: Destination): SshConfig {
+  const files = { identityFiles: [], certificateFiles: [], userKnownHosts: [], globalKnownHosts: [] };
+  return { host: address.toLowerCase(), port, user, flags: [], options: {}, ...files };
 }
 
-/** Finds how to log in to hosts. It reads the user's SSH files only when it is asked for a host. */
+/** The first jump of a ProxyJump goes as its own config says, and each other through the one before. */
+function viaOf(destination: Destination, config: SshConfig): Destination | undefined {
+  const { via, knownHosts, path, keyPath, privateKey, passphrase } = destination;
+  if (via) return via === "none" ? undefined : via;
+  const shared = { knownHosts, path, keyPath, privateKey, passphrase, isJump: true };
+  return jumpsOf(config, destination.address).reduce<Destination | undefined>(
+    (earlier, jump) => ({ ...jump, ...shared, via: earlier }),
+    undefined,
+  );
+}
+
+/** Finds how to log in to hosts. It asks OpenSSH and reads the user's SSH files only when it is asked for a host. */
 export class Logins {
-  private readonly knownHosts = new Map<string, TrustedKeys>();
+  private readonly knownHosts = new Map<string, KnownKeys>();
 
   constructor(
     private readonly stack: SshSettings,
@@ -59,79 +80,162 @@ export class Logins {
   ) {}
 
   userOn(host: Host): string {
-    return host.ssh.user ?? this.stack.user ?? defaults.user;
+    const destination = this.destinationOf(host);
+    return this.orRefuse(() => this.configOf(destination).user) ?? destination.user ?? defaults.user;
+  }
+
+  /** The host with the address and port to which ssh connects, in place of an alias. Only for a host that is due. */
+  resolve(host: Host): Host {
+    const config = this.orRefuse(() => this.configOf(this.destinationOf(host)));
+    if (!config) return host;
+    const isOwnPort = config.port !== (host.ssh.port ?? this.stack.port ?? defaults.port);
+    return { ...host, address: config.host, ssh: { ...host.ssh, ...(isOwnPort && { port: config.port }) } };
   }
 
   /** Refuses the run if something is wrong. If only this machine lacks a credential, a preview still gets a login. */
   to(host: Host): Login | undefined {
-    const settings = { ...defaults, ...this.stack, ...host.ssh };
+    const { password, sudoPassword = password } = { ...this.stack, ...host.ssh };
+    const target = this.orRefuse(() => this.hop(this.destinationOf(host), 0));
+    return target && { ...target, sudoPassword };
+  }
+
+  private get openSsh(): OpenSsh | undefined {
+    if (!clients.has(this.stack)) clients.set(this.stack, OpenSsh.find());
+    return clients.get(this.stack);
+  }
+
+  private orRefuse<T>(ask: () => T): T | undefined {
+    try {
+      return ask();
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      this.diagnostics.refuse({
+        path: settingPath("ssh"),
+        reason: `OpenSSH cannot say how to reach a host that is due. ${error.message}`,
+        remedy: "Mend ~/.ssh/config. `ssh -G HOST` shows what it gives for a host.",
+      });
+      return undefined;
+    }
+  }
+
+  private destinationOf(host: Host): Destination {
+    const { bastion, knownHosts, ...settings } = { ...this.stack, ...host.ssh };
     const pathOf = (key: keyof SshSettings, ...rest: string[]): string =>
       key in host.ssh ? settingPath("hosts", host.key, "ssh", key, ...rest) : settingPath("ssh", key, ...rest);
-    const { knownHosts } = settings;
+    const keyPath = pathOf("privateKey");
     // For the bastion the stack's user and key beat a host's own. No password goes to a machine that it is not for.
     const { user, privateKey, passphrase } = { ...host.ssh, ...this.stack };
-    const via =
-      typeof settings.bastion === "object" ? { user, privateKey, passphrase, ...settings.bastion } : undefined;
-    const keyPath = pathOf("privateKey");
-
-    const path = settingPath("hosts", host.key);
-    const target = this.hop({ ...settings, address: host.address, alias: host.name, path, keyPath, via });
-    const bastion =
-      via &&
-      this.hop({
-        ...via,
-        knownHosts,
-        path: pathOf("bastion"),
-        keyPath: privateKey && via.privateKey === privateKey ? keyPath : pathOf("bastion", "privateKey"),
-      });
-    if (!target || (via && !bastion)) return undefined;
-    return { ...target, bastion, sudoPassword: settings.sudoPassword ?? settings.password };
+    const through = (own: Bastion): Destination => ({
+      ...{ user, privateKey, passphrase, ...own, knownHosts },
+      path: pathOf("bastion"),
+      keyPath: privateKey && (own.privateKey ?? privateKey) === privateKey ? keyPath : pathOf("bastion", "privateKey"),
+    });
+    const via = typeof bastion === "object" ? through(bastion) : bastion;
+    const { address, name, key } = host;
+    return { ...settings, address, name, knownHosts, path: settingPath("hosts", key), keyPath, via };
   }
 
-  private hop(destination: Destination): Hop | undefined {
-    const { address, port = defaults.port, user = defaults.user, password } = destination;
-    const key = this.privateKey(destination);
-    const hostKey = this.hostKey(destination, key !== undefined);
-    return hostKey === undefined ? undefined : { host: address, port, user, password, hostKey, ...key };
+  private configOf(destination: Destination): SshConfig {
+    const { address, user, port, via, isJump } = destination;
+    const flags = [
+      ...(user === undefined ? [] : ["-l", user]),
+      ...(port === undefined ? [] : ["-p", String(port)]),
+      ...(via === "none" ? ["-o", "ProxyCommand=none"] : []),
+    ];
+    if (this.openSsh) {
+      return this.openSsh.configOf(address, flags, isJump || user !== undefined ? undefined : defaults.user);
+    }
+    if (existsSync(expandHome("~/.ssh/config"))) {
+      this.diagnostics.warn("~/.ssh/config is not read, because OpenSSH's `ssh` does not run on this machine.");
+    }
+    return withoutOpenSsh(destination);
   }
 
-  /** Empty if a password or the agent will do, and unset if nothing will. */
-  private privateKey(destination: Destination): Partial<PrivateKey> | undefined {
-    const { privateKey, passphrase, password, keyPath: path } = destination;
-    if (privateKey !== undefined) {
+  private hop(destination: Destination, jumps: number): Hop | undefined {
+    const { address, password, knownHosts } = destination;
+    if (jumps > mostJumps) throw new Failure(`The way through ${address} has a loop, or over ${mostJumps} jumps.`);
+    const config = this.configOf(destination);
+    const hasKeyFile = (): boolean => config.identityFiles.some((file) => this.openSsh?.canOpen(file));
+    const key = this.privateKey(destination, config, hasKeyFile);
+    const trust = trustIn((name) => this.knownKeys(name, destination, config), config, destination.name);
+    const isTrusted = this.checkTrust(destination, config, trust, key !== undefined);
+    const via = viaOf(destination, config);
+    const bastion = via && this.hop(via, jumps + 1);
+    if (!isTrusted || (via && !bastion)) return undefined;
+
+    const keyFile = key?.privateKey === undefined ? undefined : destination.privateKey;
+    const way = { address, config, trust, knownHosts, keyFile, password, hasKeyFile, bastion };
+    return {
+      ...{ host: config.host, port: config.port, user: config.user, password, ...key },
+      hostKey: trust.hostKey ?? unknownHostKey,
+      bastion,
+      openSsh: this.openSsh && callFor(way),
+      needsOpenSsh: this.openSsh !== undefined && needsOpenSsh(way),
+    };
+  }
+
+  /** Empty if a password, an agent or a key of ssh's will do, and unset if nothing will. */
+  private privateKey(
+    { privateKey, passphrase, password, keyPath: path, isJump }: Destination,
+    { options }: SshConfig,
+    hasKeyFile: () => boolean,
+  ): Partial<PrivateKey> | undefined {
+    const hasOther = (): boolean =>
+      Boolean(process.env.SSH_AUTH_SOCK) ||
+      (options.identityagent ?? "none") !== "none" ||
+      options.pkcs11provider !== undefined ||
+      hasKeyFile();
+    if (privateKey !== undefined && !(isJump && hasOther())) {
       const read = readPrivateKey(privateKey, passphrase);
       if ("privateKey" in read) return read;
       this.diagnostics.refuse({ path, ...read });
       return undefined;
     }
-    if (password !== undefined || process.env.SSH_AUTH_SOCK) return {};
+    if (password !== undefined || hasOther()) return {};
     this.diagnostics.refuse({
       path,
-      reason: "It is not set, and no SSH agent runs.",
+      reason: `It is not set, ${this.openSsh ? "ssh has no key file that opens without a passphrase, " : ""}and no SSH agent runs.`,
       remedy: "Set it to a key's path, start an agent and add the key, or set `password` beside it as a secret.",
       lacking: "SSH key",
     });
     return undefined;
   }
 
-  private hostKey(destination: Destination, canLogIn: boolean): string | undefined {
-    const { address, alias = address, port = defaults.port, knownHosts, path } = destination;
-    const trustedKeys = this.knownHosts.get(knownHosts) ?? parseKnownHosts(readIfPossible(knownHosts) ?? "");
-    this.knownHosts.set(knownHosts, trustedKeys);
-    const name = knownHostsName(address, port);
-    const byAddress = trustedKeys(name);
-    const keys = byAddress.length > 0 ? byAddress : trustedKeys(knownHostsName(alias, port));
-    // Of two keys of one type the later is the newer.
-    const key = usableKeyTypes.map((type) => keys.findLast((candidate) => candidate.type === type)).find(Boolean);
-    if (key) return `${key.type} ${key.data}`;
+  private knownKeys(name: string, { knownHosts }: Destination, config: SshConfig): ReturnType<KnownKeys> {
+    const { openSsh } = this;
+    if (openSsh && knownHosts === undefined) {
+      return [...config.globalKnownHosts, ...config.userKnownHosts.toReversed()].flatMap((file) =>
+        openSsh.keysOf(name, file),
+      );
+    }
+    const file = knownHosts ?? defaults.knownHosts;
+    const keysOf = this.knownHosts.get(file) ?? parseKnownHosts(readIfPossible(file) ?? "");
+    this.knownHosts.set(file, keysOf);
+    return keysOf(name);
+  }
+
+  /** Refuses a host that nothing vouches for. False if a preview cannot go on either. */
+  private checkTrust(destination: Destination, config: SshConfig, trust: Trust, canLogIn: boolean): boolean {
+    const { address, knownHosts, path, via } = destination;
+    const { knownhostscommand, verifyhostkeydns } = config.options;
+    // What a command or DNS says of a key, ssh learns only when it connects.
+    const asksElsewhere = knownHosts === undefined && (knownhostscommand !== undefined || verifyhostkeydns === "true");
+    if (this.openSsh ? trust.isKnown || asksElsewhere : trust.hostKey !== undefined) return true;
+
+    const file = knownHosts ?? config.userKnownHosts[0] ?? defaults.knownHosts;
+    const what = trust.isKnown ? "no Ed25519 or ECDSA key" : trust.hasRevokedKey ? "only a revoked key" : "no key";
+    const jump = typeof via === "object" ? this.configOf(via) : undefined;
+    const through = typeof via === "object" && jump ? `${jump.user}@[${via.address}]:${jump.port}` : undefined;
     // Someone who cannot log in has no reason to know the host. A file of the project is the same for everyone.
-    const isMissingLocally = !canLogIn && isAbsolute(expandHome(knownHosts));
+    const isMissingLocally = !canLogIn && isAbsolute(expandHome(file));
     this.diagnostics.refuse({
       path,
-      reason: `${knownHosts} has no ${keys.length > 0 ? "Ed25519 or ECDSA " : ""}key for ${name}, so Weft cannot tell that machine from an impostor.`,
-      remedy: `Add it, then check its fingerprint: ${scanCommand(destination)}`,
+      reason: `${file} has ${what} for ${trust.name}, so Weft cannot tell that machine from an impostor.`,
+      remedy: trust.isKnown
+        ? "Add such a key, or install OpenSSH's client, with which Weft takes any key and certificate authority."
+        : `Add it, then check its fingerprint: ${commandToAdd(address, config, file, through)}`,
       ...(isMissingLocally && { lacking: "host key" }),
     });
-    return isMissingLocally ? unknownHostKey : undefined;
+    return isMissingLocally;
   }
 }

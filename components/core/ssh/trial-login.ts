@@ -15,6 +15,8 @@ export interface SshHop {
   readonly agentSocketPath: string | undefined;
 }
 
+export type Outcome = "answers" | "fails" | "silent";
+
 async function logIn(client: Client, hop: SshHop, tunnel?: ClientChannel): Promise<void> {
   const { host, port, user: username, hostKey, password, agentSocketPath: agent = process.env.SSH_AUTH_SOCK } = hop;
   const [type, data = ""] = hostKey.split(" ");
@@ -43,11 +45,7 @@ async function runNothing(target: Client, bastion: Client, hop: SshHop, proxy: S
 }
 
 /** Logs in and runs nothing. Only silence counts against a host: the provider may succeed where this client fails. */
-export async function tryLogin(
-  hop: SshHop,
-  proxy: SshHop | undefined,
-  limitMs: number,
-): Promise<"answers" | "fails" | "silent"> {
+export async function tryLogin(hop: SshHop, proxy: SshHop | undefined, limitMs: number): Promise<Outcome> {
   const clients = [new (ssh2().Client)(), new (ssh2().Client)()] as const;
   let timer: NodeJS.Timeout | undefined;
   try {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { trustIn } from "../../../../../components/core/ssh/host-keys";
 import { knownHostsName, parseKnownHosts } from "../../../../../components/core/ssh/known-hosts";
 
 const file = [
@@ -26,7 +27,19 @@ test.each([
   ["a.example.com", 22, ["WILD"]],
   ["bad.example.com", 22, []],
   ["hashed.example.net", 22, ["HASHED"]],
-  ["old", 22, []],
 ])("%s port %d", (host, port, keys) => {
-  expect(parseKnownHosts(file)(knownHostsName(host, port)).map(({ data }) => data)).toEqual(keys);
+  const lines = parseKnownHosts(file)(knownHostsName(host, port));
+  expect(lines.map(({ marker, data }) => marker ?? data)).toEqual([...keys, "@cert-authority", "@revoked"]);
+});
+
+test.each([
+  ["a ssh-rsa RSA", { isKnown: true, hostKey: undefined }],
+  ["@cert-authority * ssh-ed25519 CA", { isKnown: true, hostKey: undefined }],
+  ["@cert-authority * ssh-ed25519 CA\n@revoked * ssh-ed25519 CA", { isKnown: false }],
+  ["a ssh-ed25519 OLD\n@revoked * ssh-ed25519 OLD", { isKnown: false, hostKey: undefined }],
+  ["w1 ssh-ed25519 OLD\n@revoked a ssh-ed25519 OLD", { isKnown: false, hostKey: undefined }],
+  ["a ssh-ed25519 OLD\na ssh-ed25519 NEW", { hostKey: "ssh-ed25519 NEW", alias: undefined }],
+  ["w1 ssh-ed25519 NAME", { hostKey: "ssh-ed25519 NAME", alias: "w1" }],
+])("host w1 at address a, with %j", (text, trust) => {
+  expect(trustIn(parseKnownHosts(text), { host: "a", port: 22, options: {} }, "w1")).toMatchObject(trust);
 });

@@ -1,10 +1,12 @@
 import { describe, expect, test, vi } from "vitest";
+import { hostsSchema } from "../../../../../components/core/config/hosts";
+import { sshSchema } from "../../../../../components/core/config/ssh";
 import { newKey } from "../../../support/certificates";
 import { check, plan } from "../../../support/facts";
 import { Sandbox } from "../../../support/files";
 import { stack } from "../../../support/hosts";
 
-describe("logins", () => {
+describe("logins on a machine without OpenSSH", () => {
   const hostKeyFrom = (knownHosts: string) => check(stack({ w1: {} }, { port: 2222 }, knownHosts));
 
   test("prefer Ed25519, and refuse a host with no usable key", () => {
@@ -14,8 +16,10 @@ describe("logins", () => {
       port: 2222,
       hostKey: "ssh-ed25519 ED",
     });
-    expect(hostKeyFrom("w1 ssh-ed25519 ED").refusal).toContain("ssh-keyscan -p 2222 -t ed25519,ecdsa w1 >>");
-    expect(hostKeyFrom("[w1]:2222 ssh-rsa RSA").refusal).toContain("has no Ed25519 or ECDSA key for [w1]:2222");
+    expect(hostKeyFrom("[w1]:2200 ssh-ed25519 ED").refusal).toContain("ssh-keyscan -p 2222 w1 >>");
+    expect(hostKeyFrom("[w1]:2222 ssh-rsa RSA").refusal).toMatch(
+      /has no Ed25519 or ECDSA key for \[w1\]:2222.*install OpenSSH/s,
+    );
   });
 
   test("take a key that is known by the host's name, where its address has none", () => {
@@ -76,10 +80,23 @@ describe("logins", () => {
     expect(loginOf(stack({ w1: { ssh: { bastion: "none" } } }, ssh)).bastion).toBeUndefined();
   });
 
-  test("check the bastion's key too, and scan a host's through the bastion", () => {
+  test("check the bastion's key too, and get a host's through the bastion", () => {
     const { refusal } = check(stack({ w1: {} }, { bastion: "ops@[fd00::1]:2200" }, ""));
     expect(refusal).toMatch(/weft:ssh.bastion\s.* no key for \[fd00::1\]:2200/);
-    expect(refusal).toContain("ssh -p 2200 ops@fd00::1 ssh-keyscan -p 22 -t ed25519,ecdsa w1 >>");
+    expect(refusal).toMatch(/ssh -J 'ops@\[fd00::1\]:2200' -o StrictHostKeyChecking=ask -o UserKnownHostsFile=\S+ w1/);
+  });
+
+  test("say that ~/.ssh/config is not read", () => {
+    const box = new Sandbox();
+    vi.stubEnv("HOME", box.root);
+    expect(check(stack({ w1: {} })).notices).not.toContain("~/.ssh/config");
+    box.write(".ssh/config");
+    expect(check(stack({ w1: {} })).notices).toContain("~/.ssh/config is not read");
+  });
+
+  test.each(["-oProxyCommand=x", "-w1", "w1;x", "w 1", "ops@w1", "10.0.0.300"])("refuse the address %s", (address) => {
+    expect(hostsSchema.safeParse({ w1: { address } }).success).toBe(false);
+    expect(sshSchema.safeParse({ bastion: { address } }).success).toBe(false);
   });
 
   test("name the host whose own key cannot be read", () => {

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The kubelet's unit: giving it the stack's flags, and telling that it does not run. Follows machine.sh.
-# Takes kubelet-dir, cri-socket, and the lists flag (NAME=VALUE) and taint, which kubeadm is given too.
+# Takes kubelet-dir, and the lists flag (NAME=VALUE) and taint, which kubeadm is given too.
 # shellcheck disable=SC2154
 
 drop_in=$etc/systemd/system/kubelet.service.d/weft-join.conf
@@ -58,11 +58,8 @@ all_taints() {
 
 stack_flags() { values flag && echo "register-with-taints=$(values taint | paste -sd,)"; }
 
-# kubeadm passes these on by itself, in ways that differ between its releases.
-identity_flags() {
-  echo "hostname-override=$node"
-  values cri-socket | sed 's/^/container-runtime-endpoint=/'
-}
+# kubeadm writes this flag only if the machine has another name.
+name_flag=hostname-override=$node
 
 reads_kubeadm_flags() { [[ $(environment_files) == *"$kubeadm_flags"* && $(start_line) == *KUBELET_KUBEADM_ARGS* ]]; }
 
@@ -72,7 +69,7 @@ overrides_flags() {
   while read -r flag; do
     own=$(flag_value "${flag%%=*}" <<<"$1")
     [[ $flag == node-labels=* || -z $own || $own == "${flag#*=}" ]] || return 0
-  done <<<"$(stack_flags && identity_flags)"
+  done <<<"$(stack_flags && echo "$name_flag")"
   return 1
 }
 
@@ -95,7 +92,7 @@ withdraw_flags() {
 # kubeadm only writes the flags to a file, which Kubespray's unit, for one, never reads. Such a unit gets a drop-in that
 # repeats its command with the flags at the end, where they win.
 pass_flags() {
-  local text command flags
+  local text command taints flags
   withdraw_flags
   text=$(flag_text "$kubeadm_flags")
   if reads_kubeadm_flags && ! overrides_flags "$text"; then
@@ -103,8 +100,8 @@ pass_flags() {
     if ! has_credentials || kubeadm_has_written_flags; then return 0; fi
   fi
   ! has_credentials || text=$(flag_text)
-  command=$(start_line)
-  flags=$({ values flag && identity_flags && echo "register-with-taints=$(all_taints "$text")"; } | sed 's/^/--/' | paste -sd' ')
+  command=$(start_line) taints=$(all_taints "$text")
+  flags=$({ values flag && echo "$name_flag" && echo "register-with-taints=$taints"; } | sed 's/^/--/' | paste -sd' ')
   mkdir -p "$(dirname "$own_flags")" "$(dirname "$drop_in")"
   echo "WEFT_KUBELET_ARGS=\"$flags\"" >"$own_flags"
   printf '%s\n' '[Service]' "EnvironmentFile=-$own_flags" ExecStart= "ExecStart=$command \$WEFT_KUBELET_ARGS" >"$drop_in"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # Undoes this machine's join, and clears what its agents have left. Others' static pods and certificates stay.
-# Takes store; balancer, the manifest of Weft's own; machine-id, which its Node reports; and alive, if that
+# Takes store; balancer, the manifest of Weft's own; cri-socket; machine-id, which its Node reports; and alive, if that
 # Node's kubelet still runs somewhere.
 # shellcheck source-path=SCRIPTDIR
 source machine.sh

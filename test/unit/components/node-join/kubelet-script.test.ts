@@ -23,7 +23,7 @@ function kubesprayHost({ flags = "", config = "", kubeadm = succeeds } = {}) {
 describe("a unit that does not read kubeadm's flags", () => {
   test("gets the stack's after its own, before kubeadm starts it, and a reset takes them away", () => {
     const machine = kubesprayHost({ kubeadm: `cp ${dropIn} at-start; ${succeeds}` });
-    const settings = { kubeletArgs: { "eviction-hard": "nodefs.available<5%", v: "$x" }, criSocket: "/run/crio.sock" };
+    const settings = { kubeletArgs: { "eviction-hard": "nodefs.available<5%", v: "$x" } };
     const own = { nodeIp: "192.0.2.21", taints: "gpu=yes:NoSchedule" };
     expect(join(machine, settings, { own })).toMatchObject({ status: 0, stderr: "" });
     expect(flagsOn(machine)).toEqual([
@@ -32,7 +32,6 @@ describe("a unit that does not read kubeadm's flags", () => {
       "--node-labels=weft/joined=true",
       "--node-ip=192.0.2.21",
       "--hostname-override=w1",
-      "--container-runtime-endpoint=unix:///run/crio.sock",
       "--register-with-taints=weft/unverified:NoSchedule,gpu=yes:NoSchedule",
     ]);
     expect(machine.box.read("at-start").replace(/[ \t]+/g, " ")).toBe(

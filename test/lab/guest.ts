@@ -69,6 +69,7 @@ export async function makeDisk(node: LabNode, bundle: string, dualStack: boolean
   await inRoot("systemctl", "enable", "lab-network.service");
   // The console's getty would wait 90 s for udev.
   await inRoot("systemctl", "mask", "serial-getty@ttyS0.service");
+  mkdirSync(join(root, "var/lib/containerd"), { recursive: true });
   const script = 'mount --bind "$1/containerd" "$1/root/var/lib/containerd" && mkfs.ext4 -q -d "$1/root" "$2" 6G';
   await run(["unshare", "--mount", "sh", "-c", script, "make-disk", bundle, diskOf(bundle)]);
 }

@@ -3,6 +3,8 @@
 # `kube-proxy --cleanup` cannot do that: it takes the new rules too, forgets the IPv6 ipsets, and fails on an IPVS node.
 # The tools are those of kube-proxy's image, which has no shell. A container of it waits in this pod, named by $POD.
 # Usage: clear-rules.sh PROC SECONDS
+#
+# shellcheck disable=SC2317,SC2329 # wait_until calls functions by name.
 set -u
 proc=$1 seconds=$2
 nsenter=$(command -v nsenter)
@@ -77,7 +79,7 @@ clear_ipvs() {
   for file in /sbin/modprobe /usr/sbin/modprobe /bin/modprobe; do
     ! tool "$file" ip_vs || ln -sf "$file" "$toolbox/root/only-modprobe/modprobe"
   done 2>/dev/null
-  (PATH=/only-modprobe && tool "$toolbox/exe" --cleanup 2>&1) | tail -n 2
+  PATH=/only-modprobe "$nsenter" -t "${toolbox##*/}" -m -- "$toolbox/exe" --cleanup 2>&1 | tail -n 2
 }
 
 # Removes what it finds, and names that in $left. Rules go before the sets that they refer to.

@@ -45,7 +45,7 @@ export type Stack = Record<string, any>;
 export const applyAll = (items: object[]) =>
   kubectl("apply --server-side=false --filename -", { apiVersion: "v1", kind: "List", items });
 
-function inventory(variables: string) {
+export function inventory(variables: string) {
   const folder = scratch();
   mkdirSync(join(folder, "group_vars"));
   writeFileSync(join(folder, "group_vars/k8s_cluster.yml"), `kube_proxy_mode: ipvs\n${variables}\n`);
@@ -69,7 +69,7 @@ export async function importStack(...args: string[]): Promise<{ stack: Stack; sa
   return { stack: Object.fromEntries([...none, ...sections]), said: notes.map(({ text }: any) => text).join("\n") };
 }
 
-async function everyPodIsReady() {
+export async function everyPodIsReady() {
   const { items } = await get("pods --all-namespaces");
   const isReady = ({ metadata, status }: any) =>
     !metadata.deletionTimestamp &&

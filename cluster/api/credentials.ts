@@ -2,11 +2,12 @@
 import { readFileSync } from "node:fs";
 import { type OutgoingHttpHeaders, validateHeaderValue } from "node:http";
 import type { RequestOptions } from "node:https";
+import { createRequire } from "node:module";
 import { isIP } from "node:net";
 import { checkServerIdentity, type ConnectionOptions } from "node:tls";
 import { Failure } from "../failure";
 import { parseIfJson, valueAt } from "../json";
-import { type Credential, inForeground, type Issuer, type Plugin } from "./credential-plugin";
+import type { Credential, Issuer, Plugin } from "./credential-plugin";
 import type { Cluster, User } from "./kubeconfig";
 
 /** Gets another credential after a 401. Resolves to whether it differs, so that a second try is worth making. */
@@ -17,6 +18,10 @@ export type Credentials = (options: RequestOptions) => Promise<Renew>;
 
 /** The user's credential as it is now. */
 type Source = (rejected?: string) => Promise<Credential> | Credential;
+
+/** Most kubeconfigs have no plugin, and each step would wait for the code that runs one. */
+const lazilyInForeground: Issuer = (plugin, rejected) =>
+  (createRequire(__filename)("./credential-plugin") as { inForeground: Issuer }).inForeground(plugin, rejected);
 
 function contentOf(file: string | undefined, data: string | undefined): Buffer | undefined {
   return file ? readFileSync(file) : data ? Buffer.from(data, "base64") : undefined;
@@ -114,7 +119,7 @@ function authorization({ token }: Credential, { username, password }: User): Out
   return { authorization: value };
 }
 
-export function credentialsFor(cluster: Cluster, user: User, issuer = inForeground): Credentials {
+export function credentialsFor(cluster: Cluster, user: User, issuer = lazilyInForeground): Credentials {
   let source: Source | undefined;
   return async (options) => {
     options.headers = { ...(options.headers as OutgoingHttpHeaders), ...impersonation(user) };

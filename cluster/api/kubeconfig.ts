@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve, sep } from "node:path";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import type * as Encoding from "@exodus/bytes/encoding-lite.js";
 import { parse } from "yaml";
 import { Failure, messageOf } from "../failure";
 import { isMap, type Json } from "../json";
@@ -101,6 +102,12 @@ function asKubectlReads(key: unknown, value: unknown): unknown {
   return booleanFields.includes(key as string) ? yes.test(String(value)) : (value ?? undefined);
 }
 
+function decode(bytes: Buffer): string {
+  // Only the mark of UTF-16 begins with 0xFE or 0xFF, and every step would wait for the library.
+  if ((bytes[0] ?? 0) < 0xfe) return bytes.toString().replace(/^\ufeff/, "");
+  return (createRequire(__filename)("@exodus/bytes/encoding-lite.js") as typeof Encoding).legacyHookDecode(bytes);
+}
+
 function readFile(file: string | undefined, text: () => string): KubeconfigFile {
   try {
     const document: unknown = parse(text(), asKubectlReads, { merge: true, uniqueKeys: false, logLevel: "error" });
@@ -147,6 +154,10 @@ function resolveContext(context: string, clusterEntry: Entry, userEntry: Entry |
   if (exec && (typeof exec.command !== "string" || exec.command === "")) {
     throw new Failure(`The user of context "${context}" has an exec with no command.`);
   }
+  // Node's own error would quote them, and they may hold a secret.
+  if (![exec?.args ?? [], exec?.env ?? []].every(Array.isArray)) {
+    throw new Failure(`The user of context "${context}" has an exec whose args or env is not a list.`);
+  }
   const user = {
     ...own,
     "client-certificate": absolute(userEntry, own["client-certificate"]),
@@ -162,12 +173,12 @@ export function loadKubeconfig({ kubeconfig, context }: Access): SelectedContext
   const files =
     kubeconfig !== undefined && isKubeconfigText(kubeconfig)
       ? [readFile(undefined, () => kubeconfig)]
-      : existingFiles(kubeconfig).map((file) => readFile(file, () => legacyHookDecode(readFileSync(file))));
+      : existingFiles(kubeconfig).map((file) => readFile(file, () => decode(readFileSync(file))));
 
   // The first file wins, as for kubectl and Pulumi's provider. Otherwise Weft would check one cluster and write to another.
   const current =
     context ??
-    String(files.map(({ document }) => document["current-context"] as string | undefined).find(Boolean) ?? "");
+    String(files.map(({ document }) => document["current-context"] as string | number | undefined).find(Boolean) ?? "");
   const contexts = entriesOf(files, "context");
   const selected = contexts.find(({ name }) => name === current)?.fields;
   if (!selected) {

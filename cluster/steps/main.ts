@@ -1,8 +1,11 @@
 // The process behind every local Command: the step's name is its last argument, and a StepRequest its input.
+// The Kubernetes provider may also run it, as a credential plugin.
+import { createRequire } from "node:module";
 import { text } from "node:stream/consumers";
 import { Api, type StepContext } from "../api/client";
-import { fromProgram } from "../api/credential-socket";
-import { credentialVerb, printCredential } from "../api/provider-kubeconfig";
+import type { Issuer } from "../api/credential-plugin";
+import type * as Sharing from "../api/credential-socket";
+import type * as ForProvider from "../api/provider-kubeconfig";
 import { Failure } from "../failure";
 import { readClusterUid } from "../state/facts";
 import { loadStep, type StepName, type StepRequest } from "./index";
@@ -10,6 +13,18 @@ import { loadStep, type StepName, type StepRequest } from "./index";
 /** Outlasts the restart of an API server. */
 const apiTimeoutMs = 60_000;
 const parentCheckMs = 200;
+const credentialVerb: typeof ForProvider.credentialVerb = "credential";
+
+/** For the code of credential plugins, which most steps do not need and should not wait for. */
+const load = createRequire(__filename);
+
+function fromProgram(...args: Parameters<typeof Sharing.fromProgram>): Issuer {
+  let issuer: Issuer | undefined;
+  return (plugin, rejected) => {
+    issuer ??= (load("../api/credential-socket") as typeof Sharing).fromProgram(...args);
+    return issuer(plugin, rejected);
+  };
+}
 
 /** A cancelled or killed Pulumi sends its steps no signal. A step sees only a new parent process and closed pipes. */
 function stopWithPulumi(): AbortSignal {
@@ -66,13 +81,17 @@ async function main(name: StepName): Promise<void> {
   });
 }
 
+function start(verb: string | undefined): Promise<void> {
+  if (verb !== credentialVerb) return main(verb as StepName);
+  return (load("../api/provider-kubeconfig") as typeof ForProvider).printCredential();
+}
+
 function exit(status: number, message = ""): void {
   // Watches are still open, so the process would not end by itself; and output to a pipe is not written at once.
   process.stdout.write("", () => process.stderr.write(message, () => process.exit(status)));
 }
 
-const verb = process.argv.at(-1);
-(verb === credentialVerb ? printCredential() : main(verb as StepName)).then(
+start(process.argv.at(-1)).then(
   () => exit(0),
   (error: unknown) => exit(1, `\n${error instanceof Failure ? error.message : String((error as Error).stack)}\n`),
 );

@@ -10,10 +10,12 @@ import { settingPath } from "../config/diagnostics";
 import { refusal } from "./engine";
 import { commandFor } from "./step-command";
 
-/** Late in a run Pulumi's table may cover the terminal's copy, so the stack's row has the prompt too, as one line. */
 function show(prompt: string): void {
-  const isShown = showOnTerminal(prompt);
-  void pulumi.log.info(isShown ? prompt.trim().replace(/\s+/g, " ") : prompt.trimEnd(), undefined, undefined, isShown);
+  const lines = prompt.split(/\s*\n\s*/).filter(Boolean);
+  // Late in a run Pulumi's table may cover the terminal's copy, so the stack's row has the prompt too.
+  if (showOnTerminal(prompt)) void pulumi.log.info(lines.join(" "), undefined, undefined, true);
+  // Until the run ends, Pulumi shows only the first line of a message.
+  else for (const line of lines) void pulumi.log.info(line);
 }
 
 export const inProgram = caching((plugin) => runPlugin(plugin, { isUnderPulumi: true, show }));

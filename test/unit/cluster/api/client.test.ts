@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { admit } from "../../../../cluster/steps/verify";
 import { loadKubeconfig } from "../../../../cluster/api/kubeconfig";
@@ -29,6 +30,12 @@ describe("the kubeconfig", () => {
     vi.stubEnv("HOME", box.root);
     vi.stubEnv("KUBECONFIG", undefined);
     expect(() => loadKubeconfig({})).toThrow(`There is no kubeconfig at ${box.path(".kube/config")}.`);
+  });
+
+  test.each(["utf8", "utf16le"] as const)("may be %s with a byte order mark", (encoding) => {
+    const kubeconfig = new Sandbox().path("config");
+    writeFileSync(kubeconfig, `\ufeff${kubeconfigFor("https://a.invalid", "zoë")}`, encoding);
+    expect(loadKubeconfig({ kubeconfig }).context).toBe("zoë");
   });
 
   test("may repeat a key, and spell a boolean as YAML 1.1 does", () => {

@@ -134,10 +134,18 @@ describe("a credential plugin", () => {
   });
 });
 
+test("the weft command runs the plugin too, and quotes it if it fails", async () => {
+  const { access, runs } = await withPlugin("echo Enter code WXYZ >&2; exit 3");
+  const weft = spawn(process.execPath, [source("bin/weft.cjs"), "status", "--json", "--kubeconfig", access.kubeconfig]);
+  const { verdict, error } = JSON.parse(await text(weft.stdout));
+  expect([verdict, error, runs()]).toEqual(["unreachable", expect.stringMatching(/3:\n {2}\| Enter code WXYZ$/), 1]);
+});
+
 describe("a step", () => {
   async function served(before = "") {
     const program = await withPlugin(before);
     const { cluster, user } = loadKubeconfig(program.access);
+    vi.stubEnv("TMPDIR", program.box.root);
     const socket = serveCredential(pluginOf(cluster, user)!, program.issuer)!;
     return { ...program, socket, step: () => Api.connect(program.access, 0, fromProgram(socket)) };
   }

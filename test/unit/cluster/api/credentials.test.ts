@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import type { TLSSocket } from "node:tls";
 import { describe, expect, test, vi } from "vitest";
 import { Api } from "../../../../cluster/api/client";
+import { inForeground } from "../../../../cluster/api/credential-plugin";
 import { Sandbox } from "../../support/files";
 import { admin, configOf, countingPlugin, listen, secureApi, serving, whoEverywhere } from "../../support/secure-api";
 
@@ -41,6 +42,13 @@ test.each([
   box.write("empty", "\n");
   await expect((await connect(user)).get("/")).rejects.toThrow(message);
   expect(requests).toEqual([]);
+});
+
+test.each([
+  [{ args: [] }, /exec with no command\.$/],
+  [{ command: "login", args: "--password=hunter2" }, /args or env is not a list\.$/],
+])("refuses the exec %j", async (exec, message) => {
+  await expect((await secureApi()).connect({ exec })).rejects.toThrow(message);
 });
 
 test("follows a tokenFile that is rotated, and keeps its token while the file is away", async () => {
@@ -89,7 +97,7 @@ test("takes each path of a merged kubeconfig from the file that holds it", async
     other.write("config", JSON.stringify({ users })),
   ];
   vi.stubEnv("KUBECONFIG", files.join(":"));
-  expect(await (await Api.connect({}, 0)).get("/")).toBe("Bearer issued-1");
+  expect(await (await Api.connect({}, 0, inForeground)).get("/")).toBe("Bearer issued-1");
 });
 
 test.each(["http://", ""])("sends no credential in the clear, to the server %shost:port", async (scheme) => {

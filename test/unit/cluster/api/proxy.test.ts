@@ -71,7 +71,8 @@ async function serveProxy(scheme: string) {
     const port = request.readUInt16BE(request.length - 2);
     asked.push(`${request[3] === 1 ? request.subarray(4, -2).join(".") : request.subarray(5, -2).toString()}:${port}`);
     client.write(Buffer.of(5, 0, 0, 1, 0, 0, 0, 0, 0, 0));
-    return splice(client, port);
+    splice(client, port);
+    return client;
   };
   const server =
     scheme === "socks5"
@@ -79,11 +80,13 @@ async function serveProxy(scheme: string) {
       : (scheme === "https" ? https.createServer(serving) : http.createServer()).on(
           "connect",
           ({ url, headers }: http.IncomingMessage, client: Duplex) => {
-            if (headers["proxy-authorization"] !== `Basic ${btoa("me:p@w")}`)
+            if (headers["proxy-authorization"] !== `Basic ${btoa("me:p@w")}`) {
               return client.end("HTTP/1.1 407 Who\r\n\r\n");
+            }
             asked.push(url!);
             client.write("HTTP/1.1 200 OK\r\n\r\n");
-            return splice(client, Number(url!.split(":").at(-1)));
+            splice(client, Number(url!.split(":").at(-1)));
+            return client;
           },
         );
   const host = `127.0.0.1:${await listen(server)}`;

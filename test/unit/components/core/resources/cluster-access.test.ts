@@ -2,8 +2,9 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import * as pulumi from "@pulumi/pulumi";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Api } from "../../../../../cluster/api/client";
+import { inForeground } from "../../../../../cluster/api/credential-plugin";
 import { fromProgram } from "../../../../../cluster/api/credential-socket";
 import { loadKubeconfig } from "../../../../../cluster/api/kubeconfig";
 import { messageOf } from "../../../../../cluster/failure";
@@ -36,7 +37,7 @@ describe("the provider's kubeconfig", () => {
     countingPlugin(box);
     const kubeconfig = forProvider(write({ ...user, as: "me", "as-groups": ["ops"] }));
     for (const secret of ["hunter2", btoa(admin.key)]) expect(kubeconfig).not.toContain(secret);
-    expect(await (await Api.connect({ kubeconfig, context: "it" }, 0)).get("/")).toBe(who);
+    expect(await (await Api.connect({ kubeconfig, context: "it" }, 0, inForeground)).get("/")).toBe(who);
     expect(requests[0]!.headers).toMatchObject({ "impersonate-user": "me", "impersonate-group": "ops" });
   });
 
@@ -60,6 +61,7 @@ test("a program runs the credential plugin once, for its steps too, and declares
   const { user, runs } = countingPlugin(box);
   const plain = loadKubeconfig({ kubeconfig: readFileSync(process.env.KUBECONFIG!, "utf8") }).cluster.server;
   const kubeconfig = write(user, { server: await withTls(plain) });
+  vi.stubEnv("TMPDIR", box.root);
   const { get, inputs } = await declared((opts) => new Flannel("x", { cluster: { kubeconfig } }, opts));
   const { access, credentialSocket } = JSON.parse(get("x-claim").inputs.stdin);
   await (await Api.connect(access, 0, fromProgram(credentialSocket))).get("/version");

@@ -9,24 +9,27 @@ import { w1 } from "./rollout/agents";
 
 useLab("--vm", "w1", "--proxy-mode", "ipvs");
 
+/** Under emulation the probe takes minutes, so most changes are judged by the test's own client alone. */
 const stack = (kubeProxy: object, rollout: object = {}) => ({
   kubeProxy,
   join: patientJoin,
-  rollout: { ...patientRollout, ...rollout },
+  rollout: { ...patientRollout, gate: "readiness", ...rollout },
 });
 const change = async (sections: Record<string, unknown>) => succeeded(await up(sections));
 const rarely = { ...slowly, ...thorough };
 
 test("a guest joins in ipvs mode", slowly, async () => {
   expect(await change(stack({}))).toContain("deprecated kube-proxy's ipvs mode");
-  await expectOnly("ipvs");
   await startClient();
+  await expectOnly("ipvs");
 });
 
 test("a change to iptables that fails is rolled back, and no connection notices", rarely, async () => {
-  const broken = await acceptingLoss(stack({ mode: "iptables", image: imageNames.brokenKubeProxy }));
+  const broken = await acceptingLoss(
+    stack({ mode: "iptables", image: imageNames.brokenKubeProxy }, { probe: { timeout: "30s" } }),
+  );
   const losses = await lossesDuring("ipvs → a broken iptables → ipvs", async () => {
-    expect(failed(await up(broken))).toContain("Restored the earlier kube-proxy on w1: traffic flows");
+    expect(failed(await up(broken))).toMatch(/has written no iptables rules[^]*Restored the earlier kube-proxy on w1/);
   });
   await expectOnly("ipvs");
   expect(losses).toEqual({ lost: 0, ended: 0 });
@@ -44,7 +47,7 @@ test("ipvs → iptables ends open connections once that is accepted, and spares 
 
 describe("further changes", rarely, () => {
   test("iptables → ipvs loses nothing, and passes with a scheduler that hashes", async () => {
-    const hashing = stack({ mode: "ipvs", config: { ipvs: { scheduler: "sh" } } });
+    const hashing = stack({ mode: "ipvs", config: { ipvs: { scheduler: "sh" } } }, { gate: "traffic" });
     expect(await lossesDuring("iptables → ipvs", () => change(hashing))).toEqual({ lost: 0, ended: 0 });
     expect(await expectOnly("ipvs")).toMatch(/^TCP .* sh/m);
   });
@@ -86,13 +89,13 @@ describe("further changes", rarely, () => {
   });
 
   test("ipvs → none is rolled back while nothing else serves Services", async () => {
-    const none = await acceptingLoss(stack({ mode: "none", pluginReachesApi: true }, { probe: { timeout: "60s" } }));
+    const none = await acceptingLoss(stack({ mode: "none", pluginReachesApi: true }, { gate: "traffic" }));
     expect(failed(await up(none))).toContain("Restored the earlier kube-proxy on w1: traffic flows");
     await expectOnly("ipvs");
   });
 
   test("ipvs → none leaves nothing, and ipvs comes back from there", async () => {
-    await change(await acceptingLoss(stack({ mode: "none", pluginReachesApi: true }, { gate: "readiness" })));
+    await change(await acceptingLoss(stack({ mode: "none", pluginReachesApi: true })));
     await expectOnly("none");
     await change(stack({ mode: "ipvs" }));
     await expectServed();

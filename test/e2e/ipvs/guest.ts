@@ -11,7 +11,7 @@ export const patientRollout = { nodeTimeout: "10m", probe: { timeout: "120s" } }
 
 const signs = {
   ipvs: /kube-ipvs0|^(TCP|UDP) .*|^KUBE-.*|KUBE-(NODE-PORT|LOAD-BALANCER|IPVS|SOURCE-RANGES)\S*|kube-proxy firewall rules/gm,
-  iptables: /KUBE-(SVC|SEP|EXT|NODEPORTS|PROXY-CANARY)\S*|kubernetes load balancer firewall/g,
+  iptables: /KUBE-(SVC-|SEP-|EXT-|EXTERNAL-SERVICES|NODEPORTS|PROXY-CANARY)\S*|kubernetes load balancer firewall/g,
   nftables: /^table ip6? kube-proxy$/gm,
   shared: /KUBE-(SERVICES|POSTROUTING|MARK-MASQ|FORWARD|PROXY-FIREWALL)/g,
 };

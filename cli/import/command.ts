@@ -14,7 +14,7 @@ export const importCommand = withCluster(
 )
   .argument(
     "[inventory]",
-    "Kubespray's file or folder, `ansible-inventory --list` JSON, or a Kismatic plan; - is stdin",
+    "Kubespray's file or folder, the output of `ansible-inventory --list`, or a Kismatic plan; - is stdin",
   )
   .option("--stack <name>", "write Pulumi.<name>.yaml, unless it exists, instead of printing")
   .addHelpText("after", "\nThe cluster is read with --kubeconfig or --context, or when there is no inventory.")

@@ -98,8 +98,11 @@ export class DraftBuilder implements Draft {
   /** Claims a setting that hosts can override. If every host has a value, the commonest becomes the default. */
   claimForHosts(path: readonly string[], byHost: ReadonlyMap<string, Found | undefined>): void {
     const values = [...byHost.values()].filter((found) => found !== undefined);
-    const alike = [...grouped(values, ({ value }) => JSON.stringify(value)).values()];
-    const commonest = values.length === byHost.size ? alike.sort((a, b) => b.length - a.length)[0]?.[0] : undefined;
+    // A tie goes by the value, because a listing has the hosts in another order than their inventory.
+    const alike = [...grouped(values, ({ value }) => JSON.stringify(value))].sort(
+      ([one, a], [other, b]) => b.length - a.length || (one < other ? -1 : 1),
+    );
+    const commonest = values.length === byHost.size ? alike[0]?.[1][0] : undefined;
     this.claim(path, commonest);
     for (const [host, found] of byHost) {
       if (!isDeepStrictEqual(found?.value, commonest?.value)) this.claim(["hosts", host, ...path], found);

@@ -20,7 +20,7 @@ export function claimLabelsAndTaints(
       }
     }
   } else draft.claim(["hosts", host, "labels"], labels);
-  if (!Array.isArray(taints?.value) || taints.value.length > 0) draft.claim(["hosts", host, "taints"], taints);
+  draft.claim(["hosts", host, "taints"], taints);
 }
 
 /** The path of a key, and never the key itself. */

@@ -8,6 +8,7 @@ import { derived, type Draft, DraftBuilder, type Found, grouped, keyword, secret
 import { type Entry, sourceOf } from "./files/entry";
 import { isDamaged, notUtf8 } from "./files/text";
 import { claimLabelsAndTaints, interfaceByMethod, keyPath } from "./host-settings";
+import { type Kind, unlessOff } from "./switched-off";
 
 const rolesByGroup = { master: "control-plane", etcd: "etcd", worker: "worker", ingress: "worker", storage: "worker" };
 
@@ -16,17 +17,23 @@ export function isPlan(document: Entry): boolean {
   return isMap(document.at("cluster", "networking").value) || (isMap(document.at("cluster").value) && hasNodes);
 }
 
-function found(entry: Entry): Found | undefined {
+function asWritten(entry: Entry): Found {
   const { key, value, where } = entry;
   if (isDamaged([key, value])) throw new Failure(`${where}: ${key} ${notUtf8}. Save the file as UTF-8.`);
-  return isBlank(value) ? undefined : { value, source: sourceOf(entry) };
+  return { value, source: sourceOf(entry) };
+}
+
+function found(entry: Entry, kind?: Kind): Found | undefined {
+  const given = derived(asWritten(entry), (value) => unlessOff(value, kind));
+  return given?.value === undefined ? undefined : given;
 }
 
 const kismaticDefault = (value: unknown): Found => ({ value, source: "Kismatic's default" });
 
+/** Kismatic passes a flag on as it is written, and `false`, `0` and `none` are values of many. */
 function claimFlags(draft: DraftBuilder, path: readonly string[], flags: readonly Entry[]): void {
-  for (const flag of flags) {
-    if (!secretName.test(flag.key)) draft.claim([...path, flag.key], found(flag));
+  for (const flag of flags.filter(({ value }) => !isBlank(value))) {
+    if (!secretName.test(flag.key)) draft.claim([...path, flag.key], asWritten(flag));
     else draft.note("lost", sourceOf(flag), "It may be a secret, and is not copied.");
   }
 }
@@ -34,7 +41,7 @@ function claimFlags(draft: DraftBuilder, path: readonly string[], flags: readonl
 function draftHosts(plan: Entry, draft: DraftBuilder): void {
   const listed = Object.entries(rolesByGroup).flatMap(([group, role]) => {
     const nodes = plan.at(group, "nodes").parts();
-    const blank = nodes.filter((node) => isBlank(node.at("host").value));
+    const blank = nodes.filter((node) => !found(node.at("host"), "name"));
     if (blank[0]) {
       const text = `Left out: ${count(blank.length, `${group} node`)} with a blank host. Fill in the plan, or weft:hosts.`;
       draft.note("lost", blank[0].where, text);
@@ -45,7 +52,7 @@ function draftHosts(plan: Entry, draft: DraftBuilder): void {
 
   for (const [name, mentions] of grouped(listed, ({ node }) => String(node.at("host").value).trim())) {
     const all = (...path: [string, ...string[]]): Found[] =>
-      mentions.flatMap(({ node }) => found(node.at(...path)) ?? []);
+      mentions.flatMap(({ node }) => found(node.at(...path), "name") ?? []);
     const [address, ...others] = all("ip");
     const conflicting = others.find(({ value }) => value !== address?.value);
     if (conflicting) {
@@ -71,7 +78,7 @@ function draftHosts(plan: Entry, draft: DraftBuilder): void {
 /** Kismatic runs a second etcd for the network, and without TLS for Contiv. */
 function draftEtcd(plan: Entry, scheme: "http" | "https", draft: DraftBuilder): void {
   const nodes = plan.at("etcd", "nodes");
-  const hosts = nodes.parts().flatMap((node) => found(node.at("host")) ?? []);
+  const hosts = nodes.parts().flatMap((node) => found(node.at("host"), "name") ?? []);
   if (hosts.length === 0) return;
   const endpoints = hosts.map(({ value }) => `${scheme}://${endpointAt(String(value).trim(), 6666)}`);
   draft.claim("etcd.endpoints", { value: endpoints, source: `${nodes.where} (etcd)` });
@@ -101,8 +108,9 @@ function draftCalico(plan: Entry, draft: DraftBuilder): void {
 
 function draftNetwork(plan: Entry, draft: DraftBuilder): void {
   const cni = plan.at("add_ons", "cni");
-  const isOff = found(cni.at("disable"))?.value === true;
-  const provider = (isOff ? found(cni.at("disable")) : keyword(found(cni.at("provider")))) ?? kismaticDefault("calico");
+  const disable = found(cni.at("disable"), "boolean");
+  const provider =
+    (disable?.value === true ? disable : keyword(found(cni.at("provider")))) ?? kismaticDefault("calico");
   const isKnown = provider.value === "calico" || provider.value === "contiv";
   draft.claim("network.plugin", isKnown ? provider : { ...provider, value: "external" });
   if (provider.value === "calico") draftCalico(plan, draft);
@@ -111,7 +119,7 @@ function draftNetwork(plan: Entry, draft: DraftBuilder): void {
     const name = provider.value === "weave" ? "Weave" : "this plugin";
     draft.note("warning", provider.source, `Weft does not run ${name}, and works beside it: external.`, "network");
   }
-  const portmap = found(cni.at("options", "portmap", "disable"));
+  const portmap = found(cni.at("options", "portmap", "disable"), "boolean");
   if (isKnown && portmap?.value === true) {
     draft.note("lost", portmap.source, "Weft has no setting that turns portmap off.", "network");
   }
@@ -133,7 +141,7 @@ export function draftKismatic(plan: Entry): Draft {
   claimFlags(draft, ["kubeProxy", "extraArgs"], flags);
   claimFlags(draft, ["join", "kubeletArgs"], cluster.at("kubelet", "option_overrides").parts());
 
-  draft.claim("ssh.user", found(cluster.at("ssh", "user")));
+  draft.claim("ssh.user", found(cluster.at("ssh", "user"), "name"));
   draft.claim("ssh.port", found(cluster.at("ssh", "ssh_port")));
   draft.claim("ssh.privateKey", keyPath(draft, found(cluster.at("ssh", "ssh_key"))));
   const registry = found(plan.at("docker_registry", "server")) ?? found(plan.at("docker_registry", "address"));

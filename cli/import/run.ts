@@ -29,7 +29,10 @@ async function sourceAt(path: string | undefined): Promise<Source | undefined> {
 
 function draftOf(source: Source | undefined): Draft {
   if (!source) return { claims: [], notes: [] };
-  const draft = source.kind === "plan" ? draftKismatic(source.plan) : draftKubespray(source.inventory, source.name);
+  const draft =
+    source.kind === "plan"
+      ? draftKismatic(source.plan)
+      : draftKubespray(source.inventory, source.name, source.hasFolder ?? false);
   return { claims: draft.claims, notes: [...source.notes, ...draft.notes] };
 }
 

@@ -5,7 +5,7 @@ import { Failure } from "../../cluster/failure";
 import { listOf } from "../../cluster/wording";
 import { readIni } from "./ansible/ini";
 import { Inventory } from "./ansible/inventory";
-import { isListing, isYamlInventory, readListing, readYamlInventory } from "./ansible/structured";
+import { isListing, isYamlInventory, mayBeYamlListing, readListing, readYamlInventory } from "./ansible/structured";
 import { readVarsFiles } from "./ansible/vars-files";
 import type { Note } from "./draft";
 import { isDocument, parseDocument } from "./files/document";
@@ -13,12 +13,14 @@ import type { Entry } from "./files/entry";
 import { isVault, namesIn, readText, statusOf, type TextFile } from "./files/text";
 import { isPlan } from "./kismatic";
 import { addImpliedGroups, rolesOf } from "./kubespray/groups";
+import { checkListing, listingCommand } from "./kubespray/listing";
 
 interface Listed {
   /** A `listing` has its `group_vars` and `host_vars` in it. */
   readonly kind: "inventory" | "listing";
   readonly name: string;
   readonly inventory: Inventory;
+  readonly mayBeListing?: boolean;
 }
 
 interface Plan {
@@ -34,13 +36,15 @@ interface Unread {
   readonly reason: string;
 }
 
-export type Source = (Listed | Plan) & { readonly notes: readonly Note[] };
-
-const askAnsible = "Run `ansible-inventory -i INVENTORY --list | weft import -`.";
+export type Source = (Listed | Plan) & {
+  readonly notes: readonly Note[];
+  /** The inventory was read from its own files, so their folder is Ansible's `inventory_dir`. */
+  readonly hasFolder?: boolean;
+};
 
 function readFile(file: TextFile): Listed | Plan | Unread {
   const { name } = file;
-  const opaque = (what: string): Unread => ({ kind: "opaque", name, reason: `${what} ${askAnsible}` });
+  const opaque = (what: string): Unread => ({ kind: "opaque", name, reason: `${what} Run ${listingCommand()}.` });
   if (file.text.startsWith("#!")) return opaque("This is a program, and Weft runs none.");
   if (isVault(file)) return opaque("This is encrypted.");
   if (!isDocument(file)) return { kind: "inventory", name, inventory: readIni(file) };
@@ -48,7 +52,14 @@ function readFile(file: TextFile): Listed | Plan | Unread {
   if (isPlan(document)) return { kind: "plan", name, plan: document };
   if (isListing(document)) return { kind: "listing", name, inventory: readListing(document) };
   if (typeof document.at("plugin").value === "string") return opaque("This sets up a plugin, and Weft runs none.");
-  if (isYamlInventory(document)) return { kind: "inventory", name, inventory: readYamlInventory(document) };
+  if (isYamlInventory(document)) {
+    return {
+      kind: "inventory",
+      name,
+      inventory: readYamlInventory(document),
+      mayBeListing: mayBeYamlListing(document),
+    };
+  }
   return { kind: "other", name, reason: "This is neither an Ansible inventory nor a Kismatic plan." };
 }
 
@@ -129,13 +140,6 @@ function readAlone(text: TextFile): Source {
   return { ...file, notes: [] };
 }
 
-function listingNotes({ name, inventory: { groups } }: Listed): Note[] {
-  if (groups.has("k8s_cluster") || groups.has("k8s-cluster")) return [];
-  const text =
-    "It has no group k8s_cluster, so it lacks what group_vars/k8s_cluster gives Kubespray. If you have that, import the inventory itself.";
-  return [{ level: "warning", where: name, text }];
-}
-
 /** @param folder Where the inventory's `group_vars` and `host_vars` are. */
 function complete(source: Source, folder: string | undefined): Source {
   if (source.kind === "plan") return source;
@@ -143,13 +147,15 @@ function complete(source: Source, folder: string | undefined): Source {
   const { inventory } = source;
   const unknown = [...inventory.groups.values()].find(({ declared }) => !declared);
   if (unknown) throw new Failure(`${unknown.where}: There is no group ${unknown.name}. Check its spelling.`);
-  const notes = [...source.notes, ...(source.kind === "listing" ? listingNotes(source) : [])];
-  addImpliedGroups(inventory);
-  if (source.kind === "listing") return { ...source, notes };
-  if (folder === undefined) {
-    return { ...source, notes: [{ level: "warning", text: "From stdin, no group_vars or host_vars are read." }] };
-  }
-  return { ...source, notes: [...notes, ...readVarsFiles(inventory, folder)] };
+  const grown = addImpliedGroups(inventory);
+  const notes = [...source.notes];
+  if (source.kind === "listing") notes.push(...checkListing(source.name, inventory, grown));
+  else if (folder !== undefined) notes.push(...readVarsFiles(inventory, folder));
+  else if (source.mayBeListing) {
+    const text = "From stdin, group_vars and host_vars count only if this is the output of ansible-inventory.";
+    notes.push(...checkListing(source.name, inventory, grown), { level: "warning", text });
+  } else notes.push({ level: "warning", text: "From stdin, no group_vars or host_vars are read." });
+  return { ...source, notes, hasFolder: source.kind === "inventory" && folder !== undefined };
 }
 
 export function readSource(path: string): Source {

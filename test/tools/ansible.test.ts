@@ -1,17 +1,18 @@
 // Compares Weft's reading of an inventory with that of ansible-inventory.
 import { spawnSync } from "node:child_process";
+import { Readable } from "node:stream";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
-import { readSource } from "../../cli/import/source";
-import { Sandbox } from "../unit/support/files";
-import { readByWeft, sample } from "../unit/support/inventories";
+import { Sandbox, source } from "../unit/support/files";
+import { imported, readByWeft, sample } from "../unit/support/inventories";
 import { requireProgram } from "./programs";
 
 requireProgram("ansible-inventory");
 
+const env = { ...process.env, ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED: "true", LC_ALL: "C.UTF-8" };
+
 function listByAnsible(paths: string[], ...options: string[]) {
-  const env = { ...process.env, ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED: "true", LC_ALL: "C.UTF-8" };
   const args = [...paths.flatMap((path) => ["-i", path]), "--list", ...options];
   const { status, stdout, stderr } = spawnSync("ansible-inventory", args, { env, input: "", encoding: "utf8" });
   expect(status, stderr).toBe(0);
@@ -145,12 +146,52 @@ test("generated inventories have the same groups, and the same variables win", (
   expect(readByWeft(sandbox.write("list/out", listing))).toEqual(expected);
 });
 
-test("a listing with --export reads as its inventory does", () => {
-  const inventory = sample("calico/inventory.ini");
-  const listing = new Sandbox().write("list.json", listByAnsible([inventory], "--export"));
-  // Without a group k8s_cluster, Ansible lists none of its variables.
-  const { groups, variables } = readByWeft(listing)["gpu.example.com"]!;
-  expect(groups).toEqual(["k8s_cluster", "kube_node"]);
-  expect(variables).toMatchObject({ ansible_port: 2222, calico_mtu: 1300, node_labels: { pool: "gpu" } });
-  expect(readSource(listing).notes[0]?.text).toContain("no group k8s_cluster");
+describe("piped through ansible-inventory", () => {
+  const groups = source("examples/kubespray-groups.yml");
+  const formats = [[[]], [["--export"]], [["--yaml"]], [["--yaml", "--export"]]];
+  function piped(listing: string) {
+    const stdin = vi.spyOn(process, "stdin", "get").mockReturnValue(Readable.from([Buffer.from(listing)]) as any);
+    return imported("-").finally(() => stdin.mockRestore());
+  }
+
+  /** Each value is in a group that only Kubespray's run would fill, or must beat one that is. */
+  function oldNames() {
+    const sandbox = new Sandbox();
+    sandbox.write("group_vars/all.yml", 'calico_mtu: 1300\nansible_private_key_file: "{{ inventory_dir }}/key"');
+    sandbox.write("group_vars/k8s_cluster.yml", "calico_mtu: 1400\nansible_user: ops\nkube_proxy_exclude_cidrs: no");
+    sandbox.write("group_vars/k8s-cluster.yml", "kube_pods_subnet: 10.50.0.0/16");
+    sandbox.write("group_vars/kube_control_plane.yml", "ansible_user: admin");
+    sandbox.write("group_vars/kube_node.yml", "node_labels: {pool: web, spot: 'no'}\nansible_port: 2200");
+    sandbox.write("group_vars/calico_rr.yml", "cluster_id: 1.0.0.1");
+    sandbox.write("group_vars/zone.yml", "ansible_port: 2201");
+    const hosts = "[kube-node]\nw2\nw1\n[kube-master]\ncp1\n[etcd]\ne1\n[calico-rr]\nrr1\n[zone]\nw2";
+    return sandbox.write("hosts", `${hosts}\n[k8s-cluster:children]\nkube-master\nkube-node\ncalico-rr`);
+  }
+
+  describe.each([
+    ["today's group names", () => sample("calico/inventory.ini"), { network: { mtu: 1400 } }],
+    ["the old group names", oldNames, { network: { mtu: 1400, bgp: { clusterId: "1.0.0.1" } } }],
+  ])("an inventory with %s", (_, inventory, expected) => {
+    test.each(formats)("gives the stack of its files: --list %j", async (options) => {
+      const path = inventory();
+      const { stack } = await imported(path);
+      expect(stack).toMatchObject(expected);
+      const fromPipe = await piped(listByAnsible([path, groups], ...options));
+      expect([fromPipe.stack, fromPipe.lost]).toEqual([stack, []]);
+    });
+  });
+
+  test.each(formats)("an inventory is refused without Kubespray's groups: --list %j", async (options) => {
+    await expect(piped(listByAnsible([oldNames()], ...options))).rejects.toThrow(`-i ${groups} --list`);
+  });
+
+  test("a vault file of k8s_cluster is read", async () => {
+    const sandbox = new Sandbox();
+    const key = ["--vault-password-file", sandbox.write("key", "correct-horse")];
+    const file = sandbox.write("prod/group_vars/k8s_cluster.yml", "kube_network_plugin: flannel");
+    expect(spawnSync("ansible-vault", ["encrypt", ...key, file], { input: "", env }).status).toBe(0);
+    sandbox.write("prod/hosts", "[kube_node]\nw1");
+    const listing = sandbox.write("list.json", listByAnsible([sandbox.path("prod"), groups], ...key));
+    expect((await imported(listing)).stack.network).toEqual({ plugin: "flannel" });
+  });
 });

@@ -45,6 +45,11 @@ export function isYamlInventory(document: Entry): boolean {
   return isMap(document.value) && document.parts().some(isGroup);
 }
 
+/** `ansible-inventory --list --yaml` puts every group under `all`, and no host. A person's file may look the same. */
+export function mayBeYamlListing(document: Entry): boolean {
+  return document.parts().every(({ key }) => key === "all") && document.at("all", "hosts").value === undefined;
+}
+
 export function readYamlInventory(document: Entry): Inventory {
   const inventory = new Inventory();
   for (const group of document.parts()) readGroup(inventory, group);

@@ -4,6 +4,7 @@ import { isMap } from "../../../cluster/json";
 import type { Note } from "../draft";
 import { parseDocument } from "../files/document";
 import { isVault, namesIn, readText, statusOf } from "../files/text";
+import { listingCommand } from "../kubespray/listing";
 import type { Inventory, Variables } from "./inventory";
 
 /** For each name, only the first that exists is read. */
@@ -28,7 +29,7 @@ function filesAt(path: string, notes: Note[]): string[] {
 function readInto(variables: Variables, path: string): Note[] {
   const file = readText(path);
   if (isVault(file)) {
-    const remedy = "If it has network settings, import the output of `ansible-inventory --list`.";
+    const remedy = `If it has network settings, run ${listingCommand()}.`;
     return [{ level: "lost", where: `${path}:1`, text: "Encrypted, and not read.", remedy, about: ["network"] }];
   }
   const document = parseDocument(file);

@@ -1,20 +1,35 @@
 // Kubespray's variables for Calico, as `weft:network`: pools, BGP, and Felix, which Canal has too.
 import { isMap } from "../../../cluster/json";
+import { isBlank } from "../../../components/core/config/section";
 import { derived, type Found, keyword, secretName } from "../draft";
 import { interfaceByMethod } from "../host-settings";
+import { isTrue, unlessOff } from "../switched-off";
 import { asRange } from "./cluster";
 import { byDefault } from "./defaults";
 import { draftEtcd } from "./etcd";
-import { assumed, type InventoryReader, isTrue } from "./reader";
+import { assumed, type InventoryReader } from "./reader";
+
+/** Each mode, with the ending that it gives the encapsulation's name. */
+const modes = new Map(
+  Object.entries({
+    always: "",
+    true: "",
+    crosssubnet: "-cross-subnet",
+    "cross-subnet": "-cross-subnet",
+    never: "never",
+    false: "never",
+  }),
+);
 
 /** Older inventories say `ipip: true` or `ipip_mode`. */
 function modeOf(reader: InventoryReader, ...names: string[]): Found<string> | "unknown" | undefined {
-  const found = reader.clusterWide("network.encapsulation", ...names);
-  if (!found && names.some((name) => reader.isSet(name))) return "unknown";
-  return derived(found, (value) => {
-    if (/^cross-?subnet$/i.test(String(value))) return "-cross-subnet";
-    return isTrue(value) || /^always$/i.test(String(value)) ? "" : "never";
-  });
+  const path = "network.encapsulation";
+  const found = reader.clusterWide(path, ...names);
+  if (!found) return names.some((name) => reader.isSet(name)) ? "unknown" : undefined;
+  const mode = modes.get(String(found.value).toLowerCase());
+  if (mode !== undefined) return { ...found, value: mode };
+  reader.draft.note("lost", found.source, "Left out: it must be Always, CrossSubnet or Never.", path);
+  return "unknown";
 }
 
 /** @param byVersion The default encapsulation of this release of Kubespray. */
@@ -30,7 +45,9 @@ function encapsulationOf(reader: InventoryReader, family: 4 | 6, byVersion: stri
     reader.draft.note("lost", both.source, "IP-in-IP is on too, and a pool takes only one.", "network.encapsulation");
     return undefined;
   }
-  const off = ipip && vxlan ? vxlan : byVersion === "ipip" ? ipip : byVersion === "vxlan" ? vxlan : undefined;
+  // IPv6 has never had IP-in-IP by default.
+  const off =
+    (ipip || family === 6) && vxlan ? vxlan : byVersion === "ipip" ? ipip : byVersion === "vxlan" ? vxlan : undefined;
   if (on ?? off) return on ?? derived(off, () => "none");
   if (byVersion) return assumed(byVersion);
   // An IPv6 pool that exists keeps its own.
@@ -70,7 +87,8 @@ function draftPeers(reader: InventoryReader): void {
     if (!isTrue(reader.of(node, ["peer_with_router"], "network")?.value)) continue;
     const peers = reader.of(node, ["peers"], "network");
     for (const peer of peers ? [peers.value].flat() : []) {
-      const { name, router_id: address, as: asNumber, scope, ...rest } = isMap(peer) ? peer : {};
+      const fields = Object.entries(isMap(peer) ? peer : {}).filter(([, it]) => unlessOff(it, "name") !== undefined);
+      const { name, router_id: address, as: asNumber, scope, ...rest } = Object.fromEntries(fields);
       const isGlobal = scope === "global";
       if (isGlobal && node !== first) continue;
       const label = typeof name === "string" ? name : String(address).replaceAll(":", "-");
@@ -136,6 +154,8 @@ export function draftFelix(reader: InventoryReader): void {
   reader.copy("network.felix.logSeverityScreen", "calico_loglevel", "calico_felix_log_severity_screen");
   const extra = reader.clusterWide("network", "calico_node_extra_envs");
   for (const [name, value] of Object.entries(isMap(extra?.value) ? extra.value : {})) {
+    // An environment variable's type is unknown, so false stays.
+    if (isBlank(value)) continue;
     const setting = /^FELIX_(\w+)$/.exec(name)?.[1];
     if (!setting || secretName.test(name)) {
       draft.note("lost", extra?.source, `Weft has no setting for the variable ${name}.`, "network");

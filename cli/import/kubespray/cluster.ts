@@ -1,8 +1,9 @@
 import { canonicalCidr, isCidr } from "../../../cluster/cidr";
 import { endpointAt } from "../../../cluster/endpoint";
 import { valueAt } from "../../../cluster/json";
+import { isTrue, unlessOff } from "../switched-off";
 import { byDefault } from "./defaults";
-import { isTrue, type InventoryReader } from "./reader";
+import type { InventoryReader } from "./reader";
 
 export function familiesOf(reader: InventoryReader): (4 | 6)[] {
   const hasIpv4 = reader.clusterWide("cluster.podCidr", "ipv4_stack");
@@ -35,11 +36,12 @@ export function draftRanges(reader: InventoryReader, families: readonly number[]
 export function draftEndpoint(reader: InventoryReader): void {
   const { draft } = reader;
   const path = "cluster.apiEndpoint";
+  const balancer = reader.clusterWide(path, "loadbalancer_apiserver");
   if (reader.isSet("loadbalancer_apiserver")) {
-    const balancer = reader.clusterWide(path, "loadbalancer_apiserver");
     const name = "apiserver_loadbalancer_domain_name";
-    const host = reader.isSet(name) ? reader.clusterWide(path, name)?.value : valueAt(balancer?.value, ["address"]);
-    const port = valueAt(balancer?.value, ["port"]) ?? reader.clusterWide(path, "kube_apiserver_port")?.value;
+    const field = (key: string): unknown => unlessOff(valueAt(balancer?.value, [key]));
+    const host = reader.isSet(name) ? reader.clusterWide(path, name)?.value : field("address");
+    const port = field("port") ?? reader.clusterWide(path, "kube_apiserver_port")?.value;
     if (balancer && typeof host === "string") draft.claim(path, { ...balancer, value: endpointAt(host, String(port)) });
     else if (balancer && !reader.isSet(name)) draft.note("lost", balancer.source, "It has no address.", path);
     return;

@@ -1,15 +1,15 @@
-import { isMap } from "../../../cluster/json";
 import type { Inventory } from "../ansible/inventory";
 import type { Draft } from "../draft";
 import { type Entry, sourceOf } from "../files/entry";
 import { isDamaged, notUtf8 } from "../files/text";
+import { isTrue } from "../switched-off";
 import { draftEndpoint, draftRanges, familiesOf } from "./cluster";
 import { harmless } from "./defaults";
 import { draftHosts } from "./hosts";
 import { draftLogins } from "./logins";
 import { draftNetwork, plugins } from "./network";
 import { draftProxy } from "./proxy";
-import { isTrue, InventoryReader } from "./reader";
+import { InventoryReader, type Machine } from "./reader";
 
 /** Variables that steer Kubespray's own run, and leave nothing in the cluster. */
 const forKubespray = /_(download_url|checksums?|retries|wait_timeout|min_version_required)$/;
@@ -17,9 +17,11 @@ const mirrors = /^(registry_host|(quay|docker|github)_image_repo)$/;
 const addOns = { kube_network_plugin_multus: "Multus", cilium_deploy_additionally: "The additional Cilium" };
 const oldestKubernetes = 22;
 
-function isHarmless({ key, value }: Entry): boolean {
-  if (harmless.has(key)) return String(value).toLowerCase() === String(harmless.get(key));
-  return isMap(value) ? Object.keys(value).length === 0 : /^(|null|false|no|0)$/i.test(String(value));
+/** The host's entry of a variable that Weft has no setting for, unless nothing is lost without it. */
+function harmful({ scope }: Machine, name: string): Entry | undefined {
+  const result = scope.evaluate(name);
+  const isUsual = result && "value" in result && String(result.value).toLowerCase() === String(harmless.get(name));
+  return isUsual ? undefined : scope.entry(name);
 }
 
 /** Reports what is set for the plugin in use and for kube-proxy, and went into no setting. */
@@ -30,7 +32,7 @@ function noteUnusedVariables(reader: InventoryReader, sections: Readonly<Record<
   for (const name of [...names].filter((each) => !consulted.has(each) && !forKubespray.test(each))) {
     const section = Object.keys(sections).find((each) => sections[each]?.test(name));
     if (!section && !mirrors.test(name) && !isDamaged(name)) continue;
-    const entry = nodes.map(({ scope }) => scope.entry(name)).find((each) => each && !isHarmless(each));
+    const entry = nodes.map((node) => harmful(node, name)).find(Boolean);
     if (!entry) continue;
     if (isDamaged(name)) draft.note(section ? "lost" : "warning", entry.where, `This variable's name ${notUtf8}.`);
     else if (section && !name.endsWith("_image_repo")) {
@@ -55,8 +57,8 @@ function noteAddOnsAndVersion(reader: InventoryReader): void {
   }
 }
 
-export function draftKubespray(inventory: Inventory, name: string): Draft {
-  const reader = new InventoryReader(inventory, name);
+export function draftKubespray(inventory: Inventory, name: string, hasFolder: boolean): Draft {
+  const reader = new InventoryReader(inventory, name, hasFolder);
   const families = familiesOf(reader);
   draftHosts(reader, families);
   draftLogins(reader);

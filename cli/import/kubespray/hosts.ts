@@ -8,7 +8,17 @@ import type { Machine, InventoryReader } from "./reader";
 const sockets = new Map([
   ["containerd", "unix:///var/run/containerd/containerd.sock"],
   ["crio", "unix:///var/run/crio/crio.sock"],
+  ["docker", "unix:///var/run/cri-dockerd.sock"],
 ]);
+
+/** Kubespray keeps workloads off a route reflector that is not also in `kube_node`. */
+function taintsOf(machine: Machine, reader: InventoryReader): Found | undefined {
+  const { groups, where } = machine;
+  const given = reader.of(machine, ["node_taints"]);
+  if (!groups.has("calico_rr") || groups.has("kube_node") || groups.has("kube_control_plane")) return given;
+  const taints = new Set([given?.value ?? [], "node-role.kubernetes.io/calico-rr:NoSchedule"].flat());
+  return { value: [...taints], source: given?.source ?? `${where} (calico_rr)` };
+}
 
 function draftNode(machine: Machine, families: readonly number[], reader: InventoryReader): void {
   const { draft } = reader;
@@ -19,7 +29,7 @@ function draftNode(machine: Machine, families: readonly number[], reader: Invent
   draft.claim(["hosts", name, "nodeIp"], addresses[0], (one) =>
     addresses.length > 1 ? addresses.map(({ value }) => value) : one,
   );
-  claimLabelsAndTaints(draft, name, reader.of(machine, ["node_labels"]), reader.of(machine, ["node_taints"]));
+  claimLabelsAndTaints(draft, name, reader.of(machine, ["node_labels"]), taintsOf(machine, reader));
 }
 
 function draftJoin(reader: InventoryReader): void {
@@ -30,11 +40,12 @@ function draftJoin(reader: InventoryReader): void {
   };
   claim("binDir", (node) => reader.of(node, ["bin_dir"]));
   claim("certDir", (node) => reader.of(node, ["kube_cert_dir"]));
+  // Before 1.24 the kubelet spoke to Docker itself.
+  const socketOf = (runtime: unknown): string | undefined =>
+    runtime === "docker" && reader.kubernetesMinor < 24 ? undefined : sockets.get(String(runtime));
   claim(
     "criSocket",
-    (node) =>
-      reader.of(node, ["cri_socket"]) ??
-      derived(keyword(reader.of(node, ["container_manager"])), (runtime) => sockets.get(String(runtime))),
+    (node) => reader.of(node, ["cri_socket"]) ?? derived(keyword(reader.of(node, ["container_manager"])), socketOf),
   );
 }
 

@@ -3,7 +3,6 @@ import { basename } from "node:path";
 import { quote, split } from "shlex";
 import { listOf } from "../../../cluster/wording";
 import { settingPath } from "../../../components/core/config/diagnostics";
-import { isBlank } from "../../../components/core/config/section";
 import { type Found, grouped } from "../draft";
 import { sourceOf } from "../files/entry";
 import { keyPath } from "../host-settings";
@@ -105,7 +104,7 @@ function noteSecrets(
 ): void {
   for (const [key, names] of Object.entries(table)) {
     const holders = machines.flatMap(({ name, scope }) => {
-      const entry = names.map((each) => scope.entry(each)).find((each) => !isBlank(each?.value));
+      const entry = names.map((each) => scope.entry(each)).find(Boolean);
       return entry ? { name, entry } : [];
     });
     const [first, ...others] = holders;
@@ -154,7 +153,7 @@ function bastionOf(machine: Machine, named: Found | undefined, reader: Inventory
     if (given && typeof jump === "object") return { ...given, value: withoutUndefined(jump) };
     if (jump) {
       const text =
-        "Weft cannot tell one jump host from this, and reads no ssh config. Set weft:ssh.bastion if there is one.";
+        "Weft cannot tell one jump host from this. Set weft:ssh.bastion, or put the route into ~/.ssh/config.";
       reader.draft.note("lost", given.source, text);
     }
   }
@@ -173,7 +172,8 @@ export function draftLogins(reader: InventoryReader): void {
   noteSecrets(reader, machines, secrets, (host) => (host ? ["hosts", host, "ssh"] : ["ssh"]));
 
   if (machines.some(({ scope }) => !connection.user.some((name) => scope.entry(name)))) {
-    const text = "Where the inventory names no SSH user, Weft's is root. Set weft:ssh.user for another.";
+    const text =
+      "Where the inventory names no SSH user, Weft takes the one in ~/.ssh/config, or root. Set weft:ssh.user for another.";
     draft.note("info", undefined, text);
   }
   for (const { scope } of machines) {

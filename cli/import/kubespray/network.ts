@@ -71,7 +71,10 @@ export const plugins: ReadonlyMap<string, Plugin> = new Map([
 /** Returns Kubespray's name for the plugin. */
 export function draftNetwork(reader: InventoryReader, families: readonly (4 | 6)[]): string {
   const { draft } = reader;
-  const chosen = keyword(reader.clusterWide("network.plugin", "kube_network_plugin"));
+  const off = reader.switchedOff("kube_network_plugin");
+  const chosen = off
+    ? { value: "none", source: off }
+    : keyword(reader.clusterWide("network.plugin", "kube_network_plugin"));
   const name = String(chosen?.value);
   const plugin = plugins.get(name);
   draft.claim("network.plugin", chosen, () => (plugin ? name : "external"));

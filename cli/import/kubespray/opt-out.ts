@@ -18,6 +18,8 @@ function forPlugin(plugin: unknown, usesEtcd: boolean): string[] {
 const forProxy = [
   "kubeadm_init_phases_skip_default: [addon/coredns, addon/kube-proxy]",
   "  Not kube_proxy_remove, with which new nodes lack the modules and packages for IPVS.",
+  "kube_proxy_mode: the same as weft:kubeProxy.mode, whenever you change that",
+  "  It chooses the modules and packages of new nodes.",
 ];
 
 /** The variables that keep Kubespray away from what this stack manages. */

@@ -1,13 +1,16 @@
-import { keyword } from "../draft";
-import { sourceOf } from "../files/entry";
-import { isTrue, type InventoryReader } from "./reader";
+import { isCidr } from "../../../cluster/cidr";
+import { type Found, keyword } from "../draft";
+import { isTrue, unlessOff } from "../switched-off";
+import type { InventoryReader } from "./reader";
 
 /** Each variable after `kube_proxy_`, with its field of KubeProxyConfiguration and its default, which is not imported. */
 function fieldsFor(mode: string): Record<string, readonly [string, unknown]> {
   const masquerading = mode === "nftables" ? mode : "iptables";
   return {
     bind_address: ["bindAddress", "0.0.0.0"],
+    client_accept_content_types: ["clientConnection.acceptContentTypes", ""],
     client_burst: ["clientConnection.burst", 10],
+    client_content_type: ["clientConnection.contentType", "application/vnd.kubernetes.protobuf"],
     client_qps: ["clientConnection.qps", 5],
     config_sync_period: ["configSyncPeriod", "15m0s"],
     conntrack_max_per_core: ["conntrack.maxPerCore", 32768],
@@ -15,7 +18,6 @@ function fieldsFor(mode: string): Record<string, readonly [string, unknown]> {
     conntrack_tcp_close_wait_timeout: ["conntrack.tcpCloseWaitTimeout", "1h0m0s"],
     conntrack_tcp_established_timeout: ["conntrack.tcpEstablishedTimeout", "24h0m0s"],
     enable_profiling: ["enableProfiling", false],
-    exclude_cidrs: ["ipvs.excludeCIDRs", ""],
     healthz_bind_address: ["healthzBindAddress", "0.0.0.0:10256"],
     masquerade_all: [`${masquerading}.masqueradeAll`, false],
     masquerade_bit: [`${masquerading}.masqueradeBit`, 14],
@@ -47,27 +49,49 @@ function offSwitch(reader: InventoryReader, plugin: string): string | undefined 
     .find((found) => isTrue(found?.value) || /^strict$|addon\/kube-proxy/.test(String(found?.value)))?.source;
 }
 
-function draftNodePorts(reader: InventoryReader): void {
+/** Kubespray puts a list of ranges into YAML as it is, so inventories also write one as text. */
+function claimRanges(
+  { draft }: InventoryReader,
+  path: string,
+  found: Found | undefined,
+  keywords: string[] = [],
+): void {
+  const ranges = unlessOff(String(found?.value).match(/[^\s,'"[\]]+/g)) as string[] | undefined;
+  if (!found || !ranges) return;
+  if (ranges.every((range) => isCidr(range) || keywords.includes(range)))
+    draft.claim(path, { ...found, value: ranges });
+  else draft.note("lost", found.source, "Left out: it must list address ranges.", path, "Write it like [10.0.0.0/24].");
+}
+
+function draftRanges(reader: InventoryReader): void {
   const name = "kube_proxy_nodeport_addresses";
-  const path = "kubeProxy.config.nodePortAddresses";
+  const [nodePorts, excluded] = ["kubeProxy.config.nodePortAddresses", "kubeProxy.config.ipvs.excludeCIDRs"];
   // The sample inventory has a template here, which only passes on the older variable.
   const sample = `{%if${name}_cidrisdefined%}[{{${name}_cidr}}]{%else%}[]{%endif%}`;
   const isSample = reader.nodes.every(({ scope }) => {
-    const { value = "" } = scope.entry(name) ?? {};
-    return value === "" || String(value).replace(/[\s-]/g, "") === sample;
+    const entry = scope.written(name);
+    return !entry || String(entry.value).replace(/[\s-]/g, "") === sample;
   });
-  reader.consulted.add(name);
-  const found = reader.clusterWide(path, isSample ? `${name}_cidr` : name);
-  const ranges = Array.isArray(found?.value) ? found.value : String(found?.value).match(/[^\s,'"[\]]+/g);
-  if (found && ranges?.length) reader.draft.claim(path, { ...found, value: ranges });
+  reader.consulted.add(name).add(`${name}_cidr`);
+  claimRanges(reader, nodePorts, reader.clusterWide(nodePorts, isSample ? `${name}_cidr` : name), ["primary"]);
+  claimRanges(reader, excluded, reader.clusterWide(excluded, "kube_proxy_exclude_cidrs"));
 }
 
 function draftFeatureGates(reader: InventoryReader): void {
   const gates = reader.clusterWide("kubeProxy", "kube_proxy_feature_gates", "kube_feature_gates");
   if (!gates) return;
   for (const gate of [gates.value].flat()) {
-    const [name = "", value] = String(gate).split("=");
-    reader.draft.claim(["kubeProxy", "config", "featureGates", name], { ...gates, value: isTrue(value) });
+    const [name = "", word] = String(gate).split("=");
+    const value = unlessOff(word, "boolean");
+    if (typeof value === "boolean")
+      reader.draft.claim(["kubeProxy", "config", "featureGates", name.trim()], { ...gates, value });
+    else
+      reader.draft.note(
+        "lost",
+        gates.source,
+        "Left out: a gate that is not written Name=true or Name=false.",
+        "kubeProxy",
+      );
   }
 }
 
@@ -79,19 +103,25 @@ export function draftProxy(reader: InventoryReader, plugin: string): boolean {
     draft.note("info", off, "Kubespray runs no kube-proxy, so the stack leaves it alone.", "kubeProxy");
     return false;
   }
-  const mode = keyword(reader.clusterWide("kubeProxy.mode", "kube_proxy_mode"));
-  const entry = reader.nodes[0]?.scope.entry("kube_proxy_mode");
+  // With an empty mode kube-proxy takes its own default, and not Kubespray's.
+  const unset = reader.switchedOff("kube_proxy_mode");
+  const mode = unset ? undefined : keyword(reader.clusterWide("kubeProxy.mode", "kube_proxy_mode"));
   if (mode) draft.claim("kubeProxy.mode", mode);
-  else draft.claim("kubeProxy", { value: {}, source: entry ? sourceOf(entry) : "the inventory" });
+  else draft.claim("kubeProxy", { value: {}, source: unset ?? "the inventory" });
 
   const fields = fieldsFor(typeof mode?.value === "string" ? mode.value : "ipvs");
   for (const [name, [field, defaultValue]] of Object.entries(fields)) {
     const path = `kubeProxy.config.${field}`;
     const found = reader.clusterWide(path, `kube_proxy_${name}`);
-    const value = typeof defaultValue === "boolean" ? isTrue(found?.value) : found?.value;
-    if (found && String(value) !== String(defaultValue)) draft.claim(path, { ...found, value });
+    const isNumber = typeof defaultValue === "number" && Number.isFinite(Number(found?.value));
+    const value = isNumber ? Number(found?.value) : found?.value;
+    if (!found || String(value) === String(defaultValue)) continue;
+    if (field.startsWith("nftables.")) {
+      const text = "Left out, because it has no effect today: Kubespray does not pass it on in nftables mode.";
+      draft.note("warning", found.source, text, path, `To use it, set weft:${path}.`);
+    } else draft.claim(path, { ...found, value });
   }
-  draftNodePorts(reader);
+  draftRanges(reader);
   draftFeatureGates(reader);
   return true;
 }

@@ -1,9 +1,12 @@
 // An inventory's variables as settings of one cluster. What cannot be read is noted in the draft.
+import { dirname, resolve } from "node:path";
 import { coerce } from "semver";
 import { Failure } from "../../../cluster/failure";
 import type { Host, Inventory } from "../ansible/inventory";
 import { DraftBuilder, type Found } from "../draft";
+import { sourceOf } from "../files/entry";
 import { isDamaged, notUtf8 } from "../files/text";
+import { isTrue } from "../switched-off";
 import { byDefault } from "./defaults";
 import { rolesOf } from "./groups";
 import { Scope, type Unknown } from "./scope";
@@ -14,11 +17,6 @@ export interface Machine {
   readonly groups: ReadonlySet<string>;
   readonly roles: readonly string[];
   readonly scope: Scope;
-}
-
-/** Reads a value as Ansible's `bool` filter does. */
-export function isTrue(value: unknown): boolean {
-  return /^(true|yes|on|1)$/i.test(String(value));
 }
 
 export const assumed = <T>(value: T): Found<T> => ({ value, source: byDefault });
@@ -38,13 +36,14 @@ export class InventoryReader {
   /** The variables that were read, so that the others can be reported. */
   readonly consulted = new Set<string>();
 
-  constructor(inventory: Inventory, name: string) {
+  constructor(inventory: Inventory, name: string, hasFolder: boolean) {
     const layers = inventory.layers();
+    const folderOf = ({ where }: Host): string | undefined => (hasFolder ? resolve(dirname(where)) : undefined);
     const machine = (host: Host): Machine => ({
       ...host,
       groups: inventory.groupsOf(host),
       roles: rolesOf(inventory, host),
-      scope: new Scope(host.name, layers.get(host.name) ?? [], host.where.replace(/:\d+$/, "")),
+      scope: new Scope(host.name, layers.get(host.name) ?? [], folderOf(host)),
     });
     this.all = [...inventory.hosts.values()].map(machine);
     this.machines = this.all.filter(({ roles }) => roles.length > 0);
@@ -60,6 +59,13 @@ export class InventoryReader {
 
   isSet(name: string): boolean {
     return this.nodes.some(({ scope }) => scope.entry(name));
+  }
+
+  /** Where the inventory switches the variable off for all nodes, for the few whose default does not apply then. */
+  switchedOff(name: string): string | undefined {
+    this.consulted.add(name);
+    const entries = this.nodes.map(({ scope }) => scope.written(name));
+    return entries[0] && entries.every(Boolean) && !this.isSet(name) ? sourceOf(entries[0]) : undefined;
   }
 
   /** A host's own value of the first of these variables that it has. */

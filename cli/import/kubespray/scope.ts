@@ -1,12 +1,12 @@
 // The variables of one host. The only Jinja that is evaluated is `{{ name }}`.
-import { dirname, resolve } from "node:path";
 import { isMap, valueAt } from "../../../cluster/json";
-import { isBlank } from "../../../components/core/config/section";
 import type { Variables } from "../ansible/inventory";
 import { type Found, secretName } from "../draft";
 import { type Entry, encrypted, sourceOf } from "../files/entry";
 import { isDamaged, notUtf8 } from "../files/text";
+import { unlessOff } from "../switched-off";
 import { byDefault, defaults } from "./defaults";
+import { kindOf, takesWords } from "./kinds";
 
 /** A variable that is set, to something that only Ansible can work out. */
 export interface Unknown {
@@ -18,6 +18,7 @@ class Unevaluable extends Error {}
 
 const reference = /\{\{\s*([A-Za-z_]\w*(?:\.\w+)*)\s*\}\}/g;
 const limits = { references: 200, characters: 65_536 };
+const constants = new Map(Object.entries({ true: true, false: false, none: null, omit: null }));
 
 export class Scope {
   private references = 0;
@@ -25,40 +26,61 @@ export class Scope {
   constructor(
     readonly host: string,
     readonly layers: readonly Variables[],
-    private readonly inventoryFile: string,
+    /** Ansible's `inventory_dir`, which a listing does not tell. */
+    private readonly folder: string | undefined,
   ) {}
 
-  entry(name: string): Entry | undefined {
+  /** The variable as the inventory has it, even if it is switched off. */
+  written(name: string): Entry | undefined {
     return this.layers.find((layer) => layer.has(name))?.get(name);
   }
 
-  /** Undefined if the variable is blank, or neither the inventory nor Kubespray sets it. */
+  /** Undefined if the variable is switched off, which also hides what a weaker group gives it. */
+  entry(name: string): Entry | undefined {
+    return this.given(name) && this.written(name);
+  }
+
+  /** The inventory's value, or else Kubespray's default. */
   evaluate(name: string): Found | Unknown | undefined {
-    const entry = this.entry(name);
-    const source = entry ? sourceOf(entry) : byDefault;
+    return this.given(name) ?? this.resolve(name, defaults.get(name), byDefault);
+  }
+
+  private given(name: string): Found | Unknown | undefined {
+    const entry = this.written(name);
+    return entry && this.resolve(name, entry.value, sourceOf(entry));
+  }
+
+  private resolve(name: string, written: unknown, source: string): Found | Unknown | undefined {
     this.references = 0;
     try {
-      const value = this.expand(entry ? entry.value : defaults.get(name));
+      const value = unlessOff(this.expand(written), kindOf(name));
       if (isDamaged(value)) throw new Unevaluable(`it ${notUtf8}`);
-      return isBlank(value) ? undefined : { value, source };
+      if (value === undefined) return undefined;
+      const isUnclear = kindOf(name) === "boolean" && typeof value !== "boolean" && !takesWords.test(name);
+      if (isUnclear) throw new Unevaluable("it is neither true nor false");
+      return { value, source };
     } catch (error) {
       if (!(error instanceof Unevaluable)) throw error;
-      return { source: entry ? source : `${byDefault} (${name})`, reason: error.message };
+      return { source: source === byDefault ? `${byDefault} (${name})` : source, reason: error.message };
     }
   }
 
   private builtIn(name: string): unknown {
     if (name === "inventory_hostname") return this.host;
     if (name === "inventory_hostname_short") return this.host.split(".")[0];
-    return name === "inventory_dir" ? resolve(dirname(this.inventoryFile)) : defaults.get(name);
+    // examples/kubespray-groups.yml sets this variable.
+    if (name === "inventory_dir") return this.written("weft_inventory_dir")?.value ?? this.folder;
+    return defaults.has(name) ? defaults.get(name) : constants.get(name.toLowerCase());
   }
 
   private follow(path: string): unknown {
     const [name = "", ...keys] = path.split(".");
     if (secretName.test(path)) throw new Unevaluable(`it refers to ${path}, which may be a secret`);
     if (++this.references > limits.references) throw new Unevaluable("its references do not end");
-    const entry = this.entry(name);
-    const value = valueAt(this.expand(entry?.value ?? this.builtIn(name)), keys);
+    const entry = this.written(name);
+    const given = this.expand(entry?.value);
+    const isDefault = !entry || (defaults.has(name) && unlessOff(given, kindOf(name)) === undefined);
+    const value = valueAt(isDefault ? this.expand(this.builtIn(name)) : given, keys);
     if (value === undefined) throw new Unevaluable(`it refers to ${path}, which the inventory does not set`);
     if (entry && isDamaged(value)) throw new Unevaluable(`it refers to ${sourceOf(entry)}, which ${notUtf8}`);
     return value;

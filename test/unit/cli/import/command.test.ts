@@ -69,8 +69,8 @@ describe("a choice in capitals", () => {
       { network: { backend: "vxlan", port: 4789 } },
     ],
     [
-      { kube_proxy_mode: "NFTables", kube_proxy_masquerade_all: true },
-      { kubeProxy: { config: { nftables: { masqueradeAll: true } } } },
+      { kube_proxy_mode: "IPTables", kube_proxy_sync_period: "1m" },
+      { kubeProxy: { config: { iptables: { syncPeriod: "1m" } } } },
     ],
     [{ container_manager: "CRIO" }, { join: { criSocket: "unix:///var/run/crio/crio.sock" } }],
   ])("brings what depends on it: %j", async (variables, expected) => {

@@ -77,6 +77,10 @@ describe("Kubespray", () => {
     [{ calico_ipip_mode: "Always", calico_vxlan_mode: "Never" }, { encapsulation: "ipip" }],
     [{ calico_vxlan_mode: "Never" }, { encapsulation: "none" }],
     [{ calico_ipip_mode: "Never" }, { encapsulation: "vxlan" }],
+    [
+      { ipv6_stack: true, calico_vxlan_mode_ipv6: "Never" },
+      { pools: { "default-pool": { encapsulation: "vxlan" }, "default-pool-ipv6": { encapsulation: "none" } } },
+    ],
     [{ calico_mtu: 1500, calico_veth_mtu: 1440 }, { mtu: 1440 }],
     [{ calico_ip_auto_method: "interface=eth.*,ens.*" }, { interface: { regex: "eth.*|ens.*" } }],
     [{ calico_ip_auto_method: "can-reach=10.0.0.1" }, { interface: { canReach: "10.0.0.1" } }],
@@ -126,7 +130,9 @@ describe("Kubespray", () => {
   test("route reflectors are workers with a cluster ID", async () => {
     const { stack } = await kubespray({}, `${twoHosts}[calico-rr]\nrr1 cluster_id=1.0.0.1`);
     expect(stack.network.bgp).toEqual({ routeReflectors: ["rr1"], clusterId: "1.0.0.1" });
-    expect(stack.hosts.rr1.roles).toEqual(["worker"]);
+    expect(stack.hosts.rr1).toEqual({ roles: ["worker"], taints: ["node-role.kubernetes.io/calico-rr:NoSchedule"] });
+    const shared = await kubespray({}, `${twoHosts}[calico_rr]\nw1`);
+    expect(shared.stack.hosts.w1.taints).toBeUndefined();
   });
 
   test.each([
@@ -161,6 +167,7 @@ describe("Kubespray", () => {
       kube_proxy_strict_arp: "yes",
       kube_proxy_scheduler: "rr",
       kube_proxy_sync_period: "10s",
+      kube_proxy_oom_score_adj: "-500",
       kube_proxy_feature_gates: ["A=true"],
       [name]: `{% if ${name}_cidr is defined %} [{{ ${name}_cidr }}] {% else %} [] {% endif %}`,
       [`${name}_cidr`]: "10.0.0.0/24",
@@ -168,12 +175,61 @@ describe("Kubespray", () => {
     expect(lost).toEqual([]);
     expect(stack.kubeProxy.config).toEqual({
       ipvs: { strictARP: true, syncPeriod: "10s" },
+      oomScoreAdj: -500,
       featureGates: { A: true },
       nodePortAddresses: ["10.0.0.0/24"],
     });
   });
 
+  test("a default cluster, tuned and hardened, keeps kube-proxy's settings and the workers' nginx", async () => {
+    const { stack, lost } = await kubespray({
+      remove_anonymous_access: true,
+      enable_nodelocaldns: true,
+      loadbalancer_apiserver_type: "nginx",
+      kube_proxy_scheduler: "sh",
+      kube_proxy_strict_arp: true,
+      kube_proxy_masquerade_all: true,
+      kube_proxy_sync_period: "1m",
+      kube_proxy_min_sync_period: "2s",
+      kube_proxy_exclude_cidrs: "['10.0.0.5/32', '10.0.0.6/32']",
+      kube_proxy_nodeport_addresses: ["primary"],
+      kube_proxy_client_content_type: "application/vnd.kubernetes.protobuf",
+    });
+    expect(lost).toEqual([]);
+    expect(stack.network).toEqual({ plugin: "calico", datastore: "kubernetes", encapsulation: "vxlan" });
+    expect(stack.cluster).toMatchObject({ apiEndpoint: "local", localBalancer: { managed: false, port: 6443 } });
+    const excludeCIDRs = ["10.0.0.5/32", "10.0.0.6/32"];
+    expect(stack.kubeProxy).toEqual({
+      mode: "ipvs",
+      config: {
+        // IPVS mode reads masqueradeAll from here.
+        iptables: { masqueradeAll: true },
+        ipvs: { scheduler: "sh", strictARP: true, syncPeriod: "1m", minSyncPeriod: "2s", excludeCIDRs },
+        nodePortAddresses: ["primary"],
+      },
+    });
+  });
+
+  test("what Kubespray does not pass on in nftables mode is not turned on", async () => {
+    const variables = { kube_proxy_mode: "NFTables", kube_proxy_masquerade_all: true, kube_proxy_sync_period: "1m" };
+    const { stack, notes } = await kubespray(variables);
+    expect(stack.kubeProxy).toEqual({ mode: "nftables" });
+    expect(notes).toMatch(/warning all.yml:2 .* set weft:kubeProxy.config.nftables.masqueradeAll/);
+  });
+
   test.each([
+    ["1.23.7", undefined],
+    ["1.24.6", { criSocket: "unix:///var/run/cri-dockerd.sock" }],
+  ])("Docker's socket on Kubernetes %s", async (kube_version, join) => {
+    expect((await kubespray({ container_manager: "docker", kube_version })).stack.join).toEqual(join);
+  });
+
+  test.each([
+    ["nat_outgoing: ture", "it is neither true nor false"],
+    ["typha_enabled: enabled", "it is neither true nor false"],
+    ["kube_proxy_feature_gates: [A=ture]", "not written Name=true or Name=false"],
+    ["kube_proxy_nodeport_addresses: true", "it must list address ranges"],
+    ["kube_proxy_exclude_cidrs: [10.0.0.5]", "it must list address ranges"],
     ['calico_mtu: "{{ 1500 - 50 }}"', "Not evaluated: it is a Jinja template"],
     [`calico_mtu: "{{ lookup('pipe', 'id') }}"`, "Not evaluated: it is a Jinja template"],
     ['calico_mtu: "{{ ansible_eth0.mtu }}"', "ansible_eth0.mtu, which the inventory does not set"],
@@ -194,7 +250,7 @@ describe("Kubespray", () => {
 
   test("a listing has lines too", async () => {
     const hostvars = { w1: { list: [{ calico_mtu: 1 }], calico_mtu: { __ansible_vault: "6162" } } };
-    const text = JSON.stringify({ _meta: { hostvars }, kube_node: { hosts: ["w1"] } }, null, 1);
+    const text = JSON.stringify({ _meta: { hostvars }, kube_node: ["w1"], k8s_cluster: ["w1"] }, null, 1);
     expect((await imported(new Sandbox().write("list", text))).lost).toEqual([
       expect.stringContaining("list:10 (calico_mtu): Not evaluated: it is encrypted"),
     ]);
@@ -204,6 +260,12 @@ describe("Kubespray", () => {
     const sandbox = new Sandbox();
     sandbox.write(file, "ansible_user: ops");
     expect((await imported(sandbox.write("hosts", twoHosts))).notes).toMatch(/^warning .*must be in lower case/m);
+  });
+
+  test("a misspelt mode does not turn encapsulation off", async () => {
+    const { stack, lost } = await kubespray({ calico_vxlan_mode: "CrossSubnet." });
+    expect(stack.network.encapsulation).toBeUndefined();
+    expect(lost).toEqual([expect.stringContaining("it must be Always, CrossSubnet or Never")]);
   });
 
   test("a plugin that cannot be told is not guessed", async () => {

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
+import { kubesprayCalico } from "../../../installs/calico";
 import { upstreamFlannel } from "../../../installs/flannel";
 import { afterRun, bare, calico } from "../../support/calico";
 import { daemonSet, foreignKubeProxy, plan } from "../../support/facts";
-import { applied, imported } from "../../support/installs";
+import { afterAdoption, applied, imported, pool } from "../../support/installs";
+import { kubespray } from "../../support/inventories";
 
 function withProxy(config: string, change: (daemonSet: any) => void = () => undefined) {
   const [cluster, proxy] = [applied(upstreamFlannel()), foreignKubeProxy(config)];
@@ -34,6 +36,15 @@ test.each(["127.0.0.1", "localhost"])(
     expect(plan({ ...stack, cluster: { ...stack.cluster } }, cluster).kubeProxy!.waves.filter(Boolean)).toEqual([]);
   },
 );
+
+test("Kubespray's default inventory alone gives a stack that adopts its Calico and keeps its pool", async () => {
+  const ranges = { kube_pods_subnet: "10.244.0.0/16", kube_service_addresses: "10.96.0.0/16" };
+  const { cluster, network } = (await kubespray({ ...ranges, calico_pool_blocksize: 26 })).stack;
+  const running = applied([...kubesprayCalico(), pool()]);
+  const { plugin } = plan({ cluster, network }, running);
+  expect([plugin.install?.action, plugin.waves.filter(Boolean)]).toEqual(["takeOver", []]);
+  expect(afterAdoption({ cluster, network }, running).objects).toEqual(running.objects);
+});
 
 test("an image whose tag is no version is pinned whole", async () => {
   const cluster = withProxy(

@@ -27,9 +27,9 @@ fail() {
 }
 
 wait_until() {
-  tries=$((seconds * 2))
+  deadline=$(($(date +%s) + seconds))
   until "$@"; do
-    [ $((tries -= 1)) -gt 0 ] || return 1
+    [ "$(date +%s)" -le "$deadline" ] || return 1
     sleep 0.5
   done
 }

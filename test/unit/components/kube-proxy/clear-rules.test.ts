@@ -39,7 +39,7 @@ function node(rules: string, { isStubborn = false, hasDevice = false } = {}) {
   box.write("calls");
   const changing = (file: string) => `cat >>calls; ${isStubborn ? "echo busy >&2" : `: >${file}`}`;
   box.program("nsenter", 'shift 4; case $1 in */modprobe) exit 1 ;; esac; exec "$@"');
-  box.program("sleep", "");
+
   box.program("iptables-save", "cat rules");
   box.program("ip6tables-save", "exit 1");
   box.program("iptables-restore", changing("rules"));

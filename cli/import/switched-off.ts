@@ -8,7 +8,8 @@ import { isBlank } from "../../components/core/config/section";
  */
 export type Kind = "boolean" | "number" | "name" | "other";
 
-const wordOf = (value: unknown): string => (typeof value === "object" ? "" : String(value).trim());
+const wordOf = (value: unknown): string =>
+  typeof value === "string" || typeof value === "number" || typeof value === "boolean" ? String(value).trim() : "";
 
 export function isTrue(value: unknown): boolean {
   return /^(true|t|yes|y|on|1)$/i.test(wordOf(value));

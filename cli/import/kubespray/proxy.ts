@@ -58,9 +58,10 @@ function claimRanges(
 ): void {
   const ranges = unlessOff(String(found?.value).match(/[^\s,'"[\]]+/g)) as string[] | undefined;
   if (!found || !ranges) return;
-  if (ranges.every((range) => isCidr(range) || keywords.includes(range)))
+  if (ranges.every((range) => isCidr(range) || keywords.includes(range))) {
     draft.claim(path, { ...found, value: ranges });
-  else draft.note("lost", found.source, "Left out: it must list address ranges.", path, "Write it like [10.0.0.0/24].");
+  } else
+    draft.note("lost", found.source, "Left out: it must list address ranges.", path, "Write it like [10.0.0.0/24].");
 }
 
 function draftRanges(reader: InventoryReader): void {
@@ -83,15 +84,16 @@ function draftFeatureGates(reader: InventoryReader): void {
   for (const gate of [gates.value].flat()) {
     const [name = "", word] = String(gate).split("=");
     const value = unlessOff(word, "boolean");
-    if (typeof value === "boolean")
+    if (typeof value === "boolean") {
       reader.draft.claim(["kubeProxy", "config", "featureGates", name.trim()], { ...gates, value });
-    else
+    } else {
       reader.draft.note(
         "lost",
         gates.source,
         "Left out: a gate that is not written Name=true or Name=false.",
         "kubeProxy",
       );
+    }
   }
 }
 

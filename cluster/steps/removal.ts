@@ -3,7 +3,7 @@ import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
 import { describeByNode, Failure } from "../failure";
 import { annotations, labels } from "../names";
-import { deleteOrphans, drainNode } from "../nodes/drain";
+import { deleteOrphans, describeLeft, drainNode } from "../nodes/drain";
 import { type EtcdWork, runEtcdScript } from "../nodes/etcd";
 import { LiveNodes } from "../nodes/live-nodes";
 import { withLock } from "../nodes/lock";
@@ -25,13 +25,6 @@ export interface NodeRemoval extends JobOptions {
   readonly records: Readonly<Record<string, HostRecord>>;
   /** The plugin's leases in etcd: the keys under a prefix whose values hold one of these texts. */
   readonly leases: (EtcdWork & { readonly prefix: string; readonly holding: readonly string[] }) | undefined;
-}
-
-const podsNamed = 10;
-
-function describeLeft(pods: readonly string[]): string {
-  const more = pods.length > podsNamed ? [`and ${count(pods.length - podsNamed, "more pod")}`] : [];
-  return [...pods.slice(0, podsNamed), ...more].join("\n");
 }
 
 /** The probe skips a node that is down, so its success does not show that all nodes are admitted. */

@@ -1,5 +1,5 @@
 // Logins with real ssh and sshd. The lab's stand-in for the `command` provider makes each Command's connection.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, existsSync, readFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
@@ -12,6 +12,7 @@ import { Logins } from "../../components/core/ssh/logins";
 import { openKey } from "../../components/core/ssh/private-key";
 import { relayTo } from "../../components/core/ssh/relay";
 import { chooseRoute, directly } from "../../components/core/ssh/route";
+import { waitUntil } from "../lab/process";
 import { runRemote } from "../lab/stand-ins/run-remote";
 import { Transcript } from "../lab/stand-ins/transcript";
 import { check } from "../unit/support/facts";
@@ -55,9 +56,10 @@ describe("the config", () => {
   test("gives an alias its address, port and user, and the provider connects", async () => {
     const { servers, stack } = await withServers("Edge_1");
     expect(await reach("Edge_1", stack)).toBe("provider: ops@Edge_1");
-    const { logins, host } = plan("Edge_1", stack);
+    const { logins, host, login } = plan("Edge_1", stack);
     expect(logins.userOn(host)).toBe("ops");
     expect(logins.resolve(host)).toMatchObject({ address: "127.0.0.1", ssh: { port: servers[0]!.port } });
+    expect(logins.to(logins.resolve(host))).toEqual(login);
   });
 
   test("loses to the stack's user, port, key and bastion, by either route", async () => {
@@ -132,11 +134,24 @@ describe("jumps", () => {
     expect(servers[1]!.log()).toContain("Accepted publickey for ops");
   });
 
-  test("several go through OpenSSH, in a list or each by its own config", async () => {
-    const { servers, configure, ownKey } = await withServers("a", "j1", "j2", "j3");
-    configure(ownKey, `Host a\nProxyJump ssh://j2,j3\nHost j2\nProxyJump j1`);
+  test("six go through OpenSSH, in a list or each by its own config", async () => {
+    const { servers, configure, ownKey } = await withServers("a", "j1", "j2", "j3", "j4", "j5", "j6");
+    configure(ownKey, `Host a\nProxyJump ssh://j2,j3,j4,j5,j6\nHost j2\nProxyJump j1`);
     expect(await reach("a")).toBe("OpenSSH: ops@a");
     for (const { log } of servers) expect(log()).toContain("Accepted publickey for ops");
+  });
+
+  test("a shared connection that is open is used for a jump, and not for the host", async () => {
+    const { me, servers, configure, stack } = await withServers("a", "jump");
+    configure(`ControlPath ${me.box.root}/%p`, "Host a\nProxyJump jump");
+    const logins = () => servers.map(({ log }) => log().split("Accepted publickey").length - 1);
+    for (const [index, name] of ["a", "jump"].entries()) {
+      const master = spawn("ssh", ["-MN", "-i", me.key, "-o", "ProxyJump=none", name], { stdio: "ignore" });
+      onTestFinished(() => void master.kill());
+      await waitUntil("ssh", () => Promise.resolve(existsSync(me.box.path(String(servers[index]!.port)))));
+    }
+    expect(await reach("a", stack)).toBe("OpenSSH: ops@a");
+    expect(logins()).toEqual([3, 1]);
   });
 
   test("a ProxyCommand goes through OpenSSH", async () => {

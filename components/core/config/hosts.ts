@@ -57,6 +57,8 @@ export interface Host extends LabelsAndTaints {
   readonly leaveRegardless?: boolean | undefined;
   readonly ssh: SshSettings;
   readonly join: JoinSettings;
+  /** The host as the stack has it, if its address and port are those that an SSH alias stands for. */
+  readonly unresolved?: Host;
 }
 
 export function isWorker({ roles }: Host): boolean {

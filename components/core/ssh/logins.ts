@@ -89,7 +89,8 @@ export class Logins {
     const config = this.orRefuse(() => this.configOf(this.destinationOf(host)));
     if (!config) return host;
     const isOwnPort = config.port !== (host.ssh.port ?? this.stack.port ?? defaults.port);
-    return { ...host, address: config.host, ssh: { ...host.ssh, ...(isOwnPort && { port: config.port }) } };
+    const ssh = { ...host.ssh, ...(isOwnPort && { port: config.port }) };
+    return { ...host, address: config.host, ssh, unresolved: host.unresolved ?? host };
   }
 
   /** Refuses the run if something is wrong. If only this machine lacks a credential, a preview still gets a login. */
@@ -118,7 +119,8 @@ export class Logins {
     }
   }
 
-  private destinationOf(host: Host): Destination {
+  private destinationOf(given: Host): Destination {
+    const host = given.unresolved ?? given;
     const { bastion, knownHosts, ...settings } = { ...this.stack, ...host.ssh };
     const pathOf = (key: keyof SshSettings, ...rest: string[]): string =>
       key in host.ssh ? settingPath("hosts", host.key, "ssh", key, ...rest) : settingPath("ssh", key, ...rest);
@@ -164,7 +166,7 @@ export class Logins {
     if (!isTrusted || (via && !bastion)) return undefined;
 
     const keyFile = key?.privateKey === undefined ? undefined : destination.privateKey;
-    const way = { address, config, trust, knownHosts, keyFile, password, hasKeyFile, bastion };
+    const way = { address, config, trust, knownHosts, keyFile, password, hasKeyFile, bastion, isBastion: jumps > 0 };
     return {
       ...{ host: config.host, port: config.port, user: config.user, password, ...key },
       hostKey: trust.hostKey ?? unknownHostKey,

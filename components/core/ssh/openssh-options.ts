@@ -21,6 +21,7 @@ interface Way {
   readonly config: SshConfig;
   readonly trust: Trust;
   readonly bastion: Hop | undefined;
+  readonly isBastion: boolean;
   /** These three are the stack's. `keyFile` may be the key's text. */
   readonly knownHosts: string | undefined;
   readonly keyFile: string | undefined;
@@ -48,10 +49,12 @@ function certificatesBeside(keyFiles: readonly string[]): string[] {
 const routing = ["bindaddress", "bindinterface", "revokedhostkeys"];
 
 /** The provider takes one bastion, one plain host key, a password, and the keys of one agent. */
-export function needsOpenSsh({ config, trust, bastion, keyFile, password, hasKeyFile }: Way): boolean {
+export function needsOpenSsh({ config, trust, bastion, isBastion, keyFile, password, hasKeyFile }: Way): boolean {
   const { options, identityFiles, certificateFiles } = config;
   const isProxied = bastion ? bastion.needsOpenSsh || bastion.bastion !== undefined : "proxycommand" in options;
   if (isProxied || routing.some((option) => option in options)) return true;
+  // A shared connection may be the only way past a second factor.
+  if (isBastion && existsSync(options.controlpath ?? "")) return true;
   if (trust.hostKey === undefined || trust.hasRevokedKey || certificateFiles.length > 0) return true;
   if (keyFile !== undefined) return certificatesBeside([keyFile]).length > 0;
   if (password !== undefined) return false;

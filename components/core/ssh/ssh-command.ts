@@ -44,17 +44,22 @@ const retries = 6;
 
 interface Ending {
   readonly status: number;
-  readonly hasPrinted: boolean;
+  readonly hasStarted: boolean;
   readonly errors: string;
 }
 
 /**
- * sshd drops some connections when more than ten arrive together, as they do at a bastion. No command has run then. A
+ * sshd drops some connections when more than ten arrive together, as they do at a bastion. A
  * bastion that refuses the login leaves the same line, and trying that again could lock the account.
  */
-function wasDropped({ status, hasPrinted, errors }: Ending): boolean {
+function wasDropped({ status, hasStarted, errors }: Ending): boolean {
   const isRefused = /Permission denied|authentication failures|Host key verification failed/.test(errors);
-  return status === sshFailed && !hasPrinted && !isRefused && /^(kex|ssh)_exchange_identification: /m.test(errors);
+  return (
+    status === sshFailed &&
+    !hasStarted &&
+    !isRefused &&
+    /_exchange_identification: |^Connection (closed|reset) by /m.test(errors)
+  );
 }
 
 /** The program that prints each password. */
@@ -118,7 +123,7 @@ function attempt(hop: Hop, session: Session): Promise<Ending> {
   // A shared connection was checked by whoever opened it, perhaps not at all. A bastion may use one: it sees no secret.
   const [program = "", ...args] = commandLine(hop, ["-o", "ControlPath=none"]);
   // In a session of its own ssh has no terminal, on which a prompt would wait unseen.
-  const child = spawn(program, [...args, command], { detached: true });
+  const child = spawn(program, [...args, `echo; ${command}`], { detached: true });
   const stop = (): void => {
     try {
       if (child.pid) process.kill(-child.pid);
@@ -128,18 +133,20 @@ function attempt(hop: Hop, session: Session): Promise<Ending> {
   };
   if (signal.aborted) stop();
   signal.addEventListener("abort", stop);
-  let [errors, hasPrinted] = ["", false];
-  child.stdin.on("error", () => undefined).end(stdin);
+  let [errors, hasStarted] = ["", false];
+  child.stdin.on("error", () => undefined);
+  // A script travels on standard input, which waits for the `echo`. So an attempt that ends before that has run nothing.
   child.stdout.on("data", (data: Buffer) => {
-    hasPrinted = true;
-    stdout?.write(data);
+    if (!hasStarted) child.stdin.end(stdin);
+    stdout?.write(!hasStarted && data.indexOf("\n") === 0 ? data.subarray(1) : data);
+    hasStarted = true;
   });
   child.stderr.setEncoding("utf8").on("data", (text: string) => (errors += text));
   child.on("error", ({ message }) => (errors += message));
   return new Promise((resolve) => {
     child.on("close", (status) => {
       signal.removeEventListener("abort", stop);
-      resolve({ status: status === null || status < 0 ? sshFailed : status, hasPrinted, errors });
+      resolve({ status: status === null || status < 0 ? sshFailed : status, hasStarted, errors });
     });
   });
 }

@@ -25,12 +25,12 @@ function withSsh(body: string) {
 
 async function run(host: string) {
   const transcript = new Transcript("none", () => undefined);
-  await runRemote("work", { connection: await relayTo(hopTo(host)), stdin: "input" }, transcript);
+  await runRemote('echo "$HOST work $(cat)"', { connection: await relayTo(hopTo(host)), stdin: "input" }, transcript);
   return transcript.outputs.stdout;
 }
 
 test("each connection reaches its own host, with its command and input", async () => {
-  withSsh('echo "$2 $3 $(cat)"');
+  withSsh('HOST=$2 exec sh -c "$3"');
   expect(await Promise.all([run("a"), run("b")])).toEqual(["a work input", "b work input"]);
 });
 
@@ -52,7 +52,7 @@ const closed = "echo 'kex_exchange_identification: Connection closed by remote h
 
 test.each([
   ["a bastion has refused the login", `echo 'Permission denied (password).' >&2; ${closed}; exit 255`, 255],
-  ["the connection is lost in the middle", "echo 'Connection closed by remote host.' >&2; exit 255", 255],
+  ["the connection is lost in the middle", `echo; cat >/dev/null; ${closed}; exit 255`, 255],
   ["the command fails", `${closed}; exit 1`, 1],
 ])("ssh is not run again if %s", async (_, body, status) => {
   const calls = withSsh(body);

@@ -14,7 +14,7 @@ import { lastAppliedSettings } from "../core/rollout/live-state";
 import type { AgentPlan } from "../core/rollout/plan";
 import { asFound, changeFlanneld, withFoundDefaults } from "../flannel/adoption";
 import { flanneldSettings, flannelNetwork, immutable } from "../flannel/agent";
-import { checkFeatures, checkFlannel } from "../flannel/checks";
+import { checkDowngrade, checkFeatures, checkFlannel } from "../flannel/checks";
 import type { FlannelNetwork } from "../flannel/config-files";
 import { type Flanneld, readFlanneld, unmodelledIn } from "../flannel/flanneld";
 import { flanneldRules } from "../flannel/objects";
@@ -80,6 +80,7 @@ export function planAdoptedCanal(
   const before = asFound(network, flanneld);
   checkFlannel(given, false, context);
   checkFeatures(network, "flannelVersion", context, before);
+  checkDowngrade(template, [before.version, version], "flannelVersion", context);
   changeFlanneld(template, before, network, context);
 
   const parts = adoptedParts(template, core, settings, node, context);

@@ -2,7 +2,7 @@
 import { calicoArtifacts, touchedFiles } from "../calico/cni";
 import { settingPath } from "../core/config/diagnostics";
 import { transportOf } from "../flannel/config-files";
-import { annotationPrefix, bridgeSysctl, artifactsOf, tunnelDevices } from "../flannel/host";
+import { annotationPrefix, artifactsOf, modulesFor, tunnelDevices } from "../flannel/host";
 import type { Agent } from "../core/plan/agent";
 import { type Canal, networkNameOf } from "./objects";
 
@@ -24,7 +24,7 @@ export function hostParts(
   return {
     tunnelDevices: tunnelDevices(network),
     hostFiles: [...touchedFiles(core, confName), `${core.cniBinDir}/flannel`, ...files],
-    hostNeeds: { executables: [], modules: { br_netfilter: bridgeSysctl(network) } },
+    hostNeeds: { executables: [], modules: modulesFor(network, { delegate: "calico" }) },
     hostArtifacts: {
       ...calico,
       routes: flannel.routes,

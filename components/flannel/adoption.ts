@@ -13,9 +13,18 @@ import type { Settings } from "../core/plan/agent";
 import type { PlanContext } from "../core/plan/context";
 import type { AgentPlan } from "../core/rollout/plan";
 import { immutable, flannelAgent, flanneldSettings } from "./agent";
-import { checkFeatures } from "./checks";
+import { checkDowngrade, checkFeatures } from "./checks";
 import type { FlannelNetwork } from "./config-files";
-import { type Flanneld, readFlanneld, setInterface, setTunnelMtu, setVersion, unmodelledIn } from "./flanneld";
+import {
+  type Flanneld,
+  readFlanneld,
+  setInterface,
+  setTunnelMtu,
+  setVersion,
+  unmodelledIn,
+  usesNftables,
+} from "./flanneld";
+import { hostNeedsOf } from "./host";
 import { flanneldRules } from "./objects";
 import { defaults } from "./settings";
 
@@ -36,6 +45,11 @@ function cniConfigIn(template: Template): { source: Document | undefined; confFi
     source: named.find(({ source }) => source)?.source,
     confFile: named.find(({ confFile }) => confFile)?.confFile,
   };
+}
+
+function delegateIn(template: Template): string | undefined {
+  const { type } = interfaceMaker(parsed(cniConfigIn(template).source) ?? {});
+  return typeof type === "string" && /^[\w-]+$/.test(type) ? type : undefined;
 }
 
 function cniBinDirOf(template: Template): string {
@@ -120,6 +134,7 @@ export function planAdoptedFlannel(
   const network = withFoundDefaults(given, found);
   const before = asFound(network, found);
   checkFeatures(network, "version", context, before);
+  checkDowngrade(template, [before.version, network.version], "version", context);
   changeFlanneld(template, before, network, context);
   const { mtu } = network;
   if (mtu && mtu !== before.mtu && !edit(cniConfigIn(template).source, (json) => (interfaceMaker(json).mtu = mtu))) {
@@ -143,6 +158,7 @@ export function planAdoptedFlannel(
     immutable: { ...immutable, ...immutableInTemplate },
     objects: network.version === found.version || found.etcd ? {} : addedRbac("flannel", account, flanneldRules),
     originals: [paths.serviceAccounts(account.namespace, account.name)],
+    hostNeeds: hostNeedsOf(network, { delegate: delegateIn(template), usesNftables: usesNftables(template) }),
     hostFiles: [...new Set(files)],
     hostArtifacts: { ...own.hostArtifacts, paths: [...new Set([...(own.hostArtifacts?.paths ?? []), ...files])] },
     requiredHostFiles: Object.values(found.etcd?.files ?? {}).filter(Boolean),

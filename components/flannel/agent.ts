@@ -6,7 +6,7 @@ import { chosenEtcd, datastoreSettings, immutableDatastore } from "../core/plan/
 import { mtuEffects } from "../core/rollout/messages";
 import { type FlannelNetwork, transportOf, tunnelOf } from "./config-files";
 import { defaultPrefix, etcdLeases } from "./etcd";
-import { annotationPrefix, artifactsOf, bridgeSysctl, delegatePlugins, installedFiles, tunnelDevices } from "./host";
+import { annotationPrefix, artifactsOf, hostNeedsOf, installedFiles, tunnelDevices } from "./host";
 import { flannelDaemonSet, flannelObjects } from "./objects";
 import { defaults, type FlannelSettings } from "./settings";
 
@@ -46,7 +46,7 @@ export function settingsOf(network: FlannelNetwork): Settings {
 }
 
 export function flannelAgent(network: FlannelNetwork): Agent {
-  const { mtu, cniBinDir, handover, etcd } = network;
+  const { mtu, handover, etcd } = network;
   return {
     name,
     section: "network",
@@ -58,10 +58,7 @@ export function flannelAgent(network: FlannelNetwork): Agent {
     hostFiles: installedFiles(network),
     daemonSet: flannelDaemonSet(network),
     objects: flannelObjects(network),
-    hostNeeds: {
-      executables: delegatePlugins.map((plugin) => `${cniBinDir}/${plugin}`),
-      modules: { br_netfilter: bridgeSysctl(network) },
-    },
+    hostNeeds: hostNeedsOf(network),
     hostArtifacts: artifactsOf(network),
     nodeAnnotations: [annotationPrefix],
     leases: etcd && etcdLeases(etcd),

@@ -1,10 +1,12 @@
-import { coerce, lt } from "semver";
 import { isLinux, namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
+import type { Template } from "../core/adoption/template";
 import type { PlanContext } from "../core/plan/context";
 import { settingPath } from "../core/config/diagnostics";
 import { type FlannelNetwork, rangeOf } from "./config-files";
+import { newFeaturesIn } from "./flanneld";
 import { annotationPrefix } from "./host";
+import { isOlder } from "./settings";
 
 const leastIpv6Mtu = 1280;
 
@@ -89,14 +91,30 @@ export function checkFeatures(
   adopted?: FlannelNetwork,
 ): void {
   const { version } = network;
-  // To semver, a tag such as v0.19.0-amd64 is older than v0.19.0.
-  const isOlderThan = (other: string): boolean => lt(coerce(version) ?? version, coerce(other) ?? other);
   for (const [since, name, isUsed] of features) {
-    const isRunning = adopted !== undefined && isUsed(adopted) && !isOlderThan(adopted.version);
-    if (!isUsed(network) || !isOlderThan(since) || isRunning) continue;
+    const isRunning = adopted !== undefined && isUsed(adopted) && !isOlder(version, adopted.version);
+    if (!isUsed(network) || !isOlder(version, since) || isRunning) continue;
     const path = settingPath("network", versionKey);
     diagnostics.refuse({ path, value: version, reason: `It lacks ${name}.`, remedy: `Use ${since} or later.` });
   }
+}
+
+/** Refuses a downgrade to a flanneld that could not start from the adopted template. */
+export function checkDowngrade(
+  template: Template,
+  [from, to]: readonly [from: string, to: string],
+  versionKey: "version" | "flannelVersion",
+  { diagnostics }: PlanContext,
+): void {
+  const lacking = newFeaturesIn(template).filter(([since]) => isOlder(to, since) && !isOlder(from, since));
+  const [needed] = lacking.at(-1) ?? [];
+  if (!needed) return;
+  diagnostics.refuse({
+    path: settingPath("network", versionKey),
+    value: to,
+    reason: `It lacks what the adopted template uses: ${listOf(lacking.map(([, name]) => name))}.`,
+    remedy: `Use ${needed} or later.`,
+  });
 }
 
 /** @param takesOver Another flanneld networks the nodes now. */

@@ -13,7 +13,7 @@ import { constantIn } from "../core/kube/containers";
 import { backends, type FlannelNetwork } from "./config-files";
 import { defaultPrefix } from "./etcd";
 import { flannelImage, interfaceFlags, upstreamRepositories } from "./objects";
-import { type FlannelSettings, supportedVersion } from "./settings";
+import { type FlannelSettings, isOlder, supportedVersion } from "./settings";
 
 export interface Flanneld extends Pick<FlannelSettings, "vni" | "port" | "mtu" | "interface"> {
   readonly version: string;
@@ -85,9 +85,15 @@ function field(json: unknown, name: string): unknown {
   return Object.entries(isMap(json) ? json : {}).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
-function networkIn(config: Json): Pick<Flanneld, "backend" | "podCidrs" | "vni" | "port" | "mtu"> {
+const vxlanByDefault = "v0.29.0";
+
+function hasNoBackend(config: Json): boolean {
+  return field(config, "Backend") === undefined;
+}
+
+function networkIn(config: Json, version: string): Pick<Flanneld, "backend" | "podCidrs" | "vni" | "port" | "mtu"> {
   const tunnel = (name: string): unknown => field(field(config, "Backend"), name);
-  const type = tunnel("Type") ?? "udp";
+  const type = tunnel("Type") ?? (hasNoBackend(config) && !isOlder(version, vxlanByDefault) ? "vxlan" : "udp");
   const backend = (Object.keys(backends) as FlannelSettings["backend"][]).find((each) => each === type);
   if (!backend) throw new Unadoptable(`its back end is ${JSON.stringify(type)}, which Weft does not know`);
   const ranges = [
@@ -109,7 +115,7 @@ export function readFlanneld(template: Template): Flanneld {
   if (!usesNodes(template)) return { ...common, backend: undefined, podCidrs: undefined, etcd: etcdOf(template) };
   const config = parsed(netConfIn(template));
   if (!config) throw new Unadoptable("its net-conf.json is in no ConfigMap that Weft can read");
-  return { ...common, ...networkIn(config), etcd: undefined };
+  return { ...common, ...networkIn(config, common.version), etcd: undefined };
 }
 
 /** The flags, variables and net-conf.json keys that no setting stands for. */
@@ -131,6 +137,30 @@ export function unmodelledIn(template: Template): string[] {
   ];
 }
 
+/** What an older flanneld than the adopted one may lack, with the first release that has it, oldest first. */
+export function newFeaturesIn(template: Template): (readonly [since: string, name: string])[] {
+  const { startupProbe, readinessProbe, livenessProbe } = containerIn(template);
+  const config = parsed(netConfIn(template));
+  const features = [
+    [
+      "v0.28.6",
+      "the program install-conf",
+      template.containers.flatMap(commandWordsOf).includes("/opt/bin/install-conf"),
+    ],
+    [
+      "v0.28.9",
+      "the probe /readyz",
+      [startupProbe, readinessProbe, livenessProbe].some((each) => each?.httpGet?.path === "/readyz"),
+    ],
+    [vxlanByDefault, "VXLAN as the default back end", config !== undefined && hasNoBackend(config)],
+  ] as const;
+  return features.filter(([, , isUsed]) => isUsed).map(([since, name]) => [since, name]);
+}
+
+export function usesNftables(template: Template): boolean {
+  return field(parsed(netConfIn(template)), "EnableNFTables") === true;
+}
+
 /** A mirror's image keeps its repository. Upstream's images have moved from release to release. */
 export function setVersion(template: Template, network: FlannelNetwork): void {
   const { image: old = "" } = containerIn(template);
@@ -144,6 +174,7 @@ export function setVersion(template: Template, network: FlannelNetwork): void {
 export function setTunnelMtu(template: Template, { backend }: FlannelNetwork, mtu: number): void {
   if (backend === "host-gw") return;
   edit(netConfIn(template), (config) => {
+    if (hasNoBackend(config)) config.Backend = { Type: backend };
     const tunnel = field(config, "Backend") as Record<string, unknown>;
     for (const key of Object.keys(tunnel)) if (/^mtu$/i.test(key)) Reflect.deleteProperty(tunnel, key);
     tunnel.MTU = mtu + backends[backend].headerBytes;

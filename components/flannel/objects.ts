@@ -125,7 +125,7 @@ function initContainers(network: FlannelNetwork): V1Container[] {
         bridgeSysctl(network),
         cniBinDir,
         ...conflist,
-        ...delegatePlugins,
+        ...delegatePlugins(),
       ]),
       ...(!network.etcd && { envFrom: apiAddress }),
       volumeMounts: [

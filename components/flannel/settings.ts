@@ -1,4 +1,4 @@
-import { gte } from "semver";
+import { coerce, gte, lt } from "semver";
 import type { z } from "zod";
 import { interfaceSchema } from "../core/config/interface";
 import { section } from "../core/config/section";
@@ -15,6 +15,11 @@ export function supportedVersion(value: unknown): string {
   const given = version(value);
   if (gte(given, oldestVersion, { loose: true })) return given;
   throw new Invalid(`Weft runs Flannel ${oldestVersion} and later.`, `Leave it out to get ${defaults.version}.`);
+}
+
+/** Ignores a tag's suffix: to semver, v0.19.0-amd64 is older than v0.19.0. */
+export function isOlder(one: string, other: string): boolean {
+  return lt(coerce(one) ?? one, coerce(other) ?? other);
 }
 
 /** The settings that Flannel and Canal have in common. */
@@ -35,8 +40,8 @@ export const backendShape = {
  * dual-stack `vxlan`, set `mtu` to at most the interface's less 70.
  *
  * Every node needs `bridge`, `host-local`, `portmap` and `loopback` in `cniBinDir`, and the kernel module
- * `br_netfilter`. Weft loads the module, now and at boot, on the hosts that it joins. Otherwise it names the node and
- * what it lacks.
+ * `br_netfilter`, which RHEL 10 has in `kernel-modules-extra`. Weft loads the module, now and at boot, on the hosts that
+ * it joins. Otherwise it names the node and what it lacks.
  */
 export const flannelShape = {
   /** `v0.26.4` or later; if adopted, `v0.14.0` or later. Default: what runs; at first, `v0.28.4`. */

@@ -15,6 +15,7 @@ import { crdsFor } from "./crds";
 import { controllers, typha, typhaObjects } from "./deployments";
 import { controllersChange, namespaceChange, typhaChange } from "./global";
 import type { CalicoContext } from "./inspect";
+import { checkDataPlane } from "./nftables";
 import { securityConstraintGrant } from "./rbac";
 import type { CoreSettings } from "./settings";
 
@@ -63,6 +64,7 @@ export function commonParts(core: Core, given: CoreSettings, context: CalicoCont
   const { handover } = given;
   const { isOpenShift, objects: liveObjects } = context.inspected;
   const cutover = cutoverOf(core, given, context);
+  checkDataPlane(core, context);
   return {
     name: core.name,
     section: "network",

@@ -7,7 +7,8 @@ import type { Etcd } from "../core/plan/etcd";
 import { inSystem, type NamespacedName } from "../core/kube/objects";
 import type { Settings } from "../core/plan/agent";
 import { lastAppliedSettings } from "../core/rollout/live-state";
-import { felixForKubeProxy, type Felix, warnOfUnknownNames } from "./felix";
+import { type Felix, warnOfUnknownNames } from "./felix";
+import { felixForKubeProxy } from "./nftables";
 import type { CoreSettings } from "./settings";
 import { checkKernels, checkKubernetesVersion, warnOfVersionJump, newestFor } from "./versions";
 
@@ -25,10 +26,6 @@ export interface Core extends Pick<CoreSettings, "cniBinDir" | "mtu"> {
 }
 
 const nodesWithoutTypha = 50;
-
-export function imageOf(part: "node" | "cni" | "kube-controllers" | "typha", { version }: Core): string {
-  return `quay.io/calico/${part}:${version}`;
-}
 
 /** None by default, because Typha tells the cluster's policies to whoever reaches its port. */
 function typhaReplicas(settings: CoreSettings, lastApplied: Settings | undefined, context: PlanContext): number {

@@ -9,6 +9,7 @@ import { settingPath } from "../core/config/diagnostics";
 import type { AgentCrd } from "../core/plan/agent";
 import type { Core } from "./core";
 import type { CalicoContext, CalicoFacts } from "./inspect";
+import { runningValues } from "./running";
 import { lineOf } from "./versions";
 
 export const calicoGroup = "crd.projectcalico.org";
@@ -29,7 +30,7 @@ const kinds: Readonly<Record<string, Kind>> = {
   BGPFilter: { from: 26 },
   BGPPeer: {},
   BlockAffinity: {},
-  CalicoNodeStatus: {},
+  CalicoNodeStatus: { statusFrom: 33 },
   ClusterInformation: {},
   FelixConfiguration: {},
   GlobalNetworkPolicy: {},
@@ -38,7 +39,7 @@ const kinds: Readonly<Record<string, Kind>> = {
   IPAMBlock: {},
   IPAMConfig: {},
   IPAMHandle: {},
-  IPPool: {},
+  IPPool: { statusFrom: 33 },
   IPReservation: {},
   KubeControllersConfiguration: { statusFrom: 32 },
   NetworkPolicy: { namespaced: true },
@@ -46,7 +47,7 @@ const kinds: Readonly<Record<string, Kind>> = {
   StagedGlobalNetworkPolicy: { from: 30 },
   StagedKubernetesNetworkPolicy: { from: 30, namespaced: true },
   StagedNetworkPolicy: { from: 30, namespaced: true },
-  Tier: { from: 29 },
+  Tier: { from: 29, statusFrom: 33 },
   AdminNetworkPolicy: { from: 29, until: 31, statusFrom: 29, upstream: ["v1alpha1", 30] },
   BaselineAdminNetworkPolicy: { from: 30, until: 31, statusFrom: 30, upstream: ["v1alpha1", 30] },
   ClusterNetworkPolicy: { from: 32, statusFrom: 32, upstream: ["v1alpha2", 347] },
@@ -62,8 +63,15 @@ export const nativePools = "ippools.projectcalico.org";
 /** The CRDs of every supported Calico version. */
 export const crdNames = Object.entries(kinds).map(([kind, about]) => nameOf(kind, about));
 
-/** Calico reads its native v3 CRDs only while the usual ones are absent, so adding those would leave it an empty datastore. */
-export function usesNativeCrds({ liveCrds }: CalicoFacts): boolean {
+export const groupVariable = "CALICO_API_GROUP";
+
+/**
+ * Unless it is told, Calico reads its native v3 CRDs only while the usual ones are absent, so adding those would leave it
+ * an empty datastore. After a migration it is told, and the usual ones may remain with stale data.
+ * @param told The values of `groupVariable`.
+ */
+export function usesNativeCrds({ liveCrds }: CalicoFacts, told: readonly (string | undefined)[]): boolean {
+  if (told.some((group) => group?.toLowerCase() === "projectcalico.org/v3")) return true;
   const names = liveCrds.map(({ metadata }) => metadata?.name);
   return names.includes(nativePools) && !names.includes(`ippools.${calicoGroup}`);
 }
@@ -133,11 +141,11 @@ export function crdsFor(core: Core, source: string | undefined, context: CalicoC
     });
   }
   if (!source) warnOfOlderSchemas(core, context);
-  if (usesNativeCrds(context.inspected)) {
+  if (usesNativeCrds(context.inspected, runningValues(core.name, groupVariable, context.facts))) {
     context.diagnostics.refuse({
       path: settingPath("network", "plugin"),
       reason:
-        "This cluster keeps Calico's data in the native v3 CRDs. Beside the usual ones Calico would no longer read those.",
+        "This cluster keeps Calico's data in the native v3 CRDs, and Weft would put Calico back on the usual ones, which lack it.",
       remedy: "Use `plugin: external`, which leaves Calico to its owner.",
     });
   }

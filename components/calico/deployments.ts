@@ -3,8 +3,9 @@ import type { V1Container, V1DeploymentSpec, V1Probe, V1Volume } from "@kubernet
 import { unverifiedTaint } from "../../cluster/names";
 import { etcdFolders } from "../core/kube/containers";
 import { apiAddress, inSystem, type KubeObject, type ObjectOf, plainEnv } from "../core/kube/objects";
-import { type Core, imageOf } from "./core";
+import type { Core } from "./core";
 import { datastoreVariables } from "./node";
+import { combined, controllersHealthPort, imageOf, isCombined } from "./programs";
 import { controllersName, typhaName, typhaRbac } from "./rbac";
 import { isAtLeast } from "./versions";
 
@@ -59,6 +60,11 @@ function probes(ready: V1Probe, live: V1Probe): Partial<V1Container> {
   };
 }
 
+function healthReport(port: number): Partial<V1Container> {
+  const report = (path: string): V1Probe => ({ httpGet: { host: "localhost", port, path } });
+  return probes(report("/readiness"), report("/liveness"));
+}
+
 const confined = { allowPrivilegeEscalation: false, seccompProfile: { type: "RuntimeDefault" } };
 const unprivileged = { ...confined, runAsNonRoot: true, runAsUser: 999, capabilities: { drop: ["ALL"] } };
 /** A node's key for etcd is readable by root alone. */
@@ -76,9 +82,11 @@ export function controllers(core: Core): ObjectOf<"Deployment"> {
   const { volumes, mounts } = etcdFolders(etcd?.files);
   const container = {
     name: controllersName,
-    image: imageOf("kube-controllers", core),
+    image: imageOf("kube-controllers", version),
     env: [...datastoreVariables(etcd), ...plainEnv({ ENABLED_CONTROLLERS: enabled.join(",") })],
-    ...probes(status("-r"), status("-l")),
+    ...(isCombined(version)
+      ? { command: combined.controllers, ...healthReport(controllersHealthPort) }
+      : probes(status("-r"), status("-l"))),
     securityContext: etcd?.files ? keyReader : unprivileged,
     ...(etcd?.files && { volumeMounts: mounts }),
   };
@@ -86,10 +94,10 @@ export function controllers(core: Core): ObjectOf<"Deployment"> {
 }
 
 export function typha(core: Core): ObjectOf<"Deployment"> {
-  const report = (path: string): V1Probe => ({ httpGet: { host: "localhost", port: 9098, path } });
   const container = {
     name: typhaName,
-    image: imageOf("typha", core),
+    image: imageOf("typha", core.version),
+    ...(isCombined(core.version) && { command: combined.typha }),
     ports: [{ name: typhaName, containerPort: typhaPort, protocol: "TCP" }],
     env: plainEnv({
       TYPHA_DATASTORETYPE: "kubernetes",
@@ -100,7 +108,7 @@ export function typha(core: Core): ObjectOf<"Deployment"> {
       // Typha drops its clients one by one within this time, so that they do not all reconnect to the others at once.
       TYPHA_SHUTDOWNTIMEOUTSECS: typhaStopSeconds,
     }),
-    ...probes(report("/readiness"), report("/liveness")),
+    ...healthReport(9098),
     securityContext: unprivileged,
   };
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 1 } };

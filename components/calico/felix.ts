@@ -1,13 +1,11 @@
-// Felix's settings: the names that Weft knows, how the stack's are parsed, and the defaults that follow from kube-proxy.
+// Felix's settings: the names that Weft knows, and how the stack's are parsed.
 // Felix gets them as environment variables, so that a change reaches a node only with a new pod.
 import { isMap } from "../../cluster/json";
 import { listOf } from "../../cluster/wording";
-import { runningMode } from "../core/adoption/running-proxy";
 import { settingPath } from "../core/config/diagnostics";
 import { isBlank } from "../core/config/section";
 import { Invalid, nearest, seconds } from "../core/config/values";
 import type { PlanContext } from "../core/plan/context";
-import { isAtLeast } from "./versions";
 
 /** Felix's variables by name, in upper case and without `FELIX_`. */
 export type Felix = Readonly<Record<string, string>>;
@@ -19,11 +17,11 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 
 /** These variables take a bare number of seconds, where a FelixConfiguration takes `90s`. */
 const inSeconds = words(`
-  BPFKubeProxyMinSyncPeriod DataplaneWatchdogTimeout DebugPanicAfter DebugSimulateCalcGraphHangAfter
+  BPFIPFragTimeout BPFKubeProxyMinSyncPeriod DataplaneWatchdogTimeout DebugPanicAfter DebugSimulateCalcGraphHangAfter
   DebugSimulateDataplaneApplyDelay DebugSimulateDataplaneHangAfter EndpointReportingDelaySecs FlowLogsFlushInterval
   InterfaceRefreshInterval IpsetsRefreshInterval IptablesLockTimeoutSecs IptablesPostWriteCheckIntervalSecs
-  IptablesRefreshInterval LiveMigrationRouteConvergenceTime NetlinkTimeoutSecs NftablesRefreshInterval
-  ReportingIntervalSecs ReportingTTLSecs RouteRefreshInterval TyphaReadTimeout TyphaWriteTimeout
+  IptablesRefreshInterval LiveMigrationRouteConvergenceTime LocalSubnetL2ReachabilityRefreshInterval NetlinkTimeoutSecs
+  NftablesRefreshInterval ReportingIntervalSecs ReportingTTLSecs RouteRefreshInterval TyphaReadTimeout TyphaWriteTimeout
   UsageReportingInitialDelaySecs UsageReportingIntervalSecs WireguardPersistentKeepAlive XDPRefreshInterval
 `);
 
@@ -34,35 +32,37 @@ const felixNames = [
   BPFConnectTimeLoadBalancing BPFConnectTimeLoadBalancingEnabled BPFConntrackCleanupMode BPFConntrackLogLevel
   BPFConntrackTimeouts BPFDSROptoutCIDRs BPFDataIfacePattern BPFDisableGROForIfaces BPFDisableUnprivileged BPFEnabled
   BPFEnforceRPF BPFExcludeCIDRsFromNAT BPFExportBufferSizeMB BPFExtToServiceConnmark BPFExternalServiceMode
-  BPFForceTrackPacketsFromIfaces BPFHostConntrackBypass BPFHostNetworkedNATWithoutCTLB BPFJITHardening
-  BPFKubeProxyEndpointSlicesEnabled BPFKubeProxyHealthzPort BPFKubeProxyIptablesCleanupEnabled BPFL3IfacePattern
-  BPFLogFilters BPFLogLevel BPFMaglevMaxEndpointsPerService BPFMaglevMaxServices BPFMapSizeConntrack
+  BPFForceTrackPacketsFromIfaces BPFHostConntrackBypass BPFHostNetworkedNATWithoutCTLB BPFIPFragmentReassemblyEnabled
+  BPFJITHardening BPFKubeProxyEndpointSlicesEnabled BPFKubeProxyHealthzPort BPFKubeProxyIptablesCleanupEnabled
+  BPFL3IfacePattern BPFLogFilters BPFLogLevel BPFMaglevMaxEndpointsPerService BPFMaglevMaxServices BPFMapSizeConntrack
   BPFMapSizeConntrackCleanupQueue BPFMapSizeConntrackScaling BPFMapSizeIPSets BPFMapSizeIfState BPFMapSizeNATAffinity
-  BPFMapSizeNATBackend BPFMapSizeNATFrontend BPFMapSizePerCPUConntrack BPFMapSizeRoute BPFPSNATPorts
-  BPFPolicyDebugEnabled BPFProfiling BPFRedirectToPeer BpfIpv6Support CalicoVersion CgroupV2Path ChainInsertMode
-  ClusterGUID ClusterType DataplaneDriver DatastoreType DebugBPFCgroupV2 DebugBPFMapRepinEnabled DebugCPUProfilePath
-  DebugDisableLogDropping DebugHost DebugMemoryProfilePath DebugPort DebugSimulateDataRace DefaultEndpointToHostAction
-  DeviceRouteProtocol DeviceRouteSourceAddress DeviceRouteSourceAddressIPv6 DisableConntrackInvalidCheck
-  EndpointReportingEnabled EndpointStatusPathPrefix EtcdAddr EtcdCaFile EtcdCertFile EtcdEndpoints EtcdKeyFile
-  EtcdScheme ExternalNodesCIDRList FailsafeInboundHostPorts FailsafeOutboundHostPorts FeatureDetectOverride
-  FeatureGates FelixHostname FloatingIPs FlowLogsCollectorDebugTrace FlowLogsGoldmaneServer FlowLogsLocalReporter
-  FlowLogsPolicyEvaluationMode GenericXDPEnabled GoGCThreshold GoMaxProcs GoMemoryLimitMB HealthEnabled HealthHost
-  HealthPort HealthTimeoutOverrides IPForwarding IPv4ElevatedRoutePriority IPv4NormalRoutePriority IPv4VXLANTunnelAddr
-  IPv6ElevatedRoutePriority IPv6NormalRoutePriority IPv6VXLANTunnelAddr InterfaceExclude InterfacePrefix IpInIpEnabled
-  IpInIpMtu IpInIpTunnelAddr IptablesBackend IptablesFilterAllowAction IptablesFilterDenyAction IptablesLockFilePath
-  IptablesLockProbeIntervalMillis IptablesMangleAllowAction IptablesMarkMask IptablesNATOutgoingInterfaceFilter
-  Ipv6Support IstioAmbientMode IstioDSCPMark KubeNodePortRanges LogActionRateLimit LogActionRateLimitBurst
+  BPFMapSizeNATBackend BPFMapSizeNATFrontend BPFMapSizePerCPUConntrack BPFMapSizeRoute BPFOverlayHostSourceIP
+  BPFPSNATPorts BPFPolicyDebugEnabled BPFProfiling BPFRedirectToPeer BpfIpv6Support CalicoVersion CgroupV2Path
+  ChainInsertMode ClusterGUID ClusterType DataplaneDriver DatastoreType DebugBPFCgroupV2 DebugBPFMapRepinEnabled
+  DebugCPUProfilePath DebugDisableLogDropping DebugHost DebugMemoryProfilePath DebugPort DebugSimulateDataRace
+  DefaultEndpointToHostAction DeviceRouteProtocol DeviceRouteSourceAddress DeviceRouteSourceAddressIPv6
+  DisableConntrackInvalidCheck EndpointReportingEnabled EndpointStatusPathPrefix EtcdAddr EtcdCaFile EtcdCertFile
+  EtcdEndpoints EtcdKeyFile EtcdScheme ExternalNodesCIDRList FailsafeInboundHostPorts FailsafeOutboundHostPorts
+  FeatureDetectOverride FeatureGates FelixHostname FloatingIPs FlowLogsCollectorDebugTrace FlowLogsGoldmaneServer
+  FlowLogsLocalReporter FlowLogsPolicyEvaluationMode GenericXDPEnabled GoGCThreshold GoMaxProcs GoMemoryLimitMB
+  HealthEnabled HealthHost HealthPort HealthTimeoutOverrides IPForwarding IPv4ElevatedRoutePriority
+  IPv4NormalRoutePriority IPv4VXLANTunnelAddr IPv6ElevatedRoutePriority IPv6NormalRoutePriority IPv6VXLANTunnelAddr
+  InterfaceExclude InterfacePrefix IpInIpEnabled IpInIpMtu IpInIpTunnelAddr IptablesBackend IptablesFilterAllowAction
+  IptablesFilterDenyAction IptablesLockFilePath IptablesLockProbeIntervalMillis IptablesMangleAllowAction
+  IptablesMarkMask IptablesNATOutgoingInterfaceFilter Ipv6Support IstioAmbientMode IstioDSCPMark KubeNodePortRanges
+  LocalSubnetL2Reachability LogActionRateLimit LogActionRateLimitBurst LogConnectionTransitionsPrefix
   LogDebugFilenameRegex LogFilePath LogPrefix LogSeverityFile LogSeverityScreen LogSeveritySys MTUIfacePattern
-  MaxIpsetSize MetadataAddr MetadataPort NATOutgoingAddress NATOutgoingExclusions NATPortRange NFTablesMode
-  NftablesFilterAllowAction NftablesFilterDenyAction NftablesMangleAllowAction NftablesMarkMask OpenstackRegion
-  PolicySyncPathPrefix ProgramClusterRoutes PrometheusGoMetricsEnabled PrometheusMetricsCAFile
-  PrometheusMetricsCertFile PrometheusMetricsClientAuth PrometheusMetricsEnabled PrometheusMetricsHost
-  PrometheusMetricsKeyFile PrometheusMetricsPort PrometheusProcessMetricsEnabled PrometheusWireGuardMetricsEnabled
-  RemoveExternalRoutes RequireMTUFile RouteSource RouteSyncDisabled RouteTableRange RouteTableRanges
-  ServiceLoopPrevention SidecarAccelerationEnabled TyphaAddr TyphaCAFile TyphaCN TyphaCertFile TyphaK8sNamespace
-  TyphaK8sServiceName TyphaKeyFile TyphaURISAN UsageReportingEnabled UseInternalDataplaneDriver VXLANEnabled VXLANMTU
-  VXLANMTUV6 VXLANPort VXLANTunnelMACAddr VXLANTunnelMACAddrV6 VXLANVNI Variant WindowsManageFirewallRules
-  WireguardEnabled WireguardEnabledV6 WireguardHostEncryptionEnabled WireguardInterfaceName WireguardInterfaceNameV6
+  MaxIpsetSize MetadataAddr MetadataPort NATOutgoingAddress NATOutgoingExclusions NATPortRange
+  NFTablesFlowTableDataIfacePattern NFTablesFlowTableOffload NFTablesMode NftablesFilterAllowAction
+  NftablesFilterDenyAction NftablesMangleAllowAction NftablesMarkMask OpenstackRegion PolicySyncPathPrefix
+  ProgramClusterRoutes PrometheusGoMetricsEnabled PrometheusMetricsCAFile PrometheusMetricsCertFile
+  PrometheusMetricsClientAuth PrometheusMetricsEnabled PrometheusMetricsHost PrometheusMetricsKeyFile
+  PrometheusMetricsPort PrometheusProcessMetricsEnabled PrometheusWireGuardMetricsEnabled RemoveExternalRoutes
+  RequireMTUFile RouteSource RouteSyncDisabled RouteTableRange RouteTableRanges ServiceLoopPrevention
+  SidecarAccelerationEnabled TyphaAddr TyphaCAFile TyphaCN TyphaCertFile TyphaK8sNamespace TyphaK8sServiceName
+  TyphaKeyFile TyphaURISAN UsageReportingEnabled UseInternalDataplaneDriver VXLANEnabled VXLANMTU VXLANMTUV6 VXLANPort
+  VXLANTunnelMACAddr VXLANTunnelMACAddrV6 VXLANVNI Variant WindowsManageFirewallRules WireguardEnabled
+  WireguardEnabledV6 WireguardHostEncryptionEnabled WireguardInterfaceName WireguardInterfaceNameV6
   WireguardListeningPort WireguardListeningPortV6 WireguardMTU WireguardMTUV6 WireguardRoutingRulePriority
   WireguardThreadingEnabled WorkloadSourceSpoofing XDPEnabled
 `),
@@ -137,21 +137,4 @@ export function warnOfUnknownNames(given: Felix, { diagnostics }: PlanContext): 
       `${settingPath("network", "felix")}: Weft does not know ${listOf(named)}. Felix ignores a name that it lacks.`,
     );
   }
-}
-
-/** Felix must write its rules where kube-proxy writes its own, or each would see packets that the other has changed. */
-export function felixForKubeProxy(version: string, context: PlanContext): Felix {
-  const mode = context.proxyMode ?? runningMode(context.facts);
-  const hasNftables = isAtLeast(version, 31);
-  if (mode === "nftables" && !hasNftables) {
-    context.diagnostics.warn(
-      `Beside kube-proxy's nftables mode Calico ${version} uses iptables-nft. It has an nftables mode of its own from 3.31.`,
-    );
-    return { IPTABLESBACKEND: "nft" };
-  }
-  return {
-    // Like kube-proxy, Felix then goes by where the kubelet has put its chains.
-    IPTABLESBACKEND: "auto",
-    ...(hasNftables && mode && mode !== "unknown" && { NFTABLESMODE: mode === "nftables" ? "Enabled" : "Disabled" }),
-  };
 }

@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { V1APIResourceList, V1CustomResourceDefinition } from "@kubernetes/client-node";
 import { parseAllDocuments } from "yaml";
-import type { Api } from "../../cluster/api/client";
+import { type Api, unlessStatus } from "../../cluster/api/client";
 import { expandHome } from "../../cluster/api/kubeconfig";
 import { groupPath, paths } from "../../cluster/api/paths";
 import { Failure, messageOf } from "../../cluster/failure";
@@ -20,6 +20,8 @@ import type { CoreSettings } from "./settings";
 export interface CalicoFacts {
   /** The pools, the BGP objects, and kube-system with its Deployments. */
   readonly objects: readonly LiveObject[];
+  /** Unset on etcd, and for credentials that may not list them. */
+  readonly felixConfigurations: readonly LiveObject[] | undefined;
   readonly liveCrds: readonly V1CustomResourceDefinition[];
   /** The CRDs that the stack supplies, or why they cannot be read. */
   readonly suppliedCrds: readonly V1CustomResourceDefinition[] | Failure;
@@ -90,19 +92,28 @@ async function readCrds(source: string | undefined, api: Api): Promise<Pick<Cali
   return { suppliedCrds, liveCrds: live.filter((crd) => crd !== undefined) };
 }
 
-const unread: CalicoFacts = { objects: [], liveCrds: [], suppliedCrds: [], isOpenShift: false };
+const unread: CalicoFacts = {
+  objects: [],
+  felixConfigurations: [],
+  liveCrds: [],
+  suppliedCrds: [],
+  isOpenShift: false,
+};
 
 async function read({ datastore, crds: source }: CoreSettings, api: Api): Promise<CalicoFacts> {
   const kinds = datastore === "etcd" ? [] : ["IPPool", "BGPConfiguration", "BGPPeer"];
-  const [crds, openShift, ...objects] = await Promise.all([
+  const [crds, felixConfigurations, openShift, ...objects] = await Promise.all([
     datastore === "etcd" ? unread : readCrds(source, api),
+    datastore === "etcd"
+      ? undefined
+      : unlessStatus(listCollection(api, collectionOf("FelixConfiguration", false)), 403),
     api.find<V1APIResourceList>(groupPath("security.openshift.io/v1")),
     listCollection(api, { collection: paths.deployments(systemNamespace) }),
     listCollection(api, { collection: paths.namespaces() }, { fieldSelector: `metadata.name=${systemNamespace}` }),
     ...kinds.map((kind) => listCollection(api, collectionOf(kind, false))),
   ]);
   const isOpenShift = openShift?.resources.some(({ name }) => name === "securitycontextconstraints") ?? false;
-  return { ...crds, objects: objects.flat(), isOpenShift };
+  return { ...crds, felixConfigurations, objects: objects.flat(), isOpenShift };
 }
 
 export const calicoInspection = { read, unread };

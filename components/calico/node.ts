@@ -12,8 +12,9 @@ import {
   plainEnv,
   xtablesLock,
 } from "../core/kube/objects";
-import { type Core, imageOf } from "./core";
+import type { Core } from "./core";
 import type { Felix } from "./felix";
+import { asRoot, combined, imageOf, isCombined, pluginsImage, pluginStaging, upstreamImage } from "./programs";
 import { cniAccount, typhaName } from "./rbac";
 
 /** What differs between Calico's node and Canal's. */
@@ -39,12 +40,17 @@ export function datastoreVariables(etcd: EtcdAccess | undefined): V1EnvVar[] {
   ];
 }
 
+function stagingFor({ version }: Core): ReturnType<typeof pluginStaging> | undefined {
+  return isCombined(version) ? pluginStaging(upstreamImage(pluginsImage, version)) : undefined;
+}
+
 /** The installer renames each program into place, and writes the configuration after them. */
-export function cniInstaller(core: Core, confName: string, skipped: readonly string[]): V1Container {
-  return {
+export function cniInstallers(core: Core, confName: string, skipped: readonly string[]): V1Container[] {
+  const staging = stagingFor(core);
+  const installer = {
     name: "install-cni",
-    image: imageOf("cni", core),
-    command: ["/opt/cni/bin/install"],
+    image: imageOf("cni", core.version),
+    command: staging ? combined.install : ["/opt/cni/bin/install"],
     envFrom: apiAddress,
     env: [
       fieldEnv("KUBERNETES_NODE_NAME", nodeName),
@@ -56,13 +62,15 @@ export function cniInstaller(core: Core, confName: string, skipped: readonly str
         SLEEP: false,
       }),
     ],
-    securityContext: privileged,
+    securityContext: { ...privileged, ...(staging && asRoot) },
     volumeMounts: [
       { name: "cni-plugin", mountPath: "/host/opt/cni/bin" },
       { name: "cni", mountPath: `/host${cniConfDir}` },
       { name: "config", mountPath: "/config" },
+      ...(staging ? [staging.mount] : []),
     ],
   };
+  return staging ? [staging.container, installer] : [installer];
 }
 
 /** True for `bpfEnabled: false` too: Felix needs the BPF file system to clean up what it has left in the kernel. */
@@ -70,14 +78,15 @@ function needsBpfState({ felix }: Core): boolean {
   return felix.BPFENABLED !== undefined;
 }
 
-/** An HTTP probe does for Felix's health report. Only the `calico-node` binary can check BIRD. */
-function probes({ felix }: Core, { birds }: NodeRole): Partial<V1Container> {
+/** An HTTP probe does for Felix's health report. Only Calico's own program can check BIRD. */
+function probes({ felix, version }: Core, { birds }: NodeRole): Partial<V1Container> {
   const host = ["0.0.0.0", "::", "none", undefined].includes(felix.HEALTHHOST) ? "localhost" : felix.HEALTHHOST;
   const report = (path: string): V1Probe => ({ httpGet: { host, port: Number(felix.HEALTHPORT ?? 9099), path } });
+  const [program, dashes] = isCombined(version) ? [combined.node("health"), "--"] : [["/bin/calico-node"], "-"];
   const withBird = (check: string, path: string): V1Probe =>
     birds.length === 0
       ? report(path)
-      : { exec: { command: ["/bin/calico-node", ...["felix", ...birds].map((name) => `-${name}-${check}`)] } };
+      : { exec: { command: [...program, ...["felix", ...birds].map((name) => `${dashes}${name}-${check}`)] } };
   return {
     startupProbe: { ...report("/readiness"), periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 900 },
     readinessProbe: { ...withBird("ready", "/readiness"), periodSeconds: 5, timeoutSeconds: 10 },
@@ -100,7 +109,7 @@ export function calicoNode(core: Core, role: NodeRole): V1Container {
   };
   return {
     name: "calico-node",
-    image: imageOf("node", core),
+    image: imageOf("node", core.version),
     envFrom: apiAddress,
     env: [
       ...datastoreVariables(etcd),
@@ -138,8 +147,8 @@ function bpfParts(core: Core): { initContainers: V1Container[]; volumes: V1Volum
   if (!needsBpfState(core)) return { initContainers: [], volumes: [] };
   const container = {
     name: "mount-bpffs",
-    image: imageOf("node", core),
-    command: ["calico-node", "-init"],
+    image: imageOf("node", core.version),
+    command: isCombined(core.version) ? combined.node("init") : ["calico-node", "-init"],
     securityContext: privileged,
     volumeMounts: [
       { name: "sys-fs", mountPath: "/sys/fs", mountPropagation: "Bidirectional" },
@@ -159,7 +168,7 @@ export function calicoDaemonSet(
   config: ObjectOf<"ConfigMap">,
   { initContainers, containers, volumes }: Required<Pick<V1PodSpec, "initContainers" | "containers" | "volumes">>,
 ): ObjectOf<"DaemonSet"> {
-  const bpf = bpfParts(core);
+  const [bpf, staging] = [bpfParts(core), stagingFor(core)];
   const pod: V1PodSpec = {
     serviceAccountName: core.place.name,
     terminationGracePeriodSeconds: 5,
@@ -174,6 +183,7 @@ export function calicoDaemonSet(
       hostVolume("calico-state", "/var/lib/calico", "DirectoryOrCreate"),
       hostVolume("policy-sync", "/var/run/nodeagent", "DirectoryOrCreate"),
       xtablesLock.volume,
+      ...(staging ? [staging.volume] : []),
       ...bpf.volumes,
       ...volumes,
     ],

@@ -18,7 +18,7 @@ definition() {
 
 # What a running Felix was told is the truth, however the unit worked it out.
 running_name() {
-  grep -lsx -e calico-node -e calico-felix "$proc"/[0-9]*/comm | while read -r comm; do
+  grep -lsx -e calico -e calico-node -e calico-felix "$proc"/[0-9]*/comm | while read -r comm; do
     tr '\0' '\n' <"${comm%comm}environ" || true
   done 2>/dev/null | sed -n 's/^FELIX_FELIXHOSTNAME=\(..*\)/\1/p' | head -n 1
 }

@@ -13,7 +13,7 @@ import { commonParts, isInCutover } from "./agent";
 import { calicoArtifacts, calicoPlugin, conflist, touchedFiles } from "./cni";
 import { type Core, coreOf } from "./core";
 import type { CalicoContext } from "./inspect";
-import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "./node";
+import { calicoDaemonSet, calicoNode, cniInstallers, type NodeRole } from "./node";
 import { blocksOf, checkPools, familiesOf, poolsOf } from "./pools";
 import { rbacObjects } from "./rbac";
 import { immutable, name, type Routing, routingChanges, routingOf, transportOf, tunnelSettings } from "./routing";
@@ -85,7 +85,7 @@ export function planCalico(settings: CalicoSettings, context: CalicoContext): Si
     settings: { ...common.settings, ...ownSettings(routing, core, settings) },
     immutable: { ...common.immutable, ...immutable },
     daemonSet: calicoDaemonSet(core, config, {
-      initContainers: [cniInstaller(core, confName, ["flannel"])],
+      initContainers: cniInstallers(core, confName, ["flannel"]),
       containers: [calicoNode(core, roleOf(routing, settings))],
       volumes: etcdFolders(core.etcd?.files).volumes,
     }),

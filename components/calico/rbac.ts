@@ -1,4 +1,4 @@
-// What each part of Calico may do. calico-node's RBAC rules are the same in every version, since a rollout mixes versions.
+// What each part of Calico may do. calico-node has what any version needs to run, since a rollout mixes versions.
 import type { V1PolicyRule } from "@kubernetes/client-node";
 import {
   clusterRole,
@@ -55,7 +55,7 @@ const assigningAddresses = [
   rule(calicoGroup, "ippools ipreservations", "get list"),
 ];
 
-export function nodeRules({ etcd }: Core, ownsAddresses: boolean): V1PolicyRule[] {
+export function nodeRules({ etcd, version }: Core, ownsAddresses: boolean): V1PolicyRule[] {
   const common = [
     rule("", "serviceaccounts/token", "create", cniAccount),
     // To tell which installer made the cluster.
@@ -75,6 +75,8 @@ export function nodeRules({ etcd }: Core, ownsAddresses: boolean): V1PolicyRule[
     // From 3.32 a node that finds no default one, and cannot create it, does not start.
     rule(calicoGroup, "bgpconfigurations", "create"),
     rule(calicoGroup, "caliconodestatuses", "update"),
+    // The subresource exists from 3.33. A node that may not write it only fails to answer a CalicoNodeStatus.
+    ...(isAtLeast(version, 33) ? [rule(calicoGroup, "caliconodestatuses/status", "update")] : []),
     // A tunnel's address comes from a pool.
     ...(ownsAddresses ? assigningAddresses : []),
   ];
@@ -112,7 +114,7 @@ export function controllerRules({ etcd, version }: Core): V1PolicyRule[] {
     rule(calicoGroup, `${addressKinds} hostendpoints`, `${manage} watch`),
     rule(calicoGroup, "ipamconfigs", `${follow} create`),
     rule(calicoGroup, "clusterinformations ippools", "list watch"),
-    rule(calicoGroup, "ipreservations", "list"),
+    rule(calicoGroup, "ipreservations", isAtLeast(version, 33) ? "list watch" : "list"),
     rule(calicoGroup, "kubecontrollersconfigurations", `${follow} create update`),
     ...(renamesPolicies
       ? [

@@ -73,8 +73,8 @@ const bgpSchema = section({
 /** The settings that Calico and Canal have in common. */
 export const coreShape = {
   /**
-   * Calico's, from `v3.24.0` to `v3.32.x`. See docs/calico.md#versions. Default: what runs; at first, the newest that
-   * is tested with the cluster.
+   * Calico's, from `v3.24.0` to `v3.33.x`. See docs/calico.md#versions. Default: what runs; at first, the newest up to
+   * `v3.32.1` that is tested with the cluster.
    */
   version: setting(supportedVersion).optional(),
   /** Where it keeps its data. `etcd` needs `weft:etcd`. See docs/etcd.md. Default: `kubernetes`. */

@@ -16,7 +16,11 @@ const lines = [
   ["v3.30.7", 31, 35],
   ["v3.31.7", 32, 35],
   ["v3.32.1", 34, 36],
+  ["v3.33.1", 35, 37],
 ] as const;
+
+/** No later line has carried traffic with Weft, so a stack gets one only by naming it. */
+const newestDefault = 32;
 
 export const newestReleases = lines.map(([newest]) => newest);
 
@@ -35,14 +39,12 @@ export function supportedVersion(value: unknown): string {
     );
   }
   if (given.startsWith("v3.") && lines.some(([newest]) => lineOf(newest) === lineOf(given))) return given;
-  throw new Invalid(
-    "Weft installs Calico 3.24 to 3.32.",
-    "Leave it out to get the newest that is tested with this cluster.",
-  );
+  throw new Invalid("Weft installs Calico 3.24 to 3.33.", "Leave it out to get one that suits this cluster.");
 }
 
 export function newestFor(kubernetes: string): string {
-  return (lines.findLast(([, first]) => first <= minor(kubernetes)) ?? lines[0])[0];
+  const fitting = lines.findLast(([newest, first]) => lineOf(newest) <= newestDefault && first <= minor(kubernetes));
+  return (fitting ?? lines[0])[0];
 }
 
 export function checkKubernetesVersion(release: string, { version: kubernetes, diagnostics }: PlanContext): void {

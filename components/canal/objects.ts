@@ -7,7 +7,7 @@ import { scriptCommand } from "../../cluster/scripts";
 import type { EtcdFiles } from "../../cluster/state/etcd";
 import { calicoPlugin, conflist } from "../calico/cni";
 import type { Core } from "../calico/core";
-import { calicoDaemonSet, calicoNode, cniInstaller, type NodeRole } from "../calico/node";
+import { calicoDaemonSet, calicoNode, cniInstallers, type NodeRole } from "../calico/node";
 import { rbacObjects } from "../calico/rbac";
 import { etcdFolders, pathInPod } from "../core/kube/containers";
 import {
@@ -114,7 +114,7 @@ export function canalDaemonSet(canal: Canal): ObjectOf<"DaemonSet"> {
     initContainers: [
       ...(certificates ? [certificates.container] : []),
       ...(core.etcd ? [cniPluginInstaller] : []),
-      cniInstaller(core, confName, ["flannel"]),
+      ...cniInstallers(core, confName, ["flannel"]),
     ],
     containers: [flanneld(network), afterFlannel(calicoNode(core, roleOf(canal)))],
     volumes: [

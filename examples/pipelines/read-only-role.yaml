@@ -52,7 +52,7 @@ rules:
     verbs: [get]
   # Calico and Canal: the settings that all nodes share.
   - apiGroups: [crd.projectcalico.org]
-    resources: [ippools, bgppeers, bgpconfigurations]
+    resources: [ippools, bgppeers, bgpconfigurations, felixconfigurations]
     verbs: [list]
   # Whether an agent's account is still there.
   - apiGroups: [""]

@@ -23,7 +23,11 @@ function install(
   { version = "v3.31.7", env = [], typha }: CalicoShape,
   parts: { config: Record<string, string>; installer: object[]; node: object[]; volumes?: object[]; more?: object[] },
 ): any[] {
-  const image = (part: string) => `docker.io/calico/${part}:${version}`;
+  const isCombined = version.startsWith("v3.33.");
+  const image = (part: string) => `docker.io/calico/${isCombined && part !== "node" ? "calico" : part}:${version}`;
+  const ready = isCombined
+    ? ["calico", "component", "node", "health", "--felix-ready"]
+    : ["/bin/calico-node", "-felix-ready"];
   const configName = name === "calico-node" ? "calico-config" : "canal-config";
   const typhaName = typha ? [fromKey("FELIX_TYPHAK8SSERVICENAME", configName, "typha_service_name")] : [];
   const pod = {
@@ -45,7 +49,7 @@ function install(
         image: image("node"),
         envFrom: apiAddress,
         env: [...parts.node, ...typhaName, ...variables({ FELIX_HEALTHENABLED: "true" }), ...env],
-        readinessProbe: { exec: { command: ["/bin/calico-node", "-felix-ready"] } },
+        readinessProbe: { exec: { command: ready } },
         volumeMounts: parts.volumes?.some((each: any) => each.name === "certs")
           ? mounts({ certs: "/calico-secrets" })
           : [],

@@ -34,8 +34,12 @@ const onlyUpstream: Difference[] = [
   ["node,typha * *", ["crd.* bgppeers create,update", "crd.* bgpconfigurations update"], "for migrating Calico 2.x"],
   ["node,typha * *", ["core pods/status patch"], "only the CNI plugin writes to a pod"],
   ["node *-etcd *", ["core pods,namespaces get"], "only the CNI plugin reads them"],
-  ["node,cni,typha * 32", ["kubevirt.io virtualmachineinstancemigrations get"], "only listed and watched"],
-  ["* * 32", ["projectcalico.org * *", "crd.* ipamconfigurations *"], "names of the v3 CRDs, which Weft does not make"],
+  ["node,cni,typha * 32,33", ["kubevirt.io virtualmachineinstancemigrations get"], "only listed and watched"],
+  [
+    "* * 32,33",
+    ["projectcalico.org * *", "crd.* ipamconfigurations *"],
+    "names of the v3 CRDs, which Weft does not make",
+  ],
   [
     "cni calico* 24,25",
     ["crd.* blockaffinities,ipamblocks,ippools,ipreservations watch"],
@@ -78,10 +82,10 @@ const onlyUpstream: Difference[] = [
   ],
   ["controllers * 29,3*", ["crd.* tiers list,watch,update,delete"], "it only creates the built-in tiers"],
   ["controllers * 3*", ["crd.* ipamconfigs update,delete"], "it only gets or creates the default"],
-  ["controllers * 32", ["crd.* kubecontrollersconfigurations/status get"], "read with the object"],
-  ["controllers *-etcd 32", ["crd.* *networkpolicies *"], "on etcd there are no CRDs"],
+  ["controllers * 32,33", ["crd.* kubecontrollersconfigurations/status get"], "read with the object"],
+  ["controllers *-etcd 32,33", ["crd.* *networkpolicies *"], "on etcd there are no CRDs"],
   [
-    "controllers * 32",
+    "controllers * 32,33",
     [
       "apps daemonsets,deployments get,list,watch",
       "apiextensions.k8s.io customresourcedefinitions get,delete",
@@ -94,11 +98,12 @@ const onlyUpstream: Difference[] = [
 
 const onlyWeft: Difference[] = [
   ["node * *", ["core configmaps:kubeadm-config,configmaps:full-cluster-state get"], "upstream grants all ConfigMaps"],
-  ["controllers * 32", ["apps daemonsets:calico-node get"], "upstream grants all DaemonSets"],
+  ["controllers * 32,33", ["apps daemonsets:calico-node get"], "upstream grants all DaemonSets"],
   ["node * *", ["core serviceaccounts/token:calico-cni-plugin create"], "the CNI plugin always has its own account"],
+  ["node * 33", ["crd.* caliconodestatuses/status update"], "the node writes it, though upstream's role lacks it"],
   ["node calico-etcd *", ["core endpoints get"], "one rule for both datastores; upstream lets it list them"],
   [
-    "controllers *-etcd 32",
+    "controllers *-etcd 32,33",
     ["apiextensions.k8s.io customresourcedefinitions list,watch"],
     "it watches them on etcd too",
   ],

@@ -4,7 +4,6 @@ import { systemNamespace } from "../../../cluster/names";
 import { etcdSettings } from "../../core/adoption/etcd";
 import { type AdoptedAgent, refuseInapplicable } from "../../core/adoption/plan";
 import { accountOf, addedRbac, type Template } from "../../core/adoption/template";
-import { settingPath } from "../../core/config/diagnostics";
 import { stableJson } from "../../core/kube/encoding";
 import { inSystem, type KubeObject, type NamespacedName, type ObjectOf, serviceAccount } from "../../core/kube/objects";
 import type { Settings } from "../../core/plan/agent";
@@ -15,9 +14,12 @@ import { typha, typhaObjects } from "../deployments";
 import type { Felix } from "../felix";
 import { controllersChange, typhaChange } from "../global";
 import type { CalicoContext } from "../inspect";
+import { checkDataPlane } from "../nftables";
+import { isCombined } from "../programs";
 import { cniAccount, cniRules, controllerRules, controllersName, nodeRules, typhaName, typhaRules } from "../rbac";
 import type { CoreSettings } from "../settings";
-import { deploymentIn, type FoundNode, setPodMtu, setTypha, setVariables, setVersion } from "./template";
+import { deploymentIn, type FoundNode, setPodMtu, setTypha, setVariables } from "./template";
+import { newImages, setVersion } from "./version";
 
 type Parts = Required<
   Pick<AdoptedAgent, "before" | "settings" | "objects" | "globals" | "originals" | "requiredHostFiles">
@@ -48,11 +50,6 @@ export function adoptedCore(
 ): Core {
   const core = coreOf(name, template.daemonSet.metadata?.name ?? "", given, context, settingsOf(found, found.etcd));
   const felix = { ...found.felix, ...given.felix };
-  if (core.felix.NFTABLESMODE === "Enabled" && felix.NFTABLESMODE === undefined) {
-    context.diagnostics.warn(
-      `kube-proxy uses nftables, and the adopted ${name} has no variable that tells Felix to. Set ${settingPath("network", "felix", "nftablesMode")}: Enabled.`,
-    );
-  }
   return { ...core, felix, mtu: given.mtu ?? found.mtu };
 }
 
@@ -61,7 +58,7 @@ function changedFelix({ felix }: Core, found: FoundNode): Felix {
 }
 
 function change(template: Template, core: Core, found: FoundNode, context: CalicoContext): void {
-  if (core.version !== found.version) setVersion(template, core.version);
+  if (core.version !== found.version) setVersion(template, found.version, core.version, context);
   if (core.typhaReplicas !== found.typhaReplicas) setTypha(template, found.typhaReplicas, core.typhaReplicas);
   if (core.mtu && core.mtu !== found.mtu && !setPodMtu(template, core.mtu)) {
     const reason = `The adopted ${core.name} reads its CNI configuration from a file on each node.`;
@@ -105,7 +102,9 @@ export function adoptedParts(
   found: FoundNode,
   context: CalicoContext,
 ): Parts {
+  const images = newImages(template, found.version, core.version);
   change(template, core, found, context);
+  checkDataPlane(core, context);
   const [controllers, adoptedTypha] = [deploymentIn(template, controllersName), deploymentIn(template, typhaName)];
   const felix = changedFelix(core, found);
   return {
@@ -114,7 +113,12 @@ export function adoptedParts(
     template,
     before: settingsOf(found, found.etcd),
     settings: { ...settingsOf(core, core.etcd), ...(Object.keys(felix).length > 0 && { felix: stableJson(felix) }) },
-    effects: (from) => mtuEffects(from, core.mtu),
+    effects: (from) => [
+      ...mtuEffects(from, core.mtu),
+      ...(images.length > 0 && !isCombined(from.version ?? found.version)
+        ? [`its new images are ${images.join(" and ")}`]
+        : []),
+    ],
     liveObjects: context.inspected.objects,
     crds: crdsFor(core, given.crds, context),
     objects: {

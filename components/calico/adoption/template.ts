@@ -3,14 +3,12 @@ import type { V1Container, V1Deployment } from "@kubernetes/client-node";
 import { paths } from "../../../cluster/api/paths";
 import type { Family } from "../../../cluster/cidr";
 import { systemNamespace } from "../../../cluster/names";
-import { containersIn } from "../../../cluster/state/daemon-set";
 import { edit, interfaceMaker, parsed, positive } from "../../core/adoption/cni-config";
 import { type FoundEtcd, readEndpoints } from "../../core/adoption/etcd";
 import { Unadoptable, versionOf } from "../../core/adoption/reader";
 import type { Document, Template } from "../../core/adoption/template";
-import { nameOf, parseReference } from "../../core/config/image-reference";
 import { cniConfDir, defaultCniBinDir, type ObjectOf } from "../../core/kube/objects";
-import { usesNativeCrds } from "../crds";
+import { groupVariable, usesNativeCrds } from "../crds";
 import type { Felix } from "../felix";
 import type { CalicoFacts } from "../inspect";
 import { controllersName, typhaName } from "../rbac";
@@ -41,7 +39,7 @@ function containerNamed(wanted: string, containers: readonly V1Container[]): V1C
 }
 
 export const nodeIn = ({ pod }: Template): V1Container => containerNamed("calico-node", pod.containers);
-const installerIn = ({ containers }: Template): V1Container => containerNamed("install-cni", containers);
+export const installerIn = ({ containers }: Template): V1Container => containerNamed("install-cni", containers);
 
 export function deploymentIn({ deployments }: Template, name: string): ObjectOf<"Deployment"> | undefined {
   return deployments.find(({ metadata }) => metadata?.name === name);
@@ -84,7 +82,8 @@ function etcdIn(template: Template): { etcd: FoundEtcd | undefined; requiredHost
 }
 
 export function refuseNativeCrds(template: Template, inspected: CalicoFacts): void {
-  if (etcdIn(template).etcd || !usesNativeCrds(inspected)) return;
+  const group = template.variable(nodeIn(template), groupVariable);
+  if (etcdIn(template).etcd || !usesNativeCrds(inspected, [group])) return;
   throw new Unadoptable("it keeps its data in the native v3 CRDs of projectcalico.org, which Weft does not read");
 }
 
@@ -122,18 +121,6 @@ export function readNode(template: Template): FoundNode {
   };
 }
 
-/** Each image keeps its repository. A sidecar that is not Calico's keeps its tag too. */
-export function setVersion(template: Template, version: string): void {
-  const old = parseReference(nodeIn(template).image ?? "").tag;
-  const pods = [template.daemonSet, ...template.deployments].map(({ spec }) => spec?.template);
-  for (const container of pods.flatMap(containersIn)) {
-    const reference = parseReference(container.image ?? "");
-    if (reference.tag === old || /(^|\/)calico[/-]/.test(reference.path)) {
-      container.image = nameOf({ ...reference, tag: version, digest: undefined });
-    }
-  }
-}
-
 /** Returns whether the CNI configuration is where Weft can change it. */
 export function setPodMtu(template: Template, mtu: number): boolean {
   const { document } = cniConfigIn(template);
@@ -159,7 +146,8 @@ export function setTypha(template: Template, from: number, replicas: number): vo
 export function startBgp(template: Template, families: readonly Family[]): void {
   const node = nodeIn(template);
   template.setVariable(node, "CALICO_NETWORKING_BACKEND", "bird");
-  const flags = families.map((family) => (family === 4 ? "-bird-ready" : "-bird6-ready"));
   const check = node.readinessProbe?.exec;
+  const dashes = check?.command?.includes("component") ? "--" : "-";
+  const flags = families.map((family) => `${dashes}${family === 4 ? "bird" : "bird6"}-ready`);
   if (check) check.command = [...new Set([...(check.command ?? []), ...flags])];
 }

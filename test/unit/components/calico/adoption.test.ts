@@ -78,8 +78,8 @@ describe("the import", () => {
   });
 
   test.each([
-    ["Weft installs Calico 3.24 to 3.32", upstreamCalico({ version: "v3.20.6" })],
-    ["Weft installs Calico 3.24 to 3.32", canal({ version: "v3.16.0" })],
+    ["Weft installs Calico 3.24 to 3.33", upstreamCalico({ version: "v3.20.6" })],
+    ["Weft installs Calico 3.24 to 3.33", canal({ version: "v3.16.0" })],
     ["sets DATASTORE_TYPE twice", upstreamCalico({ env: variables({ DATASTORE_TYPE: "kubernetes" }) })],
     ["it only enforces policy", upstreamCalico({ backend: "none" })],
   ])("gives external where %s", async (reason, objects) => {
@@ -253,4 +253,14 @@ test("a Calico on the native v3 CRDs is not adopted, since the usual ones would 
   expect(check(calico(), native).refusal).toMatch(/cannot adopt.*native v3 CRDs.*plugin: external/s);
   const both = applied([...manifests, pool(), crd("ippools.projectcalico.org"), crd("ippools.crd.projectcalico.org")]);
   expect(check(calico(), both).problems).toEqual([]);
+});
+
+test("a Calico that has migrated to the native v3 CRDs is refused, though the usual ones remain", async () => {
+  const env = variables({ CALICO_API_GROUP: "projectcalico.org/v3" });
+  const { stack, said } = await imported(applied([...upstreamCalico({ env }), pool()]));
+  expect([stack.network.plugin, said]).toEqual(["external", expect.stringContaining("native v3 CRDs")]);
+
+  const cluster = adopted(upstreamCalico());
+  cluster.daemonSets[0]!.spec!.template.spec!.containers[0]!.env!.push(...env);
+  expect(check(calico(), cluster).refusal).toMatch(/native v3 CRDs.*plugin: external/s);
 });

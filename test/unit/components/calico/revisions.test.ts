@@ -19,11 +19,21 @@ test("the pod templates stay as they are, since a change restarts every node's a
     canal: calico({ plugin: "canal" }),
     "canal on etcd": calico({ plugin: "canal", datastore: "etcd" }, onEtcd),
   };
-  const revisions = Object.entries(stacks).map(([name, args]) => {
-    const { agent } = plan({ ...args, network: { ...args.network, version: "v3.32.1" } }, bare()).plugin;
-    return `${name}: ${agent.daemonSet.metadata?.annotations?.[annotations.revision]}`;
-  });
-  expect(revisions).toMatchInlineSnapshot(`
+  const revisionsOf = (version: string) =>
+    Object.entries(stacks).map(([name, args]) => {
+      const { agent } = plan({ ...args, network: { ...args.network, version } }, bare()).plugin;
+      return `${name}: ${agent.daemonSet.metadata?.annotations?.[annotations.revision]}`;
+    });
+  expect(revisionsOf("v3.33.1")).toMatchInlineSnapshot(`
+    [
+      "calico: eee147d636",
+      "calico with BGP and Typha: a8ed436761",
+      "calico on etcd: 46ee36872d",
+      "canal: 06857d0de7",
+      "canal on etcd: 381fa5019a",
+    ]
+  `);
+  expect(revisionsOf("v3.32.1")).toMatchInlineSnapshot(`
     [
       "calico: f172775a53",
       "calico with BGP and Typha: e71a8f88bf",

@@ -88,6 +88,7 @@ describe("old-calico.sh", () => {
   }
 
   const sources: [string, Record<string, string>][] = [
+    ["running", { "proc/7/comm": "calico\n", "proc/7/environ": "FELIX_FELIXHOSTNAME=running\0" }],
     ["running", { "proc/7/comm": "calico-node\n", "proc/7/environ": "A=1\0FELIX_FELIXHOSTNAME=running\0" }],
     ["written", { unit: "ExecStart=/usr/bin/docker run -e NODENAME=written \\\n  calico/node:v3.24.1\n" }],
     ["stored", { "state/nodename": "stored" }],

@@ -23,9 +23,9 @@ const planned = (settings: object, cluster = bare()) => plan(calico(settings), c
 
 test.each<[object, string, string]>([
   [{ version: "v2.6.2" }, "version", "its data needs a migration"],
-  [{ version: "3.23.5" }, "version", "3.24 to 3.32"],
-  [{ version: "3.33.0" }, "version", "3.24 to 3.32"],
-  [{ version: "4.30.0" }, "version", "3.24 to 3.32"],
+  [{ version: "3.23.5" }, "version", "3.24 to 3.33"],
+  [{ version: "3.34.0" }, "version", "3.24 to 3.33"],
+  [{ version: "4.30.0" }, "version", "3.24 to 3.33"],
   [{ version: 3.3 }, "version", "3.30 and 3.3 can no longer be told apart"],
   [{ encapsulation: "vxlan-crosssubnet" }, "encapsulation", "Did you mean vxlan-cross-subnet?"],
   [{ blockSize: 19 }, "blockSize", "from 20 to 32"],

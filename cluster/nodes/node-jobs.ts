@@ -3,7 +3,7 @@ import { hasStatus, type StepContext } from "../api/client";
 import { LiveList } from "../api/live-list";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
-import type { Job } from "../state/job";
+import { type Job, toolboxContainer } from "../state/job";
 import { waitFor } from "../waiting";
 import type { LiveNodes } from "./live-nodes";
 import { explain, type PodError, PodErrorWatch, wasRejected } from "./pod-errors";
@@ -28,6 +28,9 @@ type Finished = (container: V1ContainerStatus) => boolean;
 export type Image = Pick<V1Container, "image" | "imagePullPolicy">;
 
 export const hasSucceeded: Finished = ({ state }) => state?.terminated?.exitCode === 0;
+
+const hasDoneItsPart: Finished = (status) =>
+  hasSucceeded(status) || (status.name === toolboxContainer && status.state?.running !== undefined);
 
 /** Runtimes differ in whether a missing program fails the container's creation or its start. Both follow the pull. */
 export const hasImage: Finished = ({ state }) =>
@@ -68,17 +71,13 @@ export class NodeJobs {
 
   /** Returns the output of the job's containers. */
   async run(node: string, job: Job, signal = this.context.signal): Promise<string> {
-    const { toolbox, volumes = [] } = job;
+    const { containers, volumes = [] } = job;
     const worker = this.workerOn?.(node);
     const output = worker && (await runInWorker(this.context.api, worker, job, { ...this.settings, signal }));
     if (output !== undefined) return output;
 
-    const containers = [...job.containers, ...(toolbox ? [toolbox] : [])].map(privileged);
-    const finished: Finished = (status) =>
-      hasSucceeded(status) || (status.name === toolbox?.name && Boolean(status.state?.running));
-    return (
-      await this.runPod(node, job, { hostPID: true, containers, volumes: [...volumes] }, finished, signal)
-    ).trim();
+    const spec = { hostPID: true, containers: containers.map(privileged), volumes: [...volumes] };
+    return (await this.runPod(node, job, spec, hasDoneItsPart, signal)).trim();
   }
 
   async pull(node: string, images: readonly Image[], signal: AbortSignal): Promise<void> {

@@ -40,8 +40,7 @@ export function imagesToPull(
   inUse: readonly (string | undefined)[],
 ): Image[] {
   const own = strategyOf(move).keepsAgent ? containersIn(daemonSet.spec?.template) : [];
-  const { containers = [], toolbox } = move.clear[mode] ?? {};
-  const all = [...own, ...containers, ...(toolbox ? [toolbox] : [])];
+  const all = [...own, ...(move.clear[mode]?.containers ?? [])];
   return all
     .filter(({ image }, index) => all.findIndex((other) => other.image === image) === index)
     .filter((each) => isAlwaysPulled(each) || !inUse.includes(each.image))

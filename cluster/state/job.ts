@@ -6,16 +6,17 @@ import { inlineScript, literal } from "../scripts";
 export interface Job {
   /** Completes "could not …" in an error message. */
   readonly purpose: string;
-  /** The containers run in parallel, and all must succeed. */
+  /** The containers run in parallel, and all but a toolbox must succeed. */
   readonly containers: readonly V1Container[];
-  /** A container whose programs the others use. It needs only to start, and ends with the pod. */
-  readonly toolbox?: V1Container;
+
   readonly volumes?: readonly V1Volume[];
   /** The job's output is its first container's log, since a termination message holds only 4 kB. */
   readonly answersInLog?: boolean;
 }
 
 export const scriptContainer = "script";
+/** A container whose programs the job's others use. It needs only to start, and ends with the pod. */
+export const toolboxContainer = "toolbox";
 
 /** A container that runs a script with the host's own shell, programs and files. `image` is a busybox. */
 export function hostScript(

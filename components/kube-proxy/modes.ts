@@ -7,7 +7,7 @@ import { valueAt } from "../../cluster/json";
 import { scriptCommand } from "../../cluster/scripts";
 import type { Move } from "../../cluster/state/change";
 import type { Facts } from "../../cluster/state/facts";
-import { hostScript, type Job } from "../../cluster/state/job";
+import { hostScript, type Job, toolboxContainer } from "../../cluster/state/job";
 import { namesOf, type NodeFacts } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
 import { fieldEnv, xtablesLock } from "../core/kube/objects";
@@ -66,8 +66,10 @@ function clearRules({ mode, image, earlierImage, busybox, syncSeconds }: ModeCha
   const withBothModes = mode === "nftables" && !knowsNftables(earlierImage) ? image : earlierImage;
   return {
     purpose: "clear the earlier mode's rules",
-    containers: [{ name: "clear", image: busybox, command, env }],
-    toolbox: { ...tool(withBothModes, ...waiting), env, stdin: true },
+    containers: [
+      { name: "clear", image: busybox, command, env },
+      { ...tool(withBothModes, ...waiting), name: toolboxContainer, env, stdin: true },
+    ],
     volumes,
   };
 }

@@ -1,13 +1,10 @@
 // Decides kube-proxy's template, whether Weft's own or an adopted one, and how a change reaches the nodes.
 import { parse } from "yaml";
-import { commandWordsOf } from "../../cluster/command-line";
 import { isLoopback, isSameEndpoint } from "../../cluster/endpoint";
-import { valueAt } from "../../cluster/json";
 import { systemNamespace } from "../../cluster/names";
 import { liveAgent } from "../../cluster/state/agents";
 import { apiRouteOf } from "../../cluster/state/api-route";
 import { type Facts, findConfigMap } from "../../cluster/state/facts";
-import { journalAmong } from "../../cluster/state/journal";
 import { isLinux, namesOf } from "../../cluster/state/nodes";
 import { listOf } from "../../cluster/wording";
 import { adoptedManifests } from "../core/adoption/plan";
@@ -15,7 +12,6 @@ import { type AdoptedProxy, kubeProxyIdentity, readAdoptedProxy, runningProxy } 
 import { Template } from "../core/adoption/template";
 import { settingPath } from "../core/config/diagnostics";
 import { defaultProbeSeconds } from "../core/config/rollout";
-import { withFlags } from "../core/kube/containers";
 import { stableJson } from "../core/kube/encoding";
 import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
 import type { PlanContext } from "../core/plan/context";
@@ -25,9 +21,9 @@ import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
 import { adoptedProxyManifests, type ProxyChoices } from "./adoption";
 import { overlay, warnOfUnknownFields, worksBesideConfigFile } from "./config-file";
+import { checkMode, warnOfEmptyMode } from "./mode-checks";
 import { adoptedFields, withCarriedSettings } from "./mode-settings";
-import { artifactsOf, effectsOf, lossesOf, modeChange, type ModeChange, nodePortRange } from "./modes";
-import { checkNeighbours } from "./neighbours";
+import { artifactsOf, effectsOf, lossesOf, modeChange, nodePortRange } from "./modes";
 import { kubeProxyDaemonSet, kubeProxyObjects } from "./objects";
 import { checkRemoval } from "./removal";
 import { refuseSecondProxy } from "./running";
@@ -91,35 +87,6 @@ function checkChoices(
   }
 }
 
-function checkMode(
-  { mode, fields }: ModeChange,
-  { flags }: ProxyChoices,
-  running: string | undefined,
-  adopted: AdoptedProxy | undefined,
-  context: PlanContext,
-): void {
-  const { facts, diagnostics } = context;
-  if (mode === "ipvs") {
-    diagnostics.warn(
-      "Kubernetes has deprecated kube-proxy's ipvs mode: it is to be off by default in 1.40, and gone in 1.43. " +
-        "To leave it, set weft:kubeProxy.mode to nftables or iptables.",
-    );
-  }
-  const behind = journalAmong(facts.configMaps, kubeProxyIdentity.name).behind.map((outdated) => outdated.mode);
-  const from = [...new Set([running ?? "", ...behind])].filter((each) => each !== "" && each !== mode);
-  const words = adopted && !adopted.file ? commandWordsOf(withFlags(adopted.container, flags)) : [];
-  const hasStrictArp =
-    valueAt(fields, ["ipvs", "strictARP"]) === true || words.some((word) => /^--ipvs-strict-arp(=true)?$/.test(word));
-  if (from.length > 0) checkNeighbours({ from, to: mode, hasStrictArp }, context);
-}
-
-function warnOfEmptyMode(mode: string, { diagnostics }: PlanContext): void {
-  diagnostics.warn(
-    `kube-proxy's mode is empty, which means iptables before 1.40 and nftables from then on. Weft keeps it in ${mode} ` +
-      "mode across that upgrade, unless weft:kubeProxy.mode names another.",
-  );
-}
-
 /** Whether `kubeadm upgrade` would still write a kube-proxy of its own, and can be told not to. */
 function planKubeadmAddon({ facts, diagnostics }: PlanContext): boolean {
   const text = findConfigMap(facts.configMaps, systemNamespace, "kubeadm-config")?.data?.ClusterConfiguration;
@@ -140,7 +107,8 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   const { facts } = context;
   const snapshot = snapshotOf(facts);
   const adopted = snapshot && readAdoptedProxy(new Template(snapshot));
-  const isForeign = runningProxy(facts) !== undefined && !liveAgent(facts, kubeProxyIdentity.name);
+  const live = liveAgent(facts, kubeProxyIdentity.name)?.settings;
+  const isForeign = runningProxy(facts) !== undefined && !live;
   // What an earlier run chose stays, so that upgrading the control plane restarts nothing.
   const lastApplied = isForeign ? undefined : lastAppliedSettings(facts, kubeProxyIdentity.name);
   const earlierImage = lastApplied?.image ?? adopted?.image ?? `${repository}:v${context.version}`;
@@ -154,7 +122,9 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
     config: settings.config ?? {},
     flags: { ...settings.extraArgs, ...(apiEndpoint && { master: `https://${apiEndpoint}` }) },
   };
-  const firstMode = lastApplied?.firstMode ?? earlierMode ?? stated.mode;
+  // A rollout that is under way goes on with what it has begun.
+  const current = live?.mode === stated.mode && lastApplied?.mode !== stated.mode ? live : lastApplied;
+  const firstMode = current?.firstMode ?? current?.mode ?? adopted?.mode ?? stated.mode;
   const { carried, ...choices } = withCarriedSettings(stated, firstMode, adopted, context);
   if (!removed) checkChoices(stated, adopted, context);
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(context);

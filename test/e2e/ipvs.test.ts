@@ -70,7 +70,7 @@ describe("further changes", rarely, () => {
     expect((await get("node w1")).spec.unschedulable).toBeUndefined();
 
     await kubectl("delete poddisruptionbudget shop");
-    await lossesDuring("ipvs → nftables", () => change(draining("5m")));
+    expect((await lossesDuring("ipvs → nftables", () => change(draining("5m")))).ended).toBe(1);
     await expectOnly("nftables");
     expect((await get("pods --selector app=shop")).items).toMatchObject([{ spec: { nodeName: "w2" } }]);
     expect((await get("node w1")).spec.unschedulable).toBeUndefined();
@@ -84,7 +84,7 @@ describe("further changes", rarely, () => {
   });
 
   test("nftables → ipvs", async () => {
-    await lossesDuring("nftables → ipvs", () => change(stack({ mode: "ipvs" })));
+    expect((await lossesDuring("nftables → ipvs", () => change(stack({ mode: "ipvs" })))).ended).toBe(0);
     await expectOnly("ipvs");
   });
 

@@ -38,13 +38,16 @@ export async function startClient() {
     },
   ];
   await kubectl("create --filename -", { apiVersion: "v1", kind: "List", items });
-  const start = `systemd-run --property StandardOutput=file:/run/client.log python3 /run/client.py ${w1.address} ${nodePort}`;
+  const start = `systemd-run --unit client --property StandardOutput=append:/run/client.log python3 /run/client.py ${w1.address} ${nodePort}`;
   await on(w2, `touch /run/client.log && cat >/run/client.py && ${start}`, { inputFile: join(__dirname, "client.py") });
   await expectServed();
 }
 
 /** Reports and returns what the client lost during `work`. */
 export async function lossesDuring(what: string, work: () => Promise<unknown>) {
+  // The held connection must be one of the present mode: one from an earlier mode has outlived that already.
+  await on(w2, "systemctl restart client");
+  await expectServed();
   const before = await tally();
   await work();
   await expectServed();

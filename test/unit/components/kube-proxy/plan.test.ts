@@ -235,7 +235,7 @@ describe("a change of mode", () => {
     const cluster = facts({ version: "v1.33.4", nodes: [node("cp1", 1, { kubeletVersion: "v1.33.4" })] });
     const before = afterInstall(plan({ kubeProxy: { version } }, cluster), { ...cluster, version: "v1.34.3" });
     const { move } = plan({ kubeProxy: { mode: "nftables", version: "v1.34.3" } }, before).kubeProxy!.waves[1]!.change;
-    expect(move.clear.iptables!.toolbox!.image).toBe(`registry.k8s.io/kube-proxy:${tag}`);
+    expect(move.clear.iptables!.containers[1]!.image).toBe(`registry.k8s.io/kube-proxy:${tag}`);
   });
 
   test("to none declares no more to do once the DaemonSet is gone, and is due again if one comes back", () => {

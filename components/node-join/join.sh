@@ -69,13 +69,13 @@ clear_attempt() {
 # kubeadm would wait four minutes for a kubelet that exits at once, and then not say why it does.
 waits_in_vain() { grep -q '^\[kubelet-[a-z]*\] Waiting for' "$work/log" && keeps_exiting; }
 
-# Leaves out what Weft has caused itself: the checks that it always ignores, and that a token may not read cluster-info.
+# Leaves out the checks that Weft itself always ignores.
 pass_on_warnings() {
   local line
   while read -r line; do
     warn "kubeadm: $line"
   done < <(kubeadm_log | sed -nE 's/^\s*\[WARNING ([^]]*)\]/\1/p; s/^W[0-9]{4} [^]]*\] //p' |
-    grep -vE "^(${always_ignored//,/|}):|Could not access the cluster-info")
+    grep -vE "^(${always_ignored//,/|}):")
 }
 
 attempt() {

@@ -52,8 +52,8 @@ run_kubeadm() {
   return $status
 }
 
-# kubeadm's output, without the token's secret half.
-kubeadm_log() { sed -E 's/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[secret]/g' "$work/log"; }
+# kubeadm's output, without the token's secret half. No token may read cluster-info, so that warning would mislead.
+kubeadm_log() { sed -E '/Could not access the cluster-info/d; s/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[secret]/g' "$work/log"; }
 
 report() { printf '\n%s' "$(kubeadm_log | tail -n 20)"; }
 

@@ -40,7 +40,7 @@ async function comesBack(node: LabNode) {
 
 describe("hosts that Kubespray has prepared", thorough, () => {
   useLab("--layout", "kubespray");
-  const nodeIp = "10.99.0.121";
+  const nodeIp = w1.address;
   const own = { nodeIp, taints: ["stack=yes:PreferNoSchedule"], join: { kubeletArgs: { "max-pods": 42 } } };
   const files = `find /etc/kubernetes /etc/nginx /etc/sysctl.d /etc/modules-load.d /etc/systemd/system -type f -exec sha256sum {} + | sort`;
   let [before, output] = ["", ""];
@@ -48,7 +48,11 @@ describe("hosts that Kubespray has prepared", thorough, () => {
   test("one joins with the stack's flags and its own, and no anonymous access", async () => {
     const anonymous = `curl -sk -o /dev/null -w '%{http_code}' https://${controlPlane.address}:6443/api/v1/namespaces/kube-public/configmaps/cluster-info`;
     expect(await on(w1, anonymous)).toBe("403");
-    await on(w1, `ip address add ${nodeIp}/24 dev eth0 && cat >>/etc/kubernetes/kubelet-config.yaml`, {
+    await on(
+      w1,
+      `ip address add 10.99.0.121/24 dev eth0 && sed -i s/${nodeIp}/10.99.0.121/ /etc/kubernetes/kubelet.env`,
+    );
+    await on(w1, "cat >>/etc/kubernetes/kubelet-config.yaml", {
       input: "registerWithTaints:\n- effect: PreferNoSchedule\n  key: host\n",
     });
     before = await on(w1, files);
@@ -58,7 +62,7 @@ describe("hosts that Kubespray has prepared", thorough, () => {
     });
 
     output = failed(await up({ ...kubespraySettings, ...hosts({ w1: own, w2: {} }) }));
-    console.log(output);
+    expect(output, output).toContain("Traffic does not flow on 1 of the 3 nodes");
     expect(output).not.toContain("w1 has registered without");
     const { metadata, status } = await get("node w1");
     expect(metadata.labels).toMatchObject({ "weft/joined": "true", "example.com/layout": "kubespray" });
@@ -77,7 +81,7 @@ describe("hosts that Kubespray has prepared", thorough, () => {
 
   test("it comes back after a reboot, with those flags", async () => {
     await comesBack(w1);
-    expect(await on(w1, "ps -ww -o args= -C kubelet")).toMatch(/--max-pods=42 .*--node-ip=10\.99\.0\.121/);
+    expect(await on(w1, "ps -ww -o args= -C kubelet")).toMatch(/--max-pods=42 .*--node-ip=10\.99\.0\.21 /);
     expect(await addressOf("w1")).toBe(nodeIp);
   });
 
@@ -108,7 +112,6 @@ describe("hosts that were prepared by hand", thorough, () => {
     await on(w1, "systemctl disable kubelet containerd && echo '/no-such-file none swap sw 0 0' >>/etc/fstab");
     await Promise.all([showSwap(w1, ""), showSwap(w2, "/swapfile file 1024 0 -2\n")]);
     output = failed(await up(stack()));
-    console.log(output);
     expect(output).toMatch(
       /w2: kubeadm join failed:.*The kubelet does not stay up.*swap on is not supported.*swapoff/s,
     );
@@ -122,15 +125,14 @@ describe("hosts that were prepared by hand", thorough, () => {
   });
 
   test("a Node at an address that nobody reaches is named by `up` and by `weft check`", async () => {
-    await showSwap(w2, "");
     await on(
       w2,
       `ip link add nat0 type veth peer name nat0p && ip link set nat0p up && ip address add 10.0.2.15/24 dev nat0
        ip link set nat0 up && ip route replace default via 10.0.2.2 && printf '127.0.0.1 localhost\\n127.0.1.1 w2\\n' >/etc/hosts`,
     );
+    await showSwap(w2, "");
     const named = /does not reach the kubelet at the Node's address, 10\.0\.2\.15.*nodeIp/s;
     const refused = failed(await up(stack()));
-    console.log(refused);
     expect(refused).toMatch(named);
     expect([await taintsOf("w1"), await taintsOf("w2")]).toEqual([[], ["weft/unverified"]]);
     expect(await weft("faulty", "check --timeout 4s")).toMatch(named);

@@ -1,6 +1,7 @@
 // `--layout kubespray`: workers as Kubespray's node role leaves them before their join, in a cluster that it has hardened.
 import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { gte } from "semver";
 import { stringify } from "yaml";
 import { imageNames } from "./build/images";
 import { on } from "./machine";
@@ -121,7 +122,10 @@ const editConfigMap = (name: string, edit: string) =>
 /** Moves the certificates' folder, points kube-proxy at each node's balancer, and closes cluster-info to strangers. */
 export async function layOutCluster(shape: Shape) {
   await Promise.all(controlPlanesOf(shape).map((node) => on(node, `ln -s pki ${certificates}`)));
+  const release = shape.kubernetes.replace(/\.\d+$/, "");
+  const kubeletConfigMap = gte(shape.kubernetes, "1.24.0") ? "kubelet-config" : `kubelet-config-${release}`;
   const commands = [
+    editConfigMap(kubeletConfigMap, `s|${kube}/pki|${certificates}|`),
     editConfigMap("kubeadm-config", `s|certificatesDir: .*|certificatesDir: ${certificates}|`),
     `${kubectl} --namespace kube-public delete rolebinding kubeadm:bootstrap-signer-clusterinfo`,
   ];

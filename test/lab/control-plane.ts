@@ -62,7 +62,8 @@ async function fetchKubeconfig() {
  */
 async function confineProxyTo(guests: string[]) {
   const name = "container-proxy";
-  const read = async (kind: string) => JSON.parse(await kubectl("get", kind, "kube-proxy", "--output", "json")) as unknown;
+  const read = async (kind: string) =>
+    JSON.parse(await kubectl("get", kind, "kube-proxy", "--output", "json")) as unknown;
   const { data } = (await read("configmap")) as Required<V1ConfigMap>;
   const pod = ((await read("daemonset")) as V1DaemonSet).spec!.template.spec!;
   const affinity = (operator: string) => {

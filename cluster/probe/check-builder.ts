@@ -89,8 +89,9 @@ export class CheckBuilder {
     return this.check(from, target, async (pod) => {
       const { senders } = this.options;
       const answers = await senders.whoUntil(pod, endpointAt(target.address, port), areBoth);
-      if (answers && (areBoth(answers) || (await senders.pinsClients((target.to ?? from.node).host, port))))
+      if (answers && (areBoth(answers) || (await senders.pinsClients((target.to ?? from.node).host, port)))) {
         return passed;
+      }
       return failed(answers && `reaches only one of the two endpoints of ${target.words}`);
     });
   }

@@ -50,8 +50,9 @@ export async function rollBackAll(run: LiveRun, failed: readonly string[]): Prom
     const isBad = (node: string): boolean => rollback.failing.has(node) || rollback.stuck.has(node);
     const cordoned = cordonedFor(pods.agent.name, run.parts.nodes);
     await run.updater.uncordon(cordoned.filter((node) => !isBad(node)));
-    if (cordoned.some(isBad))
+    if (cordoned.some(isBad)) {
       run.report(`still cordoned, since the rollback has failed there: ${listOf(cordoned.filter(isBad))}`);
+    }
     await run.parts.traffic.pods.close();
     await restoreOrigin(run.parts);
     return undefined;

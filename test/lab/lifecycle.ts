@@ -118,8 +118,9 @@ export async function up(shape: Shape, imageFolder = process.env.WEFT_LAB_IMAGES
   writeFileSync(shapeFile, JSON.stringify(shape));
   say(`The lab is up (${elapsedSince(start)}): ${nodes.map((node) => `${node.name} ${node.address}`).join(", ")}`);
   say(`Using ${toolchain}.`);
-  if (shape.guests.length > 0)
+  if (shape.guests.length > 0) {
     say(`The guests run ${hasKvm() ? "with KVM" : "under emulation, since there is no KVM"}.`);
+  }
 }
 
 export async function down() {

@@ -52,8 +52,9 @@ function checkGuestsAndProxy(shape: Shape) {
   const stranger = guests.find((name) => !workers.includes(name));
   if (stranger !== undefined) throw new LabError(`--vm takes workers of the lab, such as w1, not "${stranger}".`);
   if (proxyMode === "") return;
-  if (!proxyModes.includes(proxyMode))
+  if (!proxyModes.includes(proxyMode)) {
     throw new LabError(`--proxy-mode takes ${proxyModes.join(", ")}, not ${proxyMode}.`);
+  }
   if (!kubeProxy) throw new LabError("Give --proxy-mode or --no-kube-proxy, not both.");
   if (proxyMode === "ipvs" && guests.length === 0) throw new LabError("--proxy-mode ipvs needs a guest: add --vm w1.");
 }

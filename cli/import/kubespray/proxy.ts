@@ -60,8 +60,9 @@ function claimRanges(
   if (!found || !ranges) return;
   if (ranges.every((range) => isCidr(range) || keywords.includes(range))) {
     draft.claim(path, { ...found, value: ranges });
-  } else
+  } else {
     draft.note("lost", found.source, "Left out: it must list address ranges.", path, "Write it like [10.0.0.0/24].");
+  }
 }
 
 function draftRanges(reader: InventoryReader): void {

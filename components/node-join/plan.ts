@@ -7,6 +7,7 @@ import { directEndpoint, type EndpointPlan, planEndpoint } from "./api-endpoint/
 import type { JoiningNodes, PlanContext } from "../core/plan/context";
 import type { ClusterSettings } from "../core/config/cluster";
 import { settingPath } from "../core/config/diagnostics";
+import type { Host } from "../core/config/hosts";
 import { type CertificatePlan, planCertificates } from "../core/plan/etcd";
 import { type MachineSettings, withMachines } from "../core/plan/machines";
 import { type AgentPlan, isDue } from "../core/rollout/plan";
@@ -47,10 +48,14 @@ const usualCertDir = "/etc/kubernetes/pki";
 
 /** Adds what the agents must know of the hosts before they are planned. */
 export function withHosts(settings: NodeJoinSettings, context: PlanContext, postpones = false): HostsContext {
+  const withLogins = withMachines(settings, context);
   const due = takeInventory(settings.hosts, context.facts);
-  const inventory = postpones ? withAllPostponed(due) : due;
+  // Nodes are matched by address, and only a host that is due is worth asking ssh what its alias stands for.
+  const connected = new Set([...due.first, ...due.late, ...due.removed]);
+  const resolve = (host: Host): Host => (connected.has(host) ? withLogins.machines.logins.resolve(host) : host);
+  const inventory = postpones ? withAllPostponed(due) : takeInventory(settings.hosts.map(resolve), context.facts);
   return {
-    ...withMachines(settings, context),
+    ...withLogins,
     inventory,
     leaving: nodeNamesOf(leavingHosts(inventory)),
     joining: nodeNamesOf([...inventory.first, ...inventory.late]),

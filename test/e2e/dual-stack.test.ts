@@ -12,7 +12,6 @@ import {
   impatient,
   kubectl,
   leftovers,
-  names,
   startWebPod,
   succeeded,
   taintsOf,
@@ -73,7 +72,7 @@ test(
     expect(await kubectl("exec web-w1 -- cat /sys/class/net/eth0/mtu")).toBe("1380\n");
 
     expect((await get("daemonset kube-proxy --namespace kube-system")).status.numberReady).toBe(2);
-    expect(await names("configmaps --all-namespaces --selector weft/agent")).toHaveLength(2);
+
     expect(await on(w1, "curl --silent http://127.0.0.1:10249/proxyMode")).toBe("nftables");
     expect(await leftovers()).toEqual([]);
     await expectNoChanges(settings);

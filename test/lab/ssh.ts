@@ -1,4 +1,4 @@
-import { appendFileSync, copyFileSync, mkdirSync, readFileSync } from "node:fs";
+import { appendFileSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { inNamespace } from "./network";
 import { home } from "./paths";
@@ -14,7 +14,11 @@ async function generateKey(file: string, type: string) {
   return readFileSync(`${file}.pub`, "utf8").trim();
 }
 
-export const createIdentity = () => generateKey(identityFile, "ed25519");
+export async function createIdentity() {
+  await generateKey(identityFile, "ed25519");
+  // Without this file Weft would read the config in the account's own folder.
+  writeFileSync(join(home, ".ssh/config"), "");
+}
 
 /** Gives a node host keys of its own, trusts them, and lets the lab's key in. */
 export async function setUpSsh(node: LabNode, root: string) {

@@ -15,7 +15,7 @@ import { chooseRoute, directly } from "../../components/core/ssh/route";
 import { waitUntil } from "../lab/process";
 import { runRemote } from "../lab/stand-ins/run-remote";
 import { Transcript } from "../lab/stand-ins/transcript";
-import { check } from "../unit/support/facts";
+import { check, facts, node } from "../unit/support/facts";
 import { requireProgram } from "./programs";
 import { publicOf, Workstation } from "./ssh/machines";
 
@@ -114,6 +114,15 @@ describe("the config", () => {
     const me = new Workstation();
     me.configure(config);
     expect(plan("a", { privateKey: me.key }).refusal).toMatch(reason);
+  });
+
+  test("shows that an alias is a machine that has joined by another name", () => {
+    const me = new Workstation();
+    me.configure("Host edge", "HostName 192.0.2.77");
+    me.trust(`* ${publicOf(me.key)}`);
+    const cluster = facts({ nodes: [node("old", 1, { addresses: ["192.0.2.77"] })] });
+    const { refusal } = check({ hosts: { edge: {} }, ssh: { privateKey: me.key } }, cluster);
+    expect(refusal).toContain("192.0.2.77 is the address of Node old");
   });
 
   test("is read once for a host that is due, and never for one that is not", () => {

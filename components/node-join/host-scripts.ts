@@ -2,6 +2,8 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { V1Taint } from "@kubernetes/client-node";
+import { familyOf, isAddress } from "../../cluster/cidr";
+import { splitEndpoint } from "../../cluster/endpoint";
 import { hostStore, labels, unverifiedTaint } from "../../cluster/names";
 import { filesOn } from "../../cluster/state/etcd";
 import type { NodeFacts } from "../../cluster/state/nodes";
@@ -58,6 +60,15 @@ function discoveryFile({ endpoint, caPem, token }: JoinOptions): object {
     contexts: [{ name, context: { cluster: name, user: name } }],
     "current-context": name,
   };
+}
+
+/** kubeadm checks forwarding only with discovery by token. This is its check, and the same settings turn it off. */
+function forwardingSysctl({ endpoint, settings }: JoinOptions): string | undefined {
+  const { host } = splitEndpoint(endpoint);
+  if (!isAddress(host) || settings.retryWithoutPreflight) return undefined;
+  const name = familyOf(host) === 4 ? "net.ipv4.ip_forward" : "net.ipv6.conf.default.forwarding";
+  const check = `filecontent--proc-sys-${name.replaceAll(".", "-")}`;
+  return settings.ignorePreflightErrors?.some((ignored) => ignored.toLowerCase() === check) ? undefined : name;
 }
 
 function kubeletFlags({ nodeIp }: Host, { kubeletArgs }: HostJoinSettings): Flags {
@@ -126,6 +137,7 @@ export function joinScript(host: Host, options: JoinOptions): HostScript {
     module: needs.flatMap(({ modules }) => Object.entries(modules).map(([name, proof]) => `${name}:${proof}`)),
     // An unspecified address only tells the kubelet which IP version to choose.
     address: host.nodeIp.filter((address) => !["0.0.0.0", "::"].includes(address)),
+    sysctl: forwardingSysctl(options),
     flag: Object.entries(kubeletFlags(host, settings)).map(([name, value]) => `${name}=${value}`),
     taint: taintsOf(host).map(({ key, value, effect }) => `${key}${value ? `=${value}` : ""}:${effect}`),
     ignore: settings.ignorePreflightErrors,

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Joins this machine to a cluster. It is safe to run again, and leaves a machine that is someone else's as it is.
-# Takes the lists program, executable, file, address and module (NAME:PROOF), which the machine must have; ignore (a
-# preflight check); retry; link-kubeconfig; server, if the kubelet must use that; and balancer, where that manifest goes.
+# Takes the lists program, executable, file, address, sysctl and module (NAME:PROOF), which the machine must have; ignore
+# (a preflight check); retry; link-kubeconfig; server, if the kubelet must use that; and balancer, where that manifest goes.
 # Standard input has, each before a NUL: the JoinConfiguration in v1beta3 and v1beta4, the discovery file, the manifest.
 # shellcheck source-path=SCRIPTDIR
 source machine.sh
@@ -23,6 +23,9 @@ require_needs() {
   while read -r need; do
     ! found=$(ip -o address show to "$need" 2>/dev/null) || [[ $found ]] || lacks+=("the address $need, which is its nodeIp")
   done < <(values address)
+  while read -r need; do
+    [[ $(cat "$proc/sys/${need//.//}" 2>/dev/null) != 0 ]] || lacks+=("the sysctl $need=1")
+  done < <(values sysctl)
   while read -r need; do
     [[ -e ${need#*:} ]] || modprobe "${need%%:*}" || lacks+=("the kernel module ${need%%:*}")
   done < <(values module)

@@ -100,23 +100,22 @@ export function recoveries() {
     thorough,
     async () => {
       await on(w4, "sysctl -qw net.ipv4.ip_forward=0");
-      expect(failed(await up(workers({ w4: {} })))).toMatch(
-        /w4: kubeadm join failed:.*ERROR FileContent--proc-sys-net-ipv4-ip_forward/s,
-      );
+      expect(failed(await up(workers({ w4: {} })))).toContain("the sysctl net.ipv4.ip_forward=1");
+      await on(w4, "sysctl -qw net.ipv4.ip_forward=1 && mv /usr/sbin/losetup /root");
+      expect(failed(await up(workers({ w4: {} })))).toMatch(/w4: kubeadm join failed:.*ERROR FileExisting-losetup/s);
       const readiness = { rollout: { gate: "readiness" } };
       succeeded(
         await up({
-          ...workers({ w4: { join: { ignorePreflightErrors: "FileContent--proc-sys-net-ipv4-ip_forward" } } }),
+          ...workers({ w4: { join: { ignorePreflightErrors: "FileExisting-losetup" } } }),
           ...readiness,
         }),
       );
       succeeded(await up({ ...workers({ w4: { state: "removed" } }), ...readiness }));
 
-      await on(w4, "sysctl -qw net.ipv4.ip_forward=0");
       const retried = await up({ ...workers({ w4: { join: { retryWithoutPreflight: true } } }), ...readiness });
       expect(succeeded(retried)).toContain("trying again with every preflight check off");
       succeeded(await up({ ...workers({ w4: { state: "removed" } }), ...readiness }));
-      await on(w4, "sysctl -qw net.ipv4.ip_forward=1");
+      await on(w4, "mv /root/losetup /usr/sbin");
     },
   );
 

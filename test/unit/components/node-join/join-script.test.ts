@@ -219,6 +219,18 @@ test("names all that the machine lacks, and does not join it", () => {
   expect([machine.has("given"), machine.has("etc/modules-load.d")]).toEqual([false, false]);
 });
 
+test.each<[object, object, string]>([
+  [{}, {}, "net.ipv4.ip_forward"],
+  [{}, { apiEndpoint: "[fd00::1]:6443" }, "net.ipv6.conf.default.forwarding"],
+  [{ ignorePreflightErrors: "FileContent--proc-sys-net-ipv4-ip_forward" }, {}, ""],
+  [{ retryWithoutPreflight: true }, {}, ""],
+])("with %j and %j, a machine that forwards nothing lacks '%s'", (settings, cluster, sysctl) => {
+  const machine = host();
+  for (const file of ["ipv4/ip_forward", "ipv6/conf/default/forwarding"]) machine.file(`proc/sys/net/${file}`, "0\n");
+  const { stderr } = join(machine, settings, { cluster });
+  expect(stderr).toBe(sysctl && `w1: not joined, because it lacks:\n  the sysctl ${sysctl}=1\n`);
+});
+
 test("while kubeadm runs, the next boot would delete what holds the token; afterwards nothing is left of that", () => {
   const machine = host(`cp etc/tmpfiles.d/weft-join.conf at-boot; dirname "$3" >work; ${succeeds}`);
   expect(join(machine).status).toBe(0);

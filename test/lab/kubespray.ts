@@ -104,6 +104,8 @@ export function layOutHost(node: LabNode, root: string, shape: Shape) {
     [`${kube}/kubelet-config.yaml`]: stringify(kubeletConfig),
     [`${kube}/manifests/nginx-proxy.yml`]: stringify(balancerPod),
     "/etc/nginx/balancer.cfg": balancerConfig(shape),
+    // Only a guest loads modules. flanneld does not start without this one.
+    "/etc/modules-load.d/bridge.conf": "br_netfilter\n",
   };
   for (const [file, text] of Object.entries(files)) {
     mkdirSync(dirname(join(root, file)), { recursive: true });

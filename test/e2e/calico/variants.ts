@@ -64,9 +64,8 @@ export function variants() {
     const items = [...new Map(all.map((object) => [JSON.stringify(object), object])).values()];
     const list = (some: object[]) => scratchFile(JSON.stringify({ apiVersion: "v1", kind: "List", items: some }));
     const definitions = items.filter(({ kind }) => kind === "CustomResourceDefinition");
-    const needed = list(
-      definitions.filter(({ metadata }) => /^(ippools|bgppeers|bgpconfigurations)\./.test(metadata.name)),
-    );
+    const newest = [...new Map(definitions.map((each) => [each.metadata.name, each])).values()];
+    const needed = list(newest.filter(({ metadata }) => /^(ippools|bgppeers|bgpconfigurations)\./.test(metadata.name)));
     await kubectl(`create --filename ${needed}`);
     await kubectl(`wait --for condition=Established --filename ${needed}`);
 

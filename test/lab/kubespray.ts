@@ -16,7 +16,7 @@ export const kubespraySettings = {
 const kube = "/etc/kubernetes";
 const certificates = `${kube}/ssl`;
 
-/** It takes nothing from kubeadm's files. Until the join it fails every ten seconds, which a guest is spared. */
+/** The unit reads none of kubeadm's files. Before the join it fails every ten seconds, so on a guest it waits. */
 function kubeletUnit(isGuest: boolean) {
   const credentials = ["bootstrap-kubelet.conf", "kubelet.conf"];
   return [
@@ -66,7 +66,7 @@ const kubeletConfig = {
   evictionHard: { "nodefs.available": "0%", "imagefs.available": "0%" },
 };
 
-/** It has the name of Kubespray's nginx, and is HAProxy, which the lab has. */
+/** The static pod has the name of Kubespray's nginx, but runs HAProxy, since the lab has no nginx. */
 const balancerPod = {
   apiVersion: "v1",
   kind: "Pod",

@@ -40,7 +40,7 @@ interface Destination extends Bastion {
   readonly keyPath: string;
   /** The machine from which this one is reached. If it is unset, ssh's config decides. */
   readonly via?: Destination | "none" | undefined;
-  /** It comes from a ProxyJump. So it is logged in to as ssh would, and with the stack's key only for want of another. */
+  /** The machine is a ProxyJump host. Weft logs in there as ssh would, with the stack's key only if ssh has none. */
   readonly isJump?: boolean;
 }
 

@@ -17,7 +17,7 @@ export interface SshConfig {
   readonly flags: readonly string[];
   /** By lower-case name. One that is unset, `none`, or unknown to this release of OpenSSH is missing. */
   readonly options: Readonly<Record<string, string | undefined>>;
-  /** Those that exist, and those whose names have tokens, which ssh expands only when it connects. */
+  /** The key files that exist, and those whose names have tokens, which ssh expands only when it connects. */
   readonly identityFiles: readonly string[];
   readonly certificateFiles: readonly string[];
   readonly userKnownHosts: readonly string[];
@@ -71,7 +71,7 @@ function readConfig(printed: string, flags: readonly string[]): SshConfig {
   };
 }
 
-/** It remembers its answers, since a run plans more than once, and many hosts share a bastion. */
+/** The user's OpenSSH. Its answers are cached, since a run plans more than once, and many hosts share a bastion. */
 export class OpenSsh {
   private readonly answers = new Map<string, SpawnSyncReturns<string>>();
   private readonly ownConfig = join(userInfo().homedir, ".ssh/config");

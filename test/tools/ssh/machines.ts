@@ -102,7 +102,7 @@ export class Workstation {
     return {
       port,
       hostKey: publicOf(key),
-      /** Its line for known_hosts. */
+      /** The server's line for known_hosts. */
       known: `[127.0.0.1]:${port} ${publicOf(key)}`,
       /** Its lines for ~/.ssh/config. */
       alias: `Host ${name}\nHostName 127.0.0.1\nPort ${port}\nUser ops`,

@@ -90,9 +90,9 @@ export class Api {
     return this.listAs(path, query, (item) => item as T);
   }
 
-  /** Counts a collection's objects, and downloads only one of them. */
-  async count(path: string): Promise<number> {
-    const { items, metadata } = await this.json<Page>({ method: "GET", path, query: { limit: "1" } });
+  /** Counts a collection's objects, and downloads only one of them. With a selector the count stops at 1. */
+  async count(path: string, query: Query = {}): Promise<number> {
+    const { items, metadata } = await this.json<Page>({ method: "GET", path, query: { ...query, limit: "1" } });
     return (items?.length ?? 0) + (metadata.remainingItemCount ?? 0);
   }
 

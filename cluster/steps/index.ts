@@ -9,6 +9,7 @@ type Steps = typeof import("./api-endpoint") &
   typeof import("./etcd") &
   typeof import("./etcd-certificates") &
   typeof import("./global") &
+  typeof import("./helm") &
   typeof import("./install") &
   typeof import("./joins") &
   typeof import("./preflight") &
@@ -31,6 +32,7 @@ export const stepFiles = {
   changeShared: "./global",
   install: "./install",
   disableKubeadmProxy: "./install",
+  hideFromHelm: "./helm",
   wave: "./rollout",
   undo: "./rollout",
   awaitAgents: "./readiness",

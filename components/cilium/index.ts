@@ -21,13 +21,14 @@ export type CiliumArgs = AgentArgs<z.input<typeof ciliumSchema>>;
 
 const type = "weft:index:Cilium";
 
-function declareCilium(graph: Graph, { node, awaitsProxy }: CiliumPlan): After {
+function declareCilium(graph: Graph, { node, awaitsProxy, helmRelease }: CiliumPlan): After {
   const prerequisites = declarePrerequisites(graph, node);
   const kubeProxy = graph.step("kube-proxy", { step: "awaitAgents", input: awaitsProxy });
   // An agent waits for the CRDs that the operator installs.
   const before = graph.step("before", { step: "changeShared", input: node.globals.before }, [prerequisites, kubeProxy]);
   const install = declareInstall(graph, node, before);
-  const rollout = declareRollout(graph, node, install);
+  const helm = graph.step("helm", { step: "hideFromHelm", input: helmRelease }, install);
+  const rollout = declareRollout(graph, node, helm);
   const daemonSet = declareDaemonSet(graph, node, rollout);
   // An older operator waits until the nodes have changed.
   const after = graph.step("after", { step: "changeShared", input: node.globals.after }, daemonSet);

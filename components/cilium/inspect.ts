@@ -3,19 +3,15 @@ import type { KubernetesObject, V1Deployment } from "@kubernetes/client-node";
 import type { Api } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
 import type { LiveObject } from "../../cluster/state/global-objects";
-import { helmReleaseOf } from "../core/adoption/reader";
-import type { NamespacedName } from "../core/kube/objects";
+import { type HelmRelease, helmReleaseOf, isKnownToHelm } from "../../cluster/state/helm";
 import { agentName, configName, operatorConfigName, operatorName } from "./pods";
 
 export interface CiliumFacts {
   /** The operator's Deployment and its ConfigMap. */
   readonly objects: readonly LiveObject[];
   /** The Helm release that the DaemonSet came with, as long as Helm has a record of it. */
-  readonly helmRelease?: NamespacedName | undefined;
+  readonly helmRelease?: HelmRelease | undefined;
 }
-
-/** Selects the Secrets in which Helm keeps a release. */
-export const helmRecordsOf = ({ name }: NamespacedName): string => `owner=helm,name=${name}`;
 
 /** In every namespace, since an adopted Cilium may be in any. */
 async function named(api: Api, collectionIn: (namespace?: string) => string, name: string): Promise<LiveObject[]> {
@@ -27,16 +23,10 @@ async function named(api: Api, collectionIn: (namespace?: string) => string, nam
   return items;
 }
 
-async function recordedRelease(api: Api): Promise<NamespacedName | undefined> {
+async function recordedRelease(api: Api): Promise<HelmRelease | undefined> {
   const [daemonSet] = await named(api, paths.daemonSets, agentName);
   const release = daemonSet && helmReleaseOf(daemonSet.object);
-  if (!release) return undefined;
-  const { items } = await api.listAs(
-    paths.secrets(release.namespace),
-    { labelSelector: helmRecordsOf(release) },
-    Boolean,
-  );
-  return items.length > 0 ? release : undefined;
+  return release && (await isKnownToHelm(api, release)) ? release : undefined;
 }
 
 async function read(_settings: unknown, api: Api): Promise<CiliumFacts> {

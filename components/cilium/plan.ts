@@ -1,4 +1,5 @@
 import { liveAgent } from "../../cluster/state/agents";
+import type { HelmRelease } from "../../cluster/state/helm";
 import type { Readiness } from "../../cluster/steps/readiness";
 import { findAdoption } from "../core/adoption/detect";
 import { kubeProxyIdentity, runningProxy } from "../core/adoption/running-proxy";
@@ -11,7 +12,7 @@ import { policyFor } from "../core/plan/policy";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
 import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
-import { planAdoptedCilium, resolveAdopted } from "./adoption/plan";
+import { planAdoptedCilium, planHidingFromHelm, resolveAdopted } from "./adoption/plan";
 import { ciliumReader } from "./adoption/reader";
 import { ciliumAgent, settingsOf } from "./agent";
 import type { Cilium } from "./config";
@@ -23,6 +24,8 @@ import { checkKernels, checkKubernetesVersion, defaultVersion, hasKernelBefore, 
 export interface CiliumPlan extends SingleAgentPlan {
   /** Set if the nodes are about to hand their Services back to kube-proxy. */
   readonly awaitsProxy: Readiness | undefined;
+  /** An adopted release that Helm still has. */
+  readonly helmRelease: HelmRelease | undefined;
 }
 
 /** What an earlier run chose stays, so that a newer Weft or a newer kernel restarts nothing. */
@@ -105,6 +108,7 @@ export function planCilium(given: GivenSettings, context: PluginContext<CiliumFa
   return {
     ...singleAgent(node, context),
     replacesProxy: kubeProxyReplacement,
+    helmRelease: adoption && planHidingFromHelm(adoption, context),
     awaitsProxy:
       isLeaving && restarts && proxyMode !== undefined
         ? { agents: [kubeProxyIdentity.name], needs: "all", exclude, timeoutMs }

@@ -99,11 +99,13 @@ describe.skipIf(!chart)("a Helm release of Cilium", () => {
     expect([await podIdentities(), await template()]).toEqual([pods, adopted]);
   });
 
-  test("after the advised command, Helm can neither undo nor delete it", async () => {
-    const [, command] = /kubectl (.* delete secrets .*)/.exec(succeeded(await preview(stack))) ?? [];
-    await kubectl(command!.trim());
+  test("Helm can neither undo nor delete it, and its values can be had back", async () => {
     expect(failed(await helm("uninstall", "cilium"))).toContain("not found");
     expect(failed(await helmInstall())).toContain("invalid ownership metadata");
+    await kubectl("label secrets --namespace kube-system --selector owner=weft,name=cilium owner=helm --overwrite");
+    expect(succeeded(await helm("get", "values", "cilium"))).toContain("sysctlfix");
+    succeeded(await up(stack));
+    expect(failed(await helm("get", "values", "cilium"))).toContain("not found");
     expect(succeeded(await preview(stack))).not.toContain("Helm");
     expect((await inSystem("daemonset cilium")).spec).toMatchObject({
       template: adopted,

@@ -1,12 +1,14 @@
 // The network plugin that runs.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import type { Api } from "../../../cluster/api/client";
+import { Failure } from "../../../cluster/failure";
 import { agentOf } from "../../../cluster/state/agents";
 import { qualifiedName } from "../../../cluster/state/daemon-set";
 import type { Facts } from "../../../cluster/state/facts";
+import { helmReleaseOf } from "../../../cluster/state/helm";
 import { isLinux } from "../../../cluster/state/nodes";
 import { networkSchema } from "../../../components/cluster-network/settings";
-import { type Description, helmReleaseOf, Unadoptable, UnnamedRelease } from "../../../components/core/adoption/reader";
+import { type Description, Unadoptable, UnnamedRelease } from "../../../components/core/adoption/reader";
 import type { ChosenPlugin } from "../../../components/core/contract/plugin";
 import { networkOf, networksAmong } from "../../../components/core/plan/known-networks";
 import { claimsOf, type Draft, type Note } from "../draft";
@@ -59,6 +61,9 @@ function adopted(plugin: string, daemonSet: V1DaemonSet, description: Descriptio
 export async function readNetwork(api: Api, facts: Facts, helmRelease?: string): Promise<LiveNetwork> {
   const networks = networksAmong(facts.daemonSets);
   const [daemonSet] = networks;
+  if (helmRelease !== undefined && !networks.some((each) => helmReleaseOf(each))) {
+    throw new Failure("No Helm release has installed this cluster's network. Leave out --helm-release.");
+  }
   if (!daemonSet) {
     // A kubelet reports Ready only once it has a CNI configuration.
     const hasNetwork = facts.nodes.some((node) => isLinux(node) && node.health === "ready");

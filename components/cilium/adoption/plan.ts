@@ -1,6 +1,7 @@
 // The stack's settings, laid over an adopted Cilium.
 import { paths } from "../../../cluster/api/paths";
 import { familyOf } from "../../../cluster/cidr";
+import { type HelmRelease, helmReleaseOf } from "../../../cluster/state/helm";
 import type { Adoption } from "../../core/adoption/detect";
 import { immutableInTemplate } from "../../core/adoption/etcd";
 import { type AdoptedAgent, checkOriginals, planAdopted, refuseInapplicable } from "../../core/adoption/plan";
@@ -16,7 +17,7 @@ import type { AgentPlan } from "../../core/rollout/plan";
 import { ciliumAgent, immutableKeys, settingsOf } from "../agent";
 import { type Cilium, configOf } from "../config";
 import { artifactsOf } from "../host";
-import { type CiliumFacts, helmRecordsOf } from "../inspect";
+import type { CiliumFacts } from "../inspect";
 import { operatorChange, sharedConfig } from "../operator";
 import { agentName, operatorName } from "../pods";
 import { agentRules, operatorRules } from "../rbac";
@@ -97,12 +98,18 @@ function refuseUnsupported(cilium: Cilium, { config, hostPorts }: FoundCilium, c
   }
 }
 
-function warnOfHelm(release: NamespacedName, { diagnostics }: PlanContext): void {
-  diagnostics.warn(
-    `Helm still has release ${release.name}. Its upgrade or rollback would restart the agents with no gate, and its ` +
-      "uninstall would delete the network. Once Weft has adopted Cilium, make Helm forget the release, which deletes " +
-      `nothing that runs: kubectl --namespace ${release.namespace} delete secrets --selector ${helmRecordsOf(release)}`,
-  );
+/** Helm's upgrade would restart the agents with no gate, and its uninstall would delete the network. */
+export function planHidingFromHelm(
+  { foreign }: Adoption<FoundCilium>,
+  { inspected, diagnostics }: PluginContext<CiliumFacts>,
+): HelmRelease | undefined {
+  const release = foreign ? helmReleaseOf(foreign) : inspected.helmRelease;
+  if (release) {
+    diagnostics.announce(
+      `cilium: Helm will no longer find release ${release.name}, so that it cannot undo or delete it. The release's Secrets stay, with label owner=weft.`,
+    );
+  }
+  return release;
 }
 
 function accountsIn(template: Template): [agent: NamespacedName, operator: NamespacedName] {
@@ -141,7 +148,6 @@ export function planAdoptedCilium(
   const { version, server, apiEndpoint = server } = cilium;
   const template = new Template(snapshot);
   refuseUnsupported(cilium, found, context);
-  if (inspected.helmRelease) warnOfHelm(inspected.helmRelease, context);
 
   const config = changedConfig(cilium, found);
   const isLost = checkOriginals(snapshot, agentName, withoutDiagnostics(context)).includes(found.configMap);

@@ -4,10 +4,10 @@ import { Failure } from "../../../cluster/failure";
 import type { Json } from "../../../cluster/json";
 import { agentOf } from "../../../cluster/state/agents";
 import { containersIn } from "../../../cluster/state/daemon-set";
+import { helmReleaseOf } from "../../../cluster/state/helm";
 import type { HandoverSettings } from "../config/handover";
 import { parseReference } from "../config/image-reference";
 import { Invalid } from "../config/values";
-import type { NamespacedName } from "../kube/objects";
 import type { PluginContext } from "../plan/context";
 import { type Snapshot, takeSnapshot } from "../plan/snapshot";
 import { Template } from "./template";
@@ -24,12 +24,6 @@ const managerKeys: readonly (readonly [RegExp, string])[] = [
 
 /** Tools that apply a manifest once, and do not reconcile it. */
 const appliers = /^(weft|pulumi|kubectl|kustomize|kubeadm|kubespray|ansible)/i;
-
-export function helmReleaseOf({ metadata }: V1DaemonSet): NamespacedName | undefined {
-  const { "meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace = "" } =
-    metadata?.annotations ?? {};
-  return name ? { namespace, name } : undefined;
-}
 
 /** The operator or tool that keeps this DaemonSet as it wants it, if there is one. */
 export function managerOf(daemonSet: V1DaemonSet): string | undefined {

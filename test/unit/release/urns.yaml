@@ -1125,6 +1125,7 @@ cilium:
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$pulumi:providers:kubernetes::weft
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Cilium$command:local:Command::weft-cilium-after
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Cilium$command:local:Command::weft-cilium-before
+  - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Cilium$command:local:Command::weft-cilium-helm
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Cilium$command:local:Command::weft-cilium-install
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Cilium$command:local:Command::weft-cilium-kube-proxy
   - urn:pulumi:prod::weft::weft:index:ClusterNetwork$weft:index:Cilium$command:local:Command::weft-cilium-undo
@@ -1158,6 +1159,7 @@ Cilium alone:
   - urn:pulumi:prod::weft::weft:index:Cilium$command:local:Command::mine-after
   - urn:pulumi:prod::weft::weft:index:Cilium$command:local:Command::mine-before
   - urn:pulumi:prod::weft::weft:index:Cilium$command:local:Command::mine-claim
+  - urn:pulumi:prod::weft::weft:index:Cilium$command:local:Command::mine-helm
   - urn:pulumi:prod::weft::weft:index:Cilium$command:local:Command::mine-install
   - urn:pulumi:prod::weft::weft:index:Cilium$command:local:Command::mine-installed
   - urn:pulumi:prod::weft::weft:index:Cilium$command:local:Command::mine-kube-proxy

@@ -52,10 +52,16 @@ describe("the Helm release", () => {
     expect(plan(cilium({ helmRelease: undefined }), adopted()).plugin.waves.filter(Boolean)).toEqual([]);
   });
 
-  test("is warned of for as long as Helm has it", () => {
+  test("is hidden from Helm by the run that adopts it, and by any later run that finds it there", () => {
     const recorded = { ...adopted(), helmRelease: { namespace: "kube-system", name: "cilium" } };
-    expect(check(cilium(), recorded).notices).toContain("delete secrets --selector owner=helm,name=cilium");
+    for (const cluster of [applied(helmCilium()), recorded]) {
+      expect(check(cilium(), cluster).notices).toContain("Helm will no longer find release cilium");
+    }
     expect(check(cilium(), adopted()).notices).not.toContain("Helm");
+  });
+
+  test("cannot be named for a network that Helm has not installed", async () => {
+    await expect(imported({ ...applied(helmCilium()), daemonSets: [] }, "cilium")).rejects.toThrow("--helm-release");
   });
 
   test("is refused by name too if another tool reconciles it", () => {

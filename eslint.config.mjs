@@ -23,6 +23,7 @@ const layers = [
   "components/core/kube",
   "components/core/config",
   "cluster/steps",
+  "cluster/migration",
   "cluster/diagnosis",
   "cluster/uninstall",
   "cluster/global",
@@ -129,7 +130,7 @@ export default defineConfig(
     files: ["index.ts", "{cli,components,cluster}/**/*.ts"],
     ignores: [
       `components/{${plugins.join(",")}}/**`,
-      "components/{cluster-network/plugins,core/plan/known-networks}.ts",
+      "components/{cluster-network/plugins,cluster-network/migration/pairs,core/plan/known-networks}.ts",
       // These read what others have written, in the others' words.
       "cli/import/{kismatic.ts,kubespray/**}",
       "components/core/{adoption/cni-config,plan/direct-api}.ts",

@@ -5,6 +5,12 @@ export const systemNamespace = "kube-system";
 /** Where Weft keeps files on a host. */
 export const hostStore = "/var/lib/weft";
 
+/** Where a container runtime looks for its CNI configuration. */
+export const cniConfDir = "/etc/cni/net.d";
+
+/** The agent that routes between the two plugins of a migration. */
+export const migrationAgent = "weft-migration";
+
 /** The one server-side-apply manager, shared by Pulumi's resources and the steps. */
 export const fieldManager = "weft";
 
@@ -24,6 +30,8 @@ export const labels = {
   handover: (agent: string): string => `weft/runs-${agent}`,
   /** On a Node that an agent has left, until it has left them all. */
   removed: (agent: string): string => `weft/removed-${agent}`,
+  /** On a Node during a migration: the plugin that its pods are on. */
+  network: "weft/network",
   /** On the short-lived pods and Services of a step: the object's role. */
   probe: "weft/probe",
   probeRun: "weft/probe-run",
@@ -68,6 +76,8 @@ export const annotations = {
   etcdCertificate: "weft/etcd-certificate",
   /** On a new Node, until the probe has reported it: why it could not be prepared. */
   preparationError: "weft/trouble",
+  /** On a Node, while it moves between the plugins of a migration: its baseline, as JSON. */
+  moving: "weft/moving",
   /** On a Node, until it is cleaned: the plugin that has been uninstalled. */
   uncleaned: "weft/uncleaned",
 } as const;

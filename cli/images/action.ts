@@ -1,5 +1,6 @@
 import type { Access } from "../../cluster/api/kubeconfig";
 import { readFacts } from "../../cluster/state/facts";
+import { inspectStack } from "../../components/cluster-network/inspect";
 import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import { conclude, connect } from "../action";
 import type { CommonOptions } from "../command";
@@ -37,8 +38,8 @@ async function listImages(options: ImagesOptions): Promise<Verdict> {
   const { settings, access, unread } = readSettings(readStackFile(options), options);
   const api = await connect(access);
   const facts = await readFacts(api);
-  const [network, configMaps] = await Promise.all([settings.network.inspect(api), withPluginConfigMaps(api, facts)]);
-  const needs = needsOf({ ...settings, network }, { ...facts, configMaps });
+  const [inspected, configMaps] = await Promise.all([inspectStack(settings, api), withPluginConfigMaps(api, facts)]);
+  const needs = needsOf(inspected, { ...facts, configMaps });
   const verdict = unread.length > 0 ? "incomplete" : "healthy";
   if (options.json) {
     printJson({ verdict, ...needs, notListed, unread });

@@ -3,7 +3,8 @@ import { resolve } from "node:path";
 import { type Access, expandHome, isKubeconfigText } from "../../cluster/api/kubeconfig";
 import { Failure } from "../../cluster/failure";
 import { fieldsOf, patched, patchOf, valueAt } from "../../cluster/json";
-import { plugins, stackSchema, type StackSettings } from "../../components/cluster-network/settings";
+import { plugins } from "../../components/cluster-network/network-schema";
+import { stackSchema, type StackSettings } from "../../components/cluster-network/settings";
 import { describeProblems, settingPath } from "../../components/core/config/diagnostics";
 import { parseSettings } from "../../components/core/config/section";
 import { isUnder } from "../import/draft";
@@ -16,7 +17,12 @@ const irrelevant = [
   ["ssh"],
   ["join"],
   ["rollout", "checks"],
-  ...plugins.flatMap(({ suppliedKeys }) => suppliedKeys.map((key) => ["network", key])),
+  ...plugins.flatMap(({ suppliedKeys }) =>
+    suppliedKeys.flatMap((key) => [
+      ["network", key],
+      ["migration", "to", key],
+    ]),
+  ),
   ...["caCert", "caKey", "clientCert", "clientKey"].map((key) => ["etcd", key]),
 ];
 

@@ -17,6 +17,8 @@ export interface CheckOptions {
   readonly setsRouteMtu?: boolean | undefined;
   /** The stack changes the MTU, so pods differ in theirs until all have been recreated. */
   readonly changesMtu: boolean;
+  /** The nodes that may try a NetworkPolicy, if not every peer may. */
+  readonly policyPeers?: readonly ProbedNode[] | undefined;
   /** What is known to work on the node. A source address must be the one that it names. */
   readonly expected: Working | undefined;
 }

@@ -47,6 +47,9 @@ do_route() {
   read -r mtu <"/sys/class/net/$device/mtu" && echo "$device $mtu"
 }
 
+# RANGE: prints one of the host's own addresses in that range.
+do_address() { ip -o address show to "$1" | awk '{ sub("/.*", "", $4); print $4; exit }' | grep .; }
+
 # PORT TABLE: prints the IPVS scheduler of a virtual server with that port, if the host has one.
 do_scheduler() { awk -v port="$(printf ':%04X$' "$1")" '$1 == "TCP" && $2 ~ port { print $3; exit }' "$2"; }
 

@@ -1,5 +1,6 @@
 // The nodes that have the probe's pods: which of them can serve as peers, and which hold the Services' endpoints.
 import type { V1Pod } from "@kubernetes/client-node";
+import { contains } from "../cidr";
 import { Failure } from "../failure";
 import { labels } from "../names";
 import type { NodeFacts } from "../state/nodes";
@@ -11,6 +12,7 @@ import type { HostPodWork, Obstacle, ProbePods, StartOptions } from "./pods";
 import { retry } from "./retry";
 import { failed, passed } from "./senders";
 import type { ProbeServices } from "./services";
+import type { ProbedSide } from "./settings";
 import type { Ask } from "./shells";
 
 const answerMs = 10_000;
@@ -73,6 +75,12 @@ export class ProbedNodes {
     if (!node || node.health === "down" || !pod) return undefined;
     const [twin, host, port = pod] = (["twin", "host", "port"] as const).map((role) => this.pods.on(name, role));
     return { name, addresses: node.addresses, pod, older: fresh && first, twin, host, port };
+  }
+
+  /** During a migration, the plugin that a node's pod is on. */
+  sideOf(name: string): ProbedSide | undefined {
+    const address = this.get(name)?.pod.status?.podIP;
+    return this.pods.run.sides?.find(({ ranges }) => address && ranges.some((range) => contains(range, address)));
   }
 
   trusted(): string[] {
@@ -158,7 +166,8 @@ export class ProbedNodes {
       }
     }
     const ranked = this.names.sort().sort((a, b) => (scores.get(a) ?? 0) - (scores.get(b) ?? 0));
-    const [first = ranked[0], second] = ranked.filter((node) => !this.distrusted.has(node));
+    const [first = ranked[0], ...others] = ranked.filter((node) => !this.distrusted.has(node));
+    const second = others.find((node) => this.sideOf(node) !== this.sideOf(first ?? "")) ?? others[0];
     const podOn = (node = ""): V1Pod | undefined => this.pods.on(node, "pod") ?? this.pods.on(node, "new");
     const one = podOn(first);
     if (!first || !one) throw new NoEndpoints("No node has a pod of the probe.");

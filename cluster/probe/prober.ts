@@ -188,13 +188,20 @@ export class Prober {
     const { twin } = node;
     const peers = peerNames.flatMap((peer) => this.nodes.get(peer) ?? []);
     const references = (options.references ?? []).filter((name) => !this.nodes.distrusted.has(name));
-    const preferred = peersOf(node.name, references).flatMap((peer) => this.nodes.get(peer) ?? []);
+    const among = (names: readonly string[]): ProbedNode[] =>
+      peersOf(node.name, names).flatMap((peer) => this.nodes.get(peer) ?? []);
+    // In a migration the paths are tried across the two plugins, but a policy is exact only within one.
+    const side = this.nodes.sideOf(node.name);
+    const onSide = (isOwn: boolean): ProbedNode[] =>
+      among(side ? this.nodes.trusted().filter((name) => (this.nodes.sideOf(name) === side) === isOwn) : []);
+    const preferred = [...onSide(false), ...among(references)];
     const own = {
       senders: this.senders,
       pinsClients: this.pods.run.pinsClients ?? false,
       translatesNodePorts: this.pods.run.servesNodes !== undefined,
       setsRouteMtu: this.pods.run.setsRouteMtu,
-      changesMtu: options.changesMtu ?? false,
+      changesMtu: options.changesMtu === true || side !== undefined,
+      policyPeers: side && (side.enforcesPolicy ? onSide(true) : []),
       expected: options.expected?.(node.name),
     };
     return new NodeChecks(node, peers.length === 0 && twin ? [{ ...node, pod: twin }] : peers, own, preferred);

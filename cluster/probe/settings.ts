@@ -16,6 +16,13 @@ export interface Quirks {
   readonly servesPods?: string;
   /** The same for NodePorts, and for Services to the nodes themselves. */
   readonly servesNodes?: string | undefined;
+  /** Set while a migration has pods on two plugins. */
+  readonly sides?: readonly ProbedSide[] | undefined;
+}
+
+export interface ProbedSide {
+  readonly ranges: readonly string[];
+  readonly enforcesPolicy: boolean;
 }
 
 export interface ProbeSettings extends Quirks, PullSecrets {

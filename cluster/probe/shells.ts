@@ -20,7 +20,7 @@ export class NoAnswer extends Failure {}
 
 export type Request =
   | readonly [verb: "count" | "held"]
-  | readonly [verb: "who" | "echo" | "route", target: string]
+  | readonly [verb: "who" | "echo" | "route" | "address", target: string]
   | readonly [verb: "who", endpoint: string, count: number]
   | readonly [verb: "connect" | "hold", address: string, port: number]
   | readonly [verb: "resolve", address: string, resolvConf: string]

@@ -132,18 +132,24 @@ export class NodeChecks {
     const here = { to: node, address, words: `${pod.words} on ${node.name} (${address})` };
     const there = { to: far, address: remote, words: `a pod on ${far.name} (${remote})` };
     const datagrams = [this.build.fullSizeDatagram(pod, there), this.build.fullSizeDatagram(this.farPod, here)];
+    return [
+      this.build.toPod(this.farPod, node.pod, { ...here, path: "pod", always: true }, ports.direct, true),
+      ...datagrams,
+      ...this.underPolicy(here),
+    ];
+  }
+
+  private underPolicy(here: Pick<Target, "to" | "address">): Check[] {
+    const [peer] = this.options.policyPeers ?? [this.far];
+    if (!peer) return [];
+    const from = { node: peer, pod: peer.pod, words: `a pod on ${peer.name}` };
     const allowed = {
       ...here,
       path: "policy",
       variant: "allows",
-      words: `a port that a NetworkPolicy allows`,
+      words: "a port that a NetworkPolicy allows",
     } as const;
-    return [
-      this.build.toPod(this.farPod, node.pod, { ...here, path: "pod", always: true }, ports.direct, true),
-      ...datagrams,
-      this.build.toPod(this.farPod, node.pod, allowed, ports.allowed),
-      this.build.denied(this.farPod, here),
-    ];
+    return [this.build.toPod(from, this.node.pod, allowed, ports.allowed), this.build.denied(from, here)];
   }
 
   /** Between pods and hosts, in the IP version of this address of the node's pod. */

@@ -33,7 +33,7 @@ export interface Policy {
 }
 
 /** A percentage rounds up, as it does for a DaemonSet's own `maxUnavailable`. */
-function nodesIn(amount: Amount, total: number): number {
+export function nodesIn(amount: Amount, total: number): number {
   return Math.min(total, typeof amount === "number" ? amount : Math.ceil((parseFloat(amount) * total) / 100));
 }
 

@@ -12,6 +12,8 @@ type Steps = typeof import("./api-endpoint") &
   typeof import("./helm") &
   typeof import("./install") &
   typeof import("./joins") &
+  typeof import("./migration") &
+  typeof import("./migration-end") &
   typeof import("./preflight") &
   typeof import("./readiness") &
   typeof import("./removal") &
@@ -47,6 +49,11 @@ export const stepFiles = {
   depart: "./removal",
   verify: "./verify",
   uninstall: "./uninstall",
+  openMigration: "./migration",
+  prepareMigration: "./migration",
+  moveNodes: "./migration",
+  removeSide: "./migration-end",
+  closeMigration: "./migration-end",
 } as const satisfies Partial<Record<keyof Steps, string>>;
 
 export type StepName = keyof typeof stepFiles;

@@ -1,19 +1,14 @@
 import type { StepContext } from "../api/client";
-import { pathOf } from "../api/paths";
 import { Failure } from "../failure";
-import { mapInBatches, requireOnEach } from "../nodes/each-node";
+import { requireOnEach } from "../nodes/each-node";
 import { type JobContext, withJobs, type JobOptions } from "../nodes/node-work";
 import { webhooksOnPodNetwork } from "../rollout/webhooks";
-import { globalRecords, listCollection } from "../state/global-objects";
 import type { Job } from "../state/job";
-import { saveJournal } from "../state/journal";
 import { namesOf } from "../state/nodes";
 import { type UninstallRecord, uninstallRecord } from "../state/uninstall-record";
 import { cleanHosts, markUncleaned } from "../uninstall/hosts";
-import { deleteNamespace } from "../uninstall/namespace";
-import { findOwnedObjects } from "../uninstall/owned-objects";
-import { deleteRbac } from "../uninstall/rbac";
-import { accountsOfWorkloads, deleteWorkloads } from "../uninstall/workloads";
+import { deleteObjects, withAccounts } from "../uninstall/objects";
+import { deleteWorkloads } from "../uninstall/workloads";
 import { listOf } from "../wording";
 
 export interface UninstallWork extends JobOptions {
@@ -38,22 +33,6 @@ async function checkHosts({ context, nodes, jobs, interrupted }: JobContext, che
   await requireOnEach(ready, interrupted, heading, (node) => jobs.run(node, check, interrupted));
 }
 
-async function deleteObjects(jobContext: JobContext, record: UninstallRecord): Promise<void> {
-  const { api } = jobContext.context;
-  for (const kind of ["Service", "PodDisruptionBudget", "ConfigMap", "Secret"] as const) {
-    for (const { path } of await findOwnedObjects(api, record, kind)) await api.delete(path);
-  }
-  for (const collection of record.runtimeState ?? []) {
-    await mapInBatches(await listCollection(api, { collection }), ({ object }) => api.delete(pathOf(object)));
-  }
-  for (const agent of record.agents) {
-    await saveJournal(api, agent, { behind: [] });
-    await globalRecords.delete(api, agent);
-  }
-  await deleteRbac(jobContext.context, record);
-  for (const namespace of record.namespaces) await deleteNamespace(jobContext, namespace);
-}
-
 /** Takes a plugin out of the API and then off the hosts. Every part can be repeated, and none can be undone. */
 export function uninstall(outer: StepContext, work: UninstallWork): Promise<void> {
   return withJobs(outer, work, async (jobContext) => {
@@ -61,9 +40,7 @@ export function uninstall(outer: StepContext, work: UninstallWork): Promise<void
     const { removal } = work;
     if (removal.stage === "hosts") return cleanHosts(jobContext, removal, work.clean);
     if (work.check) await checkHosts(jobContext, work.check);
-    // The record is saved before the first deletion, with the ServiceAccounts that only the workloads name.
-    const accounts = removal.accounts && [...removal.accounts, ...(await accountsOfWorkloads(api, removal))];
-    const record = { ...removal, accounts };
+    const record = await withAccounts(api, removal);
     await uninstallRecord.save(api, record);
     await deleteWorkloads(jobContext, record, work.timeoutMs);
     await deleteObjects(jobContext, record);

@@ -47,23 +47,23 @@ async function awaitNotReady({ context, nodes, interrupted }: JobContext, cleane
   );
 }
 
-/** A failed node stops no other, since the network is gone anyway. It keeps its annotation, and so stays due. */
-export async function cleanHosts(
+/** A failed node stops no other, since the plugin is gone anyway. It keeps its annotation, and so stays due. */
+export async function cleanEach(
   jobContext: JobContext,
   record: UninstallRecord,
-  job: Job,
-  due: readonly NodeFacts[] = uncleaned(record, jobContext.nodes.all),
+  work: readonly Job[],
+  reachable: readonly NodeFacts[],
 ): Promise<void> {
   const { context, interrupted, jobs } = jobContext;
-  const reachable = due.filter(runsPods);
   const failures: Failures = new Map();
   for (const batch of inBatches(reachable, probeBatchSize)) {
     interrupted.throwIfAborted();
     context.report(`cleaning ${listOf(namesOf(batch))}`);
     const entries = batch.map((facts) => ({ node: facts.name, facts }));
     const failed = await onEachNode(entries, interrupted, async ({ node, facts }) => {
-      // The script can be cut short and repeated.
-      const output = await jobs.run(node, job, interrupted);
+      let output = "";
+      // The scripts can be cut short and repeated.
+      for (const job of work) output += await jobs.run(node, job, interrupted);
       await clearNodeMetadata(jobContext, facts, record, null);
       context.report(`${node}: ${output}`);
     });
@@ -75,6 +75,17 @@ export async function cleanHosts(
         "Fix the cause and run `pulumi up` again.",
     );
   }
+}
+
+export async function cleanHosts(
+  jobContext: JobContext,
+  record: UninstallRecord,
+  job: Job,
+  due: readonly NodeFacts[] = uncleaned(record, jobContext.nodes.all),
+): Promise<void> {
+  const { context } = jobContext;
+  const reachable = due.filter(runsPods);
+  await cleanEach(jobContext, record, [job], reachable);
   await awaitNotReady(jobContext, namesOf(reachable));
   const skipped = namesOf(due.filter((node) => !runsPods(node)));
   if (skipped.length > 0) context.report(`not cleaned: ${listOf(skipped)} (it is down; due when it returns)`);

@@ -55,6 +55,7 @@ export function settingsOf(cilium: Cilium): Settings {
     ...(server && { server }),
     ...(apiEndpoint && { apiEndpoint }),
     ...(cilium.raisesMemlock && { memlock: "raised" }),
+    ...(cilium.foreignLinks?.length && { ignoredLinks: cilium.foreignLinks.join(" and ") }),
     ...(cniBinDir !== defaultCniBinDir && { cniBinDir }),
     ...Object.fromEntries(keys.filter(([key]) => Object.hasOwn(immutableKeys, key))),
     ...(changeable.length > 0 && { config: stableJson(Object.fromEntries(changeable)) }),

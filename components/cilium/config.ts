@@ -15,6 +15,8 @@ export interface Cilium extends CiliumSettings {
   readonly apiEndpoint?: string | undefined;
   /** A node's kernel counts BPF maps against the limit of locked memory, which the agent must then raise. */
   readonly raisesMemlock: boolean;
+  /** Set in a migration: the other plugin's links. */
+  readonly foreignLinks?: readonly string[] | undefined;
 }
 
 export const configDir = "/tmp/cilium/config-map";
@@ -92,12 +94,19 @@ function cniConfig({ hostPorts }: Cilium): string {
   return JSON.stringify({ name: "cilium", cniVersion: "0.3.1", plugins }, null, 2);
 }
 
+/** The agent takes the lowest MTU of a node's links for that of the network, and would count another plugin's tunnel. */
+function devices({ foreignLinks = [], mtu, config }: Cilium): Config {
+  if (foreignLinks.length === 0 || mtu !== undefined || config?.devices) return {};
+  return { devices: foreignLinks.map((link) => `!${link.replace("*", "+")}`).join(), "force-device-detection": "true" };
+}
+
 export function configOf(cilium: Cilium): Config {
   const { kubeProxyReplacement } = cilium;
   return {
     ...chartDefaults,
     ...addresses(cilium),
     ...routing(cilium),
+    ...devices(cilium),
     ...hubble(cilium),
     "kube-proxy-replacement": String(kubeProxyReplacement),
     // Pods go on having their Services translated packet by packet, so their connections outlive the change.

@@ -13,6 +13,7 @@ import { Unrecorded } from "../core/resources/arguments";
 import type { After, Graph } from "../core/resources/graph";
 import type { Rollouts } from "../core/resources/outputs";
 import { ciliumReader } from "./adoption/reader";
+import { policyKinds } from "./coexistence";
 import { ciliumInspection } from "./inspect";
 import { type CiliumPlan, planCilium } from "./plan";
 import { type ciliumSchema, ciliumShape } from "./settings";
@@ -42,6 +43,7 @@ export class Cilium extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
     shape: ciliumShape,
     inspect: ciliumInspection,
     reader: ciliumReader,
+    policyKinds,
     plan: planCilium,
     component: { type, declare: declareCilium },
   });

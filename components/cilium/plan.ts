@@ -6,6 +6,7 @@ import { kubeProxyIdentity, runningProxy } from "../core/adoption/running-proxy"
 import { settingPath } from "../core/config/diagnostics";
 import type { Settings } from "../core/plan/agent";
 import { checkCapacity, checkNodeBlocks } from "../core/plan/capacity";
+import { freePort } from "../core/plan/coexistence";
 import { type PlanContext, type PluginContext, stayingNodes } from "../core/plan/context";
 import { directApiAddress } from "../core/plan/direct-api";
 import { policyFor } from "../core/plan/policy";
@@ -15,7 +16,8 @@ import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
 import { planAdoptedCilium, planHidingFromHelm, resolveAdopted } from "./adoption/plan";
 import { ciliumReader } from "./adoption/reader";
 import { ciliumAgent, settingsOf } from "./agent";
-import type { Cilium } from "./config";
+import { coexistenceOf } from "./coexistence";
+import { type Cilium, tunnelPort } from "./config";
 import type { CiliumFacts } from "./inspect";
 import { agentName } from "./pods";
 import { type CiliumSettings, defaults, type GivenSettings, withDefaults } from "./settings";
@@ -30,9 +32,13 @@ export interface CiliumPlan extends SingleAgentPlan {
 
 /** What an earlier run chose stays, so that a newer Weft or a newer kernel restarts nothing. */
 function resolve(given: GivenSettings, lastApplied: Settings | undefined, context: PlanContext): Cilium {
-  const { apiEndpoint, ranges } = context;
+  const { apiEndpoint, ranges, migration } = context;
+  const settings = withDefaults<CiliumSettings>(given, defaults);
+  const port = tunnelPort(settings);
   return {
-    ...withDefaults<CiliumSettings>(given, defaults),
+    ...settings,
+    port: given.port ?? (port && freePort(agentName, port, context)),
+    foreignLinks: migration?.neighbour?.links,
     version: given.version ?? lastApplied?.version ?? defaultVersion,
     pods: ranges.pods,
     ...(given.kubeProxyReplacement && { server: directApiAddress(agentName, lastApplied, context), apiEndpoint }),
@@ -107,6 +113,10 @@ export function planCilium(given: GivenSettings, context: PluginContext<CiliumFa
   const { exclude, nodeTimeoutMs: timeoutMs } = policyFor(context);
   return {
     ...singleAgent(node, context),
+    coexistence: coexistenceOf(
+      { ...cilium, pods: cilium.pods.length > 0 ? cilium.pods : context.ranges.pods },
+      { ...adoption?.found.config, ...cilium.config },
+    ),
     replacesProxy: kubeProxyReplacement,
     helmRelease: adoption && planHidingFromHelm(adoption, context),
     awaitsProxy:

@@ -11,6 +11,9 @@ import { isDue } from "../core/rollout/plan";
 import { declareKubeProxy, kubeProxyType } from "../kube-proxy";
 import { declareJoins, declareProbesAndBatches, nodeJoinType } from "../node-join";
 import { changesNodes } from "../node-join/plan";
+import { inspectStack } from "./inspect";
+import { afterProbe, beforeAgents } from "./migration/declare";
+import { isMigrationDue } from "./migration/phase";
 import { type NetworkPlan, planNetwork, type Summary } from "./plan";
 import { type ClusterNetworkArgs, stackSchema } from "./settings";
 
@@ -41,14 +44,24 @@ function declarePlugin(
   return own.parent;
 }
 
+/** There are several only in a migration, where each makes room for the next. */
+function declarePlugins(
+  graph: Graph,
+  { plugins }: NetworkPlan,
+  after: After,
+  afterInThisRun: readonly Command[],
+): After {
+  return plugins.reduce<After>((previous, plugin) => declarePlugin(graph, plugin, previous, afterInThisRun), after);
+}
+
 /** A plugin reaches the API through its Service, so kube-proxy comes first, unless the plugin is taking its place. */
 function declareAgents(graph: Graph, plan: NetworkPlan, afterInThisRun: readonly Command[]): After {
   if (plan.isProxyLast) {
-    const plugins = plan.plugins.map((plugin) => declarePlugin(graph, plugin, graph.cluster.start, afterInThisRun));
+    const plugins = declarePlugins(graph, plan, graph.cluster.start, afterInThisRun);
     return [plugins, declareProxy(graph, plan, plugins, [])];
   }
   const kubeProxy = declareProxy(graph, plan, undefined, afterInThisRun);
-  return [kubeProxy, plan.plugins.map((plugin) => declarePlugin(graph, plugin, kubeProxy, []))];
+  return [kubeProxy, declarePlugins(graph, plan, kubeProxy, [])];
 }
 
 /** The order of a whole run. Returns its last step. */
@@ -64,7 +77,7 @@ function declareNetwork(graph: Graph, plan: NetworkPlan): pulumi.CustomResource 
   const admitted = declareProbesAndBatches(workers, graph, plan, [joined, agents]);
 
   // An uninstall comes last, since pods that a drain evicts still need the network. Pulumi then only forgets the plugin.
-  if (!plan.uninstall) return admitted;
+  if (!plan.uninstall) return afterProbe(graph, plan.migration, admitted);
   return graph.step("uninstall", { step: "uninstall", input: plan.uninstall.work }, admitted);
 }
 
@@ -88,7 +101,7 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
   readonly capacity: pulumi.Output<Summary["capacity"]>;
   /**
    * For each agent: `complete`, and the nodes that are `updated`, `pending` (a later wave) or `skipped` (down or
-   * excluded).
+   * excluded). `migration` says the same of the nodes that are to move.
    */
   readonly rollouts: pulumi.Output<Rollouts>;
 
@@ -112,14 +125,21 @@ export class ClusterNetwork extends pulumi.ComponentResource<Outcome> {
       schema: stackSchema,
       args: args.value,
       parts: ["network", "kubeProxy", "hosts"],
-      inspect: async (settings, api) => ({ ...settings, network: await settings.network.inspect(api) }),
+      inspect: inspectStack,
       plan: planNetwork,
     });
     const { cluster } = graph;
-    const { agents: plans, hosts, uninstall } = plan;
-    const last = declareNetwork(afterRepair(graph, plans), plan);
-    const changes = plans.some(isDue) || changesNodes(hosts) || uninstall?.work !== undefined;
-    const rollouts = rolloutsAfter(last, { cluster, plans, changes, removed: uninstall?.plugin });
+    const { agents: plans, hosts, uninstall, migration } = plan;
+    const last = declareNetwork(beforeAgents(afterRepair(graph, plans), migration), plan);
+    const changes =
+      plans.some(isDue) || changesNodes(hosts) || uninstall?.work !== undefined || isMigrationDue(migration);
+    const rollouts = rolloutsAfter(last, {
+      cluster,
+      plans,
+      changes,
+      removed: uninstall?.plugin,
+      migrates: migration !== undefined,
+    });
     return { summary: cluster.isKubeconfigUnknown ? unknownOutput() : plan.summary, rollouts };
   }
 }

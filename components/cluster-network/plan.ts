@@ -21,6 +21,8 @@ import { checkRemoval } from "../kube-proxy/removal";
 import { warnIfNoProxy } from "../kube-proxy/running";
 import { type HostsPlan, planHosts, preparesNodes, withHosts } from "../node-join/plan";
 import { loginProblems, warnOfPostponed } from "../node-join/postponed";
+import type { InspectedStack } from "./inspect";
+import { type MigrationPlan, phaseOf } from "./migration/phase";
 import { afterPluginRollback, behind, proxyReplacement } from "./proxy-order";
 import type { StackSettings } from "./settings";
 
@@ -40,6 +42,7 @@ export interface Summary {
 export interface NetworkPlan {
   /** The plugins that run, or that this run installs. */
   readonly plugins: readonly PlannedPlugin[];
+  readonly migration: MigrationPlan | undefined;
   /** Set if the stack wants its plugin removed. */
   readonly uninstall: UninstallPlan | undefined;
   /** The agents of kube-proxy, and of the plugin unless it is removed. */
@@ -89,12 +92,15 @@ function modeOf(proxy: Agent): string | undefined {
   return isRemoved(proxy) ? "none" : proxy.settings.mode;
 }
 
-function planAll(settings: StackSettings, found: PlanContext, postponesHosts: boolean): NetworkPlan {
+function planAll(settings: InspectedStack, given: PlanContext, postponesHosts: boolean): NetworkPlan {
+  const phase = phaseOf(settings, given);
+  const found = phase?.context ?? given;
   const context = withHosts(settings, found, postponesHosts);
   const { facts, diagnostics } = context;
   const { network } = settings;
   const replacement = proxyReplacement(settings, context);
-  const proxy = settings.kubeProxy && planKubeProxy(settings.kubeProxy, behind(replacement, context));
+  const proxyContext = behind(replacement, { ...context, ranges: phase?.proxyRanges ?? context.ranges });
+  const proxy = settings.kubeProxy && planKubeProxy(settings.kubeProxy, proxyContext);
   const proxyUndo = proxy ? proxy.undo : planUndo(kubeProxyIdentity.name, context);
   const proxyMode = proxy ? modeOf(proxy.agent) : proxyUndo && lastAppliedSettings(facts, kubeProxyIdentity.name)?.mode;
 
@@ -103,14 +109,18 @@ function planAll(settings: StackSettings, found: PlanContext, postponesHosts: bo
   const chosen = network.plan({
     ...(uninstalls ? withHosts(settings, withoutDiagnostics(found), postponesHosts) : context),
     proxyMode,
+    migration: phase?.role,
   });
+  const migration = phase?.plan(chosen, { ...context, proxyMode });
   const undo = uninstalls ? proxyUndo : afterPluginRollback(proxyUndo, proxyMode, chosen, context);
   const [kubeProxy, kubeProxyUndo] = proxy ? [{ ...proxy, undo }, undefined] : [undefined, undo];
   const uninstall = uninstalls ? planUninstall(network.name, chosen, context) : undefined;
   if (uninstalls) checkWithoutNetwork(kubeProxy, kubeProxyUndo, context);
   else refuseUnfinishedUninstall(context);
 
-  const plugins = uninstalls ? [] : [chosen];
+  const plugins = uninstalls
+    ? []
+    : [{ ...chosen, isStarting: chosen.isStarting || !!migration?.removal }, ...(migration?.plugins ?? [])];
   const running = plugins.flatMap((plugin) => plugin.agents);
   const isInstalling = running.some(({ agent }) => !liveAgent(facts, agent.name));
   if (!kubeProxy && isInstalling && !chosen.replacesProxy) warnIfNoProxy(context);
@@ -131,6 +141,7 @@ function planAll(settings: StackSettings, found: PlanContext, postponesHosts: bo
 
   return {
     plugins,
+    migration,
     uninstall,
     agents,
     kubeProxy,
@@ -154,7 +165,7 @@ function maybeUrgent({ agents, kubeProxyUndo }: NetworkPlan): boolean {
 }
 
 /** Decides everything that the run will do, and declares nothing. A host that cannot be logged in to holds up no rollout. */
-export function planNetwork(settings: StackSettings, given: PlanContext): NetworkPlan {
+export function planNetwork(settings: InspectedStack, given: PlanContext): NetworkPlan {
   const { kubeProxy, network } = settings;
   const found = withLostObjects(given, [
     ...(kubeProxy && kubeProxy.mode !== "none" ? (["kubeProxy"] as const) : []),

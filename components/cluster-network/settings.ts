@@ -7,14 +7,9 @@ import { joinSchema } from "../core/config/join";
 import { rolloutSchema } from "../core/config/rollout";
 import { section } from "../core/config/section";
 import { sshSchema } from "../core/config/ssh";
-import { choiceAmong } from "../core/contract/plugin";
-import { external } from "../external";
 import { kubeProxySchema } from "../kube-proxy/settings";
-import * as components from "./plugins";
-
-export const plugins = [...Object.values(components).map(({ plugin }) => plugin), external];
-
-export const networkSchema = choiceAmong(plugins);
+import { migrationSchema } from "./migration/settings";
+import { networkSchema } from "./network-schema";
 
 /** Every setting of a stack. Each key is a `weft:` key of the stack file, and an argument of `ClusterNetwork`. */
 export const stackSchema = section({
@@ -27,6 +22,8 @@ export const stackSchema = section({
   cluster: clusterSchema.prefault({}),
   /** The pod network. The settings of its plugin stand beside `plugin`. */
   network: networkSchema,
+  /** Moves the cluster to another plugin, node by node. See docs/migration.md. */
+  migration: migrationSchema.optional(),
   /** Without this section Weft leaves kube-proxy alone. See docs/kube-proxy.md. */
   kubeProxy: kubeProxySchema.optional(),
   /** For a plugin that keeps its data in etcd. Paths here are on the hosts. See docs/etcd.md. */

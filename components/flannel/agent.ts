@@ -1,10 +1,11 @@
 import { settingPath } from "../core/config/diagnostics";
 import { describeInterface } from "../core/config/interface";
 import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
+import type { Coexistence } from "../core/plan/coexistence";
 import type { PlanContext } from "../core/plan/context";
 import { chosenEtcd, datastoreSettings, immutableDatastore } from "../core/plan/datastore";
 import { mtuEffects } from "../core/rollout/messages";
-import { type FlannelNetwork, transportOf, tunnelOf } from "./config-files";
+import { backends, type FlannelNetwork, transportOf, tunnelOf } from "./config-files";
 import { defaultPrefix, etcdLeases } from "./etcd";
 import { annotationPrefix, artifactsOf, hostNeedsOf, installedFiles, tunnelDevices } from "./host";
 import { flannelDaemonSet, flannelObjects } from "./objects";
@@ -63,6 +64,19 @@ export function flannelAgent(network: FlannelNetwork): Agent {
     nodeAnnotations: [annotationPrefix],
     leases: etcd && etcdLeases(etcd),
     transport: transportOf(network),
+  };
+}
+
+/** For Flannel or Canal, whether installed or adopted. */
+export function coexistenceOf({ settings }: Agent): Coexistence {
+  const { backend = "", podCidr = "", etcdPrefix } = settings;
+  const port = Number(settings.port ?? Object.entries(backends).find(([key]) => key === backend)?.[1].port);
+  return {
+    mode: etcdPrefix === undefined ? backend : `${backend}, on etcd`,
+    ranges: podCidr.split(" and "),
+    udpPorts: port ? [port] : [],
+    links: ["flannel*", "cni0"],
+    enforcesPolicy: false,
   };
 }
 

@@ -4,14 +4,16 @@ import { liveAgent } from "../../cluster/state/agents";
 import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
 import { type Capacity, checkCapacity } from "../core/plan/capacity";
+import { freePort } from "../core/plan/coexistence";
 import { type PlanContext, type PluginContext, stayingNodes } from "../core/plan/context";
 import { etcdWork } from "../core/plan/etcd";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
 import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
 import { flannelReader, planAdoptedFlannel } from "./adoption";
-import { flannelAgent, flannelNetwork, name } from "./agent";
+import { coexistenceOf, flannelAgent, flannelNetwork, name } from "./agent";
 import { checkFlannel } from "./checks";
+import { backends } from "./config-files";
 import { etcdSeed } from "./etcd";
 import { defaults, type FlannelSettings } from "./settings";
 
@@ -45,7 +47,9 @@ export function planFlannel(settings: FlannelSettings, context: PluginContext): 
   // A newer default in a newer Weft must not restart anything.
   const version =
     settings.version ?? lastAppliedSettings(facts, name)?.version ?? adoption?.found.version ?? defaults.version;
-  const network = flannelNetwork({ ...settings, version }, context);
+  const usualPort = backends[settings.backend].port;
+  const port = settings.port ?? [freePort(name, usualPort, context)].find((free) => free !== usualPort);
+  const network = flannelNetwork({ ...settings, version, port }, context);
   checkFlannel(network, !adoption && settings.handover !== undefined && !liveAgent(facts, name), context);
   if (!adoption && lt(version, oldestInstalled, { loose: true })) {
     diagnostics.refuse({
@@ -58,5 +62,5 @@ export function planFlannel(settings: FlannelSettings, context: PluginContext): 
   const node = adoption ? planAdoptedFlannel(network, adoption, context) : planAgent(flannelAgent(network), context);
   const { etcd } = network;
   const seed = etcd && node.isNew ? { ...etcdWork(etcd, context), ...etcdSeed(network, etcd) } : undefined;
-  return { ...flanneldPlan(node, context), seed };
+  return { ...flanneldPlan(node, context), seed, coexistence: coexistenceOf(node.agent) };
 }

@@ -1,4 +1,5 @@
 // The stack's settings, laid over an adopted kube-proxy.
+import { commandWordsOf, flagValue } from "../../cluster/command-line";
 import { adoptedManifests, type AdoptedManifests, checkOriginals } from "../core/adoption/plan";
 import {
   type AdoptedProxy,
@@ -21,6 +22,21 @@ export interface ProxyChoices {
   readonly image: string;
   readonly config: ProxyConfig;
   readonly flags: Flags;
+}
+
+/** An adopted kube-proxy that knows a pod range gets the one that a migration has brought. The stack's own choice wins. */
+export function withMigratedRange(
+  choices: ProxyChoices,
+  adopted: AdoptedProxy | undefined,
+  { ranges }: PlanContext,
+): ProxyChoices {
+  if (!adopted || !ranges.isMigrated) return choices;
+  const { file, container } = adopted;
+  const range = ranges.pods.map(({ cidr }) => cidr).join();
+  if (typeof file === "object" && file.fields.clusterCIDR)
+    return { ...choices, config: { clusterCIDR: range, ...choices.config } };
+  const hasFlag = !file && flagValue(commandWordsOf(container), "cluster-cidr");
+  return hasFlag ? { ...choices, flags: { "cluster-cidr": range, ...choices.flags } } : choices;
 }
 
 function refuseUnchangeable(

@@ -20,7 +20,7 @@ import { networksAmong, quirksOf } from "../core/plan/known-networks";
 import { type Snapshot, storedSnapshot, takeSnapshot } from "../core/plan/snapshot";
 import { lastAppliedSettings } from "../core/rollout/live-state";
 import { type AgentPlan, planAgent } from "../core/rollout/plan";
-import { adoptedProxyManifests, type ProxyChoices } from "./adoption";
+import { adoptedProxyManifests, type ProxyChoices, withMigratedRange } from "./adoption";
 import { overlay, warnOfUnknownFields, worksBesideConfigFile } from "./config-file";
 import { checkMode, warnOfEmptyMode } from "./mode-checks";
 import { adoptedFields, withCarriedSettings } from "./mode-settings";
@@ -119,7 +119,12 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   // A rollout that is under way goes on with what it has begun.
   const current = live?.mode === stated.mode && lastApplied?.mode !== stated.mode ? live : lastApplied;
   const firstMode = current?.firstMode ?? current?.mode ?? adopted?.mode ?? stated.mode;
-  const { carried, ...choices } = withCarriedSettings(stated, firstMode, adopted, context);
+  const { carried, ...choices } = withCarriedSettings(
+    withMigratedRange(stated, adopted, context),
+    firstMode,
+    adopted,
+    context,
+  );
   if (!removed) checkChoices(stated, adopted, context);
   if (!runningProxy(facts) && !removed && !settings.handover) refuseSecondProxy(context);
 
@@ -143,6 +148,7 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
       mode: choices.mode,
       image: choices.image,
       ...(firstMode !== choices.mode && { firstMode }),
+      ...(context.ranges.isMigrated && { podCidr: proxy.podCidrs.join(" and ") }),
       ...(server && { server }),
       ...(apiEndpoint && { apiEndpoint }),
       ...(settings.config && { config: stableJson(settings.config) }),

@@ -7,7 +7,7 @@ import { qualifiedName } from "../../../cluster/state/daemon-set";
 import type { Facts } from "../../../cluster/state/facts";
 import { helmReleaseOf } from "../../../cluster/state/helm";
 import { isLinux } from "../../../cluster/state/nodes";
-import { networkSchema } from "../../../components/cluster-network/settings";
+import { networkSchema } from "../../../components/cluster-network/network-schema";
 import { type Description, Unadoptable, UnnamedRelease } from "../../../components/core/adoption/reader";
 import type { ChosenPlugin } from "../../../components/core/contract/plugin";
 import { networkOf, networksAmong } from "../../../components/core/plan/known-networks";

@@ -60,6 +60,7 @@ export function resolveAdopted(
     ...withDefaults(given, before),
     version: given.version ?? lastApplied?.version ?? found.version,
     config: { ...before.config, ...filtered(given.config ?? {}, (key, value) => found.config[key] !== value) },
+    foreignLinks: found.config.devices ? undefined : context.migration?.neighbour?.links,
     ...(needsAddress && {
       server: directApiAddress(agentName, lastApplied, context),
       apiEndpoint: context.apiEndpoint,
@@ -68,7 +69,7 @@ export function resolveAdopted(
 }
 
 /** The adopted keys, with each that a changed setting decides as Weft would write it. */
-function changedConfig(cilium: Cilium, found: FoundCilium): Config {
+function changedConfig(cilium: Cilium, found: FoundCilium, { migration }: PlanContext): Config {
   const before = configOf(asAdopted(found));
   const { "cni-config": cniConfig, ...keys } = filtered(configOf(cilium), (key, value) => before[key] !== value);
   const chaining = { "cni-chaining-mode": cilium.hostPorts ? "portmap" : "none" };
@@ -77,6 +78,8 @@ function changedConfig(cilium: Cilium, found: FoundCilium): Config {
     ...convertedKeys(found, cilium.version),
     ...keys,
     ...(cniConfig && (found.config["cni-config"] ? { "cni-config": cniConfig } : chaining)),
+    // The agent would rename the file with which a migration switches its node.
+    ...(migration?.neighbour && { "cni-exclusive": "false" }),
     ...cilium.config,
   };
 }
@@ -149,7 +152,7 @@ export function planAdoptedCilium(
   const template = new Template(snapshot);
   refuseUnsupported(cilium, found, context);
 
-  const config = changedConfig(cilium, found);
+  const config = changedConfig(cilium, found, context);
   const isLost = checkOriginals(snapshot, agentName, withoutDiagnostics(context)).includes(found.configMap);
   const hasNewConfig = isLost || stableJson(config) !== stableJson(found.config);
   if (hasNewConfig) setConfig(template, found, config);

@@ -46,6 +46,8 @@ interface Definition<Name extends string, Shape extends z.ZodRawShape, Inspected
   readonly plan: (settings: SettingsOf<Shape>, context: PluginContext<Inspected>) => Plan;
   /** The component's Pulumi type, and its resources. Unset for a plugin that another tool installs. */
   readonly component?: { readonly type: string; readonly declare: (graph: Graph, plan: Plan) => After };
+  /** The API paths of the collections that hold policies of the plugin's own kinds. */
+  readonly policyKinds?: readonly string[];
   /** Unset for a plugin that Weft does not adopt. */
   readonly reader?: Reader<unknown, Inspected>;
 }
@@ -66,6 +68,7 @@ export interface ChosenPlugin {
   readonly state: NetworkState;
   /** Weft installs and changes the plugin. */
   readonly isManaged: boolean;
+  readonly policyKinds: readonly string[];
   /** Returns the plugin with what it has read of the cluster. */
   inspect(api: Api): Promise<ChosenPlugin>;
   withInspected(inspected: unknown): ChosenPlugin;
@@ -86,12 +89,13 @@ function choose<Shape extends z.ZodRawShape, Inspected, Plan extends PluginPlan>
   state: NetworkState,
   inspected = definition.inspect?.unread as Inspected,
 ): ChosenPlugin {
-  const { name, inspect, component, reader } = definition;
+  const { name, inspect, component, reader, policyKinds = [] } = definition;
   const withInspected = (read: unknown): ChosenPlugin => choose(definition, settings, state, read as Inspected);
   return {
     name,
     state,
     isManaged: component !== undefined,
+    policyKinds,
     inspect: async (api) => withInspected(await inspect?.read(settings, api)),
     withInspected,
     describe:

@@ -6,6 +6,7 @@ import { wantedEndpoint } from "../config/api-endpoint";
 import type { ClusterSettings } from "../config/cluster";
 import { Diagnostics, settingPath } from "../config/diagnostics";
 import type { Host } from "../config/hosts";
+import type { MigrationRole } from "./coexistence";
 import type { Etcd } from "./etcd";
 import { ImageCatalogue } from "./images";
 import { imagesSchema, type ImagesSettings } from "../config/images";
@@ -36,6 +37,7 @@ export interface PlanContext {
   readonly proxyMode?: string | undefined;
   /** The name of the network that this run has serve all Services, in place of kube-proxy. */
   readonly servesNodes?: string | undefined;
+  readonly migration?: MigrationRole | undefined;
   readonly isPreview?: boolean;
   readonly diagnostics: Diagnostics;
 }

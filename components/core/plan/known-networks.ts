@@ -3,7 +3,8 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { agentOf } from "../../../cluster/state/agents";
 import type { NetworkTraits } from "../../../cluster/diagnosis/evidence";
-import type { Quirks } from "../../../cluster/probe/settings";
+import { migrationAgent } from "../../../cluster/names";
+import type { ProbedSide, Quirks } from "../../../cluster/probe/settings";
 
 interface KnownNetwork {
   /** For messages. In lower case it is the name of Weft's plugin for it, if there is one. */
@@ -89,9 +90,33 @@ export function knownNetworksAmong(daemonSets: readonly V1DaemonSet[]): KnownNet
   return [...new Set(networksAmong(daemonSets).flatMap((daemonSet) => recognise(daemonSet) ?? []))];
 }
 
+const rangeSeparator = " and ";
+
+/** The two sides of a migration as its agent's settings, which is where every probe learns of them. */
+export function settingsOfSides(from: ProbedSide, to: ProbedSide): Record<string, string> {
+  const enforcing = Object.entries({ from, to }).flatMap(([key, { enforcesPolicy }]) => (enforcesPolicy ? key : []));
+  return {
+    from: from.ranges.join(rangeSeparator),
+    to: to.ranges.join(rangeSeparator),
+    ...Object.fromEntries(enforcing.map((key) => [`${key}Policy`, "enforced"])),
+  };
+}
+
+function sidesAmong(daemonSets: readonly V1DaemonSet[]): ProbedSide[] | undefined {
+  const { settings } = daemonSets.map((each) => agentOf(each)).findLast((each) => each?.name === migrationAgent) ?? {};
+  return (
+    settings &&
+    ["from", "to"].map((key) => ({
+      ranges: settings[key]?.split(rangeSeparator) ?? [],
+      enforcesPolicy: `${key}Policy` in settings,
+    }))
+  );
+}
+
 /** Quirks follow from the DaemonSets and not from the stack, since the network need not be Weft's. */
 export function quirksOf(daemonSets: readonly V1DaemonSet[]): Quirks {
   const listed = knownNetworksAmong(daemonSets).reduce<Quirks>((all, { quirks }) => ({ ...all, ...quirks }), {});
   const replacement = daemonSets.find((daemonSet) => agentOf(daemonSet)?.settings.kubeProxyReplacement);
-  return { ...listed, ...(replacement && { servesNodes: networkOf(replacement) }) };
+  const sides = sidesAmong(daemonSets);
+  return { ...listed, ...(sides && { sides }), ...(replacement && { servesNodes: networkOf(replacement) }) };
 }

@@ -23,11 +23,14 @@ export function checkNoOtherNetwork(
   plugin: string,
   adopted: V1DaemonSet | undefined,
   handsOver: boolean,
-  { facts, diagnostics }: PlanContext,
+  { facts, diagnostics, migration }: PlanContext,
 ): void {
   const own = adopted ?? liveAgent(facts, plugin)?.daemonSet;
   const subject = { path: settingPath("network", "plugin"), value: plugin };
-  const others = networksAmong(facts.daemonSets).filter((daemonSet) => daemonSet !== own);
+  const neighbour = migration?.neighbour?.plugin;
+  const isNeighbour = (daemonSet: V1DaemonSet): boolean =>
+    neighbour !== undefined && agentOf(daemonSet)?.name === neighbour;
+  const others = networksAmong(facts.daemonSets).filter((daemonSet) => daemonSet !== own && !isNeighbour(daemonSet));
   for (const other of others) {
     const network = networkOf(other) ?? "";
     const running = agentOf(other)?.name;
@@ -36,7 +39,7 @@ export function checkNoOtherNetwork(
         ? {
             ...subject,
             reason: `The cluster runs ${network}. Changing the plugin node by node would split the network, because pods on one plugin cannot reach pods on another.`,
-            remedy: `Set it back to ${running}.`,
+            remedy: `Set it back to ${running}. To move the cluster without an outage, use ${settingPath("migration")}: see docs/migration.md.`,
           }
         : {
             ...subject,
@@ -49,7 +52,7 @@ export function checkNoOtherNetwork(
 
   // A kubelet reports Ready only once it has a CNI configuration, which finds the plugins that have no known DaemonSet.
   const ready = namesOf(facts.nodes.filter((node) => isLinux(node) && node.health === "ready"));
-  if (others.length === 0 && !adopted && !isInstalled(plugin, facts) && !handsOver && ready.length > 0) {
+  if (others.length === 0 && !adopted && !isInstalled(plugin, facts) && !handsOver && !neighbour && ready.length > 0) {
     diagnostics.refuse({
       ...subject,
       reason: `Something else has given these nodes a pod network, for they are Ready: ${listOf(ready)}.`,

@@ -71,23 +71,30 @@ export function policyForChange(policy: Policy, change: string, { rollout }: Pla
   return { ...policy, change, accepted: rollout.acceptLoss[change] ?? [] };
 }
 
+export function checkChosenNodes(
+  path: string,
+  choice: NodeChoice,
+  known: readonly string[],
+  { facts, diagnostics }: PlanContext,
+): void {
+  const names = nodesChosenBy(choice, facts.nodes);
+  if ("selector" in choice && names.length === 0) diagnostics.warn(`${path} selects no node.`);
+  for (const name of "names" in choice ? names.filter((each) => !known.includes(each)) : []) {
+    const guess = nearest(name, known);
+    diagnostics.refuse({
+      path,
+      value: name,
+      reason: "The cluster has no Node of this name.",
+      remedy: guess ? `Did you mean ${guess}?` : "Use the name that `kubectl get nodes` shows.",
+    });
+  }
+}
+
 /** A misspelt name would restart the very node that it was meant to spare. Only a run that restarts pods checks this. */
-export function checkNodeChoices({ rollout, facts, diagnostics }: PlanContext): void {
-  const known = namesOf(facts.nodes);
+export function checkNodeChoices(context: PlanContext): void {
   for (const key of ["canary", "exclude"] as const) {
-    const choice = rollout[key];
-    const path = settingPath("rollout", key);
-    const names = nodesChosenBy(choice, facts.nodes);
-    if (choice && "selector" in choice && names.length === 0) diagnostics.warn(`${path} selects no node.`);
-    for (const name of names.filter((each) => !known.includes(each))) {
-      const guess = nearest(name, known);
-      diagnostics.refuse({
-        path,
-        value: name,
-        reason: "The cluster has no Node of this name.",
-        remedy: guess ? `Did you mean ${guess}?` : "Use the name that `kubectl get nodes` shows.",
-      });
-    }
+    const choice = context.rollout[key];
+    if (choice) checkChosenNodes(settingPath("rollout", key), choice, namesOf(context.facts.nodes), context);
   }
 }
 

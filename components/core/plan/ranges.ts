@@ -1,4 +1,5 @@
 import type { Facts } from "../../../cluster/state/facts";
+import { migrationRecord, recordedRanges } from "../../../cluster/state/migration";
 import { listOf } from "../../../cluster/wording";
 import { canonicalCidr, contains, familyOf, isAddress, isCidr, overlaps } from "../../../cluster/cidr";
 import type { ClusterSettings } from "../config/cluster";
@@ -13,6 +14,8 @@ export interface PodRange {
 export interface Ranges {
   readonly pods: readonly PodRange[];
   readonly services: readonly string[];
+  /** A migration has put these pod ranges in place of the control plane's. */
+  readonly isMigrated?: boolean;
 }
 
 interface Machine {
@@ -105,7 +108,7 @@ export function checkClearOf(machines: readonly Machine[], { pods, services }: R
   }
 }
 
-function checkConsistent({ pods, services }: Ranges, facts: Facts, diagnostics: Diagnostics): void {
+function checkConsistent({ pods, services, isMigrated }: Ranges, facts: Facts, diagnostics: Diagnostics): void {
   for (const { cidr } of pods) {
     const clash = services.find((range) => overlaps(range, cidr));
     if (clash) {
@@ -120,7 +123,7 @@ function checkConsistent({ pods, services }: Ranges, facts: Facts, diagnostics: 
   const outside = facts.nodes.flatMap(({ name, podCidrs }) =>
     podCidrs.filter((block) => !pods.some(({ cidr }) => contains(cidr, block))).map((block) => `${name} (${block})`),
   );
-  if (pods.length > 0 && outside.length > 0) {
+  if (pods.length > 0 && !isMigrated && outside.length > 0) {
     diagnostics.refuse({
       path: podPath,
       value: pods.map(({ cidr }) => cidr).join(", "),
@@ -139,10 +142,35 @@ function checkConsistent({ pods, services }: Ranges, facts: Facts, diagnostics: 
   }
 }
 
+/** Whether the Nodes' blocks come from these ranges. */
+export function isControlPlanesRange(cidrs: readonly string[], { ranges: { pods }, nodes }: Facts): boolean {
+  if (pods?.every(isCidr)) return pods.map(canonicalCidr).sort().join() === cidrs.toSorted().join();
+  return nodes.every(
+    ({ podCidrs }) => podCidrs.length > 0 && podCidrs.every((block) => cidrs.some((cidr) => contains(cidr, block))),
+  );
+}
+
+/** The ranges with a migration's pod ranges. A node's block keeps its size. */
+export function migratedTo(cidrs: readonly string[], { ranges, facts }: { ranges: Ranges; facts: Facts }): Ranges {
+  const pods = cidrs.map((cidr) => {
+    const earlier = ranges.pods.find((range) => familyOf(range.cidr) === familyOf(cidr));
+    return { cidr, nodePrefix: earlier?.nodePrefix ?? defaultPrefixes[familyOf(cidr)] };
+  });
+  return { pods, services: ranges.services, isMigrated: !isControlPlanesRange(cidrs, facts) };
+}
+
+/** The run that finishes a migration names the new range before anything records it. */
+function migratedRanges({ podCidr }: ClusterSettings, { configMaps }: Facts): readonly string[] | undefined {
+  const coming = migrationRecord.findIn(configMaps)?.to.ranges;
+  return coming && coming.join() === podCidr?.join() ? coming : recordedRanges(configMaps);
+}
+
 export function resolveRanges(settings: ClusterSettings, facts: Facts, diagnostics: Diagnostics): Ranges {
-  const podCidrs = agreedRanges(podPath, settings.podCidr, facts.ranges.pods, diagnostics);
+  const migrated = migratedRanges(settings, facts);
+  const standing = migrated && !isControlPlanesRange(migrated, facts) && { isMigrated: true };
+  const podCidrs = agreedRanges(podPath, settings.podCidr, migrated ?? facts.ranges.pods, diagnostics);
   const services = agreedRanges(servicePath, settings.serviceCidr, facts.ranges.services, diagnostics);
-  const ranges = { pods: withPrefixes(podCidrs, settings, facts, diagnostics), services };
+  const ranges = { pods: withPrefixes(podCidrs, settings, facts, diagnostics), services, ...standing };
   if (podCidrs.length === 0) {
     diagnostics.skip("the pod range", `the cluster does not show it and ${podPath} is not set`);
   }
@@ -154,6 +182,7 @@ export function resolveRanges(settings: ClusterSettings, facts: Facts, diagnosti
   const asGiven = {
     pods: settings.podCidr?.map((cidr) => ({ cidr, nodePrefix: 0 })) ?? ranges.pods,
     services: settings.serviceCidr ?? services,
+    ...standing,
   };
   checkConsistent(asGiven, facts, diagnostics);
   checkClearOf(facts.nodes, asGiven, diagnostics);

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { Api } from "../../../cluster/api/client";
 import { messageOf } from "../../../cluster/failure";
+import { migrationStatus } from "../../../cluster/migration/progress";
 import { rolloutStatus, type RolloutStatus } from "../../../cluster/rollout/status";
 import { type Progress, readProgress } from "../../../cluster/state/facts";
 import { uninstallStatus } from "../../../cluster/uninstall/progress";
@@ -20,6 +21,8 @@ interface Run {
   readonly changes: boolean;
   /** The plugin that the stack wants uninstalled. */
   readonly removed?: string | undefined;
+  /** The cluster is in a migration, or has been. */
+  readonly migrates?: boolean;
 }
 
 /**
@@ -28,10 +31,11 @@ interface Run {
  */
 export function rolloutsAfter(
   lastStep: pulumi.CustomResource,
-  { cluster, plans, changes, removed }: Run,
+  { cluster, plans, changes, removed, migrates }: Run,
 ): pulumi.Output<Rollouts> {
   const among = (facts: Progress): Rollouts => ({
     ...Object.fromEntries(plans.map(({ agent, exclude }) => [agent.name, rolloutStatus(facts, agent, exclude)])),
+    ...(migrates && { migration: migrationStatus(facts, plans[0]?.exclude ?? []) }),
     ...(removed && { [removed]: uninstallStatus(facts, removed) }),
   });
   if (!changes && !cluster.isKubeconfigUnknown) return pulumi.output(among(cluster.facts));

@@ -15,6 +15,7 @@ import type { Undo, Wave } from "../../../cluster/steps/rollout";
 import { count } from "../../../cluster/wording";
 import { asDeclared } from "../kube/objects";
 import { type Agent, handoverOf, isRemoved } from "../plan/agent";
+import { withStagedCni } from "../plan/coexistence";
 import { type PlanContext, stayingNodes } from "../plan/context";
 import { jobOptions, policyFor, policyForChange, withGateFor } from "../plan/policy";
 import { checkNodeCount } from "../plan/size";
@@ -194,7 +195,7 @@ function planCutoverCheck(agent: Agent, policy: Policy, context: PlanContext): C
 /** Decides which of an agent's steps are due, and checks that each of them is safe. */
 export function planAgent(described: Agent, context: PlanContext, options: AgentOptions = {}): AgentPlan {
   const { facts } = context;
-  const agent = withWeftMetadata(withHandoverLabel(withImages(described, context), context));
+  const agent = withWeftMetadata(withHandoverLabel(withImages(withStagedCni(described, context), context), context));
   refuseOversize(agent, context);
   const pace = handoverOf(agent)?.cutover && isHandingOver(facts, agent.name) ? { maxUnavailable: 1 } : {};
   const policy = { ...policyFor(context, agent.transport), ...pace };

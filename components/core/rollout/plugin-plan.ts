@@ -1,5 +1,6 @@
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { type Capacity, capacityOf } from "../plan/capacity";
+import type { Coexistence } from "../plan/coexistence";
 import type { PlanContext } from "../plan/context";
 import type { AgentPlan } from "./plan";
 
@@ -16,6 +17,8 @@ export interface PluginPlan {
   readonly followsProxyInto?: string;
   /** The plugin serves all Services, so kube-proxy is removed only after the plugin has changed. */
   readonly replacesProxy?: boolean;
+  /** Unset for a plugin that takes part in no migration. */
+  readonly coexistence?: Coexistence;
   /** Unset if the pod range is not known. */
   readonly capacity: (nodes: number) => Capacity | undefined;
 }

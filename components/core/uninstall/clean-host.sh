@@ -1,6 +1,7 @@
 #!/bin/bash
 # Stops the pods that are on a plugin's network, and clears what the plugin has left on this node. Safe to repeat.
-# Takes the lists of clean-up.sh; proc; pod-logs; patience, in seconds; and `check`, with which it changes nothing.
+# Takes the lists of clean-up.sh; proc; pod-logs; patience, in seconds; `check`, with which it changes nothing;
+# and `keep-pods`, for a node whose pods are on another plugin.
 set -euo pipefail
 export PATH="$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/sbin"
 # A job brings no files, so arguments.sh and clean-up.sh come as text.
@@ -76,7 +77,7 @@ stop_pods() {
 
 stopped='' closed=''
 while read -r file; do
-  if [[ -f $file && $file =~ \.conf(list)?$ ]]; then
+  if [[ -z $(values keep-pods) && -f $file && $file =~ \.conf(list)?$ ]]; then
     close_network "$file"
     closed=yes
   fi

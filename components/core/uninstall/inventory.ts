@@ -71,9 +71,13 @@ export function hostJob(
   verb: "check" | "clean",
   { plugin, traces }: UninstallRecord,
   { image, timeoutMs }: JobOptions,
+  { keepsPods = false } = {},
 ): Job {
   const patience = Math.floor((timeoutMs * podTimeoutFraction) / 1000);
-  const args = [...traces, ...words({ proc: "/proc", "pod-logs": "/var/log/pods", patience, check: verb === "check" })];
+  const args = [
+    ...traces,
+    ...words({ proc: "/proc", "pod-logs": "/var/log/pods", patience, check: verb === "check", "keep-pods": keepsPods }),
+  ];
   const SOURCES = sources.map((file) => withoutComments(readFileSync(join(__dirname, file), "utf8"))).join("");
   return {
     purpose: verb === "check" ? "run the script that cleans it" : `clean it of ${plugin}`,

@@ -1,0 +1,99 @@
+// Takes every pod of one node off one plugin, and lets new pods start on the other.
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Api } from "../api/client";
+import { paths } from "../api/paths";
+import { Failure } from "../failure";
+import { controllerOf, describeLeft, drainNode, podsOn } from "../nodes/drain";
+import type { JobContext } from "../nodes/node-work";
+import type { Policy } from "../rollout/policy";
+import { qualifiedName } from "../state/daemon-set";
+import { otherSide, type Sides } from "../state/migration";
+import { isReady } from "../state/placement";
+import { waitFor } from "../waiting";
+import { listOf } from "../wording";
+import { cniJob } from "./cni";
+import { needsNetwork, podsIn, readNetworkedPods } from "./pods";
+
+export interface Switching extends JobContext {
+  readonly sides: Sides;
+  readonly policy: Policy;
+  readonly drainTimeoutMs: number;
+}
+
+const pollMs = 500;
+
+async function networkedOn(api: Api, node: string): Promise<V1Pod[]> {
+  return (await podsOn(api, node)).filter(needsNetwork);
+}
+
+function isAmong(pods: readonly V1Pod[], { metadata }: V1Pod): boolean {
+  return pods.some((pod) => pod.metadata?.uid === metadata?.uid);
+}
+
+/** Evicts only these pods: the successor of one that tolerates a cordon may come straight back. */
+async function evict(switching: Switching, node: string, pods: readonly V1Pod[], signal: AbortSignal): Promise<void> {
+  const { context, nodes, drainTimeoutMs } = switching;
+  const [isDown, stays] = [() => nodes.isDown(node), (pod: V1Pod) => !isAmong(pods, pod)];
+  const left = await drainNode({ ...context, signal }, node, drainTimeoutMs, isDown, stays);
+  if (left.length > 0) throw new Failure(`it is not empty after ${drainTimeoutMs / 1000} s:\n${describeLeft(left)}`);
+}
+
+/** Pods on the host's network stay, since no plugin has given them anything. */
+export async function drain(switching: Switching, node: string, signal: AbortSignal): Promise<void> {
+  await evict(switching, node, await networkedOn(switching.context.api, node), signal);
+}
+
+/** The API keeps a deleted pod until the kubelet has had its network taken down. */
+async function deleteDaemonPods({ context, drainTimeoutMs }: Switching, node: string, pods: V1Pod[]): Promise<void> {
+  const { api, signal } = context;
+  for (const { metadata: { namespace, name } = {} } of pods) await api.delete(paths.pods(namespace, name));
+  let left = pods;
+  const areGone = async (): Promise<boolean> => {
+    left = (await podsOn(api, node)).filter((pod) => isAmong(pods, pod));
+    return left.length === 0;
+  };
+  if (await waitFor(areGone, { timeoutMs: drainTimeoutMs, signal, everyMs: pollMs })) return;
+  throw new Failure(`these pods have not ended: ${listOf(left.map(qualifiedName))}`);
+}
+
+function daemonSetOf({ metadata }: V1Pod): string {
+  return `${metadata?.namespace ?? ""}/${metadata?.ownerReferences?.find(({ controller }) => controller)?.name ?? ""}`;
+}
+
+async function awaitDaemonPods({ context, policy }: Switching, node: string, wereReady: V1Pod[]): Promise<void> {
+  let missing = wereReady.map(daemonSetOf);
+  const areBack = async (): Promise<boolean> => {
+    const ready = (await networkedOn(context.api, node)).filter(isReady).map(daemonSetOf);
+    missing = missing.filter((name) => !ready.includes(name));
+    return missing.length === 0;
+  };
+  if (await waitFor(areBack, { timeoutMs: policy.nodeTimeoutMs, signal: context.signal, everyMs: pollMs })) return;
+  throw new Failure(`these DaemonSets had a Ready pod there, and now have none: ${listOf(missing)}`);
+}
+
+/** Whether new pods on the node get this side's network. Fails if the node has no configuration for that side. */
+export async function isOpenOn({ jobs, policy, sides }: Switching, node: string, side: keyof Sides): Promise<boolean> {
+  return (await jobs.run(node, cniJob("show", policy.probe.image, sides, side))) === side;
+}
+
+/**
+ * For a node that is cordoned and drained. No pod gets a network there until every pod of the other side has been taken
+ * down by its own plugin, which frees its address and its host ports. So a node never has pods of both sides, and this
+ * can be cut short at any point, and repeated in either direction.
+ */
+export async function switchNode(switching: Switching, node: string, side: keyof Sides): Promise<void> {
+  const { context, jobs, policy, sides } = switching;
+  await jobs.run(node, cniJob("close", policy.probe.image, sides));
+  const pods = await networkedOn(context.api, node);
+  const ofDaemonSets = pods.filter((pod) => controllerOf(pod) === "DaemonSet");
+  await evict(switching, node, pods, context.signal);
+  await deleteDaemonPods(switching, node, ofDaemonSets);
+  await jobs.run(node, cniJob("open", policy.probe.image, sides, side));
+  await awaitDaemonPods(switching, node, ofDaemonSets.filter(isReady));
+}
+
+export async function requireNoStrays({ context, sides }: Switching, node: string, side: keyof Sides): Promise<void> {
+  const other = sides[otherSide(side)];
+  const strays = podsIn(other, await readNetworkedPods(context.api, node));
+  if (strays.length > 0) throw new Failure(`these pods still have an address of ${other.plugin}: ${listOf(strays)}`);
+}

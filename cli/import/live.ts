@@ -2,6 +2,7 @@
 import type { Api } from "../../cluster/api/client";
 import { familyOf } from "../../cluster/cidr";
 import { type Facts, readFacts } from "../../cluster/state/facts";
+import { recordedRanges } from "../../cluster/state/migration";
 import { isControlPlane, isLinux } from "../../cluster/state/nodes";
 import { withPluginConfigMaps } from "../../components/core/plan/snapshot";
 import { type Claim, claimsOf, type Draft } from "./draft";
@@ -13,8 +14,9 @@ function oneOrList<T>(values: readonly T[] | undefined): T | readonly T[] | unde
   return values && values.length > 1 ? values : values?.[0];
 }
 
-function rangeClaims({ ranges }: Facts, pluginCidrs: readonly string[] | undefined): Claim[] {
-  const { pods, services, nodePrefixes } = ranges;
+function rangeClaims({ ranges, configMaps }: Facts, pluginCidrs: readonly string[] | undefined): Claim[] {
+  const { services, nodePrefixes } = ranges;
+  const pods = recordedRanges(configMaps) ?? ranges.pods;
   const settings = {
     podCidr: oneOrList(pods ?? pluginCidrs),
     serviceCidr: oneOrList(services),

@@ -1,6 +1,7 @@
-import { count, indent } from "../../cluster/wording";
+import { count, indent, listOf } from "../../cluster/wording";
 import { type Paint, rowsByNode, table, verdictLine } from "../terminal";
 import type { AgentOnNode, AgentStatus } from "./agents";
+import type { MigrationStatus } from "./migration";
 import type { StatusReport } from "./report";
 
 const podWords = { ready: "Ready", notReady: "not Ready", missing: "missing", unknown: "node down", none: "none" };
@@ -29,12 +30,24 @@ function agentTable({ name, daemonSet, revision, nodes }: AgentStatus, paint: Pa
   return [`${paint("bold", name)}: DaemonSet ${daemonSet}, revision ${revision}`, ...lines.map((line) => indent(line))];
 }
 
+function migrationTable({ from, to, nodes }: MigrationStatus, paint: Paint, all: boolean): string[] {
+  const cells = nodes.map(({ node, plugin, moving }) => [node, [plugin + (moving ? " (moving)" : "")]] as const);
+  const lines = table([["plugin", "nodes"], ...rowsByNode(cells, all)], (cell, row) =>
+    row === 0 ? paint("dim", cell) : cell,
+  );
+  const pods = nodes.flatMap(({ oldPods }) => oldPods);
+  const named = pods.length > 0 ? `: ${all ? pods.join(", ") : listOf(pods)}` : "";
+  const old = `${count(pods.length, "pod")} on ${from}'s addresses${named}`;
+  return [`${paint("bold", "migration")}: ${from} → ${to}`, ...[...lines, old].map((line) => indent(line))];
+}
+
 /** @param all Gives each node a line. */
 export function draw(report: StatusReport, paint: Paint, all: boolean): string[][] {
-  const { verdict, context, stacks, nodeCount, agents, findings } = report;
+  const { verdict, context, stacks, nodeCount, agents, migration, findings } = report;
   return [
     [`${context}: ${count(nodeCount, "node")}, ${stacks.length > 0 ? `stack ${stacks.join(" and ")}` : "no stack"}`],
     ...agents.map((agent) => agentTable(agent, paint, all)),
+    migration ? migrationTable(migration, paint, all) : [],
     findings.flatMap((finding) => [
       paint(finding.verdict === "faulty" ? "red" : "yellow", finding.message),
       indent(finding.remedy),

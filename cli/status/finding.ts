@@ -20,6 +20,7 @@ export interface Finding {
     | "removal"
     | "unverified"
     | "node-not-ready"
+    | "migration"
     | "uninstall"
     | "unmanaged";
   readonly verdict: "incomplete" | "faulty";

@@ -10,6 +10,7 @@ import { listCollection, collectionsOf, type LiveObject } from "../../cluster/st
 import { globalRecordAmong, globalRecords } from "../../cluster/state/global-objects";
 import { type AgentDrift, installedAmong } from "../../cluster/state/installed";
 import { type LockState, readLock } from "../../cluster/state/lease";
+import { type LiveMigration, readMigration } from "./migration";
 
 export interface Snapshot extends Progress {
   readonly context: string;
@@ -21,6 +22,7 @@ export interface Snapshot extends Progress {
   /** The names of the agents' CRDs that the cluster lacks. */
   readonly missingCrds: readonly string[] | "forbidden";
   readonly lock: LockState | "forbidden" | undefined;
+  readonly migration?: LiveMigration | undefined;
 }
 
 async function podsOf(api: Api, daemonSet: V1DaemonSet): Promise<[string, V1Pod[]]> {
@@ -44,13 +46,14 @@ async function readMissingCrds(api: Api, { configMaps }: Progress): Promise<stri
 
 export async function readSnapshot(api: Api): Promise<Snapshot> {
   const [progress, lock] = await Promise.all([readProgress(api), unlessForbidden(readLock(api))]);
-  const [pods, drift, globalObjects, missingCrds] = await Promise.all([
+  const [pods, drift, globalObjects, missingCrds, migration] = await Promise.all([
     Promise.all(progress.daemonSets.map((daemonSet) => podsOf(api, daemonSet))),
     readDrift(api, progress),
     unlessForbidden(readGlobalObjects(api, progress)),
     unlessForbidden(readMissingCrds(api, progress)),
+    readMigration(api, progress),
   ]);
-  return { context: api.context, ...progress, pods: new Map(pods), drift, globalObjects, missingCrds, lock };
+  return { context: api.context, ...progress, pods: new Map(pods), drift, globalObjects, missingCrds, lock, migration };
 }
 
 /** A step holds the lock and renews it. */

@@ -64,7 +64,9 @@ describe("from Flannel to Cilium", () => {
   });
 
   test("`weft status` and `weft check` know both sides", thorough, async () => {
-    expect(await weft("incomplete", "status")).toMatch(/flannel +\d+ +cp1\n +cilium +0 +w1, w2/);
+    expect(await weft("incomplete", "status")).toMatch(
+      /flannel +cp1\n +cilium +w1, w2\n +\d+ pods on flannel's addresses: .*default\/peer/,
+    );
     expect(await weft("healthy", "check")).toMatch(/Also passed: .*policy/s);
   });
 

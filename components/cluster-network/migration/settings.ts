@@ -2,7 +2,8 @@ import type { z } from "zod";
 import type { Amount } from "../../../cluster/rollout/policy";
 import { complain, isBlank, section } from "../../core/config/section";
 import { nodeChoice, type NodeChoice, type NodeChoiceArgs } from "../../core/config/selector";
-import { choice, cidr, Invalid, list, matching, perFamily, setting, yesOrNo } from "../../core/config/values";
+import { choice, cidr, Invalid, list, matching, perFamily, setting, text, yesOrNo } from "../../core/config/values";
+import type { PolicyChoice } from "../../core/plan/coexistence";
 import { networkSchema } from "../network-schema";
 
 export type WantedNodes = Amount | NodeChoice;
@@ -25,6 +26,12 @@ function allOrNamespaces(value: unknown): boolean | string[] {
   return isSwitch ? yesOrNo(value) : list(namespace)(value);
 }
 
+function policyChoice(value: unknown): PolicyChoice {
+  const chosen = (["byPort", "open"] as const).find((each) => each.toLowerCase() === text(value).toLowerCase());
+  if (!chosen) throw new Invalid("There is no such choice.", "Use byPort or open.");
+  return chosen;
+}
+
 const accepted = setting<boolean | string[], boolean | string | readonly string[]>(allOrNamespaces).default(false);
 
 export const migrationSchema = section({
@@ -39,9 +46,7 @@ export const migrationSchema = section({
    * admits some pods admits all of the other plugin's, on the rule's ports. With `open` they all pass. Default: a cluster
    * that has such policies is refused.
    */
-  policies: setting(choice("byport", "open"))
-    .transform((chosen) => (chosen === "open" ? chosen : "byPort"))
-    .optional(),
+  policies: setting(policyChoice).optional(),
   /** Accepts that the policies which the new plugin does not enforce stop holding for pods that move. Default: `false`. */
   dropPolicies: setting(yesOrNo).default(false),
   /** Lets a move delete pods that have no controller: `true`, or namespaces. Default: `false`, and they block their node. */

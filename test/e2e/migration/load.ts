@@ -19,7 +19,7 @@ async function start(name: string, nodeName: string, script: string) {
 
 async function tally() {
   const lines = (await kubectl("logs client")).split("\n");
-  return (word: string) => lines.filter((line) => line === word).length;
+  return (word: string) => lines.filter((line) => line.startsWith(word)).length;
 }
 
 /** Runs `work` under load, and fails if any connection is lost. The two pods have no controller, so their nodes stay. */
@@ -28,7 +28,7 @@ export async function withoutLoss<T>(what: string, [clientOn, serverOn]: [string
   const targets = { pod: (await get("pod server")).status.podIP, service: (await get("service shop")).spec.clusterIP };
   const opens = Object.entries(targets).map(
     ([name, address]) =>
-      `{ timeout 3 wget -q -O /dev/null http://${address}/cgi-bin/who 2>/dev/null && echo ${name} || echo lost ${name}; } &`,
+      `{ why=$(timeout 3 wget -q -O /dev/null http://${address}/cgi-bin/who 2>&1) && echo ${name} || echo "lost ${name}: $(date +%T) $why"; } &`,
   );
   await start("client", clientOn, `while sleep 0.1; do ${opens.join(" ")} done`);
   try {
@@ -44,7 +44,8 @@ export async function withoutLoss<T>(what: string, [clientOn, serverOn]: [string
       (it) => `${count(`lost ${it}`)} of ${count(it) + count(`lost ${it}`)}`,
     );
     console.log(`${what}: ${seconds} s; lost ${toPod} connections to a pod, and ${toService} to the Service`);
-    expect.soft([count("lost pod"), count("lost service")], what).toEqual([0, 0]);
+    const lost = (await kubectl("logs client")).match(/^lost .*/gm) ?? [];
+    expect.soft(lost.slice(before("lost")), what).toEqual([]);
     return result;
   } finally {
     await kubectl("delete pods --selector load");

@@ -3,6 +3,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../api/client";
 import { paths } from "../api/paths";
 import { Failure } from "../failure";
+import { labels } from "../names";
 import { controllerOf, describeLeft, drainNode, podsOn } from "../nodes/drain";
 import type { JobContext } from "../nodes/node-work";
 import type { Policy } from "../rollout/policy";
@@ -21,6 +22,13 @@ export interface Switching extends JobContext {
 }
 
 const pollMs = 500;
+/** Outlasts two of the kubelet's retries. */
+const teardownMs = 30_000;
+
+/** The pods that no drain moves. */
+function belongsToNode(pod: V1Pod): boolean {
+  return controllerOf(pod) === "DaemonSet" || labels.probe in (pod.metadata?.labels ?? {});
+}
 
 async function networkedOn(api: Api, node: string): Promise<V1Pod[]> {
   return (await podsOn(api, node)).filter(needsNetwork);
@@ -33,7 +41,7 @@ function isAmong(pods: readonly V1Pod[], { metadata }: V1Pod): boolean {
 /** Evicts only these pods: the successor of one that tolerates a cordon may come straight back. */
 async function evict(switching: Switching, node: string, pods: readonly V1Pod[], signal: AbortSignal): Promise<void> {
   const { context, nodes, drainTimeoutMs } = switching;
-  const [isDown, stays] = [() => nodes.isDown(node), (pod: V1Pod) => !isAmong(pods, pod)];
+  const [isDown, stays] = [() => nodes.isDown(node), (pod: V1Pod) => !isAmong(pods, pod) || belongsToNode(pod)];
   const left = await drainNode({ ...context, signal }, node, drainTimeoutMs, isDown, stays);
   if (left.length > 0) throw new Failure(`it is not empty after ${drainTimeoutMs / 1000} s:\n${describeLeft(left)}`);
 }
@@ -43,17 +51,20 @@ export async function drain(switching: Switching, node: string, signal: AbortSig
   await evict(switching, node, await networkedOn(switching.context.api, node), signal);
 }
 
-/** The API keeps a deleted pod until the kubelet has had its network taken down. */
-async function deleteDaemonPods({ context, drainTimeoutMs }: Switching, node: string, pods: V1Pod[]): Promise<void> {
-  const { api, signal } = context;
-  for (const { metadata: { namespace, name } = {} } of pods) await api.delete(paths.pods(namespace, name));
+/** The API keeps a deleted pod until the kubelet has had its network taken down. Returns the pods that are left. */
+async function awaitEnded({ context: { api, signal } }: Switching, node: string, pods: V1Pod[]): Promise<V1Pod[]> {
+  const graceSeconds = Math.max(0, ...pods.map(({ spec }) => spec?.terminationGracePeriodSeconds ?? 0));
   let left = pods;
   const areGone = async (): Promise<boolean> => {
     left = (await podsOn(api, node)).filter((pod) => isAmong(pods, pod));
     return left.length === 0;
   };
-  if (await waitFor(areGone, { timeoutMs: drainTimeoutMs, signal, everyMs: pollMs })) return;
-  throw new Failure(`these pods have not ended: ${listOf(left.map(qualifiedName))}`);
+  await waitFor(areGone, { timeoutMs: graceSeconds * 1000 + teardownMs, signal, everyMs: pollMs });
+  return left;
+}
+
+function requireEnded(left: readonly V1Pod[]): void {
+  if (left.length > 0) throw new Failure(`these pods have not ended: ${listOf(left.map(qualifiedName))}`);
 }
 
 function daemonSetOf({ metadata }: V1Pod): string {
@@ -85,11 +96,19 @@ export async function switchNode(switching: Switching, node: string, side: keyof
   const { context, jobs, policy, sides } = switching;
   await jobs.run(node, cniJob("close", policy.probe.image, sides));
   const pods = await networkedOn(context.api, node);
-  const ofDaemonSets = pods.filter((pod) => controllerOf(pod) === "DaemonSet");
+  const own = pods.filter(belongsToNode);
   await evict(switching, node, pods, context.signal);
-  await deleteDaemonPods(switching, node, ofDaemonSets);
+  for (const { metadata } of own) await context.api.delete(paths.pods(metadata?.namespace, metadata?.name));
+  const left = await awaitEnded(switching, node, own);
+  // A new plugin that is too broken to take its pods down must not bar the way back. The old one then ends them.
+  if (side === "to") requireEnded(left);
   await jobs.run(node, cniJob("open", policy.probe.image, sides, side));
-  await awaitDaemonPods(switching, node, ofDaemonSets.filter(isReady));
+  requireEnded(await awaitEnded(switching, node, left));
+  await awaitDaemonPods(
+    switching,
+    node,
+    own.filter((pod) => controllerOf(pod) && isReady(pod)),
+  );
 }
 
 export async function requireNoStrays({ context, sides }: Switching, node: string, side: keyof Sides): Promise<void> {

@@ -15,6 +15,7 @@ import type { After, Graph } from "../core/resources/graph";
 import type { Rollouts } from "../core/resources/outputs";
 import type { SingleAgentPlan } from "../core/rollout/plugin-plan";
 import { calicoReader } from "./adoption/reader";
+import { policyKinds } from "./coexistence";
 import { calicoInspection } from "./inspect";
 import { planCalico } from "./plan";
 import { type calicoSchema, calicoShape } from "./settings";
@@ -46,6 +47,7 @@ export class Calico extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
     suppliedKeys: ["crds"],
     inspect: calicoInspection,
     reader: calicoReader,
+    policyKinds,
     plan: planCalico,
     component: { type, declare: declareCalico },
   });

@@ -11,6 +11,7 @@ import { planAdoptedCalico } from "./adoption/plan";
 import { calicoReader } from "./adoption/reader";
 import { commonParts, isInCutover } from "./agent";
 import { calicoArtifacts, calicoPlugin, conflist, touchedFiles } from "./cni";
+import { coexistenceOf } from "./coexistence";
 import { type Core, coreOf } from "./core";
 import type { CalicoContext } from "./inspect";
 import { followsProxy } from "./nftables";
@@ -67,7 +68,7 @@ function check(routing: Routing, settings: CalicoSettings, context: CalicoContex
 
 export function planCalico(settings: CalicoSettings, context: CalicoContext): SingleAgentPlan {
   const adoption = findAdoption(name, calicoReader, settings, context);
-  if (adoption) return { ...singleAgent(planAdoptedCalico(settings, adoption, context), context), ...followsProxy };
+  if (adoption) return { ...planAdoptedCalico(settings, adoption, context), ...followsProxy };
   const core = coreOf(name, "calico-node", settings, context);
   const routing = routingOf(settings, poolsOf(settings, context), context);
   check(routing, settings, context);
@@ -97,5 +98,6 @@ export function planCalico(settings: CalicoSettings, context: CalicoContext): Si
     ranges: blocksOf(enabled, context),
     transport: transportOf(routing, core),
   };
-  return { ...singleAgent(planAgent(agent, context), context), ...followsProxy };
+  const coexistence = coexistenceOf(routing, core, context);
+  return { ...singleAgent(planAgent(agent, context), context), ...followsProxy, coexistence };
 }

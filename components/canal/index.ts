@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
+import { policyKinds } from "../calico/coexistence";
 import { calicoInspection } from "../calico/inspect";
 import { definePlugin } from "../core/contract/plugin";
 import { type AgentArgs, runPluginAlone } from "../core/contract/standalone";
@@ -46,6 +47,7 @@ export class Canal extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
     suppliedKeys: ["crds"],
     inspect: calicoInspection,
     reader: canalReader,
+    policyKinds,
     plan: planCanal,
     component: { type, declare: declareCanal },
   });

@@ -8,10 +8,10 @@ import { findAdoption } from "../core/adoption/detect";
 import { settingPath } from "../core/config/diagnostics";
 import type { Agent } from "../core/plan/agent";
 import { lastAppliedSettings } from "../core/rollout/live-state";
-import { planAgent } from "../core/rollout/plan";
+import { type AgentPlan, planAgent } from "../core/rollout/plan";
 import type { SingleAgentPlan } from "../core/rollout/plugin-plan";
 import type { HostWork } from "../core/ssh/invocation";
-import { flannelNetwork, immutable, settingsOf } from "../flannel/agent";
+import { coexistenceOf, flannelNetwork, immutable, settingsOf } from "../flannel/agent";
 import { checkFeatures, checkFlannel } from "../flannel/checks";
 import type { FlannelNetwork } from "../flannel/config-files";
 import { etcdLeases, etcdSeed } from "../flannel/etcd";
@@ -59,10 +59,16 @@ export interface CanalPlan extends SingleAgentPlan {
   readonly networkConfig?: { readonly work: HostWork | undefined };
 }
 
+function planOf(node: AgentPlan, context: CalicoContext): SingleAgentPlan {
+  const ofFlannel = coexistenceOf(node.agent);
+  const mode = node.agent.settings.rules ? `${ofFlannel.mode}, ${node.agent.settings.rules}` : ofFlannel.mode;
+  return { ...flanneldPlan(node, context), ...followsProxy, coexistence: { ...ofFlannel, mode, enforcesPolicy: true } };
+}
+
 export function planCanal(settings: CanalSettings, context: CalicoContext): CanalPlan {
   const { facts } = context;
   const adoption = findAdoption(name, canalReader, settings, context);
-  if (adoption) return { ...flanneldPlan(planAdoptedCanal(settings, adoption, context), context), ...followsProxy };
+  if (adoption) return planOf(planAdoptedCanal(settings, adoption, context), context);
   const core = coreOf(name, settings.datastore === "etcd" ? "canal-node" : "canal", settings, context);
   const version = settings.flannelVersion ?? lastAppliedSettings(facts, name)?.flannelVersion ?? defaults.version;
   const network = withSubnets(flannelNetwork({ ...settings, version }, context), settings, context);
@@ -91,7 +97,7 @@ export function planCanal(settings: CanalSettings, context: CalicoContext): Cana
     ranges: etcd && network.podCidrs.map((cidr, index) => ({ cidr, nodePrefix: etcd.nodePrefixes[index] ?? 0 })),
     leases: leasesOf(network),
   };
-  const plan = { ...flanneldPlan(planAgent(agent, context), context), ...followsProxy };
+  const plan = planOf(planAgent(agent, context), context);
   if (!etcd) return plan;
   const config = { ...etcdSeed(network, etcd), leasePrefix: etcdLeases(etcd).prefix, flannelVersion: version };
   return { ...plan, networkConfig: { work: plan.node.isNew ? planNetworkConfig(config, etcd, context) : undefined } };

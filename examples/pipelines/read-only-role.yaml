@@ -54,6 +54,16 @@ rules:
   - apiGroups: [crd.projectcalico.org]
     resources: [ippools, bgppeers, bgpconfigurations, felixconfigurations]
     verbs: [list]
+  # A migration: what it does to policies.
+  - apiGroups: [networking.k8s.io, crd.projectcalico.org]
+    resources: [networkpolicies]
+    verbs: [list]
+  - apiGroups: [crd.projectcalico.org]
+    resources: [globalnetworkpolicies]
+    verbs: [list]
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies]
+    verbs: [list]
   # Whether an agent's account is still there.
   - apiGroups: [""]
     resources: [serviceaccounts]

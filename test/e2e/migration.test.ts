@@ -71,6 +71,11 @@ describe("from Flannel to Cilium", () => {
   });
 
   test("all paths outlast a reboot, and a restart of either agent", thorough, async () => {
+    // A lab node keeps its network namespace when it reboots.
+    await on(
+      w1,
+      "systemctl stop kubelet; crictl stop $(crictl ps --quiet --name script); nft delete table ip weft-migration",
+    );
     await reboot(w1);
     await expectAllPaths(180);
     await kubectl("delete pods --all-namespaces --selector app=flannel");
@@ -111,10 +116,11 @@ describe("from Flannel to Cilium", () => {
   });
 
   test("the controller manager restarts with the range that it had", thorough, async () => {
-    const holder = async () => (await get("lease kube-controller-manager --namespace kube-system")).spec.holderIdentity;
-    const before = await holder();
-    await on(cp1, "crictl stop $(crictl ps --quiet --name kube-controller-manager)");
-    await waitUntil("its successor", async () => (await holder()) !== before, 120);
+    const running = "crictl ps --quiet --name kube-controller-manager";
+    const before = await on(cp1, running);
+    await on(cp1, `crictl stop ${before.trim()}`);
+    await waitUntil("its successor", async () => !["", before].includes(await on(cp1, running)), 120);
+    expect(await on(cp1, "cat /etc/kubernetes/manifests/kube-controller-manager.yaml")).toContain(flannel.podCidr);
     await kubectl("rollout restart deployment/shop");
     await kubectl("rollout status deployment/shop --timeout 120s");
   });

@@ -8,9 +8,10 @@ import { describeInterface, type InterfaceChoice } from "../../core/config/inter
 import { stableJson } from "../../core/kube/encoding";
 import type { Settings } from "../../core/plan/agent";
 import { lastAppliedSettings } from "../../core/rollout/live-state";
-import type { AgentPlan } from "../../core/rollout/plan";
+import { singleAgent, type SingleAgentPlan } from "../../core/rollout/plugin-plan";
 import { checkAddresses, checkMtu, chosenAddressVariables } from "../addresses";
 import { calicoArtifacts, touchedFiles } from "../cni";
+import { coexistenceOf, refuseFirstFound } from "../coexistence";
 import type { Felix } from "../felix";
 import type { CalicoContext } from "../inspect";
 import { blocksOf, checkPools, familiesOf, livePools, needsBgp, type Pool, poolsOf } from "../pools";
@@ -78,13 +79,14 @@ export function planAdoptedCalico(
   settings: CalicoSettings,
   adoption: Adoption<FoundCalico>,
   context: CalicoContext,
-): AgentPlan {
+): SingleAgentPlan {
   const { found, snapshot } = adoption;
   const template = new Template(snapshot);
   const core = adoptedCore(name, template, settings, found, context);
   const routing = routingFor(settings, found, context);
   if (routing.pools.length > 0) checkPools(routing.pools, context);
   change(template, routing, settings, found, context);
+  refuseFirstFound(template, context);
 
   const parts = adoptedParts(template, core, settings, found, context);
   const known = [...routing.pools, ...livePools(context.inspected)];
@@ -100,5 +102,6 @@ export function planAdoptedCalico(
     ranges: found.ownsAddresses ? blocksOf(enabled, context) : undefined,
     transport: transportOf(routing, core),
   };
-  return planAdopted(adopted, adoption, context);
+  const node = planAdopted(adopted, adoption, context);
+  return { ...singleAgent(node, context), coexistence: coexistenceOf(routing, core, context) };
 }

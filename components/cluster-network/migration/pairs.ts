@@ -1,4 +1,9 @@
 // The migrations that have carried traffic. docs/migration.md#pairs lists the same.
 
 /** Each as `plugin (mode) → plugin (mode)`, with the modes that the plugins report in their `Coexistence`. */
-export const triedPairs: readonly string[] = ["flannel (vxlan) → cilium (vxlan)", "cilium (vxlan) → flannel (vxlan)"];
+export const triedPairs: readonly string[] = [
+  "flannel (vxlan) → cilium (vxlan)",
+  "cilium (vxlan) → flannel (vxlan)",
+  "calico (vxlan) → cilium (vxlan)",
+  "canal (vxlan) → cilium (vxlan)",
+];

@@ -1,0 +1,59 @@
+// From real Calico and Canal to Cilium. Their images are in $WEFT_LAB_IMAGES.
+import { beforeAll, describe, expect, test } from "vitest";
+import { versions } from "../lab/versions";
+import { hasCalicoWithoutTypha } from "./calico/images";
+import { useCiliumLab } from "./cilium/cluster";
+import { expectNoChanges, failed, kubectl, names, preview, succeeded, taintsOf, up } from "./harness";
+import { withoutLoss } from "./migration/load";
+import { cilium, flannel, migrating, only, tracesOn } from "./migration/stacks";
+import { admittedAt, expectAllPaths, startWorkload } from "./migration/workload";
+import { nodes } from "./rollout/agents";
+
+const apply = async (stack: Record<string, unknown>) => succeeded(await up(stack));
+
+describe.skipIf(!hasCalicoWithoutTypha(versions.calico)).each(["calico", "canal"])("from %s to Cilium", (plugin) => {
+  const old = { ...flannel, settings: { plugin, version: versions.calico } };
+  const { stack, expectMoved } = migrating(old, cilium, { policies: "byPort" });
+
+  useCiliumLab();
+  beforeAll(async () => {
+    await apply(only(old));
+    await startWorkload();
+  });
+
+  test("a policy of Calico's own kind is named", async () => {
+    const policy = { apiVersion: "crd.projectcalico.org/v1", kind: "GlobalNetworkPolicy", metadata: { name: "mine" } };
+    await kubectl("create --filename -", { ...policy, spec: { selector: "has(nothing)" } });
+    expect(failed(await preview(stack(0)))).toMatch(/stop holding.*GlobalNetworkPolicy mine/);
+    await kubectl("delete globalnetworkpolicies mine");
+  });
+
+  test("one node moves, and the old plugin's policies stay exact for its pods", async () => {
+    await withoutLoss(`${plugin}: Cilium's install, and w1 moves`, ["cp1", "w2"], () => apply(stack(1)));
+    await expectMoved("w1");
+    await expectAllPaths();
+    expect(await admittedAt("w2")).toEqual(["peer@cp1 peers", "peer@w1 peers"]);
+    expect(await admittedAt("w1")).not.toContainEqual(expect.stringContaining("closed"));
+  });
+
+  test("it goes back", async () => {
+    await withoutLoss(`${plugin}: w1 goes back`, ["cp1", "w2"], () => apply(stack(0)));
+    await expectMoved();
+    await expectAllPaths();
+  });
+
+  test("all move, and finishing removes the old plugin", async () => {
+    await apply(stack("100%", {}, { rollout: { maxUnavailable: 2 } }));
+    await withoutLoss(`${plugin}: finishing`, ["w1", "w2"], () => apply(only(cilium)));
+    for (const node of nodes) {
+      expect([
+        await tracesOn(node, "cali|canal|flannel|weft-migration|10\\.244\\."),
+        await taintsOf(node.name),
+      ]).toEqual(["", []]);
+    }
+    expect(await names("daemonsets --all-namespaces")).toEqual(["peer", "stranger", "cilium", "kube-proxy"]);
+    await expectAllPaths();
+    expect(await admittedAt("w1")).toEqual(["peer@cp1 peers", "peer@w2 peers"]);
+    await expectNoChanges(only(cilium));
+  });
+});

@@ -24,8 +24,8 @@ first_in() {
   local file
   file=$(files_in "$1" | sed -n 1p)
   [[ $file ]] || fail "$1 has no CNI configuration"
-  [[ $file == *.conflist ]] && grep -qE '"plugins" *: *\[' "$file" ||
-    fail "$file is no list of CNI plugins. Weft cannot switch a node that has a meta-plugin such as Multus"
+  [[ ${file##*/} != *multus* ]] || fail "the node has $file, and Weft cannot switch a node that has Multus"
+  grep -qE '"plugins" *: *\[' "$file" || fail "$file is no list of CNI plugins, which Weft needs to switch the node"
   first=$file
 }
 
@@ -67,7 +67,12 @@ case $verb in
     let_runtime_notice
     ;;
   open)
-    if [[ $side == to ]]; then first_in "$staged_dir" && point_at "$first"; else rm -f "$link"; fi
+    if [[ $side == to ]]; then
+      first_in "$staged_dir"
+      point_at "$first"
+    else
+      rm -f "$link"
+    fi
     let_runtime_notice
     rm -f "$closed"
     ;;

@@ -82,9 +82,7 @@ function planBoth(
   const policy = policyForChange({ ...common, probe }, `migration-to-${to.name}`, context);
 
   const ownKinds = stack.network.policyKinds;
-  const { exceptions, policyHash } = planPolicies(settings, pair, sides, { policies, ownKinds }, context) ?? {
-    policyHash: stored?.policyHash,
-  };
+  const { exceptions, policyHash } = planPolicies(settings, pair, sides, { policies, ownKinds }, context);
   const { goal, resume, waves } = planMoves(settings, { sides, earlier: stored?.goal, pods }, policy, context);
   const policyKinds = [...ownKinds, ...settings.to.policyKinds];
   const removals = { from: removalOf(from, to, rules.agent, context), to: removalOf(to, from, rules.agent, context) };

@@ -90,11 +90,15 @@ export function planPolicies(
   sides: Sides,
   { policies, ownKinds }: Pick<Usage, "policies"> & { readonly ownKinds: readonly string[] },
   context: PlanContext,
-): PolicyPlan | undefined {
+): PolicyPlan {
   if (policies === "forbidden") {
-    const what = "what the migration does to policies";
-    context.diagnostics.skip(what, "these credentials may not list them; the run itself refuses what is not chosen");
-    return undefined;
+    context.diagnostics.refuse({
+      path: settingPath("migration"),
+      reason:
+        "These credentials may not list the cluster's policies, so Weft cannot tell what the migration does to them.",
+      remedy: "Allow `list` on NetworkPolicies and on both plugins' own kinds, as the role in examples/pipelines does.",
+    });
+    return { exceptions: undefined, policyHash: undefined };
   }
   const { standard, ofPlugins } = policies;
   const live: KubernetesObject[] = ofPlugins.map(({ object }) => object).filter(isException);

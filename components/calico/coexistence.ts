@@ -8,6 +8,8 @@ import type { CalicoContext } from "./inspect";
 import { livePools } from "./pools";
 import type { Routing } from "./routing";
 
+export const podLinks = "cali*";
+
 export const policyKinds = ["networkpolicies", "globalnetworkpolicies"].map(
   (plural) => `/apis/crd.projectcalico.org/v1/${plural}`,
 );
@@ -30,6 +32,7 @@ export function coexistenceOf(
     ranges: [...new Set([...pools, ...livePools(inspected)].map(({ cidr }) => cidr))],
     udpPorts: usesVxlan ? [Number(core.felix.VXLANPORT ?? 4789)] : [],
     links: ["vxlan.calico", "tunl0"],
+    podLinks,
     enforcesPolicy: true,
   };
 }

@@ -1,6 +1,7 @@
 import { addressBits, familyOf, prefixOf } from "../../cluster/cidr";
 import { liveAgent } from "../../cluster/state/agents";
 import { commonParts } from "../calico/agent";
+import { podLinks } from "../calico/coexistence";
 import { coreOf } from "../calico/core";
 import type { CalicoContext } from "../calico/inspect";
 import { followsProxy } from "../calico/nftables";
@@ -62,7 +63,11 @@ export interface CanalPlan extends SingleAgentPlan {
 function planOf(node: AgentPlan, context: CalicoContext): SingleAgentPlan {
   const ofFlannel = coexistenceOf(node.agent);
   const mode = node.agent.settings.rules ? `${ofFlannel.mode}, ${node.agent.settings.rules}` : ofFlannel.mode;
-  return { ...flanneldPlan(node, context), ...followsProxy, coexistence: { ...ofFlannel, mode, enforcesPolicy: true } };
+  return {
+    ...flanneldPlan(node, context),
+    ...followsProxy,
+    coexistence: { ...ofFlannel, mode, podLinks, enforcesPolicy: true },
+  };
 }
 
 export function planCanal(settings: CanalSettings, context: CalicoContext): CanalPlan {

@@ -25,7 +25,7 @@ function rulesFor(one: Coexistence, other: Coexistence): string {
   const directions = [[one, other] as const, [other, one] as const];
   // Conntrack would call half of a connection invalid, and kube-proxy drops such packets.
   const untracked = directions.flatMap(([from, to]) =>
-    from.untrackedLinks ? `iifname "${from.untrackedLinks}" ${between(from, to)} notrack` : [],
+    from.bypassesConntrack && from.podLinks ? `iifname "${from.podLinks}" ${between(from, to)} notrack` : [],
   );
   return [
     "chain keep-source {",

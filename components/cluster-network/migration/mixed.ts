@@ -8,7 +8,7 @@ import { Diagnostics, settingPath } from "../../core/config/diagnostics";
 import type { PlannedPlugin } from "../../core/contract/plugin";
 import { stableJson } from "../../core/kube/encoding";
 import type { Agent } from "../../core/plan/agent";
-import type { MigrationRole } from "../../core/plan/coexistence";
+import { neighbourOf } from "../../core/plan/coexistence";
 import { type PlanContext, stayingNodes, withoutDiagnostics } from "../../core/plan/context";
 import { jobOptions, policyFor, policyForChange, probeSettings } from "../../core/plan/policy";
 import { migratedTo } from "../../core/plan/ranges";
@@ -33,8 +33,8 @@ function inMigration(text: string): string {
 }
 
 function planNewPlugin({ to, podCidr }: MigrationSettings, from: PlannedPlugin, context: PlanContext): PlannedPlugin {
-  const { links = [], udpPorts: takenPorts } = from.coexistence ?? {};
-  const migration = { neighbour: { plugin: from.name, links }, takenPorts: takenPorts ?? [], isStaged: true };
+  const neighbour = neighbourOf(from.name, from.coexistence);
+  const migration = { neighbour, takenPorts: from.coexistence?.udpPorts ?? [], isStaged: true };
   const diagnostics = new Diagnostics();
   const planned = to.plan({ ...context, ranges: migratedTo(podCidr, context), migration, diagnostics });
   for (const { path, remedy, ...rest } of diagnostics.problems) {
@@ -120,10 +120,9 @@ export function mixedPhase(
   const sketch = triedPair(oldPlugin, planNewPlugin(settings, oldPlugin, quiet), found);
   if (!sketch) return undefined;
   const { from, to } = sketch;
-  const role: MigrationRole = { neighbour: { plugin: to.name, links: to.coexistence.links } };
   return {
     context: found,
-    role,
+    role: { neighbour: neighbourOf(to.name, to.coexistence) },
     proxyRanges: from.coexistence.servesPods ? migratedTo(to.coexistence.ranges, found) : found.ranges,
     plan(chosen, context) {
       const pair = {

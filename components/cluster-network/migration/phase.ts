@@ -4,7 +4,7 @@ import type { MigrationWave, Opening, Preparation } from "../../../cluster/steps
 import type { SideRemoval } from "../../../cluster/steps/migration-end";
 import { type Problem, settingPath } from "../../core/config/diagnostics";
 import type { PlannedPlugin } from "../../core/contract/plugin";
-import type { MigrationRole } from "../../core/plan/coexistence";
+import { type MigrationRole, neighbourOf } from "../../core/plan/coexistence";
 import type { PlanContext } from "../../core/plan/context";
 import type { Ranges } from "../../core/plan/ranges";
 import type { InspectedStack } from "../inspect";
@@ -115,7 +115,7 @@ export function phaseOf(stack: InspectedStack, found: PlanContext): Phase | unde
   if (!record && migration?.state === "removed") return idle(found);
 
   const other = record ? [record.from, record.to].find(({ plugin }) => plugin !== network.name)?.plugin : undefined;
-  const refused = idle(found, other === undefined ? {} : { neighbour: { plugin: other, links: [] } });
+  const refused = idle(found, other === undefined ? {} : { neighbour: neighbourOf(other) });
   const problem = problemOfAnyMigration(stack) ?? (record && problemWithRecord(stack, record));
   if (problem) {
     found.diagnostics.refuse(problem);

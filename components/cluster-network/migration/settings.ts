@@ -40,7 +40,7 @@ export const migrationSchema = section({
   /** The new plugin's pod range. It must be free, and for Flannel it must be the control plane's. */
   podCidr: setting<string[], string | readonly string[]>(perFamily(cidr)),
   /** The nodes that are on the new plugin: a number from 0, a share, Nodes' names, or a label selector. */
-  nodes: setting<WantedNodes, Amount | NodeChoiceArgs>(wantedNodes),
+  nodes: setting<WantedNodes, number | NodeChoiceArgs>(wantedNodes),
   /**
    * What holds between the two plugins' pods, where a plugin cannot tell the other's apart. With `byPort` a rule that
    * admits some pods admits all of the other plugin's, on the rule's ports. With `open` they all pass. Default: a cluster

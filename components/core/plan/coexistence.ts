@@ -14,8 +14,10 @@ export interface Coexistence extends Omit<Side, "plugin"> {
   readonly mode: string;
   /** The plugin's links on a node that have an address or receive from other nodes. A name may end in `*`. */
   readonly links: readonly string[];
-  /** The links of the plugin's pods, if it delivers to them past netfilter. Conntrack then sees only what they send. */
-  readonly untrackedLinks?: string;
+  /** The host's ends of the pods' links, such as `lxc*`. Unset if those are ports of a bridge. */
+  readonly podLinks?: string;
+  /** The plugin delivers to its pods past netfilter, so conntrack sees only what they send. */
+  readonly bypassesConntrack?: boolean;
   /** The plugin translates its pods' Services itself, so kube-proxy need not know its range. */
   readonly servesPods?: boolean;
   /** Builds the policies that let the other plugin's pods through. Unset if the plugin knows those pods as its own. */
@@ -25,11 +27,18 @@ export interface Coexistence extends Omit<Side, "plugin"> {
 /** Set in the context of a plugin that takes part in a migration. */
 export interface MigrationRole {
   /** The other plugin, for as long as it runs. */
-  readonly neighbour?: Pick<Coexistence, "links"> & { readonly plugin: string };
+  readonly neighbour?: { readonly plugin: string; readonly links: readonly string[] };
   /** For the new plugin: the old one's ports. */
   readonly takenPorts?: readonly number[];
   /** The plugin's CNI configuration must not yet reach the runtime. */
   readonly isStaged?: boolean;
+}
+
+export function neighbourOf(
+  plugin: string,
+  { links = [], podLinks }: Partial<Coexistence> = {},
+): NonNullable<MigrationRole["neighbour"]> {
+  return { plugin, links: [...links, ...(podLinks ? [podLinks] : [])] };
 }
 
 /** A plugin's default port, or the next one if the plugin before it in a migration has or had that. */

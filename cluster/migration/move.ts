@@ -7,7 +7,6 @@ import { uncordon } from "../rollout/drain";
 import { type Moving, movingOf, otherSide, type Sides } from "../state/migration";
 import { listOf } from "../wording";
 import { judge, takeBaselines } from "./gate";
-import { type AcceptedDeletions, blockersAmong, readNetworkedPods, remedyForBlockers } from "./pods";
 import { drain, isOpenOn, requireNoStrays, type Switching, switchNode } from "./switch-node";
 
 /** Each node with its baseline. */
@@ -84,18 +83,10 @@ export async function takeBack(switching: Switching, batch: Batch, failedOn: key
   const traffic = policy.gate === "traffic" ? ", where traffic flows" : "";
   return [
     ...(restored.length > 0 ? [`Back on ${plugin}${traffic}: ${listOf(restored)}.`] : []),
-    ...(failures.size > 0 ? [`These nodes fail on ${plugin} too, and stay cordoned.`, describeByNode(failures)] : []),
+    ...(failures.size > 0
+      ? [`These nodes are not back on ${plugin}, and stay cordoned.`, describeByNode(failures)]
+      : []),
   ].join("\n");
-}
-
-async function requireUnblocked({ context }: Switching, names: string[], accepted: AcceptedDeletions): Promise<void> {
-  const blocked: Failures = new Map();
-  for (const node of names) {
-    const blockers = blockersAmong(await readNetworkedPods(context.api, node), accepted);
-    if (blockers.length > 0) blocked.set(node, listOf(blockers, "\n"));
-  }
-  if (blocked.size === 0) return;
-  throw new Failure(`Pods keep these nodes from moving.\n${describeByNode(blocked)}\n${remedyForBlockers}`);
 }
 
 /** A node whose move an earlier run has begun keeps the baseline from before that. */
@@ -116,13 +107,7 @@ async function baselinesOf(switching: Switching, names: string[], side: keyof Si
 }
 
 /** Moves these nodes at the same time. A node that fails goes back, and ends the run. */
-export async function moveBatch(
-  switching: Switching,
-  names: string[],
-  side: keyof Sides,
-  accepted: AcceptedDeletions,
-): Promise<Batch> {
-  await requireUnblocked(switching, names, accepted);
+export async function moveBatch(switching: Switching, names: string[], side: keyof Sides): Promise<Batch> {
   const batch = await baselinesOf(switching, names, side);
   switching.interrupted.throwIfAborted();
   const failures = await bringTo(switching, batch, side, switching.interrupted);

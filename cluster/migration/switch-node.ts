@@ -13,12 +13,20 @@ import { isReady } from "../state/placement";
 import { waitFor } from "../waiting";
 import { listOf } from "../wording";
 import { cniJob } from "./cni";
-import { needsNetwork, podsIn, readNetworkedPods } from "./pods";
+import {
+  type AcceptedDeletions,
+  blockersAmong,
+  needsNetwork,
+  podsIn,
+  readNetworkedPods,
+  remedyForBlockers,
+} from "./pods";
 
 export interface Switching extends JobContext {
   readonly sides: Sides;
   readonly policy: Policy;
   readonly drainTimeoutMs: number;
+  readonly accepted: AcceptedDeletions;
 }
 
 const pollMs = 500;
@@ -48,7 +56,10 @@ async function evict(switching: Switching, node: string, pods: readonly V1Pod[],
 
 /** Pods on the host's network stay, since no plugin has given them anything. */
 export async function drain(switching: Switching, node: string, signal: AbortSignal): Promise<void> {
-  await evict(switching, node, await networkedOn(switching.context.api, node), signal);
+  const { api } = switching.context;
+  const blockers = blockersAmong(await readNetworkedPods(api, node), switching.accepted);
+  if (blockers.length > 0) throw new Failure(`${listOf(blockers, "\n")}\n${remedyForBlockers}`);
+  await evict(switching, node, await networkedOn(api, node), signal);
 }
 
 /** The API keeps a deleted pod until the kubelet has had its network taken down. Returns the pods that are left. */

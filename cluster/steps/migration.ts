@@ -105,7 +105,7 @@ async function judgeWave(switching: Switching, moved: Batch, side: keyof Sides):
 
 async function moveAllTo(side: keyof Sides, jobContext: JobContext, wave: MigrationWave): Promise<void> {
   const { context, interrupted, nodes } = jobContext;
-  const { policy, moves, accepted } = wave;
+  const { policy, moves } = wave;
   const switching = { ...jobContext, ...wave };
   if (moves[side].length === 0) return;
   // The user's checks may fail because of the new plugin, and then must not bar the way back.
@@ -116,7 +116,7 @@ async function moveAllTo(side: keyof Sides, jobContext: JobContext, wave: Migrat
     const down = batch.filter((node) => nodes.isDown(node));
     if (down.length > 0) context.report(`${listOf(down)}: skipped, down`);
     const up = batch.filter((node) => !down.includes(node));
-    if (up.length > 0) for (const entry of await moveBatch(switching, up, side, accepted)) moved.set(...entry);
+    if (up.length > 0) for (const entry of await moveBatch(switching, up, side)) moved.set(...entry);
   }
   if (moved.size > 0) await judgeWave(switching, moved, side);
 }

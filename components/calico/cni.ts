@@ -5,7 +5,7 @@ import { cniConfDir } from "../core/kube/objects";
 import type { HostArtifacts } from "../core/plan/agent";
 import type { Core } from "./core";
 
-const kubeconfig = `${cniConfDir}/calico-kubeconfig`;
+const kubeconfigIn = (confDir: string): string => `${confDir}/calico-kubeconfig`;
 const nodeName = "__KUBERNETES_NODE_NAME__";
 
 function datastoreFields(etcd: EtcdAccess | undefined): Json {
@@ -19,14 +19,14 @@ function datastoreFields(etcd: EtcdAccess | undefined): Json {
 }
 
 /** Without an MTU the plugin takes the one that Felix has worked out. */
-export function calicoPlugin({ etcd, mtu }: Core): Json {
+export function calicoPlugin({ etcd, mtu }: Core, confDir = cniConfDir): Json {
   return {
     type: "calico",
     ...datastoreFields(etcd),
     mtu,
     log_file_path: "/var/log/calico/cni/cni.log",
     policy: { type: "k8s" },
-    kubernetes: { kubeconfig },
+    kubernetes: { kubeconfig: kubeconfigIn(confDir) },
   };
 }
 
@@ -36,7 +36,7 @@ export function conflist(name: string, plugin: Json): string {
 }
 
 function ownFiles({ cniBinDir }: Core, confName: string): string[] {
-  return [`${cniConfDir}/${confName}`, kubeconfig, `${cniBinDir}/calico`, `${cniBinDir}/calico-ipam`];
+  return [`${cniConfDir}/${confName}`, kubeconfigIn(cniConfDir), `${cniBinDir}/calico`, `${cniBinDir}/calico-ipam`];
 }
 
 /** All that the installer writes or removes. */

@@ -4,6 +4,7 @@ import { describeInterface } from "../core/config/interface";
 import { etcdFolders } from "../core/kube/containers";
 import { inSystem, versionedConfigMap } from "../core/kube/objects";
 import type { Agent, Settings } from "../core/plan/agent";
+import { cniConfDirOf } from "../core/plan/coexistence";
 import { planAgent } from "../core/rollout/plan";
 import { singleAgent, type SingleAgentPlan } from "../core/rollout/plugin-plan";
 import { addressVariables, checkAddresses, checkMtu } from "./addresses";
@@ -77,7 +78,7 @@ export function planCalico(settings: CalicoSettings, context: CalicoContext): Si
   // A pod that asks for an address of a family with no pool does not start.
   const given = familiesOf(enabled);
   const assigns = given.includes(6) && { assign_ipv4: String(given.includes(4)), assign_ipv6: "true" };
-  const plugin = { ...calicoPlugin(core), ipam: { type: "calico-ipam", ...assigns } };
+  const plugin = { ...calicoPlugin(core, cniConfDirOf(name, context)), ipam: { type: "calico-ipam", ...assigns } };
   const config = versionedConfigMap(inSystem("calico-config"), {
     "cni-conf.json": conflist("k8s-pod-network", plugin),
   });

@@ -5,7 +5,7 @@ import type { Side } from "../../cluster/state/migration";
 import { inBatches } from "../../cluster/waiting";
 import { contentHash } from "../core/kube/encoding";
 import { rulesWithPods } from "../core/kube/network-policies";
-import type { Coexistence, PolicyChoice } from "../core/plan/coexistence";
+import type { Coexistence, Inexact } from "../core/plan/coexistence";
 import { type Cilium, tunnelPort } from "./config";
 import type { Config } from "./settings";
 
@@ -65,7 +65,7 @@ function exceptionFor(policy: V1NetworkPolicy, other: Side): KubernetesObject[] 
   return [exception];
 }
 
-function exceptions(choice: PolicyChoice, policies: readonly V1NetworkPolicy[], other: Side): KubernetesObject[] {
+function exceptions(choice: Inexact, policies: readonly V1NetworkPolicy[], other: Side): KubernetesObject[] {
   if (choice === "byPort") return policies.flatMap((policy) => exceptionFor(policy, other));
   const spec = { endpointSelector: {}, ...admitting(other, [{}], [{}]) };
   const exception = { apiVersion, kind: "CiliumClusterwideNetworkPolicy", metadata: { name: migrationAgent }, spec };

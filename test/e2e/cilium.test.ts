@@ -11,15 +11,27 @@ import { createHubbleSecret, flowsAt } from "./cilium/hubble";
 import { replacement } from "./cilium/replacement";
 import { machineSettings } from "./cilium/shared-kernel";
 import { allPaths, expectWorking, startWorkload } from "./gate/paths";
-import { devSettings, expectNoChanges, get, kubectl, leftovers, names, succeeded, thorough, up } from "./harness";
+import {
+  devSettings,
+  expectNoChanges,
+  get,
+  kubectl,
+  leftovers,
+  names,
+  stackFile,
+  succeeded,
+  thorough,
+  up,
+} from "./harness";
 import { weft } from "./looking/weft";
 import { cp1, images, nodes, onAll, w1, w2 } from "./rollout/agents";
 import { lossesDuring, startClients } from "./rollout/clients";
+import { inTurn } from "./rotation";
 
 let ofMachine: string[];
 beforeAll(() => void (ofMachine = machineSettings()));
 
-describe("Cilium", () => {
+describe("Cilium", inTurn("Cilium"), () => {
   useCiliumLab();
   beforeAll(async () => {
     expect(succeeded(await up(withCilium()))).toContain("traffic flows on cp1, w1, w2");
@@ -35,6 +47,9 @@ describe("Cilium", () => {
   test("`weft check`, `weft status` and Cilium's own tool agree", thorough, async () => {
     expect(await weft("healthy", "check")).toMatch(/3 nodes, Cilium.*Also passed: .*hostPort.*policy/s);
     expect(await weft("healthy", "status")).toContain("cilium: DaemonSet kube-system/cilium");
+    expect(await weft("healthy", `images --config-file ${stackFile(withCilium())}`)).toMatch(
+      /cilium\/cilium:.*operator-generic:/s,
+    );
     const status = await kubectl("exec --namespace kube-system daemonset/cilium -- cilium-dbg status");
     expect(status).toMatch(/^Cilium: +Ok.*^Hubble: +Ok/ms);
   });

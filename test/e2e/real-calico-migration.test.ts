@@ -1,9 +1,20 @@
-// From real Calico and Canal to Cilium. Their images are in $WEFT_LAB_IMAGES.
+// From real Calico and Canal to Cilium, and from Flannel to real Calico. Their images are in $WEFT_LAB_IMAGES.
 import { beforeAll, describe, expect, test } from "vitest";
 import { versions } from "../lab/versions";
 import { hasCalicoWithoutTypha } from "./calico/images";
 import { useCiliumLab } from "./cilium/cluster";
-import { expectNoChanges, failed, kubectl, names, preview, succeeded, taintsOf, up } from "./harness";
+import {
+  expectNoChanges,
+  failed,
+  kubectl,
+  names,
+  preview,
+  startWebPod,
+  succeeded,
+  taintsOf,
+  up,
+  useLab,
+} from "./harness";
 import { withoutLoss } from "./migration/load";
 import { cilium, flannel, migrating, only, tracesOn } from "./migration/stacks";
 import { admittedAt, expectAllPaths, startWorkload } from "./migration/workload";
@@ -55,5 +66,35 @@ describe.skipIf(!hasCalicoWithoutTypha(versions.calico)).each(["calico", "canal"
     await expectAllPaths();
     expect(await admittedAt("w1")).toEqual(["peer@cp1 peers", "peer@w2 peers"]);
     await expectNoChanges(only(cilium));
+  });
+});
+
+describe.skipIf(!hasCalicoWithoutTypha(versions.calico))("from Flannel to Calico", () => {
+  const calico = { ...cilium, settings: { plugin: "calico", version: versions.calico } };
+  const { stack, expectMoved } = migrating(flannel, calico, { policies: "exact" });
+
+  useLab();
+  beforeAll(async () => {
+    await apply(only(flannel));
+    await startWorkload();
+  });
+
+  test("one node moves, and its policies are exact at once", async () => {
+    await withoutLoss("Calico's install, and w1 moves", ["cp1", "w2"], () => apply(stack(1)));
+    await expectMoved("w1");
+    await expectAllPaths();
+    expect(await admittedAt("w1")).toEqual(["peer@cp1 peers", "peer@w2 peers"]);
+  });
+
+  test("all move, and finishing removes Flannel", async () => {
+    await withoutLoss("the other nodes move", ["w1", "w1"], () =>
+      apply(stack("100%", {}, { rollout: { waves: ["100%"], maxUnavailable: 2 } })),
+    );
+    await expectAllPaths();
+    await withoutLoss("finishing with Calico", ["w1", "w2"], () => apply(only(calico)));
+    for (const node of nodes) expect(await tracesOn(node, "flannel|cni0|weft-migration|10\\.244\\.")).toBe("");
+    await expectAllPaths();
+    await startWebPod("w1");
+    await expectNoChanges(only(calico));
   });
 });

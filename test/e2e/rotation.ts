@@ -14,6 +14,7 @@ const rotations = [
   ["drift and flags", "removals", "workers"],
   ["Contiv", "Canal", "the package", "control planes", "faults"],
   ["a policy for every pod", "no policy for any pod", "no masquerading"],
+  ["Cilium", "a migration"],
 ] as const;
 
 export type Rotated = (typeof rotations)[number][number];

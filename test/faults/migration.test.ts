@@ -5,11 +5,14 @@ import { expectNoChanges, failed, get, leftovers, preview, succeeded, up } from 
 import { cancel, printed, startUp } from "../e2e/interrupt";
 import { weft } from "../e2e/looking/weft";
 import { withoutLoss } from "../e2e/migration/load";
-import { cilium, flannel, migrating, only, tracesOn } from "../e2e/migration/stacks";
+import { cilium as usualCilium, flannel as usualFlannel, migrating, only, tracesOn } from "../e2e/migration/stacks";
 import { expectAllPaths, startWorkload } from "../e2e/migration/workload";
 import { nodes, w1 } from "../e2e/rollout/agents";
 import { on } from "../lab/machine";
 import { kill, listProcesses, stepsOf } from "./processes";
+
+const flannel = { ...usualFlannel, proxyMode: "nftables" };
+const cilium = { ...usualCilium, proxyMode: "nftables" };
 
 type Stack = Record<string, unknown>;
 type Cue = (output: string) => boolean | Promise<boolean>;

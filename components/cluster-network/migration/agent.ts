@@ -13,15 +13,30 @@ const table = migrationAgent;
 
 /** kube-proxy marks the packets whose replies must return through this node. */
 const masqueradeMark = "0x4000";
+const withoutMasqueradeMark = "0xffffbfff";
 
-const between = (from: Coexistence, to: Coexistence): string =>
+const between = (from: Coexistence, to: Pick<Coexistence, "ranges">): string =>
   `ip saddr { ${from.ranges.join(", ")} } ip daddr { ${to.ranges.join(", ")} }`;
+
+/**
+ * kube-proxy knows one pod range, and marks the other plugin's pods for masquerading as if they were outside clients. The
+ * mark stays only where a packet returns through the link that it came by, as to a pod that has reached itself.
+ */
+function keepSourceAtServices(known: Coexistence, unknown: Coexistence, services: readonly string[]): string[] {
+  const toPods = between(unknown, { ranges: [...known.ranges, ...unknown.ranges] });
+  return [
+    "chain services {",
+    "type filter hook forward priority 10;",
+    `ct original ip daddr { ${services.join(", ")} } ${toPods} fib saddr . oif oif missing meta mark set meta mark & ${withoutMasqueradeMark}`,
+    "}",
+  ];
+}
 
 /**
  * Each plugin takes the other's range for the outside world, and would masquerade to it. The first translation of a
  * connection counts, so this one comes before iptables' and translates an address to itself.
  */
-function rulesFor(one: Coexistence, other: Coexistence): string {
+function rulesFor(one: Coexistence, other: Coexistence, services: readonly string[]): string {
   const directions = [[one, other] as const, [other, one] as const];
   // Conntrack would call half of a connection invalid, and kube-proxy drops such packets.
   const untracked = directions.flatMap(([from, to]) =>
@@ -37,13 +52,20 @@ function rulesFor(one: Coexistence, other: Coexistence): string {
     "type filter hook prerouting priority -300;",
     ...untracked,
     "}",
+    ...(one.servesPods || other.servesPods ? [] : keepSourceAtServices(one, other, services)),
   ].join("\n");
 }
 
 /** @param image A busybox, before `weft:images` is applied. */
-export function rulesAgent({ from, to }: Pair, image: string): Agent {
+export function rulesAgent({ from, to }: Pair, services: readonly string[], image: string): Agent {
   const sides = [from.coexistence, to.coexistence] as const;
-  const args = [table, rulesFor(...sides), cniConfDir, stagedDir(to.name), ...sides.flatMap(({ links }) => links)];
+  const args = [
+    table,
+    rulesFor(...sides, services),
+    cniConfDir,
+    stagedDir(to.name),
+    ...sides.flatMap(({ links }) => links),
+  ];
   const hasRules = { exec: { command: ["nsenter", "-t", "1", "-m", "--", "nft", "list", "table", "ip", table] } };
   const container = {
     ...hostScript(image, join(__dirname, "keep-rules.sh"), args),

@@ -3,12 +3,13 @@ import { pathOf } from "../../../cluster/api/paths";
 import { contains, familyOf, overlaps } from "../../../cluster/cidr";
 import { liveAgent } from "../../../cluster/state/agents";
 import { listOf } from "../../../cluster/wording";
+import { runningMode } from "../../core/adoption/running-proxy";
 import { settingPath } from "../../core/config/diagnostics";
 import type { PlannedPlugin } from "../../core/contract/plugin";
 import type { Coexistence } from "../../core/plan/coexistence";
 import type { PlanContext } from "../../core/plan/context";
 import { isControlPlanesRange } from "../../core/plan/ranges";
-import { triedPairs } from "./pairs";
+import { triedPairs, triedProxyModes } from "./pairs";
 
 export type Coexisting = PlannedPlugin & { readonly coexistence: Coexistence };
 
@@ -64,6 +65,28 @@ function checkRange({ from, to }: Pair, { facts, ranges, diagnostics }: PlanCont
   if (inside.length > 0) refuse(`It holds the address of ${listOf(inside.map(({ name }) => name))}.`, unused);
 }
 
+function checkProxy({ from, to }: Pair, { facts, ranges, proxyMode, diagnostics }: PlanContext): void {
+  const path = settingPath("kubeProxy", "mode");
+  const untried = [proxyMode, runningMode(facts)].find((mode) => mode !== undefined && !triedProxyModes.includes(mode));
+  if (untried) {
+    const reason = `No traffic has been seen to survive a migration with kube-proxy's mode ${untried}.`;
+    diagnostics.refuse({
+      path,
+      reason,
+      remedy: `First change it to ${triedProxyModes.join(" or ")}, in a run of its own.`,
+    });
+  }
+  if (from.coexistence.servesPods || to.coexistence.servesPods) return;
+  if (proxyMode === undefined) {
+    const reason = `${to.name}'s pods use kube-proxy, which must be given their range when the migration finishes.`;
+    diagnostics.refuse({ path: settingPath("kubeProxy"), reason, remedy: "Add this section, so that Weft adopts it." });
+  }
+  if (ranges.services.length === 0) {
+    const reason = "The cluster does not show its Service range.";
+    diagnostics.refuse({ path: settingPath("cluster", "serviceCidr"), reason, remedy: "Set it." });
+  }
+}
+
 function objectsOf({ agents }: PlannedPlugin): string[] {
   return agents.flatMap(({ agent }) => [agent.daemonSet, ...Object.values(agent.objects)].map(pathOf));
 }
@@ -73,6 +96,7 @@ export function checkPair(pair: Pair, context: PlanContext): void {
   const { facts, diagnostics } = context;
   const path = settingPath("migration", "to");
   checkRange(pair, context);
+  checkProxy(pair, context);
   for (const port of to.coexistence.udpPorts.filter((each) => from.coexistence.udpPorts.includes(each))) {
     const reason = `${from.name} has this UDP port on every node.`;
     diagnostics.refuse({ path: `${path}.port`, value: port, reason, remedy: "Leave it out to get a free one." });

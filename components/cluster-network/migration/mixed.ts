@@ -72,7 +72,7 @@ function planBoth(
   const { from, to } = pair;
   const { pods = [], policies = "forbidden" } = stack.usage ?? {};
   const sides: Sides = { from: sideFor(from), to: sideFor(to) };
-  const rules = planAgent(rulesAgent(pair, stack.rollout.probe.image), context);
+  const rules = planAgent(rulesAgent(pair, context.ranges.services, stack.rollout.probe.image), context);
   const planned = [rules, ...to.agents].map(({ agent }) => agent);
   const common = policyFor(context, planned.map(({ transport }) => transport).find(Boolean));
   const probe = probeSettings(

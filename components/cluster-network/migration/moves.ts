@@ -18,7 +18,7 @@ import {
 import { type Goal, movingOf, sideOf, type Sides } from "../../../cluster/state/migration";
 import { namesOf, type NodeFacts } from "../../../cluster/state/nodes";
 import type { MigrationWave } from "../../../cluster/steps/migration";
-import { count, listOf } from "../../../cluster/wording";
+import { count, indent, listOf } from "../../../cluster/wording";
 import { settingPath } from "../../core/config/diagnostics";
 import { stableJson } from "../../core/kube/encoding";
 import { type PlanContext, stayingNodes } from "../../core/plan/context";
@@ -89,11 +89,34 @@ function goalFor(wanted: WantedNodes, earlier: Goal | undefined, situation: Situ
   return { setting, ...goal, changing };
 }
 
-function warnOfSkipped(skipped: readonly NodeFacts[], { blockers, policy, context }: Situation): void {
-  for (const node of skipped) {
-    const reason = reasonToSkip(node, policy);
-    const words = reason ? `it is ${reason}.` : `${blockers.get(node.name)?.join("; ") ?? ""}. ${remedyForBlockers}`;
-    context.diagnostics.warn(`migration: ${node.name} does not move, because ${words}`);
+const blockersShown = 20;
+
+function describeBlockers(nodes: readonly NodeFacts[], { blockers }: Situation): string {
+  const all = nodes.flatMap(({ name }) => blockers.get(name)?.map((words) => `${name}: ${words}`) ?? []);
+  const rest = all.slice(blockersShown);
+  const namespaces = [...new Set(rest.map((line) => /: ([^/]+)/.exec(line)?.[1] ?? ""))];
+  const more = rest.length > 0 ? [`and ${rest.length} more, in ${namespaces.join(", ")}`] : [];
+  return `${indent([...all.slice(0, blockersShown), ...more].join("\n"))}\n${remedyForBlockers}`;
+}
+
+function warnOfSkipped(skipped: readonly NodeFacts[], situation: Situation): void {
+  const { blockers, policy, sides, nodes, context } = situation;
+  const { diagnostics } = context;
+  for (const reason of ["down", "excluded"]) {
+    const names = namesOf(skipped.filter((node) => reasonToSkip(node, policy) === reason));
+    if (names.length > 0) diagnostics.warn(`migration: not moved: ${listOf(names)} (it is ${reason}).`);
+  }
+  const blocked = skipped.filter(({ name }) => blockers.has(name));
+  if (blocked.length > 0) {
+    diagnostics.warn(`migration: these pods keep their nodes from moving.\n${describeBlockers(blocked, situation)}`);
+  }
+  const later = nodes.filter(
+    (node) => blockers.has(node.name) && sideOf(node, sides) === "from" && !blocked.includes(node),
+  );
+  if (later.length > 0) {
+    diagnostics.announce(
+      `migration: these pods will keep their nodes from moving.\n${describeBlockers(later, situation)}`,
+    );
   }
 }
 
@@ -131,20 +154,22 @@ export function planMoves(
   };
 
   const due = situation.nodes.filter((node) => mustMove(node, sides, goal));
-  const [movable, skipped] = [true, false].map((can) => due.filter((node) => canMove(node, situation) === can));
-  const begun = stopAfterWave > 0 ? namesOf(movable?.filter(movingOf) ?? []) : [];
+  const [movable = [], skipped = []] = [true, false].map((can) =>
+    due.filter((node) => canMove(node, situation) === can),
+  );
+  const begun = stopAfterWave > 0 ? namesOf(movable.filter(movingOf)) : [];
   const waiting = [
-    ...inOrder(movable ?? [], (name) => policy.canary.includes(name)).filter((name) => !begun.includes(name)),
+    ...inOrder(movable, (name) => policy.canary.includes(name)).filter((name) => !begun.includes(name)),
     ...context.joining.filter((name) => goal.nodes.includes(name)),
   ];
-  const done = goal.changing.filter((name) => !waiting.includes(name) && !namesOf(skipped ?? []).includes(name));
+  const done = goal.changing.filter((name) => !waiting.includes(name) && !namesOf(skipped).includes(name));
   const order = [...done, ...waiting];
   const waves = waveGoals(policy, order).map((end, index, ends) =>
     index < stopAfterWave ? order.slice(Math.max(done.length, ends[index - 1] ?? 0), end) : [],
   );
 
   const [moving, later] = [[...begun, ...waves.flat()], waiting.slice(waves.flat().length)];
-  warnOfSkipped(skipped ?? [], situation);
+  warnOfSkipped(skipped, situation);
   if (begun.length > 0)
     context.diagnostics.warn(`migration: an earlier run has left ${listOf(begun)} in the middle of a move.`);
   if (moving.length > 0) announce(moving, goal, situation);

@@ -6,4 +6,7 @@ export const triedPairs: readonly string[] = [
   "cilium (vxlan) → flannel (vxlan)",
   "calico (vxlan) → cilium (vxlan)",
   "canal (vxlan) → cilium (vxlan)",
+  "flannel (vxlan) → calico (vxlan)",
 ];
+
+export const triedProxyModes: readonly string[] = ["iptables", "nftables"];

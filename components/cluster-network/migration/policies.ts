@@ -32,9 +32,10 @@ function namesOf(policies: readonly KubernetesObject[]): string {
   return policies.map(nameOf).join(", ");
 }
 
-const choices =
+const inexactChoices =
   "Choose what holds meanwhile. With `byPort`, a rule that admits some pods admits all of the other plugin's, on the rule's ports.\n" +
   "With `open`, all traffic between the two plugins' pods passes. See docs/migration.md#policies.";
+const exactChoice = "Set it to `exact`: each policy holds in full for a pod from the moment that it has moved.";
 
 function checkChoice(
   { policies: choice }: MigrationSettings,
@@ -54,8 +55,13 @@ function checkChoice(
     across.length > 0 &&
       `${blind?.name ?? ""} cannot tell the other plugin's pods apart, so these are not exact across the two: ${namesOf(across)}.`,
   ].filter((each) => each !== false);
+  const remedy = blind ? inexactChoices : exactChoice;
+  if (choice && (choice === "exact") !== (blind === undefined)) {
+    const reason = `Between ${from.name} and ${to.name} policies ${blind ? "cannot be" : "are always"} exact.`;
+    diagnostics.refuse({ path, value: choice, reason, remedy });
+  }
   if (findings.length === 0) return;
-  if (!choice) diagnostics.refuse({ path, reason: findings.join("\n"), remedy: choices });
+  if (!choice) diagnostics.refuse({ path, reason: findings.join("\n"), remedy });
   else diagnostics.warn(`migration: ${findings.join(" ")} Meanwhile ${path} is ${choice}.`);
 
   if (choice === "byPort" && blind === from && own.length > 0) {
@@ -109,7 +115,7 @@ export function planPolicies(
   checkChoice(settings, pair, standard, own, context);
   checkDropped(settings, pair, [...(losesAll ? standard : []), ...own], context);
 
-  const { policies: choice } = settings;
+  const choice = settings.policies === "exact" ? undefined : settings.policies;
   const wanted = (["from", "to"] as const)
     .flatMap((side) => (choice && pair[side].coexistence.exceptions?.(choice, standard, sides[otherSide(side)])) ?? [])
     .map(labelled);
@@ -121,6 +127,6 @@ export function planPolicies(
     );
   return {
     exceptions: isWritten ? undefined : wanted,
-    policyHash: choice === "open" ? undefined : hashOfPolicies(standard),
+    policyHash: settings.policies === "open" || settings.policies === "exact" ? undefined : hashOfPolicies(standard),
   };
 }

@@ -27,8 +27,10 @@ function allOrNamespaces(value: unknown): boolean | string[] {
 }
 
 function policyChoice(value: unknown): PolicyChoice {
-  const chosen = (["byPort", "open"] as const).find((each) => each.toLowerCase() === text(value).toLowerCase());
-  if (!chosen) throw new Invalid("There is no such choice.", "Use byPort or open.");
+  const chosen = (["exact", "byPort", "open"] as const).find(
+    (each) => each.toLowerCase() === text(value).toLowerCase(),
+  );
+  if (!chosen) throw new Invalid("There is no such choice.", "Use exact, byPort or open.");
   return chosen;
 }
 
@@ -42,9 +44,8 @@ export const migrationSchema = section({
   /** The nodes that are on the new plugin: a number from 0, a share, Nodes' names, or a label selector. */
   nodes: setting<WantedNodes, number | NodeChoiceArgs>(wantedNodes),
   /**
-   * What holds between the two plugins' pods, where a plugin cannot tell the other's apart. With `byPort` a rule that
-   * admits some pods admits all of the other plugin's, on the rule's ports. With `open` they all pass. Default: a cluster
-   * that has such policies is refused.
+   * What holds between the two plugins' pods: `exact` where both plugins can do that, and otherwise `byPort` or `open`.
+   * See docs/migration.md#policies. Default: none, and a cluster whose policies would change is refused.
    */
   policies: setting(policyChoice).optional(),
   /** Accepts that the policies which the new plugin does not enforce stop holding for pods that move. Default: `false`. */

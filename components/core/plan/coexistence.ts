@@ -7,7 +7,10 @@ import type { Agent } from "./agent";
 import type { PlanContext } from "./context";
 
 /** What holds for traffic between the two plugins. See docs/migration.md#policies. */
-export type PolicyChoice = "byPort" | "open";
+export type PolicyChoice = "exact" | Inexact;
+
+/** The choices where a plugin cannot tell the other's pods apart. */
+export type Inexact = "byPort" | "open";
 
 export interface Coexistence extends Omit<Side, "plugin"> {
   /** All that decides how the plugin carries packets, in words. A pair is allowed only in modes that have been tried. */
@@ -21,7 +24,7 @@ export interface Coexistence extends Omit<Side, "plugin"> {
   /** The plugin translates its pods' Services itself, so kube-proxy need not know its range. */
   readonly servesPods?: boolean;
   /** Builds the policies that let the other plugin's pods through. Unset if the plugin knows those pods as its own. */
-  readonly exceptions?: (choice: PolicyChoice, policies: readonly V1NetworkPolicy[], other: Side) => KubernetesObject[];
+  readonly exceptions?: (choice: Inexact, policies: readonly V1NetworkPolicy[], other: Side) => KubernetesObject[];
 }
 
 /** Set in the context of a plugin that takes part in a migration. */
@@ -47,6 +50,11 @@ export function freePort(plugin: string, usual: number, { migration, facts }: Pl
   let port = usual;
   while (taken.includes(port)) port++;
   return port;
+}
+
+/** The folder on a node that a plugin's CNI files are in, for a file that names another. */
+export function cniConfDirOf(plugin: string, { migration }: PlanContext): string {
+  return migration?.isStaged ? stagedDir(plugin) : cniConfDir;
 }
 
 function withPaths(agent: Agent, paths: readonly string[]): Agent {

@@ -7,12 +7,14 @@ import { rangesByNode } from "./workload";
 export interface Network {
   settings: { plugin: string };
   podCidr: string;
+  proxyMode?: string;
 }
 
 export const flannel: Network = { settings: { plugin: "flannel" }, podCidr: "10.244.0.0/16" };
 export const cilium: Network = { settings: { plugin: "cilium" }, podCidr: "10.245.0.0/16" };
 
-export const only = ({ settings, podCidr }: Network) => ({
+export const only = ({ settings, podCidr, proxyMode: mode = "iptables" }: Network) => ({
+  kubeProxy: { mode },
   network: settings,
   cluster: { ...devSettings.cluster, podCidr },
 });

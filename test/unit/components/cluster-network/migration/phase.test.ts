@@ -42,6 +42,16 @@ describe("the first run", () => {
     expect(check(toCilium(0, more), running()).refusal).toContain(reason);
   });
 
+  test("refuses a mode of kube-proxy that has not been tried, and a kube-proxy that would keep the old range", () => {
+    expect(check(toCilium(0, {}, { kubeProxy: { mode: "ipvs" } }), running()).refusal).toContain("mode ipvs");
+    expect(check(toCilium(0, { to: { plugin: "calico" } }), running()).refusal).toContain("must be given their range");
+  });
+
+  test("points Calico's CNI configuration at the kubeconfig beside it", () => {
+    const { objects } = agentIn(toCilium(0, { to: { plugin: "calico" } }), running(), "calico").agent;
+    expect(JSON.stringify(objects.config)).toContain("/var/lib/weft/cni/calico/calico-kubeconfig");
+  });
+
   test("refuses a plugin that Weft has yet to install, and a third one", () => {
     const cluster = running();
     expect(check(toCilium(0), { ...cluster, daemonSets: [] }).refusal).toContain("yet to install or adopt flannel");

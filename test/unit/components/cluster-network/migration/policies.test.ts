@@ -107,3 +107,11 @@ describe("on the way to a plugin that enforces none", () => {
 test("credentials that may not list policies move no node", () => {
   expect(check(toCilium(1), { ...running(), ofPlugins: "forbidden" }).refusal).toContain("may not list");
 });
+
+test.each([
+  ["cilium", "exact", "cannot be exact"],
+  ["calico", "open", "are always exact"],
+  ["calico", undefined, "Set it to `exact`"],
+])("on the way to %s, %s is refused", (plugin, policies, reason) => {
+  expect(check(toCilium(0, { to: { plugin }, policies }), withPolicies(denyAll)).refusal).toContain(reason);
+});

@@ -13,22 +13,19 @@ const table = migrationAgent;
 
 /** kube-proxy marks the packets whose replies must return through this node. */
 const masqueradeMark = "0x4000";
-const withoutMasqueradeMark = "0xffffbfff";
 
 const between = (from: Coexistence, to: Pick<Coexistence, "ranges">): string =>
   `ip saddr { ${from.ranges.join(", ")} } ip daddr { ${to.ranges.join(", ")} }`;
 
 /**
- * kube-proxy knows one pod range, and marks the other plugin's pods for masquerading as if they were outside clients. The
- * mark stays only where a packet returns through the link that it came by, as to a pod that has reached itself.
+ * kube-proxy knows one pod range, and marks the other plugin's pods for masquerading as if they were outside clients. Only
+ * a pod that has reached itself needs that. nftables cannot compare two fields, so a set holds each source twice.
  */
 function keepSourceAtServices(known: Coexistence, unknown: Coexistence, services: readonly string[]): string[] {
   const toPods = between(unknown, { ranges: [...known.ranges, ...unknown.ranges] });
   return [
-    "chain services {",
-    "type filter hook forward priority 10;",
-    `ct original ip daddr { ${services.join(", ")} } ${toPods} fib saddr . oif oif missing meta mark set meta mark & ${withoutMasqueradeMark}`,
-    "}",
+    `${toPods} update @hairpins { ip saddr . ip saddr }`,
+    `${toPods} ct original ip daddr { ${services.join(", ")} } ip saddr . ip daddr != @hairpins snat to ip saddr`,
   ];
 }
 
@@ -38,13 +35,16 @@ function keepSourceAtServices(known: Coexistence, unknown: Coexistence, services
  */
 function rulesFor(one: Coexistence, other: Coexistence, services: readonly string[]): string {
   const directions = [[one, other] as const, [other, one] as const];
+  const bothUseProxy = !one.servesPods && !other.servesPods;
   // Conntrack would call half of a connection invalid, and kube-proxy drops such packets.
   const untracked = directions.flatMap(([from, to]) =>
     from.bypassesConntrack && from.podLinks ? `iifname "${from.podLinks}" ${between(from, to)} notrack` : [],
   );
   return [
+    ...(bothUseProxy ? ["set hairpins { type ipv4_addr . ipv4_addr; flags dynamic, timeout; timeout 1m; }"] : []),
     "chain keep-source {",
     "type nat hook postrouting priority 90;",
+    ...(bothUseProxy ? keepSourceAtServices(one, other, services) : []),
     `meta mark & ${masqueradeMark} != 0 return`,
     ...directions.map(([from, to]) => `${between(from, to)} snat to ip saddr`),
     "}",
@@ -52,7 +52,6 @@ function rulesFor(one: Coexistence, other: Coexistence, services: readonly strin
     "type filter hook prerouting priority -300;",
     ...untracked,
     "}",
-    ...(one.servesPods || other.servesPods ? [] : keepSourceAtServices(one, other, services)),
   ].join("\n");
 }
 

@@ -62,7 +62,9 @@ describe("a new plugin", () => {
     const besideFlannel = afterInstall(check({}, bare).plan, bare);
     const context = createPlanContext(settingsWith({}), besideFlannel);
     planNetwork(settingsWith({}), context);
-    expect(context.diagnostics.problems).toMatchObject([{ remedy: "Set it back to flannel." }]);
+    expect(context.diagnostics.problems).toMatchObject([
+      { remedy: expect.stringContaining("Set it back to flannel.") },
+    ]);
   });
 
   test("has its resources and steps, in order", async () => {

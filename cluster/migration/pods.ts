@@ -55,7 +55,7 @@ function summarise(pod: V1Pod): NetworkedPod[] {
 /** Leaves out the probe's pods. */
 export async function readNetworkedPods(api: Api, node?: string): Promise<NetworkedPod[]> {
   const query: Query = { labelSelector: `!${labels.probe}`, ...(node && { fieldSelector: `spec.nodeName=${node}` }) };
-  return (await api.listAs(paths.pods(), query, (pod) => summarise(pod as V1Pod))).items.flat();
+  return (await api.listAs(paths.pods(), query, (pod) => summarise(pod))).items.flat();
 }
 
 export function podsIn({ ranges }: Pick<Side, "ranges">, pods: readonly NetworkedPod[]): string[] {

@@ -6,6 +6,8 @@ import { type Goal, migrationRecord, movingOf, sideOf, type Sides } from "../sta
 import { isLinux, namesOf, type NodeFacts } from "../state/nodes";
 import { uncleaned } from "../uninstall/progress";
 
+export const endedByAnother = "Another run has just ended the migration. Run `pulumi up` again.";
+
 export function wantedSide(node: string, { nodes }: Pick<Goal, "nodes">): keyof Sides {
   return nodes.includes(node) ? "to" : "from";
 }

@@ -5,12 +5,21 @@ import { paths } from "../api/paths";
 import { Failure } from "../failure";
 import { writeExceptions } from "../migration/exceptions";
 import { podsIn, readNetworkedPods } from "../migration/pods";
+import { endedByAnother } from "../migration/progress";
 import { annotations, labels } from "../names";
 import { mapInBatches, requireOnEach } from "../nodes/each-node";
 import { type JobContext, type JobOptions, withJobs, withLockedContext } from "../nodes/node-work";
 import type { Job } from "../state/job";
-import { arrivalOf, arrivalRecords, migrationRecord, type MigrationRecord } from "../state/migration";
-import { movingOf, otherSide, sideOf, type Sides } from "../state/migration";
+import {
+  arrivalOf,
+  arrivalRecords,
+  migrationRecord,
+  type MigrationRecord,
+  movingOf,
+  otherSide,
+  sideOf,
+  type Sides,
+} from "../state/migration";
 import { namesOf, type NodeFacts } from "../state/nodes";
 import type { UninstallRecord } from "../state/uninstall-record";
 import { cleanEach, markUncleaned } from "../uninstall/hosts";
@@ -82,7 +91,7 @@ export function removeSide(outer: StepContext, work: SideRemoval): Promise<void>
   return withJobs(outer, work, async (jobContext) => {
     const record = await migrationRecord.read(outer.api);
     if (!record || (record.removing ?? work.side) !== work.side) {
-      throw new Failure("Another run has just ended the migration. Run `pulumi up` again.");
+      throw new Failure(endedByAnother);
     }
     if (!record.removing) await requireUnused(jobContext, record, work);
     const removal = record.removals[work.side];

@@ -7,6 +7,7 @@ import { type Exceptions, writeExceptions } from "../migration/exceptions";
 import { judge } from "../migration/gate";
 import { type Batch, moveBatch, takeBack } from "../migration/move";
 import type { AcceptedDeletions } from "../migration/pods";
+import { endedByAnother } from "../migration/progress";
 import { proveDataPath } from "../migration/proof";
 import type { Switching } from "../migration/switch-node";
 import { labels } from "../names";
@@ -28,7 +29,7 @@ export interface Opening extends JobOptions {
 export function openMigration(outer: StepContext, { record, ...options }: Opening): Promise<void> {
   return withJobs(outer, options, async ({ context: { api }, nodes, jobs, interrupted }) => {
     const stored = await migrationRecord.read(api);
-    if (stored?.removing) throw new Failure("Another run has just ended the migration. Run `pulumi up` again.");
+    if (stored?.removing) throw new Failure(endedByAnother);
     if (!stored) {
       const ready = namesOf(nodes.all.filter(({ health }) => health === "ready"));
       const job = cniJob("check", options.image, record);
@@ -125,8 +126,7 @@ export function moveNodes(outer: StepContext, wave: MigrationWave): Promise<void
   const { probe, nodeTimeoutMs } = wave.policy;
   return withJobs(outer, { ...probe, timeoutMs: nodeTimeoutMs }, async (jobContext) => {
     const record = await migrationRecord.read(outer.api);
-    if (!record || record.removing)
-      throw new Failure("Another run has just ended the migration. Run `pulumi up` again.");
+    if (!record || record.removing) throw new Failure(endedByAnother);
     await moveAllTo("from", jobContext, wave);
     await moveAllTo("to", jobContext, wave);
   });

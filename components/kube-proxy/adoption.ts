@@ -33,8 +33,9 @@ export function withMigratedRange(
   if (!adopted || !ranges.isMigrated) return choices;
   const { file, container } = adopted;
   const range = ranges.pods.map(({ cidr }) => cidr).join();
-  if (typeof file === "object" && file.fields.clusterCIDR)
+  if (typeof file === "object" && file.fields.clusterCIDR) {
     return { ...choices, config: { clusterCIDR: range, ...choices.config } };
+  }
   const hasFlag = !file && flagValue(commandWordsOf(container), "cluster-cidr");
   return hasFlag ? { ...choices, flags: { "cluster-cidr": range, ...choices.flags } } : choices;
 }

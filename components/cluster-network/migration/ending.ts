@@ -54,8 +54,9 @@ function announce(
     `migration: finishing cannot be undone. ${from.plugin} ${cleaned}, and policies hold with no exception. ` +
       `The pod range becomes ${to.ranges.join(" and ")}; the control plane's own setting and the Nodes' blocks stay.`,
   );
-  if (!stack.kubeProxy)
+  if (!stack.kubeProxy) {
     diagnostics.warn("kube-proxy keeps the pod range that it has, because the stack has no weft:kubeProxy.");
+  }
 }
 
 /** Plans from the cluster as it is once that side has gone. */

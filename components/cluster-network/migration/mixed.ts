@@ -64,11 +64,11 @@ function removalOf(plugin: Coexisting, other: Coexisting, rules: Agent, { facts 
 
 function planBoth(
   stack: InspectedStack,
+  settings: MigrationSettings,
   pair: Pair,
   stored: MigrationRecord | undefined,
   context: PlanContext,
 ): MigrationPlan {
-  const settings = stack.migration as MigrationSettings;
   const { from, to } = pair;
   const { pods = [], policies = "forbidden" } = stack.usage ?? {};
   const sides: Sides = { from: sideFor(from), to: sideFor(to) };
@@ -130,7 +130,7 @@ export function mixedPhase(
         to: { ...planNewPlugin(settings, chosen, context), coexistence: to.coexistence },
       };
       checkPair(pair, context);
-      return planBoth(stack, pair, stored, context);
+      return planBoth(stack, settings, pair, stored, context);
     },
   };
 }

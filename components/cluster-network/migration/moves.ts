@@ -72,14 +72,14 @@ function goalFor(wanted: WantedNodes, earlier: Goal | undefined, situation: Situ
   const setting = stableJson(wanted);
   const kept = earlier?.setting === setting ? earlier : undefined;
   const present = [...namesOf(nodes), ...context.joining];
-  if (typeof wanted === "object" && !kept)
+  if (typeof wanted === "object" && !kept) {
     checkChosenNodes(settingPath("migration", "nodes"), wanted, present, context);
-  const chosen =
-    typeof wanted === "object"
-      ? nodesChosenBy(wanted, nodes)
-      : wanted === "100%"
-        ? present
-        : (kept?.nodes ?? someNodes(wanted, situation));
+  }
+  const choose = (): readonly string[] => {
+    if (typeof wanted === "object") return nodesChosenBy(wanted, nodes);
+    return wanted === "100%" ? present : (kept?.nodes ?? someNodes(wanted, situation));
+  };
+  const chosen = choose();
   const goal = { nodes: present.filter((name) => chosen.includes(name)).sort() };
   const due = [
     ...namesOf(nodes.filter((node) => mustMove(node, sides, goal))),
@@ -170,8 +170,9 @@ export function planMoves(
 
   const [moving, later] = [[...begun, ...waves.flat()], waiting.slice(waves.flat().length)];
   warnOfSkipped(skipped, situation);
-  if (begun.length > 0)
+  if (begun.length > 0) {
     context.diagnostics.warn(`migration: an earlier run has left ${listOf(begun)} in the middle of a move.`);
+  }
   if (moving.length > 0) announce(moving, goal, situation);
   if (later.length > 0) context.diagnostics.announce(`migration: left for a later wave: ${listOf(later)}.`);
   // A node that is half moved may be the reason why the user's checks fail, and it holds up all else.

@@ -121,10 +121,11 @@ export function planPolicies(
     .map(labelled);
   const byPath = new Map(live.map((object) => [pathOf(object), object]));
   const isWritten = live.length === wanted.length && wanted.every((it) => satisfies(byPath.get(pathOf(it)), it));
-  if (!isWritten)
+  if (!isWritten) {
     context.diagnostics.announce(
       `migration: its exceptions from policies become: ${listOf(wanted.map((it) => namesOf([it]))) || "none"}.`,
     );
+  }
   return {
     exceptions: isWritten ? undefined : wanted,
     policyHash: settings.policies === "open" || settings.policies === "exact" ? undefined : hashOfPolicies(standard),

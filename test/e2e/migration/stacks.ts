@@ -27,7 +27,7 @@ export function migrating(from: Network, to: Network, choices: object = {}) {
       migration: { to: to.settings, podCidr: to.podCidr, nodes, ...choices, ...more },
       ...sections,
     }),
-    async expectMoved(...moved: string[]) {
+    expectMoved: async (...moved: string[]) => {
       const { items } = await get("nodes");
       const sides = items.map(({ metadata }: any) => [metadata.name, moved.includes(metadata.name) ? to : from]);
       const each = (pick: (side: Network) => unknown) =>

@@ -74,7 +74,7 @@ describe("a node stays, and the preview says why,", () => {
     const { waves, notices } = check(toCilium("100%"), cluster);
     expect(waves).toEqual([["w4"], ["cp1"]]);
     expect(notices).toMatch(
-      /keep their nodes from moving.\n  w1: shop\/on-w1 has no controller.*on-w2 would lose.*on-w3 is a static/s,
+      /keep their nodes from moving.\n {2}w1: shop\/on-w1 has no controller.*on-w2 would lose.*on-w3 is a static/s,
     );
   });
 

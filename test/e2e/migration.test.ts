@@ -1,7 +1,6 @@
 // One cluster moves from Flannel to Cilium and then back to Flannel, under load.
 import { beforeAll, describe, expect, test } from "vitest";
 import { on, reboot } from "../lab/machine";
-import { waitUntil } from "../lab/process";
 import { useCiliumLab } from "./cilium/cluster";
 import {
   coreOnly,
@@ -20,7 +19,7 @@ import { weft } from "./looking/weft";
 import { withoutLoss } from "./migration/load";
 import { cilium, flannel, migrating, only, tracesOn } from "./migration/stacks";
 import { admittedAt, expectAllPaths, startWorkload } from "./migration/workload";
-import { cp1, nodes, w1 } from "./rollout/agents";
+import { nodes, w1 } from "./rollout/agents";
 import { inTurn } from "./rotation";
 
 const pace = coreOnly ? { rollout: { waves: ["100%"], maxUnavailable: "100%" } } : {};
@@ -128,16 +127,6 @@ describe("a migration", inTurn("a migration"), () => {
       await expectAllPaths();
       expect(await admittedAt("w1")).toEqual(["peer@cp1 peers", "peer@w2 peers"]);
       await expectNoChanges(only(cilium));
-    });
-
-    test("the controller manager restarts with the range that it had", thorough, async () => {
-      const running = "crictl ps --quiet --name kube-controller-manager";
-      const before = await on(cp1, running);
-      await on(cp1, `crictl stop ${before.trim()}`);
-      await waitUntil("its successor", async () => !["", before].includes(await on(cp1, running)), 120);
-      expect(await on(cp1, "cat /etc/kubernetes/manifests/kube-controller-manager.yaml")).toContain(flannel.podCidr);
-      await kubectl("rollout restart deployment/shop");
-      await kubectl("rollout status deployment/shop --timeout 120s");
     });
   });
 

@@ -1,14 +1,17 @@
 // One migration, in which Pulumi and its step are killed at every step. Each run goes on from what the last has left.
 import { beforeAll, describe, expect, test } from "vitest";
+import { applyAll } from "../e2e/adoption/scenario";
 import { useCiliumLab } from "../e2e/cilium/cluster";
-import { expectNoChanges, failed, get, leftovers, preview, succeeded, up } from "../e2e/harness";
+import { devSettings, expectNoChanges, failed, get, leftovers, preview, succeeded, up } from "../e2e/harness";
 import { cancel, printed, startUp } from "../e2e/interrupt";
 import { weft } from "../e2e/looking/weft";
 import { withoutLoss } from "../e2e/migration/load";
 import { cilium as usualCilium, flannel as usualFlannel, migrating, only, tracesOn } from "../e2e/migration/stacks";
-import { expectAllPaths, startWorkload } from "../e2e/migration/workload";
-import { nodes, w1 } from "../e2e/rollout/agents";
+import { expectAllPaths, rangesByNode, startWorkload } from "../e2e/migration/workload";
+import { cp1, nodes, w1 } from "../e2e/rollout/agents";
+import { kubesprayFlannel } from "../installs/flannel";
 import { on } from "../lab/machine";
+import { waitUntil } from "../lab/process";
 import { kill, listProcesses, stepsOf } from "./processes";
 
 const flannel = { ...usualFlannel, proxyMode: "nftables" };
@@ -38,6 +41,7 @@ describe("a migration that is killed", { timeout: 15 * 60_000 }, () => {
 
   useCiliumLab();
   beforeAll(async () => {
+    await applyAll(kubesprayFlannel());
     succeeded(await up(only(flannel)));
     await startWorkload();
   });
@@ -85,5 +89,17 @@ describe("a migration that is killed", { timeout: 15 * 60_000 }, () => {
     await expectNoChanges(only(cilium));
     await weft("healthy", "status");
     expect(await leftovers()).toEqual([]);
+  });
+
+  test("leaves a cluster whose controller manager restarts, and that a worker can join", async () => {
+    const running = "crictl ps --quiet --name kube-controller-manager";
+    const before = await on(cp1, running);
+    await on(cp1, `crictl stop ${before.trim()}`);
+    await waitUntil("its successor", async () => !["", before].includes(await on(cp1, running)), 120);
+    const hosts = { ...devSettings.hosts, w2: { ...devSettings.hosts.w2, rejoin: 1 } };
+    expect(succeeded(await up({ ...only(cilium), hosts }))).toContain("traffic flows on w2");
+    expect((await get("node w2")).spec.podCIDR).toMatch(/^10\.244\./);
+    await expectAllPaths();
+    expect((await rangesByNode([flannel.podCidr, cilium.podCidr])).w2).toBe(cilium.podCidr);
   });
 });

@@ -4,7 +4,7 @@ import { migrationAgent } from "../../cluster/names";
 import type { Side } from "../../cluster/state/migration";
 import { inBatches } from "../../cluster/waiting";
 import { contentHash } from "../core/kube/encoding";
-import { rulesWithPods } from "../core/kube/network-policies";
+import { hasAny, rulesWithPods } from "../core/kube/network-policies";
 import type { Coexistence, Inexact } from "../core/plan/coexistence";
 import { type Cilium, tunnelPort } from "./config";
 import type { Config } from "./settings";
@@ -50,8 +50,9 @@ function admitting({ ranges }: Side, ingress: readonly object[], egress: readonl
 
 /** The exception belongs to its NetworkPolicy, so it is deleted with that. */
 function exceptionFor(policy: V1NetworkPolicy, other: Side): KubernetesObject[] {
-  const { ingress, egress } = rulesWithPods(policy);
-  if (ingress.length + egress.length === 0) return [];
+  const withPods = rulesWithPods(policy);
+  if (!hasAny(withPods)) return [];
+  const { ingress, egress } = withPods;
   const { namespace, name = "", uid = "" } = policy.metadata ?? {};
   const ownerReferences = [{ apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", name, uid }];
   const metadata = { namespace, name: `${migrationAgent}-${contentHash(name)}`, ownerReferences };

@@ -83,7 +83,7 @@ export const ciliumShape = {
   version: setting(supportedVersion).optional(),
   /** How packets get between nodes. `none` is native routing, and needs all nodes on one layer-2 network. Default: `vxlan`. */
   encapsulation: setting(choice("vxlan", "geneve", "none")).optional(),
-  /** The tunnel's UDP port, which must be open between all nodes. Default: `8472`; for `geneve`, `6081`. */
+  /** The tunnel's UDP port, which must be open between all nodes. Default: `8472`; for `geneve`, `6081`; the next one if a migration found it taken. */
   port: setting(port).optional(),
   /**
    * What gives each node its block of the pod range: Cilium's operator, or with `kubernetes`, kube-controller-manager.

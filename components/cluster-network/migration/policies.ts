@@ -8,7 +8,7 @@ import { otherSide, type Sides } from "../../../cluster/state/migration";
 import { listOf } from "../../../cluster/wording";
 import { settingPath } from "../../core/config/diagnostics";
 import { contentHash } from "../../core/kube/encoding";
-import { rulesWithPods } from "../../core/kube/network-policies";
+import { hasAny, rulesWithPods, rulesWithRanges } from "../../core/kube/network-policies";
 import type { PlanContext } from "../../core/plan/context";
 import type { Usage } from "../inspect";
 import type { Pair } from "./checks";
@@ -47,13 +47,17 @@ function checkChoice(
   const path = settingPath("migration", "policies");
   const blind = [from, to].find(({ coexistence }) => coexistence.exceptions);
   const fresh = to.coexistence.enforcesPolicy && !from.coexistence.enforcesPolicy ? standard : [];
-  const withPeers = standard.filter((policy) => Object.values(rulesWithPods(policy)).flat().length > 0);
+  const withPeers = standard.filter((policy) => hasAny(rulesWithPods(policy)));
+  const ranges = [...from.coexistence.ranges, ...to.coexistence.ranges];
+  const withBlocks = standard.filter((policy) => hasAny(rulesWithRanges(policy, ranges)));
   const across = [...(blind ? withPeers : []), ...(blind === from ? own : [])];
   const findings = [
     fresh.length > 0 &&
       `${to.name} enforces these policies for the first time, on each pod that moves: ${namesOf(fresh)}.`,
     across.length > 0 &&
       `${blind?.name ?? ""} cannot tell the other plugin's pods apart, so these are not exact across the two: ${namesOf(across)}.`,
+    withBlocks.length > 0 &&
+      `These have an ipBlock in a pod range, and will admit other pods than they do now: ${namesOf(withBlocks)}.`,
   ].filter((each) => each !== false);
   const remedy = blind ? inexactChoices : exactChoice;
   if (choice && (choice === "exact") !== (blind === undefined)) {

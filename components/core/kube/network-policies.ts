@@ -1,4 +1,5 @@
 import type { V1NetworkPolicy, V1NetworkPolicyPeer, V1NetworkPolicyPort } from "@kubernetes/client-node";
+import { contains, overlaps } from "../../../cluster/cidr";
 
 /** The client's type calls a rule's `from` by another name than the API does. */
 interface Rule {
@@ -7,11 +8,28 @@ interface Rule {
   readonly ports?: V1NetworkPolicyPort[];
 }
 
-/** The rules in force that admit pods by their labels or their namespace's. */
-export function rulesWithPods({ spec }: V1NetworkPolicy): Record<"ingress" | "egress", Rule[]> {
-  const admitsPods = ({ from, to }: Rule): boolean =>
-    (from ?? to ?? []).some(({ podSelector, namespaceSelector }) => podSelector ?? namespaceSelector);
+type Rules = Record<"ingress" | "egress", Rule[]>;
+
+/** The rules in force that have such a peer. */
+function rulesWith({ spec }: V1NetworkPolicy, matches: (peer: V1NetworkPolicyPeer) => boolean): Rules {
   const among = (type: string, rules: Rule[] = []): Rule[] =>
-    spec?.policyTypes?.includes(type) ? rules.filter(admitsPods) : [];
+    spec?.policyTypes?.includes(type) ? rules.filter(({ from, to }) => (from ?? to ?? []).some(matches)) : [];
   return { ingress: among("Ingress", spec?.ingress), egress: among("Egress", spec?.egress) };
+}
+
+/** The rules that admit pods by their labels or their namespace's. */
+export function rulesWithPods(policy: V1NetworkPolicy): Rules {
+  return rulesWith(policy, ({ podSelector, namespaceSelector }) => Boolean(podSelector ?? namespaceSelector));
+}
+
+/** The rules that admit addresses of these ranges. */
+export function rulesWithRanges(policy: V1NetworkPolicy, ranges: readonly string[]): Rules {
+  return rulesWith(policy, ({ ipBlock }) => {
+    const { cidr, except = [] } = ipBlock ?? {};
+    return ranges.some((range) => cidr && overlaps(cidr, range) && !except.some((hole) => contains(hole, range)));
+  });
+}
+
+export function hasAny({ ingress, egress }: Rules): boolean {
+  return ingress.length + egress.length > 0;
 }

@@ -115,3 +115,16 @@ test.each([
 ])("on the way to %s, %s is refused", (plugin, policies, reason) => {
   expect(check(toCilium(0, { to: { plugin }, policies }), withPolicies(denyAll)).refusal).toContain(reason);
 });
+
+test.each([
+  [{ cidr: "10.244.3.0/24" }, true],
+  [{ cidr: "0.0.0.0/0" }, true],
+  [{ cidr: "0.0.0.0/0", except: ["10.0.0.0/8"] }, false],
+  [{ cidr: "192.0.2.0/24" }, false],
+  [{ cidr: "fd00::/8" }, false],
+])("an ipBlock of %j is named as one that admits pods: %s", (ipBlock, isNamed) => {
+  const { refusal } = check(toCilium(0), withPolicies(policy("block", { ingress: [{ from: [{ ipBlock }] }] })));
+  expect(refusal.includes("ipBlock in a pod range, and will admit other pods than they do now: shop/block")).toBe(
+    isNamed,
+  );
+});

@@ -4,6 +4,7 @@ import { on, reboot } from "../lab/machine";
 import { useCiliumLab } from "./cilium/cluster";
 import {
   coreOnly,
+  devSettings,
   expectNoChanges,
   failed,
   get,
@@ -17,9 +18,9 @@ import {
 } from "./harness";
 import { weft } from "./looking/weft";
 import { withoutLoss } from "./migration/load";
-import { cilium, flannel, migrating, only, tracesOn } from "./migration/stacks";
-import { admittedAt, expectAllPaths, startWorkload } from "./migration/workload";
-import { nodes, w1 } from "./rollout/agents";
+import { cilium, flannel, killContainer, migrating, only, tracesOn } from "./migration/stacks";
+import { admittedAt, expectAllPaths, rangesByNode, startWorkload } from "./migration/workload";
+import { cp1, nodes, w1, w2 } from "./rollout/agents";
 import { inTurn } from "./rotation";
 
 const pace = coreOnly ? { rollout: { waves: ["100%"], maxUnavailable: "100%" } } : {};
@@ -63,6 +64,27 @@ describe("a migration", inTurn("a migration"), () => {
       expect(await on(w1, "ls /var/lib/cni/networks/cbr0")).not.toMatch(/^10\./m);
     });
 
+    test("all paths outlast a reboot on either side, and a restart of either agent", thorough, async () => {
+      for (const node of [w1, w2]) {
+        // A lab node keeps its network namespace when it reboots.
+        await on(node, "systemctl stop kubelet");
+        await killContainer(node, "script");
+        await on(node, "nft delete table ip weft-migration");
+        await reboot(node);
+      }
+      await expectAllPaths(180);
+      await kubectl("delete pods --all-namespaces --selector app=flannel");
+      await kubectl("delete pods --all-namespaces --selector k8s-app=cilium");
+      for (const [namespace, selector] of [
+        ["kube-flannel", "app=flannel"],
+        ["kube-system", "k8s-app=cilium"],
+      ]) {
+        await kubectl(`wait pods --namespace ${namespace} --selector ${selector} --for condition=Ready --timeout 180s`);
+      }
+      await expectAllPaths();
+      await expectMoved("w1");
+    });
+
     test("pods with no controller block their node, and someone else's cordon stays", thorough, async () => {
       await kubectl("cordon w2");
       const output = await withoutLoss("w2 moves", ["cp1", "w1"], () => apply(stack("100%")));
@@ -84,31 +106,11 @@ describe("a migration", inTurn("a migration"), () => {
       expect(await weft("healthy", "check")).toMatch(/Also passed: .*policy/s);
     });
 
-    test("all paths outlast a reboot, and a restart of either agent", thorough, async () => {
-      // A lab node keeps its network namespace when it reboots.
-      await on(
-        w1,
-        "systemctl stop kubelet; crictl stop $(crictl ps --quiet --name script); nft delete table ip weft-migration",
-      );
-      await reboot(w1);
-      await expectAllPaths(180);
-      await kubectl("delete pods --all-namespaces --selector app=flannel");
-      await kubectl("delete pods --all-namespaces --selector k8s-app=cilium");
-      for (const [namespace, selector] of [
-        ["kube-flannel", "app=flannel"],
-        ["kube-system", "k8s-app=cilium"],
-      ]) {
-        await kubectl(`wait pods --namespace ${namespace} --selector ${selector} --for condition=Ready --timeout 180s`);
-      }
-      await expectAllPaths();
-      await expectMoved("w1", "w2");
-    });
-
     test("a node goes back", thorough, async () => {
       await withoutLoss("w2 goes back", ["w1", "cp1"], () => apply(stack(["w1"])));
       await expectMoved("w1");
       await expectAllPaths();
-      expect(await on(nodes[2]!, "ip -o link")).not.toMatch(/lxc[\da-f]{12}/);
+      expect(await on(w2, "ip -o link")).not.toMatch(/lxc[\da-f]{12}/);
     });
 
     test("finishing is refused until all nodes have moved", async () => {
@@ -127,6 +129,16 @@ describe("a migration", inTurn("a migration"), () => {
       await expectAllPaths();
       expect(await admittedAt("w1")).toEqual(["peer@cp1 peers", "peer@w2 peers"]);
       await expectNoChanges(only(cilium));
+    });
+
+    test("afterwards the controller manager restarts, and a worker joins", thorough, async () => {
+      expect(await killContainer(cp1, "kube-controller-manager")).not.toBe("");
+      const hosts = { ...devSettings.hosts, w2: { ...devSettings.hosts.w2, rejoin: 1 } };
+      expect(await apply({ ...only(cilium), hosts })).toContain("traffic flows on w2");
+      // Only a controller manager that runs gives a new Node its block.
+      expect((await get("node w2")).spec.podCIDR).toMatch(/^10\.244\./);
+      await expectAllPaths(60);
+      expect((await rangesByNode([flannel.podCidr, cilium.podCidr])).w2).toBe(cilium.podCidr);
     });
   });
 

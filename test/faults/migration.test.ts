@@ -2,16 +2,15 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { applyAll } from "../e2e/adoption/scenario";
 import { useCiliumLab } from "../e2e/cilium/cluster";
-import { devSettings, expectNoChanges, failed, get, leftovers, preview, succeeded, up } from "../e2e/harness";
+import { expectNoChanges, failed, get, leftovers, preview, succeeded, up } from "../e2e/harness";
 import { cancel, printed, startUp } from "../e2e/interrupt";
 import { weft } from "../e2e/looking/weft";
 import { withoutLoss } from "../e2e/migration/load";
 import { cilium as usualCilium, flannel as usualFlannel, migrating, only, tracesOn } from "../e2e/migration/stacks";
-import { expectAllPaths, rangesByNode, startWorkload } from "../e2e/migration/workload";
-import { cp1, nodes, w1 } from "../e2e/rollout/agents";
+import { expectAllPaths, startWorkload } from "../e2e/migration/workload";
+import { nodes, w1 } from "../e2e/rollout/agents";
 import { kubesprayFlannel } from "../installs/flannel";
 import { on } from "../lab/machine";
-import { waitUntil } from "../lab/process";
 import { kill, listProcesses, stepsOf } from "./processes";
 
 const flannel = { ...usualFlannel, proxyMode: "nftables" };
@@ -57,7 +56,7 @@ describe("a migration that is killed", { timeout: 15 * 60_000 }, () => {
     await expectMoved();
   });
 
-  test("while a node takes no pods says so, and goes back with the earlier stack", async () => {
+  test("while a node takes no pods goes back with the earlier stack", async () => {
     await withoutLoss("kills, and the way back", ["cp1", "w2"], async () => {
       await killAt(stack(1), "checking w1 before the move", "w1: draining", isClosed);
       succeeded(await up(stack(0)));
@@ -89,17 +88,5 @@ describe("a migration that is killed", { timeout: 15 * 60_000 }, () => {
     await expectNoChanges(only(cilium));
     await weft("healthy", "status");
     expect(await leftovers()).toEqual([]);
-  });
-
-  test("leaves a cluster whose controller manager restarts, and that a worker can join", async () => {
-    const running = "crictl ps --quiet --name kube-controller-manager";
-    const before = await on(cp1, running);
-    await on(cp1, `crictl stop ${before.trim()}`);
-    await waitUntil("its successor", async () => !["", before].includes(await on(cp1, running)), 120);
-    const hosts = { ...devSettings.hosts, w2: { ...devSettings.hosts.w2, rejoin: 1 } };
-    expect(succeeded(await up({ ...only(cilium), hosts }))).toContain("traffic flows on w2");
-    expect((await get("node w2")).spec.podCIDR).toMatch(/^10\.244\./);
-    await expectAllPaths();
-    expect((await rangesByNode([flannel.podCidr, cilium.podCidr])).w2).toBe(cilium.podCidr);
   });
 });

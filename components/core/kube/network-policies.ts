@@ -1,5 +1,5 @@
 import type { V1NetworkPolicy, V1NetworkPolicyPeer, V1NetworkPolicyPort } from "@kubernetes/client-node";
-import { contains, overlaps } from "../../../cluster/cidr";
+import { contains, isCidr, overlaps } from "../../../cluster/cidr";
 
 /** The client's type calls a rule's `from` by another name than the API does. */
 interface Rule {
@@ -25,8 +25,9 @@ export function rulesWithPods(policy: V1NetworkPolicy): Rules {
 /** The rules that admit addresses of these ranges. */
 export function rulesWithRanges(policy: V1NetworkPolicy, ranges: readonly string[]): Rules {
   return rulesWith(policy, ({ ipBlock }) => {
-    const { cidr, except = [] } = ipBlock ?? {};
-    return ranges.some((range) => cidr && overlaps(cidr, range) && !except.some((hole) => contains(hole, range)));
+    const { cidr = "", except = [] } = ipBlock ?? {};
+    const isExcepted = (range: string): boolean => except.filter(isCidr).some((hole) => contains(hole, range));
+    return isCidr(cidr) && ranges.some((range) => overlaps(cidr, range) && !isExcepted(range));
   });
 }
 

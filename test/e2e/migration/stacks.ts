@@ -54,3 +54,11 @@ export function tracesOn(node: LabNode, pattern: string) {
   ].join("; ");
   return on(node, `{ ${everything}; } 2>/dev/null | grep -iE '${pattern}' || true`);
 }
+
+/** Kills a node's running container of this name. Returns its id, or nothing if none runs. */
+export function killContainer(node: LabNode, name: string) {
+  const ctr = "ctr --namespace k8s.io";
+  const named = `${ctr} containers list --quiet 'labels."io.kubernetes.container.name"==${name}'`;
+  const running = `${ctr} tasks list --quiet | grep -Fx "$(${named})"`;
+  return on(node, `for id in $(${running}); do echo "$id"; ${ctr} tasks kill --signal KILL "$id"; done`);
+}

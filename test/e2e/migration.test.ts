@@ -60,7 +60,7 @@ describe("a migration", inTurn("a migration"), () => {
       await withoutLoss("w1 moves", ["cp1", "w2"], () => apply(stack(1)));
       await expectMoved("w1");
       await expectAllPaths();
-      await expectNoChanges(stack(1));
+      await expectNoChanges({ ...stack(1), ...pace });
       expect(await on(w1, "ls /var/lib/cni/networks/cbr0")).not.toMatch(/^10\./m);
     });
 
@@ -128,7 +128,7 @@ describe("a migration", inTurn("a migration"), () => {
       expect(await proxyRange()).toBe(cilium.podCidr);
       await expectAllPaths();
       expect(await admittedAt("w1")).toEqual(["peer@cp1 peers", "peer@w2 peers"]);
-      await expectNoChanges(only(cilium));
+      await expectNoChanges({ ...only(cilium), ...pace });
     });
 
     test("afterwards the controller manager restarts, and a worker joins", thorough, async () => {
@@ -160,7 +160,7 @@ describe("a migration", inTurn("a migration"), () => {
       for (const node of nodes) expect(await tracesOn(node, "cilium|lxc|weft-migration|10\\.245\\.")).toBe("");
       expect(await proxyRange()).toBe(flannel.podCidr);
       await expectAllPaths();
-      await expectNoChanges(only(flannel));
+      await expectNoChanges({ ...only(flannel), ...pace });
     });
   });
 });

@@ -45,9 +45,10 @@ export async function withoutLoss<T>(what: string, [clientOn, serverOn]: [string
     );
     console.log(`${what}: ${seconds} s; lost ${toPod} connections to a pod, and ${toService} to the Service`);
     const lost = (await kubectl("logs client")).match(/^lost .*/gm) ?? [];
+    if (lost.length > 0) console.log(lost.join("\n"));
     // Three agents that compile at once can starve a small machine for longer than a connection waits.
     const allowed = coreOnly ? count("pod") / 50 : 0;
-    expect.soft(count("lost"), `${what}\n${lost.join("\n")}`).toBeLessThanOrEqual(allowed);
+    expect.soft(count("lost"), what).toBeLessThanOrEqual(allowed);
     return result;
   } finally {
     await kubectl("delete pods --selector load");

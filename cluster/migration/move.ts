@@ -7,7 +7,7 @@ import { uncordon } from "../rollout/drain";
 import { type Moving, movingOf, otherSide, type Sides } from "../state/migration";
 import { listOf } from "../wording";
 import { judge, takeBaselines } from "./gate";
-import { drain, isOpenOn, requireNoStrays, type Switching, switchNode } from "./switch-node";
+import { drain, openSideOf, requireNoStrays, type Switching, switchNode } from "./switch-node";
 
 /** Each node with its baseline. */
 export type Batch = ReadonlyMap<string, Moving>;
@@ -46,11 +46,12 @@ async function bringTo(switching: Switching, batch: Batch, side: keyof Sides, si
   }
   await cordon(api, [...batch.keys()], { [annotations.cordonedFor]: migrationAgent });
   const failures = await onEachNode(entriesOf(batch), context.signal, async ({ node }) => {
-    if (!(await isOpenOn(switching, node, side))) {
+    const open = await openSideOf(switching, node, side);
+    if (open !== side) {
       report(`${node}: draining`);
       await drainUnlessInterrupted(switching, node, signal);
       report(`${node}: switching to ${plugin}`);
-      await switchNode(switching, node, side);
+      await switchNode(switching, node, side, open);
     }
     await requireNoStrays(switching, node, side);
   });
@@ -101,7 +102,9 @@ async function baselinesOf(switching: Switching, names: string[], side: keyof Si
   switching.context.report(`checking ${listOf(fresh)} before the move`);
   const { byNode, failures } = await takeBaselines(switching, fresh, side);
   if (failures.size > 0) {
-    throw new Failure(`Traffic fails already, so ${listOf(fresh)} did not move.\n${describeByNode(failures)}`);
+    throw new Failure(
+      `The probe fails before any change, so ${listOf(fresh)} did not move.\n${describeByNode(failures)}`,
+    );
   }
   return new Map([...begun, ...byNode]);
 }

@@ -45,16 +45,16 @@ function obstaclesOf(pod: V1Pod): Obstacle[] {
   ];
 }
 
-function summarise(pod: V1Pod): NetworkedPod[] {
-  const { metadata: { namespace = "", name = "" } = {}, spec, status } = pod;
-  if (!spec?.nodeName || !needsNetwork(pod)) return [];
+/** Leaves out the probe's pods, and those that are not on the pod network. */
+export function summarise(pod: V1Pod): NetworkedPod[] {
+  const { metadata: { namespace = "", name = "", labels: own = {} } = {}, spec, status } = pod;
+  if (!spec?.nodeName || !needsNetwork(pod) || labels.probe in own) return [];
   const addresses = status?.podIPs?.map(({ ip }) => ip) ?? [];
   return [{ namespace, name, node: spec.nodeName, addresses, obstacles: obstaclesOf(pod) }];
 }
 
-/** Leaves out the probe's pods. */
 export async function readNetworkedPods(api: Api, node?: string): Promise<NetworkedPod[]> {
-  const query: Query = { labelSelector: `!${labels.probe}`, ...(node && { fieldSelector: `spec.nodeName=${node}` }) };
+  const query: Query = node ? { fieldSelector: `spec.nodeName=${node}` } : {};
   return (await api.listAs(paths.pods(), query, (pod) => summarise(pod))).items.flat();
 }
 

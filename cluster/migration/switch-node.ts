@@ -20,6 +20,7 @@ import {
   podsIn,
   readNetworkedPods,
   remedyForBlockers,
+  summarise,
 } from "./pods";
 
 export interface Switching extends JobContext {
@@ -54,12 +55,17 @@ async function evict(switching: Switching, node: string, pods: readonly V1Pod[],
   if (left.length > 0) throw new Failure(`it is not empty after ${drainTimeoutMs / 1000} s:\n${describeLeft(left)}`);
 }
 
+function blockedBy(pods: readonly V1Pod[], { accepted }: Switching): Failure | undefined {
+  const blockers = blockersAmong(pods.flatMap(summarise), accepted);
+  return blockers.length > 0 ? new Failure(`${listOf(blockers, "\n")}\n${remedyForBlockers}`) : undefined;
+}
+
 /** Pods on the host's network stay, since no plugin has given them anything. */
 export async function drain(switching: Switching, node: string, signal: AbortSignal): Promise<void> {
-  const { api } = switching.context;
-  const blockers = blockersAmong(await readNetworkedPods(api, node), switching.accepted);
-  if (blockers.length > 0) throw new Failure(`${listOf(blockers, "\n")}\n${remedyForBlockers}`);
-  await evict(switching, node, await networkedOn(api, node), signal);
+  const pods = await networkedOn(switching.context.api, node);
+  const blocked = blockedBy(pods, switching);
+  if (blocked) throw blocked;
+  await evict(switching, node, pods, signal);
 }
 
 /** The API keeps a deleted pod until the kubelet has had its network taken down. Returns the pods that are left. */
@@ -93,20 +99,35 @@ async function awaitDaemonPods({ context, policy }: Switching, node: string, wer
   throw new Failure(`these DaemonSets had a Ready pod there, and now have none: ${listOf(missing)}`);
 }
 
-/** Whether new pods on the node get this side's network. Fails if the node has no configuration for that side. */
-export async function isOpenOn({ jobs, policy, sides }: Switching, node: string, side: keyof Sides): Promise<boolean> {
-  return (await jobs.run(node, cniJob("show", policy.probe.image, sides, side))) === side;
+/** The side whose network new pods on the node get. Fails if the node has no configuration for the `wanted` side. */
+export async function openSideOf(
+  { jobs, policy, sides }: Switching,
+  node: string,
+  wanted: keyof Sides,
+): Promise<keyof Sides | undefined> {
+  const shown = await jobs.run(node, cniJob("show", policy.probe.image, sides, wanted));
+  return shown === "from" || shown === "to" ? shown : undefined;
 }
 
 /**
  * For a node that is cordoned and drained. No pod gets a network there until every pod of the other side has been taken
  * down by its own plugin, which frees its address and its host ports. So a node never has pods of both sides, and this
  * can be cut short at any point, and repeated in either direction.
+ * @param wasOpen Unset if an earlier run has left the node closed.
  */
-export async function switchNode(switching: Switching, node: string, side: keyof Sides): Promise<void> {
+export async function switchNode(
+  switching: Switching,
+  node: string,
+  side: keyof Sides,
+  wasOpen: keyof Sides | undefined,
+): Promise<void> {
   const { context, jobs, policy, sides } = switching;
   await jobs.run(node, cniJob("close", policy.probe.image, sides));
   const pods = await networkedOn(context.api, node);
+  // A pod that names its node, or tolerates a cordon, can come during the drain.
+  const blocked = blockedBy(pods, switching);
+  if (blocked && wasOpen) await jobs.run(node, cniJob("open", policy.probe.image, sides, wasOpen));
+  if (blocked) throw blocked;
   const own = pods.filter(belongsToNode);
   await evict(switching, node, pods, context.signal);
   for (const { metadata } of own) await context.api.delete(paths.pods(metadata?.namespace, metadata?.name));

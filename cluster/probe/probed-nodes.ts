@@ -142,10 +142,14 @@ export class ProbedNodes {
     return outcome === "ok" ? undefined : { kind: "unavailable", reason: `it takes no command: ${detail}` };
   }
 
-  /** A node that is alone needs a second pod to send to. */
+  /** A node that is alone needs a second pod to send to. One that is alone on its plugin needs it to try a policy. */
   async twinIfAlone(names: readonly string[], signal: AbortSignal): Promise<void> {
     const [only, ...others] = this.names;
     if (only && others.length === 0 && names.includes(only)) await this.twinOn(only, signal);
+    for (const side of this.pods.run.sides ?? []) {
+      const [first, ...more] = this.names.filter((node) => this.sideOf(node) === side);
+      if (side.enforcesPolicy && first && more.length === 0 && names.includes(first)) await this.tryTwin(first, signal);
+    }
   }
 
   trustReached(results: readonly CheckResult[]): void {
@@ -181,9 +185,13 @@ export class ProbedNodes {
     this.endpoints = chosen;
   }
 
-  private async twinOn(node: string, signal: AbortSignal): Promise<V1Pod> {
+  private async tryTwin(node: string, signal: AbortSignal): Promise<Obstacle | undefined> {
     const starting = { timeoutMs: this.pods.run.timeoutSeconds * 1000 + answerMs, signal };
-    const obstacle = this.pods.on(node, "twin") ? undefined : await this.startPod(node, "twin", starting);
+    return this.pods.on(node, "twin") ? undefined : this.startPod(node, "twin", starting);
+  }
+
+  private async twinOn(node: string, signal: AbortSignal): Promise<V1Pod> {
+    const obstacle = await this.tryTwin(node, signal);
     const twin = this.pods.on(node, "twin");
     if (!twin) throw new NoEndpoints(`The probe's second pod does not start on ${node}: ${obstacle?.reason ?? ""}`);
     return twin;

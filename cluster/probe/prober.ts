@@ -48,6 +48,8 @@ export interface ProbeOptions {
   readonly testsProxy?: boolean | undefined;
   /** Leaves out the two checks that must wait: the change to the new Service, and the idle connection. */
   readonly isQuick?: boolean;
+  /** Nodes that open a connection during the probe, because they have no pod from before the change. */
+  readonly holding?: readonly string[];
   readonly changesMtu?: boolean | undefined;
 }
 
@@ -149,6 +151,9 @@ export class Prober {
       return results;
     }
 
+    const failing = suspectsAmong(results);
+    const holding = options.holding?.filter((node) => !failing.has(node)) ?? [];
+    await mapInBatches(holding, (node) => this.hold(node, false, options.signal));
     const address = existing.older.spec?.clusterIPs?.[0] ?? "";
     await allFinished([
       !isQuick && !this.pods.run.pinsClients && this.followChanges(names, newService, options, results),
@@ -185,7 +190,7 @@ export class Prober {
   }
 
   private checksOn(node: ProbedNode, peerNames: readonly string[], options: ProbeOptions): NodeChecks {
-    const { twin } = node;
+    const asPeer = node.twin ? [{ ...node, pod: node.twin }] : [];
     const peers = peerNames.flatMap((peer) => this.nodes.get(peer) ?? []);
     const references = (options.references ?? []).filter((name) => !this.nodes.distrusted.has(name));
     const among = (names: readonly string[]): ProbedNode[] =>
@@ -201,10 +206,10 @@ export class Prober {
       translatesNodePorts: this.pods.run.servesNodes !== undefined,
       setsRouteMtu: this.pods.run.setsRouteMtu,
       changesMtu: options.changesMtu === true || side !== undefined,
-      policyPeers: side && (side.enforcesPolicy ? onSide(true) : []),
+      policyPeers: side && (side.enforcesPolicy ? [...onSide(true), ...asPeer] : []),
       expected: options.expected?.(node.name),
     };
-    return new NodeChecks(node, peers.length === 0 && twin ? [{ ...node, pod: twin }] : peers, own, preferred);
+    return new NodeChecks(node, peers.length === 0 ? asPeer : peers, own, preferred);
   }
 
   /** @param earlier A node that has failed one of these checks gets only a short timeout. */

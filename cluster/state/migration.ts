@@ -2,7 +2,7 @@
 import type { V1ConfigMap } from "@kubernetes/client-node";
 import { annotations, labels } from "../names";
 import type { Working } from "./journal";
-import type { NodeFacts } from "./nodes";
+import { isLinux, namesOf, type NodeFacts } from "./nodes";
 import { RecordStore } from "./records";
 import type { UninstallRecord } from "./uninstall-record";
 
@@ -78,6 +78,11 @@ export function movingOf(node: NodeFacts): Moving | undefined {
 /** A node has no label until the new plugin has been proven there, and is on the old one meanwhile. */
 export function sideOf(node: NodeFacts, { to }: Sides): keyof Sides {
   return node.labels[labels.network] === to.plugin ? "to" : "from";
+}
+
+/** The nodes that may have pods on this side. One that is moving may have them on either. */
+export function usersOf(side: keyof Sides, sides: Sides, nodes: readonly NodeFacts[]): string[] {
+  return namesOf(nodes.filter((node) => isLinux(node) && (sideOf(node, sides) === side || movingOf(node))));
 }
 
 export function otherSide(side: keyof Sides): keyof Sides {

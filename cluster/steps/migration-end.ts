@@ -15,16 +15,15 @@ import {
   arrivalRecords,
   migrationRecord,
   type MigrationRecord,
-  movingOf,
   otherSide,
-  sideOf,
   type Sides,
+  usersOf,
 } from "../state/migration";
 import { namesOf, type NodeFacts } from "../state/nodes";
 import type { UninstallRecord } from "../state/uninstall-record";
 import { cleanEach, markUncleaned } from "../uninstall/hosts";
 import { deleteObjects, withAccounts } from "../uninstall/objects";
-import { runsPods, uncleaned } from "../uninstall/progress";
+import { notCleaned, runsPods, uncleaned } from "../uninstall/progress";
 import { deleteWorkloads } from "../uninstall/workloads";
 import { listOf } from "../wording";
 
@@ -38,17 +37,14 @@ export interface SideRemoval extends JobOptions {
 async function requireUnused(jobContext: JobContext, record: MigrationRecord, work: SideRemoval): Promise<void> {
   const { context, nodes, jobs, interrupted } = jobContext;
   const side = record[work.side];
-  const users = [
-    ...namesOf(nodes.all.filter((node) => sideOf(node, record) === work.side || movingOf(node))),
-    ...podsIn(side, await readNetworkedPods(context.api)),
-  ];
+  const users = [...usersOf(work.side, record, nodes.all), ...podsIn(side, await readNetworkedPods(context.api))];
   if (users.length > 0) throw new Failure(`${side.plugin} is still in use, and so stays: ${listOf(users)}.`);
   const heading = "Not every node could be cleaned, so nothing has been removed.";
   const reachable = namesOf(nodes.all.filter(runsPods));
   await requireOnEach(reachable, interrupted, heading, (node) => jobs.run(node, work.check, interrupted));
 }
 
-/** An agent may say so as it stops, which taints its node. The plugin that stays would never take that back. */
+/** An agent that stops may set NetworkUnavailable, which taints its node. The plugin that stays would never clear it. */
 async function clearNetworkUnavailable(api: Api, name: string): Promise<void> {
   await retryOnConflict(async () => {
     const node = await api.find<V1Node>(paths.nodes(name));
@@ -110,7 +106,7 @@ export function closeMigration(outer: StepContext, _input: Record<string, never>
     if (!record?.removing) return;
     const left = namesOf(uncleaned(record.removals[record.removing], nodes.all));
     if (left.length > 0) {
-      report(`not cleaned: ${listOf(left)} (it is down; due when it returns)`);
+      report(notCleaned(left));
       return;
     }
     await mapInBatches(nodes.all, ({ name }) => nodes.patchMetadata(name, { labels: { [labels.network]: null } }));

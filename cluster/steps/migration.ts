@@ -84,23 +84,23 @@ export interface MigrationWave {
 }
 
 /** The soak and the user's checks judge a whole wave, once its nodes have workloads again. */
-async function judgeWave(switching: Switching, moved: Batch, side: keyof Sides): Promise<void> {
+async function judgeWave(switching: Switching, moved: Batch): Promise<void> {
   const { context, interrupted, policy, sides } = switching;
   try {
     if (policy.soakMs > 0) {
       context.report(`watching ${listOf([...moved.keys()])} for ${policy.soakMs / 1000} s`);
       await sleep(policy.soakMs, undefined, { signal: interrupted });
-      const failures = await judge(switching, moved, side);
+      const failures = await judge(switching, moved, "to");
       if (failures.size > 0) throw new Failure(describeByNode(failures));
     }
-    if (side === "to") await requireUserChecks(policy, { baselines: [] }, interrupted);
+    await requireUserChecks(policy, { baselines: [] }, interrupted);
   } catch (error) {
     if (!(error instanceof Failure) || interrupted.aborted) throw error;
     const outcomes: string[] = [];
     for (const batch of inBatches([...moved], batchSize(policy, switching.nodes.all.length))) {
-      outcomes.push(await takeBack(switching, new Map(batch), side));
+      outcomes.push(await takeBack(switching, new Map(batch), "to"));
     }
-    throw new Failure([`The wave failed on ${sides[side].plugin}.`, error.message, ...outcomes].join("\n"));
+    throw new Failure([`The wave failed on ${sides.to.plugin}.`, error.message, ...outcomes].join("\n"));
   }
 }
 
@@ -109,7 +109,7 @@ async function moveAllTo(side: keyof Sides, jobContext: JobContext, wave: Migrat
   const { policy, moves } = wave;
   const switching = { ...jobContext, ...wave };
   if (moves[side].length === 0) return;
-  // The user's checks may fail because of the new plugin, and then must not bar the way back.
+  // The way back has no soak, and none of the user's checks, which may fail because of the new plugin.
   if (side === "to") await baselineUserChecks(policy, { baselines: [] }, { ...context, signal: interrupted });
   const moved = new Map<string, Moving>();
   for (const batch of inBatches(moves[side], batchSize(policy, nodes.all.length))) {
@@ -119,7 +119,7 @@ async function moveAllTo(side: keyof Sides, jobContext: JobContext, wave: Migrat
     const up = batch.filter((node) => !down.includes(node));
     if (up.length > 0) for (const entry of await moveBatch(switching, up, side)) moved.set(...entry);
   }
-  if (moved.size > 0) await judgeWave(switching, moved, side);
+  if (side === "to" && moved.size > 0) await judgeWave(switching, moved);
 }
 
 export function moveNodes(outer: StepContext, wave: MigrationWave): Promise<void> {

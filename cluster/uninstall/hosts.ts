@@ -8,7 +8,7 @@ import { namesOf, type NodeFacts } from "../state/nodes";
 import { uninstallRecord, type UninstallRecord } from "../state/uninstall-record";
 import { inBatches, waitFor } from "../waiting";
 import { listOf } from "../wording";
-import { runsPods, uncleaned } from "./progress";
+import { notCleaned, runsPods, uncleaned } from "./progress";
 
 /** A kubelet asks its runtime every 5 s, and reports every 10. */
 const noticeMs = 45_000;
@@ -88,6 +88,6 @@ export async function cleanHosts(
   await cleanEach(jobContext, record, [job], reachable);
   await awaitNotReady(jobContext, namesOf(reachable));
   const skipped = namesOf(due.filter((node) => !runsPods(node)));
-  if (skipped.length > 0) context.report(`not cleaned: ${listOf(skipped)} (it is down; due when it returns)`);
+  if (skipped.length > 0) context.report(notCleaned(skipped));
   else await uninstallRecord.delete(context.api);
 }

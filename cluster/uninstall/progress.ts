@@ -5,6 +5,7 @@ import { liveAgent } from "../state/agents";
 import type { Facts, Progress } from "../state/facts";
 import { isLinux, namesOf, type NodeFacts } from "../state/nodes";
 import { type UninstallRecord, uninstallRecord } from "../state/uninstall-record";
+import { listOf } from "../wording";
 
 /** A node that lacks only a pod network is not Ready either, and yet runs a pod on the host's network. */
 export function runsPods({ health, healthMessage }: NodeFacts): boolean {
@@ -15,6 +16,10 @@ export function uncleaned({ plugin, stage }: UninstallRecord, nodes: readonly No
   return nodes.filter(
     (node) => isLinux(node) && (stage === "objects" || node.annotations[annotations.uncleaned] === plugin),
   );
+}
+
+export function notCleaned(down: readonly string[]): string {
+  return `not cleaned off ${listOf(down)} (it is down; due when it returns)`;
 }
 
 /** An uninstall is finished if the last Nodes that it had to clean have been deleted. */

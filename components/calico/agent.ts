@@ -1,11 +1,12 @@
 // The parts of an agent that Calico and Canal have in common.
 import { join } from "node:path";
+import { cniConfDir } from "../../cluster/names";
 import { retiredSuffix } from "../../cluster/nodes/host-jobs";
 import type { Cutover } from "../../cluster/state/change";
 import { hostScript } from "../../cluster/state/job";
 import { settingPath } from "../core/config/diagnostics";
 import { stableJson } from "../core/kube/encoding";
-import { cniConfDir, defaultCniBinDir, fieldEnv } from "../core/kube/objects";
+import { defaultCniBinDir, fieldEnv } from "../core/kube/objects";
 import { type Agent, restartOrHandover, type Settings } from "../core/plan/agent";
 import { datastoreSettings, immutableDatastore } from "../core/plan/datastore";
 import { isHandingOver } from "../core/rollout/live-state";

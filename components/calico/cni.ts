@@ -1,7 +1,7 @@
 // The CNI configuration, and the files that come with it. The installer fills in the words between double underscores.
+import { cniConfDir } from "../../cluster/names";
 import { type EtcdAccess, filesOn } from "../../cluster/state/etcd";
 import type { Json } from "../../cluster/json";
-import { cniConfDir } from "../core/kube/objects";
 import type { HostArtifacts } from "../core/plan/agent";
 import type { Core } from "./core";
 

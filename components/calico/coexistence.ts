@@ -1,4 +1,5 @@
 // Calico beside another plugin. It knows every pod from the API by its address, so its policies need no exception.
+import { valueAt } from "../../cluster/json";
 import type { Template } from "../core/adoption/template";
 import { settingPath } from "../core/config/diagnostics";
 import type { Coexistence } from "../core/plan/coexistence";
@@ -14,22 +15,23 @@ export const policyKinds = ["networkpolicies", "globalnetworkpolicies"].map(
   (plural) => `/apis/crd.projectcalico.org/v1/${plural}`,
 );
 
-/** What sets Felix apart from its defaults, as far as packets' ways go. */
-function felixModes({ etcd, felix }: Pick<Core, "etcd" | "felix">): string[] {
-  const isOn = (key: string): boolean => /^(true|enabled)$/i.test(felix[key] ?? "");
-  const modes = { BPFENABLED: "eBPF", WIREGUARDENABLED: "wireguard", NFTABLESMODE: "nftables" };
-  return [...(etcd ? ["on etcd"] : []), ...Object.entries(modes).flatMap(([key, mode]) => (isOn(key) ? mode : []))];
+const switches = { bpfEnabled: "eBPF", wireguardEnabled: "wireguard", nftablesMode: "nftables" };
+
+/** What sets Felix apart from its defaults, as far as packets' ways go. A variable overrules every FelixConfiguration. */
+export function felixModes({ etcd, felix }: Pick<Core, "etcd" | "felix">, { inspected }: CalicoContext): string[] {
+  const isOn = (key: string): boolean => {
+    const stored = (inspected.felixConfigurations ?? []).map(({ object }) => valueAt(object, ["spec", key]));
+    const variable = felix[key.toUpperCase()];
+    return (variable === undefined ? stored : [variable]).some((value) => /^(true|enabled)$/i.test(String(value)));
+  };
+  return [...(etcd ? ["on etcd"] : []), ...Object.entries(switches).flatMap(([key, mode]) => (isOn(key) ? mode : []))];
 }
 
-export function coexistenceOf(
-  { pools, encapsulations }: Routing,
-  core: Core,
-  { inspected }: CalicoContext,
-): Coexistence {
+export function coexistenceOf({ pools, encapsulations }: Routing, core: Core, context: CalicoContext): Coexistence {
   const usesVxlan = encapsulations.some((each) => each.startsWith("vxlan"));
   return {
-    mode: [...new Set(encapsulations), ...felixModes(core)].join(", "),
-    ranges: [...new Set([...pools, ...livePools(inspected)].map(({ cidr }) => cidr))],
+    mode: [...new Set(encapsulations), ...felixModes(core, context)].join(", "),
+    ranges: [...new Set([...pools, ...livePools(context.inspected)].map(({ cidr }) => cidr))],
     udpPorts: usesVxlan ? [Number(core.felix.VXLANPORT ?? 4789)] : [],
     links: ["vxlan.calico", "tunl0"],
     podLinks,

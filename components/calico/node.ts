@@ -1,10 +1,10 @@
 // The parts of the pod that runs on every node.
 import type { V1Container, V1EnvVar, V1PodSpec, V1Probe, V1Volume } from "@kubernetes/client-node";
+import { cniConfDir } from "../../cluster/names";
 import type { EtcdAccess } from "../../cluster/state/etcd";
 import { etcdFolders, pathInPod } from "../core/kube/containers";
 import {
   apiAddress,
-  cniConfDir,
   fieldEnv,
   hostVolume,
   nodeDaemonSet,

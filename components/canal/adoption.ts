@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import { adoptedCore, adoptedParts } from "../calico/adoption/core";
 import { describeNode } from "../calico/adoption/reader";
 import { companionsAmong, type FoundNode, readNode, refuseNativeCrds } from "../calico/adoption/template";
+import type { Core } from "../calico/core";
 import type { CalicoContext, CalicoFacts } from "../calico/inspect";
 import type { Adoption } from "../core/adoption/detect";
 import { describeEtcd, immutableInTemplate } from "../core/adoption/etcd";
@@ -69,7 +70,7 @@ export function planAdoptedCanal(
   settings: CanalSettings,
   adoption: Adoption<FoundCanal>,
   context: CalicoContext,
-): AgentPlan {
+): { node: AgentPlan; core: Core } {
   const { node, flanneld } = adoption.found;
   const template = new Template(adoption.snapshot);
   const core = adoptedCore(name, template, settings, node, context);
@@ -97,5 +98,5 @@ export function planAdoptedCanal(
     },
     leases: core.etcd && leasesOf(network),
   };
-  return planAdopted(adopted, adoption, context);
+  return { node: planAdopted(adopted, adoption, context), core };
 }

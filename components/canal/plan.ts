@@ -1,8 +1,8 @@
 import { addressBits, familyOf, prefixOf } from "../../cluster/cidr";
 import { liveAgent } from "../../cluster/state/agents";
 import { commonParts } from "../calico/agent";
-import { podLinks } from "../calico/coexistence";
-import { coreOf } from "../calico/core";
+import { felixModes, podLinks } from "../calico/coexistence";
+import { type Core, coreOf } from "../calico/core";
 import type { CalicoContext } from "../calico/inspect";
 import { followsProxy } from "../calico/nftables";
 import { findAdoption } from "../core/adoption/detect";
@@ -60,9 +60,10 @@ export interface CanalPlan extends SingleAgentPlan {
   readonly networkConfig?: { readonly work: HostWork | undefined };
 }
 
-function planOf(node: AgentPlan, context: CalicoContext): SingleAgentPlan {
+function planOf(node: AgentPlan, core: Core, context: CalicoContext): SingleAgentPlan {
   const ofFlannel = coexistenceOf(node.agent);
-  const mode = node.agent.settings.rules ? `${ofFlannel.mode}, ${node.agent.settings.rules}` : ofFlannel.mode;
+  const parts = [ofFlannel.mode, node.agent.settings.rules ?? [], felixModes(core, context)].flat();
+  const mode = [...new Set(parts.flatMap((part) => part.split(", ")))].join(", ");
   return {
     ...flanneldPlan(node, context),
     ...followsProxy,
@@ -73,7 +74,10 @@ function planOf(node: AgentPlan, context: CalicoContext): SingleAgentPlan {
 export function planCanal(settings: CanalSettings, context: CalicoContext): CanalPlan {
   const { facts } = context;
   const adoption = findAdoption(name, canalReader, settings, context);
-  if (adoption) return planOf(planAdoptedCanal(settings, adoption, context), context);
+  if (adoption) {
+    const { node, core } = planAdoptedCanal(settings, adoption, context);
+    return planOf(node, core, context);
+  }
   const core = coreOf(name, settings.datastore === "etcd" ? "canal-node" : "canal", settings, context);
   const version = settings.flannelVersion ?? lastAppliedSettings(facts, name)?.flannelVersion ?? defaults.version;
   const network = withSubnets(flannelNetwork({ ...settings, version }, context), settings, context);
@@ -102,7 +106,7 @@ export function planCanal(settings: CanalSettings, context: CalicoContext): Cana
     ranges: etcd && network.podCidrs.map((cidr, index) => ({ cidr, nodePrefix: etcd.nodePrefixes[index] ?? 0 })),
     leases: leasesOf(network),
   };
-  const plan = planOf(planAgent(agent, context), context);
+  const plan = planOf(planAgent(agent, context), core, context);
   if (!etcd) return plan;
   const config = { ...etcdSeed(network, etcd), leasePrefix: etcdLeases(etcd).prefix, flannelVersion: version };
   return { ...plan, networkConfig: { work: plan.node.isNew ? planNetworkConfig(config, etcd, context) : undefined } };

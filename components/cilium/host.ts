@@ -1,5 +1,5 @@
 // What Cilium needs on a node, and what it leaves there.
-import { cniConfDir } from "../core/kube/objects";
+import { cniConfDir } from "../../cluster/names";
 import type { Agent, HostArtifacts } from "../core/plan/agent";
 import type { PodRange } from "../core/plan/ranges";
 import type { CiliumSettings } from "./settings";

@@ -2,11 +2,11 @@
 import { join } from "node:path";
 import type { V1Container, V1HTTPGetAction, V1Probe, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { splitEndpoint } from "../../cluster/endpoint";
+import { cniConfDir } from "../../cluster/names";
 import { scriptCommand } from "../../cluster/scripts";
 import { contentHash } from "../core/kube/encoding";
 import {
   apiAddress,
-  cniConfDir,
   fieldEnv,
   hostDeployment,
   hostVolume,

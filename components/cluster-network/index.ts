@@ -44,7 +44,7 @@ function declarePlugin(
   return own.parent;
 }
 
-/** There are several only in a migration, where each makes room for the next. */
+/** A stack has several plugins only in a migration, where each makes room for the next. */
 function declarePlugins(
   graph: Graph,
   { plugins }: NetworkPlan,

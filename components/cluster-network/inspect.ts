@@ -9,7 +9,7 @@ import type { StackSettings } from "./settings";
 
 interface Policies {
   readonly standard: readonly V1NetworkPolicy[];
-  /** Those of the two plugins' own kinds. */
+  /** The policies of the two plugins' own kinds. */
   readonly ofPlugins: readonly LiveObject[];
 }
 

@@ -1,14 +1,7 @@
 // netplugin, which programs Open vSwitch on every node and answers the CNI plugin there.
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
-import {
-  cniConfDir,
-  fieldEnv,
-  hostVolume,
-  nodeDaemonSet,
-  plainEnv,
-  versionedConfigMap,
-  xtablesLock,
-} from "../core/kube/objects";
+import { cniConfDir } from "../../cluster/names";
+import { fieldEnv, hostVolume, nodeDaemonSet, plainEnv, versionedConfigMap, xtablesLock } from "../core/kube/objects";
 import type { Agent } from "../core/plan/agent";
 import { imageOf, places, pluginName, ports, storeUrl } from "./names";
 import { ovsRun, ovsSockets } from "./ovs";

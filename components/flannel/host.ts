@@ -1,5 +1,5 @@
 // What Flannel needs on a node, and what it leaves there.
-import { cniConfDir } from "../core/kube/objects";
+import { cniConfDir } from "../../cluster/names";
 import type { Agent, HostArtifacts } from "../core/plan/agent";
 import { type FlannelNetwork, rangeOf, tunnelOf } from "./config-files";
 import { isOlder } from "./settings";

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import type { V1Container, V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
 import { gte } from "semver";
 import { familyOf, ipv4Pattern } from "../../cluster/cidr";
+import { cniConfDir } from "../../cluster/names";
 import { literal, scriptCommand } from "../../cluster/scripts";
 import { etcdFolders } from "../core/kube/containers";
 import {
   apiAddress,
   clusterRole,
   clusterRoleBinding,
-  cniConfDir,
   fieldEnv,
   hostVolume,
   type KubeObject,

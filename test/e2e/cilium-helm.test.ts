@@ -23,6 +23,9 @@ import {
   succeeded,
   up,
 } from "./harness";
+import { withoutLoss } from "./migration/load";
+import { cilium, flannel, migrating, only, tracesOn } from "./migration/stacks";
+import { expectAllPaths, startWorkload as startShop } from "./migration/workload";
 import { cp1, nodes, uids, w1, w2 } from "./rollout/agents";
 import { lossesDuring, startClients, stopClients } from "./rollout/clients";
 
@@ -44,8 +47,22 @@ const values = {
 };
 
 const helm = (...args: string[]) => inLab(["helm", ...args, "--namespace", "kube-system"]);
-const helmInstall = () =>
-  helm("upgrade", "--install", "cilium", join(folder!, chart!), "--values", scratchFile(JSON.stringify(values)));
+const helmInstall = (more: object = {}) =>
+  helm(
+    "upgrade",
+    "--install",
+    "cilium",
+    join(folder!, chart!),
+    "--values",
+    scratchFile(JSON.stringify({ ...values, ...more })),
+  );
+
+async function joinAndInstall(more: object = {}) {
+  for (const node of [w1, w2]) await on(node, await on(cp1, "kubeadm token create --print-join-command"));
+  succeeded(await helmInstall(more));
+  await kubectl("rollout status daemonset/cilium --namespace kube-system --timeout 240s");
+  await kubectl("rollout status deployment/coredns --namespace kube-system --timeout 240s");
+}
 
 const inSystem = (what: string) => get(`${what} --namespace kube-system`);
 const template = async () => (await inSystem("daemonset cilium")).spec.template;
@@ -71,10 +88,7 @@ describe.skipIf(!chart)("a Helm release of Cilium", () => {
   useCiliumLab();
   beforeAll(async () => {
     ofMachine = machineSettings();
-    for (const node of [w1, w2]) await on(node, await on(cp1, "kubeadm token create --print-join-command"));
-    succeeded(await helmInstall());
-    await kubectl("rollout status daemonset/cilium --namespace kube-system --timeout 240s");
-    await kubectl("rollout status deployment/coredns --namespace kube-system --timeout 240s");
+    await joinAndInstall();
     [adopted, unmanaged] = [await template(), await versionsOfUnmanaged()];
   });
 
@@ -150,5 +164,26 @@ describe.skipIf(!chart)("a Helm release of Cilium", () => {
     expect(await names("daemonsets,deployments --all-namespaces")).toEqual(["cilium-envoy", "coredns"]);
     expect(await artifactsOn(w1)).not.toMatch(/conflist|bpf\/cilium|cilium_|CILIUM_/);
     expect(machineSettings()).toEqual(ofMachine);
+  });
+});
+
+describe.skipIf(!chart)("a migration from a Helm release", () => {
+  useCiliumLab();
+
+  test("moves every node to Flannel, and removes Cilium", { timeout: 15 * 60_000 }, async () => {
+    await joinAndInstall({ ipam: { operator: { clusterPoolIPv4PodCIDRList: [cilium.podCidr] } } });
+    const old = { ...cilium, settings: (await importStack("--helm-release", "cilium")).stack.network };
+    const { stack, expectMoved } = migrating(old, flannel, { policies: "open", dropPolicies: true });
+    const pace = { rollout: { waves: ["100%"], maxUnavailable: "100%" } };
+    succeeded(await up(only(old)));
+    await startShop();
+    await withoutLoss("Flannel's install, and w1 moves", ["cp1", "w2"], async () => succeeded(await up(stack(1))));
+    await expectMoved("w1");
+    await expectAllPaths();
+    succeeded(await up(stack("100%", {}, pace)));
+    succeeded(await up({ ...only(flannel), ...pace }));
+    expect(await tracesOn(w1, "cilium_|lxc|weft-migration|10\\.245\\.")).toBe("");
+    await expectAllPaths();
+    await expectNoChanges({ ...only(flannel), ...pace });
   });
 });

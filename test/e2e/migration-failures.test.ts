@@ -1,6 +1,7 @@
 // A migration to Cilium that meets broken nodes and changing workers, and is then given up.
 import { beforeAll, describe, expect, test } from "vitest";
 import { on } from "../lab/machine";
+import { waitUntil } from "../lab/process";
 import { useCiliumLab } from "./cilium/cluster";
 import { devSettings, expectNoChanges, failed, get, names, preview, succeeded, thorough, up } from "./harness";
 import { withoutLoss } from "./migration/load";
@@ -47,6 +48,24 @@ describe("a migration that goes wrong", thorough, () => {
     const rule = "FORWARD -s 10.245.0.0/16 -d 10.244.0.0/16 -p udp -j DROP";
     await on(w1, `iptables -I ${rule}`);
     expect(failed(await up(stack(1, {}, impatient)))).toMatch(/over UDP.*Back on flannel, where traffic flows: w1/s);
+    await expectMoved();
+    await on(w1, `iptables -D ${rule}`);
+  });
+
+  test("a wave that fails a check of the user's goes back", async () => {
+    const command = "kubectl get node w1 --show-labels | grep -q weft/network=flannel";
+    const rollout = { checks: [{ name: "picky", command, timeout: "2s" }] };
+    const output = failed(await up(stack(1, {}, { rollout })));
+    expect(output).toMatch(/The wave failed on cilium.*picky.*Back on flannel, where traffic flows: w1/s);
+    await expectMoved();
+  });
+
+  test("a wave that loses a path during its soak goes back", async () => {
+    const rule = "FORWARD -s 10.245.0.0/16 -d 10.244.0.0/16 -p udp -j DROP";
+    const running = up(stack(1, {}, { rollout: { ...impatient.rollout, soak: "5s" } }));
+    await waitUntil("w1 to pass", async () => (await sides()).w1 === "cilium", 240);
+    await on(w1, `iptables -I ${rule}`);
+    expect(failed(await running)).toMatch(/The wave failed on cilium.*over UDP.*Back on flannel, where traffic flows/s);
     await expectMoved();
     await on(w1, `iptables -D ${rule}`);
   });

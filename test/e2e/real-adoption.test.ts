@@ -8,7 +8,7 @@ import { waitUntil } from "../lab/process";
 import { gateway, worker } from "../lab/topology";
 import { versions } from "../lab/versions";
 import { manifest, manifestsFolder } from "../upstream/manifests";
-import { adopts, applyAll, expectUninstalled, type Scenario, variablesIn } from "./adoption/scenario";
+import { adopts, applyAll, expectUninstalled, installCalico, type Scenario, variablesIn } from "./adoption/scenario";
 import { cp1, deniedRequests, imagesOf, inSystem, w1, w2 } from "./calico/cluster";
 import { hasCalico } from "./calico/images";
 import { get, kubectl, useLab } from "./harness";
@@ -53,15 +53,7 @@ function calico(objects: () => any[], name: string, variables: Record<string, st
     const all = JSON.parse(
       JSON.stringify(objects()).replace(/docker\.io\/flannel\/flannel:[\w.]+/, imageNames.flannel),
     );
-    const { containers } = all.find(({ kind }: any) => kind === "DaemonSet").spec.template.spec;
-    const node = containers.find((each: any) => each.name === "calico-node");
-    node.env = node.env.filter((each: any) => !(each.name in handSet));
-    node.env.push(...Object.entries(handSet).map(([name, value]) => ({ name, value })));
-    const isDefinition = ({ kind }: any) => kind === "CustomResourceDefinition";
-    await kubectl("create --filename -", { apiVersion: "v1", kind: "List", items: all.filter(isDefinition) });
-    await kubectl("wait crd --all --for condition=Established");
-    await applyAll(all.filter((each: any) => !isDefinition(each)));
-    await kubectl(`rollout status ${daemonSet} --timeout 240s`);
+    await installCalico(all, name, handSet);
     await kubectl(`patch felixconfigurations default --type merge --patch {"spec":{"routeRefreshInterval":"45s"}}`);
     await applyAll([own("BGPPeer", "rack", peer)]);
   };

@@ -1,6 +1,10 @@
 // From real Calico and Canal to Cilium, and from Flannel to real Calico. Their images are in $WEFT_LAB_IMAGES.
 import { beforeAll, describe, expect, test } from "vitest";
+import { on } from "../lab/machine";
+import { gateway } from "../lab/topology";
 import { versions } from "../lab/versions";
+import { manifest, manifestsFolder } from "../upstream/manifests";
+import { importStack, installCalico } from "./adoption/scenario";
 import { hasCalicoWithoutTypha } from "./calico/images";
 import { useCiliumLab } from "./cilium/cluster";
 import {
@@ -16,11 +20,12 @@ import {
   useLab,
 } from "./harness";
 import { withoutLoss } from "./migration/load";
-import { cilium, flannel, migrating, only, tracesOn } from "./migration/stacks";
+import { cilium, flannel, migrating, type Network, only, tracesOn } from "./migration/stacks";
 import { admittedAt, expectAllPaths, startWorkload } from "./migration/workload";
-import { nodes } from "./rollout/agents";
+import { cp1, nodes, w1, w2 } from "./rollout/agents";
 
 const apply = async (stack: Record<string, unknown>) => succeeded(await up(stack));
+const atOnce = { rollout: { waves: ["100%"], maxUnavailable: 2 } };
 
 describe.skipIf(!hasCalicoWithoutTypha(versions.calico)).each(["calico", "canal"])("from %s to Cilium", (plugin) => {
   const old = { ...flannel, settings: { plugin, version: versions.calico } };
@@ -69,6 +74,47 @@ describe.skipIf(!hasCalicoWithoutTypha(versions.calico)).each(["calico", "canal"
   });
 });
 
+describe.skipIf(!hasCalicoWithoutTypha(versions.calico) || !manifestsFolder).each([
+  ["calico-vxlan", "vxlan-cross-subnet"],
+  ["calico", "none"],
+])("from upstream's %s.yaml to Cilium", (variant, encapsulation) => {
+  let old: Network;
+  const moving = () => migrating(old, cilium, { policies: "byPort" });
+
+  useCiliumLab();
+  beforeAll(async () => {
+    for (const node of [w1, w2]) await on(node, await on(cp1, "kubeadm token create --print-join-command"));
+    // The lab's kernel has no IP-in-IP.
+    await installCalico(manifest(versions.calico, variant), "calico-node", { CALICO_IPV4POOL_IPIP: "Never" });
+    old = { ...flannel, settings: (await importStack()).stack.network };
+    expect(old.settings).toMatchObject({ plugin: "calico", encapsulation });
+    await apply(only(old));
+    await startWorkload();
+  });
+
+  test("calico-node must first be told its interface", async () => {
+    expect(failed(await preview(moving().stack(0)))).toContain("could take a link of cilium");
+    old = { ...old, settings: { ...old.settings, interface: { canReach: gateway.address } } };
+    await apply({ ...only(old), ...atOnce });
+  });
+
+  test("one node moves", async () => {
+    await withoutLoss(`${variant}: Cilium's install, and w1 moves`, ["cp1", "w2"], () => apply(moving().stack(1)));
+    await moving().expectMoved("w1");
+    await expectAllPaths();
+    expect(await admittedAt("w2")).toEqual(["peer@cp1 peers", "peer@w1 peers"]);
+  });
+
+  test("all move, and finishing removes what the manifest had", async () => {
+    await apply(moving().stack("100%", {}, atOnce));
+    await withoutLoss(`${variant}: finishing`, ["w1", "w2"], () => apply(only(cilium)));
+    for (const node of nodes) expect(await tracesOn(node, "cali|bird|weft-migration|10\\.244\\.")).toBe("");
+    expect((await names("daemonsets,deployments --all-namespaces")).filter((name) => /calico/.test(name))).toEqual([]);
+    await expectAllPaths();
+    await expectNoChanges(only(cilium));
+  });
+});
+
 describe.skipIf(!hasCalicoWithoutTypha(versions.calico))("from Flannel to Calico", () => {
   const calico = { ...cilium, settings: { plugin: "calico", version: versions.calico } };
   const { stack, expectMoved } = migrating(flannel, calico, { policies: "exact" });
@@ -87,9 +133,7 @@ describe.skipIf(!hasCalicoWithoutTypha(versions.calico))("from Flannel to Calico
   });
 
   test("all move, and finishing removes Flannel", async () => {
-    await withoutLoss("the other nodes move", ["w1", "w1"], () =>
-      apply(stack("100%", {}, { rollout: { waves: ["100%"], maxUnavailable: 2 } })),
-    );
+    await withoutLoss("the other nodes move", ["w1", "w1"], () => apply(stack("100%", {}, atOnce)));
     await expectAllPaths();
     await withoutLoss("finishing with Calico", ["w1", "w2"], () => apply(only(calico)));
     for (const node of nodes) expect(await tracesOn(node, "flannel|cni0|weft-migration|10\\.244\\.")).toBe("");

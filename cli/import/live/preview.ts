@@ -8,6 +8,7 @@ import { createPlanContext } from "../../../components/core/plan/context";
 import type { Problem } from "../../../components/core/config/diagnostics";
 import { stackSchema } from "../../../components/cluster-network/settings";
 import { parseSettings } from "../../../components/core/config/section";
+import { inspectStack } from "../../../components/cluster-network/inspect";
 import { planNetwork } from "../../../components/cluster-network/plan";
 import type { AgentPlan } from "../../../components/core/rollout/plan";
 import type { Claim, Note } from "../draft";
@@ -30,7 +31,7 @@ export async function previewFirstRun(claims: readonly Claim[], api: Api, facts:
   const parsed = parseSettings(stackSchema, patchOf(claims));
   // The import reports by itself a value that the schema refuses.
   if (parsed.problems) return [];
-  const settings = { ...parsed.settings, network: await parsed.settings.network.inspect(api) };
+  const settings = await inspectStack(parsed.settings, api);
   const context = createPlanContext(settings, facts);
   const changes = planNetwork(settings, context).agents.flatMap((plan) => changesOf(plan, facts));
   const text = `The first \`pulumi up\` would do more than adopt: ${changes.join("; ")}. Read its preview first.`;

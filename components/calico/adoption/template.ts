@@ -2,12 +2,12 @@
 import type { V1Container, V1Deployment } from "@kubernetes/client-node";
 import { paths } from "../../../cluster/api/paths";
 import type { Family } from "../../../cluster/cidr";
-import { systemNamespace } from "../../../cluster/names";
+import { cniConfDir, systemNamespace } from "../../../cluster/names";
 import { edit, interfaceMaker, parsed, positive } from "../../core/adoption/cni-config";
 import { type FoundEtcd, readEndpoints } from "../../core/adoption/etcd";
 import { Unadoptable, versionOf } from "../../core/adoption/reader";
 import type { Document, Template } from "../../core/adoption/template";
-import { cniConfDir, defaultCniBinDir, type ObjectOf } from "../../core/kube/objects";
+import { defaultCniBinDir, type ObjectOf } from "../../core/kube/objects";
 import { groupVariable, usesNativeCrds } from "../crds";
 import type { Felix } from "../felix";
 import type { CalicoFacts } from "../inspect";

@@ -32,7 +32,7 @@ export function triedPair(from: PlannedPlugin, to: PlannedPlugin, { diagnostics 
   diagnostics.refuse({
     path: settingPath("migration", "to"),
     reason: `No traffic has been seen to survive ${name}, so Weft does not try it on your cluster.`,
-    remedy: `Weft can do these: ${triedPairs.join("; ")}. Other modes can follow the migration, where they are a rollout.`,
+    remedy: `Weft can do these: ${triedPairs.join("; ")}. Change to one of these modes in a run of its own, and to the mode that you want after the migration.`,
   });
   return undefined;
 }

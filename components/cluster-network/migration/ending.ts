@@ -1,10 +1,10 @@
 // A run that removes one of the two plugins: the old one to finish the migration, or the new one to give it up.
 import { cniJob } from "../../../cluster/migration/cni";
 import { agentOf } from "../../../cluster/state/agents";
-import { type MigrationRecord, movingOf, sideOf, type Sides } from "../../../cluster/state/migration";
+import { type MigrationRecord, type Sides, usersOf } from "../../../cluster/state/migration";
 import { isLinux, namesOf } from "../../../cluster/state/nodes";
 import type { SideRemoval } from "../../../cluster/steps/migration-end";
-import { runsPods, uncleaned } from "../../../cluster/uninstall/progress";
+import { notCleaned, runsPods, uncleaned } from "../../../cluster/uninstall/progress";
 import { count, listOf } from "../../../cluster/wording";
 import { settingPath } from "../../core/config/diagnostics";
 import type { PlanContext } from "../../core/plan/context";
@@ -17,9 +17,7 @@ import type { MigrationPlan, Phase } from "./phase";
 
 function refuseWhileInUse(record: MigrationRecord, side: keyof Sides, { facts, diagnostics }: PlanContext): void {
   const { plugin } = record[side];
-  const users = namesOf(
-    facts.nodes.filter((node) => isLinux(node) && (sideOf(node, record) === side || movingOf(node))),
-  );
+  const users = usersOf(side, record, facts.nodes);
   if (users.length === 0) return;
   const reason = `These nodes are still on ${plugin}: ${listOf(users)}.`;
   diagnostics.refuse(
@@ -85,9 +83,7 @@ function planEnding(record: MigrationRecord, side: keyof Sides, context: PlanCon
   const left = uncleaned(removal, context.facts.nodes);
   const down = left.filter((node) => !runsPods(node) && !context.leaving.includes(node.name));
   if (down.length > 0) {
-    context.diagnostics.warn(
-      `${removal.plugin}: not cleaned off ${listOf(namesOf(down))} (it is down; due when it returns).`,
-    );
+    context.diagnostics.warn(`${removal.plugin}: ${notCleaned(namesOf(down))}.`);
   }
   const isDue = removal.stage === "objects" || left.some(runsPods);
   return { plugins: [], removal: isDue ? work : undefined, closes: down.length === 0 };

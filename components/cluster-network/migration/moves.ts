@@ -53,7 +53,7 @@ function canMove(node: NodeFacts, { policy, blockers }: Situation): boolean {
   return !reasonToSkip(node, policy) && !blockers.has(node.name);
 }
 
-/** As few nodes as possible move, and those that cannot move are the last to be asked. */
+/** Chooses the nodes for a number or a share, so that few must move. Nodes that cannot move are chosen last. */
 function someNodes(amount: Amount, situation: Situation): string[] {
   const { nodes, sides, policy } = situation;
   const moved = new Set(namesOf(nodes.filter((node) => sideOf(node, sides) === "to")));

@@ -5,6 +5,8 @@ export const triedPairs: readonly string[] = [
   "flannel (vxlan) → cilium (vxlan)",
   "cilium (vxlan) → flannel (vxlan)",
   "calico (vxlan) → cilium (vxlan)",
+  "calico (vxlan-cross-subnet) → cilium (vxlan)",
+  "calico (none) → cilium (vxlan)",
   "canal (vxlan) → cilium (vxlan)",
   "flannel (vxlan) → calico (vxlan)",
 ];

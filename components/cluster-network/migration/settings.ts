@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { Amount } from "../../../cluster/rollout/policy";
 import { complain, isBlank, section } from "../../core/config/section";
 import { nodeChoice, type NodeChoice, type NodeChoiceArgs } from "../../core/config/selector";
-import { choice, cidr, Invalid, list, matching, perFamily, setting, text, yesOrNo } from "../../core/config/values";
+import { choice, cidr, Invalid, list, namespaceName, perFamily, setting, yesOrNo } from "../../core/config/values";
 import type { PolicyChoice } from "../../core/plan/coexistence";
 import { networkSchema } from "../network-schema";
 
@@ -19,19 +19,9 @@ function wantedNodes(value: unknown): WantedNodes {
   return percent ? `${number}%` : number;
 }
 
-const namespace = matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "a namespace's name", "monitoring");
-
 function allOrNamespaces(value: unknown): boolean | string[] {
   const isSwitch = typeof value === "boolean" || (typeof value === "string" && /^\s*(true|false)\s*$/i.test(value));
-  return isSwitch ? yesOrNo(value) : list(namespace)(value);
-}
-
-function policyChoice(value: unknown): PolicyChoice {
-  const chosen = (["exact", "byPort", "open"] as const).find(
-    (each) => each.toLowerCase() === text(value).toLowerCase(),
-  );
-  if (!chosen) throw new Invalid("There is no such choice.", "Use exact, byPort or open.");
-  return chosen;
+  return isSwitch ? yesOrNo(value) : list(namespaceName)(value);
 }
 
 const accepted = setting<boolean | string[], boolean | string | readonly string[]>(allOrNamespaces).default(false);
@@ -47,7 +37,7 @@ export const migrationSchema = section({
    * What holds between the two plugins' pods: `exact` where both plugins can do that, and otherwise `byPort` or `open`.
    * See docs/migration.md#policies. Default: none, and a cluster whose policies would change is refused.
    */
-  policies: setting(policyChoice).optional(),
+  policies: setting(choice<PolicyChoice>("exact", "byPort", "open")).optional(),
   /** Accepts that the policies which the new plugin does not enforce stop holding for pods that move. Default: `false`. */
   dropPolicies: setting(yesOrNo).default(false),
   /** Lets a move delete pods that have no controller: `true`, or namespaces. Default: `false`, and they block their node. */

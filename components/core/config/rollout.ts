@@ -7,7 +7,19 @@ import { taintEffect } from "./labels-and-taints";
 import { complain, delegate, isBlank, section } from "./section";
 import { labelName, nodeChoice, type NodeChoice, type NodeChoiceArgs } from "./selector";
 import { checksSchema } from "./user-checks";
-import { choice, image, integer, Invalid, list, matching, nearest, seconds, setting, text, yesOrNo } from "./values";
+import {
+  choice,
+  image,
+  integer,
+  Invalid,
+  list,
+  namespaceName,
+  nearest,
+  seconds,
+  setting,
+  text,
+  yesOrNo,
+} from "./values";
 
 const probeImage = "docker.io/library/busybox:1.37.0";
 
@@ -105,9 +117,7 @@ const duration = (least: number, most: number): z.ZodType<number, number | strin
 
 const probeSchema = section({
   /** Where the probe's pods and Services are made. It must exist. Default: `kube-system`. */
-  namespace: setting(matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "a namespace's name", "weft-probe")).default(
-    systemNamespace,
-  ),
+  namespace: setting(namespaceName).default(systemNamespace),
   /** Of the probe's pods. Only `NoExecute` taints matter. Default: `[{operator: Exists}]`, which is every taint. */
   tolerations: tolerations.default([{ operator: "Exists" }]),
   /** A busybox that the nodes can pull. Default: `docker.io/library/busybox:1.37.0`. */

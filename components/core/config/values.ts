@@ -92,7 +92,7 @@ export function occasion(value: unknown): string {
 export function choice<const T extends string>(...choices: readonly T[]): Reader<T> {
   return (value) => {
     const word = typeof value === "string" ? value.trim().toLowerCase().replaceAll("_", "-") : "";
-    const chosen = choices.find((candidate) => candidate === word);
+    const chosen = choices.find((candidate) => candidate.toLowerCase() === word);
     if (chosen) return chosen;
     const guess = nearest(word, choices);
     throw new Invalid(
@@ -101,6 +101,8 @@ export function choice<const T extends string>(...choices: readonly T[]): Reader
     );
   };
 }
+
+export const namespaceName = matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "a namespace's name", "monitoring");
 
 /** Takes a list, a single value, or values with commas between them. */
 export function list<T>(read: Reader<T>): Reader<T[]> {

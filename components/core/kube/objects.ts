@@ -19,7 +19,7 @@ import type {
   V1ServiceAccount,
   V1Volume,
 } from "@kubernetes/client-node";
-import { cniConfDir, fieldManager, systemNamespace, unverifiedTaint } from "../../../cluster/names";
+import { fieldManager, systemNamespace, unverifiedTaint } from "../../../cluster/names";
 import { literal } from "../../../cluster/scripts";
 import { contentHash } from "./encoding";
 
@@ -190,7 +190,6 @@ export const apiAddressName = "kubernetes-services-endpoint";
 /** Where a cluster without kube-proxy gives a plugin the API's own address. The name is Calico's. */
 export const apiAddress: V1EnvFromSource[] = [{ configMapRef: { name: apiAddressName, optional: true } }];
 
-export { cniConfDir };
 export const defaultCniBinDir = "/opt/cni/bin";
 
 export function hostVolume(name: string, path: string, type: "DirectoryOrCreate" | "FileOrCreate"): V1Volume {

@@ -1,7 +1,7 @@
 import { namesOf } from "../../../cluster/state/nodes";
 import { uninstallRecord, type UninstallRecord } from "../../../cluster/state/uninstall-record";
 import type { UninstallWork } from "../../../cluster/steps/uninstall";
-import { runsPods, uncleaned, unfinishedUninstall } from "../../../cluster/uninstall/progress";
+import { notCleaned, runsPods, uncleaned, unfinishedUninstall } from "../../../cluster/uninstall/progress";
 import { count, listOf } from "../../../cluster/wording";
 import { type PlanContext, stayingNodes } from "../plan/context";
 import { isInstalled } from "../plan/other-networks";
@@ -45,7 +45,7 @@ function announceRemaining(removal: UninstallRecord, begins: boolean, context: P
     );
   }
   if (down.length > 0) {
-    context.diagnostics.warn(`${plugin}: not cleaned off ${listOf(namesOf(down))} (it is down; due when it returns).`);
+    context.diagnostics.warn(`${plugin}: ${notCleaned(namesOf(down))}.`);
   }
   return isDue;
 }

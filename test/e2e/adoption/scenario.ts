@@ -45,6 +45,20 @@ export type Stack = Record<string, any>;
 export const applyAll = (items: object[]) =>
   kubectl("apply --server-side=false --filename -", { apiVersion: "v1", kind: "List", items });
 
+/** Applies a manifest of Calico or Canal, with these variables for calico-node. */
+export async function installCalico(objects: any[], daemonSet: string, variables: Record<string, string>) {
+  const all = structuredClone(objects);
+  const { containers } = all.find(({ kind }) => kind === "DaemonSet").spec.template.spec;
+  const node = containers.find((each: any) => each.name === "calico-node");
+  node.env = node.env.filter((each: any) => !(each.name in variables));
+  node.env.push(...Object.entries(variables).map(([name, value]) => ({ name, value })));
+  const isDefinition = ({ kind }: any) => kind === "CustomResourceDefinition";
+  await kubectl("create --filename -", { apiVersion: "v1", kind: "List", items: all.filter(isDefinition) });
+  await kubectl("wait crd --all --for condition=Established");
+  await applyAll(all.filter((each) => !isDefinition(each)));
+  await kubectl(`rollout status daemonset/${daemonSet} --namespace kube-system --timeout 240s`);
+}
+
 export function inventory(variables: string) {
   const folder = scratch();
   mkdirSync(join(folder, "group_vars"));

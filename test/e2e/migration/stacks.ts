@@ -5,7 +5,7 @@ import { devSettings, get, leftovers } from "../harness";
 import { rangesByNode } from "./workload";
 
 export interface Network {
-  settings: { plugin: string };
+  settings: { plugin: string; [key: string]: unknown };
   podCidr: string;
   proxyMode?: string;
 }

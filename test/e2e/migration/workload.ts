@@ -140,7 +140,13 @@ async function faultsOfPaths() {
       wanted,
     );
   }
-  // A webhook is a host's request to a Service or a pod.
+  // The API server calls a webhook at a Service, as any host does, or at a pod.
+  for (const { name, node } of all) {
+    const answer = await kubectl(
+      `get --raw /api/v1/namespaces/default/pods/${name}/proxy/cgi-bin/who --request-timeout 3s`,
+    ).catch(String);
+    expectEach(`the API server to ${node}`, answer.split(" ", 1), [name]);
+  }
   for (const [index, host] of nodes.entries()) {
     const next = nodes[(index + 1) % nodes.length]!;
     const servers = async (urls: string[]) =>

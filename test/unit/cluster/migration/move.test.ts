@@ -22,6 +22,7 @@ class SimulatedNode {
   callsLeft = Infinity;
   faults: string[] = [];
   failingVerb = "";
+  onEviction = () => undefined as unknown;
   private made = 0;
 
   constructor(...kinds: (string | undefined)[]) {
@@ -37,7 +38,7 @@ class SimulatedNode {
       listAs: (_path: string, _query: object, keep: any) => this.call(() => ({ items: this.pods.map(keep) })),
       find: () => this.call(() => this.object),
       merge: (_path: string, patch: any) => this.call(() => (this.object = patched(this.object, patch))),
-      ask: (path: string) => remove(path.replace("/eviction", "")),
+      ask: (path: string) => remove(path.replace("/eviction", "")).then(this.onEviction),
       delete: remove,
     };
     const live = () => describeNode(this.object);
@@ -81,7 +82,7 @@ class SimulatedNode {
     });
   }
 
-  private create(kind: string | undefined) {
+  create(kind: string | undefined) {
     const name = `pod-${++this.made}`;
     const ownerReferences = kind && [{ kind, name: "owner", controller: true }];
     this.pods.push({
@@ -151,4 +152,12 @@ test("a pod with no controller that has come since the preview is not evicted", 
   await expect(node.move("to")).rejects.toThrow("a/pod-2 has no controller");
   node.expectOn("from");
   expect(node.pods).toHaveLength(2);
+});
+
+test("nor is one that comes during the drain, and its node goes on as it was", async () => {
+  const node = new SimulatedNode("DaemonSet", "ReplicaSet");
+  node.onEviction = () => node.create(undefined);
+  await expect(node.move("to")).rejects.toThrow(/a\/pod-3 has no controller.*Back on old: w1/s);
+  node.expectOn("from");
+  expect(node.pods.map(({ metadata }) => metadata.name)).toEqual(["pod-1", "pod-3"]);
 });

@@ -142,7 +142,7 @@ test("stays due for a node that fails and one that is down, and cleans the other
   await cluster.run(planned());
   expect(cluster.jobs.filter((job) => job.startsWith("clean"))).toEqual(["clean cp1", "clean w1"]);
   expect([cluster.left(), cluster.annotationsOn("w2")["weft/uncleaned"]]).toEqual([[record], "flannel"]);
-  expect(cluster.reports.at(-1)).toContain("not cleaned: w2");
+  expect(cluster.reports.at(-1)).toContain("not cleaned off w2");
 });
 
 test("ends the same at whichever write it is cut off", async () => {

@@ -22,13 +22,25 @@ async function tally() {
   return (word: string) => lines.filter((line) => line.startsWith(word)).length;
 }
 
+/** On a starved machine both targets are slow at once. A lost packet costs one connection whole seconds. */
+async function slowConnections() {
+  const all = [...(await kubectl("logs client")).matchAll(/^(.*) at (\d+) took (\d+) (.*)/gm)];
+  const slow = all.filter(([, outcome, , took]) => outcome!.startsWith("lost") || Number(took) >= 50);
+  const since = (at: unknown) => (Number(at) - Number(all[0]![2])) / 100;
+  return slow.map(([, outcome, at, took, why]) => `${since(at)} s: ${outcome}, ${took}0 ms ${why}`).join("\n");
+}
+
 /** Runs `work` under load, and fails if any connection is lost. The two pods have no controller, so their nodes stay. */
 export async function withoutLoss<T>(what: string, [clientOn, serverOn]: [string, string], work: () => Promise<T>) {
   await start("server", serverOn, serve);
   const targets = { pod: (await get("pod server")).status.podIP, service: (await get("service shop")).spec.clusterIP };
+  const now = "read -r now _ </proc/uptime; now=${now%.*}${now#*.}";
   const opens = Object.entries(targets).map(
-    ([name, address]) =>
-      `{ why=$(timeout 3 wget -q -O /dev/null http://${address}/cgi-bin/who 2>&1) && echo ${name} || echo "lost ${name}: $(date +%T) $why"; } &`,
+    ([name, address]) => `{
+      ${now}; began=$now
+      why=$(timeout 3 wget -q -O /dev/null http://${address}/cgi-bin/who 2>&1) && outcome=${name} || outcome="lost ${name}"
+      ${now}; echo "$outcome at $began took $((now - began)) $why"
+    } &`,
   );
   await start("client", clientOn, `while sleep 0.1; do ${opens.join(" ")} done`);
   try {
@@ -44,8 +56,7 @@ export async function withoutLoss<T>(what: string, [clientOn, serverOn]: [string
       (it) => `${count(`lost ${it}`)} of ${count(it) + count(`lost ${it}`)}`,
     );
     console.log(`${what}: ${seconds} s; lost ${toPod} connections to a pod, and ${toService} to the Service`);
-    const lost = (await kubectl("logs client")).match(/^lost .*/gm) ?? [];
-    if (lost.length > 0) console.log(lost.join("\n"));
+    if (count("lost") > 0) console.log(await slowConnections());
     // Three agents that compile at once can starve a small machine for longer than a connection waits.
     const allowed = coreOnly ? count("pod") / 50 : 0;
     expect.soft(count("lost"), what).toBeLessThanOrEqual(allowed);

@@ -1,4 +1,3 @@
-import { ClusterNetwork } from "./components";
-import { readStackConfig } from "./components/cluster-network/stack-config";
+import { ClusterNetwork, readStackConfig } from "./components";
 
 export const { network, kubeProxy, ranges, capacity, rollouts } = new ClusterNetwork("weft", readStackConfig());

@@ -15,7 +15,7 @@ module.exports = function run(entry) {
   } else {
     console.error(
       "pulumi-weft was packed without its build, because npm ran no scripts.\n" +
-        "In a checkout run `npm ci` and `npm pack --ignore-scripts=false`, and install that file.",
+        "In a checkout run `npm pack --ignore-scripts=false`, and install that file.",
     );
     process.exitCode = 2;
   }

@@ -4,9 +4,11 @@ import { checkCommand } from "./check/command";
 import { exitCodes } from "./exit";
 import { imagesCommand } from "./images/command";
 import { importCommand } from "./import/command";
+import { initCommand } from "./init/command";
+import { planCommand } from "./plan/command";
 import { statusCommand } from "./status/command";
 
-const commands = [importCommand, statusCommand, checkCommand, imagesCommand];
+const commands = [initCommand, importCommand, planCommand, statusCommand, checkCommand, imagesCommand];
 
 /** Commander ends a wrong call with 1, which here means a faulty network. */
 function exit({ exitCode }: CommanderError): never {

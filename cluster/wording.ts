@@ -15,6 +15,11 @@ export function listOf(names: readonly string[], separator = ", "): string {
   return names.length > namesShown ? `${shown} and ${names.length - namesShown} more` : shown;
 }
 
+/** What follows the first line of a node's failure may quote a log. */
+export function firstLine(text: string): string {
+  return text.split("\n", 1).join("");
+}
+
 export function indent(text: string, by = "  "): string {
   return text.replace(/^(?=.)/gm, by);
 }

@@ -1,5 +1,6 @@
 export { ClusterNetwork } from "./cluster-network";
 export * from "./cluster-network/plugins";
+export { readStackConfig } from "./cluster-network/stack-config";
 export type { ClusterArgs } from "./core/config/cluster";
 export type { HostArgs } from "./core/config/hosts";
 export type { ClusterNetworkArgs } from "./cluster-network/settings";

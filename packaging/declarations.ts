@@ -16,10 +16,16 @@ class Writer {
     private readonly checker: ts.TypeChecker,
     exported: readonly ts.Symbol[],
   ) {
-    for (const symbol of exported) this.names.set(checker.getDeclaredTypeOfSymbol(symbol), symbol.name);
+    const types = exported.filter(({ flags }) => flags & ts.SymbolFlags.Type);
+    for (const symbol of types) this.names.set(checker.getDeclaredTypeOfSymbol(symbol), symbol.name);
   }
 
   declaration(symbol: ts.Symbol): string {
+    const [call] = this.checker.getTypeOfSymbol(symbol).getCallSignatures();
+    if (call) {
+      const parameters = call.getParameters().map((each) => this.member(each).replace(/;$/, ""));
+      return `${this.comment(symbol)}export declare function ${symbol.name}(${parameters.join()}): ${this.mention(call.getReturnType())};`;
+    }
     const type = this.checker.getDeclaredTypeOfSymbol(symbol);
     const body = type.isClass() ? this.component(symbol, type) : `type ${symbol.name} = ${this.structure(type)};`;
     return `${this.comment(symbol)}export ${body}`;

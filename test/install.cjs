@@ -14,7 +14,11 @@ const lock = createHash("sha256")
 
 if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== lock) {
   console.error("Installing npm packages");
-  const { status } = spawnSync("npm", ["ci", "--include=dev"], { cwd: root, stdio: ["ignore", 2, 2] });
+  // The providers' scripts would download plugins, which no test needs, and this package's own would build it.
+  const { status } = spawnSync("npm", ["ci", "--include=dev", "--ignore-scripts"], {
+    cwd: root,
+    stdio: ["ignore", 2, 2],
+  });
   if (status !== 0) process.exit(status ?? 1);
   writeFileSync(stamp, lock);
 }

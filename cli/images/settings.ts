@@ -51,8 +51,8 @@ function accessOf({ kubeconfig, context }: Access, flags: Access, { folder }: St
 }
 
 /** @param flags Override the stack's kubeconfig and context. */
-export function readSettings(stack: StackFile, flags: Access): ImageSettings {
-  requireAccess(stack, flags);
+export function readSettings(stack: StackFile, flags: Access & { readonly kubernetes?: string }): ImageSettings {
+  if (flags.kubernetes === undefined) requireAccess(stack, flags);
   const harmless = [...irrelevant, ...accessKeys.map((key) => ["cluster", key])];
   const unread = [
     ...stack.encrypted

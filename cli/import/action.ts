@@ -7,7 +7,7 @@ import type { Verdict } from "../exit";
 import { type Paint, paintFor, printJson } from "../terminal";
 import type { Note } from "./draft";
 import { readLive } from "./live";
-import { importStack } from "./run";
+import { type Imported, importStack } from "./run";
 import { render, stackFile, writeStack } from "./stack-file";
 
 export interface ImportOptions extends CommonOptions, Access {
@@ -23,33 +23,42 @@ function describe({ level, where, text }: Note, paint: Paint): string {
   return `${paint(colours[level], `${level}:`)} ${line.replaceAll("\n", "\n    ")}\n`;
 }
 
+export function printNotes(notes: readonly Note[]): void {
+  const paint = paintFor(process.stderr);
+  process.stderr.write(notes.map((note) => describe(note, paint)).join(""));
+}
+
 function nextSteps(file: string, name: string): string {
-  const place = existsSync("Pulumi.yaml") ? "" : "Move it to Weft's folder, beside Pulumi.yaml. ";
+  const place = existsSync("Pulumi.yaml") ? "" : "Move it to your project, beside Pulumi.yaml. ";
   return `\nWrote ${file}. ${place}Next:\n  pulumi stack init ${name}\n  pulumi preview\n  pulumi up\n`;
 }
 
-async function run(
+export function importAsAsked(
   inventory: string | undefined,
-  { stack: name, json, kubeconfig, context, helmRelease }: ImportOptions,
-): Promise<Verdict> {
+  { kubeconfig, context, helmRelease }: ImportOptions,
+): Promise<Imported> {
   // Reading it unasked would hang where a CI runner leaves a pipe open.
   if (inventory === undefined && fstatSync(0).isFIFO()) {
     const text = "Standard input is not read, but only the cluster. For a piped inventory, run `weft import -`.";
-    process.stderr.write(describe({ level: "warning", text }, paintFor(process.stderr)));
+    printNotes([{ level: "warning", text }]);
   }
   if (helmRelease !== undefined && inventory !== undefined && (kubeconfig ?? context) === undefined) {
     throw new Failure("--helm-release names a release in the cluster. Add --kubeconfig or --context.");
   }
-  const file = name === undefined ? undefined : stackFile(".", name);
-  const imported = await importStack(inventory, { kubeconfig, context }, async (access) =>
+  return importStack(inventory, { kubeconfig, context }, async (access) =>
     readLive(await connect(access), helmRelease),
   );
+}
+
+async function run(inventory: string | undefined, options: ImportOptions): Promise<Verdict> {
+  const { stack: name, json } = options;
+  const file = name === undefined ? undefined : stackFile(".", name);
+  const imported = await importAsAsked(inventory, options);
   if (file) writeStack(file, imported.stack);
   if (json) printJson({ ...imported, file });
   else {
     if (!file) process.stdout.write(render(imported.stack));
-    const paint = paintFor(process.stderr);
-    process.stderr.write(imported.notes.map((note) => describe(note, paint)).join(""));
+    printNotes(imported.notes);
     if (file && name) process.stderr.write(nextSteps(file, name));
   }
   return imported.verdict;

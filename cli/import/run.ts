@@ -15,7 +15,7 @@ import { readPiped, readSource, type Source } from "./source";
 import { makeStack } from "./stack";
 import { fileContents } from "./stack-file";
 
-interface Imported {
+export interface Imported {
   readonly verdict: "healthy" | "incomplete";
   /** The contents of the stack file. */
   readonly stack: Json;
@@ -91,4 +91,17 @@ export async function importStack(
       .map(({ where, text, remedy }) => ({ level, where, text: remedy ? `${text} ${remedy}` : text })),
   );
   return { verdict: notes[0]?.level === "lost" ? "incomplete" : "healthy", stack: fileContents(settings), notes };
+}
+
+/** The stack for a cluster that has no network yet. */
+export function newStack(plugin: string, access: Access): Imported {
+  const { settings, notes } = makeStack([
+    ...accessClaims(access),
+    { path: ["network", "plugin"], value: plugin.toLowerCase(), source: "--plugin" },
+    { path: ["kubeProxy"], value: {}, source: "Weft" },
+  ]);
+  const [refused] = notes;
+  if (refused) throw new Failure(`${refused.where ?? ""}: ${refused.text.replace(/^Left out: \S+ /, "")}`);
+  const text = `The stack installs ${plugin}, and adopts kube-proxy. List the workers to join under weft:hosts.`;
+  return { verdict: "healthy", stack: fileContents(settings), notes: [{ level: "info", text }] };
 }

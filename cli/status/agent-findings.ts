@@ -7,23 +7,32 @@ import { isBusy, type Snapshot } from "./snapshot";
 
 const orRollBack = "with the earlier settings, it rolls the change back";
 
-function describeRollout({ state, changed, unsettled, pending }: RolloutState): Pick<Finding, "message" | "remedy"> {
+const endings = {
+  staged: ["has stopped, as stopAfterWave asks,", "`pulumi up` goes on, once stopAfterWave is raised or removed"],
+  blocked: [
+    "has stopped at a node that could not be drained or had no Ready agent,",
+    "`pulumi up` goes on, once that is fixed",
+  ],
+  paused: ["is paused after a failure, as onFailure asks,", "`weft check` shows what fails. `pulumi up` tries again"],
+  interrupted: ["was interrupted,", "Run `pulumi cancel` if the stack is still locked. Then `pulumi up` goes on"],
+  unknown: ["has stopped,", "Run `pulumi cancel` if the stack is still locked. Then `pulumi up` goes on"],
+} as const;
+
+function describeRollout(rollout: RolloutState): Pick<Finding, "message" | "remedy"> {
+  const { state, ending = "unknown", change, changed, unsettled, pending } = rollout;
   const progress = `${changed.length} of ${count(changed.length + pending.length, "node")} changed`;
   switch (state) {
     case "running":
-      return { message: `a rollout is under way, with ${progress}.`, remedy: "Wait for that run." };
+      return { message: `a rollout is under way, with ${progress} (${change}).`, remedy: "Wait for that run." };
     case "stopped":
+    case "halted": {
+      const [what, remedy] = endings[ending];
+      const notPassed = unsettled.length > 0 ? ` Not passed: ${nameNodes(unsettled)}.` : "";
       return {
-        message: `a rollout has stopped with ${progress}, as stopAfterWave asks or by an interruption between batches.`,
-        remedy: `\`pulumi up\` goes on, once any stopAfterWave is raised or removed; ${orRollBack}.`,
+        message: `a rollout ${what} with ${progress} (${change}).${notPassed}`,
+        remedy: `${remedy}; ${orRollBack}.`,
       };
-    case "halted":
-      return {
-        message: `a rollout was interrupted, or paused after a failure, with ${progress}. Not passed: ${nameNodes(unsettled)}.`,
-        remedy:
-          "`weft check` shows whether traffic flows there. Run `pulumi cancel` if the stack is still locked.\n" +
-          `Then \`pulumi up\` goes on; ${orRollBack}.`,
-      };
+    }
     case "goingBack":
       return {
         message: `a rollback did not finish. Not back yet: ${nameNodes(changed)}.`,

@@ -8,6 +8,8 @@ import { qualifiedName } from "../../cluster/state/daemon-set";
 import { journalAmong, nodesOf, type Rollout } from "../../cluster/state/journal";
 import { isLinux, type NodeFacts } from "../../cluster/state/nodes";
 import { isReady } from "../../cluster/state/placement";
+import { parseReference } from "../../components/core/config/image-reference";
+import { describeChange } from "../../components/core/rollout/messages";
 import { byName } from "../terminal";
 import { isBusy, type Snapshot } from "./snapshot";
 
@@ -15,6 +17,10 @@ export interface AgentOnNode {
   readonly node: string;
   /** The pod's revision, or `adopted` for a pod that was running before Weft came. */
   readonly revision: string | null;
+  /** The tag of the pod's first image. */
+  readonly version?: string | undefined;
+  /** kube-proxy's mode, or how the plugin carries packets, where Weft knows it of this revision. */
+  readonly mode?: string | undefined;
   /** A rollout has yet to change the node. */
   readonly behind: boolean;
   /** `unknown` is a node that is down. `none` is one that the DaemonSet keeps off for now, as in a handover. */
@@ -26,11 +32,12 @@ export interface AgentOnNode {
 }
 
 export interface RolloutState {
-  /**
-   * `stopped` is between two batches. `halted` is within one, where a pause after a failure and an interruption leave
-   * the same record. `goingBack` is a rollback that has not ended.
-   */
+  /** `stopped` is between two batches, and `halted` within one. `goingBack` is a rollback that has not ended. */
   readonly state: "running" | "stopped" | "halted" | "goingBack";
+  /** Why it has stopped or halted. Unset for a rollout that release 0.1.0 has left. */
+  readonly ending?: Rollout["ending"];
+  /** The settings that change, in words. */
+  readonly change: string;
   readonly from: string | null;
   readonly to: string;
   readonly changed: readonly string[];
@@ -76,8 +83,13 @@ function onNode(agent: LiveAgent, node: NodeFacts, pod: V1Pod | undefined, rollo
   const revision = (own === inTemplate ? agent.revision : own) ?? agentOf(rollout?.origin)?.revision ?? "";
   const record = node.annotations[annotations.probed(agent.name)];
   const gate = (["traffic", "readiness"] as const).find((each) => record === probeRecord({ ...agent, revision }, each));
+  const { mode, backend, encapsulation } =
+    [agent, agentOf(rollout?.origin)].find((each) => each?.revision === revision)?.settings ?? {};
+  const image = pod?.spec?.containers[0]?.image;
   return {
     node: node.name,
+    version: image && parseReference(image).tag,
+    mode: pod && (mode ?? backend ?? encapsulation),
     revision: pod ? (own === undefined ? adopted : revision) : null,
     behind,
     ...podState(agent, node, pod),
@@ -95,9 +107,16 @@ function rolloutState(snapshot: Snapshot, agent: LiveAgent, rollout: Rollout): R
     return unsettled.length > 0 ? "halted" : "stopped";
   };
   const waiting = snapshot.nodes.filter(({ name }) => agent.behind.has(name) && !changed.includes(name));
+  const state = stateOf();
+  const origin = agentOf(rollout.origin);
   return {
-    state: stateOf(),
-    from: agentOf(rollout.origin)?.revision ?? null,
+    state,
+    ...((state === "stopped" || state === "halted") && { ending: rollout.ending }),
+    change:
+      agent.revision === rollout.target
+        ? describeChange(origin?.settings ?? {}, agent.settings)
+        : `revision ${rollout.target}`,
+    from: origin?.revision ?? null,
     to: rollout.target,
     changed,
     unsettled,

@@ -12,8 +12,10 @@ const summaries = {
   faulty: "an agent is not running where it should.",
 };
 
-function cellsOf({ revision, behind, pod, reason, probed }: AgentOnNode, wanted: string): string[] {
+function cellsOf({ version, mode, revision, behind, pod, reason, probed }: AgentOnNode, wanted: string): string[] {
   return [
+    version ?? "-",
+    mode ?? "-",
     `${revision ?? "-"}${behind && revision !== wanted ? " (behind)" : ""}`,
     podWords[pod] + (reason ? ` (${reason})` : ""),
     probeWords[probed],
@@ -22,11 +24,14 @@ function cellsOf({ revision, behind, pod, reason, probed }: AgentOnNode, wanted:
 
 function agentTable({ name, daemonSet, revision, nodes }: AgentStatus, paint: Paint, all: boolean): string[] {
   const cells = nodes.map((each) => [each.node, cellsOf(each, revision)] as const);
-  const lines = table([["revision", "pod", "probed", "nodes"], ...rowsByNode(cells, all)], (cell, row) => {
-    if (row === 0) return paint("dim", cell);
-    if (cell.startsWith(podWords.notReady) || cell === podWords.missing) return paint("red", cell);
-    return cell.endsWith("(behind)") || cell === podWords.unknown ? paint("yellow", cell) : cell;
-  });
+  const lines = table(
+    [["version", "mode", "revision", "pod", "probed", "nodes"], ...rowsByNode(cells, all)],
+    (cell, row) => {
+      if (row === 0) return paint("dim", cell);
+      if (cell.startsWith(podWords.notReady) || cell === podWords.missing) return paint("red", cell);
+      return cell.endsWith("(behind)") || cell === podWords.unknown ? paint("yellow", cell) : cell;
+    },
+  );
   return [`${paint("bold", name)}: DaemonSet ${daemonSet}, revision ${revision}`, ...lines.map((line) => indent(line))];
 }
 

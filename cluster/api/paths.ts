@@ -36,6 +36,7 @@ export const paths = {
   configMaps: namespaced("v1", "ConfigMap"),
   secrets: namespaced("v1", "Secret"),
   events: namespaced("v1", "Event"),
+  priorityClasses: clusterScoped("scheduling.k8s.io/v1", "PriorityClass"),
   daemonSets: namespaced("apps/v1", "DaemonSet"),
   deployments: namespaced("apps/v1", "Deployment"),
   controllerRevisions: namespaced("apps/v1", "ControllerRevision"),

@@ -3,9 +3,10 @@ import { describeByNode, Failure, type Failures } from "../failure";
 import { annotations, labels, migrationAgent } from "../names";
 import { cordon } from "../nodes/drain";
 import { onEachNode } from "../nodes/each-node";
+import { recordEvents } from "../nodes/events";
 import { uncordon } from "../rollout/drain";
 import { type Moving, movingOf, otherSide, type Sides } from "../state/migration";
-import { listOf } from "../wording";
+import { firstLine, listOf } from "../wording";
 import { judge, takeBaselines } from "./gate";
 import { drain, openSideOf, requireNoStrays, type Switching, switchNode } from "./switch-node";
 
@@ -45,6 +46,11 @@ async function bringTo(switching: Switching, batch: Batch, side: keyof Sides, si
     await nodes.patchMetadata(node, { annotations: { [annotations.moving]: JSON.stringify(baseline) } });
   }
   await cordon(api, [...batch.keys()], { [annotations.cordonedFor]: migrationAgent });
+  await recordEvents(
+    api,
+    "NetworkMoving",
+    [...batch.keys()].map((node) => [node, `draining, to move its pods to ${plugin}`]),
+  );
   const failures = await onEachNode(entriesOf(batch), context.signal, async ({ node }) => {
     const open = await openSideOf(switching, node, side);
     if (open !== side) {
@@ -65,6 +71,16 @@ async function bringTo(switching: Switching, batch: Batch, side: keyof Sides, si
   for (const [node, reason] of verdict) failures.set(node, reason);
   const passed = within(batch, (node) => !failures.has(node));
   await settle(switching, passed, side);
+  await recordEvents(
+    api,
+    "NetworkMoved",
+    [...passed.keys()].map((node) => [node, `its pods are on ${plugin}`]),
+  );
+  await recordEvents(
+    api,
+    "NetworkMoveFailed",
+    [...failures].map(([node, reason]) => [node, `the move to ${plugin} has failed: ${firstLine(reason)}`]),
+  );
   if (passed.size > 0) report(`${listOf([...passed.keys()])}: on ${plugin}`);
   return failures;
 }

@@ -4,6 +4,7 @@ import { AgentPods } from "../nodes/agent-pods";
 import { agentOf } from "../state/agents";
 import { currentHash, qualifiedName } from "../state/daemon-set";
 import { Failure } from "../failure";
+import { recordEvents } from "../nodes/events";
 import { NodeJobs } from "../nodes/node-jobs";
 import { workerName } from "../nodes/worker";
 import type { HostPodOptions } from "../probe/objects";
@@ -71,5 +72,11 @@ export async function openRun(tools: RolloutTools, daemonSet: V1DaemonSet): Prom
     nodes: () => nodes.all,
     save: () => saveJournal(context.api, agent.name, journal),
     report: context.report,
+    recordEvents: (reason, messages) =>
+      recordEvents(
+        context.api,
+        reason,
+        [...messages].map(([node, words]) => [node, `${agent.name}: ${words}`]),
+      ),
   };
 }

@@ -1,5 +1,8 @@
 // Before a rollout stops any pod: pull the images, check the hosts, save their CNI files, and take the baselines.
 import type { V1ContainerStatus } from "@kubernetes/client-node";
+import type { Api } from "../api/client";
+import { paths } from "../api/paths";
+import { Countdown } from "../countdown";
 import { describeByNode, Failure, type Failures } from "../failure";
 import type { AgentPods } from "../nodes/agent-pods";
 import { onEachNode, probeBatchSize } from "../nodes/each-node";
@@ -142,6 +145,15 @@ async function takeBaselines(tools: RolloutTools, due: readonly string[]): Promi
   return unchecked;
 }
 
+/** The API takes a DaemonSet with a PriorityClass that does not exist, and then refuses each of its pods. */
+async function requirePriorityClass(api: Api, { agent, daemonSet }: Change): Promise<void> {
+  const name = daemonSet.spec?.template.spec?.priorityClassName;
+  const isBuiltIn = name === "system-node-critical" || name === "system-cluster-critical";
+  if (name && !isBuiltIn && !(await api.find(paths.priorityClasses(name)))) {
+    throw new Failure(`${agent} cannot be changed: the cluster has no PriorityClass ${name}.`);
+  }
+}
+
 /**
  * Prepares all nodes that are due, and fails if one cannot take the change. A node that cannot be checked gets no
  * baseline, and so keeps its pod.
@@ -156,8 +168,10 @@ export async function preflight(tools: RolloutTools, change: Change, pods: Agent
   };
   const due = (): OutdatedNode[] => journal.behind.filter(({ node }) => !reasonFor(node) && !unchecked.has(node));
 
+  await requirePriorityClass(context.api, change);
   if (due().length > 0) context.report(`fetching images and checking ${count(due().length, "node")}`);
   const replaced = new Map<string, string>();
+  const progress = new Countdown(due().length, probeBatchSize);
   for (const batch of inBatches(due(), probeBatchSize)) {
     const failures = await onEachNode(batch, interrupted, async (outdated) => {
       try {
@@ -174,6 +188,7 @@ export async function preflight(tools: RolloutTools, change: Change, pods: Agent
       else if (reason.includes(`${policy.probe.image} cannot be pulled`)) failures.set(node, reason + busyboxRemedy);
     }
     if (failures.size > 0) throw new Failure(`${change.agent} cannot be changed.\n${describeByNode(failures)}`);
+    if (progress.total > probeBatchSize) context.report(`nodes checked ${progress.after(batch.length)}`);
   }
   if (rollout.labelled.length > 0) {
     const [old] = replaced.values();

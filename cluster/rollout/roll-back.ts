@@ -1,7 +1,9 @@
 // Rolling back: every node that a rollout has touched gets what it ran before.
+import { Countdown } from "../countdown";
 import { Failure, type Failures } from "../failure";
 import { onEachNode } from "../nodes/each-node";
 import { nodesOf, type PreviousNodeState } from "../state/journal";
+import { firstLine } from "../wording";
 import { batchSize, reasonToSkip } from "./policy";
 import type { RolloutRun } from "./run";
 
@@ -56,6 +58,14 @@ async function rollBackBatch(
     report(`${node}: restored; ${words}`);
   }
   await updater.uncordon([...passes.keys()]);
+  await run.recordEvents(
+    "AgentRolledBack",
+    [...passes].map(([node, { words }]) => [node, `rolled back; ${words}`]),
+  );
+  await run.recordEvents(
+    "AgentRollbackFailed",
+    [...stuck, ...failures].map(([node, reason]) => [node, `the rollback has failed: ${firstLine(reason)}`]),
+  );
   // The next run probes every node that lacks a traffic pass.
   await Promise.all(returned.map((node) => updater.record(node, passes.get(node)?.passed ?? "readiness")));
   rollout.moved = rollout.moved.filter(({ node }) => !returned.includes(node));
@@ -77,6 +87,7 @@ export async function rollBack(run: RolloutRun, failed: readonly string[]): Prom
   const reachable = run.nodes().filter((node) => involved.has(node.name) && !reasonToSkip(node, policy));
   const size = batchSize(policy, reachable.length);
   const rollback: RollbackResult = { restored: new Map(), failing: new Map(), stuck: new Map(), left: [] };
+  const progress = new Countdown(journal.rollout.moved.length, size);
   const isBad = (node: string): boolean => hasFailedOn(rollback, node);
   const waiting = (): PreviousNodeState[] =>
     journal.rollout.moved.filter(({ node }) => !isBad(node) && !rollback.restored.has(node)).reverse();
@@ -91,6 +102,7 @@ export async function rollBack(run: RolloutRun, failed: readonly string[]): Prom
       if (!first) break;
       const batch = [first, ...others.filter(({ hash }) => hash === first.hash).slice(0, size - 1)] as const;
       await rollBackBatch(run, batch, rollback);
+      if (progress.total > size) run.report(`rolled back ${progress.after(batch.length)}`);
       if (urgent.length === 0 && nodesOf(batch).some(isBad)) break;
     }
     return { ...rollback, left: nodesOf(waiting()) };

@@ -1,4 +1,5 @@
 // Rolling forward: wave by wave, and within a wave, batch by batch.
+import { describeProgress } from "../countdown";
 import { describeByNode, Failure, type Failures } from "../failure";
 import { onEachNode } from "../nodes/each-node";
 import { nodesOf, type OutdatedNode } from "../state/journal";
@@ -77,6 +78,24 @@ async function drainBatch({ journal, updater }: RolloutRun, names: readonly stri
   );
 }
 
+/** For all waves that are left, with their soaks, if each batch takes this long. */
+export function timeLeftMs(
+  { policy }: Pick<RolloutRun, "policy">,
+  all: string[],
+  done: number,
+  batchMs: number,
+): number {
+  const size = batchSize(policy, all.length);
+  const goals = waveGoals(policy, all);
+  const waves = goals.flatMap((goal, index) => {
+    const start = goals[index - 1] ?? 0;
+    return goal > start && goal >= done
+      ? Math.ceil((goal - Math.max(start, done)) / size) * batchMs + policy.soakMs
+      : [];
+  });
+  return waves.reduce((sum, ms) => sum + ms, 0);
+}
+
 async function moveBatch(
   run: RolloutRun,
   batch: readonly OutdatedNode[],
@@ -84,7 +103,7 @@ async function moveBatch(
 ): Promise<Failures> {
   const { journal, updater, gate, signal, report } = run;
   const { rollout } = journal;
-  const names = nodesOf(batch);
+  const [names, began] = [nodesOf(batch), Date.now()];
   const unchecked = await gate.prepare(names.filter((node) => !rollout.inFlight.includes(node)));
   const crashes = await gate.watch(done, 0);
   if (crashes.size > 0) return crashes;
@@ -106,6 +125,10 @@ async function moveBatch(
   rollout.moved = [...rollout.moved, ...moves.filter(({ node }) => !known.has(node)).map(({ previous }) => previous)];
   rollout.inFlight = [...new Set([...rollout.inFlight, ...names])];
   await run.save();
+  await run.recordEvents(
+    "AgentChanging",
+    names.map((node) => [node, `changing to revision ${rollout.target}`]),
+  );
 
   const errors = await onEachNode(moves, signal, ({ previous, from }) => updater.forward(previous, from));
   if (errors.size > 0) return errors;
@@ -121,9 +144,15 @@ async function moveBatch(
   rollout.inFlight = rollout.inFlight.filter((node) => !passes.has(node));
   if (run.policy.soakMs > 0 || run.policy.checks?.length) rollout.soaking = [...rollout.soaking, ...passes.keys()];
   await run.save();
+  await run.recordEvents(
+    "AgentChanged",
+    [...passes].map(([node, { words }]) => [node, `at revision ${rollout.target}; ${words}`]),
+  );
+  const total = done.length + pending.length;
+  const leftMs = timeLeftMs(run, [...done, ...nodesOf(pending)], done.length + passes.size, Date.now() - began);
   let position = done.length;
   for (const [node, { words }] of passes) {
-    report(`${node}: ${words} (${++position} of ${done.length + pending.length})`);
+    report(`${node}: ${words} ${describeProgress(++position, total, leftMs)}`);
   }
   return failures;
 }

@@ -1,5 +1,6 @@
 // All that rolling forward or back needs from a cluster, so that both can be tested without one.
 import type { Failures } from "../failure";
+import type { EventReason } from "../nodes/events";
 import type { GateKind } from "../state/agents";
 import type { PreviousNodeState, Journal, OutdatedNode, Rollout } from "../state/journal";
 import type { NodeFacts } from "../state/nodes";
@@ -62,4 +63,6 @@ export interface RolloutRun {
   readonly nodes: () => readonly NodeFacts[];
   readonly save: () => Promise<void>;
   readonly report: (line: string) => void;
+  /** Leaves an Event on each of these Nodes. A message follows the agent's name. */
+  readonly recordEvents: (reason: EventReason, messages: Iterable<readonly [string, string]>) => Promise<void>;
 }

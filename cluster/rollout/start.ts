@@ -91,6 +91,7 @@ export async function startRollout({ context, journal, nodes }: RolloutStep, cha
 
   const exposed = exposedNodes(change, live, nodes);
   rollout.labelled = [...new Set([...rollout.labelled, ...exposed])];
+  rollout.ending = "interrupted";
   rollout.target = agentOf(change.daemonSet)?.revision ?? "";
   rollout.move = {
     ...move,

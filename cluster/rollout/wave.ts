@@ -4,7 +4,7 @@ import { AgentPods } from "../nodes/agent-pods";
 import { agentOf } from "../state/agents";
 import type { Change } from "../state/change";
 import { nodesOf, saveJournal } from "../state/journal";
-import { count, listOf } from "../wording";
+import { count, firstLine, listOf } from "../wording";
 import { cordonedFor } from "./drain";
 import { completeRollout, restoreOrigin, withdrawChange } from "./finish";
 import { type LiveRun, openRun, type RolloutTools } from "./live-run";
@@ -65,6 +65,7 @@ async function pause(run: LiveRun, failed: readonly string[]): Promise<string> {
   const again = rollout.moved.filter(({ node }) => failed.includes(node) && !rollout.inFlight.includes(node));
   journal.behind = [...journal.behind, ...again.map(({ node }) => ({ node, mode: rollout.move.mode }))];
   rollout.inFlight = [...rollout.inFlight, ...nodesOf(again)];
+  rollout.ending = "paused";
   await run.save();
   return (
     `The rollout is paused, as weft:rollout.onFailure asks. On the change: ${nodesOf(rollout.moved).sort().join(", ")}.\n` +
@@ -143,6 +144,7 @@ export async function prepareRun(
   if (!failure) {
     interrupted.throwIfAborted();
     if (!early && !isHeldBack(change, lastWave, live !== undefined)) return write();
+    if (!early) rollout.ending = "staged";
     await saveJournal(context.api, change.agent, journal);
     return early;
   }
@@ -170,6 +172,10 @@ async function rollToEndOfWave(run: LiveRun, number: number, isLast: boolean): P
     failures = await recheck(run);
   }
   if (failures.size === 0) return undefined;
+  await run.recordEvents(
+    "AgentChangeFailed",
+    [...failures].map(([node, reason]) => [node, `revision ${rollout.target} has failed: ${firstLine(reason)}`]),
+  );
   const heading = `The change to ${pods.agent.name} failed on ${count(failures.size, "node")}.`;
   const detailed = new Map(failures);
   for (const [node, reason] of [...failures].slice(0, failuresDetailed)) {
@@ -184,6 +190,8 @@ export async function runWave(run: LiveRun, number: number, isLast: boolean): Pr
   await unlessInterrupted(run, async () => {
     const failure = await failureOf(run.signal, () => rollToEndOfWave(run, number, isLast));
     if (failure?.isHalt && hasPassedAnywhere(run)) {
+      rollout.ending = "blocked";
+      await run.save();
       throw new Failure(`${failure.cause}\nThe rollout has stopped here, and the next \`pulumi up\` resumes it.`);
     }
     if (failure) await fail(run, failure);
@@ -194,6 +202,10 @@ export async function runWave(run: LiveRun, number: number, isLast: boolean): Pr
   if (isLast || isDone) await traffic.pods.close();
   if (!isDone) {
     run.report(`${count(pending.length, "node")} to go after wave ${number}`);
+    if (isLast) {
+      rollout.ending = "staged";
+      await run.save();
+    }
   } else if (!strategyOf(rollout.move).keepsAgent || rollout.moved.length === 0) {
     await completeRollout(run.parts, pods.agent, run.journal);
   } else {

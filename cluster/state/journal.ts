@@ -68,6 +68,11 @@ export interface Rollout {
   inFlight: readonly string[];
   /** The moved nodes that have passed the gate, but not yet the soak and the user checks. */
   soaking: readonly string[];
+  /**
+   * Why the last run has left the rollout unfinished. A run writes `interrupted` as it starts, and another word if it
+   * ends by itself. Format 1 has none.
+   */
+  ending?: "interrupted" | "paused" | "staged" | "blocked";
   /** Every reachable node has passed. The rollout can still be rolled back until the run's last probe ends it. */
   isDone?: boolean | undefined;
 }

@@ -1,6 +1,7 @@
 // The steps of a migration while both plugins run.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StepContext } from "../api/client";
+import { Countdown } from "../countdown";
 import { describeByNode, Failure } from "../failure";
 import { cniJob } from "../migration/cni";
 import { type Exceptions, writeExceptions } from "../migration/exceptions";
@@ -112,12 +113,15 @@ async function moveAllTo(side: keyof Sides, jobContext: JobContext, wave: Migrat
   // The way back has no soak, and none of the user's checks, which may fail because of the new plugin.
   if (side === "to") await baselineUserChecks(policy, { baselines: [] }, { ...context, signal: interrupted });
   const moved = new Map<string, Moving>();
-  for (const batch of inBatches(moves[side], batchSize(policy, nodes.all.length))) {
+  const size = batchSize(policy, nodes.all.length);
+  const progress = new Countdown(moves[side].length, size);
+  for (const batch of inBatches(moves[side], size)) {
     interrupted.throwIfAborted();
     const down = batch.filter((node) => nodes.isDown(node));
     if (down.length > 0) context.report(`${listOf(down)}: skipped, down`);
     const up = batch.filter((node) => !down.includes(node));
     if (up.length > 0) for (const entry of await moveBatch(switching, up, side)) moved.set(...entry);
+    if (progress.total > size) context.report(`moved in this wave ${progress.after(batch.length)}`);
   }
   if (side === "to" && moved.size > 0) await judgeWave(switching, moved);
 }

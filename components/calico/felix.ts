@@ -6,9 +6,15 @@ import { settingPath } from "../core/config/diagnostics";
 import { isBlank } from "../core/config/section";
 import { Invalid, nearest, seconds } from "../core/config/values";
 import type { PlanContext } from "../core/plan/context";
+import type { Metrics } from "../core/plan/pod-settings";
 
 /** Felix's variables by name, in upper case and without `FELIX_`. */
 export type Felix = Readonly<Record<string, string>>;
+
+export const felixMetrics: Metrics = {
+  usualPort: 9091,
+  variables: (port) => ({ FELIX_PROMETHEUSMETRICSENABLED: "true", FELIX_PROMETHEUSMETRICSPORT: String(port) }),
+};
 
 type Scalar = string | number | boolean;
 export type FelixArgs = Readonly<Record<string, Scalar | readonly Scalar[]>>;

@@ -16,6 +16,7 @@ import type { Rollouts } from "../core/resources/outputs";
 import type { SingleAgentPlan } from "../core/rollout/plugin-plan";
 import { calicoReader } from "./adoption/reader";
 import { policyKinds } from "./coexistence";
+import { felixMetrics } from "./felix";
 import { calicoInspection } from "./inspect";
 import { planCalico } from "./plan";
 import { type calicoSchema, calicoShape } from "./settings";
@@ -48,6 +49,7 @@ export class Calico extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
     inspect: calicoInspection,
     reader: calicoReader,
     policyKinds,
+    metrics: felixMetrics,
     plan: planCalico,
     component: { type, declare: declareCalico },
   });

@@ -1,6 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import { policyKinds } from "../calico/coexistence";
+import { felixMetrics } from "../calico/felix";
 import { calicoInspection } from "../calico/inspect";
 import { definePlugin } from "../core/contract/plugin";
 import { type AgentArgs, runPluginAlone } from "../core/contract/standalone";
@@ -48,6 +49,7 @@ export class Canal extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
     inspect: calicoInspection,
     reader: canalReader,
     policyKinds,
+    metrics: felixMetrics,
     plan: planCanal,
     component: { type, declare: declareCanal },
   });

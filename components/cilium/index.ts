@@ -44,6 +44,7 @@ export class Cilium extends pulumi.ComponentResource<pulumi.Output<Rollouts>> {
     inspect: ciliumInspection,
     reader: ciliumReader,
     policyKinds,
+    metrics: { usualPort: 9962, variables: (port) => ({ CILIUM_PROMETHEUS_SERVE_ADDR: `:${port}` }) },
     plan: planCilium,
     component: { type, declare: declareCilium },
   });

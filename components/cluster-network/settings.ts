@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { agentsSchema } from "../core/config/agents";
 import { clusterSchema } from "../core/config/cluster";
 import { etcdSchema } from "../core/config/etcd";
 import { hostsSchema } from "../core/config/hosts";
@@ -26,6 +27,8 @@ export const stackSchema = section({
   migration: migrationSchema.optional(),
   /** Without this section Weft leaves kube-proxy alone. See docs/kube-proxy.md. */
   kubeProxy: kubeProxySchema.optional(),
+  /** What each agent's pods get beyond their own, by the agent's name. See docs/agents.md. */
+  agents: agentsSchema.prefault({}),
   /** For a plugin that keeps its data in etcd. Paths here are on the hosts. See docs/etcd.md. */
   etcd: etcdSchema.optional(),
   /**

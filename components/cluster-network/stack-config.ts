@@ -13,7 +13,7 @@ function decode(text: string): unknown {
   }
 }
 
-/** Every `weft:` key of the stack, known or not, so that `ClusterNetwork` can refuse a misspelt one. */
+/** The stack file's `weft:` keys, as arguments for `ClusterNetwork`, which refuses a misspelt one. */
 export function readStackConfig(): ClusterNetworkArgs {
   const config = pulumi.runtime.allConfig();
   const warning = crowdedStack(config);

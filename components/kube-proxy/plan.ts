@@ -58,6 +58,17 @@ function endpointInPlaceOf(server: string | undefined, { apiEndpoint }: PlanCont
   return apiEndpoint && server && isSameEndpoint(apiEndpoint, server) ? undefined : apiEndpoint;
 }
 
+const metrics = { usualPort: 10249 };
+
+/** By default kube-proxy serves its metrics on loopback alone. An address that the stack gives wins. */
+function withMetrics(choices: ProxyChoices, adopted: AdoptedProxy | undefined, { pods }: PlanContext): ProxyChoices {
+  const port = pods.metricsPort(kubeProxyIdentity.name, metrics);
+  if (port === undefined) return choices;
+  return adopted && !adopted.file
+    ? { ...choices, flags: { "metrics-bind-address": `0.0.0.0:${port}`, ...choices.flags } }
+    : { ...choices, config: { metricsBindAddress: `0.0.0.0:${port}`, ...choices.config } };
+}
+
 function checkChoices(
   { mode, image, config, flags }: ProxyChoices,
   adopted: AdoptedProxy | undefined,
@@ -120,7 +131,7 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   const current = live?.mode === stated.mode && lastApplied?.mode !== stated.mode ? live : lastApplied;
   const firstMode = current?.firstMode ?? current?.mode ?? adopted?.mode ?? stated.mode;
   const { carried, ...choices } = withCarriedSettings(
-    withMigratedRange(stated, adopted, context),
+    withMetrics(withMigratedRange(stated, adopted, context), adopted, context),
     firstMode,
     adopted,
     context,
@@ -170,7 +181,11 @@ export function planKubeProxy(settings: KubeProxySettings, context: PlanContext)
   checkMode(change, choices, runningProxy(facts) && earlierMode, adopted, context);
   if (isForeign && adopted?.hasEmptyMode && settings.mode === undefined) warnOfEmptyMode(adopted.mode, context);
   const disablesKubeadmAddon = planKubeadmAddon(context);
-  const plan = planAgent(agent, context, { asFound: isForeign && snapshot ? agentAsFound(snapshot) : undefined });
+  const plan = planAgent(
+    agent,
+    { ...context, metrics },
+    { asFound: isForeign && snapshot ? agentAsFound(snapshot) : undefined },
+  );
   const { pinsClients, servesNodes } = quirksOf(facts.daemonSets);
   if (plan.waves.some(Boolean) && (pinsClients ?? (servesNodes && !removed))) {
     context.diagnostics.skip(

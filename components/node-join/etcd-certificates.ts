@@ -83,5 +83,5 @@ export function declareCertificates(
     nodes.length > 0
       ? signing.signed.apply((each) => ({ ...each, generation, terms, image, pullSecrets, timeoutMs }))
       : undefined;
-  return graphs.steps.step("deliver", { step: "deliverCertificates", input, secret: true }, signing.after);
+  return graphs.steps.step("deliver", { step: "deliverCertificates", input }, signing.after);
 }

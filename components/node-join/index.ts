@@ -78,7 +78,7 @@ function declarePhase(
 }
 
 function tokenStep({ opening }: JoinPhasePlan): Step<"openJoins"> {
-  return { step: "openJoins", input: opening, secret: true };
+  return { step: "openJoins", input: opening };
 }
 
 /** The first join phase, which has the new workers. */

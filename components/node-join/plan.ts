@@ -89,6 +89,7 @@ function announceJoins(
         : "";
     diagnostics.announce(
       `join: ${listOf(namesOf(due))}, over SSH as ${users}, to ${endpoint ?? ""}; tainted ${unverifiedTaint.key} until traffic flows${retried}.`,
+      { kind: "join", subject: "hosts", nodes: namesOf(due) },
     );
   }
   diagnostics.skip(

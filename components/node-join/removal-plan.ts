@@ -39,7 +39,8 @@ export function announceRemovals(
 ): void {
   const { removed, rejoined, restored, dead } = inventory;
   const say = (verb: string, hosts: readonly Host[], what: string): void => {
-    if (hosts.length > 0) diagnostics.warn(`${verb}: ${listOf(namesOf(hosts))}; ${what}. This cannot be undone.`);
+    const action = { kind: "remove", subject: "hosts", nodes: namesOf(hosts), cannotBeUndone: true } as const;
+    if (hosts.length > 0) diagnostics.warn(`${verb}: ${listOf(action.nodes)}; ${what}. This cannot be undone.`, action);
   };
   const reset = "drained, reset over SSH and deleted from the cluster, with the data in pods' own folders";
   const asked = rejoined.filter((host) => !restored.includes(host));

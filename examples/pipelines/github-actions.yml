@@ -37,6 +37,7 @@ jobs:
     environment: weft-read
     permissions:
       contents: read
+      pull-requests: write
     timeout-minutes: 15
     steps:
       - &checkout
@@ -63,12 +64,22 @@ jobs:
           umask 077
           printenv KUBECONFIG_TEXT >"$RUNNER_TEMP/kubeconfig"
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >>"$GITHUB_ENV"
-      - name: Preview
+      - name: Plan
         env: &state
           AWS_ACCESS_KEY_ID: ${{ secrets.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.AWS_SECRET_ACCESS_KEY }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
-        run: pulumi preview --stack "$STACK" --non-interactive
+        # plan.json is for a policy of your own, in a later step.
+        run: npm run --silent weft -- plan --stack "$STACK" --json-file plan.json | tee "$RUNNER_TEMP/plan.md"
+      - name: Post the plan
+        # A preview that has failed is posted too.
+        if: ${{ !cancelled() }}
+        env:
+          TOKEN: ${{ github.token }}
+          COMMENTS: ${{ github.event.pull_request.comments_url }}
+        run: |
+          node --print 'JSON.stringify({ body: fs.readFileSync(0, "utf8") })' <"$RUNNER_TEMP/plan.md" |
+            curl -fsS -o /dev/null -H @<(echo "Authorization: Bearer $TOKEN") -H 'Content-Type: application/json' -d @- "$COMMENTS"
 
   canary:
     if: github.ref == 'refs/heads/main' && (github.event_name == 'push' || github.event_name == 'workflow_dispatch')

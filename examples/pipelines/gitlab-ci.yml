@@ -50,7 +50,16 @@ preview:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   interruptible: true
   script:
-    - pulumi preview --stack "$STACK" --non-interactive
+    # A preview that has failed is posted too.
+    - npm run --silent weft -- plan --stack "$STACK" --json-file plan.json >plan.md || status=$?
+    - cat plan.md
+    - |
+      node --print 'JSON.stringify({ body: fs.readFileSync(0, "utf8") })' <plan.md |
+        curl -fsS -o /dev/null -H @<(echo "PRIVATE-TOKEN: $COMMENT_TOKEN") -H 'Content-Type: application/json' -d @- \
+          "$CI_API_V4_URL/projects/$CI_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
+    - exit "${status:-0}"
+  # For a policy of your own, in a later job.
+  artifacts: { paths: [plan.json], when: always }
 
 # Runs this file again as a child pipeline, so that one change holds the lock from its canary to its last node.
 deploy:

@@ -69,7 +69,7 @@ describe("the example pipelines", thorough, () => {
     succeeded(own);
     expect(diffOf(own.stdout).changeSummary.update).toBeGreaterThan(0);
     for (const run of runners) {
-      const result = await run(project, "preview", "--json");
+      const result = await run(project, "preview", 'pulumi preview --stack "$STACK" --non-interactive --json');
       succeeded(result);
       expect.soft(diffOf(result.stdout)).toEqual(diffOf(own.stdout));
     }
@@ -107,7 +107,7 @@ describe("the example pipelines", thorough, () => {
   });
 
   test("a first install is previewed with the read-only role, and made by GitLab's job", async () => {
-    expect.soft((await onGitlab(project, "preview")).output).toMatch(/flannel: installed.*\d+ to create/s);
+    expect.soft((await onGitlab(project, "preview")).output).toMatch(/flannel: installed.*\d+ resources of Weft's/s);
     succeeded(await onGitlab(project, "canary"));
     expect(await taintsOf("w1")).toEqual([]);
   });
@@ -115,8 +115,8 @@ describe("the example pipelines", thorough, () => {
   test("a new worker and a change to kube-proxy give the administrator's diff, with no SSH key or known_hosts", async () => {
     commit({ ...second, ssh: devSettings.ssh });
     const output = succeeded(await onGithub(project, "preview"));
-    expect(output).toContain("join: w2");
-    expect(output).toMatch(/Not checked: the SSH logins .* no SSH key \(weft:ssh.privateKey\) and no host key/);
+    expect(output).toContain("join: `w2`");
+    expect(output).toMatch(/Not checked.*the SSH logins .* no SSH key \(`weft:ssh.privateKey`\) and no host key/s);
     await expectSameDiff();
   });
 

@@ -45,12 +45,16 @@ function announce(
 ): void {
   const cleaned = `is uninstalled, and cleaned off ${count(facts.nodes.filter(isLinux).length, "node")}`;
   if (side === "to") {
-    diagnostics.announce(`migration: ${to.plugin} ${cleaned}. No pod uses it.`);
+    diagnostics.announce(`migration: ${to.plugin} ${cleaned}. No pod uses it.`, {
+      kind: "uninstall",
+      subject: to.plugin,
+    });
     return;
   }
   diagnostics.warn(
     `migration: finishing cannot be undone. ${from.plugin} ${cleaned}, and policies hold with no exception. ` +
       `The pod range becomes ${to.ranges.join(" and ")}; the control plane's own setting and the Nodes' blocks stay.`,
+    { kind: "finishMigration", subject: from.plugin, cannotBeUndone: true },
   );
   if (!stack.kubeProxy) {
     diagnostics.warn("kube-proxy keeps the pod range that it has, because the stack has no weft:kubeProxy.");

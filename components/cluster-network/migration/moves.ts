@@ -129,6 +129,7 @@ function announce(moving: readonly string[], goal: Goal, { sides, policy, nodes,
     diagnostics.announce(
       `migration: moves ${count(names.length, "node")} ${side === "from" ? "back " : ""}to ${sides[side].plugin}, ${pace} at a time: ${listOf(names)}. ` +
         "Each is drained, and its DaemonSets' pods are made again, except those on the host's network.",
+      { kind: "move", subject: sides[side].plugin, nodes: names },
     );
   }
   checkNodeChoices(context);

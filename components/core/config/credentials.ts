@@ -1,5 +1,5 @@
-// Credentials among the settings: which ones a program may give as Outputs, and reading one from a file. All other
-// settings decide what is planned, and are plain values.
+// Credentials and addresses among the settings: which ones a program may give as Outputs, and reading one from a file.
+// All other settings decide what is planned, and are plain values.
 import { randomUUID, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
@@ -12,14 +12,31 @@ export type Credential = Input<string>;
 /** Stands for a credential that a preview does not know. It passes every check, and never reaches a run. */
 export const unknownCredential = `unknown-${randomUUID()}`;
 
+export function isUnknown(value: string | undefined): boolean {
+  return value?.startsWith(unknownCredential) ?? false;
+}
+
+export function withoutStandIns(text: string): string {
+  return text.replace(new RegExp(`${unknownCredential}(-\\d+)?`, "g"), "[unknown]");
+}
+
 interface CredentialKind {
   /** What cannot be checked while the credential is unknown. */
   readonly check: string;
   /** A path in its place would make other resources, so an Output must hold the text. */
   readonly isPem?: boolean;
+  /** What a preview plans with while the value is unknown. Default: `unknownCredential`. */
+  readonly standIn?: () => string | undefined;
 }
 
 const login = { check: "the SSH login" };
+let unknownAddresses = 0;
+/** No two hosts may have the same address. */
+const address = {
+  check: "the host's address and host key",
+  standIn: () => `${unknownCredential}-${++unknownAddresses}`,
+};
+const nodeIp = { check: "the Node's address", standIn: () => undefined };
 const etcdCa = { check: "etcd's CA, and whether the nodes' certificates are from it", isPem: true };
 const proxyPair = { check: "the proxy's certificate and key" };
 
@@ -28,10 +45,15 @@ const kinds: Readonly<Record<string, CredentialKind>> = {
   "cluster.kubeconfig": {
     check: "the cluster's identity, owner, version, ranges, nodes and other networks, and how the settings fit them",
   },
+  "ssh.user": login,
+  "ssh.hostKey": address,
   "ssh.privateKey": login,
   "ssh.passphrase": login,
   "ssh.password": login,
   "ssh.sudoPassword": login,
+  "bastion.address": address,
+  "bastion.hostKey": address,
+  "bastion.user": login,
   "bastion.privateKey": login,
   "bastion.passphrase": login,
   "bastion.password": login,
@@ -55,6 +77,8 @@ export function credentialAt(path: readonly PropertyKey[]): CredentialKind | und
   if (path[0] === "rollout" && path[1] === "checks") {
     return credentialOfCheck(path.slice(typeof path[2] === "number" ? 3 : 2));
   }
+  if (path[0] === "hosts" && path.length === 3 && path[2] === "address") return address;
+  if (path[0] === "hosts" && path.length === 3 && path[2] === "nodeIp") return nodeIp;
   return path.length < 2 ? undefined : kinds[path.slice(-2).join(".")];
 }
 

@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { withoutLogin, withoutUrlLogins } from "../../../cluster/redaction";
 import { count, indent } from "../../../cluster/wording";
+import { withoutStandIns } from "./credentials";
+import type { Action, Notice } from "./notices";
 
 /** A reason to refuse a run. */
 export interface Problem {
@@ -14,9 +16,14 @@ export interface Problem {
   readonly lacking?: "SSH key" | "host key";
 }
 
-interface Notice {
-  readonly level: "info" | "warning";
-  readonly text: string;
+function noticeOf(level: Notice["level"], words: string, given: Action | undefined): Notice {
+  const safe = (value: string | null): string | null => value && withoutUrlLogins(value);
+  const settings = given?.settings?.map(({ name, from, to }) => ({ name, from: safe(from), to: safe(to) }));
+  return {
+    level,
+    text: withoutStandIns(withoutUrlLogins(words)),
+    ...(given && { action: { ...given, ...(settings && { settings }) } }),
+  };
 }
 
 /** Collects what the checks find, so that the user hears all of it at once. */
@@ -30,17 +37,20 @@ export class Diagnostics {
   }
 
   /** Says what the run does. */
-  announce(text: string): void {
-    this.notices.push({ level: "info", text: withoutUrlLogins(text) });
+  announce(text: string, action?: Action): void {
+    this.notices.push(noticeOf("info", text, action));
   }
 
-  warn(words: string): void {
-    const text = withoutUrlLogins(words);
-    if (!this.notices.some((known) => known.text === text)) this.notices.push({ level: "warning", text });
+  warn(text: string, action?: Action): void {
+    this.addOnce(noticeOf("warning", text, action));
   }
 
   skip(check: string, reason: string): void {
-    this.warn(`Not checked: ${check}, because ${reason}.`);
+    this.addOnce({ ...noticeOf("warning", `Not checked: ${check}, because ${reason}.`, undefined), isUnchecked: true });
+  }
+
+  private addOnce(notice: Notice): void {
+    if (!this.notices.some(({ text }) => text === notice.text)) this.notices.push(notice);
   }
 }
 

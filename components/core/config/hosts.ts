@@ -2,6 +2,7 @@ import type { V1Taint } from "@kubernetes/client-node";
 import { z } from "zod";
 import { isMap } from "../../../cluster/json";
 import type { LabelsAndTaints } from "../../../cluster/state/labels-and-taints";
+import type { Credential } from "./credentials";
 import { joinSchema, type JoinSettings } from "./join";
 import { type LabelsArgs, nodeLabels, nodeTaints, type TaintArgs } from "./labels-and-taints";
 import { limits } from "./limits";
@@ -16,7 +17,7 @@ const states = ["present", "removed", "dead"] as const;
 
 const hostSchema = section({
   /** Where SSH connects: an address, a name, or an alias in `~/.ssh/config`. Default: the host's name. */
-  address: setting(sshDestination).optional(),
+  address: setting<string, Credential>(sshDestination).optional(),
   /** Weft joins a host only if it is a worker and no control plane. Default: `[worker]`. */
   roles: setting<Role[], readonly Role[]>(list(choice(...roles))).optional(),
   /** The name of the host's Node. Default: the host's name. */
@@ -25,7 +26,7 @@ const hostSchema = section({
    * The address that the kubelet registers when the host joins, or one of each IP version. Default: the kubelet's
    * choice.
    */
-  nodeIp: setting<string[], string | readonly string[]>(perFamily(address)).optional(),
+  nodeIp: setting<string[], Credential | readonly string[]>(perFamily(address)).optional(),
   /** Of its Node, as a map or a list of `name=value`. Deleting one here removes it there. */
   labels: setting<Record<string, string>, LabelsArgs>(nodeLabels).optional(),
   /** Of its Node, like `dedicated=gpu:NoSchedule` or as in a manifest. Deleting one here removes it there. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isMap } from "../../../cluster/json";
 import { isRegistryHost, nameOf, parseReference, type Reference } from "./image-reference";
 import { complain, delegate, section } from "./section";
-import { Invalid, listOrEmpty, matching, setting, text } from "./values";
+import { Invalid, listOrEmpty, matching, objectName, setting, text } from "./values";
 
 export interface Override {
   /** The override's key as the stack spells it. */
@@ -75,11 +75,7 @@ const overrides = z.custom<Readonly<Record<string, string>>>().transform((value:
   return all;
 });
 
-const secretName = matching(
-  /^(?=.{1,253}$)[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/,
-  "a Secret's name, without its namespace",
-  "mirror-login",
-);
+const secretName = objectName("a Secret's name, without its namespace", "mirror-login");
 
 function secretNames(value: unknown): string[] {
   return [...new Set(listOrEmpty(secretName)(value))];

@@ -3,9 +3,9 @@ import { isMap } from "../../../cluster/json";
 import { systemNamespace } from "../../../cluster/names";
 import { type Path, pathNames } from "../../../cluster/probe/checks";
 import type { Amount } from "../../../cluster/rollout/policy";
-import { taintEffect } from "./labels-and-taints";
-import { complain, delegate, isBlank, section } from "./section";
-import { labelName, nodeChoice, type NodeChoice, type NodeChoiceArgs } from "./selector";
+import { complain, isBlank, section } from "./section";
+import { nodeChoice, type NodeChoice, type NodeChoiceArgs } from "./selector";
+import { tolerations } from "./tolerations";
 import { checksSchema } from "./user-checks";
 import {
   choice,
@@ -84,33 +84,6 @@ function acceptedLosses(value: unknown): AcceptedLosses {
   }
   return Object.fromEntries(Object.entries(value).map(([change, paths]) => [change, list(lossyPath)(paths)]));
 }
-
-const operators = { exists: "Exists", equal: "Equal" } as const;
-
-const toleration = section({
-  /** The taint's key. Default: every key. */
-  key: setting(labelName).optional(),
-  /** `Exists` matches every value. Default: `Equal`. */
-  operator: setting<string, "Exists" | "Equal">((value) => operators[choice("exists", "equal")(value)]).optional(),
-  /** The taint's value. */
-  value: setting((value) => (typeof value === "boolean" ? String(value) : text(value))).optional(),
-  /** The taint's effect. Default: every effect. */
-  effect: setting(taintEffect).optional(),
-}).superRefine(({ key, operator, value }, context) => {
-  if (operator === "Exists" ? value !== undefined : key === undefined) {
-    complain(
-      context,
-      [],
-      "Kubernetes would refuse this toleration.",
-      "Give a key, or the operator Exists with no value.",
-    );
-  }
-});
-
-const tolerations = z.custom<readonly z.input<typeof toleration>[]>().transform((value: unknown, context) => {
-  const items: unknown[] = Array.isArray(value) ? value : [value];
-  return items.flatMap((item, index) => delegate(toleration, item, context, Array.isArray(value) ? [index] : []) ?? []);
-});
 
 const nodes = setting<NodeChoice, NodeChoiceArgs>(nodeChoice);
 const duration = (least: number, most: number): z.ZodType<number, number | string> => setting(seconds(least, most));

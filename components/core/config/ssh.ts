@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isMap } from "../../../cluster/json";
-import type { Credential } from "./credentials";
+import { type Credential, isUnknown } from "./credentials";
 import { complain, delegate, section } from "./section";
 import { hostOrAddress, Invalid, matching, password, port, setting, text } from "./values";
 
@@ -10,11 +10,23 @@ export function sshDestination(value: unknown): string {
   return matching(/^\w[\w.+-]{0,252}$/, "an address, a host name or an SSH alias", "w1.example.com")(value);
 }
 
+/** Takes a `.pub` file's line, or one of `ssh-keyscan`'s. */
+function publicKey(value: unknown): string {
+  if (isUnknown(text(value))) return text(value);
+  const [key, ...others] =
+    text(value).match(/(?<=^|\s)(ssh-(ed25519|rsa)|ecdsa-sha2-nistp\d+)[ \t]+AAAA[\w+/]+=*(?=$|\s)/g) ?? [];
+  if (!key || others.length > 0)
+    throw new Invalid("That is not one public key.", "Give the line of /etc/ssh/ssh_host_ed25519_key.pub.");
+  return key;
+}
+
 const loginShape = {
   /** Who logs in. Anyone but root needs sudo. Default: the `User` in ssh's config, or root; for a bastion, the stack's. */
-  user: setting(text).optional(),
+  user: setting<string, Credential>(text).optional(),
   /** The SSH server's port. Default: the `Port` in ssh's config, or 22. */
   port: setting(port).optional(),
+  /** The machine's public key, like `ssh-ed25519 AAAA…`. No other is then trusted. Default: those in `knownHosts`. */
+  hostKey: setting<string, Credential>(publicKey).optional(),
   /** A key's path, or its text as a secret. Default: the keys that ssh would use; for a bastion, the stack's. */
   privateKey: setting<string, Credential>(text).optional(),
   /** The key's, as a secret. */
@@ -25,7 +37,7 @@ const loginShape = {
 
 const bastionMap = section({
   /** The bastion's name, address or SSH alias. */
-  address: setting(sshDestination),
+  address: setting<string, Credential>(sshDestination),
   ...loginShape,
 });
 

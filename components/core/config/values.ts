@@ -102,6 +102,10 @@ export function choice<const T extends string>(...choices: readonly T[]): Reader
   };
 }
 
+export function objectName(what: string, example: string): Reader<string> {
+  return matching(/^(?=.{1,253}$)[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/, what, example);
+}
+
 export const namespaceName = matching(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, "a namespace's name", "monitoring");
 
 /** Takes a list, a single value, or values with commas between them. */

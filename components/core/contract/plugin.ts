@@ -12,6 +12,7 @@ import { choice, Invalid, setting } from "../config/values";
 import { handoverOf } from "../plan/agent";
 import type { PlanContext, PluginContext } from "../plan/context";
 import { checkNoOtherNetwork } from "../plan/other-networks";
+import type { Metrics } from "../plan/pod-settings";
 import type { After, Graph } from "../resources/graph";
 import type { PluginPlan } from "../rollout/plugin-plan";
 
@@ -48,6 +49,7 @@ interface Definition<Name extends string, Shape extends z.ZodRawShape, Inspected
   readonly component?: { readonly type: string; readonly declare: (graph: Graph, plan: Plan) => After };
   /** The API paths of the collections that hold policies of the plugin's own kinds. */
   readonly policyKinds?: readonly string[];
+  readonly metrics?: Metrics;
   /** Unset for a plugin that Weft does not adopt. */
   readonly reader?: Reader<unknown, Inspected>;
 }
@@ -89,7 +91,7 @@ function choose<Shape extends z.ZodRawShape, Inspected, Plan extends PluginPlan>
   state: NetworkState,
   inspected = definition.inspect?.unread as Inspected,
 ): ChosenPlugin {
-  const { name, inspect, component, reader, policyKinds = [] } = definition;
+  const { name, inspect, component, reader, metrics, policyKinds = [] } = definition;
   const withInspected = (read: unknown): ChosenPlugin => choose(definition, settings, state, read as Inspected);
   return {
     name,
@@ -103,7 +105,7 @@ function choose<Shape extends z.ZodRawShape, Inspected, Plan extends PluginPlan>
       ((daemonSet, facts) =>
         reader.describe(new Template(snapshotOf(daemonSet, reader, settings, { facts, inspected })), inspected)),
     plan(context) {
-      const plan = definition.plan(settings, { ...context, inspected });
+      const plan = definition.plan(settings, { ...context, inspected, metrics });
       if (component) {
         const handsOver = plan.agents.some(({ agent }) => handoverOf(agent));
         const adopted = reader && adoptedDaemonSet(name, context.facts);

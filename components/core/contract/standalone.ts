@@ -3,6 +3,7 @@ import type * as pulumi from "@pulumi/pulumi";
 import type { z } from "zod";
 import type { Part } from "../../../cluster/state/owners";
 import type { Verification } from "../../../cluster/steps/verify";
+import { type AgentsArgs, agentsSchema } from "../config/agents";
 import { type ClusterArgs, clusterSchema } from "../config/cluster";
 import { type ImagesArgs, imagesSchema } from "../config/images";
 import { type RolloutArgs, rolloutSchema } from "../config/rollout";
@@ -29,12 +30,15 @@ export type AgentArgs<Settings> = Settings & {
   readonly rollout?: RolloutArgs;
   /** Where its images come from. */
   readonly images?: ImagesArgs;
+  /** What its pods get beyond their own, by the agent's name. */
+  readonly agents?: AgentsArgs;
 } & StateArgs;
 
 const commonShape = {
   cluster: clusterSchema.prefault({}),
   rollout: rolloutSchema.prefault({}),
   images: imagesSchema.prefault({}),
+  agents: agentsSchema.prefault({}),
 };
 
 /** Puts the component's own settings where a stack file has them, so that errors name them in the same way. */
@@ -96,7 +100,7 @@ function planPluginAlone(settings: PluginSettings, given: PlanContext): Standalo
   return { agents, declare: (graph) => component?.declare(graph), probe };
 }
 
-/** @param sections The sections that the component takes besides `cluster`, `rollout` and `images`. */
+/** @param sections The sections that the component takes besides those that all have. */
 export async function runPluginAlone(
   name: string,
   parent: pulumi.Resource,

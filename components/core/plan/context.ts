@@ -2,6 +2,7 @@
 import { coerce, lt } from "semver";
 import type { Facts } from "../../../cluster/state/facts";
 import { isLinux, type NodeFacts } from "../../../cluster/state/nodes";
+import type { PodSettings } from "../config/agents";
 import { wantedEndpoint } from "../config/api-endpoint";
 import type { ClusterSettings } from "../config/cluster";
 import { Diagnostics, settingPath } from "../config/diagnostics";
@@ -12,6 +13,7 @@ import { ImageCatalogue } from "./images";
 import { imagesSchema, type ImagesSettings } from "../config/images";
 import type { Logins } from "../ssh/logins";
 import type { RolloutSettings } from "../config/rollout";
+import { type Metrics, PodChoices } from "./pod-settings";
 import { type Ranges, resolveRanges } from "./ranges";
 
 const oldestKubernetes = "1.22.0";
@@ -24,6 +26,9 @@ export interface PlanContext {
   /** The probe's image has `weft:images` applied. */
   readonly rollout: RolloutSettings;
   readonly images: ImageCatalogue;
+  readonly pods: PodChoices;
+  /** Set while an agent that has metrics is planned. */
+  readonly metrics?: Metrics | undefined;
   /** Where the stack wants nodes to reach the API, as `host:port`, if it says. */
   readonly apiEndpoint: string | undefined;
   /** The nodes that this run takes out of the cluster. Nothing else is done to them. */
@@ -59,6 +64,7 @@ export interface CommonSettings {
   readonly cluster: ClusterSettings;
   readonly rollout: RolloutSettings;
   readonly images?: ImagesSettings;
+  readonly agents?: readonly (PodSettings & { readonly name: string })[];
 }
 
 export function createPlanContext(settings: CommonSettings, facts: Facts): PlanContext {
@@ -78,6 +84,7 @@ export function createPlanContext(settings: CommonSettings, facts: Facts): PlanC
     version,
     rollout: { ...rollout, probe: { ...rollout.probe, image: images.place(rollout.probe.image, "probe") } },
     images,
+    pods: new PodChoices(settings.agents ?? []),
     diagnostics,
     apiEndpoint: wantedEndpoint(cluster),
     leaving: [],

@@ -5,7 +5,6 @@ import * as pulumi from "@pulumi/pulumi";
 import { isVersioned } from "../../../cluster/state/config-maps";
 import type { Recording } from "../../../cluster/steps/repair";
 import type { KubeObject } from "../kube/objects";
-import { versionedConfigMaps } from "../rollout/live-state";
 import type { AgentPlan } from "../rollout/plan";
 import type { After, Graph } from "./graph";
 import { refuseIfSkipped } from "./ordering";
@@ -26,10 +25,6 @@ function declareChosen(graph: Graph, plan: AgentPlan, chooses: (object: KubeObje
     .map(([key, object]) => graph.object(key, object, after, { secret: plan.agent.isAdopted }));
 }
 
-function hasSecretConfig({ agent }: AgentPlan): boolean {
-  return agent.isAdopted === true && versionedConfigMaps(agent).length > 0;
-}
-
 /** What the agent's pods need before they start: its namespace, and then its accounts, RBAC and Services. */
 export function declarePrerequisites(graph: Graph, plan: AgentPlan, after?: After): After {
   const namespace = declareChosen(graph, plan, ({ kind }) => kind === "Namespace", after);
@@ -40,14 +35,13 @@ export function declarePrerequisites(graph: Graph, plan: AgentPlan, after?: Afte
 
 /** Creates or adopts the DaemonSet. */
 export function declareInstall(graph: Graph, plan: AgentPlan, after: After): pulumi.Resource {
-  return graph.step("install", { step: "install", input: plan.install, secret: hasSecretConfig(plan) }, after);
+  return graph.step("install", { step: "install", input: plan.install }, after);
 }
 
 /** Rolls back a rollout whose settings were reverted, or changes the nodes wave by wave. Returns the last wave. */
 export function declareRollout(graph: Graph, plan: AgentPlan, after: After): pulumi.Resource {
-  const secret = hasSecretConfig(plan);
   return plan.waves.reduce(
-    (previous, input, index) => graph.step(`wave-${index + 1}`, { step: "wave", input, secret }, previous),
+    (previous, input, index) => graph.step(`wave-${index + 1}`, { step: "wave", input }, previous),
     graph.step("undo", { step: "undo", input: plan.undo }, after),
   );
 }
@@ -68,9 +62,8 @@ export function declareDeployments(graph: Graph, plan: AgentPlan, after: After):
  */
 export function afterRepair(graph: Graph, plans: readonly AgentPlan[]): Graph {
   const repairs = plans.flatMap(({ repair }) => repair ?? []);
-  const secret = plans.some(({ agent }) => agent.isAdopted);
   const input = repairs.length > 0 ? repairs : undefined;
-  const start = graph.step("repair", { step: "repair", input, secret });
+  const start = graph.step("repair", { step: "repair", input });
   // State without this step is from release 0.1.0, which is not safe for `--target`. See `unfinishedAmong`.
   if (!input) refuseIfSkipped(start, graph.nameOf("repair"), pulumi.output(false));
   return graph.with({ start });
@@ -78,6 +71,5 @@ export function afterRepair(graph: Graph, plans: readonly AgentPlan[]): Graph {
 
 /** Records how the run leaves the agents, which is what a later preview tells drift from. */
 export function declareRecord(graph: Graph, input: Recording | undefined, after: After): local.Command {
-  const secret = input?.agents.some(({ isInherited }) => isInherited);
-  return graph.step("installed", { step: "record", input, secret }, after);
+  return graph.step("installed", { step: "record", input }, after);
 }

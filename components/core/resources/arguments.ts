@@ -14,13 +14,14 @@ interface Resolved {
   readonly path: Path;
   readonly given: unknown;
   readonly value?: unknown;
+  readonly isUnknown?: true;
   readonly problem?: Problem;
 }
 
 interface ResolvedArguments {
   readonly plain: unknown;
   readonly problems: readonly Problem[];
-  /** Where `plain` has `unknownCredential`. */
+  /** Where `plain` has a stand-in for what the preview does not know. */
   readonly unknown: readonly Path[];
   /** Set if the kubeconfig was given as an Output. */
   readonly kubeconfig: pulumi.Output<unknown> | undefined;
@@ -48,13 +49,13 @@ async function awaitCredential(given: unknown, path: Path): Promise<Resolved> {
   if (!kind) {
     return refused(
       "It is an Output or a Promise, and Weft needs it to plan which resources exist.",
-      "Give a plain value. Only a single credential may be an Output, such as cluster.kubeconfig or ssh.privateKey.",
+      "Give a plain value. Only a single credential or a host's address may be an Output, such as cluster.kubeconfig.",
     );
   }
   const known = await valueIfKnown(pulumi.output(given));
   if (!known) {
     return pulumi.runtime.isDryRun()
-      ? { path, given, value: unknownCredential }
+      ? { path, given, value: kind.standIn ? kind.standIn() : unknownCredential, isUnknown: true }
       : refused("The Output has no value in this run.", "Let the resource that it comes from be created first.");
   }
   // A blank would count as unset, and the run would go to the default cluster, or use the default key.
@@ -69,12 +70,13 @@ export async function awaitArguments(args: unknown): Promise<ResolvedArguments> 
   const waits: Promise<Resolved>[] = [];
   mapOutputs(args, (given, path) => waits.push(awaitCredential(given, path)));
   const all = await Promise.all(waits);
-  const values = new Map(all.map(({ given, value }) => [given, value]));
+  // One Output may stand in several places, each with a stand-in of its own.
+  const values = new Map(all.map(({ path, value }) => [settingPath(...path), value]));
   const kubeconfig = all.find(({ path }) => path.join(".") === "cluster.kubeconfig");
   return {
-    plain: all.length > 0 ? mapOutputs(args, (given) => values.get(given)) : args,
+    plain: all.length > 0 ? mapOutputs(args, (_given, path) => values.get(settingPath(...path))) : args,
     problems: all.flatMap(({ problem }) => problem ?? []),
-    unknown: all.filter(({ value }) => value === unknownCredential).map(({ path }) => path),
+    unknown: all.filter(({ isUnknown }) => isUnknown).map(({ path }) => path),
     kubeconfig: kubeconfig && pulumi.output(kubeconfig.given),
   };
 }

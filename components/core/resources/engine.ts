@@ -2,6 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { unknownCredential } from "../config/credentials";
 import { describeProblems, type Problem } from "../config/diagnostics";
+import { type Notice, planMarker, planVariable } from "../config/notices";
 
 export function unknownOutput(): pulumi.Output<never> {
   return pulumi.output(pulumi.unknown) as pulumi.Output<never>;
@@ -16,6 +17,15 @@ export async function valueIfKnown<T>(output: pulumi.Output<T>): Promise<{ reado
 /** For a provider that reads the credential in a preview too. */
 export function credentialInput(credential: string): pulumi.Output<string> {
   return pulumi.secret(credential === unknownCredential ? unknownOutput() : credential);
+}
+
+export function logNotices(notices: readonly Notice[], resource: pulumi.Resource): void {
+  if (process.env[planVariable] && pulumi.runtime.isDryRun()) {
+    // The engine takes `<{%` for the start of a colour.
+    void pulumi.log.info(planMarker + JSON.stringify(notices).replaceAll("<{%", "\\u003c{%"), resource);
+    return;
+  }
+  for (const { level, text } of notices) void (level === "info" ? pulumi.log.info : pulumi.log.warn)(text, resource);
 }
 
 /** Pulumi prints a RunError without a stack. */

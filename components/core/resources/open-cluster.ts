@@ -21,13 +21,13 @@ import { parseSettings } from "../config/section";
 import { type CommonSettings, createPlanContext, type PlanContext } from "../plan/context";
 import { hostsWithSecrets, type MachineSettings } from "../plan/machines";
 import { isClaimed, type Pin, secondStack, wrongCluster } from "../plan/ownership";
+import { placeholderCluster, unknownKubeconfigWarning } from "../plan/placeholder-cluster";
 import { withPluginConfigMaps } from "../plan/snapshot";
 import { allowMissingCredentials } from "../ssh/missing-credentials";
 import { awaitArguments, skipUnknown } from "./arguments";
 import { credentialSocketFor, inProgram, kubeconfigInput } from "./cluster-access";
-import { refusal, unknownOutput, valueIfKnown } from "./engine";
+import { logNotices, refusal, unknownOutput, valueIfKnown } from "./engine";
 import { Graph } from "./graph";
-import { placeholderCluster, unknownKubeconfigWarning } from "./placeholder-cluster";
 import { type ApiAccess, declareStep, withSource } from "./step";
 import { platformProblem } from "./step-command";
 
@@ -160,6 +160,7 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
   const providerKubeconfig = kubeconfigInput(kubeconfig, selected);
   const context = { ...createPlanContext(settings, facts), isPreview: pulumi.runtime.isDryRun() };
   const planned = plan(inspected, context);
+  context.pods.refuseUnknown(context.diagnostics);
   const pin = await (isKubeconfigUnknown
     ? declarePin(name, undefined, parent)
     : pinUnlessRefused(name, parent, parts, context));
@@ -169,9 +170,7 @@ export async function openCluster<Settings extends CommonSettings & Partial<Mach
   skipUnknown(given, diagnostics);
   const warning = selected ? warningOfExpiry(selected) : unknownKubeconfigWarning;
   if (warning) diagnostics.warn(warning);
-  for (const { level, text } of diagnostics.notices) {
-    void (level === "info" ? pulumi.log.info : pulumi.log.warn)(text, parent);
-  }
+  logNotices(diagnostics.notices, parent);
 
   const connection = {
     access: { kubeconfig, context: settings.cluster.context },

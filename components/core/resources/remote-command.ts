@@ -5,6 +5,7 @@ import { remote, type types } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import pLimit from "p-limit";
 import { allFinished } from "../../../cluster/waiting";
+import { isUnknown } from "../config/credentials";
 import { type HostWork, invocation, words } from "../ssh/invocation";
 import type { Hop, Login } from "../ssh/logins";
 import { relayTo } from "../ssh/relay";
@@ -36,6 +37,10 @@ const dialRetries = 3;
 const bastionDialRetries = 6;
 const fewAtATime = pLimit(8);
 const trialSeconds = 60;
+
+function hasUnknownAddress({ host, user, bastion }: Hop): boolean {
+  return [host, user].some(isUnknown) || (bastion !== undefined && hasUnknownAddress(bastion));
+}
 
 async function connectionTo(login: Login): Promise<types.input.remote.ConnectionArgs> {
   const isPreview = pulumi.runtime.isDryRun();
@@ -131,7 +136,7 @@ function dueCommand(name: string, cluster: ClusterConnection, work: HostCommandW
   const args = {
     ...fixed,
     ...(piped && { logging: "none" as const }),
-    connection: login.apply(connectionTo),
+    connection: login.apply((one) => (hasUnknownAddress(one) ? unknownOutput() : pulumi.output(connectionTo(one)))),
     create: cluster.isKubeconfigUnknown ? unknownOutput() : command,
     stdin: pulumi.secret(pulumi.concat(stdin, piped ?? "")),
   };

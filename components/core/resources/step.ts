@@ -3,7 +3,6 @@ import { randomUUID } from "node:crypto";
 import { local } from "@pulumi/command";
 import * as pulumi from "@pulumi/pulumi";
 import type { Access } from "../../../cluster/api/kubeconfig";
-import { isMap } from "../../../cluster/json";
 import type { Facts } from "../../../cluster/state/facts";
 import type { StepInput, StepName, StepRequest } from "../../../cluster/steps";
 import { refuseIfSkipped } from "./ordering";
@@ -47,21 +46,15 @@ export interface Step<Name extends StepName> {
   readonly input: StepInput<Name> | pulumi.Output<StepInput<Name>> | undefined;
   /** Makes `pulumi destroy` release the cluster, which is all that any Command does when it is deleted. */
   readonly release?: StepInput<"release">;
-  readonly secret?: boolean;
   /** The step's output is for another step, and not progress to show. */
   readonly printsData?: boolean;
-}
-
-/** The user's checks hold credentials, and travel in the policy of every step that gates a change. */
-function hasUserChecks(input: unknown): boolean {
-  return isMap(input) && isMap(input.policy) && Array.isArray(input.policy.checks) && input.policy.checks.length > 0;
 }
 
 /** A step that is due gets an input that no earlier run had. One that is not runs nothing, and ignores all changes. */
 export function declareStep<Name extends StepName>(
   name: string,
   connection: ApiAccess,
-  { step, input, release, secret = false, printsData = false }: Step<Name>,
+  { step, input, release, printsData = false }: Step<Name>,
   opts: pulumi.CustomResourceOptions,
 ): local.Command {
   const { access, clusterUid, credentialSocket, afterword } = connection;
@@ -77,7 +70,8 @@ export function declareStep<Name extends StepName>(
     } satisfies StepRequest);
   const request = pulumi.Output.isInstance<unknown>(input) ? input.apply(requestWith) : requestWith(input);
   const stdin = withSource<string>(connection, request);
-  const hidden = secret || connection.isSecret || hasUserChecks(input);
+  // An input can hold credentials, and its manifests and scripts would bury a setting's change in `--diff`.
+  const hidden = input !== undefined || connection.isSecret;
   const args = {
     // A replacement releases the cluster, and so must claim it again even if that is not due.
     create: (input ?? release) && commandFor(step),
@@ -91,7 +85,7 @@ export function declareStep<Name extends StepName>(
     deleteBeforeReplace: release && true,
     ignoreChanges: input ? [] : Object.keys(args),
     // Not for an idle step: its output would turn secret while its input stays plain, and the provider would run it for that.
-    additionalSecretOutputs: input && hidden ? ["stdin"] : [],
+    additionalSecretOutputs: input ? ["stdin"] : [],
   });
   if (run) {
     refuseIfSkipped(

@@ -150,7 +150,10 @@ export function planGlobals(agent: Agent, outlook: Outlook, policy: Policy, cont
     if (words && diff.writes && outlook.serving && change.carriesTraffic) {
       const effect = change.effect ? `; ${change.effect}` : "";
       const check = policy.gate === "traffic" ? "; then every node is probed, and a failure rolls it back" : "";
-      diagnostics.warn(`${agent.name}, on the whole cluster at once: ${words}${effect}${check}.`);
+      diagnostics.warn(`${agent.name}, on the whole cluster at once: ${words}${effect}${check}.`, {
+        kind: "clusterWide",
+        subject: agent.name,
+      });
       if (!check) diagnostics.skip("traffic after a cluster-wide change", "weft:rollout.gate is readiness");
     } else {
       diagnostics.announce(`${agent.name}: ${words || `notes which fields of its ${change.name} the stack sets`}.`);

@@ -1,6 +1,7 @@
 // What preview says of an agent.
 import { batchSize, type Policy, waveGoals } from "../../../cluster/rollout/policy";
 import { count } from "../../../cluster/wording";
+import type { SettingChange } from "../config/notices";
 import type { Settings } from "../plan/agent";
 
 /** `firstMode` is only Weft's own note. */
@@ -13,11 +14,17 @@ export function describeSettings(settings: Settings): string {
     .join(", ");
 }
 
-export function describeChange(from: Settings, to: Settings): string {
-  const changed = Object.keys({ ...from, ...to }).filter((key) => isShown(key) && from[key] !== to[key]);
-  return (
-    changed.map((key) => `${key} ${from[key] ?? "unset"} → ${to[key] ?? "unset"}`).join(", ") || "a new pod template"
+export function changesBetween(from: Settings, to: Settings): SettingChange[] {
+  return Object.keys({ ...from, ...to })
+    .filter((name) => isShown(name) && from[name] !== to[name])
+    .map((name) => ({ name, from: from[name] ?? null, to: to[name] ?? null }));
+}
+
+export function describeChange(before: Settings, after: Settings): string {
+  const changes = changesBetween(before, after).map(
+    ({ name, from, to }) => `${name} ${from ?? "unset"} → ${to ?? "unset"}`,
   );
+  return changes.join(", ") || "a new pod template";
 }
 
 export interface Schedule {
@@ -26,6 +33,12 @@ export interface Schedule {
   readonly done: number;
   /** The last wave of this run. */
   readonly lastWave: number;
+}
+
+/** How many nodes each wave of this run changes. A wave that changes none is left out. */
+export function waveSizes({ nodes, done, lastWave }: Schedule, policy: Policy): number[] {
+  const goals = waveGoals(policy, nodes).slice(0, lastWave);
+  return goals.map((goal, index) => goal - Math.max(done, ...goals.slice(0, index))).filter((size) => size > 0);
 }
 
 /** Such as "restarts on 48 nodes, 1 first, then 5 at a time". */

@@ -24,7 +24,8 @@ import { type GlobalsPlan, planGlobals } from "./global";
 import { withImages } from "./images";
 import { hasWorked, isHandingOver, lastAppliedSettings, revisionOf, versionedConfigMaps } from "./live-state";
 import { withWeftMetadata } from "./manifests";
-import { describeChange, describeSettings } from "./messages";
+import { changesBetween, describeChange, describeSettings } from "./messages";
+import { withPodSettings } from "./pod-settings";
 import { refuseDroppedHandover, refuseEvictions, refuseOversize, refuseSplits, refuseUnrecorded } from "./refusals";
 import { planRepair, type RepairPlan } from "./repair";
 import { isReverted, planUndo } from "./undo";
@@ -106,6 +107,7 @@ function planCreation(agent: Agent, context: PlanContext): Installation {
   refuseUnrecorded(agent, context);
   context.diagnostics.announce(
     `${agent.name}: installed on ${describePlacement(agent)} (${describeSettings(agent.settings)}).`,
+    { kind: "install", subject: agent.name, settings: changesBetween({}, agent.settings) },
   );
   return { ...manifestsOf(agent), action: "create" };
 }
@@ -125,13 +127,20 @@ function planCorrection(
   agent: Agent,
   live: LiveAgent,
   { drift, idleBecause }: Origin,
-  { diagnostics }: PlanContext,
+  { diagnostics, facts }: PlanContext,
 ): Installation | undefined {
   const what = live.revision === revisionOf(agent) ? drift : describeChange(live.settings, agent.settings);
   if (what === undefined) return undefined;
   const pods = count(live.daemonSet.status?.currentNumberScheduled ?? 0, "node");
+  const nodes = namesOf(facts.nodes.filter((node) => runsOn(live, node)));
   const reason = idleBecause ?? "none has passed the probe with it";
-  diagnostics.announce(`${agent.name}: ${what}; restarts on ${pods} at once, since ${reason}.`);
+  diagnostics.announce(`${agent.name}: ${what}; restarts on ${pods} at once, since ${reason}.`, {
+    kind: "restart",
+    subject: agent.name,
+    settings: changesBetween(live.settings, agent.settings),
+    nodes,
+    waves: [nodes.length],
+  });
   return { ...manifestsOf(agent), action: "replace" };
 }
 
@@ -168,7 +177,10 @@ function planNodes(agent: Agent, policy: Policy, origin: Origin, context: PlanCo
 
   if (adopted) {
     const restarts = revisionOf(adopted) === revisionOf(agent) ? "; nothing restarts" : "";
-    diagnostics.announce(`${agent.name}: adopted as it runs${restarts} (${describeSettings(adopted.settings)}).`);
+    diagnostics.announce(`${agent.name}: adopted as it runs${restarts} (${describeSettings(adopted.settings)}).`, {
+      kind: "adopt",
+      subject: agent.name,
+    });
   }
   if (from) {
     refuseSplits(agent, from, context);
@@ -195,7 +207,8 @@ function planCutoverCheck(agent: Agent, policy: Policy, context: PlanContext): C
 /** Decides which of an agent's steps are due, and checks that each of them is safe. */
 export function planAgent(described: Agent, context: PlanContext, options: AgentOptions = {}): AgentPlan {
   const { facts } = context;
-  const agent = withWeftMetadata(withHandoverLabel(withImages(withStagedCni(described, context), context), context));
+  const changes = [withStagedCni, withPodSettings, withImages, withHandoverLabel];
+  const agent = withWeftMetadata(changes.reduce((changed, change) => change(changed, context), described));
   refuseOversize(agent, context);
   const pace = handoverOf(agent)?.cutover && isHandingOver(facts, agent.name) ? { maxUnavailable: 1 } : {};
   const policy = { ...policyFor(context, agent.transport), ...pace };

@@ -34,6 +34,7 @@ export function planUndo(name: string, context: PlanContext): Undo | undefined {
   if (isBack && moved.length > 0 && reachable.length === 0) return undefined;
   diagnostics.announce(
     `${name}: the unfinished rollout is rolled back; restarts on ${listOf(reachable) || "no node"}.`,
+    { kind: "rollBack", subject: name, nodes: reachable },
   );
   return { agent: name, origin: agentOf(rollout.origin)?.revision, policy: withGateFor(policyFor(context), context) };
 }

@@ -21,7 +21,14 @@ import { checkFitsConfigMap, checkNodeCount } from "../plan/size";
 import type { Outlook } from "./global";
 import { revisionOf } from "./live-state";
 import { checkLosses, knownLosses, withDrainedLosses } from "./losses";
-import { describeChange, describeSchedule, describeSettings, type Schedule } from "./messages";
+import {
+  changesBetween,
+  describeChange,
+  describeSchedule,
+  describeSettings,
+  type Schedule,
+  waveSizes,
+} from "./messages";
 
 interface RolloutInput {
   readonly agent: Agent;
@@ -80,7 +87,13 @@ function announce(input: RolloutInput, behind: readonly NodeFacts[], schedule: S
       ? (agent.effects?.(from.settings).filter((effect) => typeof effect === "string") ?? [])
       : []),
   ];
-  diagnostics.announce(`${agent.name}: ${parts.join("; ")}.`);
+  diagnostics.announce(`${agent.name}: ${parts.join("; ")}.`, {
+    kind: isRemoved(agent) ? "uninstall" : "restart",
+    subject: agent.name,
+    settings: changesBetween(from?.settings ?? {}, agent.settings),
+    nodes: schedule.nodes.slice(schedule.done),
+    waves: waveSizes(schedule, policy),
+  });
   if (drift !== undefined && isChanged(input) && !journal.rollout) {
     diagnostics.warn(`${drift}; the edit is undone too.`);
   }

@@ -1,11 +1,13 @@
-import { existsSync } from "node:fs";
-import { isAbsolute } from "node:path";
+import { existsSync, writeFileSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import { expandHome } from "../../../cluster/api/kubeconfig";
 import { Failure } from "../../../cluster/failure";
-import { readIfPossible } from "../config/credentials";
+import { privateFolder } from "../../../cluster/private-folder";
+import { isUnknown, readIfPossible } from "../config/credentials";
 import { type Diagnostics, settingPath } from "../config/diagnostics";
 import type { Host } from "../config/hosts";
 import type { Bastion, SshSettings } from "../config/ssh";
+import { contentHash } from "../kube/encoding";
 import { commandToAdd, type Trust, trustIn } from "./host-keys";
 import { type KnownKeys, parseKnownHosts } from "./known-hosts";
 import { OpenSsh, type SshConfig } from "./openssh";
@@ -68,6 +70,17 @@ function viaOf(destination: Destination, config: SshConfig): Destination | undef
     (earlier, jump) => ({ ...jump, ...shared, via: earlier }),
     undefined,
   );
+}
+
+let hostKeysFolder: string | undefined;
+
+/** A key that the stack gives becomes the only file of trusted keys, since OpenSSH takes it in no other form. */
+function withOwnHostKey(destination: Destination): Destination {
+  const { hostKey } = destination;
+  if (hostKey === undefined) return destination;
+  const knownHosts = join((hostKeysFolder ??= privateFolder()), contentHash(hostKey));
+  writeFileSync(knownHosts, `* ${hostKey}\n`);
+  return { ...destination, knownHosts };
 }
 
 /** Finds how to log in to hosts. It asks OpenSSH and reads the user's SSH files only when it is asked for a host. */
@@ -153,15 +166,17 @@ export class Logins {
     return withoutOpenSsh(destination);
   }
 
-  private hop(destination: Destination, jumps: number): Hop | undefined {
+  private hop(given: Destination, jumps: number): Hop | undefined {
+    const destination = withOwnHostKey(given);
     const { address, password, knownHosts } = destination;
     if (jumps > mostJumps) throw new Failure(`The way through ${address} has a loop, or over ${mostJumps} jumps.`);
     const config = this.configOf(destination);
     const hasKeyFile = (): boolean => config.identityFiles.some((file) => this.openSsh?.canOpen(file));
     const key = this.privateKey(destination, config, hasKeyFile);
     const trust = trustIn((name) => this.knownKeys(name, destination, config), config, destination.name);
-    const isTrusted = this.checkTrust(destination, config, trust, key !== undefined);
-    const via = viaOf(destination, config);
+    const isTrusted =
+      [address, given.hostKey].some(isUnknown) || this.checkTrust(destination, config, trust, key !== undefined);
+    const via = viaOf(given, config);
     const bastion = via && this.hop(via, jumps + 1);
     if (!isTrusted || (via && !bastion)) return undefined;
 

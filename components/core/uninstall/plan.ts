@@ -21,6 +21,7 @@ function announceBeginning(plugin: string, { agents, usesEtcd }: PluginPlan, con
   diagnostics.warn(
     `${plugin}: uninstalled, and cleaned off ${count(stayingNodes(context).length, "node")} at once. ` +
       "Every pod loses its network and is stopped, except those on a host's own. This cannot be undone.",
+    { kind: "uninstall", subject: plugin, nodes: namesOf(stayingNodes(context)), cannotBeUndone: true },
   );
   const staying = [
     ...(agents.some(({ agent }) => agent.crds?.length ?? agent.runtimeState?.length)
@@ -42,6 +43,7 @@ function announceRemaining(removal: UninstallRecord, begins: boolean, context: P
   if (isDue && !begins) {
     context.diagnostics.warn(
       `${plugin}: the removal goes on, with ${listOf(namesOf(reachable)) || "no node"} to clean.`,
+      { kind: "uninstall", subject: plugin, nodes: namesOf(reachable), cannotBeUndone: true },
     );
   }
   if (down.length > 0) {

@@ -14,10 +14,12 @@ export interface Project {
   environments: Record<string, Record<string, string>>;
 }
 
-/** @param flags More for `pulumi`, where it ends a script. */
-export type Runner = (project: Project, job: string, flags?: string) => Promise<Result>;
+/** @param inPlaceOfPlan A command to run where the job has `weft plan`. */
+export type Runner = (project: Project, job: string, inPlaceOfPlan?: string) => Promise<Result>;
 
-const withFlags = (script: string, flags: string) => script.replace(/^pulumi .*$/m, (line) => `${line} ${flags}`);
+/** The lab has nowhere to post a plan. `test/tools/pipelines.test.ts` does that. */
+const adapted = (script: string, inPlaceOfPlan?: string) =>
+  (script.includes("weft -- plan") && inPlaceOfPlan) || `curl() { cat >/dev/null; }\n${script}`;
 
 /** With a home of its own, so no kubeconfig, SSH key or known_hosts. Only `weft-deploy` may write to the backend. */
 function shell({ checkout, backend }: Project, environment: string, script: string, env: NodeJS.ProcessEnv) {
@@ -27,14 +29,14 @@ function shell({ checkout, backend }: Project, environment: string, script: stri
   return inLab(command, { cwd: checkout, env: { ...bare, PULUMI_BACKEND_URL: undefined, ...env } });
 }
 
-export const onGithub: Runner = async (project, name, flags = "") => {
+export const onGithub: Runner = async (project, name, inPlaceOfPlan) => {
   const job = github.jobs[name];
   const contexts: Record<string, Record<string, string> | undefined> = {
     secrets: project.environments[job.environment],
     vars: { PULUMI_BACKEND_URL: `file://${project.backend}` },
   };
   const expand = (value: string) =>
-    value.replace(/\$\{\{ (\w+)\.(\w+) }}/g, (_, context, key) => contexts[context]![key] ?? "");
+    value.replace(/\$\{\{ (\w+)\.([\w.]+) }}/g, (_, context, key) => contexts[context]?.[key] ?? "");
   const RUNNER_TEMP = scratch();
   const GITHUB_ENV = join(RUNNER_TEMP, "env");
   writeFileSync(GITHUB_ENV, "");
@@ -42,7 +44,7 @@ export const onGithub: Runner = async (project, name, flags = "") => {
   const all = { status: 0, stdout: "", output: "" };
   for (const step of job.steps.filter(({ run, name }: any) => run && name !== "Install")) {
     const declared = Object.entries<string>({ ...github.env, ...job.env, ...step.env });
-    const { status, stdout, output } = await shell(project, job.environment, withFlags(step.run, flags), {
+    const { status, stdout, output } = await shell(project, job.environment, adapted(step.run, inPlaceOfPlan), {
       RUNNER_TEMP,
       GITHUB_ENV,
       ...parseEnv(readFileSync(GITHUB_ENV, "utf8")),
@@ -56,13 +58,13 @@ export const onGithub: Runner = async (project, name, flags = "") => {
 
 const fileVariables = ["KUBECONFIG", "SSH_PRIVATE_KEY"];
 
-export const onGitlab: Runner = (project, name, flags = "") => {
+export const onGitlab: Runner = (project, name, inPlaceOfPlan) => {
   const { environment, script, variables } = gitlabJob(name);
   const secrets = Object.entries(project.environments[environment.name]!).map(([key, value]) => [
     key,
     fileVariables.includes(key) ? scratchFile(value) : value,
   ]);
-  return shell(project, environment.name, withFlags(script.join("\n"), flags), {
+  return shell(project, environment.name, adapted(script.join("\n"), inPlaceOfPlan), {
     ...gitlab.variables,
     ...variables,
     PULUMI_BACKEND_URL: `file://${project.backend}`,

@@ -55,6 +55,15 @@ describe("weft images", () => {
     expect(requests.filter(({ method }) => method !== "GET")).toEqual([]);
   });
 
+  it("asks no cluster with --kubernetes, and gives that version's kube-proxy", async () => {
+    const { requests } = await bareCluster();
+    const configFile = stackFile({ network: { plugin: "calico" }, kubeProxy: {}, cluster: { kubeconfig: secure } });
+    const { status, stdout } = await weftImages({ configFile, kubernetes: "1.33.2" });
+    expect([status, requests]).toEqual([0, []]);
+    expect(stdout).toMatch(/calico\/node:v3[^]*registry.k8s.io\/kube-proxy:v1.33.2/);
+    expect((await weftImages({ configFile, kubernetes: "1.33" })).stderr).toContain("a whole version");
+  });
+
   it("needs no secret of etcd's", async () => {
     await bareCluster();
     const etcd = { endpoints: "192.0.2.1", caCert: "-----BEGIN CERTIFICATE-----", caKey: secure };

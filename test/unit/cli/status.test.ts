@@ -9,7 +9,9 @@ import { agentPod } from "../support/probed-cluster";
 
 function proxyAt(revision: string, isAdopted = false) {
   const proxy = daemonSet("kube-system", "kube-proxy");
-  const marks = { "weft/revision": revision, "weft/settings": "{}", "weft/generation": "1" };
+  const settings = JSON.stringify({ mode: revision === "old" ? "ipvs" : "nftables" });
+  proxy.spec.template.spec.containers[0].image = `example.com:5000/kube-proxy:v1.${revision === "old" ? 33 : 34}.0`;
+  const marks = { "weft/revision": revision, "weft/settings": settings, "weft/generation": "1" };
   Object.assign(proxy.metadata, { generation: 1, labels: { "weft/agent": "kube-proxy" }, annotations: marks });
   if (!isAdopted) proxy.spec.template.metadata.annotations = { "weft/revision": revision };
   return proxy;
@@ -58,9 +60,12 @@ const lockedAt = (time: number) => ({ spec: { holderIdentity: "runner-7", renewT
 const liveLock = () => lockedAt(Date.now() + 10_000);
 
 /** A rollout to `new` that has reached n0. */
-function rolling(cluster: Cluster, { inFlight = [] as string[], soaking = [] as string[], isReady = true } = {}) {
+function rolling(
+  cluster: Cluster,
+  { inFlight = [] as string[], soaking = [] as string[], isReady = true, ending = undefined as unknown } = {},
+) {
   const behind = cluster.nodes.slice(inFlight.length > 0 ? 0 : 1).map(({ metadata }) => ({ node: metadata.name }));
-  const rollout = { origin: cluster.daemonsets[0], target: "new", moved: [{ node: "n0" }], inFlight, soaking };
+  const rollout = { origin: cluster.daemonsets[0], target: "new", moved: [{ node: "n0" }], inFlight, soaking, ending };
   const labels = { "weft/journal": "kube-proxy" };
   cluster.configmaps.push(record("weft-rollout-kube-proxy", { "journal.json": { behind, rollout } }, labels));
   cluster.daemonsets = [proxyAt("new")];
@@ -73,7 +78,7 @@ test("500 nodes take the same few reads as three, and one line", async () => {
   expect([large.verdict, large.requests.length]).toEqual(["healthy", small.requests.length]);
   expect(large.requests.filter(({ method, query }) => method !== "GET" || query.watch)).toEqual([]);
   expect(large.text).toMatch(/old +Ready +yes +n0, n1, n2, n3, n4, n5, n6, n7 and 492 more/);
-  expect(large.everything.match(/^ +old +Ready +yes +n\d+$/gm)).toHaveLength(500);
+  expect(large.everything.match(/^ +v1.33.0 +ipvs +old +Ready +yes +n\d+$/gm)).toHaveLength(500);
 });
 
 describe("adopted pods", () => {
@@ -88,7 +93,7 @@ describe("adopted pods", () => {
       cluster.nodes[1].metadata.annotations = {};
     });
     expect(verdict).toBe("healthy");
-    expect(text).toMatch(/adopted +Ready +yes +n0, n2\n +adopted +Ready +no +n1/);
+    expect(text).toMatch(/adopted +Ready +yes +n0, n2\n.* adopted +Ready +no +n1/);
   });
 
   test("keep their record while their first change has not reached them", async () => {
@@ -96,18 +101,38 @@ describe("adopted pods", () => {
       adopt(cluster);
       rolling(cluster);
     });
-    expect(text).toMatch(/new +Ready +yes +n0\n +adopted \(behind\) +Ready +yes +n1, n2/);
+    expect(text).toMatch(/new +Ready +yes +n0\n.* adopted \(behind\) +Ready +yes +n1, n2/);
   });
 });
 
 test.each<[string, (cluster: Cluster) => unknown, string, string[], RegExp]>([
-  ["a stopped rollout", rolling, "incomplete", ["rollout"], /stopped with 1 of 3 nodes changed[^]*`pulumi up` goes on/],
   [
-    "a rollout that ended within a batch",
-    (cluster) => rolling(cluster, { inFlight: ["n0"] }),
+    "a stopped rollout",
+    rolling,
     "incomplete",
     ["rollout"],
-    /new +Ready +no +n0[^]*interrupted, or paused.*Not passed: n0[^]*pulumi cancel/,
+    /v1.34.0 +nftables +new.*\n +v1.33.0 +ipvs +old[^]*stopped, with 1 of 3 nodes changed \(mode ipvs → nftables\)[^]*`pulumi up` goes on/,
+  ],
+  [
+    "one that was staged",
+    (cluster) => rolling(cluster, { ending: "staged" }),
+    "incomplete",
+    ["rollout"],
+    /as stopAfterWave asks/,
+  ],
+  [
+    "one that is paused",
+    (cluster) => rolling(cluster, { inFlight: ["n0"], ending: "paused" }),
+    "incomplete",
+    ["rollout"],
+    /^(?![^]*interrupted)[^]*is paused after a failure/,
+  ],
+  [
+    "a rollout that ended within a batch",
+    (cluster) => rolling(cluster, { inFlight: ["n0"], ending: "interrupted" }),
+    "incomplete",
+    ["rollout"],
+    /new +Ready +no +n0[^]*was interrupted, with.*Not passed: n0[^]*pulumi cancel/,
   ],
   [
     "one that ended in its soak",

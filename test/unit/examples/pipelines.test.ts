@@ -13,10 +13,13 @@ describe("the GitHub workflow", () => {
     expect(JSON.stringify(wide)).not.toContain("secrets.");
   });
 
-  test("pins its actions, and may only read the repository", () => {
+  test("pins its actions, and may only read the repository and comment on a pull request", () => {
     for (const { uses } of steps.filter((step) => step.uses)) expect(uses).toMatch(/@[\da-f]{40}$/);
     expect(github.permissions).toEqual({});
-    for (const name of jobs) expect(github.jobs[name].permissions).toEqual({ contents: "read" });
+    for (const name of jobs) {
+      const comments = name === "preview" && { "pull-requests": "write" };
+      expect(github.jobs[name].permissions).toEqual({ contents: "read", ...comments });
+    }
   });
 
   test("gives a preview and the drift check neither the administrator's environment nor an SSH key", () => {
@@ -43,7 +46,7 @@ describe("the GitLab pipeline", () => {
 
 describe("both", () => {
   test.each(jobs)("run the same commands in %s", (name) => {
-    const commands = (scripts: string[]) => scripts.join("\n").match(/^(pulumi|npm run) .*/gm);
+    const commands = (scripts: string[]) => scripts.join("\n").match(/^(pulumi|npm run) [^|>\n]*/gm);
     const own = commands(github.jobs[name].steps.map(({ run }: any) => run));
     expect(own).not.toBeNull();
     expect(commands(gitlabJob(name).script)).toEqual(own);

@@ -110,8 +110,15 @@ export function check(args: object, cluster = facts()) {
   const context = createPlanContext(parsed.settings, cluster);
   const inspected = { ...calicoInspection.unread, ...contivInspection.unread, ...cluster, ...cluster.contiv };
   const plan = planOf({ ...parsed.settings, network: parsed.settings.network.withInspected(inspected) }, context);
+  context.pods.refuseUnknown(context.diagnostics);
   const { problems, notices } = context.diagnostics;
-  return { plan, problems, refusal: describeProblems(problems), notices: notices.map(({ text }) => text).join("\n") };
+  return {
+    plan,
+    problems,
+    allNotices: notices,
+    refusal: describeProblems(problems),
+    notices: notices.map(({ text }) => text).join("\n"),
+  };
 }
 
 /** The plan of a run that must pass its checks. */

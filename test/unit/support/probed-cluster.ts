@@ -207,7 +207,7 @@ export function agentPod({ metadata, spec }: any, nodeName: string, isReady = tr
       name: `${metadata.name}-${nodeName}`,
       ownerReferences: [{ uid: metadata.uid }],
     },
-    spec: { nodeName },
+    spec: { ...spec.template.spec, nodeName },
     status: isReady ? ready : { containerStatuses: [{ state: { waiting: { reason: "CrashLoopBackOff" } } }] },
   };
 }

@@ -96,6 +96,7 @@ export class SimulatedCluster {
       signal: new AbortController().signal,
       nodes: () => this.nodes,
       report: () => undefined,
+      recordEvents: () => Promise.resolve(),
       save: () => this.act(() => void (this.stored = JSON.stringify(journal))),
       updater: this.updater(journal.rollout),
       gate: {

@@ -21,6 +21,7 @@ class SimulatedNode {
   pods: any[] = [];
   callsLeft = Infinity;
   faults: string[] = [];
+  events: string[] = [];
   failingVerb = "";
   onEviction = () => undefined as unknown;
   private made = 0;
@@ -38,7 +39,11 @@ class SimulatedNode {
       listAs: (_path: string, _query: object, keep: any) => this.call(() => ({ items: this.pods.map(keep) })),
       find: () => this.call(() => this.object),
       merge: (_path: string, patch: any) => this.call(() => (this.object = patched(this.object, patch))),
-      ask: (path: string) => remove(path.replace("/eviction", "")).then(this.onEviction),
+      serverTime: Date.now,
+      ask: (path: string, body: any) =>
+        path.endsWith("/events")
+          ? Promise.resolve(this.events.push(`${body.type} ${body.reason}: ${body.message}`))
+          : remove(path.replace("/eviction", "")).then(this.onEviction),
       delete: remove,
     };
     const live = () => describeNode(this.object);
@@ -145,6 +150,12 @@ test.each(["show to", "open to"])("a node on which `%s` fails goes back, and end
   node.failingVerb = verb;
   await expect(node.move("to")).rejects.toThrow(/The move to new failed.*the job failed.*Back on old: w1/s);
   node.expectOn("from");
+  expect(node.events).toEqual([
+    "Normal NetworkMoving: draining, to move its pods to new",
+    "Warning NetworkMoveFailed: the move to new has failed: the job failed",
+    "Normal NetworkMoving: draining, to move its pods to old",
+    "Normal NetworkMoved: its pods are on old",
+  ]);
 });
 
 test("a pod with no controller that has come since the preview is not evicted", async () => {

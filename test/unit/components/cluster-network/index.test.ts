@@ -89,7 +89,7 @@ describe("ClusterNetwork", () => {
     expect(get("weft-join-2-drain").before).toEqual(expect.arrayContaining(["weft-join-depart", "weft-admit"]));
     expect(get("weft-admit-2").before).toEqual(expect.arrayContaining(["weft-join-w2:reset", "weft-join-w2"]));
     expect(get("weft-join-w2:reset").inputs.create).toContain("afterword=This run has already removed w1.");
-    expect(JSON.parse(get("weft-admit-2").inputs.stdin).afterword).toBe(
+    expect(JSON.parse(get("weft-admit-2").inputs.stdin.value).afterword).toBe(
       "This run has already removed w1, and reset w2 to rejoin.",
     );
   });

@@ -68,7 +68,7 @@ describe("Contiv alone", () => {
     ["changed the forwarding mode from bridge to routing", true],
   ])("after netctl says %j, restarts netmaster: %s, and never a netplugin that is new", async (said, restart) => {
     const { get } = await alone(undefined, { said });
-    const diagnosisOptionsOf = (name: string) => JSON.parse(get(name).inputs.stdin).inputs.awaitAgents;
+    const diagnosisOptionsOf = (name: string) => JSON.parse(get(name).inputs.stdin.value).inputs.awaitAgents;
     expect(diagnosisOptionsOf("c-netmaster-restart")).toMatchObject({
       agents: ["contiv-netmaster"],
       needs: "one",

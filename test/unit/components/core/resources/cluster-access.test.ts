@@ -76,7 +76,7 @@ test("a program runs the credential plugin once, for its steps too, and declares
   const kubeconfig = write(user, { server: await withTls(plain) });
   vi.stubEnv("TMPDIR", box.root);
   const { get, inputs } = await declared((opts) => new Flannel("x", { cluster: { kubeconfig } }, opts));
-  const { access, credentialSocket } = JSON.parse(get("x-claim").inputs.stdin);
+  const { access, credentialSocket } = JSON.parse(get("x-claim").inputs.stdin.value);
   await (await Api.connect(access, 0, fromProgram(credentialSocket))).get("/version");
   expect(runs()).toBe(1);
   expect(JSON.stringify(inputs)).not.toContain("issued-");

@@ -3,34 +3,14 @@ import type { V1DaemonSet } from "@kubernetes/client-node";
 import { type Api, hasStatus } from "../../cluster/api/client";
 import { paths } from "../../cluster/api/paths";
 import { diagnose } from "../../cluster/diagnosis/diagnose";
-import type { NetworkTraits } from "../../cluster/diagnosis/evidence";
 import { Failure } from "../../cluster/failure";
-import { knownNetworksAmong, networksAmong, quirksOf } from "../../components/core/plan/known-networks";
+import { knownNetworksAmong, quirksOf, traitsOf } from "../../components/core/plan/known-networks";
 import { conclude, connect } from "../action";
 import { Interrupted, type Verdict } from "../exit";
 import { paintFor, printJson, printParagraphs } from "../terminal";
 import { draw } from "./drawing";
 import { type CheckOptions, diagnosisOptionsOf } from "./options";
 import { reportOn } from "./report";
-
-/** A meta-plugin's CNI configuration sorts first on purpose, and delegates to the network plugin's. */
-const metaPlugins = ["multus", "multus-shim"];
-
-export function traitsOf(daemonSets: readonly V1DaemonSet[]): NetworkTraits {
-  const all = knownNetworksAmong(daemonSets).map(({ traits = {} }) => traits);
-  const types = all.flatMap(({ cniTypes = [] }) => cniTypes);
-  return {
-    agents: {
-      pods: networksAmong(daemonSets),
-      services: daemonSets.filter(({ metadata }) => metadata?.name === "kube-proxy"),
-    },
-    cniTypes: types.length > 0 ? [...types, ...metaPlugins] : [],
-    addressAnnotations: all.flatMap(({ addressAnnotations = [] }) => addressAnnotations),
-    chains: all.flatMap(({ chains = [] }) => chains),
-    wireguardPorts: Object.fromEntries(all.flatMap(({ wireguardPorts = {} }) => Object.entries(wireguardPorts))),
-    routesComeBy: all.find(({ routesComeBy }) => routesComeBy)?.routesComeBy,
-  };
-}
 
 function printProgress(line: string): void {
   process.stderr.write(`weft: ${line}\n`);
@@ -62,9 +42,9 @@ async function check(options: CheckOptions): Promise<Verdict> {
   const api = await connect(options);
   await requireNamespace(api, given.probe.namespace);
   const { items: daemonSets } = await api.list<V1DaemonSet>(paths.daemonSets());
-  const probe = { ...given.probe, ...quirksOf(daemonSets) };
+  const probe = { ...given.probe, ...quirksOf(daemonSets), traits: traitsOf(daemonSets) };
   const context = { api, signal: stopOnSignals(), report: printProgress };
-  const diagnosis = await diagnose(context, { ...given, probe, network: traitsOf(daemonSets) });
+  const diagnosis = await diagnose(context, { ...given, probe });
   const networks = knownNetworksAmong(daemonSets).map(({ title }) => title);
   const report = reportOn(diagnosis, { context: api.context, networks });
   if (options.json) printJson(report);

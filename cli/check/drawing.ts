@@ -93,7 +93,7 @@ function summary({ verdict, nodes, tried, failures, causes, gaps }: CheckReport)
 export function draw(report: CheckReport, paint: Paint, all: boolean): string[][] {
   const { context, networks, nodes, causes, hazards, gaps } = report;
   const causeHeading = ({ kind, nodes: where, title }: Cause): string =>
-    kind === "unknown" ? `No cause found on ${nameNodes(where)}.` : `Likely cause on ${nameNodes(where)}: ${title}.`;
+    kind === "unknown" ? `No cause found on ${nameNodes(where)}.` : `Cause on ${nameNodes(where)}: ${title}.`;
   const hazardHeading = ({ nodes: where, title }: Cause): string =>
     `Not found to break anything, on ${nameNodes(where)}: ${title}.`;
   const notChecked = gaps.map(({ subject, reason, nodes: where }) => {

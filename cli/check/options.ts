@@ -30,7 +30,7 @@ function read<T>(flag: string, schema: z.ZodType<T>, input: unknown): T {
 }
 
 /** The options mean what the stack's settings of the same names do, and have their defaults. */
-export function diagnosisOptionsOf(options: CheckOptions): Omit<DiagnosisOptions, "network"> {
+export function diagnosisOptionsOf(options: CheckOptions): DiagnosisOptions {
   const { namespace, image, timeout } = options;
   const { timeout: timeoutSeconds = defaultProbeSeconds, ...probe } = read("", rolloutSchema, {
     probe: { namespace, image, timeout },

@@ -1,8 +1,9 @@
 // Faults that are visible on one node. Each function returns what it has seen, or nothing.
+import { migrationAgent } from "../names";
 import { listOf } from "../wording";
 import { type Attempt, crosses } from "../probe/attempts";
-import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress, tunnelTo } from "./evidence";
-import type { Backend, HostState, Tunnel } from "./host";
+import { type Evidence, interfaceWith, nodeAddress, podTrafficAddress } from "./evidence";
+import type { HostState } from "./host";
 
 type CniFile = HostState["cniFiles"][number];
 
@@ -17,7 +18,7 @@ export function strayCniFile({ hosts, network, cniConfDir, podAddresses }: Evide
   const isOwn = ({ name, types }: CniFile): boolean =>
     network.cniTypes.length > 0 ? types.some((type) => network.cniTypes.includes(type)) : name === usualCniFile(hosts);
   const own = later.find(isOwn);
-  if (!first || !own || isOwn(first)) return undefined;
+  if (!first || !own || isOwn(first) || first.name.includes(migrationAgent)) return undefined;
   const given = podAddresses.get(node);
   const seen = `${cniConfDir}/${first.name} (${first.types.join(", ") || "no plugin"}) sorts before ${own.name}`;
   return given ? `${seen}, and a new pod got ${given.join(" and ")}` : seen;
@@ -47,46 +48,23 @@ export function wrongInterface(evidence: Evidence, node: string, failure: Attemp
   return isOddOneOut ? `${seen}, as on every node that is reached` : undefined;
 }
 
-function portOf({ network }: Evidence, { port, device }: Tunnel): number | undefined {
-  return port ?? network.wireguardPorts[device];
-}
-
-/** What a firewall must let through for this tunnel. */
-export function carrierOf(evidence: Evidence, tunnel: Tunnel): string {
-  if (tunnel.kind === "ipip") return "IP protocol 4";
-  const port = portOf(evidence, tunnel);
-  return port ? `UDP port ${port}` : `the UDP port of ${tunnel.device}`;
-}
-
-function namesPort(rule: string, port: number): boolean {
-  const ports = /\bdports? (\{[^}]*\}|[\d,:-]+)/.exec(rule)?.[1] ?? "";
-  const ranges = [...ports.matchAll(/(\d+)(?:[:-](\d+))?/g)];
-  return /\budp\b/.test(rule) && ranges.some(([, low, high = low]) => Number(low) <= port && port <= Number(high));
-}
-
-/** A rule on the node that names the path's tunnel, and has dropped packets. */
-export function droppedTunnel(evidence: Evidence, node: string, { from, address }: Attempt): string | undefined {
-  const tunnel = tunnelTo(evidence, from, address);
-  if (!tunnel) return undefined;
-  const port = portOf(evidence, tunnel);
-  const hits = (rule: string): boolean =>
-    tunnel.kind === "ipip" ? /-p (4|ipencap|ipv4) /.test(rule) : port !== undefined && namesPort(rule, port);
-  const drop = evidence.hosts.get(node)?.drops.find(({ rule }) => hits(rule));
-  if (!drop) return undefined;
-  const firewall = drop.backend === "nftables" ? "nftables" : `iptables-${drop.backend}`;
-  return `${tunnel.device} needs ${carrierOf(evidence, tunnel)}, which ${firewall} drops: ${drop.rule}`;
-}
-
-/** A packet must get through both back ends, so what the cluster accepts in one, the other can still drop. */
-export function droppedByOtherBackend({ hosts }: Evidence, node: string): string | undefined {
+/** Only where kube-proxy has rules for Services that the host can list, and so not in IPVS or in a plugin's BPF maps. */
+export function missingServiceRules(
+  { hosts, servesPods }: Evidence,
+  node: string,
+  { address }: Attempt,
+): string | undefined {
   const host = hosts.get(node);
-  const against = (dropping: Backend, other: Backend): string | undefined => {
-    const rule = host?.drops.find((drop) => drop.backend === dropping && drop.rule.startsWith("-A FORWARD "))?.rule;
-    const how = host?.dropsForwarded.includes(dropping) ? "its FORWARD policy is DROP" : rule;
-    if (!host?.clusterRules[other] || how === undefined) return undefined;
-    return `iptables-${other} holds ${host.clusterRules[other]} of the cluster's rules, and iptables-${dropping} drops forwarded packets: ${how}`;
-  };
-  return against("legacy", "nft") ?? against("nft", "legacy");
+  const isLocal = host?.routes.get(address)?.text.startsWith("local ");
+  const isReadable = host && host.unreadTables.length === 0 && host.clusterRules.legacy + host.clusterRules.nft > 0;
+  if (servesPods || !isReadable || isLocal !== false || host.ruled.includes(address)) return undefined;
+  return "neither iptables nor nftables has a rule for the Service's address";
+}
+
+export function noDnsPod({ dnsPods }: Evidence): string | undefined {
+  if (!dnsPods || dnsPods.some(({ ready }) => ready)) return undefined;
+  const waiting = dnsPods.filter(({ node }) => node === undefined).length;
+  return `no DNS pod is Ready${waiting > 0 ? `, and ${waiting} of ${dnsPods.length} have no node` : ""}`;
 }
 
 export function rulesInBothBackends({ hosts }: Evidence, node: string): string | undefined {

@@ -1,58 +1,25 @@
 // Probes every node, and says what fails and why. A diagnosis takes no lock, and leaves no object behind.
-import type { V1DaemonSet, V1Pod } from "@kubernetes/client-node";
-import { type Api, type StepContext, unlessStatus } from "../api/client";
+import { type StepContext, unlessStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { messageOf } from "../failure";
-import { labels, systemNamespace } from "../names";
-import { LiveNodes } from "../nodes/live-nodes";
-import { NodeJobs } from "../nodes/node-jobs";
+import { labels } from "../names";
 import { newTemporaryObjects, temporaryQuery } from "../nodes/temporary-objects";
-import { type Attempt, failedAt } from "../probe/attempts";
+import type { Attempt } from "../probe/attempts";
 import { asBlocked, findBlockingPolicy, ProbeBlocked } from "../probe/blocked";
 import { Prober } from "../probe/prober";
-import { dnsQuery } from "../probe/services";
 import type { ProbeSettings } from "../probe/settings";
-import { runsOn } from "../state/agents";
-import { isOwnedBy, ownSelector } from "../state/daemon-set";
 import { isLinux, namesOf, type NodeFacts, readNodes } from "../state/nodes";
-import { isReady } from "../state/placement";
 import { scoped } from "../waiting";
 import { type Cause, findCauses, findHazards } from "./causes";
-import { type Evidence, type Gap, Gaps, type NetworkTraits } from "./evidence";
-import { inspectHosts, pingPeers } from "./inspection";
+import { type Evidence, type Gap, Gaps } from "./evidence";
+import { gatherEvidence } from "./inspection";
 import { findUnreached } from "./node-address";
 import { sendFromAll, type TrafficResults } from "./traffic";
-
-export async function readUnreadyAgents(
-  api: Api,
-  daemonSets: readonly V1DaemonSet[],
-  nodes: readonly NodeFacts[],
-): Promise<Map<string, string>> {
-  const unready = new Map<string, string>();
-  for (const daemonSet of daemonSets) {
-    const { namespace = "", name = "" } = daemonSet.metadata ?? {};
-    const pods = (await unlessStatus(api.list<V1Pod>(paths.pods(namespace), ownSelector(daemonSet)), 403))?.items;
-    if (!pods) continue;
-    const byNode = new Map(pods.filter((pod) => isOwnedBy(daemonSet, pod)).map((pod) => [pod.spec?.nodeName, pod]));
-    for (const node of nodes) {
-      const pod = byNode.get(node.name);
-      if (pod && !isReady(pod)) unready.set(node.name, `pod ${namespace}/${pod.metadata?.name ?? ""} is not Ready`);
-      else if (!pod && runsOn({ daemonSet }, node)) unready.set(node.name, `DaemonSet ${namespace}/${name} has no pod`);
-    }
-  }
-  return unready;
-}
-
-export async function readDnsPods(api: Api): Promise<Evidence["dnsPods"]> {
-  const pods = await unlessStatus(api.list<V1Pod>(paths.pods(systemNamespace), dnsQuery), 403);
-  return pods?.items.map((pod) => ({ node: pod.spec?.nodeName, ready: isReady(pod) }));
-}
 
 export interface DiagnosisOptions {
   readonly probe: ProbeSettings;
   /** For a pod to start, which includes pulling its image. */
   readonly startSeconds: number;
-  readonly network: NetworkTraits;
   readonly cniConfDir: string;
   readonly looksAtHosts: boolean;
 }
@@ -70,9 +37,13 @@ export interface Diagnosis {
   readonly gaps: readonly Gap[];
 }
 
-const noTraffic: TrafficResults = { attempts: [], podAddresses: new Map(), unnetworked: new Map(), endpointNodes: [] };
-/** The longest that ping.sh searches. */
-const pingSeconds = 40;
+const noTraffic: TrafficResults = {
+  attempts: [],
+  podAddresses: new Map(),
+  unnetworked: new Map(),
+  endpointNodes: [],
+  failures: [],
+};
 
 function obstacleOn(node: NodeFacts): string | undefined {
   if (!isLinux(node)) return "the node runs Windows";
@@ -93,23 +64,13 @@ async function cleanUp({ report }: StepContext, prober: Prober, gaps: Gaps): Pro
 
 async function sendTraffic(
   context: StepContext,
-  options: DiagnosisOptions,
+  prober: Prober,
+  { probe: { namespace }, startSeconds }: DiagnosisOptions,
   nodes: NodeFacts[],
   gaps: Gaps,
 ): Promise<TrafficResults> {
-  const { probe, startSeconds } = options;
-  const { namespace } = probe;
-  const run = { ...probe, ...newTemporaryObjects(namespace) };
-  const byName = new Map(nodes.map((node) => [node.name, node]));
-  const prober = await Prober.open(context, run, options.looksAtHosts ? { namespace } : undefined, (name) =>
-    byName.get(name),
-  );
   try {
-    // Deletes nothing, but fails for credentials that could not clean up, before anything is created.
-    await context.api.delete(paths.pods(namespace), temporaryQuery(run)).catch((error: unknown) => {
-      throw asBlocked(namespace, error);
-    });
-    return await sendFromAll(context, prober, nodes, startSeconds, gaps).finally(() => cleanUp(context, prober, gaps));
+    return await unlessBlocked(context, namespace, await sendFromAll(context, prober, nodes, startSeconds, gaps), gaps);
   } catch (error) {
     if (!(error instanceof ProbeBlocked)) throw error;
     gaps.add("traffic", `the check's pods are refused in namespace ${namespace}: ${error.reason}`);
@@ -129,38 +90,46 @@ async function unlessBlocked(
   if (!policy) return traffic;
   const isTotal = !traffic.attempts.some(({ layer, passed }) => layer === "pod" && passed);
   gaps.add(isTotal ? "traffic" : "whether a policy is the cause", `in namespace ${namespace}, ${policy.reason}`);
-  return isTotal ? { ...traffic, attempts: [] } : traffic;
+  return isTotal ? { ...traffic, attempts: [], failures: [] } : traffic;
 }
 
-async function gatherEvidence(
+async function examine(
   context: StepContext,
   options: DiagnosisOptions,
   ready: NodeFacts[],
   gaps: Gaps,
 ): Promise<Evidence> {
-  const { api } = context;
-  const { probe, network, cniConfDir } = options;
+  const { probe, looksAtHosts } = options;
+  const { namespace } = probe;
   const unreached = await findUnreached(context, ready, probe.timeoutSeconds);
   const nodes = ready.filter(({ name }) => !unreached.has(name));
-  const traffic = await unlessBlocked(context, probe.namespace, await sendTraffic(context, options, nodes, gaps), gaps);
-  const known = { ...traffic, network, cniConfDir, nodes: new Map(nodes.map((node) => [node.name, node])) };
-
-  const jobOptions = { ...probe, timeoutMs: (options.startSeconds + pingSeconds) * 1000 };
-  const jobs = await NodeJobs.open(context, jobOptions, await LiveNodes.follow(context));
-  const inspector = { context, jobs, gaps, image: probe.image, nodes: known.nodes, unreached };
-  // Where the check's own pod does not run for some other reason, neither would this one.
-  const inspected = namesOf(nodes).filter((node) => traffic.podAddresses.has(node) || traffic.unnetworked.has(node));
-  if (!options.looksAtHosts) gaps.add("the hosts", "the look at them is turned off");
-  const hosts = await inspectHosts(inspector, known, options.looksAtHosts ? inspected : []);
-  const pings = await pingPeers(inspector, { ...known, hosts });
-
-  const fails = traffic.unnetworked.size > 0 || traffic.attempts.some(({ passed }) => !passed);
-  const [pods, services, dnsPods] = await Promise.all([
-    readUnreadyAgents(api, fails ? network.agents.pods : [], nodes),
-    readUnreadyAgents(api, fails ? network.agents.services : [], nodes),
-    failedAt(traffic.attempts, "dns").length > 0 ? readDnsPods(api) : undefined,
-  ]);
-  return { ...known, hosts, unreached, pings, unreadyAgents: { pods, services }, dnsPods };
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const run = { ...probe, ...newTemporaryObjects(namespace) };
+  const prober = await Prober.open(context, run, looksAtHosts ? { namespace } : undefined, (name) => byName.get(name));
+  const lookAfter = (traffic: TrafficResults): Promise<Evidence> => {
+    if (!looksAtHosts) gaps.add("the hosts", "the look at them is turned off");
+    // Where the check's own pod does not run for some other reason, neither would the one that looks at the host.
+    const inspected = namesOf(nodes).filter((node) => traffic.podAddresses.has(node) || traffic.unnetworked.has(node));
+    return gatherEvidence(context, prober, traffic, {
+      ...options,
+      nodes,
+      inspected: looksAtHosts ? inspected : [],
+      unreached,
+      gaps,
+    });
+  };
+  try {
+    // Deletes nothing, but fails for credentials that could not clean up, before anything is created.
+    await context.api.delete(paths.pods(namespace), temporaryQuery(run));
+  } catch (error) {
+    const blocked = asBlocked(namespace, error);
+    if (!(blocked instanceof ProbeBlocked)) throw error;
+    gaps.add("traffic", `the check's pods are refused in namespace ${namespace}: ${blocked.reason}`);
+    return lookAfter(noTraffic);
+  }
+  return sendTraffic(context, prober, options, nodes, gaps)
+    .then(lookAfter)
+    .finally(() => cleanUp(context, prober, gaps));
 }
 
 export function diagnose(outer: StepContext, options: DiagnosisOptions): Promise<Diagnosis> {
@@ -174,7 +143,7 @@ export function diagnose(outer: StepContext, options: DiagnosisOptions): Promise
       if (obstacle !== undefined) gaps.add("traffic", obstacle, node.name);
       return obstacle === undefined;
     });
-    const evidence = await gatherEvidence(context, options, ready, gaps);
+    const evidence = await examine(context, options, ready, gaps);
     const causes = findCauses(evidence);
     return {
       nodes: namesOf(nodes),

@@ -1,29 +1,15 @@
 // All that a cause may be drawn from.
-import type { V1DaemonSet } from "@kubernetes/client-node";
 import { familyOf, isAddress } from "../cidr";
+import type { NetworkTraits, Quirks } from "../probe/settings";
+import type { TransportNeeds } from "../probe/verdict";
 import type { NodeFacts } from "../state/nodes";
 import type { HostState, HostAddress, Tunnel } from "./host";
 import type { TrafficResults } from "./traffic";
 
-/** What the caller knows of the cluster's plugin. A diagnosis goes on without any of it. */
-export interface NetworkTraits {
-  /** The plugin's DaemonSets, and kube-proxy's. */
-  readonly agents: { readonly pods: readonly V1DaemonSet[]; readonly services: readonly V1DaemonSet[] };
-  /** A CNI configuration that names one of these plugins is the plugin's own. */
-  readonly cniTypes: readonly string[];
-  /** Where a node publishes the address at which the others are to reach it. */
-  readonly addressAnnotations: readonly string[];
-  /** The prefixes of the plugin's iptables chains. */
-  readonly chains: readonly string[];
-  /** The UDP ports of the plugin's WireGuard devices, by device name. */
-  readonly wireguardPorts: Readonly<Record<string, number>>;
-  /** How nodes learn their routes to each other's pods, where that can be blocked. */
-  readonly routesComeBy?: string | undefined;
-}
-
-export interface Evidence extends TrafficResults {
+export interface Evidence extends TrafficResults, Pick<Quirks, "servesPods" | "servesNodes"> {
   readonly nodes: ReadonlyMap<string, NodeFacts>;
   readonly network: NetworkTraits;
+  readonly transport?: TransportNeeds;
   readonly cniConfDir: string;
   readonly hosts: ReadonlyMap<string, HostState>;
   /** The nodes whose kubelet the API server does not reach, with what was seen. */
@@ -33,7 +19,14 @@ export interface Evidence extends TrafficResults {
   /** By node: the agents that are not Ready there, in words. */
   readonly unreadyAgents: Readonly<Record<keyof NetworkTraits["agents"], ReadonlyMap<string, string>>>;
   /** Unset if the DNS pods were not listed. */
-  readonly dnsPods: readonly { readonly node: string | undefined; readonly ready: boolean }[] | undefined;
+  readonly dnsPods:
+    | readonly { readonly node: string | undefined; readonly ready: boolean; readonly addresses?: readonly string[] }[]
+    | undefined;
+}
+
+/** While a host is watched, a failing path sends more packets than this. Fewer may be anyone's. */
+export function isNoise(packets: number): boolean {
+  return packets < 3;
 }
 
 type Topology = Pick<Evidence, "nodes" | "network" | "hosts">;
@@ -63,9 +56,9 @@ export function tunnelTo(evidence: Topology, node: string, pod: string): Tunnel 
   const device = host?.routes.get(pod)?.device;
   const outward = interfaceWith(evidence, node, podTrafficAddress(evidence, node, pod))?.device;
   if (!host || device === undefined || device === outward) return undefined;
-  return (
-    host.tunnels.find((each) => each.device === device) ?? (host.tunnels.length === 1 ? host.tunnels[0] : undefined)
-  );
+  // A tunnel that has no address of its own is fed in that way.
+  const fed = host.tunnels.filter((each) => !host.addresses.some((own) => own.device === each.device));
+  return host.tunnels.find((each) => each.device === device) ?? (fed.length === 1 ? fed[0] : undefined);
 }
 
 /** Something that could not be looked at. */

@@ -6,6 +6,8 @@ export interface Tunnel {
   readonly mtu: number;
   /** The destination UDP port, if the device reports one. */
   readonly port: number | undefined;
+  readonly vni: number | undefined;
+  readonly mac: string | undefined;
   /** The source address, if the tunnel is bound to one. */
   readonly local: string | undefined;
 }
@@ -18,19 +20,40 @@ export interface HostAddress {
 
 export type Backend = "legacy" | "nft";
 
+/** A rule or a chain's policy that has dropped packets while the host was watched, or that has no counter. */
+export interface Drop {
+  readonly backend: Backend | "nftables";
+  readonly packets: number | undefined;
+  readonly rule: string;
+}
+
+interface Route {
+  readonly device: string | undefined;
+  readonly via: string | undefined;
+  readonly text: string;
+}
+
 export interface HostState {
   /** In the order in which the runtime tries them, each with the plugins that it names. */
   readonly cniFiles: readonly { readonly name: string; readonly types: readonly string[] }[];
   readonly tunnels: readonly Tunnel[];
   readonly addresses: readonly HostAddress[];
-  /** The routes to the pods that look.sh was given, by pod address. */
-  readonly routes: ReadonlyMap<string, { readonly device: string | undefined; readonly via: string | undefined }>;
+  readonly bridges: readonly string[];
+  /** By each address that look.sh was given. */
+  readonly routes: ReadonlyMap<string, Route>;
+  /** By the same: the next hop's MAC address, and the host to which a tunnel sends for that. */
+  readonly neighbours: ReadonlyMap<string, { readonly mac?: string | undefined; readonly host?: string | undefined }>;
+  /** Those of the addresses that some rule names. */
+  readonly ruled: readonly string[];
+  /** By the last part of their names. */
+  readonly sysctls: ReadonlyMap<string, string>;
+  /** How much the kernel's counters have grown while the host was watched, by names such as `Udp:InCsumErrors`. */
+  readonly counters: ReadonlyMap<string, number>;
+  /** The same for each device. */
+  readonly packets: ReadonlyMap<string, { readonly received: number; readonly sent: number }>;
   /** How many rules of Kubernetes and the plugin each iptables back end holds. */
   readonly clusterRules: Readonly<Record<Backend, number>>;
-  /** The back ends whose FORWARD policy is DROP. */
-  readonly dropsForwarded: readonly Backend[];
-  /** Others' rules that have dropped packets. */
-  readonly drops: readonly { readonly backend: Backend | "nftables"; readonly rule: string }[];
+  readonly drops: readonly Drop[];
   /** Legacy tables that exist, on a host that has no program to read them. */
   readonly unreadTables: readonly string[];
 }
@@ -46,8 +69,14 @@ function readTunnel(line: string): Tunnel {
     kind: /\\ +(vxlan|geneve|ipip|wireguard) /.exec(line)?.[1] as Tunnel["kind"],
     mtu: Number(wordAfter("mtu", line)),
     port: Number(wordAfter("dstport", line)) || undefined,
+    vni: Number(wordAfter("id", line)) || undefined,
+    mac: /link\/ether ([\da-f:]{17})/.exec(line)?.[1],
     local: local === "any" ? undefined : local,
   };
+}
+
+function readRoute(line: string): Route {
+  return { device: wordAfter("dev", line), via: wordAfter("via", line), text: line.replace(/ (uid \d|\\).*/, "") };
 }
 
 export function readHostState(report: string): HostState {
@@ -62,17 +91,23 @@ export function readHostState(report: string): HostState {
     })),
     tunnels: facts("tunnel").map((words) => readTunnel(`${words.join(" ")} `)),
     addresses: facts("address").map(([device = "", address = "", mtu]) => ({ device, address, mtu: Number(mtu) })),
-    routes: new Map(
-      facts("route").map(([address = "", ...route]) => [
-        address,
-        { device: wordAfter("dev", route.join(" ")), via: wordAfter("via", route.join(" ")) },
+    bridges: facts("bridge").flat(),
+    routes: new Map(facts("route").map(([address = "", ...words]) => [address, readRoute(words.join(" "))])),
+    neighbours: new Map(facts("neighbour").map(([address = "", mac, host]) => [address, { mac, host }])),
+    ruled: facts("ruled").flat(),
+    sysctls: new Map(facts("sysctl").map(([name = "", value = ""]) => [name, value])),
+    counters: new Map(facts("counter").map(([name = "", packets]) => [name, Number(packets)])),
+    packets: new Map(
+      facts("packets").map(([device = "", received, sent]) => [
+        device,
+        { received: Number(received), sent: Number(sent) },
       ]),
     ),
     clusterRules: { legacy: rulesIn("legacy"), nft: rulesIn("nft") },
-    dropsForwarded: [...new Set(facts("policy").flat())] as Backend[],
-    drops: facts("drop").map(([backend, ...rule]) => ({
-      backend: backend as Backend | "nftables",
-      rule: rule.join(" ").replace(/^\[\d+:\d+\] /, ""),
+    drops: facts("drop").map(([backend, packets, ...rule]) => ({
+      backend: backend as Drop["backend"],
+      packets: Number(packets) < 0 ? undefined : Number(packets),
+      rule: rule.join(" "),
     })),
     unreadTables: [...new Set(facts("unread").flat())],
   };

@@ -33,6 +33,12 @@ export interface TrafficResults {
   readonly unnetworked: ReadonlyMap<string, string>;
   /** Where the Services' endpoints were. */
   readonly endpointNodes: readonly string[];
+  /** The failed attempts as the prober can repeat them. */
+  readonly failures: readonly CheckResult[];
+}
+
+export function podAddressesIn({ nodes }: Prober): Map<string, string[]> {
+  return new Map(nodes.names.map((node) => [node, addressesOf(nodes.get(node)?.pod ?? {})]));
 }
 
 const vanished = "the check's pod was stopped meanwhile, as a run of Weft or a drain does";
@@ -87,10 +93,8 @@ export async function sendFromAll(
   });
 
   const probed = prober.nodes.names;
-  const podAddresses = new Map(
-    probed.map((node) => [node, addressesOf(prober.pods.on(node, "new") ?? prober.pods.on(node, "pod") ?? {})]),
-  );
-  if (probed.length === 0) return { attempts: [], podAddresses, unnetworked, endpointNodes: [] };
+  const podAddresses = podAddressesIn(prober);
+  if (probed.length === 0) return { attempts: [], podAddresses, unnetworked, endpointNodes: [], failures: [] };
   report("sending traffic");
   const results = await prober.probe(probed, { signal, retriesAll: true }).catch((error: unknown) => {
     if (!(error instanceof NoEndpoints)) throw error;
@@ -125,5 +129,12 @@ export async function sendFromAll(
     hasDns,
     gaps,
   );
-  return { attempts: made.map(attemptOf), podAddresses, unnetworked, endpointNodes: prober.nodes.endpointNodes };
+  const failures = made.filter((each) => !hasPassed(each));
+  return {
+    attempts: made.map(attemptOf),
+    podAddresses,
+    unnetworked,
+    endpointNodes: prober.nodes.endpointNodes,
+    failures,
+  };
 }

@@ -3,7 +3,7 @@ import { Failure, type Failures } from "../failure";
 import { annotations, systemNamespace } from "../names";
 import type { JobContext } from "../nodes/node-work";
 import { newTemporaryObjects } from "../nodes/temporary-objects";
-import { judgeNode } from "../rollout/baseline";
+import { judgeNode, type Outcome } from "../rollout/baseline";
 import { type Policy, reasonToSkip } from "../rollout/policy";
 import type { TrafficState } from "../rollout/probe-pods";
 import { Traffic } from "../rollout/traffic";
@@ -57,7 +57,8 @@ export class TrafficCheck {
     await sleep(settleMs + soakMs, undefined, { signal });
     const probed = this.nodes;
     const failures: Failures = new Map();
-    for (const [node, outcome] of probed.length > 0 ? await traffic.probe(probed, probed, { signal }) : []) {
+    const outcomes = probed.length > 0 ? await traffic.probe(probed, probed, { signal }) : new Map<string, Outcome>();
+    for (const [node, outcome] of outcomes) {
       const judged = judgeNode(node, outcome, state, policy, "noWorse");
       if (typeof judged === "string") failures.set(node, judged);
       else if (judged.passed !== "traffic") {
@@ -66,7 +67,7 @@ export class TrafficCheck {
     }
     traffic.release(probed);
     if (failures.size === 0) await requireUserChecks(policy, state, signal);
-    return failures;
+    return traffic.withCauses(failures, outcomes, signal);
   }
 
   /** If this fails the next step deletes the pods. */

@@ -1,4 +1,5 @@
 // The probe before and after a node's move, with peers on both plugins.
+import { withCauses } from "../diagnosis/failed-gate";
 import type { Failures } from "../failure";
 import { systemNamespace } from "../names";
 import { mapInBatches } from "../nodes/each-node";
@@ -8,7 +9,7 @@ import { type CheckResult, faultsAmong, withoutAccepted, workingIn } from "../pr
 import { choosePeerNodes } from "../probe/peers";
 import type { Obstacle } from "../probe/pods";
 import { type ProbeOptions, Prober } from "../probe/prober";
-import { adviceOnLoss, explainFaults } from "../probe/verdict";
+import { adviceOnLoss, describeFaults } from "../probe/verdict";
 import type { Working } from "../state/journal";
 import { type Moving, movingOf, sideOf, type Sides } from "../state/migration";
 import { isUnverified, namesOf } from "../state/nodes";
@@ -68,10 +69,12 @@ async function probe(
     const results = await prober.probe(prober.nodes.names, { ...options, references: peers });
     for (const [node, failed] of failuresByNode(results)) {
       const faults = faultsAmong(failed, options.expected?.(node) ?? {});
-      const words = [explainFaults(faults, policy.transport, run), adviceOnLoss(faults, policy.change ?? "")];
+      const words = [describeFaults(faults), adviceOnLoss(faults, policy.change ?? "")];
       if (faults.length > 0) failures.set(node, words.filter(Boolean).join("\n"));
     }
-    return { results, peers, failures };
+    const faults = results.filter((result) => faultsAmong([result], options.expected?.(result.node) ?? {}).length > 0);
+    const gate = { prober, results, faults, transport: policy.transport };
+    return { results, peers, failures: await withCauses({ ...context, signal: options.signal }, failures, gate) };
   } finally {
     await prober.close();
   }

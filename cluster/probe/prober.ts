@@ -7,7 +7,7 @@ import type { NodeFacts } from "../state/nodes";
 import { allFinished } from "../waiting";
 import { listOf } from "../wording";
 import { suspectsAmong } from "./attempts";
-import { type Check, type CheckResult, hasPassed, type Path } from "./checks";
+import { type Check, type CheckResult, hasPassed, type Path, pathNames } from "./checks";
 import { type HostPodOptions, ports, type ProbeRun } from "./objects";
 import { peersOf, peersWanted } from "./peers";
 import { ProbePods } from "./pods";
@@ -26,6 +26,7 @@ const idleMs = 2000;
 const changesOfNewProxy = 3;
 /** These IPVS schedulers go on hashing clients to an endpoint that has left, and refuse them, for minutes after a change. */
 const hashingSchedulers = ["sh", "dh", "mh"];
+const [mostRepeated, repeatMs] = [6, 700];
 const holdMs = 10_000;
 /** Outlasts the restart of an API server. */
 const outageMs = 60_000;
@@ -60,6 +61,8 @@ export class Prober {
   private readonly senders: Senders;
   /** By node: the pods that hold a connection open. */
   private readonly holders = new Map<string, V1Pod[]>();
+
+  private readonly attempts = new WeakMap<CheckResult, Check["attempt"]>();
 
   private constructor(
     private readonly context: StepContext,
@@ -174,6 +177,25 @@ export class Prober {
     return this.runOn(names, checksOf, options);
   }
 
+  /** Makes these checks again and again until `work` ends, so that their packets show in the hosts' counters. */
+  async whileRepeating<T>(results: readonly CheckResult[], work: Promise<T>): Promise<T> {
+    const lowest = results
+      .toSorted((a, b) => pathNames.indexOf(a.path) - pathNames.indexOf(b.path))
+      .slice(0, mostRepeated);
+    const send = (): void => {
+      for (const result of lowest)
+        this.attempts
+          .get(result)?.()
+          .catch(() => undefined);
+    };
+    const timer = setInterval(send, repeatMs);
+    try {
+      return await work;
+    } finally {
+      clearInterval(timer);
+    }
+  }
+
   /** Returns the suspects whose pod does not answer or reaches no peer. The `ignored` nodes do not serve as peers. */
   async findCutOff(suspects: readonly string[], ignored: readonly string[], signal: AbortSignal): Promise<string[]> {
     const isCutOff = async (node: string): Promise<boolean> => {
@@ -233,7 +255,7 @@ export class Prober {
   private async runAll(checks: readonly Check[], options: ProbeOptions, isBrief: boolean): Promise<CheckResult[]> {
     const { signal, expected, required = {}, seconds = this.pods.run.timeoutSeconds } = options;
     const runOne = async (check: Check): Promise<CheckResult[]> => {
-      const { attempt: _attempt, overlaps: _overlaps, failsAtOnce, dependents = [], ...about } = check;
+      const { attempt, overlaps: _overlaps, failsAtOnce, dependents = [], ...about } = check;
       const always = check.always || check.path in required;
       const counts = always || check.key in (expected?.(check.node) ?? {});
       if (expected && !counts) return [];
@@ -248,7 +270,9 @@ export class Prober {
       };
       const seen = await (failsAtOnce && !counts ? attemptOnce(check) : retry(check, retryOptions));
       const later = hasPassed(seen) ? await this.runAll(dependents, options, isBrief) : [];
-      return [{ ...about, always, ...seen }, ...later];
+      const result = { ...about, always, ...seen };
+      this.attempts.set(result, attempt);
+      return [result, ...later];
     };
     return (await allFinished(checks.map(runOne))).flat();
   }

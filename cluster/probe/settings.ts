@@ -25,7 +25,24 @@ export interface ProbedSide {
   readonly enforcesPolicy: boolean;
 }
 
+/** What is known of the cluster's plugin. A diagnosis goes on without any of it. */
+export interface NetworkTraits {
+  /** The DaemonSets that carry pods' traffic, and those that serve Services, each as `namespace/name`. */
+  readonly agents: { readonly pods: readonly string[]; readonly services: readonly string[] };
+  /** A CNI configuration that names one of these plugins is the plugin's own. */
+  readonly cniTypes: readonly string[];
+  /** Where a node publishes the address at which the others are to reach it. */
+  readonly addressAnnotations: readonly string[];
+  /** The prefixes of the plugin's iptables chains. */
+  readonly chains: readonly string[];
+  /** The UDP ports of the plugin's WireGuard devices, by device name. */
+  readonly wireguardPorts: Readonly<Record<string, number>>;
+  /** How nodes learn their routes to each other's pods, where that can be blocked. */
+  readonly routesComeBy?: string | undefined;
+}
+
 export interface ProbeSettings extends Quirks, PullSecrets {
+  readonly traits?: NetworkTraits;
   readonly namespace: string;
   /** A BusyBox image, which also runs the scripts that work on a node's own files. */
   readonly image: string;

@@ -1,5 +1,4 @@
 import { type CheckResult, describeFailure, lostPath, type Path, pathNames } from "./checks";
-import type { Quirks } from "./settings";
 
 export const passedWords = { traffic: "traffic flows", readiness: "Ready, with no traffic checked," } as const;
 
@@ -8,39 +7,12 @@ export type TransportNeeds = string | undefined;
 
 const failuresShown = 6;
 
-/** Only for the paths whose failure points at one cause. */
-function likelyCause(path: Path, transport: TransportNeeds, { servesPods, servesNodes }: Quirks): string | undefined {
-  const causes: Partial<Record<Path, string>> = {
-    pod: `a firewall or a wrong interface stops traffic between the nodes${transport ? `; ${transport}` : ""}`,
-    fullSize: "the pod MTU is larger than the path between the nodes allows",
-    service: "kube-proxy is not writing its rules on this node",
-    serviceChange:
-      "kube-proxy has written its rules once and does not follow changes, or its minSyncPeriod is too long",
-    nodePort: "a firewall closes the NodePort range, or kube-proxy's nodePortAddresses leaves out this node's address",
-    api: "pods on this node cannot reach the API servers' own addresses",
-    dns: "the cluster's DNS pods are not running; they must tolerate the control plane's taint while every worker is new",
-    ...(servesPods && {
-      service: `${servesPods}, which serves Services to pods, has not programmed them on this node`,
-      serviceChange: `${servesPods}, which serves Services to pods, does not follow their changes on this node`,
-    }),
-    ...(servesNodes && {
-      nodePort: `a firewall closes the NodePort range, or ${servesNodes} does not serve the interface that has this node's address`,
-    }),
-  };
-  return causes[path];
-}
-
-/** The likely cause is that of the lowest layer that failed, since the layers above it then fail too. */
-export function explainFaults(faults: readonly CheckResult[], transport: TransportNeeds, quirks: Quirks = {}): string {
+/** The lowest layer comes first, since those above it fail with it. */
+export function describeFaults(faults: readonly CheckResult[]): string {
   const sorted = faults.toSorted((a, b) => pathNames.indexOf(lostPath(a)) - pathNames.indexOf(lostPath(b)));
   const lines = [...new Set(sorted.map(describeFailure))];
   const more = lines.length - failuresShown;
-  const lowest = sorted.find(({ outcome }) => outcome !== "no-result");
-  const cause = lowest && likelyCause(lostPath(lowest), transport, quirks);
-  return [
-    ...(more > 1 ? [...lines.slice(0, failuresShown), `and ${more} more checks fail`] : lines),
-    ...(cause ? [`Likely cause: ${cause}.`] : []),
-  ].join("\n");
+  return (more > 1 ? [...lines.slice(0, failuresShown), `and ${more} more checks fail`] : lines).join("\n");
 }
 
 /** How to accept these failures, unless one of them can never be accepted. `change` is a key of `acceptLoss`. */

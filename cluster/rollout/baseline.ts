@@ -1,7 +1,7 @@
 // What worked on a node before a change, and the verdict on that node after it.
 import { failuresByNode } from "../probe/attempts";
 import { type CheckResult, faultsAmong, hasPassed, withoutAccepted, workingIn } from "../probe/checks";
-import { adviceOnLoss, explainFaults } from "../probe/verdict";
+import { adviceOnLoss, describeFaults } from "../probe/verdict";
 import type { Baseline, Rollout, Working } from "../state/journal";
 import type { Policy } from "./policy";
 import type { Pass } from "./run";
@@ -91,11 +91,10 @@ export function judgeNode(
   node: string,
   outcome: Outcome,
   store: Baselines,
-  policy: Pick<Policy, "accepted" | "change" | "transport" | "probe">,
+  policy: Pick<Policy, "accepted" | "change">,
   demand: "noWorse" | "better" | "whole",
 ): Pass | string {
   const baseline = baselineOf(node, store);
-  const explain = (results: readonly CheckResult[]): string => explainFaults(results, policy.transport, policy.probe);
   if (typeof outcome === "string") {
     if (!lackedPods(baseline) || demand === "whole") return outcome;
     if (demand === "better") return `${outcome}\n${notBetter}`;
@@ -104,12 +103,12 @@ export function judgeNode(
   const faults = newFaultsOn(node, outcome, store, policy);
   if (faults.length > 0) {
     const advice = policy.change && adviceOnLoss(faults, policy.change);
-    return [explain(faults), ...(advice ? [advice] : [])].join("\n");
+    return [describeFaults(faults), ...(advice ? [advice] : [])].join("\n");
   }
   const failing = outcome.filter((result) => result.always && !hasPassed(result));
   if (failing.length === 0) return { passed: "traffic", words: "traffic flows" };
-  if (demand === "whole") return explain(failing);
+  if (demand === "whole") return describeFaults(failing);
   if (hasImproved(baseline, outcome)) return { passed: "readiness", words: "no pass yet, but better than before" };
-  if (demand === "better") return `${explain(failing)}\n${notBetter}`;
+  if (demand === "better") return `${describeFaults(failing)}\n${notBetter}`;
   return { passed: "readiness", words: "no pass yet: traffic fails as it did before" };
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Failures } from "../failure";
 import type { AgentPods } from "../nodes/agent-pods";
-import { explainFaults } from "../probe/verdict";
+import { describeFaults } from "../probe/verdict";
 import type { Rollout } from "../state/journal";
 import { allFinished, scoped, waitFor } from "../waiting";
 import { judgeNode, lackedTraffic } from "./baseline";
@@ -128,9 +128,7 @@ export class LiveGate implements Gate {
       const heading = `${this.pods.agent.name} is not Ready, and meanwhile the node's pods have lost their network:`;
       const reasonOn = (node: string): string => {
         const own = faults.filter((fault) => fault.node === node);
-        return own.length > 0 && isStarting(node)
-          ? `${heading}\n${explainFaults(own, this.policy.transport, this.policy.probe)}`
-          : "";
+        return own.length > 0 && isStarting(node) ? `${heading}\n${describeFaults(own)}` : "";
       };
       // The batch's other nodes have not been waited for, and so have not passed.
       return new Map(
@@ -237,6 +235,6 @@ export class LiveGate implements Gate {
       if (typeof judged === "string") verdict.failures.set(node, judged);
       else if (nodes.includes(node)) verdict.passes.set(node, judged);
     }
-    return verdict;
+    return { ...verdict, failures: await this.traffic.withCauses(verdict.failures, result, this.signal) };
   }
 }

@@ -1,11 +1,12 @@
 // The probe in a rollout: a baseline before the change, and the same checks after it.
 import type { StepContext } from "../api/client";
 import { paths } from "../api/paths";
+import { withCauses } from "../diagnosis/failed-gate";
 import type { Failures } from "../failure";
 import type { LiveNodes } from "../nodes/live-nodes";
 import { suspectsAmong } from "../probe/attempts";
 import { refuseIfBlocked } from "../probe/blocked";
-import { type CheckResult, hasPassed, noProbePod, type Path, pathNames } from "../probe/checks";
+import { type CheckResult, faultsAmong, hasPassed, noProbePod, type Path, pathNames } from "../probe/checks";
 import type { HostPodOptions } from "../probe/objects";
 import type { ProbeOptions } from "../probe/prober";
 import { type Baseline, nodesOf } from "../state/journal";
@@ -180,6 +181,17 @@ export class Traffic {
     const probed = names.filter((node) => prober.nodes.names.includes(node));
     const send = (): Promise<CheckResult[]> => prober.probeExistingPods(probed, this.expecting(options));
     return this.newFaults(probed, await this.withHealthyPeers(probed, options.signal, send));
+  }
+
+  /** Adds to each node's failure what a diagnosis finds, while the node is as it has failed. */
+  async withCauses(failures: Failures, outcomes: ReadonlyMap<string, Outcome>, signal: AbortSignal): Promise<Failures> {
+    if (failures.size === 0) return failures;
+    const results = [...outcomes.values()].flatMap((outcome) => (typeof outcome === "string" ? [] : outcome));
+    const fresh = this.newFaults([...failures.keys()], results);
+    // A canary also fails by being no better than before.
+    const faults = fresh.length > 0 ? fresh : faultsAmong(results, {});
+    const gate = { prober: await this.pods.prober(), results, faults, transport: this.policy.transport };
+    return withCauses({ ...this.context, signal }, failures, gate);
   }
 
   /** Stops checking the connections that these nodes keep open. */

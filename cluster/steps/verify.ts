@@ -13,7 +13,7 @@ import { withLock } from "../nodes/lock";
 import { adviceOnPull } from "../nodes/pull-secrets";
 import { removeLeftovers } from "../nodes/temporary-objects";
 import { findBlockingPolicy } from "../probe/blocked";
-import { type FirstProbe, probeFirstTime } from "../probe/first-probe";
+import { type FirstProbe, probeFirstTime } from "../rollout/first-probe";
 import { passedWords } from "../probe/verdict";
 import { completeRollout } from "../rollout/finish";
 import { withOtherChanges } from "../rollout/messages";
@@ -85,7 +85,7 @@ export async function admit(api: Api, node: NodeFacts, subjects: ProbedWith, pas
 
 function blameAddress(seen: string): string {
   const { title, remedy } = causeKinds["node-address"];
-  return `${seen}\nLikely cause: ${title}.\n${remedy}`;
+  return `Cause: ${title}.\n  - ${seen}\n  ${remedy}`;
 }
 
 async function verifyNodes(

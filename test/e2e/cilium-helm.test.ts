@@ -10,6 +10,7 @@ import { acceptingLoss, artifactsOn, useCiliumLab } from "./cilium/cluster";
 import { machineSettings } from "./cilium/shared-kernel";
 import { expectWorking, startWorkload } from "./gate/paths";
 import {
+  devSettings,
   expectNoChanges,
   failed,
   get,
@@ -175,12 +176,16 @@ describe.skipIf(!chart)("a migration from a Helm release", () => {
     const old = { ...cilium, settings: (await importStack("--helm-release", "cilium")).stack.network };
     const { stack, expectMoved } = migrating(old, flannel, { policies: "open", dropPolicies: true });
     const pace = { rollout: { waves: ["100%"], maxUnavailable: "100%" } };
-    succeeded(await up(only(old)));
+    // The release's range is not the control plane's, which is all that weft:cluster can name.
+    const { cluster } = devSettings;
+    succeeded(await up({ ...only(old), cluster }));
     await startShop();
-    await withoutLoss("Flannel's install, and w1 moves", ["cp1", "w2"], async () => succeeded(await up(stack(1))));
+    await withoutLoss("Flannel's install, and w1 moves", ["cp1", "w2"], async () =>
+      succeeded(await up(stack(1, {}, { cluster }))),
+    );
     await expectMoved("w1");
     await expectAllPaths();
-    succeeded(await up(stack("100%", {}, pace)));
+    succeeded(await up(stack("100%", {}, { ...pace, cluster })));
     succeeded(await up({ ...only(flannel), ...pace }));
     expect(await tracesOn(w1, "cilium_|lxc|weft-migration|10\\.245\\.")).toBe("");
     await expectAllPaths();

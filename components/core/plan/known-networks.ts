@@ -2,16 +2,16 @@
 // plugin's folder: the plugins import it, and `weft check` must not wait for Pulumi's SDK.
 import type { V1DaemonSet } from "@kubernetes/client-node";
 import { agentOf } from "../../../cluster/state/agents";
-import type { NetworkTraits } from "../../../cluster/diagnosis/evidence";
+import { qualifiedName } from "../../../cluster/state/daemon-set";
 import { migrationAgent } from "../../../cluster/names";
-import type { ProbedSide, Quirks } from "../../../cluster/probe/settings";
+import type { NetworkTraits, ProbedSide, Quirks } from "../../../cluster/probe/settings";
 
 interface KnownNetwork {
   /** For messages. In lower case it is the name of Weft's plugin for it, if there is one. */
   readonly title: string;
   /** For the probe. */
   readonly quirks?: Quirks;
-  /** For `weft check`, which finds fewer causes without them. */
+  /** For a diagnosis, which finds fewer causes without them. */
   readonly traits?: Partial<Omit<NetworkTraits, "agents">>;
 }
 
@@ -119,4 +119,24 @@ export function quirksOf(daemonSets: readonly V1DaemonSet[]): Quirks {
   const replacement = daemonSets.find((daemonSet) => agentOf(daemonSet)?.settings.kubeProxyReplacement);
   const sides = sidesAmong(daemonSets);
   return { ...listed, ...(sides && { sides }), ...(replacement && { servesNodes: networkOf(replacement) }) };
+}
+
+/** A meta-plugin's CNI configuration sorts first on purpose, and delegates to the network plugin's. */
+const metaPlugins = ["multus", "multus-shim"];
+
+export function traitsOf(daemonSets: readonly V1DaemonSet[]): NetworkTraits {
+  const all = knownNetworksAmong(daemonSets).map(({ traits = {} }) => traits);
+  const types = all.flatMap(({ cniTypes = [] }) => cniTypes);
+  const networks = networksAmong(daemonSets);
+  const proxies = daemonSets.filter(
+    (each) => each.metadata?.name === "kube-proxy" || recognise(each)?.quirks?.servesPods,
+  );
+  return {
+    agents: { pods: [...new Set(networks.map(qualifiedName))], services: [...new Set(proxies.map(qualifiedName))] },
+    cniTypes: types.length > 0 ? [...types, ...metaPlugins] : [],
+    addressAnnotations: all.flatMap(({ addressAnnotations = [] }) => addressAnnotations),
+    chains: all.flatMap(({ chains = [] }) => chains),
+    wireguardPorts: Object.fromEntries(all.flatMap(({ wireguardPorts = {} }) => Object.entries(wireguardPorts))),
+    routesComeBy: all.find(({ routesComeBy }) => routesComeBy)?.routesComeBy,
+  };
 }

@@ -12,7 +12,7 @@ import { defaultProbeSeconds } from "../config/rollout";
 import type { NodeChoice } from "../config/selector";
 import { nearest } from "../config/values";
 import type { PlanContext } from "./context";
-import { networksAmong, quirksOf } from "./known-networks";
+import { networksAmong, quirksOf, traitsOf } from "./known-networks";
 
 export function nodesChosenBy(choice: NodeChoice | undefined, nodes: readonly NodeFacts[]): string[] {
   if (!choice) return [];
@@ -32,6 +32,7 @@ export function probeSettings(context: PlanContext, planned: readonly V1DaemonSe
     ...pulling(context),
     timeoutSeconds: timeout,
     ...quirksOf([...facts.daemonSets, ...planned]),
+    traits: traitsOf([...facts.daemonSets, ...planned]),
     ...(servesNodes && { servesNodes }),
   };
 }

@@ -6,7 +6,7 @@ import { inNamespace } from "../../lab/network";
 import { run, waitUntil } from "../../lab/process";
 import { besideNodes, labEnvironment } from "../../lab/toolchain";
 import { gateway } from "../../lab/topology";
-import { get, kubectl, leftovers, names, startFrom, succeeded, up } from "../harness";
+import { failed, get, kubectl, leftovers, names, startFrom, succeeded, up } from "../harness";
 import { cp1, w2 } from "../rollout/agents";
 import { codes, weft } from "./weft";
 
@@ -22,7 +22,7 @@ async function expectCause(cause: RegExp, stage: () => Promise<unknown>, fix: ()
     await fix();
   }
   expect(output).toMatch(cause);
-  expect(output.match(/^(Likely cause|No cause|Not checked)/gm)).toHaveLength(1);
+  expect(output.match(/^(Cause|No cause|Not checked)/gm)).toHaveLength(1);
   await weft("healthy", "check --json");
   expect(await leftovers()).toEqual([]);
 }
@@ -43,21 +43,33 @@ export function checkScenarios() {
 
   test("check names a firewall rule that drops the tunnel's port", () =>
     expectCause(
-      /Likely cause on w2: the tunnel's port is blocked.\n.*UDP port 8472.*--dport 8472 -j DROP/,
+      /Cause on w2: the tunnel's port is blocked.\n.*UDP port 8472.*--dport 8472 -j DROP/,
       onW2("iptables --insert INPUT --protocol udp --dport 8472 --jump DROP"),
       onW2("iptables --delete INPUT --protocol udp --dport 8472 --jump DROP"),
     ));
 
   test("check finds the port blocked when no rule names it", () =>
     expectCause(
-      /Likely cause on w2: the tunnel's port is blocked.\n.*answer each other's pings.*UDP port 8472/,
+      /Cause on w2: the tunnel's port is blocked.\n.*UDP port 8472.*-A INPUT -p udp -j DROP/,
       onW2("iptables --insert INPUT --protocol udp --jump DROP"),
       onW2("iptables --delete INPUT --protocol udp --jump DROP"),
     ));
 
+  test("check and a failed gate quote a REJECT that ends FORWARD, and not the tunnel's port", async () => {
+    const rule = "FORWARD --jump REJECT --reject-with icmp-host-prohibited";
+    const cause = /a firewall rule drops the traffic.\n.*-A FORWARD -j REJECT/;
+    await expectCause(cause, onW2(`iptables --insert ${rule}`), async () => {
+      await kubectl("annotate node w2 weft/probed-flannel-");
+      const output = failed(await up({ rollout: { probe: { timeout: "4s" } } }));
+      await on(w2, `iptables --delete ${rule}`);
+      expect([cause.test(output), output.includes("8472")], output).toEqual([true, false]);
+      succeeded(await up());
+    });
+  });
+
   test("check measures a switch port with a small MTU", () =>
     expectCause(
-      /Likely cause on w2: the MTU is larger.*\n.*eth0 has MTU 1500, and flannel.1 1450.* is 130\d bytes/,
+      /Cause on w2: the MTU is larger.*\n.*eth0 has MTU 1500, and flannel.1 1450.* is 130\d bytes/,
       async () => {
         // The hosts' own TCP is made to fit, as a router that clamps does. Otherwise w2's kubelet would fall silent.
         const fit = "ip route add 10.99.0.0/24 dev eth0 mtu 1300 table 7 && ip rule add ipproto tcp table 7";
@@ -77,7 +89,7 @@ export function checkScenarios() {
     const plugins = [{ type: "bridge", bridge: "stray0", isGateway: true, ipMasq: true, ipam }];
     const input = JSON.stringify({ cniVersion: "0.4.0", name: "stray", plugins }, null, 2);
     return expectCause(
-      /Likely cause on w2: a stray CNI config sorts first.\n.*05-stray.conflist.* 10-flannel.conflist.* 10\.88\./,
+      /Cause on w2: a stray CNI config sorts first.\n.*05-stray.conflist.* 10-flannel.conflist.* 10\.88\./,
       () => on(w2, "cat >/etc/cni/net.d/05-stray.conflist", { input }),
       onW2("rm /etc/cni/net.d/05-stray.conflist"),
     );
@@ -85,7 +97,7 @@ export function checkScenarios() {
 
   test("check names a legacy FORWARD policy beside the cluster's rules in nft", () =>
     expectCause(
-      /Likely cause on w2: iptables' two back ends are mixed.\n.*iptables-legacy drops forwarded packets/,
+      /Cause on w2: iptables' two back ends are mixed.\n.*iptables-legacy has dropped .*-P FORWARD DROP/,
       onW2("iptables-legacy --policy FORWARD DROP"),
       onW2("iptables-legacy --policy FORWARD ACCEPT"),
     ));
@@ -93,7 +105,7 @@ export function checkScenarios() {
   test("check names a flanneld on an interface that leads nowhere", async () => {
     const { args } = (await get("daemonset kube-flannel-ds --namespace kube-flannel")).spec.template.spec.containers[0];
     await expectCause(
-      /Likely cause on w2: the plugin uses a wrong interface.\n.*10.98.0.22 \(eth1\).*10.99.0.22 \(eth0\)/,
+      /Cause on w2: the plugin uses a wrong interface.\n.*10.98.0.22 \(eth1\).*10.99.0.22 \(eth0\)/,
       async () => {
         await on(w2, "ip link add eth1 up type veth peer nowhere && ip link set nowhere up");
         await on(w2, "ip address add 10.98.0.22/24 dev eth1");

@@ -22,12 +22,19 @@ async function tally() {
   return (word: string) => lines.filter((line) => line.startsWith(word)).length;
 }
 
-/** On a starved machine both targets are slow at once. A lost packet costs one connection whole seconds. */
-async function slowConnections() {
-  const all = [...(await kubectl("logs client")).matchAll(/^(.*) at (\d+) took (\d+) (.*)/gm)];
-  const slow = all.filter(([, outcome, , took]) => outcome!.startsWith("lost") || Number(took) >= 50);
-  const since = (at: unknown) => (Number(at) - Number(all[0]![2])) / 100;
-  return slow.map(([, outcome, at, took, why]) => `${since(at)} s: ${outcome}, ${took}0 ms ${why}`).join("\n");
+/** The client's kernel sends a SYN again only if a packet is lost, and not when the machine is merely starved. */
+async function resentSyns() {
+  const [names = [], values = []] = (await kubectl("exec client -- cat /proc/net/netstat"))
+    .split("\n")
+    .map((line) => line.split(" "));
+  return Number(values[names.indexOf("TCPSynRetrans")]);
+}
+
+async function connectionsOver(seconds: number) {
+  const all = [...(await kubectl("logs client")).matchAll(/^(.*) at \d+ took (\d+) (.*)/gm)];
+  return all
+    .filter(([, outcome, took]) => outcome!.startsWith("lost") || Number(took) >= 100 * seconds)
+    .map(([, outcome, took, why]) => `${outcome} after ${took}0 ms ${why}`);
 }
 
 /** Runs `work` under load, and fails if any connection is lost. The two pods have no controller, so their nodes stay. */
@@ -38,28 +45,32 @@ export async function withoutLoss<T>(what: string, [clientOn, serverOn]: [string
   const opens = Object.entries(targets).map(
     ([name, address]) => `{
       ${now}; began=$now
-      why=$(timeout 3 wget -q -O /dev/null http://${address}/cgi-bin/who 2>&1) && outcome=${name} || outcome="lost ${name}"
+      why=$(timeout 15 wget -q -O /dev/null http://${address}/cgi-bin/who 2>&1) && outcome=${name} || outcome="lost ${name}"
       ${now}; echo "$outcome at $began took $((now - began)) $why"
     } &`,
   );
   await start("client", clientOn, `while sleep 0.1; do ${opens.join(" ")} done`);
   try {
     await waitUntil("the first connections", async () => (await tally())("service") > 10);
-    const [before, began] = [await tally(), Date.now()];
+    const [before, resentBefore, began] = [await tally(), await resentSyns(), Date.now()];
     const result = await work();
     const [atEnd, seconds] = [await tally(), Math.round((Date.now() - began) / 1000)];
-    // Long enough for a connection that was opened at the very end to time out.
+    // Long enough for a connection that was opened at the very end to send its SYN again.
     await waitUntil("the last connections", async () => (await tally())("pod") > atEnd("pod") + 35);
     const after = await tally();
     const count = (word: string) => after(word) - before(word);
     const [toPod, toService] = ["pod", "service"].map(
       (it) => `${count(`lost ${it}`)} of ${count(it) + count(`lost ${it}`)}`,
     );
-    console.log(`${what}: ${seconds} s; lost ${toPod} connections to a pod, and ${toService} to the Service`);
-    if (count("lost") > 0) console.log(await slowConnections());
-    // Three agents that compile at once can starve a small machine for longer than a connection waits.
+    const [slow, resent] = [await connectionsOver(3), (await resentSyns()) - resentBefore];
+    console.log(
+      `${what}: ${seconds} s; lost ${toPod} connections to a pod, and ${toService} to the Service; ` +
+        `${slow.length} took over 3 s; ${resent} SYNs were sent again`,
+    );
+    // Three agents that start at once can starve a small machine until pods fail their readiness probes.
     const allowed = coreOnly ? count("pod") / 50 : 0;
-    expect.soft(count("lost"), what).toBeLessThanOrEqual(allowed);
+    const lost = resent > 0 ? slow.length : count("lost");
+    expect.soft(lost, [what, ...slow].join("\n")).toBeLessThanOrEqual(allowed);
     return result;
   } finally {
     await kubectl("delete pods --selector load");

@@ -19,7 +19,7 @@ describe("in a large cluster", () => {
   test("a network that fails everywhere costs no more requests than that, and fits a screen", async () => {
     const closed: World["closed"] = ({ path, from, to }) => path === "pod" && from !== to;
     const { requests, text, causes } = await check({ size: 60, closed }, { timeout: "3s" });
-    expect(causes.map((cause) => cause.split(" ")[0])).toEqual(["blocked-port"]);
+    expect(causes.map((cause) => cause.split(" ")[0])).toEqual(["unknown"]);
     expect(requests.length).toBeLessThan(60 * 11);
     expect(text.split("\n").length, text).toBeLessThan(35);
   });

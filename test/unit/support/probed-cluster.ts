@@ -33,6 +33,8 @@ const hostReport = (node: string, pods: string[]) =>
     `address eth0 ${hostAddress(node)} 1500`,
     "address flannel.1 10.244.255.0 1450",
     ...pods.map((pod) => `route ${pod} ${pod} via 10.244.255.1 dev flannel.1 src 10.244.255.0`),
+    ...pods.map((address) => `ruled ${address}`),
+    "packets flannel.1 9 9",
     "rules nft 40",
   ].join("\n");
 
@@ -105,7 +107,7 @@ export async function probedCluster(world: World = {}) {
     const given = world.podStatus?.(from, pod.metadata.labels["weft/probe"]);
     if (given) return given;
     if (name === "script") {
-      logs.set(`${path}/log`, host(from, hostReport(from, command.slice(command.indexOf("/proc") + 2))));
+      logs.set(`${path}/log`, host(from, hostReport(from, command.slice(command.indexOf("/proc") + 3))));
       return ended();
     }
     if (name === "ping") {
@@ -157,6 +159,10 @@ export async function probedCluster(world: World = {}) {
     if (path.endsWith("/services/kubernetes")) return { spec: { clusterIP: "10.96.0.1" } };
     if (path.endsWith("/nodes")) return list(nodes);
     if (path.includes("/nodes/")) return nodes.find(({ metadata }) => path.endsWith(`/${metadata.name}`));
+    const named = (world.daemonSets ?? [flannel]).find(({ metadata }: any) =>
+      path.endsWith(`/daemonsets/${metadata.name}`),
+    );
+    if (named) return named;
     if (path.endsWith("/daemonsets")) return list(world.daemonSets ?? [flannel]);
     if (labelSelector.startsWith("weft/")) return list(selected().map(([, object]) => object));
     if (path.endsWith("/services")) return list([{}]);

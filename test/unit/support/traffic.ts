@@ -79,13 +79,13 @@ export async function afterBaseline(...args: Parameters<typeof trafficIn>) {
 
 /** What the verdict says when a path is closed on n1. */
 export const symptoms: Record<Path, RegExp> = {
-  pod: /pod cannot reach a pod on n\d[^]*a firewall or a wrong interface/,
-  fullSize: /with small packets, but not with 64 kB[^]*MTU/,
-  service: /cannot reach a new Service[^]*kube-proxy is not writing/,
-  serviceChange: /still gets the earlier endpoints[^]*does not follow changes/,
+  pod: /pod cannot reach a pod on n\d/,
+  fullSize: /with small packets, but not with 64 kB/,
+  service: /cannot reach a new Service/,
+  serviceChange: /still gets the earlier endpoints/,
   udp: /cannot reach a Service over UDP/,
   hairpin: /cannot reach itself through a Service/,
-  nodePort: /the host n\d cannot reach a NodePort on n1[^]*nodePortAddresses/,
+  nodePort: /the host n\d cannot reach a NodePort on n1/,
   localNodePort: /cannot reach a NodePort with externalTrafficPolicy Local on n1/,
   hostPort: /cannot reach a host port on n1/,
   hostToPod: /the host cannot reach a pod of its own[^]*the host cannot reach a pod on n\d/,

@@ -20,6 +20,9 @@ describe("the cause", () => {
     },
     host: (node, report) => (nodes.includes(node) ? `${report}\naddress eth1 ${address(node)} 1500` : report),
   });
+  const silent = (lines: string) =>
+    onHost("n0", (report) => `${lines}\n${report.replace("flannel.1 9 9", "flannel.1 0 9")}`);
+  const firewalld = "drop nftables -1 inet firewalld filter_FORWARD: reject with icmpx admin-prohibited";
   const all = ["n0", "n1", "n2"];
   const proxy = daemonSet("kube-system", "kube-proxy");
   const dns = daemonSet("kube-system", "kube-dns");
@@ -27,15 +30,78 @@ describe("the cause", () => {
   test.each<[string, World, string, RegExp]>([
     [
       "a rule that drops the tunnel's port",
-      { closed, host: alsoSeen("n0", "drop nft [4:400] -A INPUT -p udp -m multiport --dports 53,8000:9000 -j DROP") },
+      { closed, host: alsoSeen("n0", "drop nft 4 -A INPUT -p udp -m multiport --dports 53,8000:9000 -j DROP") },
       "blocked-port n0",
-      /iptables-nft drops: -A INPUT/,
+      /UDP port 8472, and iptables-nft has dropped 4 packets during the check: -A INPUT/,
     ],
     [
       "a port that is blocked between the hosts, whatever else they drop",
-      { closed, host: alsoSeen("n0", "drop nft [4:400] -A INPUT -p tcp --dport 8472 -j DROP") },
+      { closed, host: silent("drop nft 40 -A INPUT -p tcp --dport 8472 -j DROP\ndrop nft 1 -P INPUT DROP") },
       "blocked-port n0",
-      /answer each other's pings, but nothing crosses flannel.1, which needs UDP port 8472\n/,
+      /has sent 9 packets into flannel.1, which needs UDP port 8472, and n0 has received none/,
+    ],
+    [
+      "a policy that drops the tunnel",
+      { closed, host: silent("drop legacy 12 -P INPUT DROP") },
+      "blocked-port n0",
+      /-P INPUT DROP/,
+    ],
+    [
+      "a REJECT at the end of FORWARD, beside one at the end of INPUT that the tunnel gets past",
+      { closed, host: alsoSeen("n0", "drop nft 50 -A INPUT -j REJECT\ndrop nft 7 -A FORWARD -j REJECT") },
+      "firewall n0",
+      /7 packets during the check: -A FORWARD -j REJECT/,
+    ],
+    [
+      "nothing but rules for other traffic",
+      {
+        closed,
+        host: alsoSeen(
+          "n0",
+          "drop nft 9 -A FORWARD -d 192.0.2.0/24 -j DROP\ndrop nft 9 -A FORWARD -p icmp -j DROP\ndrop nft 9 -A FORWARD -p tcp --dport 25 -j DROP",
+        ),
+      },
+      "unknown n0",
+      /hosts answer each other's pings; no firewall rule there was seen to drop/,
+    ],
+    [
+      "a rule at the end that works with its other partners",
+      { closed, host: (_, report) => `drop nft 2 -A FORWARD -s 10.244.0.0/16 -j DROP\n${report}` },
+      "firewall n0",
+      /-s 10.244.0.0/,
+    ],
+    [
+      "a rejection in nftables, which has no counter",
+      { closed, host: alsoSeen("n0", `${firewalld}\ncounter Icmp:OutDestUnreachs 6`) },
+      "firewall n0",
+      /rejected 6 packets.*filter_FORWARD: reject/,
+    ],
+    [
+      "the same rule, with nothing rejected",
+      { closed, host: alsoSeen("n0", firewalld) },
+      "unknown n0",
+      /no counter that could drop/,
+    ],
+    ["no forwarding", { closed, host: alsoSeen("n0", "sysctl ip_forward 0") }, "no-forwarding n0", /ip_forward is 0/],
+    [
+      "a full table of connections",
+      { closed, host: alsoSeen("n0", "sysctl nf_conntrack_count 512\nsysctl nf_conntrack_max 512") },
+      "conntrack-full n0",
+      /512 entries/,
+    ],
+    ["martians", { closed, host: alsoSeen("n0", "counter TcpExt:IPReversePathFilter 8") }, "rp-filter n0", /8 packets/],
+    ["checksums", { closed, host: alsoSeen("n0", "counter Udp:InCsumErrors 8") }, "bad-checksums n0", /ethtool/],
+    [
+      "another VNI",
+      { closed, host: onHost("n0", (report) => report.replace("vxlan id 1", "vxlan id 2")) },
+      "tunnel-mismatch n0",
+      /VNI \d on n\d, and \d on n\d/,
+    ],
+    [
+      "large packets that are lost on a path which is wide enough",
+      { closed: closing("fullSize") },
+      "unknown n0,n1,n2",
+      /small packets pass/,
     ],
     ["hosts that answer no ping", { closed, ping: () => 0 }, "unknown n0", /No cause found[^]*do not answer/],
     [
@@ -65,21 +131,21 @@ describe("the cause", () => {
     ],
     [
       "a legacy FORWARD policy",
-      { closed, host: alsoSeen("n0", "policy legacy") },
+      { closed, host: alsoSeen("n0", "drop legacy 5 -P FORWARD DROP") },
       "mixed-iptables n0",
-      /policy is DROP/,
+      /iptables-legacy has dropped 5 packets/,
     ],
     [
       "a FORWARD policy in the cluster's own back end",
-      { closed, host: alsoSeen("n0", "policy nft") },
-      "blocked-port n0",
-      /pings/,
+      { closed, host: alsoSeen("n0", "drop nft 5 -P FORWARD DROP") },
+      "firewall n0",
+      /-P FORWARD DROP/,
     ],
     [
-      "Services' rules in both back ends",
-      { closed: closing("service", "n1"), host: alsoSeen("n1", "rules legacy 12") },
-      "mixed-iptables n1",
-      /iptables-legacy 12/,
+      "a Service that has no rules",
+      { closed: closing("service", "n1"), host: onHost("n1", (report) => report.replaceAll("ruled", "")) },
+      "service-rules n1",
+      /has a rule for the Service's address/,
     ],
     [
       "an interface that peers cannot reach",
@@ -96,7 +162,7 @@ describe("the cause", () => {
     [
       "a second network that is meant for pods",
       { closed, ...elsewhere(all, (node) => hostAddress(node).replace("10.1.", "10.7.")) },
-      "blocked-port n0",
+      "unknown n0",
       /pings/,
     ],
     [
@@ -107,13 +173,13 @@ describe("the cause", () => {
         host: (_, report) => report.replaceAll("via 10.244.255.1 dev flannel.1", "via 10.1.9.9 dev eth0"),
       },
       "no-route n0",
-      /n1 has no route to the pods of n0; routes come by BGP/,
+      /n\d has no route to the pods of n\d.* via 10.1.9.9 dev eth0.*routes come by BGP/,
     ],
     [
       "a route that is missing only on the way back",
       { size: 12, closed, host: onHost("n0", (report) => report.replaceAll("255.1 dev flannel.1", "9.9 dev eth0")) },
       "no-route n0",
-      /n0 has no route to the pods of n9/,
+      /n0 has no route to the pods of n\d+/,
     ],
     [
       "pods that fail even within their node",
@@ -133,9 +199,9 @@ describe("the cause", () => {
       "agent-down n1",
       /kube-system\/kube-proxy has no pod/,
     ],
-    ["a Service alone", { closed: closing("service", "n1") }, "service-rules n1", /Service +n1 --x--> 10.96.7.\d/],
-    ["a NodePort alone", { closed: closing("nodePort", "n1") }, "node-port n1", /NodePort +n2 --x--> n1/],
-    ["the API alone", { closed: closing("api", "n2") }, "api n2", /API +n2 --x--> 10.96.0.1/],
+    ["a Service alone", { closed: closing("service", "n1") }, "unknown n1", /Service +n1 --x--> 10.96.7.\d/],
+    ["a NodePort alone", { closed: closing("nodePort", "n1") }, "unknown n1", /NodePort +n2 --x--> n1/],
+    ["the API alone", { closed: closing("api", "n2") }, "unknown n2", /API +n2 --x--> 10.96.0.1/],
     [
       "DNS alone",
       { closed: closing("dns"), pods: [agentPod(dns, "n0", false)] },
@@ -148,7 +214,7 @@ describe("the cause", () => {
         closed: (leg) => leg.path === "dns" || closed(leg),
         pods: [agentPod(dns, "n0"), ...all.map((node) => agentPod(flannel, node))],
       },
-      "blocked-port n0",
+      "unknown n0",
       /DNS +n0, n1, n2 --x-->/,
     ],
     [

@@ -12,12 +12,14 @@ describe("look.sh", () => {
     *"address show"*) printf '%s\n' '2: eth0    inet 10.1.0.2/24 scope global eth0' '7: kube-ipvs0    inet 10.96.0.1/32 scope global' ;;
     *"link show dev eth0") echo '2: eth0@if9: <UP> mtu 1500 qdisc noqueue' ;;
     *"route get 10.244.1.5") echo '10.244.1.5 via 10.244.1.0 dev flannel.1 src 10.244.2.0' ;;
-    *) exit 2 ;;
+    "neigh show 10.244.1.0"*) echo '10.244.1.0 lladdr 02:00:00:00:00:07 PERMANENT' ;;
+    *) echo "RTNETLINK answers: Network is unreachable" >&2; exit 2 ;;
   esac`;
 
   function machine() {
     const box = new Sandbox();
     box.program("ip", ip);
+    box.program("sleep", "touch slept; [ ! -d later ] || cp later/* proc/net");
     // The test machine's own programs must not be asked.
     for (const tool of ["iptables", "ip6tables"]) {
       for (const backend of ["legacy", "nft"]) box.program(`${tool}-${backend}-save`, "touch asked");
@@ -27,20 +29,26 @@ describe("look.sh", () => {
   }
 
   function look(box: Sandbox) {
-    const args = [box.path("net.d"), box.path("proc"), "KUBE-|cali-", "10.244.1.5", "10.244.9.9"];
+    const args = [box.path("net.d"), box.path("proc"), "KUBE-|cali-", "3", "10.244.1.5", "10.244.9.9"];
     const { status, stdout, stderr } = box.run(["sh", source("cluster/diagnosis/look.sh"), ...args]);
     expect([status, stderr]).toEqual([0, ""]);
     return { stdout, ...readHostState(stdout) };
   }
 
   test("finds the tunnels, addresses and routes", () => {
-    const { tunnels, addresses, routes } = look(machine());
+    const box = machine();
+    box.program("bridge", "echo 02:00:00:00:00:07 dst 10.1.0.7 self permanent");
+    const { tunnels, addresses, routes, neighbours } = look(box);
     expect(tunnels).toEqual([
       { device: "tunl0", kind: "ipip", mtu: 1480 },
-      { device: "flannel.1", kind: "vxlan", mtu: 1450, port: 8472, local: "10.1.0.2" },
+      { device: "flannel.1", kind: "vxlan", mtu: 1450, port: 8472, vni: 1, local: "10.1.0.2" },
     ]);
     expect(addresses).toEqual([{ device: "eth0", address: "10.1.0.2", mtu: 1500 }]);
-    expect([...routes.values()]).toEqual([{ device: "flannel.1", via: "10.244.1.0" }, {}]);
+    expect([...routes.values()]).toMatchObject([
+      { device: "flannel.1", via: "10.244.1.0" },
+      { device: undefined, text: expect.stringContaining("unreachable") },
+    ]);
+    expect([...neighbours]).toEqual([["10.244.1.5", { mac: "02:00:00:00:00:07", host: "10.1.0.7" }]]);
   });
 
   test("lists the CNI files as a runtime sorts them, and prints none of their contents", () => {
@@ -67,36 +75,66 @@ describe("look.sh", () => {
     expect(existsSync(box.path("asked"))).toBe(false);
   });
 
-  test("counts the cluster's rules, and keeps only others' rules that have dropped something", () => {
+  test("counts the cluster's rules, and keeps only the rules that drop while it watches", () => {
     const box = machine();
     box.write("proc/net/ip_tables_names", "filter\n");
     box.write("proc/kallsyms", "0 t nft_do_chain\t[nf_tables]\n");
-    const prints = (name: string, ...lines: string[]) => box.program(name, `cat <<'END'\n${lines.join("\n")}\nEND`);
-    prints("iptables-legacy-save", ":FORWARD DROP [3:180]", "[0:0] -A INPUT -p udp --dport 4789 -j DROP");
+    const prints = (name: string, ...lines: string[]) =>
+      box.program(name, `n=10; [ ! -e slept ] || n=14\ncat <<END\n${lines.join("\n")}\nEND`);
+    prints("iptables-legacy-save", "*filter", ":FORWARD DROP [$n:180]", "[70:0] -A INPUT -p udp --dport 4789 -j DROP");
     prints(
       "iptables-nft-save",
-      ":FORWARD ACCEPT [0:0]",
-      "[1:60] -A KUBE-FORWARD -j ACCEPT",
-      "[9:900] -A cali-INPUT -p udp --dport 4789 -j DROP",
-      "[5:500] -A INPUT -p udp --dport 8472 -j REJECT",
+      "*filter",
+      ":FORWARD ACCEPT [$n:0]",
+      "[$n:60] -A KUBE-FORWARD -j ACCEPT",
+      "[$n:900] -A cali-INPUT -p udp --dport 4789 -j DROP",
+      "[$n:900] -A KUBE-SERVICES -d 10.244.9.9/32 -j REJECT",
+      "[$n:500] -A INPUT -p udp --dport 8472 -j REJECT",
+      "[0:0] -A INPUT -p udp --dport 8472 -j REJECT",
     );
     prints(
       "nft",
+      "table ip filter {",
+      "\tchain INPUT {",
+      "\t\tudp dport 8472 counter packets $n bytes 0 reject",
       "table inet wall {",
       "\tchain input {",
-      "\t\tudp dport { 53, 8472 } drop",
-      "\t\tudp dport 4789 counter packets 0 bytes 0 drop",
+      "\t\ttype filter hook input priority filter; policy drop;",
+      "\t\tudp dport 4789 counter packets 5 bytes 0 drop",
+      "\t\tudp dport 53 counter packets $n bytes $n drop",
       "\tchain filter-cali-INPUT {",
       "\t\tudp dport 4789 drop",
     );
-    expect(look(box)).toMatchObject({
-      clusterRules: { legacy: 0, nft: 2 },
-      dropsForwarded: ["legacy"],
-      drops: [
-        { backend: "nft", rule: "-A INPUT -p udp --dport 8472 -j REJECT" },
-        { backend: "nftables", rule: "inet wall input: udp dport { 53, 8472 } drop" },
-      ],
-    });
+    const { clusterRules, ruled, drops } = look(box);
+    expect([clusterRules, ruled]).toEqual([{ legacy: 0, nft: 3 }, ["10.244.9.9"]]);
+    expect(drops).toEqual([
+      { backend: "legacy", packets: 4, rule: "-P FORWARD DROP" },
+      { backend: "nft", packets: 4, rule: "-A KUBE-SERVICES -d 10.244.9.9/32 -j REJECT" },
+      { backend: "nft", packets: 4, rule: "-A INPUT -p udp --dport 8472 -j REJECT" },
+      { backend: "nftables", rule: "inet wall input: type filter hook input priority filter; policy drop;" },
+      { backend: "nftables", packets: 4, rule: "inet wall input: udp dport 53 drop" },
+    ]);
+  });
+
+  test("gives the kernel's settings, and how its counters grow", () => {
+    const box = machine();
+    for (const [folder, n] of [
+      ["proc/net", 100],
+      ["later", 107],
+    ] as const) {
+      box.write(`${folder}/snmp`, `Udp: NoPorts InCsumErrors\nUdp: ${n} ${n}\nTcp: MaxConn InCsumErrors\nTcp: -1 4\n`);
+      box.write(
+        `${folder}/dev`,
+        `Inter-| Receive\nflannel.1:9 50 0 0 0 0 0 0 9 ${n} 0\n  eth0: 9 1 0 0 0 0 0 0 9 1 0\n`,
+      );
+    }
+    box.write("proc/sys/net/ipv4/ip_forward", "0\n");
+    const { counters, packets, sysctls } = look(box);
+    expect([...counters, ...packets]).toEqual([
+      ["Udp:InCsumErrors", 7],
+      ["flannel.1", { received: 0, sent: 7 }],
+    ]);
+    expect([sysctls.get("ip_forward"), sysctls.get("bridge-nf-call-iptables")]).toEqual(["0", "absent"]);
   });
 });
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { LiveNodes } from "../../../../cluster/nodes/live-nodes";
 import { unverifiedTaint } from "../../../../cluster/names";
 import { type Path, pathNames } from "../../../../cluster/probe/checks";
-import { probeFirstTime } from "../../../../cluster/probe/first-probe";
+import { probeFirstTime } from "../../../../cluster/rollout/first-probe";
 import { listOf } from "../../support/api-server";
 import { skipWaits } from "../../support/clock";
 import { closing, cutOff } from "../../support/network";

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { failuresByNode } from "../../../../cluster/probe/attempts";
 import type { CheckResult, Path } from "../../../../cluster/probe/checks";
 import { choosePeerNodes } from "../../../../cluster/probe/peers";
-import { explainFaults } from "../../../../cluster/probe/verdict";
+import { describeFaults } from "../../../../cluster/probe/verdict";
 import { node } from "../../support/facts";
 
 const result = (path: Path, outcome: CheckResult["outcome"], from = "a", to?: string): CheckResult => ({
@@ -52,27 +52,14 @@ describe("the verdict", () => {
     );
   });
 
-  test.each([
-    [
-      [result("service", "failed"), result("pod", "failed")],
-      "firewall or a wrong interface stops traffic between the nodes; open a port",
-    ],
-    [[result("fullSize", "failed")], "MTU"],
-    [[result("dns", "failed"), result("service", "failed")], "kube-proxy"],
-    [[result("api", "failed")], "API servers"],
-    [[result("dns", "failed")], "DNS pods"],
-    [[result("pod", "no-result"), result("nodePort", "failed")], "nodePortAddresses"],
-  ])("names the lowest layer that failed: %#", (faults, cause) => {
-    expect(explainFaults(faults, "open a port").split("\n").at(-1)).toContain(cause);
+  test("names the lowest layer first, and no cause", () => {
+    const faults = (["dns", "service", "pod"] as const).map((path) => ({
+      ...result(path, "failed"),
+      sender: "it",
+      target: path,
+    }));
+    expect(describeFaults(faults)).toBe("it cannot reach pod\nit cannot reach service\nit cannot reach dns");
   });
-
-  test.each(["service", "serviceChange", "nodePort"] as const)(
-    "does not blame kube-proxy for a %s that the plugin serves",
-    (path) => {
-      const explained = explainFaults([result(path, "failed")], undefined, { servesPods: "Toy", servesNodes: "Toy" });
-      expect([explained.includes("Toy"), explained.includes("kube-proxy")]).toEqual([true, false]);
-    },
-  );
 });
 
 test("a control plane and a worker are among the first peers", () => {

@@ -1,5 +1,6 @@
 // The probe for nodes that have no baseline: new ones, and those whose agents have been installed or adopted.
 import type { StepContext } from "../api/client";
+import { withCauses } from "../diagnosis/failed-gate";
 import type { Failures } from "../failure";
 import { systemNamespace } from "../names";
 import { mapInBatches } from "../nodes/each-node";
@@ -9,13 +10,21 @@ import type { Working } from "../state/journal";
 import { isUnverified, namesOf, type NodeFacts } from "../state/nodes";
 import { allFinished } from "../waiting";
 import { listOf } from "../wording";
-import { failuresByNode, isBetweenPods } from "./attempts";
-import { type CheckResult, faultsAmong, hasPassed, type Path, sourceKey, withoutAccepted, workingIn } from "./checks";
-import { choosePeerNodes, peersWanted } from "./peers";
-import { Prober } from "./prober";
-import { secondsToReconnect } from "./reconnection";
-import type { ProbeSettings } from "./settings";
-import { adviceOnLoss, explainFaults, type TransportNeeds } from "./verdict";
+import { failuresByNode, isBetweenPods } from "../probe/attempts";
+import {
+  type CheckResult,
+  faultsAmong,
+  hasPassed,
+  type Path,
+  sourceKey,
+  withoutAccepted,
+  workingIn,
+} from "../probe/checks";
+import { choosePeerNodes, peersWanted } from "../probe/peers";
+import { Prober } from "../probe/prober";
+import { secondsToReconnect } from "../probe/reconnection";
+import type { ProbeSettings } from "../probe/settings";
+import { adviceOnLoss, describeFaults, type TransportNeeds } from "../probe/verdict";
 
 /** The probe's image may have to be pulled, and on a new network the DNS pods are still starting. */
 const startSeconds = 120;
@@ -45,8 +54,9 @@ async function judgeNodes(
   judged: readonly NodeFacts[],
   peers: readonly NodeFacts[],
   isNoneAdmitted: boolean,
-  { api, signal, report }: StepContext,
+  context: StepContext,
 ): Promise<Failures> {
+  const { api, signal, report } = context;
   const [{ hasDns }, toReconnect] = await allFinished([
     prober.services.setUp(),
     secondsToReconnect(api, namesOf(peers)),
@@ -61,7 +71,7 @@ async function judgeNodes(
   const all = [...peers, ...judged];
   const admitted = namesOf(all.filter((node) => !isUnverified(node)));
   const options = { signal, required, references: admitted };
-  const results = await prober.probe(namesOf(all), options);
+  let results = await prober.probe(namesOf(all), options);
 
   // A new node must have every path that the admitted nodes have.
   // Between pods the source address depends on the sender, so what a new node sends is left out of the reference.
@@ -89,17 +99,19 @@ async function judgeNodes(
     const again = await prober.probe(doubtful, { ...options, expected });
     const others = results.filter((each) => !doubtful.includes(each.node) && isBetweenPods(each));
     const remaining = failuresByNode([...others, ...again]);
+    results = [...results.filter((each) => !doubtful.includes(each.node)), ...again];
     for (const node of doubtful) faults.set(node, faultsAmong(remaining.get(node) ?? [], expected(node)));
   }
 
   const explain = (node: string, own: readonly CheckResult[]): string =>
-    [explainFaults(own, transport, probe), adviceOnLoss(own, joinName(node))].filter(Boolean).join("\n");
+    [describeFaults(own), adviceOnLoss(own, joinName(node))].filter(Boolean).join("\n");
   const verdict: Failures = new Map(
     [...faults].flatMap(([node, own]) => (own.length > 0 ? [[node, explain(node, own)]] : [])),
   );
   const present = new Set(prober.nodes.names);
   for (const node of namesOf(judged)) if (!present.has(node)) verdict.set(node, "the probe's pod has been stopped");
-  return verdict;
+  const counting = results.filter((result) => faultsAmong([result], expected(result.node)).length > 0);
+  return withCauses(context, verdict, { prober, results, faults: counting, transport });
 }
 
 export async function probeFirstTime(

@@ -1,15 +1,29 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { version } from "../../package.json";
 import { kubeconfigFile } from "../lab/control-plane";
+import { on } from "../lab/machine";
 import { home } from "../lab/paths";
 import { attempt, run } from "../lab/process";
-import { exampleStacks } from "../unit/support/examples";
-import { createStack, get, inLab, leftovers, succeeded, taintsOf, transcript, useLab } from "./harness";
+import { labEnvironment } from "../lab/toolchain";
+import { examplePath, exampleStacks } from "../unit/support/examples";
+import {
+  createStack,
+  failed,
+  get,
+  inLab,
+  leftovers,
+  podIdentities,
+  succeeded,
+  taintsOf,
+  transcript,
+  useLab,
+} from "./harness";
 import { fromGit, fromTarball, repositoryAt, write } from "./package/projects";
+import { w1, w3 } from "./rollout/agents";
 import { inTurn } from "./rotation";
 
 const root = mkdtempSync(join(tmpdir(), "weft-package-"));
@@ -56,14 +70,16 @@ describe("the package", () => {
     const file = `types.${extension}`;
     write(whole, {
       [file]: `import * as pulumi from "@pulumi/pulumi";
-        import { ClusterNetwork, type ClusterNetworkArgs, Flannel, NodeJoin } from "pulumi-weft";
+        import { ClusterNetwork, type ClusterNetworkArgs, Flannel, NodeJoin, readStackConfig } from "pulumi-weft";
         const examples: ClusterNetworkArgs[] = ${JSON.stringify(exampleStacks.map(([, args]) => args))};
         const pods: pulumi.Output<string[]> = new ClusterNetwork("c", examples[0]).ranges.pods;
         new NodeJoin("j", { hosts: {}, ssh: { privateKey: pulumi.secret("key") } }, { dependsOn: new Flannel("f") });
         // @ts-expect-error
         new Flannel("f", { backend: "typo" });
         // @ts-expect-error
-        new NodeJoin("j", { hosts: { w1: { address: pods[0] } } });`,
+        new NodeJoin("j", { hosts: { w1: { nodeName: pods[0] } } });
+        new NodeJoin("j", { hosts: { w1: { address: pods[0] } } });
+        new ClusterNetwork("s", readStackConfig());`,
     });
     const options = [
       "--noEmit",
@@ -81,7 +97,7 @@ describe("the package", () => {
 });
 
 describe("on the lab", inTurn("the package"), () => {
-  useLab();
+  useLab("--workers", "3");
 
   const pulumi = async (cwd: string, verb: string) =>
     succeeded(await inLab(["pulumi", ...verb.split(" "), "--non-interactive", "--stack", "own"], { cwd }));
@@ -125,5 +141,47 @@ describe("on the lab", inTurn("the package"), () => {
     const moved = join(root, "another place");
     renameSync(whole, moved);
     await pulumi(moved, "preview --expect-no-changes --diff");
+    await pulumi(moved, "destroy --yes --skip-preview");
+  });
+
+  test("a machine that the program creates is joined, by the address and the host key that come with it", async () => {
+    const hostKey = await on(w3, "cat /etc/ssh/ssh_host_ed25519_key.pub");
+    const creating = (key: string) =>
+      `#!/bin/sh\necho '${JSON.stringify({ address: w3.address, hostKey: key.trim() })}'`;
+    write(part, { "infra/index.js": readFileSync(examplePath("machines/index.js"), "utf8") });
+    const env = { PATH: `${join(part, "cloud")}:${labEnvironment.PATH!}` };
+    const run = (words: string) =>
+      inLab(["pulumi", ...words.split(" "), "--non-interactive", "--stack", "own"], { cwd: part, env });
+    const blind = succeeded(await run("preview --diff"));
+    expect(blind).toMatch(/join: w3.*does not know weft:hosts.w3.address/s);
+    expect(blind).not.toContain("unknown-");
+
+    // The lab's known_hosts has the right key, and must not count.
+    write(part, { "cloud/create-machine": creating(await on(w1, "cat /etc/ssh/ssh_host_ed25519_key.pub")) });
+    expect(failed(await run("up --yes --skip-preview"))).toMatch(/host key/i);
+    write(part, { "cloud/create-machine": creating(hostKey) });
+    const machine = "urn:pulumi:own::part::command:local:Command::w3";
+    expect(succeeded(await run(`up --yes --skip-preview --replace ${machine}`))).toContain("traffic flows on w3");
+    await pulumi(part, "destroy --yes --skip-preview");
+  });
+
+  test("three commands lead from an empty folder to an adopted cluster", async () => {
+    const cwd = join(root, "from nothing");
+    mkdirSync(cwd);
+    // The lab reaches no registry, and the other projects have filled npm's cache.
+    const [cache, registry] = await Promise.all(
+      ["cache", "registry"].map(async (key) => (await run(["npm", "config", "get", key])).trim()),
+    );
+    const env = { npm_config_cache: cache, npm_config_registry: registry, npm_config_offline: "true" };
+    const pods = await podIdentities();
+    const init = [join(part, "node_modules/.bin/weft"), "init", "--stack", "own", "--kubeconfig", kubeconfigFile];
+    succeeded(await inLab(init, { cwd, env }));
+    await createStack("own", cwd);
+    await pulumi(cwd, "up --yes");
+    expect([await owners(), await podIdentities()]).toEqual([expect.arrayContaining(["network", "kubeProxy"]), pods]);
+    expect(readFileSync(join(cwd, "Pulumi.own.yaml"), "utf8")).toContain("# yaml-language-server:");
+    expect((await inLab("npm run --silent weft -- plan --stack own".split(" "), { cwd })).stdout).toContain(
+      "no changes",
+    );
   });
 });

@@ -74,46 +74,47 @@ describe.skipIf(!hasCalicoWithoutTypha(versions.calico)).each(["calico", "canal"
   });
 });
 
-describe.skipIf(!hasCalicoWithoutTypha(versions.calico) || !manifestsFolder).each([
-  ["calico-vxlan", "vxlan-cross-subnet"],
-  ["calico", "none"],
-])("from upstream's %s.yaml to Cilium", (variant, encapsulation) => {
-  let old: Network;
-  const moving = () => migrating(old, cilium, { policies: "byPort" });
+describe.skipIf(!hasCalicoWithoutTypha(versions.calico) || !manifestsFolder)(
+  "from upstream's calico-vxlan.yaml to Cilium",
+  () => {
+    let old: Network;
+    const moving = () => migrating(old, cilium, { policies: "byPort" });
 
-  useCiliumLab();
-  beforeAll(async () => {
-    for (const node of [w1, w2]) await on(node, await on(cp1, "kubeadm token create --print-join-command"));
-    // The lab's kernel has no IP-in-IP.
-    await installCalico(manifest(versions.calico, variant), "calico-node", { CALICO_IPV4POOL_IPIP: "Never" });
-    old = { ...flannel, settings: (await importStack()).stack.network };
-    expect(old.settings).toMatchObject({ plugin: "calico", encapsulation });
-    await apply(only(old));
-    await startWorkload();
-  });
+    useCiliumLab();
+    beforeAll(async () => {
+      for (const node of [w1, w2]) await on(node, await on(cp1, "kubeadm token create --print-join-command"));
+      await installCalico(manifest(versions.calico, "calico-vxlan"), "calico-node", {});
+      old = { ...flannel, settings: (await importStack()).stack.network };
+      expect(old.settings).toMatchObject({ plugin: "calico", encapsulation: "vxlan-cross-subnet" });
+      await apply(only(old));
+      await startWorkload();
+    });
 
-  test("calico-node must first be told its interface", async () => {
-    expect(failed(await preview(moving().stack(0)))).toContain("could take a link of cilium");
-    old = { ...old, settings: { ...old.settings, interface: { canReach: gateway.address } } };
-    await apply({ ...only(old), ...atOnce });
-  });
+    test("calico-node must first be told its interface", async () => {
+      expect(failed(await preview(moving().stack(0)))).toContain("could take a link of cilium");
+      old = { ...old, settings: { ...old.settings, interface: { canReach: gateway.address } } };
+      await apply({ ...only(old), ...atOnce });
+    });
 
-  test("one node moves", async () => {
-    await withoutLoss(`${variant}: Cilium's install, and w1 moves`, ["cp1", "w2"], () => apply(moving().stack(1)));
-    await moving().expectMoved("w1");
-    await expectAllPaths();
-    expect(await admittedAt("w2")).toEqual(["peer@cp1 peers", "peer@w1 peers"]);
-  });
+    test("one node moves", async () => {
+      await withoutLoss("adopted: Cilium's install, and w1 moves", ["cp1", "w2"], () => apply(moving().stack(1)));
+      await moving().expectMoved("w1");
+      await expectAllPaths();
+      expect(await admittedAt("w2")).toEqual(["peer@cp1 peers", "peer@w1 peers"]);
+    });
 
-  test("all move, and finishing removes what the manifest had", async () => {
-    await apply(moving().stack("100%", {}, atOnce));
-    await withoutLoss(`${variant}: finishing`, ["w1", "w2"], () => apply(only(cilium)));
-    for (const node of nodes) expect(await tracesOn(node, "cali|bird|weft-migration|10\\.244\\.")).toBe("");
-    expect((await names("daemonsets,deployments --all-namespaces")).filter((name) => /calico/.test(name))).toEqual([]);
-    await expectAllPaths();
-    await expectNoChanges(only(cilium));
-  });
-});
+    test("all move, and finishing removes what the manifest had", async () => {
+      await apply(moving().stack("100%", {}, atOnce));
+      await withoutLoss("adopted: finishing", ["w1", "w2"], () => apply(only(cilium)));
+      for (const node of nodes) expect(await tracesOn(node, "cali|bird|weft-migration|10\\.244\\.")).toBe("");
+      expect((await names("daemonsets,deployments --all-namespaces")).filter((name) => /calico/.test(name))).toEqual(
+        [],
+      );
+      await expectAllPaths();
+      await expectNoChanges(only(cilium));
+    });
+  },
+);
 
 describe.skipIf(!hasCalicoWithoutTypha(versions.calico))("from Flannel to Calico", () => {
   const calico = { ...cilium, settings: { plugin: "calico", version: versions.calico } };

@@ -6,7 +6,6 @@ export const triedPairs: readonly string[] = [
   "cilium (vxlan) → flannel (vxlan)",
   "calico (vxlan) → cilium (vxlan)",
   "calico (vxlan-cross-subnet) → cilium (vxlan)",
-  "calico (none) → cilium (vxlan)",
   "canal (vxlan) → cilium (vxlan)",
   "flannel (vxlan) → calico (vxlan)",
 ];

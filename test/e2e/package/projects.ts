@@ -38,11 +38,7 @@ async function install(cwd: string, weft: string, others: Record<string, string>
     ".no-downloads/pulumi": "#!/bin/sh\n",
     "package.json": { dependencies: { "@pulumi/pulumi": devDependencies["@pulumi/pulumi"], ...others } },
   });
-  const env = {
-    PATH: [join(cwd, ".no-downloads"), process.env.PATH].join(delimiter),
-    // `npm run` hands the checkout's .npmrc on, which a user's project does not have.
-    npm_config_ignore_scripts: undefined,
-  };
+  const env = { PATH: [join(cwd, ".no-downloads"), process.env.PATH].join(delimiter) };
   await run(["npm", "install", "--no-audit", "--prefer-offline", weft], { cwd, env });
 }
 
@@ -56,7 +52,7 @@ export async function fromTarball(cwd: string, repository: string) {
       files: ["index.ts"],
     },
   });
-  const pack = ["npm", "pack", "--ignore-scripts=false", "--silent", "--pack-destination", cwd];
+  const pack = ["npm", "pack", "--silent", "--pack-destination", cwd];
   const tarball = (await run(pack, { cwd: repository })).trim();
   const { typescript, "@types/node": nodeTypes } = devDependencies;
   await install(cwd, `./${tarball}`, { typescript, "@types/node": nodeTypes });

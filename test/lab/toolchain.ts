@@ -6,7 +6,8 @@ import { tools } from "./build/conda";
 import { kubernetesProvider } from "./build/go";
 import { inNamespace } from "./network";
 import { cache, checkout, home, state } from "./paths";
-import { findProgram } from "./process";
+import { attempt, findProgram } from "./process";
+import { step } from "./progress";
 import { gateway } from "./topology";
 import { versions } from "./versions";
 
@@ -73,10 +74,32 @@ function installProvider(name: string, version: string): string {
   return `${kind(official)} ${name} provider`;
 }
 
-export async function ensureKubernetesProvider(): Promise<string> {
-  const installed = installedPlugin("kubernetes", versions.kubernetesProvider);
-  return installed ?? join(await kubernetesProvider.ensure(), "pulumi-resource-kubernetes");
+const downloadSeconds = 180;
+
+/** Returns nothing on a machine that does not reach Pulumi's downloads. */
+async function downloadedPlugin(name: string, version: string): Promise<string | undefined> {
+  const pulumiHome = join(cache, "downloaded");
+  const file = pluginFile(pulumiHome, name, version);
+  const isWhole = () => existsSync(file) && !existsSync(`${dirname(file)}.partial`);
+  if (isWhole()) return file;
+  const install = [join(await tools.ensure(), "bin/pulumi"), "plugin", "install", "resource", name, version];
+  const env = { PULUMI_HOME: pulumiHome, PULUMI_SKIP_UPDATE_CHECK: "true" };
+  await step(`Trying to download Pulumi's ${name} provider`, () =>
+    attempt(["timeout", String(downloadSeconds), ...install], { env }),
+  );
+  return isWhole() ? file : undefined;
 }
+
+async function findKubernetesProvider(): Promise<string> {
+  const version = versions.kubernetesProvider;
+  const official =
+    installedPlugin("kubernetes", version) ??
+    (kubernetesProvider.isBuilt() ? undefined : await downloadedPlugin("kubernetes", version));
+  return official ?? join(await kubernetesProvider.ensure(), "pulumi-resource-kubernetes");
+}
+
+let finding: Promise<string> | undefined;
+export const ensureKubernetesProvider = () => (finding ??= findKubernetesProvider());
 
 /** Puts `pulumi`, `kubectl` and `weft` on the lab's PATH, and returns what it used. */
 export async function installToolchain(): Promise<string> {

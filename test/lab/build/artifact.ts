@@ -7,6 +7,7 @@ import { step } from "../progress";
 
 export interface Artifact {
   directory: string;
+  isBuilt(): boolean;
   /** Builds it unless the cache holds it whole, and returns its directory. */
   ensure(): Promise<string>;
 }
@@ -27,8 +28,10 @@ export function artifact(recipe: Recipe): Artifact {
   const directory = join(cache, "built", `${recipe.name}-${key.digest("hex").slice(0, 8)}`);
   const mark = `${directory}.complete`;
 
+  const isBuilt = () => existsSync(mark) && existsSync(directory);
+
   async function build() {
-    if (existsSync(mark) && existsSync(directory)) return directory;
+    if (isBuilt()) return directory;
     await Promise.all(needs.map((need) => need.ensure()));
     await run(["rm", "-rf", "--one-file-system", directory]);
     mkdirSync(join(cache, "built"), { recursive: true });
@@ -38,7 +41,7 @@ export function artifact(recipe: Recipe): Artifact {
   }
 
   let building: Promise<string> | undefined;
-  return { directory, ensure: () => (building ??= build()) };
+  return { directory, isBuilt, ensure: () => (building ??= build()) };
 }
 
 /** An artifact for each version. Asking twice gives the same one, so it is not built twice at once. */

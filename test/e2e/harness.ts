@@ -101,7 +101,7 @@ export async function clusterFingerprint() {
 }
 
 async function unusedConfigMaps() {
-  const mounted = await kubectl("get daemonsets --all-namespaces --output jsonpath={..configMap.name}");
+  const mounted = await kubectl("get daemonsets,deployments --all-namespaces --output jsonpath={..configMap.name}");
   const own = await names("configmaps --all-namespaces --selector weft/agent");
   return own.filter(
     (name) => !/^weft-(adopted|installed|arrival)-|^cilium-config$/.test(name) && !mounted.split(" ").includes(name),

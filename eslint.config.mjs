@@ -154,8 +154,9 @@ export default defineConfig(
     },
   },
   {
-    files: ["**/*.cjs"],
+    files: ["**/*.cjs", "examples/**/*.js"],
     languageOptions: {
+      sourceType: "commonjs",
       globals: { __dirname: "readonly", console: "readonly", module: "readonly", process: "readonly" },
     },
   },

@@ -6,7 +6,7 @@ import { name as packageName, version } from "#package";
 import { Failure, messageOf } from "../../cluster/failure";
 import { listOf } from "../../cluster/wording";
 import { conclude } from "../action";
-import type { Verdict } from "../exit";
+import { Unreachable, type Verdict } from "../exit";
 import { importAsAsked, type ImportOptions, printNotes } from "../import/action";
 import type { Note } from "../import/draft";
 import { type Imported, newStack } from "../import/run";
@@ -25,10 +25,13 @@ const tarball = `${packageName}-${version}.tgz`;
 const vendored = `vendor/${tarball}`;
 
 async function settingsFor(inventory: string | undefined, options: InitOptions): Promise<Imported> {
-  const { plugin, kubeconfig, context, helmRelease } = options;
+  const { plugin } = options;
   if (plugin !== undefined && inventory !== undefined) throw new Failure("Give an inventory or --plugin, not both.");
-  const imports = plugin === undefined && (inventory ?? kubeconfig ?? context ?? helmRelease) !== undefined;
-  return imports ? importAsAsked(inventory, options) : newStack(plugin ?? "flannel", options);
+  if (plugin !== undefined) return newStack(plugin, options);
+  return importAsAsked(inventory, options).catch((error: unknown) => {
+    if (!(error instanceof Unreachable)) throw error;
+    throw new Unreachable(`${error.message}\nFor a cluster that has no network yet, give --plugin.`);
+  });
 }
 
 /** npm's output goes to standard error, which leaves standard output to --json. */

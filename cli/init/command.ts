@@ -14,7 +14,7 @@ const meanings = {
 
 const examples = `
 A cluster that has a network:  weft init --kubeconfig ~/.kube/prod [inventory]
-A new cluster:                 weft init --plugin cilium`;
+A new cluster:                 weft init --plugin NAME`;
 
 export const initCommand = withCluster(command("init", "Make a Pulumi project in this folder.", meanings))
   .argument("[inventory]", "as for `weft import`")

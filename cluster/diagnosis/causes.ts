@@ -127,11 +127,12 @@ function explainLayer(evidence: Evidence, layer: Path, faulty: Set<string>): Fin
   lookAt(suspects, cluesByLayer[layer] ?? dropped);
   // The end that works with its other partners may still have a rule against this one.
   const ends = ({ from, to = from }: Attempt): string[] => [from, to];
-  if (!["policy", "connection"].includes(layer))
+  if (!["policy", "connection"].includes(layer)) {
     lookAt(ends, [
       ["blocked-port", droppedTunnel],
       ["firewall", droppedOnPath],
     ]);
+  }
   if (layer === "pod") lookAt(suspects, [["blocked-port", lostBetweenHosts]]);
   const unexplained = failures
     .filter((failure) => !isExplained(failure))

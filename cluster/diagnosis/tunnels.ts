@@ -41,8 +41,9 @@ export const missingRoute = inEitherDirection((evidence, { from, to, address }) 
     const { tunnels = [], addresses = [] } = evidence.hosts.get(node) ?? {};
     return tunnels.some(({ kind, device }) => kind !== "wireguard" && addresses.some((each) => each.device === device));
   };
-  if (!route || route.via === podTrafficAddress(evidence, to, address) || tunnelTo(evidence, from, address))
+  if (!route || route.via === podTrafficAddress(evidence, to, address) || tunnelTo(evidence, from, address)) {
     return undefined;
+  }
   if (route.device !== undefined && !hasTunnel(from) && !hasTunnel(to)) return undefined;
   const learning = evidence.network.routesComeBy ? `; routes come by ${evidence.network.routesComeBy}` : "";
   return `${from} has no route to the pods of ${to}, and \`ip route get\` says: ${route.text}${learning}`;
@@ -53,8 +54,9 @@ export const mismatchedTunnels = inEitherDirection((evidence, { from, to, addres
   const far = evidence.hosts.get(to)?.tunnels.find(({ device }) => device === own?.device);
   if (!own || !far) return undefined;
   const { device } = own;
-  if (own.port !== far.port)
+  if (own.port !== far.port) {
     return `${device} has port ${String(own.port)} on ${from}, and ${String(far.port)} on ${to}`;
+  }
   if (own.vni !== far.vni) return `${device} has VNI ${String(own.vni)} on ${from}, and ${String(far.vni)} on ${to}`;
   const { routes, neighbours } = evidence.hosts.get(from) ?? {};
   const { mac, host } = (routes?.get(address)?.device === device && neighbours?.get(address)) || {};
@@ -67,8 +69,9 @@ export const mismatchedTunnels = inEitherDirection((evidence, { from, to, addres
 export const lostBetweenHosts = inEitherDirection((evidence, way) => {
   const { from, to, address } = way;
   const [tunnel, far] = [tunnelTo(evidence, from, address), evidence.hosts.get(to)];
-  if (!tunnel || !far?.tunnels.some(({ device }) => device === tunnel.device) || !pingBeneath(evidence, way))
+  if (!tunnel || !far?.tunnels.some(({ device }) => device === tunnel.device) || !pingBeneath(evidence, way)) {
     return undefined;
+  }
   const { sent = 0 } = evidence.hosts.get(from)?.packets.get(tunnel.device) ?? {};
   if (isNoise(sent) || far.packets.get(tunnel.device)?.received) return undefined;
   return `${from} has sent ${count(sent, "packet")} into ${tunnel.device}, which needs ${carrierOf(evidence, tunnel)}, and ${to} has received none; a ping between the two passes`;
@@ -86,8 +89,9 @@ export function narrowPath(evidence: Evidence, _node: string, failure: Attempt):
   const needed = tunnel ? tunnel.mtu + overheads[tunnel.kind] : (link?.mtu ?? 0);
   const own = link && `${link.device} has MTU ${link.mtu}${tunnel ? `, and ${tunnel.device} ${tunnel.mtu}` : ""}`;
   if (own && link.mtu < needed) return `on ${from}, ${own}`;
-  if (own && farLink && farLink.mtu < needed)
+  if (own && farLink && farLink.mtu < needed) {
     return `on ${from}, ${own}; on ${to}, ${farLink.device} has ${farLink.mtu}`;
+  }
   if (own && ping && ping < needed) return `${own}; the largest ping between the hosts is ${ping} bytes`;
   // The probe itself has measured the two pods, and the device between them.
   const [, near, far] = /has MTU (\d+),.* which has MTU (\d+)/.exec(seen) ?? [];

@@ -183,10 +183,11 @@ export class Prober {
       .toSorted((a, b) => pathNames.indexOf(a.path) - pathNames.indexOf(b.path))
       .slice(0, mostRepeated);
     const send = (): void => {
-      for (const result of lowest)
+      for (const result of lowest) {
         this.attempts
           .get(result)?.()
           .catch(() => undefined);
+      }
     };
     const timer = setInterval(send, repeatMs);
     try {

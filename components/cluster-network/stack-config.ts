@@ -1,5 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
+import { settingPath } from "../core/config/diagnostics";
 import { crowdedStack } from "../core/config/limits";
+import { isSecretSetting, refusal } from "../core/resources/engine";
 import type { ClusterNetworkArgs } from "./settings";
 
 const namespace = "weft:";
@@ -18,6 +20,11 @@ export function readStackConfig(): ClusterNetworkArgs {
   const config = pulumi.runtime.allConfig();
   const warning = crowdedStack(config);
   if (warning) void pulumi.log.warn(warning);
+  if (isSecretSetting(`${namespace}agents`)) {
+    const reason = "It holds a secret, which would be plain text in the DaemonSet and in Pulumi's state.";
+    const remedy = "Put the value in a Secret beside the agent, and give the variable {secret: NAME, key: KEY}.";
+    throw refusal([{ path: settingPath("agents"), reason, remedy }]);
+  }
   const entries = Object.entries(config)
     .filter(([key]) => key.startsWith(namespace))
     .map(([key, text]) => [key.slice(namespace.length), decode(text)]);

@@ -42,14 +42,19 @@ describe("a change to Flannel and kube-proxy", thorough, () => {
 
   test("has a plan that fits a screen, and shows no secret", async () => {
     expect(succeeded(await plan({}))).toBe("### Weft, stack dev: no changes\n");
-    const agents = { flannel: { env: { TOKEN: await encrypted("hush-hush"), NOTE: "@all <{%b%}>" } } };
-    const sections = { network: { plugin: "flannel", mtu: 1400 }, agents };
+    const secret = await encrypted("hush.example.com");
+    const agents = { flannel: { env: { NOTE: "@all <{%b%}>" } } };
+    const sections = { network: { plugin: "flannel", mtu: 1400 }, agents, images: { registry: secret } };
+    expect(failed(await plan({ agents: { flannel: { env: { TOKEN: secret } } } }))).toContain("would be plain text");
     const markdown = succeeded(await plan(sections));
-    console.log(markdown);
     expect(markdown).toMatch(/mtu unset → 1400.*`@all`.*restarts on 3 nodes.*In 2 waves/s);
     expect(markdown.split("<details>")[0]!.split("\n").length).toBeLessThan(25);
     const { stdout } = await plan(sections, "--json");
-    expect(JSON.parse(stdout).changes[0]).toMatchObject({ kind: "restart", subject: "flannel", waves: [1, 2] });
+    expect(JSON.parse(stdout).changes.find(({ subject }: any) => subject === "flannel")).toMatchObject({
+      kind: "restart",
+      subject: "flannel",
+      waves: [1, 2],
+    });
     expect(markdown + stdout).not.toContain("hush");
     expect(failed(await plan({ network: { plugin: "flanel" } }))).toMatch(/has failed.*Did you mean flannel/s);
   });
@@ -59,7 +64,6 @@ describe("a change to Flannel and kube-proxy", thorough, () => {
     [{ kubeProxy: { mode: "nftables" } }, "nftables"],
   ])("has a short diff: %j", async (sections, value) => {
     const diff = succeeded(await inLab(pulumiCommand("preview --diff", sections)));
-    console.log(diff);
     const lines = diff.split("\n");
     expect(diff).toContain(value);
     expect(lines.length).toBeLessThan(150);
@@ -81,7 +85,6 @@ describe("a change to Flannel and kube-proxy", thorough, () => {
   test("brings the stack's settings to the pods, shows in `weft status`, and leaves Events", async () => {
     succeeded(await up({ agents, rollout: { stopAfterWave: 1 } }));
     const status = await weft("incomplete", "status");
-    console.log(status);
     expect(status).toMatch(/v1\.34\.3 +iptables.*as stopAfterWave asks.*metrics unset → 10249/s);
     succeeded(await up({ agents }));
     await expectNoChanges({ agents });
@@ -92,14 +95,17 @@ describe("a change to Flannel and kube-proxy", thorough, () => {
       1000,
       { cpu: "500m", memory: "256Mi" },
     ]);
-    expect(await kubectl(`exec --namespace kube-flannel ${pod.metadata.name} -- printenv A`)).toBe("$(B)\n");
+    expect(await on(w1, "cat /proc/$(pgrep flanneld)/environ")).toContain("A=$(B)\0");
     expect(await kubectl("describe node w1")).toMatch(
       /AgentChanging .* weft .*flannel: .*AgentChanged .*traffic flows/s,
     );
   });
 
   test("that fails is paused, and its rollback leaves Events", async () => {
-    const harmful = { ...agents, flannel: { ...agents.flannel, env: { FLANNELD_IFACE: "none0" } } };
+    const harmful = {
+      ...agents,
+      flannel: { ...agents.flannel, resources: { requests: { memory: "6Mi" }, limits: { memory: "6Mi" } } },
+    };
     failed(await up({ agents: harmful, rollout: { ...impatient, canary: w1.name, onFailure: "pause" } }));
     expect(await weft("faulty", "status")).toContain("is paused after a failure");
     succeeded(await up({ agents }));

@@ -15,8 +15,9 @@ function publicKey(value: unknown): string {
   if (isUnknown(text(value))) return text(value);
   const [key, ...others] =
     text(value).match(/(?<=^|\s)(ssh-(ed25519|rsa)|ecdsa-sha2-nistp\d+)[ \t]+AAAA[\w+/]+=*(?=$|\s)/g) ?? [];
-  if (!key || others.length > 0)
+  if (!key || others.length > 0) {
     throw new Invalid("That is not one public key.", "Give the line of /etc/ssh/ssh_host_ed25519_key.pub.");
+  }
   return key;
 }
 

@@ -14,6 +14,11 @@ export async function valueIfKnown<T>(output: pulumi.Output<T>): Promise<{ reado
   return known ? new Promise((resolve) => output.apply((value) => resolve({ value }))) : undefined;
 }
 
+/** Whether any value under this key of the stack is encrypted. The SDK has no public way to ask. */
+export function isSecretSetting(key: string): boolean {
+  return (pulumi.runtime as unknown as { isConfigSecret: (key: string) => boolean }).isConfigSecret(key);
+}
+
 /** For a provider that reads the credential in a preview too. */
 export function credentialInput(credential: string): pulumi.Output<string> {
   return pulumi.secret(credential === unknownCredential ? unknownOutput() : credential);

@@ -1,8 +1,8 @@
 // Applies `weft:agents` to an agent's pod template, whether that is Weft's own or an adopted one.
-import type { V1Container, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { V1Container, V1EnvVar, V1PodTemplateSpec } from "@kubernetes/client-node";
 import { fieldsOf } from "../../../cluster/json";
 import { containersIn } from "../../../cluster/state/daemon-set";
-import type { ContainerSettings, PodSettings } from "../config/agents";
+import type { ContainerSettings, PodSettings, SecretKey } from "../config/agents";
 import { settingPath } from "../config/diagnostics";
 import { amountOf } from "../config/quantities";
 import { stableJson } from "../kube/encoding";
@@ -26,14 +26,19 @@ function setResources(container: V1Container, given: ContainerSettings["resource
   }
 }
 
+function sourceOf(value: string | SecretKey): Omit<V1EnvVar, "name"> {
+  if (typeof value !== "string") return { valueFrom: { secretKeyRef: { name: value.secret, key: value.key } } };
+  // The kubelet expands $(NAME), and makes one $ of two.
+  return value ? { value: value.replace(/\$(?=[($])/g, "$$$$") } : {};
+}
+
 function changeContainer(container: V1Container, { resources, env = {} }: ContainerSettings, refuse: Refuse): void {
   setResources(container, resources, refuse);
   for (const [name, value] of Object.entries(env)) {
     if (container.env?.some((each) => each.name === name)) {
       refuse(["env", name], `${container.name} has this variable already.`, "Use the setting that it stands for.");
     }
-    // The kubelet expands $(NAME), and makes one $ of two.
-    (container.env ??= []).push(value ? { name, value: value.replace(/\$(?=[($])/g, "$$$$") } : { name });
+    (container.env ??= []).push({ name, ...sourceOf(value) });
   }
 }
 

@@ -62,7 +62,7 @@ const liveLock = () => lockedAt(Date.now() + 10_000);
 /** A rollout to `new` that has reached n0. */
 function rolling(
   cluster: Cluster,
-  { inFlight = [] as string[], soaking = [] as string[], isReady = true, ending = undefined as unknown } = {},
+  { inFlight = [] as string[], soaking = [] as string[], isReady = true, ending = undefined } = {},
 ) {
   const behind = cluster.nodes.slice(inFlight.length > 0 ? 0 : 1).map(({ metadata }) => ({ node: metadata.name }));
   const rollout = { origin: cluster.daemonsets[0], target: "new", moved: [{ node: "n0" }], inFlight, soaking, ending };

@@ -104,7 +104,7 @@ describe("an encrypted value", () => {
     expect(errors(config)).toEqual([]);
   });
 
-  test.each(["weft:ssh: {user: $}", "weft:hosts: {w1: {address: $}}", "weft:ssh: {password: {secrue: x}}"])(
+  test.each(["weft:ssh: {knownHosts: $}", "weft:hosts: {w1: {nodeName: $}}", "weft:ssh: {password: {secrue: x}}"])(
     "does not fit %s",
     (config) => expect(errors(config)).not.toEqual([]),
   );

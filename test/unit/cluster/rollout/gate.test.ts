@@ -9,6 +9,8 @@ import { listOf, serveApi } from "../../support/api-server";
 import { skipWaits } from "../../support/clock";
 import { daemonSet } from "../../support/facts";
 
+const withCauses = (failures: unknown) => failures;
+
 afterEach(() => void vi.restoreAllMocks());
 
 const running = (restartCount: number) => ({ restartCount, state: { running: {} } });
@@ -49,7 +51,7 @@ async function verdictOn(states: object[], { gate = "traffic", provenByTraffic, 
   const { signal } = new AbortController();
   const api = { getText: () => Promise.resolve("no such interface") };
   const pods = await AgentPods.follow({ api, signal } as any, { name: "agent", daemonSet: owner } as any);
-  const traffic = { probe: () => Promise.resolve(new Map([["w1", []]])), release: () => undefined };
+  const traffic = { withCauses, probe: () => Promise.resolve(new Map([["w1", []]])), release: () => undefined };
   const rollout = { baselines: [], templates: {}, move: { provenByTraffic } };
   const live = new LiveGate(signal, { gate, nodeTimeoutMs: 60_000 } as any, rollout as any, pods, traffic as any);
   const { passes, failures } = await live.judge(["w1"], ["w1"], "canary");
@@ -102,6 +104,7 @@ describe("for a proxy", () => {
     const traffic = {
       firstSyncSeconds: () => 12,
       release: () => undefined,
+      withCauses,
       probe: (_nodes: unknown, _renewed: unknown, { seconds }: any) => {
         asked.push(`probe ${seconds ?? "in full"}`);
         return new Map([["w1", [serviceCheck("w1", outcomes.shift())]]]);
@@ -164,6 +167,7 @@ describe("an agent that is not Ready yet", () => {
       release: () => undefined,
       probeExistingPods: (nodes: string[]) =>
         ++probes >= lostAt ? nodes.map((node) => serviceCheck(node, "failed")) : [],
+      withCauses,
       probe: (nodes: string[]) => new Map(nodes.map((node) => [node, [serviceCheck(node, "ok")]])),
     };
     const rollout: any = { baselines: [], templates: {}, move: {} };

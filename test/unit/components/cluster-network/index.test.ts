@@ -282,14 +282,10 @@ test("the stack's config is read whole, and other namespaces are left out", () =
   expect(readStackConfig()).toEqual({ network, typo: "text" });
 });
 
-test.each([
-  [[{ token: "hunter2" }], true],
-  [[], false],
-  [undefined, false],
-])("a step whose policy has the checks %j is secret, in and out: %s", async (checks, secret) => {
+test.each([true, false])("a step's input is secret, in and out, exactly while it is due: %s", async (secret) => {
   await pulumi.runtime.setMocks({ newResource: ({ name, inputs }) => ({ id: name, state: inputs }), call: () => ({}) });
   const connection: any = { access: {}, clusterUid: "cluster-1", isSecret: false };
-  const input: any = { agent: "flannel", policy: { checks } };
+  const input: any = secret ? { agent: "flannel" } : undefined;
   let seen: any;
   const transformations = [(args: unknown) => void (seen = args)];
   await (declareStep("undo", connection, { step: "undo", input }, { transformations }).urn as any).promise();

@@ -40,6 +40,11 @@ describe.each(["flannel", "calico", "canal", "cilium"])("%s", (plugin) => {
   });
 });
 
+test("a variable can come from a Secret", () => {
+  const { env } = templateOf("flannel", { env: { TOKEN: { secret: "login", key: "token" } } }).spec.containers[0];
+  expect(env.at(-1)).toEqual({ name: "TOKEN", valueFrom: { secretKeyRef: { name: "login", key: "token" } } });
+});
+
 test("a change of one value is named as that", () => {
   const limited = (limit: string) =>
     stack("flannel", { flannel: { resources: { limits: { cpu: 1, memory: limit } } } });

@@ -176,7 +176,7 @@ describe("on the lab", inTurn("the package"), () => {
     const pods = await podIdentities();
     const init = [join(part, "node_modules/.bin/weft"), "init", "--stack", "own", "--kubeconfig", kubeconfigFile];
     succeeded(await inLab(init, { cwd, env }));
-    await createStack("own", cwd);
+    succeeded(await inLab(["pulumi", "stack", "init", "own"], { cwd }));
     await pulumi(cwd, "up --yes");
     expect([await owners(), await podIdentities()]).toEqual([expect.arrayContaining(["network", "kubeProxy"]), pods]);
     expect(readFileSync(join(cwd, "Pulumi.own.yaml"), "utf8")).toContain("# yaml-language-server:");

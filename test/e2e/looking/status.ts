@@ -31,7 +31,7 @@ export function statusScenarios() {
     succeeded(await up({ ...verbose, rollout: { stopAfterWave: 1 } }));
     const output = await weft("incomplete", "status");
     expect(output).toMatch(/adopted \(behind\) +Ready +\w+ +cp1, w2/);
-    expect(output).toContain("a rollout has stopped with 1 of 3 nodes changed");
+    expect(output).toContain("a rollout has stopped, as stopAfterWave asks, with 1 of 3 nodes changed");
   });
 
   test("status shows a rollout that was killed, until the next run finishes it", async () => {

@@ -62,10 +62,17 @@ const liveLock = () => lockedAt(Date.now() + 10_000);
 /** A rollout to `new` that has reached n0. */
 function rolling(
   cluster: Cluster,
-  { inFlight = [] as string[], soaking = [] as string[], isReady = true, ending = undefined } = {},
+  { inFlight = [] as string[], soaking = [] as string[], isReady = true, ending = "" } = {},
 ) {
   const behind = cluster.nodes.slice(inFlight.length > 0 ? 0 : 1).map(({ metadata }) => ({ node: metadata.name }));
-  const rollout = { origin: cluster.daemonsets[0], target: "new", moved: [{ node: "n0" }], inFlight, soaking, ending };
+  const rollout = {
+    origin: cluster.daemonsets[0],
+    target: "new",
+    moved: [{ node: "n0" }],
+    inFlight,
+    soaking,
+    ending: ending || undefined,
+  };
   const labels = { "weft/journal": "kube-proxy" };
   cluster.configmaps.push(record("weft-rollout-kube-proxy", { "journal.json": { behind, rollout } }, labels));
   cluster.daemonsets = [proxyAt("new")];

@@ -109,6 +109,8 @@ export const reportedFaults: ReportedFault[] = [
     cause: "host-local on w2 has reserved every free pod address for a container that no longer exists.",
     stage: async () => {
       const folder = await reservationsFolder();
+      // The pods of an earlier check give their addresses back after they have left the API.
+      await sleep(10_000);
       await onW2(
         `mkdir -p ${folder}`,
         "for host in $(seq 2 254); do",
@@ -159,7 +161,7 @@ export const reportedFaults: ReportedFault[] = [
     plugin: "flannel",
     cause: "CoreDNS's upstream is the loopback address 127.0.0.53, so every replica detects a loop and exits.",
     stage: async () => {
-      corefile = await editCorefile((text) => text.replace(/forward \. \S+/, "forward . 127.0.0.53"));
+      corefile = await editCorefile(() => ".:53 {\n  loop\n  forward . 127.0.0.53\n}\n");
       await deleteDnsPods();
       await waitUntil("CoreDNS to crash", async () => {
         const { items } = await get("pods --namespace kube-system --selector k8s-app=kube-dns");

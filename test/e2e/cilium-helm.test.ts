@@ -172,7 +172,11 @@ describe.skipIf(!chart)("a migration from a Helm release", () => {
   useCiliumLab();
 
   test("moves every node to Flannel, and removes Cilium", { timeout: 15 * 60_000 }, async () => {
-    await joinAndInstall({ ipam: { operator: { clusterPoolIPv4PodCIDRList: [cilium.podCidr] } } });
+    // By default the chart gives no host ports.
+    await joinAndInstall({
+      cni: { chainingMode: "portmap" },
+      ipam: { operator: { clusterPoolIPv4PodCIDRList: [cilium.podCidr] } },
+    });
     const old = { ...cilium, settings: (await importStack("--helm-release", "cilium")).stack.network };
     const { stack, expectMoved } = migrating(old, flannel, { policies: "open", dropPolicies: true });
     const pace = { rollout: { waves: ["100%"], maxUnavailable: "100%" } };

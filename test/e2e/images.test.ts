@@ -17,8 +17,9 @@ import {
   useLab,
 } from "./harness";
 import { createLogin, ctr, digestsOn, host, removeImages, startMirror, trustMirror } from "./images/mirror";
+import { inTurn } from "./rotation";
 
-describe("a mirror that asks for a login", () => {
+describe("a mirror that asks for a login", inTurn("a mirror"), () => {
   useLab();
 
   const { busybox, flannel, flannelCni, haproxy, kubeProxy } = imageNames;

@@ -15,6 +15,7 @@ const rotations = [
   ["Contiv", "Canal", "the package", "control planes", "faults"],
   ["a policy for every pod", "no policy for any pod", "no masquerading"],
   ["Cilium", "a migration"],
+  ["ipvs", "a mirror"],
 ] as const;
 
 export type Rotated = (typeof rotations)[number][number];

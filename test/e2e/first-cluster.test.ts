@@ -155,7 +155,7 @@ describe("an unchanged stack", () => {
   test("status finds the cluster healthy, with its adopted kube-proxy, and writes nothing", async () => {
     const before = await clusterFingerprint();
     const output = await weft("healthy", "status");
-    expect(output).toMatch(/flannel: .*revision (\w+)\n.*\n +\1 +Ready +yes +cp1, w1, w2/);
+    expect(output).toMatch(/flannel: .*revision (\w+)\n.*\n +v[\d.]+ +vxlan +\1 +Ready +yes +cp1, w1, w2/);
     expect(output).toMatch(/adopted +Ready/);
     expect(await clusterFingerprint()).toEqual(before);
   });

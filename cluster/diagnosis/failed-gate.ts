@@ -21,7 +21,7 @@ export interface FailedGate {
   /** Still has its pods and Services. */
   readonly prober: Prober;
   readonly results: readonly CheckResult[];
-  /** Those of the results that count against a node. What has failed all along is not explained. */
+  /** The failed checks that count against a node. What has failed all along is not explained. */
   readonly faults: readonly CheckResult[];
   readonly transport: TransportNeeds;
 }

@@ -43,7 +43,7 @@ export interface HostState {
   readonly routes: ReadonlyMap<string, Route>;
   /** By the same: the next hop's MAC address, and the host to which a tunnel sends for that. */
   readonly neighbours: ReadonlyMap<string, { readonly mac?: string | undefined; readonly host?: string | undefined }>;
-  /** Those of the addresses that some rule names. */
+  /** The addresses, among those that look.sh was given, that a firewall rule names. */
   readonly ruled: readonly string[];
   /** By the last part of their names. */
   readonly sysctls: ReadonlyMap<string, string>;

@@ -119,7 +119,7 @@ async function pingPeers(inspector: Inspector, known: Known & Pick<Evidence, "ho
 }
 
 interface Inspection extends Pick<Inspector, "gaps" | "unreached"> {
-  /** Its namespace is where the pods run that look at the hosts. */
+  /** The pods that look at the hosts run in the probe's namespace, with its image. */
   readonly probe: ProbeSettings;
   readonly startSeconds: number;
   readonly cniConfDir: string;

@@ -71,6 +71,19 @@ export async function scoped<T>(parents: AbortSignal[], work: (signal: AbortSign
   }
 }
 
+/** Like `Promise.race`, but stops the loser and waits for it, or its writes could land after the clean-up. */
+export async function race<A, B>(
+  parent: AbortSignal,
+  start: (signal: AbortSignal) => [Promise<A>, Promise<B>],
+): Promise<A | B> {
+  let racing: Promise<A | B>[] = [];
+  try {
+    return await scoped([parent], (signal) => Promise.race((racing = start(signal))));
+  } finally {
+    await Promise.allSettled(racing);
+  }
+}
+
 /** The first result that is not `undefined`, without waiting for the others. */
 export function firstFound<T>(promises: readonly Promise<T | undefined>[]): Promise<T | undefined> {
   return new Promise((resolve, reject) => {

@@ -62,6 +62,13 @@ async function cleanUp({ report }: StepContext, prober: Prober, gaps: Gaps): Pro
   }
 }
 
+/** Throws any error but a refusal of the check's pods. */
+function withoutTraffic(error: unknown, namespace: string, gaps: Gaps): TrafficResults {
+  if (!(error instanceof ProbeBlocked)) throw error;
+  gaps.add("traffic", `the check's pods are refused in namespace ${namespace}: ${error.reason}`);
+  return noTraffic;
+}
+
 async function sendTraffic(
   context: StepContext,
   prober: Prober,
@@ -72,9 +79,7 @@ async function sendTraffic(
   try {
     return await unlessBlocked(context, namespace, await sendFromAll(context, prober, nodes, startSeconds, gaps), gaps);
   } catch (error) {
-    if (!(error instanceof ProbeBlocked)) throw error;
-    gaps.add("traffic", `the check's pods are refused in namespace ${namespace}: ${error.reason}`);
-    return noTraffic;
+    return withoutTraffic(error, namespace, gaps);
   }
 }
 
@@ -122,10 +127,7 @@ async function examine(
     // Deletes nothing, but fails for credentials that could not clean up, before anything is created.
     await context.api.delete(paths.pods(namespace), temporaryQuery(run));
   } catch (error) {
-    const blocked = asBlocked(namespace, error);
-    if (!(blocked instanceof ProbeBlocked)) throw error;
-    gaps.add("traffic", `the check's pods are refused in namespace ${namespace}: ${blocked.reason}`);
-    return lookAfter(noTraffic);
+    return lookAfter(withoutTraffic(asBlocked(namespace, error), namespace, gaps));
   }
   return sendTraffic(context, prober, options, nodes, gaps)
     .then(lookAfter)

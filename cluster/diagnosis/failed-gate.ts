@@ -1,20 +1,20 @@
 // The diagnosis of `weft check`, for the nodes that have just failed a gate. It comes before their rollback.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StepContext } from "../api/client";
-import { Failure, type Failures, failuresDetailed } from "../failure";
+import { Failure, type Failures, failuresDetailed, messageOf } from "../failure";
 import { cniConfDir, systemNamespace } from "../names";
 import { attemptOf } from "../probe/attempts";
 import { type CheckResult, hasPassed } from "../probe/checks";
 import type { Prober } from "../probe/prober";
 import type { TransportNeeds } from "../probe/verdict";
 import { readNodes } from "../state/nodes";
-import { scoped } from "../waiting";
+import { race } from "../waiting";
 import { type Cause, findCauses } from "./causes";
 import { Gaps } from "./evidence";
 import { gatherEvidence } from "./inspection";
 import { podAddressesIn } from "./traffic";
 
-/** A node that is broken waits this long at most for its rollback. */
+/** The diagnosis is stopped after this time, since a broken node is waiting for its rollback. */
 const limitSeconds = 20;
 
 export interface FailedGate {
@@ -64,16 +64,15 @@ function describe({ kind, title, nodes, evidence, remedy }: Cause, node: string)
 export async function withCauses(context: StepContext, failures: Failures, gate: FailedGate): Promise<Failures> {
   const failing = [...failures.keys()].slice(0, failuresDetailed);
   if (failing.length === 0) return failures;
-  const causes = await scoped([context.signal], (signal) =>
-    Promise.race([
-      causesOf({ ...context, signal, report: () => undefined }, gate, failing),
-      sleep(limitSeconds * 1000, undefined, { signal }).then(() => {
-        throw new Failure(`that took over ${limitSeconds} s`);
-      }),
-    ]),
-  ).catch((error: unknown) => {
-    if (context.signal.aborted || !(error instanceof Failure)) throw error;
-    return `The cause was not looked for: ${error.message}. \`weft check\` takes the time.`;
+  const causes = await race(context.signal, (signal) => [
+    causesOf({ ...context, signal, report: () => undefined }, gate, failing),
+    sleep(limitSeconds * 1000, undefined, { signal }).then(() => {
+      throw new Failure(`it took over ${limitSeconds} s`);
+    }),
+  ]).catch((error: unknown) => {
+    // Even a bug in the diagnosis must not keep the nodes from their rollback.
+    if (context.signal.aborted) throw error;
+    return `The cause was not found, since the diagnosis has failed: ${messageOf(error)}. Try \`weft check\`.`;
   });
   const linesOn = (node: string): string[] => {
     if (typeof causes === "string") return [causes];

@@ -5,7 +5,7 @@ import { systemNamespace } from "../names";
 import { mapInBatches } from "../nodes/each-node";
 import { newTemporaryObjects } from "../nodes/temporary-objects";
 import { failuresByNode } from "../probe/attempts";
-import { type CheckResult, faultsAmong, withoutAccepted, workingIn } from "../probe/checks";
+import { type CheckResult, faultsAmong, isFault, withoutAccepted, workingIn } from "../probe/checks";
 import { choosePeerNodes } from "../probe/peers";
 import type { Obstacle } from "../probe/pods";
 import { type ProbeOptions, Prober } from "../probe/prober";
@@ -26,6 +26,11 @@ interface Outcome {
   readonly peers: readonly string[];
   /** The nodes that have no pod of the probe, and those that fail a check that counts. */
   readonly failures: Failures;
+}
+
+interface GateOptions extends Pick<ProbeOptions, "signal" | "expected" | "isQuick" | "holding"> {
+  /** A diagnosis takes time, which is wasted where no failure is reported. */
+  readonly findsCauses: boolean;
 }
 
 type Start = (node: string) => Promise<Obstacle | undefined>;
@@ -49,7 +54,7 @@ async function probe(
   { context, nodes, policy }: Switching,
   batch: readonly string[],
   candidates: readonly (readonly string[])[],
-  options: Pick<ProbeOptions, "signal" | "expected" | "isQuick" | "holding">,
+  options: GateOptions,
 ): Promise<Outcome> {
   // With a grace period the API keeps a pod until its network is down, which a switch must wait for.
   const run = { ...policy.probe, needsGrace: true, ...newTemporaryObjects(policy.probe.namespace) };
@@ -72,7 +77,8 @@ async function probe(
       const words = [describeFaults(faults), adviceOnLoss(faults, policy.change ?? "")];
       if (faults.length > 0) failures.set(node, words.filter(Boolean).join("\n"));
     }
-    const faults = results.filter((result) => faultsAmong([result], options.expected?.(result.node) ?? {}).length > 0);
+    if (!options.findsCauses) return { results, peers, failures };
+    const faults = results.filter((result) => isFault(result, options.expected?.(result.node) ?? {}));
     const gate = { prober, results, faults, transport: policy.transport };
     return { results, peers, failures: await withCauses({ ...context, signal: options.signal }, failures, gate) };
   } finally {
@@ -104,7 +110,7 @@ export async function takeBaselines(switching: Switching, batch: string[], side:
   const [old = [], fresh = []] = bothSides.map((each) => candidatesOn(each, batch, switching));
   const outcome: Outcome =
     policy.gate === "traffic"
-      ? await probe(switching, batch, [old, fresh], { signal, isQuick: true })
+      ? await probe(switching, batch, [old, fresh], { signal, isQuick: true, findsCauses: side === "to" })
       : { results: [], peers: [], failures: new Map() };
   const { results, failures } = outcome;
   const peers = outcome.peers.filter((peer) => failures.size === 0 || old.includes(peer));
@@ -147,7 +153,8 @@ export async function judge(
     );
   };
   const holding = policy.accepted?.includes("connection") ? [] : names;
-  const { failures } = await probe(switching, names, candidates, { signal: context.signal, expected, holding });
+  const options = { signal: context.signal, expected, holding, findsCauses: true };
+  const { failures } = await probe(switching, names, candidates, options);
   const own = [...failures].filter(([node]) => batch.has(node));
   if (own.length > 0 || failures.size === 0) return new Map(own);
   // The peers passed before, so what they fail now, they fail because of this batch.

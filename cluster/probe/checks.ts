@@ -111,7 +111,11 @@ export function withoutAccepted(working: Working, accepted: readonly Path[]): Wo
   return Object.fromEntries(kept.map(([key, source]) => [key, lost.includes("sourceAddress") || source]));
 }
 
-/** The failed checks that count: those that always do, and those that are known to have worked. */
+/** A failed check counts if it always does, or is known to have worked. */
+export function isFault(result: CheckResult, working: Working): boolean {
+  return !hasPassed(result) && (result.always || result.key in working);
+}
+
 export function faultsAmong(results: readonly CheckResult[], working: Working): CheckResult[] {
-  return results.filter((result) => !hasPassed(result) && (result.always || result.key in working));
+  return results.filter((result) => isFault(result, working));
 }

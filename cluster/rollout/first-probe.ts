@@ -15,6 +15,7 @@ import {
   type CheckResult,
   faultsAmong,
   hasPassed,
+  isFault,
   type Path,
   sourceKey,
   withoutAccepted,
@@ -110,7 +111,7 @@ async function judgeNodes(
   );
   const present = new Set(prober.nodes.names);
   for (const node of namesOf(judged)) if (!present.has(node)) verdict.set(node, "the probe's pod has been stopped");
-  const counting = results.filter((result) => faultsAmong([result], expected(result.node)).length > 0);
+  const counting = results.filter((result) => isFault(result, expected(result.node)));
   return withCauses(context, verdict, { prober, results, faults: counting, transport });
 }
 

@@ -3,7 +3,7 @@ import type { Failures } from "../failure";
 import type { AgentPods } from "../nodes/agent-pods";
 import { describeFaults } from "../probe/verdict";
 import type { Rollout } from "../state/journal";
-import { allFinished, scoped, waitFor } from "../waiting";
+import { allFinished, race, waitFor } from "../waiting";
 import { judgeNode, lackedTraffic } from "./baseline";
 import type { Policy } from "./policy";
 import type { Gate, GatePhase, Verdict } from "./run";
@@ -24,19 +24,6 @@ const canaryEveryMs = 30_000;
 function byReadiness(nodes: readonly string[]): Verdict {
   const pass = { passed: "readiness", words: "done; traffic was not checked" } as const;
   return { passes: new Map(nodes.map((node) => [node, pass])), failures: new Map() };
-}
-
-/** Like `Promise.race`, but stops the loser and waits for it, or its writes could land after the clean-up. */
-async function race<A, B>(
-  parent: AbortSignal,
-  start: (signal: AbortSignal) => [Promise<A>, Promise<B>],
-): Promise<A | B> {
-  let racing: Promise<A | B>[] = [];
-  try {
-    return await scoped([parent], (signal) => Promise.race((racing = start(signal))));
-  } finally {
-    await Promise.allSettled(racing);
-  }
 }
 
 /** Passes a node whose agent stays up. With the `traffic` gate, every path that worked there must also still work. */

@@ -87,3 +87,27 @@ test("a node that takes no command is named once as not checked", async () => {
   const { text } = await check({ execStatus: () => 403 });
   expect(text.match(/Not checked: traffic/g)).toHaveLength(1);
 });
+
+const failed = { phase: "Failed", message: "OutOfpods" };
+const jobsOnN3 = new Set<string>();
+const withoutLogsOfN3: World["intercept"] = ({ path, body }, response) => {
+  if (body?.spec?.nodeName === "n3") jobsOnN3.add(`${path}/log`);
+  return jobsOnN3.has(path) && response.writeHead(500).end("{}");
+};
+
+test.each<[string, World]>([
+  ["takes no command", { execStatus: (node) => node === "n3" && 500 }],
+  ["cannot start the pod that looks at it", { podStatus: (node, role) => node === "n3" && role === "job" && failed }],
+  ["gives no log", { intercept: withoutLogsOfN3 }],
+  ["answers with nonsense", { host: (node, report) => (node === "n3" ? "tunnel\nroute\ndrop\n\0" : report) }],
+])("a node that %s does not cost the cause on another", async (_, world) => {
+  const { host = (_node, report) => report } = world;
+  const rule = "drop nft 7 -A FORWARD -j REJECT\n";
+  const { causes, text } = await check({
+    ...world,
+    size: 5,
+    closed: cutOff("n0"),
+    host: (node, report) => host(node, node === "n0" ? rule + report : report),
+  });
+  expect(causes, text).toContain("firewall n0");
+});

@@ -30,7 +30,7 @@ export function jsonFile(name: string, content: object): string {
 export const flannelManifest = () =>
   jsonFile("flannel.json", { apiVersion: "v1", kind: "List", items: upstreamFlannel() });
 
-async function pods(...flags: string[]): Promise<any[]> {
+export async function pods(...flags: string[]): Promise<any[]> {
   return JSON.parse(await kubectl("get", "pods", "--all-namespaces", "--output", "json", ...flags)).items;
 }
 

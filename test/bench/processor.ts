@@ -1,7 +1,7 @@
 // Who has had the machine's cores, from the kernel's own counts.
 import { existsSync, readFileSync } from "node:fs";
 import { cpus } from "node:os";
-import { nodes } from "./cluster";
+import { nodesOf, runningShape } from "../lab/topology";
 
 /** Seconds of one core. */
 export interface CoreTime {
@@ -22,7 +22,7 @@ function secondsOf(group: string): number {
 }
 
 function soFar(): CoreTime {
-  const cluster = nodes.reduce((total, { namespace }) => total + secondsOf(namespace), 0);
+  const cluster = nodesOf(runningShape()!).reduce((total, { namespace }) => total + secondsOf(namespace), 0);
   const idle = cpus().reduce((total, { times }) => total + times.idle, 0) / 1000;
   return { tool: secondsOf("") - cluster, cluster, idle };
 }

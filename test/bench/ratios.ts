@@ -7,6 +7,8 @@ export const jobs = {
   replace: "Replace kube-proxy one node at a time",
   restore: "Bad kube-proxy noticed and restored",
   pods: "Start two pods on each node",
+  cilium: "Roll Cilium out on 3 nodes",
+  move: "Move one node from Flannel to Cilium",
 };
 export const contenders = { floor: "Floor", ansible: "Ansible", weft: "Weft" };
 
@@ -20,13 +22,15 @@ export interface Sample {
   cores: CoreTime;
 }
 
-/** Weft's time for `job` may be `most` times what `rival` took for `theirs`. */
-const targets: { job: Job; rival: Contender; theirs: Job; most: number }[] = [
+/** Weft's time for `job` is set against what `rival` took for `theirs`, and should be at `most` so many times that. */
+const targets: { job: Job; rival: Contender; theirs: Job; most?: number }[] = [
   { job: "join", rival: "floor", theirs: "join", most: 1.5 },
   { job: "idle", rival: "ansible", theirs: "idle", most: 0.15 },
   { job: "replace", rival: "ansible", theirs: "replace", most: 0.6 },
   // Ansible never notices a bad kube-proxy.
   { job: "restore", rival: "ansible", theirs: "replace", most: 0.45 },
+  { job: "cilium", rival: "floor", theirs: "cilium" },
+  { job: "move", rival: "floor", theirs: "move" },
 ];
 
 export function median(values: readonly number[]): number {
@@ -56,7 +60,8 @@ export function describeSamples(samples: readonly Sample[]): string {
     targets.flatMap(({ job: wanted, rival, theirs, most }) => {
       const ratio = median(timesOf("weft", job)) / median(timesOf(rival, theirs));
       if (wanted !== job || Number.isNaN(ratio)) return [];
-      return `${ratio.toFixed(2)} × ${contenders[rival]} (target ${most}${ratio > most ? ", missed" : ""})`;
+      const target = most === undefined ? "" : ` (target ${most}${ratio > most ? ", missed" : ""})`;
+      return `${ratio.toFixed(2)} × ${contenders[rival]}${target}`;
     });
   const all = Object.keys(contenders) as Contender[];
   return table([

@@ -19,15 +19,14 @@ import {
 } from "./cluster";
 import type { Entrant } from "./contender";
 
-/** Stack `dev` with ten workers. Every gate is on, and every other setting is the default. */
-function stackFile(kubeProxy: object) {
+/** Stack `dev` with these sections. Every gate is on, and nodes change one at a time. */
+function stackFile(sections: object) {
   const dev = parse(readFileSync(join(checkout, "Pulumi.dev.yaml"), "utf8"));
   const config = {
     ...dev.config,
-    "weft:hosts": Object.fromEntries(workers.map(({ name, address }) => [name, { address }])),
     "weft:join": { ignorePreflightErrors: [ignoredCheck] },
-    "weft:kubeProxy": kubeProxy,
     "weft:rollout": { maxUnavailable: 1 },
+    ...sections,
   };
   return jsonFile("bench.yaml", { ...dev, config });
 }
@@ -35,14 +34,17 @@ function stackFile(kubeProxy: object) {
 /** As many side by side as Ansible has forks. The default is four for each processor. */
 const parallel = "20";
 
-function pulumi(verb: string[], kubeProxy: object) {
-  return ["pulumi", ...verb, "--parallel", parallel, "--stack", "dev", "--config-file", stackFile(kubeProxy)];
+function pulumi(verb: string[], sections: object) {
+  return ["pulumi", ...verb, "--parallel", parallel, "--stack", "dev", "--config-file", stackFile(sections)];
 }
 
+/** Runs `pulumi up`, and returns its output. */
+export type Deploy = (sections: object, status?: "succeeds" | "fails") => Promise<string>;
+
 /** @param timeline Prints Pulumi's lines as they come, each after the seconds since the start. */
-export function weft(timeline: boolean): Entrant {
-  const up = async (kubeProxy: object, status: "succeeds" | "fails" = "succeeds") => {
-    const command = pulumi(["up", "--yes", "--skip-preview"], kubeProxy);
+export function deployer(timeline: boolean): Deploy {
+  return async (sections, status = "succeeds") => {
+    const command = pulumi(["up", "--yes", "--skip-preview"], sections);
     const start = Date.now();
     const onOutput = (text: string) =>
       timeline && say(text.trimEnd().replace(/^/gm, `${((Date.now() - start) / 1000).toFixed(2).padStart(6)} `));
@@ -50,10 +52,19 @@ export function weft(timeline: boolean): Entrant {
     if ((result.status === 0) !== (status === "succeeds")) throw new LabError(result.output);
     return result.output;
   };
+}
+
+const withTenWorkers = (kubeProxy: object) => ({
+  "weft:hosts": Object.fromEntries(workers.map(({ name, address }) => [name, { address }])),
+  "weft:kubeProxy": kubeProxy,
+});
+
+export function weft(deploy: Deploy): Entrant {
+  const up: Deploy = (kubeProxy, status) => deploy(withTenWorkers(kubeProxy), status);
 
   return async (time) => {
     // It changes nothing, and fills the cache of stripped sources that any earlier run would have left.
-    await inLab(pulumi(["preview"], {}));
+    await inLab(pulumi(["preview"], withTenWorkers({})));
     await time("join", () => up({}));
     await demandJoined();
 

@@ -41,6 +41,7 @@ export default defineConfig({
           name: "faults",
           include: ["test/faults/*.test.ts"],
           globalSetup: "test/e2e/build-lab.ts",
+          fileParallelism: false,
           hookTimeout: 10 * minutes,
         },
       },

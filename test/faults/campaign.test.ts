@@ -1,4 +1,5 @@
 import { runCampaign } from "./campaign";
 import { chosenCases } from "./draw";
+import { trials } from "./trial";
 
-runCampaign(chosenCases(process.env));
+runCampaign(chosenCases(process.env), trials());

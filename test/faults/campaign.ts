@@ -6,12 +6,10 @@ import { inLab, transcript } from "../e2e/harness";
 import { cache, home } from "../lab/paths";
 import { runningShape } from "../lab/topology";
 import { type Case, replayCommand, titleOf } from "./draw";
-import { arrange, firstLayout, type Layout, stopLab } from "./layout";
-import { operations } from "./operations";
-import { runTrial } from "./trial";
+import { stopLab } from "./layout";
 
 /** In the cache, which outlives the lab. */
-const logOf = ({ seed, number }: Case) => join(cache, "faults", `seed-${seed}-case-${number}.log`);
+const logOf = ({ deck, seed, number }: Case) => join(cache, "faults", `${deck}-seed-${seed}-case-${number}.log`);
 
 function keepOutput(drawn: Case) {
   mkdirSync(dirname(logOf(drawn)), { recursive: true });
@@ -27,24 +25,8 @@ async function describeCluster() {
   }
 }
 
-export function runCampaign(cases: Case[]) {
-  /** Unset while the lab cannot be trusted. */
-  let layout: Layout | undefined;
+export function runCampaign(cases: Case[], runCase: (drawn: Case) => Promise<{ hit: boolean; words: string }>) {
   const tally = { passed: [] as number[], failed: [] as number[], "came too late": [] as number[] };
-
-  async function runCase(drawn: Case) {
-    const now = layout;
-    layout = undefined;
-    const from = { ...(now ?? firstLayout), ...operations[drawn.operation].needs };
-    await arrange(now, from);
-    const outcome = await runTrial(drawn, from);
-    // Pulumi's copies of its state have been searched for secrets, and would slow every later search.
-    for (const copies of ["backups", "history"]) {
-      rmSync(join(home, ".pulumi", copies), { recursive: true, force: true });
-    }
-    layout = outcome.end;
-    return outcome;
-  }
 
   for (const drawn of cases) {
     test(titleOf(drawn), { timeout: 20 * 60_000 }, async ({ skip }) => {
@@ -56,6 +38,10 @@ export function runCampaign(cases: Case[]) {
         throw error;
       });
       keepOutput(drawn);
+      // Pulumi's copies of its state have been searched for secrets, and would slow every later search.
+      for (const copies of ["backups", "history"]) {
+        rmSync(join(home, ".pulumi", copies), { recursive: true, force: true });
+      }
       tally[hit ? "passed" : "came too late"].push(drawn.number);
       skip(!hit, "the run had ended before the fault, so this is no fault case");
       console.log(words);

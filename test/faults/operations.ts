@@ -44,7 +44,15 @@ const rolloutStages: Stage[] = [
 
 const running = { workers: ["w1", "w2"], proxy: "DaemonSet" as const };
 
-export const operations: Record<Case["operation"], Operation> = {
+const moveStages: Stage[] = [
+  [/checking w1 before the move/, 8000],
+  [/w1: draining/, 5000],
+  [/w1: switching/, 4000],
+  [/w1: switching/, 12_000],
+  [/w1: switching[^]*sending traffic from w1/, 8000],
+];
+
+const operations: Record<Exclude<Case["operation"], "migration">, Operation> = {
   join: { needs: { ...running, workers: [] }, change: () => ({ workers: ["w1", "w2"] }), stages: joinStages },
   replacement: {
     needs: { ...running, workers: ["w1"] },
@@ -71,8 +79,13 @@ export const operations: Record<Case["operation"], Operation> = {
   },
 };
 
+export function operationOf({ operation }: Case) {
+  if (operation === "migration") throw new Error("A migration has no layout.");
+  return operations[operation];
+}
+
 export function momentOf({ operation, moment }: Case) {
-  const { stages } = operations[operation];
+  const stages = operation === "migration" ? moveStages : operations[operation].stages;
   const position = moment * stages.length;
   const [cue, ms] = stages[Math.floor(position)]!;
   return { cue, delayMs: Math.floor((position % 1) * ms) };

@@ -8,8 +8,8 @@ import { waitUntil } from "../lab/process";
 import { breaches, mostUnavailable, type Outage, type Sample } from "./availability";
 import { type Case, trafficSecondsAfter } from "./draw";
 import { type Blow, faults } from "./faults";
-import { type Layout, maxUnavailable, membersOf, nodeSeconds, stackOf } from "./layout";
-import { momentOf, operations } from "./operations";
+import { arrange, firstLayout, type Layout, maxUnavailable, membersOf, nodeSeconds, stackOf } from "./layout";
+import { momentOf, operationOf } from "./operations";
 import { listProcesses, runningOn } from "./processes";
 import { expectPromisesKept } from "./promises";
 import { flagsOfFirstRun, recover } from "./usages";
@@ -33,7 +33,7 @@ function watchAgents() {
   return { samples, stop: () => clearInterval(timer) };
 }
 
-async function strike(run: Run, drawn: Case): Promise<Blow> {
+export async function strike(run: Run, drawn: Case): Promise<Blow> {
   const { cue, delayMs } = momentOf(drawn);
   await run.reach((output) => cue.test(output));
   expect(run.output, "the line that the fault waits for").toMatch(cue);
@@ -44,6 +44,11 @@ async function strike(run: Run, drawn: Case): Promise<Blow> {
   await waitUntil("the run to end", () => Promise.resolve(!run.isRunning()), runSeconds);
   expect(run.output, "a stack trace").not.toMatch(/^\s+at .*:\d+:\d+/m);
   return blow;
+}
+
+export function describeFate({ pulumi }: Run, reverts: boolean) {
+  const fate = pulumi.signalCode ? "was killed" : pulumi.exitCode === 0 ? "succeeded" : "failed";
+  return `the run ${fate}, and was ${reverts ? "reverted" : "run again"}`;
 }
 
 /** Only an unfinished handover is rolled back. After a finished one, the earlier stack just leaves kube-proxy alone. */
@@ -65,7 +70,7 @@ async function expectWorkerInService() {
 
 /** Returns the figures in words. An agent that the operation does not change may be down nowhere. */
 function expectAvailability(drawn: Case, inService: string[], samples: Samples, outage: Outage | undefined) {
-  const { restarts } = operations[drawn.operation];
+  const { restarts } = operationOf(drawn);
   for (const [program, taken] of Object.entries(samples)) {
     expect(breaches(inService, program === restarts ? maxUnavailable : 0, taken, outage), program).toEqual([]);
   }
@@ -74,8 +79,8 @@ function expectAvailability(drawn: Case, inService: string[], samples: Samples, 
 }
 
 /** @param from What the lab has been brought to. */
-export async function runTrial(drawn: Case, from: Layout) {
-  const to = { ...from, ...operations[drawn.operation].change(from) };
+async function runTrial(drawn: Case, from: Layout) {
+  const to = { ...from, ...operationOf(drawn).change(from) };
   const staying = membersOf(from)
     .filter((node) => membersOf(to).includes(node))
     .map(({ name }) => name);
@@ -91,11 +96,25 @@ export async function runTrial(drawn: Case, from: Layout) {
     await recover(drawn, stackOf(end, Math.max(nodeSeconds, trafficSecondsAfter(drawn))));
     await expectPromisesKept(end, trafficSecondsAfter(drawn));
     expect(await uidsOf(staying), "the Nodes that were to stay").toEqual(before);
-    const fate = run.pulumi.signalCode ? "was killed" : run.pulumi.exitCode === 0 ? "succeeded" : "failed";
     const figures = expectAvailability(drawn, staying, agents.samples, outage);
-    return { hit, end, words: `the run ${fate}, and was ${reverts ? "reverted" : "run again"}; ${figures}` };
+    return { hit, end, words: `${describeFate(run, reverts)}; ${figures}` };
   } finally {
     agents.stop();
     run.pulumi.kill("SIGKILL");
   }
+}
+
+/** Returns what runs a case, from where the one before has left the lab. */
+export function trials() {
+  /** Unset while the lab cannot be trusted. */
+  let layout: Layout | undefined;
+  return async (drawn: Case) => {
+    const now = layout;
+    layout = undefined;
+    const from = { ...(now ?? firstLayout), ...operationOf(drawn).needs };
+    await arrange(now, from);
+    const outcome = await runTrial(drawn, from);
+    layout = outcome.end;
+    return outcome;
+  };
 }

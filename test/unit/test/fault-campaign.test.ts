@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { breaches, mostUnavailable } from "../../faults/availability";
 import { chosenCases, drawCase, replayCommand, titleOf } from "../../faults/draw";
-import { momentOf, operations } from "../../faults/operations";
+import { momentOf, operationOf } from "../../faults/operations";
 
 describe("the drawing", () => {
   test("deals each operation with each fault once in 40 cases, and each usage with each recovery", () => {
@@ -24,7 +24,7 @@ describe("the drawing", () => {
         const variables = replayCommand(drawn).match(/\w+=\S+/g)!;
         expect(chosenCases(Object.fromEntries(variables.map((each) => each.split("="))))).toEqual([drawn]);
         const { cue, delayMs } = momentOf(drawn);
-        expect(delayMs).toBeLessThan(operations[drawn.operation].stages.find(([own]) => own === cue)![1]);
+        expect(delayMs).toBeLessThan(operationOf(drawn).stages.find(([own]) => own === cue)![1]);
       }),
       { numRuns: 50 },
     );
@@ -35,6 +35,9 @@ describe("the drawing", () => {
       "case 7: replacement, kill Pulumi at 90%, rerun with --parallel 1",
       "case 8: Flannel rollout, lose the records at 50%, rerun with pulumi stack rename",
     ]);
+    const moves = chosenCases({}, "moves");
+    const kinds = (["fault", "usage", "recovery"] as const).map((part) => new Set(moves.map((it) => it[part])).size);
+    expect(kinds).toEqual([8, 8, 2]);
     expect(titleOf(drawCase(2, 7))).not.toBe(titleOf(drawCase(1, 7)));
   });
 

@@ -102,7 +102,8 @@ function draftCalico(plan: Entry, draft: DraftBuilder): void {
   draft.claim("network.felix.logSeverityScreen", found(options.at("log_level")));
   if (isOverlay) draft.claim("network.felix.ipInIpMtu", found(options.at("felix_input_mtu")));
   draftEtcd(plan, "https", draft);
-  const text = "Kismatic installs Calico 2, and Weft needs 3.24 or later: see docs/cutover.md.";
+  const text =
+    "Kismatic installs Calico 2, and Weft needs 3.24 or later: see docs/plugins/calico.md#taking-over-from-systemd.";
   draft.note("warning", undefined, text, "network");
 }
 

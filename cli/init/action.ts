@@ -65,7 +65,9 @@ function write(files: Readonly<Record<string, string>>): void {
 }
 
 function nextSteps({ stack, pipeline }: InitOptions, files: readonly string[]): string {
-  const setUp = pipeline ? `The pipeline needs its secrets: see node_modules/${packageName}/docs/pipelines.md.\n` : "";
+  const setUp = pipeline
+    ? `The pipeline needs its secrets: see node_modules/${packageName}/docs/guides/pipelines.md.\n`
+    : "";
   return `\nWrote ${files.join(", ")}.\n${setUp}Read Pulumi.${stack}.yaml. Then:\n  pulumi stack init ${stack}\n  pulumi up\n`;
 }
 

@@ -53,7 +53,7 @@ export function driftFindings(snapshot: Snapshot): Finding[] {
   const unread = unfinished(
     "drift-unread",
     "These credentials may not read all of the agents' objects.",
-    "Give them the role in docs/drift.md.",
+    "Give them the role in docs/reference/runs.md#rbac-for-finding-drift.",
   );
   return [
     ...objectFindings(snapshot),

@@ -81,7 +81,7 @@ export function migrationFindings(live: LiveMigration, progress: Progress, isBus
     unfinished(
       "migration",
       `The cluster is in a migration from ${from.plugin} to ${to.plugin}.`,
-      "See docs/migration.md.",
+      "See docs/guides/migration.md.",
     ),
   ];
 }

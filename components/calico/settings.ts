@@ -73,11 +73,11 @@ const bgpSchema = section({
 /** The settings that Calico and Canal have in common. */
 export const coreShape = {
   /**
-   * Calico's, from `v3.24.0` to `v3.33.x`. See docs/calico.md#versions. Default: what runs; at first, the newest up to
+   * Calico's, from `v3.24.0` to `v3.33.x`. See docs/plugins/calico.md#versions. Default: what runs; at first, the newest up to
    * `v3.32.1` that is tested with the cluster.
    */
   version: setting(supportedVersion).optional(),
-  /** Where it keeps its data. `etcd` needs `weft:etcd`. See docs/etcd.md. Default: `kubernetes`. */
+  /** Where it keeps its data. `etcd` needs `weft:etcd`. See docs/reference/workers.md#certificates-for-etcd. Default: `kubernetes`. */
   datastore: setting(choice("kubernetes", "etcd")).default("kubernetes"),
   /** The MTU of a pod's interface. Default: as adopted, or the interface's less the tunnel's headers. */
   mtu: setting(integer(576, 65000)).optional(),
@@ -89,7 +89,7 @@ export const coreShape = {
   /** Where the container runtime looks for CNI plugins. Default: `/opt/cni/bin`. */
   cniBinDir: setting(absolutePath).default(defaultCniBinDir),
   /**
-   * Any setting of Felix, named as in a FelixConfiguration or as its variable. See docs/calico.md#felix. Default: as
+   * Any setting of Felix, named as in a FelixConfiguration or as its variable. See docs/plugins/calico.md#felix. Default: as
    * adopted.
    */
   felix: setting<Felix, FelixArgs>(felix).optional(),
@@ -99,11 +99,11 @@ export const coreShape = {
     replicas: setting(integer(0, 100)),
   }).optional(),
   /**
-   * A file or an https URL with upstream's CRDs. See docs/calico.md#crds. Default: CRDs without a schema, for the kinds
+   * A file or an https URL with upstream's CRDs. See docs/plugins/calico.md#crds. Default: CRDs without a schema, for the kinds
    * that the cluster lacks.
    */
   crds: setting(source).optional(),
-  /** Takes over, one node at a time, from the systemd unit that runs it today. See docs/cutover.md. */
+  /** Takes over, one node at a time, from the systemd unit that runs it today. See docs/plugins/calico.md#taking-over-from-systemd. */
   handover: handoverSchema.optional(),
 };
 
@@ -111,7 +111,7 @@ export type CoreSettings = z.output<z.ZodObject<typeof coreShape>>;
 
 /**
  * For pools and BGP the defaults are those of a new object. One that exists keeps each field that the stack leaves out.
- * See docs/calico.md.
+ * See docs/plugins/calico.md.
  */
 export const calicoShape = {
   ...coreShape,
@@ -123,7 +123,7 @@ export const calicoShape = {
    * range.
    */
   pools: named(poolSchema, "{blue: {cidr: 10.244.0.0/17}}").optional(),
-  /** How the nodes exchange routes. See docs/calico.md#bgp. */
+  /** How the nodes exchange routes. See docs/plugins/calico.md#bgp. */
   bgp: bgpSchema.optional(),
 };
 

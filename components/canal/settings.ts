@@ -11,7 +11,7 @@ function folder(value: unknown): string {
   throw new Invalid("That is not a folder of its own.", `Write it like ${defaultCertDir}.`);
 }
 
-/** Flannel's network with Calico's policy. See docs/canal.md. */
+/** Flannel's network with Calico's policy. See docs/plugins/calico.md#canal. */
 export const canalShape = {
   ...coreShape,
   /** Flannel's, `v0.14.0` or later. Default: what runs; at first, `v0.28.4`. */

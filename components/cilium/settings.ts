@@ -75,7 +75,7 @@ export const defaults = {
   cniBinDir: defaultCniBinDir,
 } as const;
 
-/** Cilium is dual-stack when the cluster is. Every node needs Linux 5.10 or later. See docs/cilium.md. */
+/** Cilium is dual-stack when the cluster is. Every node needs Linux 5.10 or later. See docs/plugins/cilium.md. */
 export const ciliumShape = {
   /** The Helm release to adopt. cilium-cli and Kubespray name theirs `cilium`. Each setting then defaults to what was adopted. */
   helmRelease: setting(hostName).optional(),

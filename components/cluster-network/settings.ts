@@ -23,26 +23,26 @@ export const stackSchema = section({
   cluster: clusterSchema.prefault({}),
   /** The pod network. The settings of its plugin stand beside `plugin`. */
   network: networkSchema,
-  /** Moves the cluster to another plugin, node by node. See docs/migration.md. */
+  /** Moves the cluster to another plugin, node by node. See docs/guides/migration.md. */
   migration: migrationSchema.optional(),
-  /** Without this section Weft leaves kube-proxy alone. See docs/kube-proxy.md. */
+  /** Without this section Weft leaves kube-proxy alone. See docs/plugins/kube-proxy.md. */
   kubeProxy: kubeProxySchema.optional(),
-  /** What each agent's pods get beyond their own, by the agent's name. See docs/agents.md. */
+  /** What each agent's pods get beyond their own, by the agent's name. See docs/reference/settings.md#the-agents-pods. */
   agents: agentsSchema.prefault({}),
-  /** For a plugin that keeps its data in etcd. Paths here are on the hosts. See docs/etcd.md. */
+  /** For a plugin that keeps its data in etcd. Paths here are on the hosts. See docs/reference/workers.md#certificates-for-etcd. */
   etcd: etcdSchema.optional(),
   /**
    * The machines, by name. Weft joins the workers among them that the cluster lacks. Only hosts that it should work on
-   * need a line. See docs/workers.md.
+   * need a line. See docs/reference/workers.md.
    */
   hosts: hostsSchema.prefault({}),
   /** How to log in to a host that must be joined or reset. */
   ssh: sshSchema.prefault({}),
   /** How to join or reset a host. Changing these does nothing to one that has joined. */
   join: joinSchema.prefault({}),
-  /** How a change reaches the nodes, and what each must show before the next. See docs/rollouts.md. */
+  /** How a change reaches the nodes, and what each must show before the next. See docs/reference/rollouts.md. */
   rollout: rolloutSchema.prefault({}),
-  /** Where images are pulled from, and with which logins. See docs/images.md. */
+  /** Where images are pulled from, and with which logins. See docs/reference/settings.md#images-and-mirrors. */
   images: imagesSchema.prefault({}),
 });
 

@@ -113,13 +113,13 @@ const networksSchema = named(networkSchema, "{web: {subnet: 10.10.0.0/16}}", con
   networks,
 }));
 
-/** Legacy. It needs `weft:etcd`, and a control plane in `weft:hosts`. See docs/contiv.md. */
+/** Legacy. It needs `weft:etcd`, and a control plane in `weft:hosts`. See docs/plugins/contiv.md. */
 export const contivShape = {
   /** Contiv's last release, or a rebuild of it such as `1.2.1-patched`. Default: what runs; at first, `1.2.1`. */
   version: setting(lastRelease).optional(),
   /**
    * `bridge` needs `uplinks` and `vlan`. Contiv changes it only while it has no network.
-   * See docs/contiv.md#the-forwarding-mode. Default: `routing`.
+   * See docs/plugins/contiv.md#the-forwarding-mode. Default: `routing`.
    */
   forwardingMode: setting(choice("routing", "bridge")).default(defaults.forwardingMode),
   /** Of network `contivh1`, in which each node has an address. Default: as it is; at first, `10.251.0.0/20`. */
@@ -132,7 +132,7 @@ export const contivShape = {
   vlan: vlan.optional(),
   /** Further networks, by their tenant and then by name. */
   tenants: named(networksSchema, "{blue: {web: {subnet: 10.10.0.0/16}}}", contivName).optional(),
-  /** What the auth proxy shows its clients. See docs/contiv.md#the-auth-proxys-certificate. */
+  /** What the auth proxy shows its clients. See docs/plugins/contiv.md#the-auth-proxys-certificate. */
   proxy: proxySchema.prefault({}),
   /** Where the container runtime looks for CNI plugins. Default: `/opt/cni/bin`. */
   cniBinDir: setting(absolutePath).default(defaults.cniBinDir),

@@ -47,7 +47,7 @@ export const flannelShape = {
   /** `v0.26.4` or later; if adopted, `v0.14.0` or later. Default: what runs; at first, `v0.28.4`. */
   version: setting(supportedVersion).optional(),
   ...backendShape,
-  /** Where it keeps which node has which block. `etcd` needs `weft:etcd`. See docs/etcd.md. Default: `kubernetes`. */
+  /** Where it keeps which node has which block. `etcd` needs `weft:etcd`. See docs/reference/workers.md#certificates-for-etcd. Default: `kubernetes`. */
   datastore: setting(choice("kubernetes", "etcd")).default("kubernetes"),
   /** The MTU of a pod's interface. Default: as adopted, or the interface's less the back end's headers. */
   mtu: setting(integer(576, 65000)).optional(),
@@ -60,7 +60,7 @@ export const flannelShape = {
   cniBinDir: setting(absolutePath).default(defaults.cniBinDir),
   /**
    * Takes over, node by node, from a flanneld that runs as a systemd unit or a static pod.
-   * See docs/rollouts.md#handover.
+   * See docs/reference/rollouts.md#handover-from-a-unit-or-a-static-pod.
    */
   handover: handoverSchema.optional(),
 };

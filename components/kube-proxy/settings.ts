@@ -26,7 +26,7 @@ export const kubeProxySchema = section({
   mode: setting(choice(...modes, "none")).optional(),
   /**
    * With `mode: none`: confirms that the network plugin starts without kube-proxy, where Weft cannot see how.
-   * See docs/kube-proxy.md#mode-none. Default: `false`.
+   * See docs/plugins/kube-proxy.md#removing-kube-proxy. Default: `false`.
    */
   pluginReachesApi: setting(yesOrNo).optional(),
   /** The image's tag. Default: what runs; at first, the cluster's. */
@@ -39,7 +39,7 @@ export const kubeProxySchema = section({
   extraArgs: setting<Flags, FlagsArgs>(flags(reservedFlags)).optional(),
   /**
    * Takes over, node by node, from a kube-proxy that runs as a systemd unit or a static pod.
-   * See docs/rollouts.md#handover.
+   * See docs/reference/rollouts.md#handover-from-a-unit-or-a-static-pod.
    */
   handover: handoverSchema.optional(),
 }).superRefine((settings, context) => {

@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/weft.yml. docs/pipelines.md lists the environments and secrets that it needs.
+# Copy this to .github/workflows/weft.yml. docs/guides/pipelines.md lists the environments and secrets that it needs.
 name: Weft
 
 on:

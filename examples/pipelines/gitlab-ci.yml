@@ -1,4 +1,4 @@
-# Copy this to .gitlab-ci.yml. docs/pipelines.md lists the environments and variables that it needs.
+# Copy this to .gitlab-ci.yml. docs/guides/pipelines.md lists the environments and variables that it needs.
 workflow:
   auto_cancel:
     # A newer commit cancels previews, and nothing else.

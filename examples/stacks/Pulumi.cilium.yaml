@@ -1,4 +1,4 @@
-# Cilium, in place of kube-proxy. On a cluster that runs, read docs/cilium.md#replacing-kube-proxy first.
+# Cilium, in place of kube-proxy. On a cluster that runs, read docs/plugins/cilium.md#replacing-kube-proxy first.
 # Copy `config` into your own Pulumi.STACK.yaml, below what `pulumi stack init` wrote there.
 config:
   weft:network:

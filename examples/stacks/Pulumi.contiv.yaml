@@ -1,4 +1,4 @@
-# Contiv, which is legacy: read docs/contiv.md first.
+# Contiv, which is legacy: read docs/plugins/contiv.md first.
 # Copy `config` into your own Pulumi.STACK.yaml, below what `pulumi stack init` wrote there.
 config:
   weft:network:

@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import { format, resolveConfig } from "prettier";
+import { chartOf } from "./chart";
 import { jsonSchema } from "./json-schema";
 import type { Library } from "./library";
 import { readPage, root } from "./markdown";
 import { reference } from "./page";
 
-const page = "docs/settings.md";
+const page = "docs/reference/settings.md";
+const benchmark = "docs/reference/performance";
 const generated = /(?<=<!-- `npm run docs` writes .*? -->).*(?=<!-- End of what it writes. -->)/s;
 
 /** What each generated file should hold, by its path from the project's root. */
@@ -20,5 +22,5 @@ export async function generatedFiles(library: Library): Promise<Map<string, stri
     const filepath = join(root, name);
     files.set(name, await format(text, { ...(await resolveConfig(filepath)), filepath }));
   }
-  return files;
+  return files.set(`${benchmark}.svg`, chartOf(readPage(`${benchmark}.md`)));
 }

@@ -11,7 +11,9 @@ export const pages = [
   "README.md",
   "CHANGELOG.md",
   "CONTRIBUTING.md",
-  ...readdirSync(join(root, "docs")).flatMap((file) => (file.endsWith(".md") ? `docs/${file}` : [])),
+  ...readdirSync(join(root, "docs"), { recursive: true, encoding: "utf8" }).flatMap((file) =>
+    file.endsWith(".md") ? `docs/${file}` : [],
+  ),
 ];
 
 export const readPage = (page: string): string => readFileSync(join(root, page), "utf8");

@@ -1,4 +1,5 @@
-// The reference in docs/settings.md.
+// The reference in docs/reference/settings.md.
+import { posix } from "node:path";
 import { slug } from "github-slugger";
 import { type Described, type Form, type Group, groupsIn, type Key, pluginsIn, wordsIn } from "./keys";
 import type { Library } from "./library";
@@ -6,11 +7,11 @@ import { headingsOf, readPage } from "./markdown";
 
 /** A comment names a page by its path, which is all that a hover can use. */
 function withLinks(text: string): string {
-  return text.replace(/docs\/([\w-]+\.md)(?:#([\w-]+))?/g, (whole, page: string, anchor: string | undefined) => {
+  return text.replace(/docs\/([\w/-]+\.md)(?:#([\w-]+))?/g, (whole, page: string, anchor: string | undefined) => {
     const headings = headingsOf(readPage(`docs/${page}`));
     const title = anchor ? headings.get(anchor) : [...headings.values()][0];
     if (!title) throw new Error(`A setting's comment refers to ${whole}, which has no such heading.`);
-    return `[${title}](${whole.slice("docs/".length)})`;
+    return `[${title}](${posix.relative("docs/reference", whole)})`;
   });
 }
 

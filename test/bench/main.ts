@@ -1,4 +1,4 @@
-// `npm run bench`. docs/benchmark.md has the method.
+// `npm run bench`. docs/reference/performance.md has the method.
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { down, up } from "../lab/lifecycle";

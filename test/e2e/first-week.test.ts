@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { kubesprayFlannel } from "../installs/flannel";
 import { on, reboot } from "../lab/machine";
 import { waitUntil } from "../lab/process";
-import { applyAll, everyPodIsReady, importStack, inventory, type Stack } from "./adoption/scenario";
+import { applyAll, importStack, inventory, type Stack } from "./adoption/scenario";
 import { calicoWeek } from "./calico/first-week";
 import {
   coreOnly,
@@ -19,23 +19,8 @@ import {
   useLab,
 } from "./harness";
 import { expectServed, lossesDuring, startClient } from "./ipvs/clients";
-import { expectOnly, patientJoin, patientRollout, slowly } from "./ipvs/guest";
-import { cp1, w1, w2 } from "./rollout/agents";
-
-/** Kubespray joins at the first control plane, and then points the kubelet at the node's own balancer. */
-async function joinAsKubespray() {
-  const token = (await on(cp1, "kubeadm token create")).trim();
-  const input = await kubectl(
-    "get configmap cluster-info --namespace kube-public --output jsonpath={.data.kubeconfig}",
-  );
-  const script = [
-    "cat >/run/discovery",
-    `kubeadm join --discovery-file /run/discovery --tls-bootstrap-token ${token} --ignore-preflight-errors all`,
-    "sed -i 's|server: .*|server: https://localhost:6443|' /etc/kubernetes/kubelet.conf",
-    "systemctl restart kubelet",
-  ];
-  await on(w1, script.join(" && "), { input });
-}
+import { awaitGuestPods, expectOnly, joinAsKubespray, patientJoin, patientRollout, slowly } from "./ipvs/guest";
+import { w1, w2 } from "./rollout/agents";
 
 interface Plugin {
   inventoryLine: string;
@@ -57,8 +42,7 @@ function week(plugin: Plugin) {
 
   test("the inventory is imported, and the cluster is adopted with no restart", async () => {
     await Promise.all([joinAsKubespray(), plugin.install()]);
-    const hasPods = async () => (await names("pods --all-namespaces --field-selector spec.nodeName=w1")).length >= 3;
-    await waitUntil("the guest's pods", async () => (await hasPods()) && everyPodIsReady(), 600);
+    await awaitGuestPods();
 
     ({ stack } = await importStack(inventory(plugin.inventoryLine)));
     expect(stack).toMatchObject({ cluster: { apiEndpoint: "local" }, kubeProxy: { mode: "ipvs" } });

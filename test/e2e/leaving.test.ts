@@ -78,7 +78,7 @@ async function artifactsInApi() {
 
 /** Runs the manual's own commands under a heading. */
 async function followManual(heading: string) {
-  const page = readFileSync(join(checkout, "docs/leaving.md"), "utf8");
+  const page = readFileSync(join(checkout, "docs/reference/adoption.md"), "utf8");
   const [, commands] = /```sh\n(.*?)```/s.exec(page.slice(page.indexOf(`### ${heading}\n`)))!;
   return succeeded(await inLab(["bash", "-euo", "pipefail", "-c", commands!], { cwd: scratch() }));
 }
@@ -150,7 +150,7 @@ describe("leaving", thorough, () => {
   test("after a destroy, the manual's commands hand the network to kubectl", async () => {
     succeeded(await inLab(pulumiCommand("destroy --yes --skip-preview")));
     const before = await podIdentities();
-    await followManual("Remove Weft's marks");
+    await followManual("Removing Weft's labels and annotations");
     expect(await podIdentities()).toEqual(before);
     const kinds = "namespaces,daemonsets,configmaps,serviceaccounts,clusterroles,clusterrolebindings,nodes";
     const identifiers = (await get(`${kinds} --all-namespaces`)).items.flatMap(({ metadata }: any) => [
@@ -162,7 +162,7 @@ describe("leaving", thorough, () => {
     expect.soft(identifiers.filter((each: string) => /^(weft|pulumi)|=weft$/.test(each))).toEqual([]);
 
     const old = await uids("flannel");
-    await followManual("Make the config editable, and let Kubernetes roll");
+    await followManual("Giving rollouts back to Kubernetes");
     for (const [node, uid] of Object.entries(await uids("flannel"))) expect(uid).not.toBe(old[node]);
     await kubectl('--namespace kube-flannel patch configmap kube-flannel-cfg --patch {"data":{"note":"edited"}}');
     await expectTraffic();
@@ -193,7 +193,7 @@ describe("leaving, with a component alone", thorough, () => {
   test("installs real Calico next, and removes all but its data", { skip: !hasCalico(versions.calico) }, async () => {
     await installAndRemove("Calico", { version: versions.calico }, "vxlan.calico");
     expect(await names("ippools.crd.projectcalico.org")).toHaveLength(1);
-    await followManual("What stays");
+    await followManual("What an uninstall leaves");
     expect((await names("crds")).filter((name) => name.includes("calico"))).toEqual([]);
   });
 });

@@ -12,7 +12,7 @@ export const draw = (turn: number, among: number) => parseInt(hash.slice(turn * 
 /** The groups that take turns in CI, which runs one of each list. */
 const rotations = [
   ["drift and flags", "removals", "workers"],
-  ["Contiv", "Canal", "the package", "control planes", "faults"],
+  ["Contiv", "Canal", "the package", "control planes", "faults", "the guides"],
   ["a policy for every pod", "no policy for any pod", "no masquerading"],
   ["Cilium", "a migration"],
   ["ipvs", "a mirror"],

@@ -11,7 +11,7 @@ import { permissionsOf } from "./manifests";
 const folder = process.env.WEFT_CILIUM_MANIFESTS;
 if (!folder) {
   throw new Error(
-    "Set WEFT_CILIUM_MANIFESTS to a folder that has the rendered chart as VERSION.yaml. See docs/lab.md.",
+    "Set WEFT_CILIUM_MANIFESTS to a folder that has the rendered chart as VERSION.yaml. See docs/development/lab.md.",
   );
 }
 

@@ -5,7 +5,11 @@ function forPlugin(plugin: unknown, usesEtcd: boolean): string[] {
   return [
     "kube_network_plugin: cni",
     "  It then installs only the reference CNI plugins, and leaves the running plugin.",
-    ...(usesEtcd ? ["  It also stops making the nodes' certificates for etcd: see docs/etcd.md."] : []),
+    ...(usesEtcd
+      ? [
+          "  It also stops issuing the nodes' certificates for etcd: see docs/reference/workers.md#certificates-for-etcd.",
+        ]
+      : []),
     ...(plugin === "calico"
       ? [
           "kube_controller_manager_allocate_node_cidrs: false",
@@ -34,6 +38,6 @@ export function optOutNotes(stack: Json): Note[] {
     ...(stack.kubeProxy ? forProxy : valueAt(stack, ["network", "kubeProxyReplacement"]) ? forReplacement : []),
   ];
   const heading =
-    "Kubespray's next run would undo Weft's work. After the first `pulumi up`, set in its group_vars (docs/import.md):";
+    "Kubespray's next run would undo Weft's work. After the first `pulumi up`, set in its group_vars (docs/guides/kubespray.md):";
   return lines.length > 0 ? [{ level: "warning", text: [heading, ...lines].join("\n") }] : [];
 }

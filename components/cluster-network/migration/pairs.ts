@@ -1,4 +1,4 @@
-// The migrations that have carried traffic. docs/migration.md#pairs lists the same.
+// The migrations that have carried traffic. docs/guides/migration.md#pairs lists the same.
 
 /** Each as `plugin (mode) → plugin (mode)`, with the modes that the plugins report in their `Coexistence`. */
 export const triedPairs: readonly string[] = [

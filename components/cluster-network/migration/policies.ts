@@ -34,7 +34,7 @@ function namesOf(policies: readonly KubernetesObject[]): string {
 
 const inexactChoices =
   "Choose what holds meanwhile. With `byPort`, a rule that admits some pods admits all of the other plugin's, on the rule's ports.\n" +
-  "With `open`, all traffic between the two plugins' pods passes. See docs/migration.md#policies.";
+  "With `open`, all traffic between the two plugins' pods passes. See docs/guides/migration.md#policies.";
 const exactChoice = "Set it to `exact`: each policy holds in full for a pod from the moment that it has moved.";
 
 function checkChoice(

@@ -35,7 +35,7 @@ export const migrationSchema = section({
   nodes: setting<WantedNodes, number | NodeChoiceArgs>(wantedNodes),
   /**
    * What holds between the two plugins' pods: `exact` where both plugins can do that, and otherwise `byPort` or `open`.
-   * See docs/migration.md#policies. Default: none, and a cluster whose policies would change is refused.
+   * See docs/guides/migration.md#policies. Default: none, and a cluster whose policies would change is refused.
    */
   policies: setting(choice<PolicyChoice>("exact", "byPort", "open")).optional(),
   /** Accepts that the policies which the new plugin does not enforce stop holding for pods that move. Default: `false`. */

@@ -26,7 +26,7 @@ export const clusterSchema = section({
   /** The prefix length of a node's block of each pod range, in the same order. Default: the cluster's. */
   nodePrefix: setting<number[], number | readonly number[]>(list(prefixLength)).optional(),
   /**
-   * Where nodes reach the API: `host:port`, or `local` for a balancer on every worker. See docs/api-endpoint.md.
+   * Where nodes reach the API: `host:port`, or `local` for a balancer on every worker. See docs/reference/workers.md#the-api-endpoint.
    * Default: the cluster's.
    */
   apiEndpoint: setting(apiEndpoint).optional(),

@@ -1,4 +1,4 @@
-// How much Weft takes on. docs/scale.md gives the reasons.
+// How much Weft takes on. docs/reference/runs.md#limits gives the reasons.
 import { kibibytes } from "../../../cluster/wording";
 import { type Problem, settingPath } from "./diagnostics";
 

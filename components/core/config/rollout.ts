@@ -125,7 +125,7 @@ export const rolloutSchema = section({
   /** How long an image may take to arrive, and an agent to be Ready. Default: `5m`. */
   nodeTimeout: duration(5, 3600).default(300),
   /**
-   * Cordons and drains each node before its agent changes, within the disruption budgets. See docs/rollouts.md#draining.
+   * Cordons and drains each node before its agent changes, within the disruption budgets. See docs/reference/rollouts.md#draining.
    * Default: `false`.
    */
   drain: setting(yesOrNo).default(false),
@@ -143,7 +143,7 @@ export const rolloutSchema = section({
   acceptLoss: setting<AcceptedLosses, Readonly<Record<string, readonly Path[]>>>(acceptedLosses).default({}),
   /** The short-lived pods that send the traffic. */
   probe: probeSchema.prefault({}),
-  /** Your own, which must pass before the first restart and after each wave. See docs/checks.md. */
+  /** Your own, which must pass before the first restart and after each wave. See docs/reference/rollouts.md#your-own-checks. */
   checks: checksSchema.default([]),
 }).transform((settings, context) => {
   const override = process.env[stopVariable];

@@ -77,7 +77,7 @@ export const sshSchema = section({
   /** For sudo, as a secret. Default: the login's password, if that is set. */
   sudoPassword: setting<string, Credential>(password).optional(),
   /**
-   * The only file of trusted host keys. A host that is due and not in it is refused. See docs/ssh.md#host-keys.
+   * The only file of trusted host keys. A host that is due and not in it is refused. See docs/reference/workers.md#host-keys.
    * Default: the files that ssh reads, such as `~/.ssh/known_hosts`.
    */
   knownHosts: setting(text).optional(),

@@ -21,7 +21,7 @@ const networkState = setting(choice("present", "removed")).default("present");
 type NetworkState = z.output<typeof networkState>;
 
 export interface StateArgs {
-  /** `removed` uninstalls the network plugin and cleans the nodes. See docs/leaving.md. Default: `present`. */
+  /** `removed` uninstalls the network plugin and cleans the nodes. See docs/reference/adoption.md#leaving-weft. Default: `present`. */
   readonly state?: NetworkState;
 }
 

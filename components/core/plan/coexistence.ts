@@ -6,7 +6,7 @@ import { arrivalRecords, type Side } from "../../../cluster/state/migration";
 import type { Agent } from "./agent";
 import type { PlanContext } from "./context";
 
-/** What holds for traffic between the two plugins. See docs/migration.md#policies. */
+/** What holds for traffic between the two plugins. See docs/guides/migration.md#policies. */
 export type PolicyChoice = "exact" | Inexact;
 
 /** The choices where a plugin cannot tell the other's pods apart. */

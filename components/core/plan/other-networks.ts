@@ -39,7 +39,7 @@ export function checkNoOtherNetwork(
         ? {
             ...subject,
             reason: `The cluster runs ${network}. Changing the plugin node by node would split the network, because pods on one plugin cannot reach pods on another.`,
-            remedy: `Set it back to ${running}. To move the cluster without an outage, use ${settingPath("migration")}: see docs/migration.md.`,
+            remedy: `Set it back to ${running}. To move the cluster without an outage, use ${settingPath("migration")}: see docs/guides/migration.md.`,
           }
         : {
             ...subject,

@@ -122,7 +122,10 @@ export function planRepair(agent: Agent, context: PlanContext): RepairPlan {
   for (const { words } of own) diagnostics.warn(`${name}: ${words}; it is put back.`);
   const dependencies = missingDependencies(name, context);
   if (detected?.isPartial) {
-    diagnostics.skip(`all of ${name}'s objects and RBAC`, "these credentials may not read them; see docs/drift.md");
+    diagnostics.skip(
+      `all of ${name}'s objects and RBAC`,
+      "these credentials may not read them; see docs/reference/runs.md#rbac-for-finding-drift",
+    );
   }
   const unrecorded = facts.drift && !detected ? plainObjectsOf(agent).filter((each) => !isVersioned(each)) : [];
   if (unrecorded.length > 0) {

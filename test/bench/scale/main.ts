@@ -1,4 +1,4 @@
-// `npm run bench:scale`. docs/scale.md has the method.
+// `npm run bench:scale`. docs/reference/performance.md#scale has the method.
 import { join } from "node:path";
 import { Command, Option } from "commander";
 import { kwok } from "../../lab/build/go";

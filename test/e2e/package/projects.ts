@@ -15,7 +15,7 @@ export function write(folder: string, files: Record<string, string | object>) {
 
 /** The manual's program in this language. */
 function documented(language: string) {
-  const page = readFileSync(join(checkout, "docs/library.md"), "utf8");
+  const page = readFileSync(join(checkout, "docs/reference/library.md"), "utf8");
   return page.split(`\`\`\`${language}\n`)[1]!.split("```")[0]!;
 }
 

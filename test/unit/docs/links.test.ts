@@ -1,7 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { headingsOf, pages, readPage, tokensOf } from "../../../packaging/reference/markdown";
+import { headingsOf, pages, readPage, root, tokensOf } from "../../../packaging/reference/markdown";
 import { source } from "../support/files";
 
 const linksIn = (text: string) =>
@@ -20,7 +21,19 @@ test.each(pages)("every relative link and anchor in %s leads somewhere", (page) 
 });
 
 test("a missing file or heading is noticed, in a table too", () => {
-  const text = "[a](nowhere.md) [b](settings.md#wefthosts) [c](#limits)\n\n| x |\n| - |\n| [d](../README.md#limit) |";
-  const broken = linksIn(text).filter((link) => isBroken("docs/etcd.md", link));
-  expect(broken).toEqual(["nowhere.md", "#limits", "../README.md#limit"]);
+  const text =
+    "[a](nowhere.md) [b](settings.md#wefthosts) [c](#limits)\n\n| x |\n| - |\n| [d](../../README.md#limit) |";
+  const broken = linksIn(text).filter((link) => isBroken("docs/reference/workers.md", link));
+  expect(broken).toEqual(["nowhere.md", "#limits", "../../README.md#limit"]);
+});
+
+test("every page that the source or an example names has that heading", () => {
+  const search = ["grep", "--no-color", "-hoE", "docs/[a-z/-]+\\.md(#[a-z0-9-]+)?", "--", ":!*.md", ":!test/unit/docs"];
+  const named = execFileSync("git", search, { cwd: root, encoding: "utf8" }).trim().split("\n");
+  expect([...new Set(named)].filter((link) => isBroken("README.md", link))).toEqual([]);
+});
+
+test("the README lists every page", () => {
+  const listed = linksIn(readPage("README.md"));
+  expect(pages.filter((page) => page !== "README.md" && !listed.includes(page))).toEqual([]);
 });

@@ -23,7 +23,7 @@ function parserErrors({ config }: any) {
 
 /** A plugin's page may show only its own keys. YAML for other programs has neither those nor `weft:`. */
 function stacksOn(page: string): [string, unknown][] {
-  const plugin = /^docs\/(.*)\.md$/.exec(page)?.[1];
+  const plugin = /^docs\/plugins\/(.*)\.md$/.exec(page)?.[1];
   const isPlugin = parserErrors({ config: { "weft:network": { plugin } } }).length === 0;
   const blocks = tokensOf(readPage(page)).flatMap((it) => (it.type === "code" && it.lang === "yaml" ? it.text : []));
   return blocks.flatMap((block, index): [string, unknown][] => {
@@ -43,7 +43,11 @@ describe("both accept", () => {
   });
 
   test("the examples that are found include whole stacks and a plugin's keys alone", () => {
-    const expected = ["README.md, example 1", "docs/settings.md, example 1", "docs/calico.md, example 2"];
+    const expected = [
+      "README.md, example 1",
+      "docs/reference/settings.md, example 1",
+      "docs/plugins/calico.md, example 2",
+    ];
     expect(shown.map(([name]) => name)).toEqual(expect.arrayContaining(expected));
   });
 

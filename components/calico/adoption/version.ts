@@ -165,7 +165,7 @@ export function setVersion(template: Template, from: string, version: string, { 
       path: settingPath("network", "version"),
       value: version,
       reason,
-      remedy: `Stay on ${stay}. Or change the DaemonSet and the Deployments yourself, and have Weft adopt them afresh: see docs/reference/adoption.md#later-changes.`,
+      remedy: `Stay on ${stay}. Or change the DaemonSet and the Deployments yourself, and have Weft adopt them again: see docs/reference/adoption.md#later-changes.`,
     });
   const members = membersOf(template);
   if (isCombined(from) && !isCombined(version)) {

@@ -128,7 +128,7 @@ function announce(moving: readonly string[], goal: Goal, { sides, policy, nodes,
     if (names.length === 0) continue;
     diagnostics.announce(
       `migration: moves ${count(names.length, "node")} ${side === "from" ? "back " : ""}to ${sides[side].plugin}, ${pace} at a time: ${listOf(names)}. ` +
-        "Each is drained, and its DaemonSets' pods are made again, except those on the host's network.",
+        "Each is drained, and its DaemonSets' pods are recreated, except those on the host's network.",
       { kind: "move", subject: sides[side].plugin, nodes: names },
     );
   }

@@ -69,7 +69,7 @@ export function planCrds({ name, crds = [] }: Agent, { facts, diagnostics }: Pla
   const deleted = recorded.filter((crd) =>
     crds.some(({ definition, live }) => !live && definition.metadata?.name === crd),
   );
-  for (const crd of deleted) diagnostics.warn(`${name}: CRD ${crd} has been deleted; it is made again.`);
+  for (const crd of deleted) diagnostics.warn(`${name}: CRD ${crd} has been deleted; it is recreated.`);
   const added = due.length - updated.length - deleted.length;
   const parts = [
     ...(added > 0 ? [`${count(added, "CRD")} added`] : []),

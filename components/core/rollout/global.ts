@@ -73,7 +73,7 @@ function describeDeleted(
     if (!earlier || !isCreated) return [];
     // A pool is matched by its range, so the deleted one may have had another name.
     const renamed = earlier.name === object.name ? "" : ` as ${object.name}`;
-    return `${object.title.replace(/\S+$/, earlier.name)} has been deleted; it is made again${renamed}`;
+    return `${object.title.replace(/\S+$/, earlier.name)} has been deleted; it is recreated${renamed}`;
   });
 }
 

@@ -56,5 +56,5 @@ export function describeSchedule(verb: string, { nodes, done, lastWave }: Schedu
 }
 
 export function mtuEffects(from: Settings, mtu: number | undefined): string[] {
-  return from.mtu === mtu?.toString() ? [] : ["existing pods keep the old MTU until they are made again"];
+  return from.mtu === mtu?.toString() ? [] : ["existing pods keep the old MTU until they are recreated"];
 }

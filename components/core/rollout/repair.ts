@@ -88,12 +88,12 @@ function forAgentAlone(object: KubernetesObject, accounts: readonly string[]): K
   return subjects ? ({ ...object, subjects } as Binding) : object;
 }
 
-/** Reports the drift in all dependencies, and returns the ones that are made again. */
+/** Reports the drift in all dependencies, and returns the ones that are recreated. */
 function missingDependencies(name: string, { facts, diagnostics }: PlanContext): KubernetesObject[] {
   const drift = driftIn(facts, name);
   return (drift?.dependencies ?? []).flatMap(({ before, found, isNeeded, words }) => {
     const isMissing = before && !found && isNeeded;
-    const outcome = isMissing ? "it is made again" : "that is not Weft's, so it stays, and this run takes note of it";
+    const outcome = isMissing ? "it is recreated" : "that is not Weft's, so it stays, and this run takes note of it";
     diagnostics.warn(`${name}: ${words}; ${outcome}.`);
     return isMissing ? forAgentAlone(before, drift?.installed.declared.accounts ?? []) : [];
   });
@@ -116,7 +116,7 @@ export function planRepair(agent: Agent, context: PlanContext): RepairPlan {
   const own = ownDrift(agent, live, facts);
   if (isLost) {
     diagnostics.warn(
-      `${name}: ${titleOf(agent.daemonSet)} has been deleted; it is made again as it ran, before any change.`,
+      `${name}: ${titleOf(agent.daemonSet)} has been deleted; it is recreated as it ran, before any change.`,
     );
   }
   for (const { words } of own) diagnostics.warn(`${name}: ${words}; it is put back.`);

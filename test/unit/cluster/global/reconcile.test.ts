@@ -130,7 +130,7 @@ test("what is unwanted goes before its replacement comes, and what is dropped go
   ]);
 });
 
-test("a deleted object is made again without what the server gave it", () => {
+test("a deleted object is recreated without what the server gave it", () => {
   const metadata = { name: "a", uid: "1", resourceVersion: "2", managedFields: [] };
   const stored = [{ collection, name: "a", object: { metadata, spec: { x: 1 }, status: {} } }];
   expect(reconcile([thing("a", {}, { unwanted: true })], [], stored).edits.map(({ undo }) => undo)).toEqual([

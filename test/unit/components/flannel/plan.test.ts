@@ -91,7 +91,7 @@ describe("plan", () => {
 
   test("says that an MTU change spares existing pods", () => {
     expect(check(flannel({ mtu: 1400 }), afterInstall(plan({}))).notices).toBe(
-      "flannel: mtu unset → 1400; restarts on 1 node; existing pods keep the old MTU until they are made again.",
+      "flannel: mtu unset → 1400; restarts on 1 node; existing pods keep the old MTU until they are recreated.",
     );
   });
 

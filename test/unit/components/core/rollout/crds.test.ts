@@ -24,7 +24,7 @@ function preview(missing: string[], recorded: string[]) {
 test("a recorded CRD that someone has deleted is named as drift, and made again", () => {
   expect(preview([pools], [pools, peers])).toEqual({
     written: [pools],
-    notices: [`calico: CRD ${pools} has been deleted; it is made again.`],
+    notices: [`calico: CRD ${pools} has been deleted; it is recreated.`],
   });
 });
 
@@ -32,7 +32,7 @@ test("only a CRD that the last run did not have counts as added", () => {
   expect(preview([pools, peers], [pools])).toEqual({
     written: [peers, pools],
     notices: [
-      `calico: CRD ${pools} has been deleted; it is made again.`,
+      `calico: CRD ${pools} has been deleted; it is recreated.`,
       "calico: 1 CRD added. Weft never removes a CRD.",
     ],
   });

@@ -112,7 +112,7 @@ describe("an object that someone has deleted", () => {
   ])("is named as drift, and made again: %s %s", (kind, name) => {
     const cluster = without(name, afterRun(pools));
     expect(check(pools, cluster).notices.match(/.*has been deleted.*/g)).toEqual([
-      `calico: ${kind} ${name} has been deleted; it is made again.`,
+      `calico: ${kind} ${name} has been deleted; it is recreated.`,
     ]);
     expect(check(pools, afterRun(pools, cluster)).notices).not.toContain(name);
   });
@@ -120,13 +120,13 @@ describe("an object that someone has deleted", () => {
   test("goes by the name that it had in the cluster", () => {
     const cluster = afterRun(pools, bare({ objects: [stored("IPPool", "old", { cidr: "10.244.0.0/16" })] }));
     expect(check(pools, without("old", cluster)).notices).toContain(
-      "calico: IPPool old has been deleted; it is made again as blue.",
+      "calico: IPPool old has been deleted; it is recreated as blue.",
     );
   });
 
   test("says what its postponed change waits for", () => {
     const { notices } = planned({ entries, stage: "afterAll" }, { isMissing: true, outlook: { skipped: ["w1"] } });
-    expect(notices).toContain("net: Thing a has been deleted; it is made again once w1 is done.");
+    expect(notices).toContain("net: Thing a has been deleted; it is recreated once w1 is done.");
   });
 
   test.each<[string, GlobalRecord]>([

@@ -258,7 +258,7 @@ describe.each<[string, (cluster: Cluster) => unknown]>([
   });
 });
 
-test("a deleted DaemonSet is made again as it ran", async () => {
+test("a deleted DaemonSet is recreated as it ran", async () => {
   const cluster = await deployed();
   const { spec } = cluster.objects.get(daemonSet);
   cluster.objects.delete(daemonSet);

@@ -24,6 +24,17 @@ export function credentialInput(credential: string): pulumi.Output<string> {
   return pulumi.secret(credential === unknownCredential ? unknownOutput() : credential);
 }
 
+/** The SDK formats some twenty stack traces for each resource, which is half of its work on one that is idle. */
+export function withoutStackTraces<T>(declare: () => T): T {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 0;
+  try {
+    return declare();
+  } finally {
+    Error.stackTraceLimit = limit;
+  }
+}
+
 export function logNotices(notices: readonly Notice[], resource: pulumi.Resource): void {
   if (process.env[planVariable] && pulumi.runtime.isDryRun()) {
     // The engine takes `<{%` for the start of a colour.

@@ -11,7 +11,7 @@ import type { Hop, Login } from "../ssh/logins";
 import { relayTo } from "../ssh/relay";
 import { chooseRoute, directly } from "../ssh/route";
 import type { SshHop } from "../ssh/trial-login";
-import { runError, unknownOutput, valueIfKnown } from "./engine";
+import { runError, unknownOutput, valueIfKnown, withoutStackTraces } from "./engine";
 import { refuseIfSkipped } from "./ordering";
 import type { ClusterConnection } from "./step";
 
@@ -121,7 +121,8 @@ const idleHost = "unused.invalid";
 function idleCommand(name: string, { parent, dependsOn }: Placement): remote.Command {
   const ignoreChanges = ["connection", "create", "stdin", ...Object.keys(fixed)];
   const args = { ...fixed, connection: { host: idleHost } };
-  return new remote.Command(name, args, { parent, dependsOn, additionalSecretOutputs, ignoreChanges });
+  const opts = { parent, dependsOn, additionalSecretOutputs, ignoreChanges };
+  return withoutStackTraces(() => new remote.Command(name, args, opts));
 }
 
 function dueCommand(name: string, cluster: ClusterConnection, work: HostCommandWork, opts: Placement): remote.Command {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { quote } from "shlex";
 import { withoutComments } from "../../../cluster/scripts";
 import type { Login } from "./logins";
@@ -17,9 +18,11 @@ export interface HostScript {
 
 /**
  * The script travels on standard input, ahead of its own input, because a failed Command prints its whole command line.
- * What comes before it is dropped: that holds the password, if sudo has not asked for it.
+ * What comes before it is dropped: that holds the password, if sudo has not asked for it. The script is compressed,
+ * because state keeps two copies for every host that has joined, and the engine handles them in every run.
  */
-const loader = 'read -r -d "" && IFS= read -r -d "" script && eval "$script"';
+const loader =
+  'read -r -d "" && read -r -d "" script && script=$(printf %s "$script" | base64 -d | gzip -d) && eval "$script"';
 
 /** A wrong password is tried once. Given the whole input, sudo would try line after line, and lock the account. */
 const sudoWithPassword =
@@ -83,7 +86,8 @@ export function invocation(
     ...["bash", "-c", loader, basename(file), ...args],
   ];
   const preamble = [...(isRoot ? [] : [adviceOnSudo(user), sudoPassword ?? ""]), run].join("\n");
-  return { command: line.map(quote).join(" "), stdin: [preamble, readScript(file), input].join("\0") };
+  const script = gzipSync(readScript(file), { level: 9 }).toString("base64");
+  return { command: line.map(quote).join(" "), stdin: [preamble, script, input].join("\0") };
 }
 
 export interface HostWork<LoginType = Login> {

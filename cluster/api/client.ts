@@ -169,6 +169,13 @@ export class Api {
     return this.json({ method: "PATCH", path, query: { fieldManager }, body: patch, headers });
   }
 
+  /** Like `merge`, for a large object: the server answers with its metadata alone. */
+  mergeBriefly(path: string, patch: object): Promise<KubernetesObject> {
+    const accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+    const headers = { "content-type": "application/merge-patch+json", accept };
+    return this.json({ method: "PATCH", path, query: { fieldManager }, body: patch, headers });
+  }
+
   /** Deletes an object, or what a query selects in a collection. What is already gone is no error. */
   async delete(path: string, query?: Query, preconditions?: { uid?: string; resourceVersion?: string }): Promise<void> {
     const body = preconditions && { preconditions };

@@ -10,8 +10,9 @@ import { workerName } from "../nodes/worker";
 import type { HostPodOptions } from "../probe/objects";
 import type { LockedContext } from "../nodes/node-work";
 import { LiveGate } from "./gate";
-import { type Journal, type Rollout, saveJournal } from "../state/journal";
+import type { Journal, Rollout } from "../state/journal";
 import { LiveNodeUpdater } from "./node-updater";
+import { JournalWriter } from "./journal-writer";
 import type { Policy } from "./policy";
 import type { RolloutRun } from "./run";
 import { Traffic } from "./traffic";
@@ -59,6 +60,7 @@ export async function openRun(tools: RolloutTools, daemonSet: V1DaemonSet): Prom
   const [hash, pods] = await Promise.all([currentHash(context, daemonSet), AgentPods.follow(context, agent)]);
   const parts = { ...tools, pods };
   const journal = Object.assign(tools.journal, { rollout });
+  const writer = new JournalWriter(context.api, agent.name);
   const gate = new LiveGate(interrupted, policy, rollout, pods, traffic);
   const awaitStart = async (node: string): Promise<string | undefined> => (await gate.awaitStart([node])).get(node);
   return {
@@ -70,7 +72,7 @@ export async function openRun(tools: RolloutTools, daemonSet: V1DaemonSet): Prom
     gate,
     signal: interrupted,
     nodes: () => nodes.all,
-    save: () => saveJournal(context.api, agent.name, journal),
+    save: () => writer.save(journal),
     report: context.report,
     recordEvents: (reason, messages) =>
       recordEvents(

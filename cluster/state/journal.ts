@@ -1,7 +1,7 @@
 // A rollout's progress, which lives in the cluster so that any later run can finish it or roll it back.
 // Clusters hold this format.
 import type { V1ConfigMap, V1DaemonSet, V1PodTemplateSpec } from "@kubernetes/client-node";
-import type { Api } from "../api/client";
+import { type Api, retryOnConflict, unlessStatus } from "../api/client";
 import { paths } from "../api/paths";
 import { labels, systemNamespace } from "../names";
 import type { Move } from "./change";
@@ -83,6 +83,29 @@ export interface Journal {
   rollout?: Rollout | undefined;
 }
 
+/** What a batch has changed in a journal. Advances are under the keys `advance-1` and on, beside the whole journal. */
+export interface Advance {
+  /** Added to the rollout's `moved`. */
+  readonly moved: readonly PreviousNodeState[];
+  readonly inFlight: readonly string[];
+  /** No longer `behind`. */
+  readonly passed: readonly string[];
+  /** Added to the rollout's `soaking`. */
+  readonly soaking: readonly string[];
+}
+
+export function advanced({ behind, rollout }: Journal, { moved, inFlight, passed, soaking }: Advance): Journal {
+  return {
+    behind: behind.filter(({ node }) => !passed.includes(node)),
+    rollout: rollout && {
+      ...rollout,
+      moved: [...rollout.moved, ...moved],
+      inFlight,
+      soaking: [...rollout.soaking, ...soaking],
+    },
+  };
+}
+
 const journals = new RecordStore<Journal>("weft-rollout-", "journal.json", labels.journal);
 
 export function nodesOf(entries: readonly { readonly node: string }[]): string[] {
@@ -90,7 +113,13 @@ export function nodesOf(entries: readonly { readonly node: string }[]): string[]
 }
 
 export function journalAmong(configMaps: readonly V1ConfigMap[], agent: string): Journal {
-  return journals.findIn(configMaps, agent) ?? { behind: [] };
+  const stored = configMaps.find((each) => journals.findIn([each], agent));
+  let journal = journals.findIn(configMaps, agent) ?? { behind: [] };
+  for (let number = 1; ; number++) {
+    const json = stored?.data?.[`advance-${number}`];
+    if (json === undefined) return journal;
+    journal = advanced(journal, JSON.parse(json) as Advance);
+  }
 }
 
 export async function listJournals(api: Api): Promise<V1ConfigMap[]> {
@@ -98,12 +127,32 @@ export async function listJournals(api: Api): Promise<V1ConfigMap[]> {
 }
 
 export async function readJournal(api: Api, agent: string): Promise<Journal> {
-  return (await journals.read(api, agent)) ?? { behind: [] };
+  const stored = await api.find<V1ConfigMap>(journals.pathFor(agent));
+  return journalAmong(stored ? [stored] : [], agent);
 }
 
-export function saveJournal(api: Api, agent: string, journal: Journal): Promise<void> {
-  const isEmpty = !journal.rollout && journal.behind.length === 0;
-  return isEmpty ? journals.delete(api, agent) : journals.save(api, journal, agent);
+/** Replaces the ConfigMap, since an apply would leave the advances. Returns its `resourceVersion`, unless it is deleted. */
+export async function saveJournal(api: Api, agent: string, journal: Journal): Promise<string | undefined> {
+  if (!journal.rollout && journal.behind.length === 0) return journals.delete(api, agent).then(() => undefined);
+  const configMap = journals.toConfigMap(journal, agent);
+  const saved = await retryOnConflict(
+    async () =>
+      (await unlessStatus(api.replace(journals.pathFor(agent), configMap), 404)) ??
+      api.create(paths.configMaps(systemNamespace), configMap),
+  );
+  return saved.metadata?.resourceVersion;
+}
+
+/** Fails with 409 unless the ConfigMap still has this `resourceVersion`. Returns the next one. */
+export async function appendAdvance(
+  api: Api,
+  agent: string,
+  resourceVersion: string,
+  number: number,
+  advance: Advance,
+): Promise<string | undefined> {
+  const patch = { metadata: { resourceVersion }, data: { [`advance-${number}`]: JSON.stringify(advance) } };
+  return (await api.mergeBriefly(journals.pathFor(agent), patch)).metadata?.resourceVersion;
 }
 
 /** A node had no pod of the agent before the rollout if there was no DaemonSet, or a handover's label kept that off. */

@@ -47,7 +47,7 @@ export class RecordStore<T> {
     return api.delete(this.pathFor(agent));
   }
 
-  private pathFor(agent: string): string {
+  pathFor(agent: string): string {
     return paths.configMaps(systemNamespace, this.prefix + agent);
   }
 }

@@ -45,8 +45,9 @@ export class JournalWriter {
     this.saved = earlier && (await this.append(earlier, journal));
     if (this.saved) return;
     const resourceVersion = await saveJournal(this.api, this.agent, journal);
-    if (resourceVersion)
+    if (resourceVersion) {
       this.saved = { journal, resourceVersion, advances: 0, room: Math.min(bytes, mostBytes - bytes) };
+    }
   }
 
   /** Returns nothing if the journal must be written whole, as when someone else has changed or deleted it. */

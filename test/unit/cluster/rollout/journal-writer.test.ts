@@ -75,8 +75,8 @@ test("a rollout's bytes grow as its nodes do", async () => {
     const [{ api, state }, { journal, changes }] = [await server(), rolloutOver(size)];
     const writer = new JournalWriter(api, "agent");
     while (journal.behind.length > 0) {
-      for (const change of [changes.begin, changes.pass]) {
-        change();
+      for (const change of ["begin", "pass"] as const) {
+        changes[change]();
         await writer.save(journal);
       }
     }

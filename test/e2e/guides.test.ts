@@ -144,7 +144,10 @@ describe("the guides, on Kubespray's cluster", { ...slowly, ...thorough }, () =>
     const pods = await podIdentities();
     await reader.follow("kubespray", {
       "Import the inventory": { check: () => reader.edit({ config: { "weft:rollout": patientRollout } }) },
-      Preview: { check: (output) => expect(output.match(/adopted.*nothing restarts/g)).toHaveLength(2) },
+      Preview: {
+        check: (output) =>
+          expect(output).toMatch(/kube-proxy: adopted as it runs[^]*flannel: adopted as it runs; nothing restarts/),
+      },
     });
     await waitUntil("the probe's pods to go", async () => (await leftovers()).length === 0);
     expect(await podIdentities()).toEqual(pods);

@@ -84,6 +84,8 @@ export function declareStep<Name extends StepName>(
     ...opts,
     deleteBeforeReplace: release && true,
     ignoreChanges: input ? [] : Object.keys(args),
+    // An engine that knows this option shows one line for the change from idle to due.
+    hideDiffs: ["create", "stdin"],
     // Not for an idle step: its output would turn secret while its input stays plain, and the provider would run it for that.
     additionalSecretOutputs: input ? ["stdin"] : [],
   });

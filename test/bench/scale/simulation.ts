@@ -46,15 +46,32 @@ export class Simulation {
       for (const batch of inBatches(added, sideBySide)) await Promise.all(batch.map(add));
       say("They are written; waiting for the DaemonSets' controller.");
       this.numbers.push(...added);
-      await this.settle();
+      await this.settle(() => this.finishStragglers(pods));
     });
   }
 
+  /** The controller replaces a pod that it has seen before its Node, and no kubelet would end the one or start the other. */
+  private async finishStragglers(models: V1Pod[]) {
+    const numbers = new Map(this.numbers.map((number) => [simulatedName(number), number]));
+    for (const { metadata = {}, spec, status } of (await this.api.list<V1Pod>(paths.pods())).items) {
+      const number = numbers.get(spec?.nodeName ?? "");
+      const original = models.find((each) => each.metadata?.generateName === metadata.generateName);
+      if (!number || !original) continue;
+      const path = paths.pods(metadata.namespace, metadata.name);
+      if (metadata.deletionTimestamp) await this.api.delete(path, { gracePeriodSeconds: "0" });
+      else if (status?.phase === "Pending")
+        await this.api.merge(`${path}/status`, { status: copyOfPod(original, number).status });
+    }
+  }
+
   /** Returns when every node has a Ready pod of each DaemonSet's present template. */
-  async settle() {
+  async settle(first?: () => Promise<void>) {
     const isWhole = ({ status }: V1DaemonSet) =>
       status?.numberReady === this.nodes && status.updatedNumberScheduled === this.nodes;
-    const areWhole = async () => (await this.api.list<V1DaemonSet>(paths.daemonSets())).items.every(isWhole);
+    const areWhole = async () => {
+      await first?.();
+      return (await this.api.list<V1DaemonSet>(paths.daemonSets())).items.every(isWhole);
+    };
     await waitUntil(`the DaemonSets to be Ready on ${this.nodes} nodes`, areWhole, settleSeconds);
   }
 

@@ -146,7 +146,9 @@ describe("the guides, on Kubespray's cluster", { ...slowly, ...thorough }, () =>
       "Import the inventory": { check: () => reader.edit({ config: { "weft:rollout": patientRollout } }) },
       Preview: {
         check: (output) =>
-          expect(output).toMatch(/kube-proxy: adopted as it runs[^]*flannel: adopted as it runs; nothing restarts/),
+          expect(output).toMatch(
+            /kube-proxy: adopted as it runs; nothing restarts[^]*flannel: adopted as it runs; nothing restarts/,
+          ),
       },
     });
     await waitUntil("the probe's pods to go", async () => (await leftovers()).length === 0);

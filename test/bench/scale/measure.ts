@@ -45,7 +45,7 @@ async function timeJoinedByWeft(api: Api, simulation: Simulation) {
   const before = await exportState();
   await importState(withJoinsOf(numbers, before));
   await saveHostRecords(api, eachHost({ stage: "joined" } as const));
-  await timePreviews(simulation, { title: `${nodes} nodes that Weft joined` });
+  await timePreviews(simulation, { title: `${nodes} nodes that Weft joined`, mostTimes: 2 });
   await api.merge(paths.configMaps("kube-system", "weft-hosts"), { data: eachHost(null) });
   await importState(before);
 }

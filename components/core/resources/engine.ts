@@ -49,6 +49,8 @@ export function runError(message: string): pulumi.RunError {
   const error = new pulumi.RunError(message);
   // The SDK still formats the stack that it does not print, and its own frames keep Node busy for up to a minute.
   error.stack = error.message;
+  // The SDK awaits some Outputs only after they have failed. Node warns of each one, unless someone listens.
+  if (process.listenerCount("rejectionHandled") === 0) process.on("rejectionHandled", () => undefined);
   return error;
 }
 

@@ -59,8 +59,9 @@ export class Simulation {
       if (!number || !original) continue;
       const path = paths.pods(metadata.namespace, metadata.name);
       if (metadata.deletionTimestamp) await this.api.delete(path, { gracePeriodSeconds: "0" });
-      else if (status?.phase === "Pending")
+      else if (status?.phase === "Pending") {
         await this.api.merge(`${path}/status`, { status: copyOfPod(original, number).status });
+      }
     }
   }
 

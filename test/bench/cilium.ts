@@ -101,7 +101,9 @@ const migration: Contest = {
     await deploy(migrating(0));
   },
   async floor(time) {
-    await timeMove(time, () => moveByHand(`ln -s /var/lib/weft/cni/cilium/*.conflist ${link}`));
+    // containerd notices a file that is renamed, and not a link that is created.
+    const switching = `ln -s /var/lib/weft/cni/cilium/*.conflist ${link}.new && mv ${link}.new ${link}`;
+    await timeMove(time, () => moveByHand(switching));
     await moveByHand(`rm ${link}`);
   },
 };

@@ -56,7 +56,9 @@ test("the release deploys, and stops a rollout of kube-proxy after its canary", 
 
 test("--target is refused until a plain run has rewritten the release's state", async () => {
   const targeted = await inLab(pulumiCommand("up --yes --skip-preview --target **::weft-join-w1", changed));
-  expect(failed(targeted)).toContain("weft-repair is due and has not run");
+  // A newer engine refuses by itself, before Weft can.
+  expect(failed(targeted)).toMatch(/weft-repair( is due and has not run|' which .* not specified in --target)/);
+  expect(await hasChange()).toEqual({ cp1: false, w1: true, w2: false });
 });
 
 test("this checkout finishes the rollout, and restarts neither the canary nor any other pod", async () => {

@@ -33,6 +33,11 @@ export async function unfinishedAmong(commands: readonly Command[]): Promise<Com
   return (await allFinished(unfinished)).flat();
 }
 
+/** Whether a Command's `stdin` lacks this run's id. In a preview the provider shows an unknown secret as "". */
+export function isOfEarlierRun(stdin: string | undefined, run: string): boolean {
+  return Boolean(stdin) && !stdin?.includes(run);
+}
+
 /**
  * Keeps all that depends on a due Command from being registered if the engine has skipped that Command.
  * @param hasOldInput Whether the Command still has the input of an earlier run.

@@ -12,7 +12,7 @@ import { relayTo } from "../ssh/relay";
 import { chooseRoute, directly } from "../ssh/route";
 import type { SshHop } from "../ssh/trial-login";
 import { runError, unknownOutput, valueIfKnown, withoutStackTraces } from "./engine";
-import { refuseIfSkipped } from "./ordering";
+import { isOfEarlierRun, refuseIfSkipped } from "./ordering";
 import type { ClusterConnection } from "./step";
 
 /** Work that another step feeds, and whose output is data and not progress. */
@@ -149,7 +149,7 @@ function dueCommand(name: string, cluster: ClusterConnection, work: HostCommandW
   // A Command that has only been idle has no input in state, and the SDK shows this run's in its place.
   const hasOldInput = pulumi
     .all([resource.stdin, resource.connection])
-    .apply(([kept, { host }]) => host === idleHost || kept?.includes(run) === false);
+    .apply(([kept, { host }]) => host === idleHost || isOfEarlierRun(kept, run));
   refuseIfSkipped(resource, name, hasOldInput);
   return resource;
 }

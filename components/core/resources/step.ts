@@ -5,7 +5,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Access } from "../../../cluster/api/kubeconfig";
 import type { Facts } from "../../../cluster/state/facts";
 import type { StepInput, StepName, StepRequest } from "../../../cluster/steps";
-import { refuseIfSkipped } from "./ordering";
+import { isOfEarlierRun, refuseIfSkipped } from "./ordering";
 import { commandFor } from "./step-command";
 
 export interface ApiAccess {
@@ -93,7 +93,7 @@ export function declareStep<Name extends StepName>(
     refuseIfSkipped(
       command,
       name,
-      command.stdin.apply((kept) => kept?.includes(run) === false),
+      command.stdin.apply((kept) => isOfEarlierRun(kept, run)),
     );
   }
   return command;

@@ -44,8 +44,12 @@ async function apply(
   old?: Properties,
 ) {
   let outputs = { stdout: old?.stdout ?? "", stderr: old?.stderr ?? "" };
-  if (request.getPreview()) outputs = { stdout: unknown, stderr: unknown };
-  else if (script !== undefined) outputs = await execute(request.getUrn(), script, inputs);
+  if (request.getPreview()) {
+    // The official provider does this to a secret. The stand-in cannot tell one, so it takes the harder case.
+    const stdin = inputs.stdin === unknown && inputs.create !== undefined ? { stdin: "" } : {};
+    return Struct.fromJavaScript({ ...inputs, ...stdin, stdout: unknown, stderr: unknown });
+  }
+  if (script !== undefined) outputs = await execute(request.getUrn(), script, inputs);
   return Struct.fromJavaScript({ ...inputs, ...outputs });
 }
 

@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { beforeEach, describe, expect, test } from "vitest";
 import { ClusterNetwork } from "../../../../../components";
 import { unknownOutput } from "../../../../../components/core/resources/engine";
-import { refuseIfSkipped, unfinishedAmong } from "../../../../../components/core/resources/ordering";
+import { isOfEarlierRun, refuseIfSkipped, unfinishedAmong } from "../../../../../components/core/resources/ordering";
 import { bareCluster, declared, liveNode } from "../../../support/program";
 
 /** What the SDK makes of each of the engine's answers. */
@@ -38,6 +38,15 @@ describe("what depends on a due Command", () => {
     expect(await urnAfter(outcomes.succeeded, pulumi.output(true))).toMatch(refusal);
     expect(await urnAfter(outcomes["was never created"], pulumi.output(false))).toMatch(refusal);
   });
+});
+
+test.each([
+  ["another run's", '{"run":"earlier"}', true],
+  ["this run's", '{"run":"current"}', false],
+  ["an unknown secret, as the provider previews it", "", false],
+  ["missing", undefined, false],
+])("an input that is %s, %j, shows a skipped Command: %s", (_, stdin, isOld) => {
+  expect(isOfEarlierRun(stdin, "current")).toBe(isOld);
 });
 
 test("a Command that comes first only in this run stays a dependency unless it has succeeded", async () => {

@@ -42,7 +42,8 @@ export const onGithub: Runner = async (project, name, inPlaceOfPlan) => {
   writeFileSync(GITHUB_ENV, "");
 
   const all = { status: 0, stdout: "", output: "" };
-  for (const step of job.steps.filter(({ run, name }: any) => run && name !== "Install")) {
+  const leftOut = ["Install", ...(inPlaceOfPlan ? ["Post the plan"] : [])];
+  for (const step of job.steps.filter(({ run, name }: any) => run && !leftOut.includes(name))) {
     const declared = Object.entries<string>({ ...github.env, ...job.env, ...step.env });
     const { status, stdout, output } = await shell(project, job.environment, adapted(step.run, inPlaceOfPlan), {
       RUNNER_TEMP,

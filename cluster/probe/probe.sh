@@ -86,12 +86,13 @@ do_hold() {
   nc "$1" "$2" <&3 >echoed &
   echo $! >holder
   printf 'POST /cgi-bin/echo HTTP/1.0\r\nContent-Length: 1000000000\r\n\r\n' >&3
-  do_held
+  # If the first SYN was rejected and the second got through, the socket keeps an error, and nc hangs after one line.
+  do_held first && do_held second
 }
 
-# The held connection must echo a line.
+# TAG: the held connection must echo a line.
 do_held() {
-  line="line $$ $id."
+  line="line $$ $id $1."
   echo "$line" 1<>sent
   soon grep -qF "$line" echoed
 }

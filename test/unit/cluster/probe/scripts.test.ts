@@ -36,3 +36,12 @@ test.each([
   );
   expect(await podIn(box, "stubs").ask("scheduler", port, table)).toEqual(reply);
 });
+
+test.each([
+  ["is held if it keeps echoing", "exec cat", []],
+  ["is not held if nc hangs after one line", "sed -u '/^line/q'; exec sleep 2", undefined],
+])("a connection %s", async (_, nc, reply) => {
+  const box = new Sandbox();
+  box.program("nc", `exec timeout 5 sh -c ${JSON.stringify(nc)}`);
+  expect(await podIn(box, "stubs").ask("hold", "10.96.0.9", 8080)).toEqual(reply);
+});

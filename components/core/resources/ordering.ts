@@ -18,6 +18,14 @@ async function hasId({ id }: Command): Promise<boolean> {
 }
 
 /**
+ * Whether the engine has skipped a Command's creation. A newer engine then leaves its outputs unknown, as it does after
+ * a failure. But only after a failure are its inputs unknown too.
+ */
+async function isUncreated(command: Command): Promise<boolean> {
+  return !pulumi.runtime.isDryRun() && !(await hasId(command)) && (await valueIfKnown(command.stdin)) !== undefined;
+}
+
+/**
  * Waits for Commands that come before a resource only in some runs, and returns those that the resource must still
  * depend on, because they have not succeeded.
  *
@@ -44,8 +52,7 @@ export function isOfEarlierRun(stdin: string | undefined, run: string): boolean 
  */
 export function refuseIfSkipped(command: Command, name: string, hasOldInput: pulumi.Output<boolean>): void {
   const check = async (urn: pulumi.URN): Promise<pulumi.URN> => {
-    const isUncreated = !pulumi.runtime.isDryRun() && (await hasOutputs(command)) && !(await hasId(command));
-    if (!isUncreated && !(await valueIfKnown(hasOldInput))?.value) return urn;
+    if (!(await isUncreated(command)) && !(await valueIfKnown(hasOldInput))?.value) return urn;
     throw runError(
       `${name} is due and has not run, so Weft does nothing that comes after it.\n` +
         "If --target or --exclude has left it out, run without that. To limit a rollout, use weft:rollout.stopAfterWave or weft:rollout.exclude.",

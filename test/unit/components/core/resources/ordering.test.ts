@@ -7,10 +7,11 @@ import { bareCluster, declared, liveNode } from "../../../support/program";
 
 /** What the SDK makes of each of the engine's answers. */
 const outcomes = {
-  succeeded: { id: pulumi.output("1"), stdout: pulumi.output("") },
-  "failed to update": { id: pulumi.output("1"), stdout: unknownOutput() },
-  "failed, or is only previewed": { id: unknownOutput(), stdout: unknownOutput() },
-  "was never created": { id: unknownOutput(), stdout: pulumi.output(undefined) },
+  succeeded: { id: pulumi.output("1"), stdin: pulumi.output("{}"), stdout: pulumi.output("") },
+  "failed to update": { id: pulumi.output("1"), stdin: unknownOutput(), stdout: unknownOutput() },
+  "failed, or is only previewed": { id: unknownOutput(), stdin: unknownOutput(), stdout: unknownOutput() },
+  "was never created": { id: unknownOutput(), stdin: pulumi.output("{}"), stdout: pulumi.output(undefined) },
+  "was never created, by Pulumi 3.259": { id: unknownOutput(), stdin: pulumi.output("{}"), stdout: unknownOutput() },
 };
 
 describe("what depends on a due Command", () => {
@@ -37,6 +38,7 @@ describe("what depends on a due Command", () => {
   test("is refused if the engine has kept an earlier run's input, or has skipped the creation", async () => {
     expect(await urnAfter(outcomes.succeeded, pulumi.output(true))).toMatch(refusal);
     expect(await urnAfter(outcomes["was never created"], pulumi.output(false))).toMatch(refusal);
+    expect(await urnAfter(outcomes["was never created, by Pulumi 3.259"], pulumi.output(false))).toMatch(refusal);
   });
 });
 
